@@ -1,0 +1,203 @@
+package resource
+
+import (
+	"math/bits"
+	"slices"
+	"strings"
+)
+
+// layouts each give a job's chunks. A job has at most one.
+var layouts = []string{Nodes, Select, Procs, WholeNodes}
+
+// Shapes tells whether a resource decides how many cores a job has.
+func Shapes(name string) bool {
+	return slices.Contains(layouts, name) || name == Cores || name == NodeCount
+}
+
+// Build turns a job's resource list into a Request. With nodesAreTasks, the
+// parts of nodes= may share a node.
+func (c Catalog) Build(list List, nodesAreTasks bool) (Request, error) {
+	request, layout, err := c.layOut(list, nodesAreTasks)
+	if err != nil {
+		return Request{}, err
+	}
+	if request.Pieces() > maxCount {
+		return Request{}, errorf(BadValue, layout, "more than %d chunks", maxCount)
+	}
+	if err := request.settleCores(list.Get(Cores), layout); err != nil {
+		return Request{}, err
+	}
+	for _, value := range list {
+		if err := c.applyJobWide(&request, value); err != nil {
+			return Request{}, err
+		}
+	}
+	for i := range request.Chunks {
+		if err := request.Chunks[i].settle(list.Get(MemPerCore).Amount, layout); err != nil {
+			return Request{}, err
+		}
+	}
+	return request, request.checkTotals()
+}
+
+func (c Catalog) layOut(list List, nodesAreTasks bool) (request Request, layout string, err error) {
+	for _, name := range layouts {
+		if list.Has(name) && layout != "" {
+			return request, "", errorf(BadSyntax, name, "cannot be combined with %s=", layout)
+		} else if list.Has(name) {
+			layout = name
+		}
+	}
+	value := list.Get(layout)
+	request.Arrangement = Free
+	if layout == WholeNodes || layout == Nodes && !nodesAreTasks {
+		request.Arrangement = Scatter
+	}
+	switch layout {
+	case Nodes, Select:
+		request.Chunks, err = c.parseChunks(value)
+	case Procs, WholeNodes:
+		if value.Amount < 1 {
+			err = errorf(BadValue, layout, "must be at least 1")
+		}
+		request.Chunks = []Chunk{{Count: value.Amount, Each: Bundle{Cores: 1}}}
+		request.AllCores = layout == WholeNodes
+		request.Exclusive = request.AllCores
+	default:
+		request.Chunks = []Chunk{{Count: 1, Each: Bundle{Cores: unsetCores}}}
+	}
+	return request, layout, err
+}
+
+// settleCores gives every chunk a core count, from a job-wide ncpus if no chunk has one.
+func (r *Request) settleCores(jobWide Value, layout string) error {
+	anyGiven := false
+	for i := range r.Chunks {
+		chunk := &r.Chunks[i]
+		if chunk.Each.Cores == unsetCores {
+			chunk.Each.Cores = 1
+			continue
+		}
+		anyGiven = true
+		if chunk.Each.Cores < 1 || chunk.Each.Cores > maxCount {
+			return errorf(BadValue, Cores, "%d is not between 1 and %d", chunk.Each.Cores, maxCount)
+		}
+	}
+	switch cores := r.Total().Cores; {
+	case jobWide.Name == "" || jobWide.Amount == cores:
+		return nil
+	case layout == "" && jobWide.Amount < 1 || jobWide.Amount > maxCount:
+		return errorf(BadValue, Cores, "%d is not between 1 and %d", jobWide.Amount, maxCount)
+	case anyGiven || jobWide.Amount < cores:
+		return errorf(BadValue, Cores, "%d disagrees with the %d cores of %s=", jobWide.Amount, cores, layout)
+	}
+	r.spreadCount(jobWide)
+	return nil
+}
+
+func (c Catalog) applyJobWide(r *Request, value Value) error {
+	if value.Name == TorqueGPUs {
+		value.Name = GPUs
+	}
+	d := c.Definition(value.Name)
+	switch {
+	case Shapes(value.Name):
+	case value.Name == Place:
+		return parsePlace(r, value.Text)
+	case value.Name == AccessPolicy:
+		policy := strings.ToLower(value.Text)
+		if policy != "singlejob" && policy != "shared" {
+			return errorf(BadValue, AccessPolicy, "%q is neither singlejob nor shared", value.Text)
+		}
+		r.Exclusive = r.Exclusive || policy == "singlejob"
+	case value.Name == Feature || value.Name == NeedNodes:
+		labels, err := featureLabels(value)
+		for i := range r.Chunks {
+			r.Chunks[i].Labels = slices.Concat(r.Chunks[i].Labels, labels)
+		}
+		return err
+	case d.CountedOnNodes() && r.Names(value.Name):
+		return errorf(BadValue, value.Name, "is given both for the job and for its chunks")
+	case d.CountedOnNodes() && d.Type == Size:
+		r.spreadSize(value)
+	case d.CountedOnNodes():
+		r.spreadCount(value)
+	case !Builtin(value.Name) && !d.OnNodes() && d.Counted():
+		r.Tokens = r.Tokens.With(value.Name, value.Amount)
+	case !Builtin(value.Name) && !d.OnNodes():
+		r.Wants = r.Wants.With(value)
+	default:
+		for i := range r.Chunks {
+			if !r.Chunks[i].Wants.Has(value.Name) {
+				c.addToChunk(&r.Chunks[i], value)
+			}
+		}
+	}
+	return nil
+}
+
+// spreadSize splits a job-wide size over the job's cores, rounding down.
+func (r *Request) spreadSize(value Value) {
+	cores := uint64(r.Total().Cores)
+	for i, chunk := range r.Chunks {
+		high, low := bits.Mul64(uint64(value.Amount), uint64(chunk.Each.Cores))
+		share, _ := bits.Div64(high, low, cores)
+		r.Chunks[i].Each = chunk.Each.With(value.Name, int64(share))
+	}
+}
+
+// spreadCount splits a job-wide count over the chunks. The first ones take the remainder.
+func (r *Request) spreadCount(value Value) {
+	each, extra := value.Amount/r.Pieces(), value.Amount%r.Pieces()
+	var chunks []Chunk
+	for _, chunk := range r.Chunks {
+		larger := min(extra, chunk.Count)
+		extra -= larger
+		for _, group := range [...]struct{ count, amount int64 }{{larger, each + 1}, {chunk.Count - larger, each}} {
+			if group.count > 0 {
+				chunk.Count, chunk.Each = group.count, chunk.Each.With(value.Name, group.amount)
+				chunks = append(chunks, chunk)
+			}
+		}
+	}
+	r.Chunks = chunks
+}
+
+// settle fills in what follows from the chunk's cores.
+func (c *Chunk) settle(memPerCore int64, layout string) error {
+	if memPerCore > MaxAmount/c.Each.Cores {
+		return errorf(BadValue, MemPerCore, "the total is too large")
+	}
+	c.Each.Mem = max(c.Each.Mem, memPerCore*c.Each.Cores)
+	if c.Ranks > maxCount/c.Count {
+		return errorf(BadValue, Ranks, "more than %d in all", maxCount)
+	}
+	// TORQUE lists a node once for each core, OpenPBS once for each chunk.
+	if c.Ranks == 0 && layout == Select {
+		c.Ranks = 1
+	}
+	if c.Threads == 0 && layout == Select {
+		c.Threads = c.Each.Cores
+	}
+	return nil
+}
+
+func (r Request) checkTotals() error {
+	var total Bundle
+	for _, chunk := range r.Chunks {
+		for name, n := range chunk.Each.All() {
+			if n > (MaxAmount-total.Get(name))/chunk.Count {
+				return errorf(BadValue, name, "the total is too large")
+			}
+		}
+		total = total.Plus(chunk.Each, chunk.Count)
+	}
+	return nil
+}
+
+// Check reports whether a value could be read as part of a request, so that a
+// bad default is refused when it is set and not when a job meets it.
+func (c Catalog) Check(value Value) error {
+	_, err := c.Build(List{value}, false)
+	return err
+}

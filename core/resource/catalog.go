@@ -1,0 +1,175 @@
+package resource
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// Names of the built-in resources that Purser acts on.
+const (
+	Nodes        = "nodes"
+	Select       = "select"
+	Place        = "place"
+	Procs        = "procs"
+	WholeNodes   = "size"
+	Cores        = "ncpus"
+	NodeCount    = "nodect"
+	CoreCount    = "procct"
+	Mem          = "mem"
+	MemPerCore   = "pmem"
+	GPUs         = "ngpus"
+	TorqueGPUs   = "gpus"
+	Walltime     = "walltime"
+	Ranks        = "mpiprocs"
+	Threads      = "ompthreads"
+	Host         = "host"
+	Vnode        = "vnode"
+	Feature      = "feature"
+	NeedNodes    = "neednodes"
+	AccessPolicy = "naccesspolicy"
+)
+
+// Definition describes a resource.
+type Definition struct {
+	Name string `json:"name"`
+	Type Type   `json:"type"`
+	// Flags are those of OpenPBS: h on nodes, n or f counted there, q counted on queues and the server.
+	Flags string `json:"flags,omitempty"`
+	// Inert resources are recorded on a job and have no effect.
+	Inert bool `json:"-"`
+}
+
+// OnNodes tells whether nodes offer the resource.
+func (d Definition) OnNodes() bool { return strings.Contains(d.Flags, "h") }
+
+// CountedOnNodes tells whether a job uses up a node's amount.
+func (d Definition) CountedOnNodes() bool { return strings.ContainsAny(d.Flags, "nf") }
+
+// Counted resources are in the ledger.
+func (d Definition) Counted() bool { return strings.ContainsAny(d.Flags, "nfq") }
+
+// Restricted resources are set by defaults, never by users.
+func (d Definition) Restricted() bool { return strings.ContainsAny(d.Flags, "ri") }
+
+// Hidden resources are not shown on a job to ordinary users.
+func (d Definition) Hidden() bool { return strings.Contains(d.Flags, "i") }
+
+var namePattern = pattern(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+
+// Validate checks a site's definition.
+func (d Definition) Validate() error {
+	switch {
+	case !namePattern().MatchString(d.Name):
+		return fmt.Errorf("%q is not a resource name: use a letter, then letters, digits, _ or -", d.Name)
+	case !slices.Contains([]Type{Long, Float, Size, Boolean, String, StringArray}, d.Type):
+		return fmt.Errorf("type %q is not one of long, float, size, boolean, string and string_array", d.Type)
+	case strings.Trim(d.Flags, "hnfqri") != "":
+		return fmt.Errorf("flag %q has a letter other than h, n, f, q, r and i", d.Flags)
+	case d.Counted() && !d.Type.Numeric():
+		return fmt.Errorf("a %s cannot be counted (flag %s)", d.Type, d.Flags)
+	case d.CountedOnNodes() && !d.OnNodes():
+		return fmt.Errorf("flag %s needs h", d.Flags)
+	}
+	return nil
+}
+
+var builtins = []Definition{
+	{Name: Nodes, Type: String},
+	{Name: Select, Type: String},
+	{Name: Place, Type: String},
+	{Name: Procs, Type: Long},
+	{Name: WholeNodes, Type: Long},
+	{Name: Cores, Type: Long, Flags: "hnq"},
+	{Name: NodeCount, Type: Long, Flags: "qr"},
+	{Name: CoreCount, Type: Long, Flags: "r"},
+	{Name: Mem, Type: Size, Flags: "hnq"},
+	{Name: MemPerCore, Type: Size},
+	{Name: GPUs, Type: Long, Flags: "hnq"},
+	{Name: TorqueGPUs, Type: Long},
+	{Name: Walltime, Type: Duration},
+	{Name: Ranks, Type: Long},
+	{Name: Threads, Type: Long},
+	{Name: Host, Type: String},
+	{Name: Vnode, Type: String},
+	{Name: Feature, Type: String},
+	{Name: NeedNodes, Type: String, Flags: "r"},
+	{Name: AccessPolicy, Type: String},
+	{Name: "cput", Type: Duration, Inert: true},
+	{Name: "pcput", Type: Duration, Inert: true},
+	{Name: "vmem", Type: Size, Inert: true},
+	{Name: "pvmem", Type: Size, Inert: true},
+	{Name: "file", Type: Size, Inert: true},
+	{Name: "nice", Type: Long, Inert: true},
+	{Name: "arch", Type: String, Inert: true},
+	{Name: "opsys", Type: String, Inert: true},
+	{Name: "qos", Type: String, Inert: true},
+	{Name: "partition", Type: String, Inert: true},
+	{Name: "software", Type: String, Inert: true},
+	{Name: "other", Type: String, Inert: true},
+}
+
+// Builtin tells whether every cluster has the resource.
+func Builtin(name string) bool {
+	_, found := find(builtins, name)
+	return found
+}
+
+// Catalog is a site's own resources. Look-ups also find the built-in ones.
+type Catalog []Definition
+
+func find(definitions []Definition, name string) (Definition, bool) {
+	for _, d := range definitions {
+		if strings.EqualFold(d.Name, name) {
+			return d, true
+		}
+	}
+	return Definition{}, false
+}
+
+// Lookup ignores case. Its error suggests the nearest known name.
+func (c Catalog) Lookup(name string) (Definition, error) {
+	if d, found := find(c, name); found {
+		return d, nil
+	}
+	if d, found := find(builtins, name); found {
+		return d, nil
+	}
+	if name == "ppn" {
+		return Definition{}, errorf(UnknownName, name, "not a resource; write nodes=N:ppn=M, with a colon")
+	}
+	var known []string
+	for _, d := range slices.Concat(builtins, c) {
+		known = append(known, d.Name)
+	}
+	return Definition{}, errorf(UnknownName, name, "no such resource; the nearest is %s", Nearest(name, known))
+}
+
+// Definition is Lookup for a name that is known to exist.
+func (c Catalog) Definition(name string) Definition {
+	d, _ := c.Lookup(name)
+	return d
+}
+
+// Parse reads one resource value.
+func (c Catalog) Parse(name, text string) (Value, error) {
+	d, err := c.Lookup(name)
+	if err != nil {
+		return Value{}, err
+	}
+	return d.Type.Parse(d.Name, text)
+}
+
+// Nearest returns the known word that is closest to a mistyped one.
+func Nearest(word string, known []string) string {
+	word = strings.ToLower(word[:min(len(word), 64)])
+	best, bestScore := "", -1.0
+	for _, candidate := range known {
+		if score := levenshtein.Match(word, strings.ToLower(candidate), nil); score > bestScore {
+			best, bestScore = candidate, score
+		}
+	}
+	return best
+}

@@ -1,0 +1,137 @@
+package resource
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxCount bounds pieces, cores, GPUs and ranks well below overflow.
+const maxCount = 1 << 24
+
+// unsetCores marks a chunk whose core count a job-wide ncpus may still give.
+const unsetCores = -1
+
+var labelPattern = pattern(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
+
+// ValidLabel tells whether text can be a node's name or property.
+func ValidLabel(text string) bool { return len(text) <= 253 && labelPattern().MatchString(text) }
+
+// gpuModes may follow gpus=N in nodes=, and are not node properties.
+var gpuModes = []string{"shared", "default", "exclusive", "exclusive_thread", "exclusive_process", "reseterr"}
+
+// parseChunks reads the value of nodes= or select=, which differ in their keys
+// and in what a bare word means.
+func (c Catalog) parseChunks(spec Value) ([]Chunk, error) {
+	var chunks []Chunk
+	for part := range strings.SplitSeq(spec.Text, "+") {
+		chunk := Chunk{Count: 1, Each: Bundle{Cores: unsetCores}}
+		fields := strings.Split(part, ":")
+		if longPattern().MatchString(fields[0]) {
+			count, err := strconv.ParseInt(fields[0], 10, 64)
+			if err != nil || count < 1 || count > maxCount {
+				return nil, errorf(BadSyntax, spec.Name, "the count %s is not between 1 and %d", fields[0], maxCount)
+			}
+			chunk.Count, fields = count, fields[1:]
+		}
+		for _, field := range fields {
+			if err := c.addField(&chunk, spec.Name, field); err != nil {
+				return nil, err
+			}
+		}
+		chunks = append(chunks, chunk)
+	}
+	return chunks, nil
+}
+
+func (c Catalog) addField(chunk *Chunk, syntax, field string) error {
+	key, text, hasValue := strings.Cut(field, "=")
+	switch {
+	case !ValidLabel(key):
+		return errorf(BadSyntax, syntax, "cannot read %q; write %s", field, example(syntax))
+	case !hasValue && syntax == Nodes:
+		if chunk.Each.GPUs == 0 || !slices.Contains(gpuModes, key) {
+			chunk.Labels = append(chunk.Labels, key)
+		}
+		return nil
+	case !hasValue:
+		text = "true"
+	case key == "ppn":
+		cores, err := Long.Parse(Cores, text)
+		if err != nil || cores.Amount < 1 {
+			return errorf(BadSyntax, syntax, "ppn=%s is not a count of one or more", text)
+		}
+		key = Cores
+	}
+	value, err := c.Parse(key, text)
+	if err != nil {
+		return err
+	}
+	if d := c.Definition(value.Name); d.Restricted() || !c.addToChunk(chunk, value) {
+		return errorf(BadSyntax, syntax, "%s does not belong inside %s=; put a comma before it", value.Name, syntax)
+	}
+	return nil
+}
+
+func example(syntax string) string {
+	if syntax == Nodes {
+		return "nodes=2:ppn=8:property"
+	}
+	return "select=2:ncpus=8:mem=4gb"
+}
+
+// addToChunk reports false for a resource that only a whole job can have.
+func (c Catalog) addToChunk(chunk *Chunk, value Value) bool {
+	d := c.Definition(value.Name)
+	switch {
+	case value.Name == TorqueGPUs:
+		chunk.Each.GPUs = value.Amount
+	case value.Name == Ranks:
+		chunk.Ranks = value.Amount
+	case value.Name == Threads:
+		chunk.Threads = value.Amount
+	case value.Name == Host || value.Name == Vnode:
+		chunk.Labels = append(slices.Clip(chunk.Labels), value.Text)
+	case d.CountedOnNodes():
+		chunk.Each = chunk.Each.With(value.Name, value.Amount)
+	case d.OnNodes():
+		chunk.Wants = chunk.Wants.With(value)
+	default:
+		return false
+	}
+	return true
+}
+
+// parsePlace applies place=, such as scatter:excl, to a request.
+func parsePlace(request *Request, text string) error {
+	for word := range strings.SplitSeq(strings.ToLower(text), ":") {
+		switch word {
+		case "free", "pack", "scatter":
+			request.Arrangement = Arrangement(word)
+		case "vscatter":
+			request.Arrangement = Scatter
+		case "excl", "exclhost":
+			request.Exclusive = true
+		case "shared":
+		default:
+			return errorf(BadValue, Place, "%q is not one of free, pack, scatter, excl and shared", word)
+		}
+	}
+	return nil
+}
+
+// featureLabels reads feature= or neednodes=. Old sites write the latter as a
+// whole node list, such as 1:ppn=1:fast, of which the properties count.
+func featureLabels(value Value) ([]string, error) {
+	var labels []string
+	for word := range strings.SplitSeq(value.Text, ":") {
+		switch {
+		case value.Name == NeedNodes && (longPattern().MatchString(word) || strings.Contains(word, "=")):
+		case ValidLabel(word):
+			labels = append(labels, word)
+		default:
+			return nil, errorf(BadValue, value.Name, "%q is not a node property", word)
+		}
+	}
+	return labels, nil
+}

@@ -1,0 +1,82 @@
+package resource
+
+// Arrangement says how a request's chunks may share nodes.
+type Arrangement string
+
+// The arrangements of place=.
+const (
+	Free    Arrangement = "free"
+	Pack    Arrangement = "pack"
+	Scatter Arrangement = "scatter"
+)
+
+// Chunk is Count equal pieces of a job, each of which lies on one node.
+type Chunk struct {
+	Count int64  `json:"count"`
+	Each  Bundle `json:"each"`
+	// Ranks is the number of node-file lines for each piece; zero means one for each core.
+	Ranks   int64 `json:"ranks,omitempty"`
+	Threads int64 `json:"threads,omitempty"`
+	// Labels must each be the node's name, a property of it, or a true boolean on it.
+	Labels []string `json:"labels,omitempty"`
+	// Wants are compared with the node's values and use nothing up.
+	Wants List `json:"wants,omitempty"`
+}
+
+// Request is what a job needs in order to start, however it was written.
+type Request struct {
+	Chunks      []Chunk     `json:"chunks"`
+	Arrangement Arrangement `json:"arrangement"`
+	// Exclusive keeps other jobs off the job's nodes.
+	Exclusive bool `json:"exclusive,omitempty"`
+	// AllCores gives the job every core of its nodes.
+	AllCores bool `json:"all_cores,omitempty"`
+	// Tokens are counted on the queue and the server only.
+	Tokens Bundle `json:"tokens,omitzero"`
+	// Wants are compared with the queue's or the server's values.
+	Wants List `json:"wants,omitempty"`
+}
+
+// Total adds up everything that the request uses.
+func (r Request) Total() Bundle {
+	total := r.Tokens
+	for _, chunk := range r.Chunks {
+		total = total.Plus(chunk.Each, chunk.Count)
+	}
+	return total
+}
+
+// Pieces is the number of chunks, counting each repeat.
+func (r Request) Pieces() int64 {
+	var n int64
+	for _, chunk := range r.Chunks {
+		n += chunk.Count
+	}
+	return n
+}
+
+// MostNodes is the largest number of nodes that the request can occupy.
+func (r Request) MostNodes() int64 {
+	if r.Arrangement == Pack {
+		return 1
+	}
+	return r.Pieces()
+}
+
+// FewestNodes is the smallest.
+func (r Request) FewestNodes() int64 {
+	if r.Arrangement == Scatter {
+		return r.Pieces()
+	}
+	return 1
+}
+
+// Names tells whether the request counts or compares the resource.
+func (r Request) Names(name string) bool {
+	for _, chunk := range r.Chunks {
+		if chunk.Each.Get(name) != 0 || chunk.Wants.Has(name) {
+			return true
+		}
+	}
+	return r.Tokens.Get(name) != 0 || r.Wants.Has(name)
+}

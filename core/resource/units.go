@@ -1,0 +1,125 @@
+// Package resource holds sizes, durations and resource types, and turns every
+// way of asking for resources into one Request.
+package resource
+
+import (
+	"fmt"
+	"math"
+	"math/big"
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// MaxAmount bounds every parsed amount, so that sums over a cluster cannot overflow.
+const MaxAmount = math.MaxInt64 >> 6
+
+// Patterns compile on first use, because every command pays for package start-up.
+func pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
+const decimal = `(\d{1,20}(?:\.\d{1,20})?)`
+
+var (
+	sizePattern  = pattern(`^` + decimal + `(?:([kmgtp])i?)?([bw])?$`)
+	clockPattern = pattern(`^(?:(?:(?:(\d{1,9})[-:])?(\d{1,12}):)?(\d{1,12}):)?` + decimal + `$`)
+	daysPattern  = pattern(`^(\d{1,9})-(\d{1,2})(?::(\d{1,2}))?()$`)
+	unitsPattern = pattern(`^(?:` + decimal + `d)?(?:` + decimal + `h)?(?:` + decimal + `m(?:in)?)?(?:` + decimal + `s)?$`)
+)
+
+const sizePrefixes = " kmgtp"
+
+// ParseSize reads a size such as 4gb, 1.5G, 4GiB or 4096 as bytes. Units are
+// powers of 1024, and a word is eight bytes.
+func ParseSize(text string) (int64, error) {
+	bytes, _, err := parseSize(text)
+	return bytes, err
+}
+
+// parseSize also returns the text to show, which keeps the unit that was typed.
+func parseSize(text string) (int64, string, error) {
+	match := sizePattern().FindStringSubmatch(strings.ToLower(text))
+	if match == nil {
+		return 0, "", fmt.Errorf("%q is not a size such as 500mb or 4gb", text)
+	}
+	number, prefix, unit := match[1], match[2], "b"
+	scale := int64(1) << (10 * strings.Index(sizePrefixes, prefix))
+	if match[3] == "w" {
+		scale, unit = scale*8, "w"
+	}
+	bytes, ok := weightedSum([]string{number}, []int64{scale})
+	switch {
+	case !ok:
+		return 0, "", fmt.Errorf("%q is too large", text)
+	case strings.Contains(number, "."):
+		return bytes, FormatSize(bytes), nil
+	}
+	return bytes, fmt.Sprintf("%d%s%s", bytes/scale, prefix, unit), nil
+}
+
+// FormatSize uses the largest unit that keeps the figure exact.
+func FormatSize(bytes int64) string {
+	power := 0
+	for bytes != 0 && bytes%1024 == 0 && power < len(sizePrefixes)-1 {
+		bytes /= 1024
+		power++
+	}
+	return fmt.Sprintf("%d%sb", bytes, strings.TrimSpace(sizePrefixes[power:power+1]))
+}
+
+// maxSeconds is 200 years, which still fits a time.Duration.
+const maxSeconds = 200 * 365 * 86400
+
+// ParseDuration reads [[[DD:]HH:]MM:]SS, DD-HH[:MM[:SS]] or 1d2h3m4s as seconds.
+func ParseDuration(text string) (int64, error) {
+	for _, form := range []func() *regexp.Regexp{clockPattern, daysPattern, unitsPattern} {
+		match := form().FindStringSubmatch(strings.ToLower(text))
+		if match == nil || text == "" {
+			continue
+		}
+		seconds, ok := weightedSum(match[1:], []int64{86400, 3600, 60, 1})
+		if !ok || seconds > maxSeconds {
+			return 0, fmt.Errorf("%q is more than 200 years", text)
+		}
+		return seconds, nil
+	}
+	return 0, fmt.Errorf("%q is not a time such as 01:30:00 or 2h", text)
+}
+
+// FormatDuration gives HH:MM:SS with unbounded hours.
+func FormatDuration(seconds int64) string {
+	return fmt.Sprintf("%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
+}
+
+// weightedSum adds decimal numbers exactly and rounds to the nearest integer.
+// An empty number counts as zero.
+func weightedSum(numbers []string, weights []int64) (int64, bool) {
+	sum := big.NewRat(1, 2)
+	for i, number := range numbers {
+		if term, ok := new(big.Rat).SetString(number); ok {
+			sum.Add(sum, term.Mul(term, big.NewRat(weights[i], 1)))
+		}
+	}
+	whole := new(big.Int).Quo(sum.Num(), sum.Denom())
+	return whole.Int64(), whole.IsInt64() && whole.Int64() <= MaxAmount
+}
+
+// ParseBool reads the spellings of true and false that PBS systems take.
+func ParseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "t", "yes", "y", "1":
+		return true, nil
+	case "false", "f", "no", "n", "0":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither true nor false", text)
+}
+
+// FormatBool gives True or False.
+func FormatBool(value bool) string {
+	if value {
+		return "True"
+	}
+	return "False"
+}
