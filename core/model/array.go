@@ -1,0 +1,159 @@
+package model
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"purser/core/resource"
+)
+
+// Array is the state of all members that have no record of their own. Its sets
+// hold positions, not indices, so that a stepped range is still one span.
+type Array struct {
+	// Text is the range as it was asked for.
+	Text string `json:"text"`
+	// The member at position p has the index Offset + p*Step.
+	Offset  int          `json:"offset,omitempty"`
+	Step    int          `json:"step"`
+	Members resource.Set `json:"members"`
+	Limit   *int         `json:"limit,omitempty"`
+
+	Pending resource.Set `json:"pending,omitempty"`
+	// Dropped members ended while they were pending.
+	Dropped resource.Set `json:"dropped,omitempty"`
+	// Held has the pending members under each settable hold.
+	Held [settableHolds]resource.Set `json:"held"`
+
+	// Live members have their own record and have not ended. Running ones hold resources.
+	Live     int      `json:"live,omitempty"`
+	Running  int      `json:"running,omitempty"`
+	Progress Progress `json:"progress"`
+}
+
+// ParseArray reads 1,3,5-9 or 1-9:2, with an optional slot limit such as %4.
+func ParseArray(text string) (*Array, error) {
+	array := Array{Text: text, Step: 1}
+	indices, limitText, hasLimit := strings.Cut(text, "%")
+	if hasLimit {
+		limit, err := strconv.ParseUint(limitText, 10, 31)
+		if err != nil {
+			return nil, Errorf(BadArray, "the slot limit %q is not a number", limitText)
+		}
+		array.Limit = new(int(limit))
+	}
+	indices, stepText, hasStep := strings.Cut(indices, ":")
+	members, err := resource.ParseSet(indices)
+	if err != nil {
+		return nil, Errorf(BadArray, "%v", err)
+	}
+	if hasStep {
+		step, err := strconv.ParseUint(stepText, 10, 31)
+		if err != nil || step == 0 || strings.Contains(indices, ",") {
+			return nil, Errorf(BadArray, "%q is not one range and a step, such as 1-9:2", text)
+		}
+		array.Step = int(step)
+		array.Offset = members[0].Low % array.Step
+		members = array.Positions(members)
+	}
+	array.Members, array.Pending = members, members
+	array.Progress.Total = members.Len()
+	return &array, nil
+}
+
+// Index is the index of the member at a position.
+func (a *Array) Index(position int) int { return a.Offset + position*a.Step }
+
+// Positions converts indices, leaving out those that fall between steps.
+func (a *Array) Positions(indices resource.Set) resource.Set {
+	var spans []resource.Span
+	for _, span := range indices {
+		if span.High >= a.Offset {
+			low := (max(span.Low-a.Offset, 0) + a.Step - 1) / a.Step
+			spans = append(spans, resource.Range(low, (span.High-a.Offset)/a.Step)...)
+		}
+	}
+	return resource.NewSet(spans)
+}
+
+// Position finds a member by its index.
+func (a *Array) Position(index int) (int, bool) {
+	position := (index - a.Offset) / a.Step
+	return position, a.Index(position) == index && a.Members.Has(position)
+}
+
+// Unheld is the pending members that are under no hold.
+func (a *Array) Unheld() resource.Set {
+	unheld := a.Pending
+	for _, held := range a.Held {
+		if len(held) > 0 {
+			unheld = unheld.Minus(held)
+		}
+	}
+	return unheld
+}
+
+// Room is how many more members the slot limit lets start.
+func (a *Array) Room() int {
+	if a.Limit == nil {
+		return math.MaxInt
+	}
+	return max(*a.Limit-a.Live, 0)
+}
+
+// Next is the members that may start, lowest first.
+func (a *Array) Next() resource.Set { return a.Unheld().Lowest(min(a.Room(), a.Progress.Total)) }
+
+// HoldsAt gives the holds on one pending member.
+func (a *Array) HoldsAt(position int) Holds {
+	var holds Holds
+	for i, held := range a.Held {
+		if held.Has(position) {
+			holds |= 1 << i
+		}
+	}
+	return holds
+}
+
+// SetHolds sets or clears holds on pending members, and tells whether any changed.
+func (a *Array) SetHolds(positions resource.Set, holds Holds, on bool) (changed bool) {
+	for i, held := range a.Held {
+		switch {
+		case holds&(1<<i) == 0:
+		case on:
+			a.Held[i] = held.Union(positions.Intersect(a.Pending))
+		default:
+			a.Held[i] = held.Minus(positions)
+		}
+		changed = changed || a.Held[i].Len() != held.Len()
+	}
+	return changed
+}
+
+// Take removes members from the pending ones.
+func (a *Array) Take(positions resource.Set) {
+	a.Pending = a.Pending.Minus(positions)
+	a.SetHolds(positions, UserHold|SystemHold|OtherHold, false)
+}
+
+// Member describes a pending or dropped member as if it had its own record.
+// It returns nil for a member that has one. Pass Array.Next as next.
+func (j *Job) Member(position int, next resource.Set) *Job {
+	member := *j
+	member.ID.Index, member.Array = j.Array.Index(position), nil
+	switch {
+	case j.Array.Pending.Has(position):
+		member.Holds = j.Array.HoldsAt(position)
+		if member.Holds == 0 && !next.Has(position) {
+			member.Holds = LimitHold
+		}
+	case j.Array.Dropped.Has(position):
+		member.Phase, member.Ended, member.Depends, member.Awaits = Done, j.Modified, nil, 0
+		if j.Outcome == nil || j.Outcome.Cause != DependencyFailed {
+			member.Outcome, member.Comment = &Outcome{Cause: Stopped}, ""
+		}
+	default:
+		return nil
+	}
+	return &member
+}

@@ -1,0 +1,51 @@
+package model
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+)
+
+// Hash is the SHA-256 of some bytes, in hexadecimal.
+type Hash string
+
+// HashOf hashes data.
+func HashOf(data []byte) Hash {
+	sum := sha256.Sum256(data)
+	return Hash(hex.EncodeToString(sum[:]))
+}
+
+// Blobs are scripts and environments, which jobs share by hash.
+type Blobs map[Hash][]byte
+
+// Add stores data and returns its hash.
+func (b Blobs) Add(data []byte) Hash {
+	hash := HashOf(data)
+	b[hash] = data
+	return hash
+}
+
+// Environment is NAME=VALUE entries, each ended by a NUL. It is bytes because
+// values need not be UTF-8.
+type Environment []byte
+
+// NewEnvironment keeps the last entry of each name, in the place of the first.
+func NewEnvironment(entries ...[]string) Environment {
+	var kept []string
+	place := map[string]int{}
+	for _, entry := range slices.Concat(entries...) {
+		name, _, _ := strings.Cut(entry, "=")
+		if i, seen := place[name]; seen {
+			kept[i] = entry
+		} else {
+			place[name], kept = len(kept), append(kept, entry)
+		}
+	}
+	return Environment(strings.Join(append(kept, ""), "\x00"))
+}
+
+// Entries lists NAME=VALUE in order.
+func (e Environment) Entries() []string {
+	return strings.FieldsFunc(string(e), func(r rune) bool { return r == 0 })
+}

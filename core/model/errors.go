@@ -1,0 +1,72 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+
+	"purser/core/resource"
+)
+
+// Code classifies a refusal. Commands turn it into their dialect's exit status.
+type Code string
+
+// The codes of the API.
+const (
+	BadJobID         Code = "bad_job_id"
+	UnknownJob       Code = "unknown_job"
+	UnknownQueue     Code = "unknown_queue"
+	UnknownNode      Code = "unknown_node"
+	UnknownAttribute Code = "unknown_attribute"
+	UnknownResource  Code = "unknown_resource"
+	BadValue         Code = "bad_value"
+	BadSyntax        Code = "bad_syntax"
+	BadArray         Code = "bad_array"
+	BadDependency    Code = "bad_dependency"
+	BadUser          Code = "bad_user"
+	BadGroup         Code = "bad_group"
+	Forbidden        Code = "forbidden"
+	WrongState       Code = "wrong_state"
+	NotHeld          Code = "not_held"
+	QueueDisabled    Code = "queue_disabled"
+	NoDefaultQueue   Code = "no_default_queue"
+	OverLimit        Code = "over_limit"
+	TooLarge         Code = "too_large"
+	InUse            Code = "in_use"
+	Unsupported      Code = "unsupported"
+	DiskFull         Code = "disk_full"
+	Internal         Code = "internal"
+	// Unavailable is worth a retry with the same idempotency key.
+	Unavailable Code = "unavailable"
+	// Stale means that a command was prepared against a state that has since changed.
+	Stale Code = "stale"
+)
+
+// Error is a refusal that a user can act on.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf makes an *Error.
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{code, fmt.Sprintf(format, args...)}
+}
+
+// AsError classifies any error, and keeps the context that was wrapped around it.
+func AsError(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	code := Internal
+	if known, ok := errors.AsType[*Error](err); ok {
+		code = known.Code
+	} else if bad, ok := errors.AsType[*resource.Error](err); ok {
+		code = [...]Code{resource.UnknownName: UnknownResource, resource.BadValue: BadValue, resource.BadSyntax: BadSyntax}[bad.Problem]
+	}
+	return &Error{code, err.Error()}
+}
+
+// HasCode tells whether err is a refusal with that code.
+func HasCode(err error, code Code) bool { return err != nil && AsError(err).Code == code }

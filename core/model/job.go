@@ -1,0 +1,215 @@
+package model
+
+import (
+	"strconv"
+	"strings"
+
+	"purser/core/resource"
+)
+
+// Options are what a submitter chooses, apart from resources, arrays and dependencies.
+type Options struct {
+	Name     string `json:"name,omitempty"`
+	Queue    string `json:"queue,omitempty"`
+	Group    string `json:"group,omitempty"`
+	Account  string `json:"account,omitempty"`
+	Project  string `json:"project,omitempty"`
+	Priority int    `json:"priority,omitempty"`
+	NoRerun  bool   `json:"no_rerun,omitempty"`
+	// Exclusive keeps other jobs off this job's nodes.
+	Exclusive bool `json:"exclusive,omitempty"`
+	NotBefore Time `json:"not_before,omitempty"`
+
+	// WorkDir is the base of relative output paths. The job starts in InitDir, or else at home.
+	WorkDir string `json:"work_dir"`
+	InitDir string `json:"init_dir,omitempty"`
+	// Stdout and Stderr name a directory if they end in a slash.
+	Stdout string `json:"stdout,omitempty"`
+	Stderr string `json:"stderr,omitempty"`
+	// Join is "oe" or "eo": the first stream's file takes both.
+	Join string `json:"join,omitempty"`
+	// Keep holds "o" and "e" for streams that go to the home directory.
+	Keep  string `json:"keep,omitempty"`
+	Umask *int   `json:"umask,omitempty"`
+
+	Shell      string   `json:"shell,omitempty"`
+	Args       []string `json:"args,omitempty"`
+	KillDelay  *int64   `json:"kill_delay,omitempty"`
+	MailPoints string   `json:"mail_points,omitempty"`
+	MailUsers  string   `json:"mail_users,omitempty"`
+	SubmitArgs string   `json:"submit_args,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+}
+
+// Spec is an admitted submission. An array's members share one.
+type Spec struct {
+	Options
+	Owner      string           `json:"owner"`
+	SubmitHost string           `json:"submit_host"`
+	Resources  resource.List    `json:"resources,omitempty"`
+	Request    resource.Request `json:"request"`
+	// Shape is equal for jobs that the scheduler cannot tell apart.
+	Shape       string `json:"shape"`
+	Script      Hash   `json:"script"`
+	Environment Hash   `json:"environment"`
+}
+
+// Walltime is zero for a job that has no limit.
+func (s *Spec) Walltime() int64 { return s.Resources.Get(resource.Walltime).Amount }
+
+// Phase is how far a job has come.
+type Phase string
+
+// A job goes through these in order, and back to Pending if it is requeued.
+const (
+	Pending Phase = "pending"
+	Active  Phase = "active"
+	Closing Phase = "closing"
+	Done    Phase = "done"
+)
+
+// Job is a plain job, an array, or a member that has started. A change makes a new one.
+type Job struct {
+	ID    JobID `json:"id"`
+	Spec  *Spec `json:"spec"`
+	Phase Phase `json:"phase"`
+	Holds Holds `json:"holds,omitempty"`
+	// WaitUntil is cleared by the command that finds it past.
+	WaitUntil Time `json:"wait_until,omitempty"`
+	// Depends lists the dependencies that are not yet met.
+	Depends []Dependency `json:"depends,omitempty"`
+	// Awaits is how many jobs have yet to name this one in a "before" dependency.
+	Awaits   int    `json:"awaits,omitempty"`
+	Array    *Array `json:"array,omitempty"`
+	Created  Time   `json:"created"`
+	Modified Time   `json:"modified"`
+	Eligible Time   `json:"eligible,omitempty"`
+	// Runs counts attempts, and Losses those that vanished with a node or a supervisor.
+	Runs   int `json:"runs,omitempty"`
+	Losses int `json:"losses,omitempty"`
+	// Started and Shares describe the present or final run.
+	Started Time    `json:"started,omitempty"`
+	Shares  []Share `json:"shares,omitempty"`
+	// Deleted is remembered from qdel until the nodes confirm it.
+	Deleted bool     `json:"deleted,omitempty"`
+	Outcome *Outcome `json:"outcome,omitempty"`
+	Ended   Time     `json:"ended,omitempty"`
+	Comment string   `json:"comment,omitempty"`
+}
+
+// Run names the latest attempt.
+func (j *Job) Run() RunID { return RunID{j.ID, j.Runs} }
+
+// Name carries the index for a member.
+func (j *Job) Name() string {
+	if j.ID.IsMember() {
+		return j.Spec.Name + "-" + strconv.Itoa(j.ID.Index)
+	}
+	return j.Spec.Name
+}
+
+// Dependent tells whether the job waits for other jobs.
+func (j *Job) Dependent() bool { return len(j.Depends) > 0 || j.Awaits > 0 }
+
+// Startable is how many runs the scheduler may start from this record now.
+func (j *Job) Startable() int {
+	if j.Phase != Pending {
+		return 0
+	}
+	return j.Counts()[Queued]
+}
+
+// State is what qstat shows.
+type State int
+
+// In the order of a Counts.
+const (
+	Queued State = iota
+	Held
+	Waiting
+	Running
+	Exiting
+	Finished
+)
+
+var stateNames = [...]string{"queued", "held", "waiting", "running", "exiting", "finished"}
+
+func (s State) String() string { return stateNames[s] }
+
+// Letter is TORQUE's.
+func (s State) Letter() string { return "QHWREC"[s : s+1] }
+
+// MarshalText gives the name.
+func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads the name.
+func (s *State) UnmarshalText(text []byte) error {
+	for state, name := range stateNames {
+		if name == string(text) {
+			*s = State(state)
+			return nil
+		}
+	}
+	return Errorf(BadValue, "%q is not one of %s", text, strings.Join(stateNames[:], ", "))
+}
+
+// State sums up an array by its members: running if any is, else queued.
+func (j *Job) State() State {
+	switch {
+	case j.Phase == Done:
+		return Finished
+	case j.Phase == Closing:
+		return Exiting
+	case j.Phase == Active || j.Array != nil && j.Array.Running > 0:
+		return Running
+	case j.Array == nil && (j.Holds != 0 || j.Dependent()):
+		return Held
+	case j.WaitUntil != 0:
+		return Waiting
+	}
+	return Queued
+}
+
+// Counts is a number of jobs for each State.
+type Counts [Finished + 1]int
+
+// Plus adds other a number of times, which may be negative.
+func (c Counts) Plus(other Counts, times int) Counts {
+	for state, n := range other {
+		c[state] += n * times
+	}
+	return c
+}
+
+// Total adds up all states.
+func (c Counts) Total() int {
+	total := 0
+	for _, n := range c {
+		total += n
+	}
+	return total
+}
+
+// Counts gives the live jobs that this record stands for. For an array those
+// are the members that have no record of their own.
+func (j *Job) Counts() Counts {
+	var counts Counts
+	switch {
+	case j.Phase == Done:
+	case j.Array == nil:
+		counts[j.State()] = 1
+	default:
+		free := j.Array.Unheld().Len()
+		if j.Dependent() {
+			free = 0
+		}
+		free = min(free, j.Array.Room())
+		counts[Held] = j.Array.Pending.Len() - free
+		if j.WaitUntil != 0 {
+			counts[Waiting] = free
+		} else {
+			counts[Queued] = free
+		}
+	}
+	return counts
+}

@@ -1,0 +1,166 @@
+package model
+
+import (
+	"strings"
+
+	"purser/core/resource"
+)
+
+// Reason says why a job has not started.
+type Reason struct {
+	Kind ReasonKind `json:"kind"`
+	Text string     `json:"text"`
+}
+
+// ReasonKind classifies a Reason.
+type ReasonKind string
+
+// Only NeverFits needs a change to the cluster or to the job.
+const (
+	OnHold       ReasonKind = "held"
+	OnDependency ReasonKind = "dependency"
+	OnTime       ReasonKind = "time"
+	Paused       ReasonKind = "paused"
+	AtLimit      ReasonKind = "limit"
+	NoRoom       ReasonKind = "resources"
+	NeverFits    ReasonKind = "never"
+	AboutToStart ReasonKind = "next"
+)
+
+// JobStatus is a job as the API reports it.
+type JobStatus struct {
+	ID    JobID  `json:"id"`
+	Name  string `json:"name"`
+	Owner string `json:"owner"`
+	Queue string `json:"queue"`
+	State State  `json:"state"`
+	Nodes int64  `json:"nodes"`
+	Cores int64  `json:"cores"`
+	Mem   int64  `json:"mem,omitempty"`
+	// Walltime is the limit and Elapsed the time run, in seconds.
+	Walltime int64  `json:"walltime,omitempty"`
+	Elapsed  *int64 `json:"elapsed,omitempty"`
+	Session  int    `json:"session,omitempty"`
+	Usage    *Usage `json:"usage,omitempty"`
+	// Detail is present when it was asked for.
+	Detail *JobDetail `json:"detail,omitempty"`
+}
+
+// JobDetail is the rest of a JobStatus.
+type JobDetail struct {
+	Options
+	Server     string        `json:"server"`
+	SubmitHost string        `json:"submit_host"`
+	Resources  resource.List `json:"resources,omitempty"`
+	Holds      Holds         `json:"holds"`
+	Depends    []Dependency  `json:"depends,omitempty"`
+	Awaits     int           `json:"awaits,omitempty"`
+	Array      string        `json:"array,omitempty"`
+	Created    Time          `json:"created"`
+	Modified   Time          `json:"modified"`
+	Eligible   Time          `json:"eligible,omitempty"`
+	Started    Time          `json:"started,omitempty"`
+	Ended      Time          `json:"ended,omitempty"`
+	Runs       int           `json:"runs,omitempty"`
+	Shares     []Share       `json:"shares,omitempty"`
+	Outcome    *Outcome      `json:"outcome,omitempty"`
+	Comment    string        `json:"comment,omitempty"`
+	Reason     *Reason       `json:"reason,omitempty"`
+	// Environment is given only to the owner and to managers.
+	Environment Environment `json:"environment,omitempty"`
+}
+
+// Remark is the comment and the reason for waiting, together.
+func (d *JobDetail) Remark() string {
+	if d.Reason == nil {
+		return d.Comment
+	}
+	prefix := "Not Running: "
+	if d.Reason.Kind == NeverFits {
+		prefix = "Can Never Run: "
+	}
+	return strings.TrimSuffix(prefix+d.Reason.Text+"; "+d.Comment, "; ")
+}
+
+// Load is the jobs and resources of a queue or of the server.
+type Load struct {
+	// Counts are of queued, held, waiting, running, exiting and finished jobs.
+	Counts   Counts        `json:"counts"`
+	Assigned resource.List `json:"resources_assigned,omitempty"`
+	// Fenced resources are neither used nor free, until their node confirms that it is clean.
+	Fenced resource.List `json:"resources_fenced,omitempty"`
+}
+
+// QueueStatus is a queue as the API reports it.
+type QueueStatus struct {
+	Queue
+	Load
+}
+
+// ServerStatus is the server as the API reports it.
+type ServerStatus struct {
+	Server
+	Load
+	NextJob int64  `json:"next_job_number"`
+	Version string `json:"version"`
+}
+
+// Telemetry is what an agent sees. It never decides where a job runs. Nil figures are unknown.
+type Telemetry struct {
+	Uname    string   `json:"uname,omitempty"`
+	CPUs     int      `json:"cpus,omitempty"`
+	Memory   *Memory  `json:"memory,omitempty"`
+	Load     *float64 `json:"load,omitempty"`
+	NetBytes *uint64  `json:"net_bytes,omitempty"`
+	Version  string   `json:"version"`
+	At       Time     `json:"at"`
+}
+
+// Memory is in bytes.
+type Memory struct {
+	Total     uint64 `json:"total"`
+	Available uint64 `json:"available"`
+	SwapTotal uint64 `json:"swap_total"`
+	SwapFree  uint64 `json:"swap_free"`
+}
+
+// NodeJob is a run's place on a node.
+type NodeJob struct {
+	ID     JobID        `json:"id"`
+	Slots  resource.Set `json:"slots"`
+	Fenced bool         `json:"fenced,omitempty"`
+}
+
+// NodeStatus is a node as the API reports it.
+type NodeStatus struct {
+	Node
+	Server string `json:"server"`
+	// Up means that the agent is connected and holds no stray.
+	Up bool `json:"up"`
+	// Full means that no core is left to grant.
+	Full      bool          `json:"full,omitempty"`
+	Jobs      []NodeJob     `json:"jobs,omitempty"`
+	Assigned  resource.List `json:"resources_assigned,omitempty"`
+	Telemetry *Telemetry    `json:"telemetry,omitempty"`
+	// Reported is the jobs that the agent says it holds, and Sessions their session ids.
+	Reported []JobID `json:"reported,omitempty"`
+	Sessions []int   `json:"sessions,omitempty"`
+}
+
+// States gives PBS's words for the node's condition.
+func (n *NodeStatus) States() []string {
+	var states []string
+	if !n.Up {
+		states = append(states, "down")
+	}
+	if n.Offline {
+		states = append(states, "offline")
+	}
+	if n.Full {
+		states = append(states, "job-exclusive")
+	}
+	if states == nil {
+		return []string{"free"}
+	}
+	return states
+}

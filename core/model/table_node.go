@@ -1,0 +1,144 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"purser/core/resource"
+)
+
+// maxSlots bounds a node's cores and GPUs.
+const maxSlots = 1 << 20
+
+// NodeTable is the attributes of a node.
+func NodeTable() Table[NodeStatus] {
+	type N = NodeStatus
+	available := resources("resources_available", func(n *N) *resource.List { return &n.Available }, true, hostResourcesOnly)
+	available.show = func(n *N) []Field {
+		return resourceFields(n.Available.Without(resource.Cores).Without(resource.GPUs), true)
+	}
+	return Table[N]{
+		rows: []attribute[N]{
+			{torque: "state", show: showNodeState, edit: editNodeState, operator: true},
+			derived("power_state", func(*N) string { return "Running" }),
+			slotCount("np", resource.Cores),
+			list("properties", func(n *N) *[]string { return &n.Properties }, checkProperty),
+			derived("ntype", func(*N) string { return "cluster" }),
+			derived("jobs", func(n *N) string { return n.jobList(false) }),
+			derived("fenced", func(n *N) string { return n.jobList(true) }),
+			derived("status", (*N).statusLine),
+			text("note", func(n *N) *string { return &n.Note }).alias("comment").forOperators(),
+			slotCount("gpus", resource.GPUs),
+			available,
+			derivedResources("resources_assigned", func(n *N) resource.List { return n.Assigned }),
+		},
+		obsolete: "mom mom_service_port mom_manager_port port pbs_version pcpus",
+	}
+}
+
+// A dump holds the state only if it is offline, which is the one state that is a setting.
+func showNodeState(n *NodeStatus) []Field { return []Field{{Items: n.States(), Setting: n.Offline}} }
+
+func editNodeState(n *NodeStatus, edit Edit, _ resource.Catalog) error {
+	states := strings.Split(strings.ToLower(edit.Value), ",")
+	for _, state := range states {
+		if edit.Op != Unset && !slices.Contains([]string{"offline", "free", "down", "job-exclusive"}, state) {
+			return Errorf(BadValue, "%q is neither offline nor free", state)
+		}
+	}
+	switch offline := slices.Contains(states, "offline"); {
+	case edit.Op == Unset || edit.Op == Remove && offline || edit.Op == Assign && states[0] == "free":
+		n.Offline = false
+	case offline:
+		n.Offline = true
+	default:
+		return Errorf(BadValue, "only offline can be set or cleared; the other states follow from the node")
+	}
+	return nil
+}
+
+// slotCount is TORQUE's short name for resources_available.ncpus or ngpus.
+func slotCount(name, resourceName string) attribute[NodeStatus] {
+	return attribute[NodeStatus]{
+		torque: name,
+		show: func(n *NodeStatus) []Field {
+			count, configured := n.Capacity().Get(resourceName), n.Available.Has(resourceName)
+			if count == 0 && !configured {
+				return nil
+			}
+			return one(decimal(count), configured)
+		},
+		edit: func(n *NodeStatus, edit Edit, catalog resource.Catalog) error {
+			edit.Resource = resourceName
+			values, err := editResources(n.Available, edit, catalog, hostResourcesOnly)
+			if err == nil {
+				n.Available = values
+			}
+			return err
+		},
+	}
+}
+
+func hostResourcesOnly(catalog resource.Catalog, value resource.Value) error {
+	switch {
+	case !catalog.Definition(value.Name).OnNodes():
+		return Errorf(BadValue, "nodes offer only resources with the flag h")
+	case value.Name == resource.Cores && value.Amount < 1:
+		return Errorf(BadValue, "a node has at least one core; take it offline instead")
+	case (value.Name == resource.Cores || value.Name == resource.GPUs) && value.Amount > maxSlots:
+		return Errorf(BadValue, "more than the limit of %d", maxSlots)
+	}
+	return nil
+}
+
+func checkProperty(property string) error {
+	if !resource.ValidLabel(property) {
+		return Errorf(BadValue, "%q is not a property: use letters, digits, _, . and -", property)
+	}
+	return nil
+}
+
+func (n *NodeStatus) jobList(fenced bool) string {
+	var jobs []string
+	for _, job := range n.Jobs {
+		if job.Fenced == fenced {
+			jobs = append(jobs, job.Slots.String()+"/"+job.ID.On(n.Server))
+		}
+	}
+	return strings.Join(jobs, ",")
+}
+
+func (n *NodeStatus) statusLine() string {
+	t := n.Telemetry
+	if t == nil {
+		return ""
+	}
+	var sessions, jobs []string
+	for _, session := range n.Sessions {
+		sessions = append(sessions, strconv.Itoa(session))
+	}
+	for _, id := range n.Reported {
+		jobs = append(jobs, id.On(n.Server))
+	}
+	line := "opsys=linux,uname=" + strings.ReplaceAll(cmp.Or(t.Uname, "unknown"), ",", " ")
+	if sessions != nil {
+		line += ",sessions=" + strings.Join(sessions, " ")
+	}
+	line += fmt.Sprintf(",nsessions=%d", len(sessions))
+	if m := t.Memory; m != nil {
+		line += fmt.Sprintf(",totmem=%dkb,availmem=%dkb,physmem=%dkb", (m.Total+m.SwapTotal)>>10, (m.Available+m.SwapFree)>>10, m.Total>>10)
+	}
+	if t.CPUs > 0 {
+		line += fmt.Sprintf(",ncpus=%d", t.CPUs)
+	}
+	if t.Load != nil {
+		line += fmt.Sprintf(",loadave=%.2f", *t.Load)
+	}
+	if t.NetBytes != nil {
+		line += fmt.Sprintf(",netload=%d", *t.NetBytes)
+	}
+	return line + fmt.Sprintf(",state=free,version=%s,rectime=%d,jobs=%s", t.Version, t.At/1000, strings.Join(jobs, " "))
+}

@@ -1,0 +1,143 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"purser/core/resource"
+)
+
+// The tables are built on demand, because every command pays for package start-up.
+
+// ServerTable is the attributes of the server.
+func ServerTable() Table[ServerStatus] {
+	type S = ServerStatus
+	return Table[S]{
+		rows: slices.Concat([]attribute[S]{
+			derived("server_state", func(s *S) string { return s.State() }),
+			toggle("scheduling", func(s *S) *bool { return &s.Scheduling }).forOperators(),
+		}, loadRows(func(s *S) *Load { return &s.Load }), []attribute[S]{
+			list("managers", func(s *S) *[]string { return &s.Managers }, userAtHost),
+			list("operators", func(s *S) *[]string { return &s.Operators }, userAtHost),
+			list("acl_roots", func(s *S) *[]string { return &s.Roots }, anyItem),
+			text("default_queue", func(s *S) *string { return &s.DefaultQueue }),
+			optionalToggle("query_other_jobs", func(s *S) **bool { return &s.QueryOtherJobs }),
+		}, policyRows(func(s *S) *Policy { return &s.Policy }), []attribute[S]{
+			list("submit_hosts", func(s *S) *[]string { return &s.SubmitHosts }, anyItem),
+			optionalToggle("allow_node_submit", func(s *S) **bool { return &s.AllowNodeSubmit }),
+			optionalToggle("refuse_unrunnable", func(s *S) **bool { return &s.RefuseUnrunnable }),
+			seconds("node_fail_requeue", func(s *S) **int64 { return &s.NodeFailRequeue }),
+			optional("job_history_duration", func(s *S) **int64 { return &s.HistoryDuration }, resource.FormatDuration, resource.ParseDuration),
+			number("max_job_array_size", 1, func(s *S) **int64 { return &s.MaxArraySize }).alias("max_array_size"),
+			derived("server_name", func(s *S) string { return s.Name }),
+			derived("pbs_version", func(s *S) string { return s.Version }),
+			{torque: "next_job_number", show: func(s *S) []Field { return one(decimal(s.NextJob), false) }, edit: raiseNextJob},
+		}),
+		obsolete: `acl_host_enable acl_hosts auto_node_np down_on_error eligible_time_enable flatuid job_force_cancel_time
+			job_history_enable job_start_timeout job_stat_rate license_count log_events log_file_max_size log_file_roll_depth
+			log_keep_days log_level mail_domain mail_from max_concurrent_provision moab_array_compatible mom_job_sync
+			net_counter node_check_rate node_pack node_ping_rate note_append_on_error nppcu owner_purge pbs_license_info
+			pbs_license_linger_time pbs_license_max pbs_license_min poll_jobs rpp_highwater rpp_retry scheduler_iteration
+			tcp_timeout timeout_for_job_delete timeout_for_job_requeue`,
+	}
+}
+
+// State is PBS's word for whether the server schedules.
+func (s *Server) State() string {
+	if s.Scheduling {
+		return "Active"
+	}
+	return "Idle"
+}
+
+func raiseNextJob(s *ServerStatus, edit Edit, _ resource.Catalog) error {
+	next, err := strconv.ParseInt(edit.Value, 10, 48)
+	if edit.Op != Assign || err != nil || next < s.NextJob {
+		return Errorf(BadValue, "takes = and a number from %d up, because job ids never repeat", s.NextJob)
+	}
+	s.NextJob = next
+	return nil
+}
+
+func userAtHost(entry string) error {
+	if user, host, _ := strings.Cut(entry, "@"); user == "" || host == "" {
+		return Errorf(BadValue, "%q is not of the form user@host", entry)
+	}
+	return nil
+}
+
+// QueueTable is the attributes of a queue.
+func QueueTable() Table[QueueStatus] {
+	type Q = QueueStatus
+	return Table[Q]{
+		rows: slices.Concat([]attribute[Q]{
+			{torque: "queue_type", show: func(*Q) []Field { return one("Execution", true) }, edit: checkQueueType},
+			number("Priority", math.MinInt32, func(q *Q) **int64 { return &q.Priority }),
+		}, loadRows(func(q *Q) *Load { return &q.Load }), policyRows(func(q *Q) *Policy { return &q.Policy }), []attribute[Q]{
+			toggle("enabled", func(q *Q) *bool { return &q.Enabled }).forOperators(),
+			toggle("started", func(q *Q) *bool { return &q.Started }).forOperators(),
+		}),
+		obsolete: "mtime hasnodes",
+	}
+}
+
+func checkQueueType(_ *QueueStatus, edit Edit, _ resource.Catalog) error {
+	if edit.Op != Assign || edit.Value == "" || !strings.HasPrefix("execution", strings.ToLower(edit.Value)) {
+		return Errorf(Unsupported, "the only type is Execution")
+	}
+	return nil
+}
+
+func loadRows[T any](load func(*T) *Load) []attribute[T] {
+	return []attribute[T]{
+		derived("total_jobs", func(o *T) string { return strconv.Itoa(load(o).Counts.Total()) }),
+		derived("state_count", func(o *T) string {
+			c := load(o).Counts
+			return fmt.Sprintf("Transit:0 Queued:%d Held:%d Waiting:%d Running:%d Exiting:%d Complete:%d ",
+				c[Queued], c[Held], c[Waiting], c[Running], c[Exiting], c[Finished])
+		}),
+		derivedResources("resources_assigned", func(o *T) resource.List { return load(o).Assigned }),
+		derivedResources("resources_fenced", func(o *T) resource.List { return load(o).Fenced }),
+	}
+}
+
+func policyRows[T any](policy func(*T) *Policy) []attribute[T] {
+	return []attribute[T]{
+		number("max_running", 0, func(o *T) **int64 { return &policy(o).MaxRunning }),
+		optionalToggle("acl_user_enable", func(o *T) **bool { return &policy(o).UserACL }),
+		list("acl_users", func(o *T) *[]string { return &policy(o).Users }, anyItem),
+		resources("resources_max", func(o *T) *resource.List { return &policy(o).Max }, true, comparableOnly),
+		resources("resources_min", func(o *T) *resource.List { return &policy(o).Min }, true, comparableOnly),
+		resources("resources_default", func(o *T) *resource.List { return &policy(o).Defaults }, false, resource.Catalog.Check),
+		resources("resources_available", func(o *T) *resource.List { return &policy(o).Available }, true, poolsOnly),
+		seconds("keep_completed", func(o *T) **int64 { return &policy(o).KeepCompleted }),
+		seconds("kill_delay", func(o *T) **int64 { return &policy(o).KillDelay }),
+		text("comment", func(o *T) *string { return &policy(o).Comment }).forOperators(),
+	}
+}
+
+func comparableOnly(_ resource.Catalog, value resource.Value) error {
+	if !value.Type.Numeric() {
+		return Errorf(BadValue, "a %s has no minimum or maximum", value.Type)
+	}
+	return nil
+}
+
+func poolsOnly(catalog resource.Catalog, value resource.Value) error {
+	if d := catalog.Definition(value.Name); !d.Counted() && (resource.Builtin(d.Name) || d.OnNodes()) {
+		return Errorf(BadValue, "queues and the server offer only counted resources, and site resources without the flag h")
+	}
+	return nil
+}
+
+// ResourceTable is the attributes of a site's resource.
+func ResourceTable() Table[resource.Definition] {
+	type D = resource.Definition
+	return Table[D]{rows: []attribute[D]{
+		text("type", func(d *D) *string { return (*string)(&d.Type) }),
+		text("flag", func(d *D) *string { return &d.Flags }),
+	}}
+}

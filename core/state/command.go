@@ -1,0 +1,98 @@
+package state
+
+import (
+	"purser/core/model"
+)
+
+// Command is one change. Exactly one of its operations is set.
+type Command struct {
+	At model.Time `json:"at"`
+	// Key, if set, makes a repeat of the command return the first one's result.
+	Key RequestKey `json:"key,omitzero"`
+
+	Init      *Init        `json:"init,omitempty"`
+	Configure *Configure   `json:"configure,omitempty"`
+	AddToken  *model.Token `json:"add_token,omitempty"`
+	Enrol     *Enrol       `json:"enrol,omitempty"`
+	Boot      *Boot        `json:"boot,omitempty"`
+	Lose      *Lose        `json:"lose,omitempty"`
+	Submit    *Submit      `json:"submit,omitempty"`
+	Control   *Control     `json:"control,omitempty"`
+	Start     *Start       `json:"start,omitempty"`
+	End       *End         `json:"end,omitempty"`
+	Tick      *Tick        `json:"tick,omitempty"`
+	Archive   *Archive     `json:"archive,omitempty"`
+}
+
+// Result is what came of a command.
+type Result struct {
+	// Err means that nothing changed.
+	Err *model.Error `json:"-"`
+	// Job is the id that a Submit gave.
+	Job *model.JobID `json:"job,omitempty"`
+	// Refusals has an entry, perhaps nil, for each target of a Control.
+	Refusals []*model.Error `json:"refusals,omitempty"`
+	// Nodes must be told what they should now hold.
+	Nodes []string `json:"-"`
+}
+
+// Failure is Err as an error.
+func (r Result) Failure() error {
+	if r.Err == nil {
+		return nil
+	}
+	return r.Err
+}
+
+// Apply is the only way in which the state changes.
+func (s *State) Apply(c Command) Result {
+	if earlier, repeated := s.Receipt(c.Key); repeated {
+		return earlier
+	}
+	s.now = c.At
+	result, err := s.dispatch(c)
+	if err != nil {
+		return Result{Err: model.AsError(err)}
+	}
+	s.settleDependents()
+	s.receipts.expire(s.now)
+	if c.Key != (RequestKey{}) {
+		s.receipts.add(&Receipt{c.Key, s.now, result})
+	}
+	result.Nodes = s.Ledger.TakeChanged()
+	return result
+}
+
+func (s *State) dispatch(c Command) (result Result, err error) {
+	switch {
+	case c.Init != nil:
+		err = s.initialise(c.Init)
+	case c.Configure != nil:
+		err = s.configure(c.Configure)
+	case c.AddToken != nil:
+		s.addToken(c.AddToken)
+	case c.Enrol != nil:
+		err = s.enrol(c.Enrol)
+	case c.Boot != nil:
+		err = s.boot(c.Boot)
+	case c.Lose != nil:
+		s.lose(c.Lose)
+	case c.Submit != nil:
+		result.Job, err = s.submit(c.Submit)
+	case c.Control != nil:
+		result.Refusals = s.control(c.Control)
+	case c.Start != nil:
+		err = s.start(c.Start)
+	case c.End != nil:
+		s.end(c.End)
+	case c.Tick != nil:
+		s.tick()
+	case c.Archive != nil:
+		s.archive(c.Archive)
+	default:
+		err = model.Errorf(model.Internal, "the command has no operation")
+	}
+	return result, err
+}
+
+func stale(what string) error { return model.Errorf(model.Stale, "%s changed meanwhile", what) }

@@ -1,0 +1,126 @@
+package state
+
+import (
+	"slices"
+
+	"purser/core/ledger"
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+// Init founds a cluster, with one started default queue.
+type Init struct {
+	Cluster string   `json:"cluster"`
+	Name    string   `json:"name"`
+	Roots   []string `json:"roots,omitempty"`
+}
+
+func (s *State) initialise(c *Init) error {
+	if s.Cluster != "" {
+		return stale("the cluster")
+	}
+	s.Cluster, s.Epoch = c.Cluster, 1
+	s.Server = &model.Server{Name: c.Name, Scheduling: true, DefaultQueue: "batch", Roots: c.Roots}
+	s.Queues.Set("batch", &model.Queue{Name: "batch", Enabled: true, Started: true})
+	return nil
+}
+
+// Configure replaces settings, all at once or not at all.
+type Configure struct {
+	// Read is the revisions that the new values were made from.
+	Read         Revisions         `json:"read"`
+	Server       *model.Server     `json:"server,omitempty"`
+	NextJob      int64             `json:"next_job,omitempty"`
+	Catalog      *resource.Catalog `json:"catalog,omitempty"`
+	Queues       []*model.Queue    `json:"queues,omitempty"`
+	Nodes        []*model.Node     `json:"nodes,omitempty"`
+	DeleteQueues []string          `json:"delete_queues,omitempty"`
+	// DeleteNodes also revokes the hosts' enrolment.
+	DeleteNodes []string `json:"delete_nodes,omitempty"`
+}
+
+func (s *State) configure(c *Configure) error {
+	if err := s.checkConfigure(c); err != nil {
+		return err
+	}
+	if c.Server != nil {
+		s.Server = c.Server
+	}
+	if c.Catalog != nil {
+		s.Catalog = *c.Catalog
+	}
+	s.NextJob = max(s.NextJob, c.NextJob)
+	for _, queue := range c.Queues {
+		s.Queues.Set(queue.Name, queue)
+	}
+	for _, name := range c.DeleteQueues {
+		s.Queues.Delete(name)
+	}
+	for _, node := range c.Nodes {
+		s.putNode(*node)
+	}
+	for _, name := range c.DeleteNodes {
+		for _, fenced := range s.Ledger.Node(name).Holdings {
+			s.Ledger.Release(fenced.Run, name)
+		}
+		s.Nodes.Delete(name)
+		s.Hosts.Delete(name)
+		s.Revisions.Nodes++
+	}
+	if c.Server != nil || c.Catalog != nil || len(c.Queues)+len(c.DeleteQueues) > 0 {
+		s.Revisions.Settings++
+	}
+	return nil
+}
+
+func (s *State) checkConfigure(c *Configure) error {
+	if c.Read.Settings != s.Revisions.Settings || len(c.Nodes) > 0 && c.Read.Nodes != s.Revisions.Nodes {
+		return stale("the settings")
+	}
+	for _, name := range c.DeleteQueues {
+		if jobs := s.Counts(name).Total(); jobs > 0 {
+			return model.Errorf(model.InUse, "Cannot delete busy queue: %s has %d jobs", name, jobs)
+		}
+	}
+	for _, name := range c.DeleteNodes {
+		for _, holding := range s.Ledger.Node(name).Holdings {
+			if holding.Status != ledger.Fenced {
+				return model.Errorf(model.InUse, "%s holds job %s; if the node is gone for good, end the job with qdel -p", name, holding.Run.Job)
+			}
+		}
+	}
+	for _, old := range s.Catalog {
+		if c.Catalog != nil && !slices.Contains(*c.Catalog, old) {
+			if user := s.userOf(old.Name); user != "" {
+				return model.Errorf(model.InUse, "resource %s cannot change while %s names it", old.Name, user)
+			}
+		}
+	}
+	return nil
+}
+
+// userOf names something that has a value for a resource.
+func (s *State) userOf(name string) string {
+	names := func(p *model.Policy) bool {
+		return p.Defaults.Has(name) || p.Min.Has(name) || p.Max.Has(name) || p.Available.Has(name)
+	}
+	if names(&s.Server.Policy) {
+		return "the server"
+	}
+	for queue := range s.Queues.Values() {
+		if names(&queue.Policy) {
+			return "queue " + queue.Name
+		}
+	}
+	for node := range s.Nodes.Values() {
+		if node.Available.Has(name) {
+			return "node " + node.Name
+		}
+	}
+	for job := range s.Jobs.Values() {
+		if job.Phase != model.Done && (job.Spec.Resources.Has(name) || job.Spec.Request.Names(name)) {
+			return "job " + job.ID.String()
+		}
+	}
+	return ""
+}

@@ -1,0 +1,130 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"purser/core/ledger"
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+// Action is what a Control does.
+type Action string
+
+// A Purge ends a job without waiting for its nodes.
+const (
+	Delete  Action = "delete"
+	Purge   Action = "purge"
+	Hold    Action = "hold"
+	Release Action = "release"
+)
+
+// Control acts on each of some jobs, or says why not.
+type Control struct {
+	Action Action        `json:"action"`
+	Jobs   []model.JobID `json:"jobs"`
+	// Indices, if set, chooses among the members of each array.
+	Indices resource.Set `json:"indices,omitempty"`
+	Holds   model.Holds  `json:"holds,omitempty"`
+	Message string       `json:"message,omitempty"`
+	User    string       `json:"user"`
+	// Operator lets User act on anyone's jobs.
+	Operator bool `json:"operator,omitempty"`
+}
+
+func (s *State) control(c *Control) []*model.Error {
+	refusals := make([]*model.Error, len(c.Jobs))
+	for i, id := range c.Jobs {
+		refusals[i] = model.AsError(s.controlOne(c, id))
+	}
+	return refusals
+}
+
+// ErrFinished refuses an action on a job that is over.
+var ErrFinished = model.Errorf(model.WrongState, "invalid state for job - COMPLETE")
+
+// ErrNotOwner refuses an action on someone else's job.
+var ErrNotOwner = model.Errorf(model.Forbidden, "the job belongs to another user")
+
+func (s *State) controlOne(c *Control, id model.JobID) error {
+	job := s.Find(id)
+	switch {
+	case job == nil:
+		return model.Errorf(model.UnknownJob, "no such job")
+	case !c.Operator && job.Spec.Owner != c.User:
+		return ErrNotOwner
+	case !c.Operator && (c.Action == Purge || c.Holds&^model.UserHold != 0):
+		return model.Errorf(model.Forbidden, "only an operator may force a deletion or change a hold other than u")
+	case job.Phase == model.Done:
+		return ErrFinished
+	case c.Indices != nil && job.Array == nil:
+		return model.Errorf(model.BadArray, "a range needs a whole array, such as %d[]", id.Seq)
+	}
+	var changed bool
+	switch {
+	case job.Array != nil && c.Indices != nil:
+		positions := job.Array.Positions(c.Indices).Intersect(job.Array.Members)
+		if len(positions) == 0 {
+			return model.Errorf(model.BadArray, "the array has no member in %s", c.Indices)
+		}
+		changed = s.controlMembers(c, id.Seq, positions)
+	case job.Array != nil:
+		changed = s.controlMembers(c, id.Seq, job.Array.Members)
+	case s.Jobs.Get(id) == nil:
+		position, _ := s.Jobs.Get(model.ArrayID(id.Seq)).Array.Position(id.Index)
+		changed = s.controlMembers(c, id.Seq, resource.One(position))
+	default:
+		changed = s.controlRecord(c, *job)
+	}
+	if c.Action == Release && !changed {
+		return model.Errorf(model.NotHeld, "the job has no hold of type %s", c.Holds)
+	}
+	return nil
+}
+
+func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (changed bool) {
+	job := *s.Jobs.Get(model.ArrayID(seq))
+	switch {
+	case len(positions.Intersect(job.Array.Pending)) == 0:
+	case c.Action == Hold || c.Action == Release:
+		s.editArray(seq, func(array *model.Array) { changed = array.SetHolds(positions, c.Holds, c.Action == Hold) })
+	default:
+		if positions.Len() == job.Array.Progress.Total {
+			job.Outcome, job.Comment = &model.Outcome{Cause: model.Stopped}, c.epitaph()
+		}
+		s.drop(job, positions)
+	}
+	for _, member := range slices.Collect(s.Members(seq)) {
+		if position, _ := job.Array.Position(member.ID.Index); positions.Has(position) && member.Phase != model.Done {
+			changed = s.controlRecord(c, *member) || changed
+		}
+	}
+	return changed
+}
+
+func (c *Control) epitaph() string {
+	return strings.TrimSuffix("Job deleted at request of "+c.User+": "+c.Message, ": ")
+}
+
+func (s *State) controlRecord(c *Control, job model.Job) (changed bool) {
+	switch before := job.Holds; {
+	case c.Action == Hold:
+		job.Holds |= c.Holds
+	case c.Action == Release:
+		if job.Holds &^= c.Holds; job.Holds == before {
+			return false
+		}
+	case job.Phase == model.Pending:
+		job.Phase, job.Outcome, job.Comment = model.Done, &model.Outcome{Cause: model.Stopped}, c.epitaph()
+	case c.Action == Purge:
+		job.Deleted, job.Comment = true, c.epitaph()
+		s.fence(job, &model.Outcome{Cause: model.Stopped})
+		return true
+	default:
+		job.Phase, job.Deleted, job.Comment = model.Closing, true, c.epitaph()
+		s.Ledger.SetStatus(job.Run(), ledger.Releasing)
+	}
+	s.put(job)
+	return true
+}

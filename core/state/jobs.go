@@ -1,0 +1,97 @@
+package state
+
+import (
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+// put is the one way in which a job's record changes. It keeps the indexes, a
+// member's array and the numbering of finished jobs in step.
+func (s *State) put(job model.Job) {
+	old := s.Jobs.Get(job.ID)
+	if job.Array != nil && job.Array.Progress.Over() {
+		job.Phase = model.Done
+		if job.Outcome == nil {
+			job.Outcome = &model.Outcome{Cause: model.Exited, Code: min(job.Array.Progress.Failed, 1)}
+		}
+	}
+	if job.Modified = s.now; job.Eligible == 0 && job.Startable() > 0 {
+		job.Eligible = s.now
+	}
+	if job.Phase == model.Done {
+		s.unlink(job.ID, job.Depends)
+		job.Ended, job.WaitUntil = s.now, 0
+		s.Ended++
+		s.Finished.Set(s.Ended, job.ID)
+	}
+	if old != nil {
+		s.remove(old)
+	}
+	s.add(&job)
+	s.Jobs.Set(job.ID, &job)
+
+	var before model.Progress
+	if old != nil {
+		before = old.Progress()
+	}
+	if job.Progress() != before {
+		s.advanced = append(s.advanced, job.ID)
+	}
+	if job.ID.IsMember() {
+		s.editArray(job.ID.Seq, func(array *model.Array) {
+			if old == nil {
+				position, _ := array.Position(job.ID.Index)
+				array.Take(resource.One(position))
+			} else {
+				tally(array, old, -1)
+			}
+			tally(array, &job, 1)
+		})
+	}
+}
+
+func tally(array *model.Array, member *model.Job, sign int) {
+	array.Progress = array.Progress.Plus(member.Progress(), sign)
+	if member.Phase != model.Done {
+		array.Live += sign
+	}
+	if member.Phase == model.Active || member.Phase == model.Closing {
+		array.Running += sign
+	}
+}
+
+func (s *State) editArray(seq int64, edit func(*model.Array)) {
+	job := *s.Jobs.Get(model.ArrayID(seq))
+	array := *job.Array
+	edit(&array)
+	job.Array = &array
+	s.put(job)
+}
+
+// Tick releases the jobs whose time has come.
+type Tick struct{}
+
+func (s *State) tick() {
+	for {
+		timer, _, found := s.timers.First()
+		if !found || timer.at > s.now {
+			return
+		}
+		job := *s.Jobs.Get(timer.id)
+		job.WaitUntil = 0
+		s.put(job)
+	}
+}
+
+// Archive forgets finished jobs that the history now holds.
+type Archive struct {
+	Through int64 `json:"through"`
+}
+
+func (s *State) archive(c *Archive) {
+	for s.Archived < min(c.Through, s.Ended) {
+		s.Archived++
+		s.Jobs.Delete(s.Finished.Get(s.Archived))
+		s.Finished.Delete(s.Archived)
+	}
+}

@@ -1,0 +1,133 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+
+	"purser/core/ledger"
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+// Start is the scheduler's proposal to run a job. The job gets all that it
+// asked for, or the command is refused.
+type Start struct {
+	Job        model.JobID `json:"job"`
+	Placements []Placement `json:"placements"`
+}
+
+// Placement puts some pieces of one chunk on one node.
+type Placement struct {
+	Chunk int    `json:"chunk,omitempty"`
+	Node  string `json:"node"`
+	Count int64  `json:"count"`
+}
+
+func (s *State) start(c *Start) error {
+	found := s.Find(c.Job)
+	if found == nil || found.Array != nil || found.Startable() == 0 {
+		return model.Errorf(model.Stale, "job %s cannot start now", c.Job)
+	}
+	job := *found
+	job.Runs++
+	shares, err := s.shares(&job.Spec.Request, c.Placements)
+	if err == nil {
+		err = s.checkLimits(job.Spec, shares)
+	}
+	if err == nil {
+		request := job.Spec.Request
+		err = s.Ledger.Grant(
+			ledger.Allocation{Run: job.Run(), Queue: job.Spec.Queue, Shares: shares, Tokens: request.Tokens, Exclusive: request.Exclusive},
+			func(node string) resource.Bundle { return s.Nodes.Get(node).Capacity() })
+	}
+	if err != nil {
+		return model.Errorf(model.Stale, "job %s cannot start: %v", c.Job, err)
+	}
+	job.Phase, job.Started, job.Shares, job.Comment = model.Active, s.now, shares, ""
+	s.put(job)
+	return nil
+}
+
+// shares checks placements against the request, and picks slots and GPUs.
+func (s *State) shares(request *resource.Request, placements []Placement) ([]model.Share, error) {
+	var shares []model.Share
+	shareOf, placed := map[string]int{}, make([]int64, len(request.Chunks))
+	for _, p := range placements {
+		node := s.Nodes.Get(p.Node)
+		if node == nil || node.Offline {
+			return nil, fmt.Errorf("%s is offline or unknown", p.Node)
+		}
+		if p.Chunk < 0 || p.Chunk >= len(placed) || p.Count < 1 || p.Count > request.Chunks[p.Chunk].Count-placed[p.Chunk] {
+			return nil, errors.New("the placement has a piece that was not asked for")
+		}
+		chunk := &request.Chunks[p.Chunk]
+		if what, lacks := node.Lacks(chunk); lacks {
+			return nil, fmt.Errorf("%s lacks %s", p.Node, what)
+		}
+		placed[p.Chunk] += p.Count
+		if _, seen := shareOf[p.Node]; !seen {
+			shareOf[p.Node], shares = len(shares), append(shares, model.Share{Node: p.Node})
+		}
+		share := &shares[shareOf[p.Node]]
+		share.Amounts = share.Amounts.Plus(chunk.Each, p.Count)
+		if chunk.Ranks == 0 {
+			share.Ranks += chunk.Each.Cores * p.Count
+		}
+		share.Ranks += chunk.Ranks * p.Count
+	}
+	for i, chunk := range request.Chunks {
+		if placed[i] != chunk.Count {
+			return nil, errors.New("the placement is only part of the request")
+		}
+	}
+	if n := int64(len(shares)); n < request.FewestNodes() || n > request.MostNodes() {
+		return nil, fmt.Errorf("%d nodes do not give place=%s", n, request.Arrangement)
+	}
+	for i := range shares {
+		share := &shares[i]
+		capacity, use := s.Nodes.Get(share.Node).Capacity(), s.Ledger.Node(share.Node)
+		if request.AllCores {
+			share.Amounts.Cores = max(share.Amounts.Cores, capacity.Cores)
+			share.Ranks = share.Amounts.Cores
+		}
+		share.Slots = use.FreeSlots(capacity).Lowest(int(share.Amounts.Cores))
+		share.GPUs = use.FreeGPUs(capacity).Lowest(int(share.Amounts.GPUs))
+	}
+	return shares, nil
+}
+
+// Pool is the server or a queue, with what its jobs have taken.
+type Pool struct {
+	// Name is "the server" or "queue batch".
+	Name    string
+	Policy  *model.Policy
+	Taken   resource.Bundle
+	Running int64
+}
+
+// ServerPool is the pool of all jobs.
+func (s *State) ServerPool() Pool {
+	return Pool{"the server", &s.Server.Policy, s.Ledger.Total().Taken(), int64(s.total[model.Running] + s.total[model.Exiting])}
+}
+
+// QueuePool is the pool of a queue that exists.
+func (s *State) QueuePool(name string) Pool {
+	counts := s.Counts(name)
+	return Pool{"queue " + name, &s.Queues.Get(name).Policy, s.Ledger.Queue(name).Taken(), int64(counts[model.Running] + counts[model.Exiting])}
+}
+
+func (s *State) checkLimits(spec *model.Spec, shares []model.Share) error {
+	need := spec.Request.Tokens.With(resource.NodeCount, int64(len(shares)))
+	for _, share := range shares {
+		need = need.Plus(share.Amounts, 1)
+	}
+	for _, pool := range []Pool{s.ServerPool(), s.QueuePool(spec.Queue)} {
+		if value, short := pool.Policy.Short(pool.Taken, need); short {
+			return fmt.Errorf("%s has too little %s", pool.Name, value.Name)
+		}
+		if limit := pool.Policy.MaxRunning; limit != nil && pool.Running >= *limit {
+			return fmt.Errorf("%s is at max_running", pool.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+// Package state is the replicated state machine. Apply is deterministic: it
+// reads no clock, does no I/O, and validates before it changes anything.
+package state
+
+import (
+	"cmp"
+	"iter"
+	"strings"
+
+	"purser/core/ledger"
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/sorted"
+)
+
+// Header is the part of the state that is not a collection.
+type Header struct {
+	// Cluster is empty until Init.
+	Cluster string           `json:"cluster"`
+	Epoch   uint64           `json:"epoch"`
+	Server  *model.Server    `json:"server"`
+	Catalog resource.Catalog `json:"catalog,omitempty"`
+	NextJob int64            `json:"next_job"`
+	// Ended numbers finished jobs. Those up to Archived have moved to the history.
+	Ended    int64 `json:"ended"`
+	Archived int64 `json:"archived"`
+	// Revisions tell a reader whether what it saw still holds.
+	Revisions Revisions `json:"revisions"`
+}
+
+// Revisions each rise when their part of the state changes.
+type Revisions struct {
+	// Settings covers the server, queues and the catalog.
+	Settings uint64 `json:"settings"`
+	Nodes    uint64 `json:"nodes"`
+	// Freed rises when resources, or room under a limit, come back.
+	Freed uint64 `json:"freed"`
+}
+
+// State changes only through Apply. Its clones may have any number of readers.
+type State struct {
+	Header
+	Queues sorted.Map[string, *model.Queue]
+	Nodes  sorted.Map[string, *model.Node]
+	Hosts  sorted.Map[string, *model.Host]
+	Tokens sorted.Map[model.Hash, *model.Token]
+	// Jobs holds finished jobs too, until they are archived.
+	Jobs sorted.Map[model.JobID, *model.Job]
+	// Finished maps the numbers above Archived to their jobs.
+	Finished sorted.Map[int64, model.JobID]
+	Ledger   *ledger.Ledger
+
+	receipts receipts
+	indexes
+
+	// Scratch space of the command being applied.
+	now      model.Time
+	advanced []model.JobID
+}
+
+// New returns the state before any command.
+func New() *State {
+	return &State{
+		Header:   Header{Server: &model.Server{}},
+		Queues:   sorted.NewMap[string, *model.Queue](strings.Compare),
+		Nodes:    sorted.NewMap[string, *model.Node](strings.Compare),
+		Hosts:    sorted.NewMap[string, *model.Host](strings.Compare),
+		Tokens:   sorted.NewMap[model.Hash, *model.Token](cmp.Compare),
+		Jobs:     sorted.NewMap[model.JobID, *model.Job](model.JobID.Compare),
+		Finished: sorted.NewMap[int64, model.JobID](cmp.Compare),
+		Ledger:   ledger.New(),
+		receipts: newReceipts(),
+		indexes:  newIndexes(),
+	}
+}
+
+// Clone takes constant time. Only the writer may call it.
+func (s *State) Clone() *State {
+	return &State{
+		Header: s.Header,
+		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(),
+		Jobs: s.Jobs.Clone(), Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
+		receipts: s.receipts.clone(), indexes: s.clone(),
+	}
+}
+
+// Find also describes a member that has no record of its own. It is nil for a
+// job that never was, or has been archived.
+func (s *State) Find(id model.JobID) *model.Job {
+	if job := s.Jobs.Get(id); job != nil || !id.IsMember() {
+		return job
+	}
+	if array := s.Jobs.Get(model.ArrayID(id.Seq)); array != nil {
+		if position, exists := array.Array.Position(id.Index); exists {
+			return array.Member(position, array.Array.Next())
+		}
+	}
+	return nil
+}
+
+// Members iterates over the members of an array that have their own record.
+func (s *State) Members(seq int64) iter.Seq[*model.Job] {
+	return func(yield func(*model.Job) bool) {
+		for id, job := range s.Jobs.From(model.JobID{Seq: seq}) {
+			if id.Seq != seq || !yield(job) {
+				return
+			}
+		}
+	}
+}
+
+// Counts gives a queue's live jobs by state.
+func (s *State) Counts(queue string) model.Counts { return s.counts.Get(queue) }
+
+// TotalCounts is Counts over all queues.
+func (s *State) TotalCounts() model.Counts { return s.total }
+
+// NextTimer is when a Tick will have work, or zero.
+func (s *State) NextTimer() model.Time {
+	first, _, _ := s.timers.First()
+	return first.at
+}
+
+// Shapes iterates over the first startable job of each shape.
+func (s *State) Shapes() iter.Seq[*model.Job] {
+	return func(yield func(*model.Job) bool) {
+		for key, job, ok := s.ready.First(); ok && yield(job); {
+			key, job, ok = s.readyFrom(readyKey{shape: key.shape + "\x00"})
+		}
+	}
+}
+
+// NextOfShape is the startable job that follows this one within its shape, or nil.
+func (s *State) NextOfShape(job *model.Job) *model.Job {
+	after := readyKeyOf(job)
+	after.id.Index++
+	if key, next, ok := s.readyFrom(after); ok && key.shape == after.shape {
+		return next
+	}
+	return nil
+}
+
+func (s *State) readyFrom(start readyKey) (readyKey, *model.Job, bool) {
+	for key, job := range s.ready.From(start) {
+		return key, job, true
+	}
+	return readyKey{}, nil, false
+}

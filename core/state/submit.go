@@ -1,0 +1,120 @@
+package state
+
+import (
+	"slices"
+
+	"purser/core/model"
+)
+
+// Submit adds a job that admission has accepted.
+type Submit struct {
+	// Settings is the revision that admission read.
+	Settings uint64       `json:"settings"`
+	Spec     *model.Spec  `json:"spec"`
+	Array    *model.Array `json:"array,omitempty"`
+	Holds    model.Holds  `json:"holds,omitempty"`
+	// Depends are the job's parents. Archived has the progress of those that admission found in the history.
+	Depends  []model.Dependency `json:"depends,omitempty"`
+	Archived []ArchivedParent   `json:"archived,omitempty"`
+	Awaits   int                `json:"awaits,omitempty"`
+	// Before makes other jobs, each named as Parent, wait for this one.
+	Before []model.Dependency `json:"before,omitempty"`
+}
+
+// ArchivedParent is how a job that has left the state ended.
+type ArchivedParent struct {
+	ID       model.JobID    `json:"id"`
+	Progress model.Progress `json:"progress"`
+}
+
+func (s *State) submit(c *Submit) (*model.JobID, error) {
+	if c.Settings != s.Revisions.Settings || s.Queues.Get(c.Spec.Queue) == nil {
+		return nil, stale("the settings")
+	}
+	job := model.Job{ID: model.PlainID(s.NextJob), Spec: c.Spec, Phase: model.Pending, Holds: c.Holds, Awaits: c.Awaits, Created: s.now}
+	if c.Array != nil {
+		array := *c.Array
+		array.SetHolds(array.Members, c.Holds, true)
+		job.ID, job.Array, job.Holds = model.ArrayID(s.NextJob), &array, 0
+	}
+	if c.Spec.NotBefore > s.now {
+		job.WaitUntil = c.Spec.NotBefore
+	}
+	unmet, broken, err := s.judgeAtSubmission(c)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkBefore(c, unmet); err != nil {
+		return nil, err
+	}
+
+	s.NextJob++
+	job.Depends = unmet
+	s.link(job.ID, unmet)
+	s.put(job)
+	for _, before := range c.Before {
+		child := *s.Jobs.Get(before.Parent)
+		added := []model.Dependency{{On: before.On, Parent: job.ID}}
+		child.Depends, child.Awaits = slices.Concat(child.Depends, added), child.Awaits-1
+		s.link(child.ID, added)
+		s.put(child)
+	}
+	if broken != nil {
+		s.abandon(job.ID, *broken)
+	}
+	return &job.ID, nil
+}
+
+func (s *State) judgeAtSubmission(c *Submit) (unmet []model.Dependency, broken *model.Dependency, err error) {
+	archived := map[model.JobID]model.Progress{}
+	for _, parent := range c.Archived {
+		archived[parent.ID] = parent.Progress
+	}
+	for _, dependency := range c.Depends {
+		progress, known := archived[dependency.Parent]
+		if parent := s.Find(dependency.Parent); parent != nil {
+			progress = parent.Progress()
+		} else if !known {
+			return nil, nil, stale("job " + dependency.Parent.String())
+		}
+		met, possible := dependency.Judge(progress)
+		if !met {
+			unmet = append(unmet, dependency)
+		}
+		if !possible {
+			broken = &dependency
+		}
+	}
+	return unmet, broken, nil
+}
+
+func (s *State) checkBefore(c *Submit, parents []model.Dependency) error {
+	named := map[model.JobID]int{}
+	for _, before := range c.Before {
+		named[before.Parent]++
+		switch child := s.Jobs.Get(before.Parent); {
+		case child != nil && child.Spec.Owner != c.Spec.Owner:
+			return model.Errorf(model.Forbidden, "job %s belongs to another user", before.Parent)
+		case child == nil || child.Phase != model.Pending || child.Awaits < named[before.Parent]:
+			return model.Errorf(model.BadDependency, "job %s is not waiting with depend=on:N for one more job", before.Parent)
+		}
+	}
+	if len(named) == 0 {
+		return nil
+	}
+	// A job that waited for its own descendant would wait for ever.
+	visited := map[int64]bool{}
+	for parents = slices.Clone(parents); len(parents) > 0; parents = parents[1:] {
+		seq := parents[0].Parent.Seq
+		for _, id := range []model.JobID{model.PlainID(seq), model.ArrayID(seq)} {
+			if named[id] > 0 {
+				return model.Errorf(model.BadDependency, "job %s would wait for itself", id)
+			}
+			if ancestor := s.Jobs.Get(id); ancestor != nil && !visited[seq] {
+				parents = append(parents, ancestor.Depends...)
+			}
+		}
+		visited[seq] = true
+	}
+	return nil
+}
