@@ -149,3 +149,32 @@ func (t Table[T]) Apply(object *T, edit Edit, catalog resource.Catalog) (notice 
 	}
 	return "", nil
 }
+
+// Verb is what a Change does.
+type Verb string
+
+// Unsetting is a Set whose edits are Unset.
+const (
+	Create Verb = "create"
+	Delete Verb = "delete"
+	Set    Verb = "set"
+)
+
+// Kind is a kind of object that has settings.
+type Kind string
+
+// The kinds of qmgr.
+const (
+	ServerKind   Kind = "server"
+	QueueKind    Kind = "queue"
+	NodeKind     Kind = "node"
+	ResourceKind Kind = "resource"
+)
+
+// Change is made to all the named objects, or to none.
+type Change struct {
+	Verb  Verb     `json:"verb"`
+	Kind  Kind     `json:"kind"`
+	Names []string `json:"names,omitempty"`
+	Edits []Edit   `json:"edits,omitempty"`
+}

@@ -100,3 +100,12 @@ func (d Dependency) Judge(parent Progress) (met, possible bool) {
 	}
 	return parent.Failed >= need, parent.Total-parent.Succeeded >= need
 }
+
+// DependencyRef is a dependency as a user gives it.
+type DependencyRef struct {
+	On    Condition `json:"on"`
+	Job   JobRef    `json:"job"`
+	Count int       `json:"count,omitempty"`
+	// Before turns it round: Job waits for the one being submitted.
+	Before bool `json:"before,omitempty"`
+}

@@ -1,0 +1,159 @@
+package api
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/system"
+)
+
+// answerTimeout bounds the wait for a daemon that accepts a request and then says nothing.
+const answerTimeout = 60 * time.Second
+
+// Client talks to the daemon on this host.
+type Client struct {
+	Socket string
+	// Patience is how long to go on retrying while the head cannot be reached.
+	Patience time.Duration
+	// Server is the server's name, known after any answer.
+	Server string
+}
+
+// NewClient follows PURSER_SOCKET and PURSER_TIMEOUT.
+func NewClient() (*Client, error) {
+	client := &Client{Socket: Socket(), Patience: 30 * time.Second}
+	if text := os.Getenv("PURSER_TIMEOUT"); text != "" {
+		seconds, err := strconv.ParseFloat(text, 32)
+		if err != nil || !(seconds >= 0 && seconds < 1e9) {
+			return nil, fmt.Errorf("PURSER_TIMEOUT=%s is not a number of seconds", text)
+		}
+		client.Patience = time.Duration(seconds * float64(time.Second))
+	}
+	return client, nil
+}
+
+// call repeats a request under one idempotency key until it has a whole answer.
+func (c *Client) call(method, path string, body []byte, read func(*json.Decoder) error) error {
+	key, deadline := rand.Text(), time.Now().Add(c.Patience)
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := c.try(method, path, key, body, read)
+		if refusal, ok := errors.AsType[*model.Error](err); err == nil || ok && refusal.Code != model.Unavailable {
+			return err
+		}
+		if errors.Is(err, os.ErrPermission) || time.Now().After(deadline) {
+			// Workflow tools look for these words.
+			return model.Errorf(model.Unavailable, "cannot connect to server (errno=111) Connection refused: %v", err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// try uses a connection of its own, which costs a command less than a Transport would.
+func (c *Client) try(method, path, key string, body []byte, read func(*json.Decoder) error) error {
+	request, err := http.NewRequest(method, "http://purser/v1/"+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set(KeyHeader, key)
+	conn, err := system.Dial(c.Socket)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := conn.SetDeadline(time.Now().Add(max(c.Patience, answerTimeout))); err != nil {
+		return err
+	}
+	// A daemon may refuse, and say why, before it has read the whole request.
+	writeErr := request.Write(conn)
+	response, err := http.ReadResponse(bufio.NewReaderSize(conn, 64<<10), request)
+	if err != nil {
+		return errors.Join(writeErr, err)
+	}
+	defer response.Body.Close()
+	c.Server = response.Header.Get(ServerHeader)
+	if response.StatusCode == http.StatusOK {
+		return read(json.NewDecoder(response.Body))
+	}
+	text, err := io.ReadAll(response.Body)
+	if refusal := new(model.Error); err == nil && json.Unmarshal(text, refusal) == nil {
+		return refusal
+	} else if err == nil {
+		return model.Errorf(model.Internal, "the server answered %s", response.Status)
+	}
+	return err
+}
+
+func get[T any](c *Client, path string) (answer T, err error) {
+	err = c.call(http.MethodGet, path, nil, func(d *json.Decoder) error { return d.Decode(&answer) })
+	return answer, err
+}
+
+func post[T, B any](c *Client, path string, request B) (answer T, err error) {
+	body, err := json.Marshal(request)
+	if err == nil {
+		err = c.call(http.MethodPost, path, body, func(d *json.Decoder) error { return d.Decode(&answer) })
+	}
+	return answer, err
+}
+
+// Cluster describes the cluster.
+func (c *Client) Cluster() (Cluster, error) { return get[Cluster](c, "cluster") }
+
+// Status gives the server's settings and load.
+func (c *Client) Status() (model.ServerStatus, error) { return get[model.ServerStatus](c, "server") }
+
+// Queues lists every queue.
+func (c *Client) Queues() ([]model.QueueStatus, error) { return get[[]model.QueueStatus](c, "queues") }
+
+// Nodes lists every node.
+func (c *Client) Nodes() ([]model.NodeStatus, error) { return get[[]model.NodeStatus](c, "nodes") }
+
+// Resources lists the site's own resources.
+func (c *Client) Resources() (resource.Catalog, error) { return get[resource.Catalog](c, "resources") }
+
+// Audit checks the books.
+func (c *Client) Audit() (Audit, error) { return get[Audit](c, "audit") }
+
+// Submit returns once the job is on the head's disk.
+func (c *Client) Submit(s Submission) (Submitted, error) { return post[Submitted](c, "jobs", s) }
+
+// Control takes the action "delete", "hold" or "release".
+func (c *Client) Control(action string, control Control) (Controlled, error) {
+	return post[Controlled](c, "jobs/"+action, control)
+}
+
+// Change alters settings.
+func (c *Client) Change(change model.Change) (Changed, error) {
+	return post[Changed](c, "settings", change)
+}
+
+// Token makes an enrolment token.
+func (c *Client) Token(request TokenRequest) (Token, error) { return post[Token](c, "tokens", request) }
+
+// Enrol admits the agent on the head's own host.
+func (c *Client) Enrol(e Enrolment) (Membership, error) { return post[Membership](c, "hosts", e) }
+
+// Jobs returns a whole list or an error, never a part.
+func (c *Client) Jobs(query JobQuery) (lines []JobLine, err error) {
+	err = c.call(http.MethodGet, "jobs?"+query.encode(), nil, func(d *json.Decoder) error {
+		for lines = nil; ; {
+			var line JobLine
+			if err := d.Decode(&line); err != nil || line.End {
+				return err
+			}
+			lines = append(lines, line)
+		}
+	})
+	return lines, err
+}

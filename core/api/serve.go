@@ -1,0 +1,59 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"purser/core/model"
+)
+
+type connKey struct{}
+
+// Serve answers requests until the listener fails or ctx ends.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      10 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ConnContext:       func(ctx context.Context, conn net.Conn) context.Context { return context.WithValue(ctx, connKey{}, conn) },
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// Conn is the connection on which Serve received a request.
+func Conn(r *http.Request) net.Conn { return r.Context().Value(connKey{}).(net.Conn) }
+
+// Refuse answers with an error.
+func Refuse(w http.ResponseWriter, err error) {
+	refusal, status := model.AsError(err), http.StatusBadRequest
+	switch refusal.Code {
+	case model.Forbidden:
+		status = http.StatusForbidden
+	case model.UnknownJob, model.UnknownQueue, model.UnknownNode:
+		status = http.StatusNotFound
+	case model.WrongState, model.InUse, model.Stale:
+		status = http.StatusConflict
+	case model.TooLarge:
+		status = http.StatusRequestEntityTooLarge
+	case model.Unavailable:
+		status = http.StatusServiceUnavailable
+	case model.DiskFull:
+		status = http.StatusInsufficientStorage
+	case model.Internal:
+		status = http.StatusInternalServerError
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(refusal) // The client has gone.
+}

@@ -1,0 +1,151 @@
+// Package api holds the wire types of the /v1 routes, and their client.
+package api
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"strconv"
+
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+// Socket is the path of the local daemon's socket.
+func Socket() string { return cmp.Or(os.Getenv("PURSER_SOCKET"), "/run/purser/purser.sock") }
+
+const (
+	// KeyHeader carries an idempotency key.
+	KeyHeader = "Idempotency-Key"
+	// ServerHeader carries the server's name on every answer.
+	ServerHeader = "Purser-Server"
+	// UserHeader is how an agent vouches for a caller. The head reads it only from agents.
+	UserHeader = "Purser-User"
+)
+
+// Cluster is the answer to GET /v1/cluster.
+type Cluster struct {
+	Name    string        `json:"name"`
+	Dialect model.Dialect `json:"dialect"`
+	Version string        `json:"version"`
+	// MaxScript is in bytes.
+	MaxScript int64 `json:"max_script"`
+}
+
+// Submission is the body of POST /v1/jobs.
+type Submission struct {
+	model.Options
+	// Server and User, if set, must be this server and the caller.
+	Server      string                `json:"server,omitempty"`
+	User        string                `json:"user,omitempty"`
+	Resources   []ResourceText        `json:"resources,omitempty"`
+	Array       string                `json:"array,omitempty"`
+	Hold        bool                  `json:"hold,omitempty"`
+	Depends     []model.DependencyRef `json:"depends,omitempty"`
+	Awaits      int                   `json:"awaits,omitempty"`
+	Script      []byte                `json:"script"`
+	Environment model.Environment     `json:"environment,omitempty"`
+}
+
+// ResourceText is one item of -l.
+type ResourceText struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Submitted is the answer to a Submission.
+type Submitted struct {
+	ID       model.JobRef `json:"id"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+// JobQuery is the parameters of GET /v1/jobs.
+type JobQuery struct {
+	// Targets are job ids or queue names. None means every job.
+	Targets []string
+	Users   []string
+	// Members lists an array's members in its place.
+	Members bool
+	Detail  bool
+}
+
+func (q JobQuery) encode() string {
+	return url.Values{"target": q.Targets, "user": q.Users,
+		"members": {strconv.FormatBool(q.Members)}, "detail": {strconv.FormatBool(q.Detail)}}.Encode()
+}
+
+// ParseJobQuery reads the parameters of a request.
+func ParseJobQuery(values url.Values) JobQuery {
+	return JobQuery{values["target"], values["user"], values.Get("members") == "true", values.Get("detail") == "true"}
+}
+
+// JobLine is one line of the answer to GET /v1/jobs. Exactly one of Job, Error and End is set.
+type JobLine struct {
+	Job *model.JobStatus `json:"job,omitempty"`
+	// Error is about Target, and does not end the list.
+	Error  *model.Error `json:"error,omitempty"`
+	Target string       `json:"target,omitempty"`
+	// End is the last line, so that a list that was cut short cannot pass for a whole one.
+	End bool `json:"end,omitempty"`
+}
+
+// Control is the body of POST /v1/jobs/delete, hold and release.
+type Control struct {
+	Jobs []model.JobRef `json:"jobs"`
+	// Indices chooses among the members of each array.
+	Indices resource.Set `json:"indices,omitempty"`
+	// Holds defaults to the user's.
+	Holds   model.Holds `json:"holds,omitempty"`
+	Force   bool        `json:"force,omitempty"`
+	Message string      `json:"message,omitempty"`
+}
+
+// Controlled has an entry for each job of a Control: null, or why it was refused.
+type Controlled struct {
+	Refusals []*model.Error `json:"refusals"`
+}
+
+// Changed is the answer to POST /v1/settings, whose body is a model.Change.
+type Changed struct {
+	Notices []string `json:"notices,omitempty"`
+}
+
+// TokenRequest is the body of POST /v1/tokens.
+type TokenRequest struct {
+	Role    model.Role `json:"role"`
+	Seconds int64      `json:"seconds"`
+}
+
+// Token is its answer.
+type Token struct {
+	Token   string     `json:"token"`
+	Role    model.Role `json:"role"`
+	Expires model.Time `json:"expires"`
+}
+
+// Enrolment is what a host sends in order to join. POST /v1/hosts takes it
+// without a token, from the agent on the head's own host.
+type Enrolment struct {
+	Name      string `json:"name"`
+	PublicKey []byte `json:"public_key"`
+	Secret    string `json:"secret,omitempty"`
+}
+
+// Membership is what it gets back. Certificates are DER.
+type Membership struct {
+	Cluster     string     `json:"cluster"`
+	Name        string     `json:"name"`
+	Role        model.Role `json:"role"`
+	Authority   []byte     `json:"authority"`
+	Certificate []byte     `json:"certificate"`
+	// Head is the address that agents dial.
+	Head string `json:"head"`
+}
+
+// Audit is the answer to GET /v1/audit.
+type Audit struct {
+	Jobs        int      `json:"jobs"`
+	Allocations int      `json:"allocations"`
+	Nodes       int      `json:"nodes"`
+	Findings    []string `json:"findings"`
+}

@@ -1,0 +1,187 @@
+// Package config reads purser.toml.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+// DefaultDir is where the configuration is unless --etc says otherwise.
+const DefaultDir = "/etc/purser"
+
+// File is the path of purser.toml within a configuration directory.
+func File(dir string) string { return filepath.Join(dir, "purser.toml") }
+
+// Config is one host's settings.
+type Config struct {
+	Name      string        `toml:"name,omitempty"`
+	StateDir  string        `toml:"state_dir,omitempty"`
+	Dialect   model.Dialect `toml:"dialect,omitempty"`
+	Server    Server        `toml:"server,omitempty"`
+	Scheduler Scheduler     `toml:"scheduler,omitempty"`
+	Limits    Limits        `toml:"limits,omitempty"`
+	Agent     Agent         `toml:"agent,omitempty"`
+}
+
+// Server is [server].
+type Server struct {
+	Listen string `toml:"listen"`
+}
+
+// Scheduler is [scheduler].
+type Scheduler struct {
+	NodesAreTasks bool `toml:"nodes_are_tasks"`
+}
+
+// Limits is [limits].
+type Limits struct {
+	Script       Size `toml:"script"`
+	Environment  Size `toml:"environment"`
+	ArrayMembers int  `toml:"array_members"`
+	JobNodes     int  `toml:"job_nodes"`
+	Dependencies int  `toml:"dependencies"`
+}
+
+// Agent is [agent]. Zero cores or memory means what the machine has.
+type Agent struct {
+	Cores          int64             `toml:"cores"`
+	Memory         Size              `toml:"memory"`
+	GPUs           int64             `toml:"gpus"`
+	JobPath        string            `toml:"job_path"`
+	JobEnvironment map[string]string `toml:"job_environment"`
+}
+
+// Size is bytes, written as 8mb.
+type Size int64
+
+// UnmarshalText takes what resource.ParseSize does.
+func (s *Size) UnmarshalText(text []byte) error {
+	bytes, err := resource.ParseSize(string(text))
+	*s = Size(bytes)
+	return err
+}
+
+func (s Size) String() string { return resource.FormatSize(int64(s)) }
+
+// DefaultLimits are the limits of a site that sets none.
+func DefaultLimits() Limits {
+	return Limits{Script: 8 << 20, Environment: 2 << 20, ArrayMembers: 1_000_000, JobNodes: 100_000, Dependencies: 10_000}
+}
+
+// HeadDir holds a head's log, history and keys.
+func (c *Config) HeadDir() string { return filepath.Join(c.StateDir, "head") }
+
+// NodeDir holds an agent's identity and its records of runs.
+func (c *Config) NodeDir() string { return filepath.Join(c.StateDir, "node") }
+
+// Load reads files in turn, so that later ones win. A missing file is an empty one.
+func Load(files ...string) (*Config, error) {
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	host, _, _ = strings.Cut(host, ".")
+	c := Config{Name: host, StateDir: "/var/lib/purser", Dialect: model.Torque, Server: Server{Listen: ":15100"}, Limits: DefaultLimits()}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if err := c.decode(string(text)); err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	c.Name = strings.ToLower(c.Name)
+	return &c, nil
+}
+
+func (c *Config) decode(text string) error {
+	found, err := toml.Decode(text, c)
+	if err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "toml: "))
+	}
+	if unknown := found.Undecoded(); len(unknown) > 0 {
+		key := unknown[0].String()
+		return fmt.Errorf("line %d: unknown key %s; the nearest is %s", lineOf(text, key), key, nearestKey(key))
+	}
+	for _, rule := range c.rules() {
+		if !rule.holds && found.IsDefined(strings.Split(rule.key, ".")...) {
+			return fmt.Errorf("line %d: %s must be %s", lineOf(text, rule.key), rule.key, rule.wanted)
+		}
+	}
+	return nil
+}
+
+type rule struct {
+	key    string
+	holds  bool
+	wanted string
+}
+
+func (c *Config) rules() []rule {
+	_, _, badAddress := net.SplitHostPort(c.Server.Listen)
+	const maxSlots, maxBlob = 1 << 20, 256 << 20
+	return []rule{
+		{"name", resource.ValidLabel(c.Name), "a host name"},
+		{"state_dir", filepath.IsAbs(c.StateDir), "an absolute path"},
+		{"dialect", c.Dialect == model.Torque, `"torque"`},
+		{"server.listen", badAddress == nil, `an address such as ":15100"`},
+		{"limits.script", c.Limits.Script > 0 && c.Limits.Script <= maxBlob, "from 1b to 256mb"},
+		{"limits.environment", c.Limits.Environment > 0 && c.Limits.Environment <= maxBlob, "from 1b to 256mb"},
+		{"limits.array_members", c.Limits.ArrayMembers > 0, "at least 1"},
+		{"limits.job_nodes", c.Limits.JobNodes > 0, "at least 1"},
+		{"limits.dependencies", c.Limits.Dependencies > 0, "at least 1"},
+		{"agent.cores", c.Agent.Cores >= 0 && c.Agent.Cores <= maxSlots, "from 0 to 1048576"},
+		{"agent.gpus", c.Agent.GPUs >= 0 && c.Agent.GPUs <= maxSlots, "from 0 to 1048576"},
+		{"agent.job_path", c.Agent.JobPath == "" || filepath.IsAbs(c.Agent.JobPath), "an absolute path"},
+	}
+}
+
+// lineOf finds where a key is first defined. The decoder does not say, so this
+// searches for the shortest run of whole lines in which it sees the key.
+func lineOf(text, key string) int {
+	var prefix string
+	for i, line := range slices.Collect(strings.Lines(text)) {
+		prefix += line
+		found, _ := toml.Decode(prefix, &struct{}{})
+		if slices.ContainsFunc(found.Keys(), func(k toml.Key) bool { return k.String() == key }) {
+			return i + 1
+		}
+	}
+	return 1
+}
+
+// nearestKey prefers a key of the same name, which was probably put under the wrong table.
+func nearestKey(key string) string {
+	known := keysOf(reflect.TypeFor[Config](), "")
+	last := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
+	if i := slices.IndexFunc(known, func(k string) bool { return last(k) == last(key) }); i >= 0 {
+		return known[i]
+	}
+	return resource.Nearest(key, known)
+}
+
+func keysOf(table reflect.Type, prefix string) []string {
+	var keys []string
+	for field := range table.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
+		if keys = append(keys, prefix+name); field.Type.Kind() == reflect.Struct {
+			keys = append(keys, keysOf(field.Type, prefix+name+".")...)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,129 @@
+// Package link is the cluster's certificates, enrolment, and the connection
+// between an agent and the head.
+package link
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"purser/core/model"
+	"purser/core/system"
+)
+
+// headName is in every head's certificate and no other, so that trust never rests on DNS.
+const headName = "head.purser.invalid"
+
+// The protocols of the head's port. A change that an older peer cannot read needs a new name.
+const (
+	joinProtocol  = "purser-join/1"
+	agentProtocol = "purser-agent/1"
+)
+
+// Authority is the cluster's certificate authority.
+type Authority struct {
+	certificate *x509.Certificate
+	key         *ecdsa.PrivateKey
+}
+
+// OpenAuthority loads the authority in dir, or founds one if that is allowed.
+func OpenAuthority(dir string, mayFound bool) (*Authority, error) {
+	path := filepath.Join(dir, "authority.pem")
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) && mayFound {
+		if text, err = foundAuthority(); err == nil {
+			err = system.WriteFile(path, text)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(text, text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	key, ok := pair.PrivateKey.(*ecdsa.PrivateKey)
+	if !ok {
+		return nil, fmt.Errorf("%s does not hold an ECDSA key", path)
+	}
+	return &Authority{pair.Leaf, key}, nil
+}
+
+func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
+
+// template starts long ago, so that a node whose clock is wrong can still connect.
+func template(name string) *x509.Certificate {
+	return &x509.Certificate{
+		Subject:   pkix.Name{CommonName: name},
+		NotBefore: time.Unix(0, 0),
+		NotAfter:  time.Now().AddDate(30, 0, 0),
+		KeyUsage:  x509.KeyUsageDigitalSignature,
+	}
+}
+
+func foundAuthority() ([]byte, error) {
+	key, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	self := template("Purser cluster authority")
+	self.IsCA, self.BasicConstraintsValid, self.MaxPathLenZero, self.KeyUsage = true, true, true, x509.KeyUsageCertSign
+	certificate, err := x509.CreateCertificate(rand.Reader, self, self, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	private, err := x509.MarshalECPrivateKey(key)
+	return slices.Concat(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: private})), err
+}
+
+// Certificate is the authority's own, in DER.
+func (a *Authority) Certificate() []byte { return a.certificate.Raw }
+
+// Issue gives a host a certificate with which it can dial a head, and cannot pose as one.
+func (a *Authority) Issue(name string, publicKey []byte) ([]byte, error) {
+	key, err := x509.ParsePKIXPublicKey(publicKey)
+	if err != nil {
+		return nil, model.Errorf(model.BadValue, "the public key cannot be read: %v", err)
+	}
+	host := template(name)
+	host.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
+	return x509.CreateCertificate(rand.Reader, host, a.certificate, key, a.key)
+}
+
+// HeadTLS makes a new key and certificate for a head's listener.
+func (a *Authority) HeadTLS() (*tls.Config, error) {
+	key, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	head := template(headName)
+	head.DNSNames, head.ExtKeyUsage = []string{headName}, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	certificate, err := x509.CreateCertificate(rand.Reader, head, a.certificate, key.Public(), a.key)
+	return &tls.Config{
+		MinVersion:   tls.VersionTLS13,
+		Certificates: []tls.Certificate{{Certificate: [][]byte{certificate, a.certificate.Raw}, PrivateKey: key}},
+		// A host that is joining has none yet. Accept insists on one for the agent protocol.
+		ClientAuth:             tls.VerifyClientCertIfGiven,
+		ClientCAs:              pool(a.certificate),
+		NextProtos:             []string{agentProtocol, joinProtocol},
+		SessionTicketsDisabled: true,
+	}, err
+}
+
+func pool(authority *x509.Certificate) *x509.CertPool {
+	roots := x509.NewCertPool()
+	roots.AddCert(authority)
+	return roots
+}

@@ -1,0 +1,68 @@
+// Package pbstext parses what people write for PBS: options, directives in job
+// scripts, and qmgr statements.
+package pbstext
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// UsageError is a mistake in options, as opposed to a request that the server refuses.
+type UsageError string
+
+func (e UsageError) Error() string { return string(e) }
+
+// Usagef makes a UsageError.
+func Usagef(format string, args ...any) error { return UsageError(fmt.Sprintf(format, args...)) }
+
+// Option is one option as it was given.
+type Option struct {
+	Letter byte
+	Value  string
+}
+
+// Illegal refuses the option's value.
+func (o Option) Illegal(wanted string) error {
+	return Usagef("illegal -%c value %q: %s", o.Letter, o.Value, wanted)
+}
+
+// dashes are what word processors and web pages put in place of a hyphen.
+const dashes = "-\u2010\u2011\u2012\u2013\u2014\u2212"
+
+// Getopt reads options in the POSIX way, except that they may follow operands.
+// In spec, a colon follows each letter that takes a value.
+func Getopt(args []string, spec string) (options []Option, operands []string, err error) {
+	for len(args) > 0 {
+		word := args[0]
+		args = args[1:]
+		first, size := utf8.DecodeRuneInString(word)
+		if word == "--" {
+			return options, append(operands, args...), nil
+		} else if strings.HasPrefix(word, "--") {
+			return nil, nil, Usagef("invalid option %q", word)
+		} else if !strings.ContainsRune(dashes, first) || len(word) == size {
+			operands = append(operands, word)
+			continue
+		}
+		for letters := word[size:]; letters != ""; {
+			letter, _ := utf8.DecodeRuneInString(letters)
+			at := strings.IndexRune(spec, letter)
+			if at < 0 || letter == ':' {
+				return nil, nil, Usagef("invalid option -- %q", letter)
+			}
+			option := Option{Letter: letters[0]}
+			switch letters = letters[1:]; {
+			case !strings.HasPrefix(spec[at+1:], ":"):
+			case letters != "":
+				option.Value, letters = letters, ""
+			case len(args) > 0:
+				option.Value, args = args[0], args[1:]
+			default:
+				return nil, nil, Usagef("option requires an argument -- %q", letter)
+			}
+			options = append(options, option)
+		}
+	}
+	return options, operands, nil
+}
