@@ -49,3 +49,13 @@ func NewEnvironment(entries ...[]string) Environment {
 func (e Environment) Entries() []string {
 	return strings.FieldsFunc(string(e), func(r rune) bool { return r == 0 })
 }
+
+// WithOrigin adds the variables about a job's submission that only the server can vouch for.
+func (s *Spec) WithOrigin(submitted Environment, server string) Environment {
+	queue := []string{"PBS_O_QUEUE=" + s.Queue}
+	origin := []string{"PBS_O_WORKDIR=" + s.WorkDir, "PBS_O_HOST=" + s.SubmitHost, "PBS_O_SERVER=" + server}
+	if s.InitDir != "" {
+		origin = slices.Insert(origin, 0, "PBS_O_INITDIR="+s.InitDir)
+	}
+	return NewEnvironment(queue, submitted.Entries(), origin, queue)
+}

@@ -1,0 +1,215 @@
+// Package admit is the one way in for a job: defaults, then checks.
+package admit
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"purser/core/api"
+	"purser/core/config"
+	"purser/core/model"
+	"purser/core/sched"
+	"purser/core/state"
+)
+
+const (
+	maxName       = 1024
+	maxSubmitArgs = 4096
+	maxArgs       = 64 << 10
+	maxWarnings   = 32
+)
+
+// Gate admits jobs against one snapshot.
+type Gate struct {
+	State  *state.State
+	Config *config.Config
+	// Past finds a job in the history, or returns nil.
+	Past func(model.JobID) (*model.Job, error)
+}
+
+// Submitter is who sent a job, as the head has established it.
+type Submitter struct {
+	User, Group, Host string
+	Root              bool
+}
+
+// Admit turns a submission into a command and the blobs that go with it.
+func (g Gate) Admit(who Submitter, s *api.Submission) (*state.Submit, model.Blobs, error) {
+	if err := cmp.Or(g.checkSizes(s), checkOptions(&s.Options), g.checkSubmitter(who, s)); err != nil {
+		return nil, nil, err
+	}
+	queue, err := g.chooseQueue(who, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	spec := &model.Spec{Options: s.Options, Owner: who.User, SubmitHost: who.Host}
+	spec.Name, spec.Queue, spec.Group = cmp.Or(s.Name, "STDIN"), queue.Name, who.Group
+	if len(spec.SubmitArgs) > maxSubmitArgs {
+		spec.SubmitArgs = strings.ToValidUTF8(spec.SubmitArgs[:maxSubmitArgs], "") + "..."
+	}
+	if s.MailUsers != "" || s.MailPoints != "" && s.MailPoints != "n" {
+		spec.Warnings = append(slices.Clip(spec.Warnings), "this server sends no mail")
+	}
+	submit := &state.Submit{Settings: g.State.Revisions.Settings, Spec: spec}
+	if s.Hold {
+		submit.Holds = model.UserHold
+	}
+	if err := cmp.Or(g.settleResources(spec, queue, s.Resources), g.settleArray(submit, s.Array)); err != nil {
+		return nil, nil, err
+	}
+	if model.Or(true, g.State.Server.RefuseUnrunnable) {
+		if why, never := sched.Impossible(g.State, spec); never {
+			return nil, nil, model.Errorf(model.OverLimit, "cannot locate feasible nodes: %s", why)
+		}
+	}
+	if err := g.settleDependencies(submit, s); err != nil {
+		return nil, nil, err
+	}
+	request, err := json.Marshal(spec.Request)
+	blobs := model.Blobs{}
+	spec.Shape = string(model.HashOf(append(request, spec.Queue...))[:24])
+	spec.Script, spec.Environment = blobs.Add(s.Script), blobs.Add(s.Environment)
+	return submit, blobs, err
+}
+
+func (g Gate) checkSizes(s *api.Submission) error {
+	switch limits := g.Config.Limits; {
+	case len(s.Script) > int(limits.Script):
+		return model.Errorf(model.TooLarge, "the script is larger than the limit of %s (limits.script)", limits.Script)
+	case len(s.Environment) > int(limits.Environment):
+		return model.Errorf(model.TooLarge, "the environment is larger than the limit of %s (limits.environment)", limits.Environment)
+	case len(s.Depends) > limits.Dependencies:
+		return model.Errorf(model.TooLarge, "depend names more jobs than the limit of %d (limits.dependencies)", limits.Dependencies)
+	case len(s.Name) > maxName:
+		return model.Errorf(model.TooLarge, "the name is longer than the limit of %d bytes", maxName)
+	case len(strings.Join(s.Args, " ")) > maxArgs:
+		return model.Errorf(model.TooLarge, "the arguments are longer than the limit of %d bytes", maxArgs)
+	case len(s.Warnings) > maxWarnings:
+		return model.Errorf(model.TooLarge, "more than %d warnings", maxWarnings)
+	}
+	return nil
+}
+
+// checkOptions trusts nothing that qsub has checked, because any program may call the API.
+func checkOptions(o *model.Options) error {
+	texts := [][2]string{{"name", o.Name}, {"account", o.Account}, {"project", o.Project}, {"work_dir", o.WorkDir}, {"init_dir", o.InitDir},
+		{"stdout", o.Stdout}, {"stderr", o.Stderr}, {"shell", o.Shell}, {"mail_points", o.MailPoints}, {"mail_users", o.MailUsers}}
+	for _, warning := range o.Warnings {
+		texts = append(texts, [2]string{"warnings", warning})
+	}
+	for _, text := range texts {
+		if err := model.CheckText(text[1]); err != nil {
+			return fmt.Errorf("%s: %w", text[0], err)
+		}
+	}
+	for _, rule := range []struct {
+		holds  bool
+		wanted string
+	}{
+		{!strings.ContainsFunc(o.Name, unicode.IsSpace), "name must have no spaces"},
+		{path.IsAbs(o.WorkDir) && path.IsAbs(cmp.Or(o.InitDir, "/")) && path.IsAbs(cmp.Or(o.Shell, "/")), "work_dir, init_dir and shell must be absolute paths"},
+		{o.Priority >= -1024 && o.Priority <= 1023, "priority must be from -1024 to 1023"},
+		{o.Join == "" || o.Join == "oe" || o.Join == "eo", "join must be oe or eo"},
+		{len(o.Keep) <= 2 && strings.Trim(o.Keep, "oe") == "", "keep must be o, e or oe"},
+		{model.Or(0, o.Umask)&^0o777 == 0, "umask must be from 0 to 0777"},
+		{model.Or(0, o.KillDelay) >= 0 && model.Or(0, o.KillDelay) <= 3600, "kill_delay must be from 0 to 3600 seconds"},
+		{o.NotBefore >= 0 && o.NotBefore.Clock().Year() < 10000, "not_before must be between the years 1970 and 9999"},
+		{!strings.Contains(strings.Join(o.Args, ""), "\x00"), "args must hold no NUL"},
+	} {
+		if !rule.holds {
+			return model.Errorf(model.BadValue, "%s", rule.wanted)
+		}
+	}
+	return nil
+}
+
+func (g Gate) checkSubmitter(who Submitter, s *api.Submission) error {
+	switch server := g.State.Server; {
+	case s.User != "" && s.User != who.User:
+		return model.Errorf(model.BadUser, "%s cannot submit a job as %q", who.User, s.User)
+	case who.Root && !model.Listed(server.Roots, who.User, who.Host):
+		return model.Errorf(model.BadUser, "root's jobs are refused unless acl_roots allows them")
+	case !server.Admits(who.User, who.Host):
+		return model.Errorf(model.Forbidden, "the server's acl_users does not admit %s@%s", who.User, who.Host)
+	}
+	return nil
+}
+
+func (g Gate) chooseQueue(who Submitter, s *api.Submission) (*model.Queue, error) {
+	name := cmp.Or(s.Queue, g.State.Server.DefaultQueue)
+	switch queue := g.State.Queues.Get(name); {
+	case s.Server != "" && !model.SameHost(s.Server, g.State.Server.Name):
+		return nil, model.Errorf(model.UnknownQueue, "this server is %s, not %q", g.State.Server.Name, s.Server)
+	case name == "":
+		return nil, model.Errorf(model.NoDefaultQueue, "the server has no default_queue; name a queue with -q")
+	case queue == nil:
+		return nil, model.Errorf(model.UnknownQueue, "there is no queue %q", name)
+	case !queue.Enabled:
+		return nil, model.Errorf(model.QueueDisabled, "queue %s is disabled", name)
+	case !queue.Admits(who.User, who.Host):
+		return nil, model.Errorf(model.Forbidden, "the acl_users of queue %s does not admit %s@%s", name, who.User, who.Host)
+	default:
+		return queue, nil
+	}
+}
+
+func (g Gate) settleArray(submit *state.Submit, text string) (err error) {
+	if text == "" {
+		return nil
+	}
+	if submit.Array, err = model.ParseArray(text); err != nil {
+		return err
+	}
+	size := submit.Array.Members.Len()
+	if limit := g.Config.Limits.ArrayMembers; size > limit {
+		return model.Errorf(model.BadArray, "%d members are more than the limit of %d (limits.array_members)", size, limit)
+	}
+	if limit := g.State.Server.MaxArraySize; limit != nil && int64(size) > *limit {
+		return model.Errorf(model.BadArray, "%d members are more than the limit of %d (max_job_array_size)", size, *limit)
+	}
+	return nil
+}
+
+func (g Gate) settleDependencies(submit *state.Submit, s *api.Submission) error {
+	if submit.Awaits = s.Awaits; s.Awaits < 0 || s.Awaits > g.Config.Limits.Dependencies {
+		return model.Errorf(model.BadDependency, "on:%d is not from 0 to the limit of %d (limits.dependencies)", s.Awaits, g.Config.Limits.Dependencies)
+	}
+	for _, ref := range s.Depends {
+		dependency := model.Dependency{On: ref.On, Parent: ref.Job.ID, Count: ref.Count}
+		parent, err := g.findParent(submit, ref.Job)
+		switch {
+		case err != nil:
+			return err
+		case parent == nil:
+			return model.Errorf(model.BadDependency, "there is no job %s", ref.Job)
+		case !ref.On.Valid():
+			return model.Errorf(model.BadDependency, "%q is not a condition", ref.On)
+		case ref.Count < 0 || ref.Count > parent.Progress().Total || ref.Count > 0 && (ref.Before || parent.Array == nil):
+			return model.Errorf(model.BadDependency, "job %s cannot meet a count of %d", ref.Job, ref.Count)
+		case ref.Before:
+			submit.Before = append(submit.Before, dependency)
+		default:
+			submit.Depends = append(submit.Depends, dependency)
+		}
+	}
+	return nil
+}
+
+func (g Gate) findParent(submit *state.Submit, ref model.JobRef) (*model.Job, error) {
+	if !ref.IsOn(g.State.Server.Name) {
+		return nil, nil
+	}
+	if parent := g.State.Find(ref.ID); parent != nil {
+		return parent, nil
+	}
+	parent, err := g.Past(ref.ID)
+	if parent != nil {
+		submit.Archived = append(submit.Archived, state.ArchivedParent{ID: ref.ID, Progress: parent.Progress()})
+	}
+	return parent, err
+}

@@ -1,0 +1,140 @@
+package admit
+
+import (
+	"fmt"
+	"slices"
+
+	"purser/core/api"
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+func (g Gate) settleResources(spec *model.Spec, queue *model.Queue, given []api.ResourceText) error {
+	list, err := g.parse(spec, given)
+	if err != nil {
+		return err
+	}
+	if _, err := g.build(list); err != nil {
+		return err
+	}
+	server := &g.State.Server.Policy
+	list = g.withDefaults(g.withDefaults(list, queue.Defaults), server.Defaults)
+	// A maximum would mean nothing if a job could dodge it by naming no walltime.
+	for _, limits := range []resource.List{queue.Max, server.Max} {
+		if list.Get(resource.Walltime).Amount == 0 && limits.Has(resource.Walltime) {
+			list = list.With(limits.Get(resource.Walltime))
+		}
+	}
+	if spec.Request, err = g.build(list); err != nil {
+		return fmt.Errorf("with the defaults of queue %s: %w", queue.Name, err)
+	}
+	spec.Request.Exclusive = spec.Request.Exclusive || spec.Exclusive
+	if nodes := spec.Request.MostNodes(); nodes > int64(g.Config.Limits.JobNodes) {
+		return model.Errorf(model.OverLimit, "%d nodes or chunks are more than the limit of %d (limits.job_nodes)", nodes, g.Config.Limits.JobNodes)
+	}
+	if list.Has(resource.Nodes) || list.Has(resource.Select) || list.Has(resource.WholeNodes) {
+		list = list.With(resource.Number(resource.NodeCount, resource.Long, spec.Request.MostNodes()))
+	}
+	spec.Resources = list
+	// A queue's own limit replaces the server's.
+	if err := checkBounds(spec, "queue "+queue.Name, &queue.Policy, &model.Policy{}); err != nil {
+		return err
+	}
+	return checkBounds(spec, "the server", server, &queue.Policy)
+}
+
+func (g Gate) build(list resource.List) (resource.Request, error) {
+	return g.State.Catalog.Build(list, g.Config.Scheduler.NodesAreTasks)
+}
+
+func (g Gate) parse(spec *model.Spec, given []api.ResourceText) (resource.List, error) {
+	var list resource.List
+	for _, item := range given {
+		value, err := g.State.Catalog.Parse(item.Name, item.Value)
+		if err != nil {
+			return nil, err
+		}
+		switch definition := g.State.Catalog.Definition(value.Name); {
+		case definition.Restricted():
+			return nil, model.Errorf(model.BadValue, "%s cannot be asked for directly", value.Name)
+		case definition.Inert && !list.Has(value.Name):
+			spec.Warnings = append(slices.Clip(spec.Warnings), value.Name+" is recorded, and has no effect")
+		}
+		list = list.With(value)
+	}
+	return list, nil
+}
+
+// withDefaults takes a job's shape from one place only, and never overrides what its chunks name.
+func (g Gate) withDefaults(list, defaults resource.List) resource.List {
+	shaped := slices.ContainsFunc(list, func(v resource.Value) bool { return resource.Shapes(v.Name) })
+	asked, _ := g.build(list)
+	for _, name := range []string{resource.Nodes, resource.Select, resource.Procs, resource.WholeNodes, resource.NodeCount, resource.Cores} {
+		value := defaults.Get(name)
+		if shaped || value.Name == "" {
+			continue
+		}
+		if name == resource.NodeCount {
+			value = resource.Value{Name: resource.Nodes, Type: resource.String, Text: value.Text}
+		}
+		list, shaped = list.With(value), true
+		// nodes=1 beside ncpus=4 means one node with four cores.
+		if both := list.With(defaults.Get(resource.Cores)); defaults.Has(resource.Cores) {
+			if _, err := g.build(both); err == nil {
+				list = both
+			}
+		}
+	}
+	for _, value := range defaults {
+		counted := value.Name
+		switch value.Name {
+		case resource.TorqueGPUs:
+			counted = resource.GPUs
+		case resource.MemPerCore:
+			counted = resource.Mem
+		}
+		if !resource.Shapes(value.Name) && !list.Has(value.Name) && !list.Has(counted) && !asked.Names(counted) {
+			list = list.With(value)
+		}
+	}
+	return list
+}
+
+func checkBounds(spec *model.Spec, owner string, policy, overriding *model.Policy) error {
+	refuse := func(bound string, limit resource.Value, asked int64) error {
+		return model.Errorf(model.OverLimit, "cannot satisfy queue %s %s requirement: the job asks for %s, and the resources_%s of %s is %s",
+			bound, limit.Name, limit.Type.Format(asked), bound, owner, limit.Text)
+	}
+	for _, limit := range policy.Max {
+		if asked, known := amount(spec, limit.Name); known && asked > limit.Amount && !overriding.Max.Has(limit.Name) {
+			return refuse("max", limit, asked)
+		}
+	}
+	for _, limit := range policy.Min {
+		if asked, known := amount(spec, limit.Name); known && asked < limit.Amount && !overriding.Min.Has(limit.Name) {
+			return refuse("min", limit, asked)
+		}
+	}
+	return nil
+}
+
+// amount is what a job asks for in all, however it was written.
+func amount(spec *model.Spec, name string) (int64, bool) {
+	total := spec.Request.Total()
+	switch name {
+	case resource.Cores, resource.CoreCount, resource.Procs:
+		return total.Cores, true
+	case resource.NodeCount:
+		return spec.Request.MostNodes(), true
+	case resource.GPUs:
+		return total.GPUs, true
+	case resource.Walltime:
+		return spec.Walltime(), spec.Walltime() > 0
+	}
+	// A job-wide size may have lost a few bytes when it was split.
+	asked := max(total.Get(name), spec.Resources.Get(name).Amount)
+	for _, chunk := range spec.Request.Chunks {
+		asked = max(asked, chunk.Wants.Get(name).Amount)
+	}
+	return asked, asked > 0 || spec.Resources.Has(name)
+}

@@ -1,0 +1,194 @@
+// Package history keeps finished jobs in SQLite. Scheduling never reads it.
+package history
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"net/url"
+
+	_ "modernc.org/sqlite" // The driver.
+
+	"purser/core/model"
+)
+
+const schemaVersion = 1
+
+// number is the order in which jobs finished. member is model.JobID.Index.
+const schema = `
+CREATE TABLE jobs (
+	number INTEGER PRIMARY KEY, seq INTEGER NOT NULL, member INTEGER NOT NULL, queue TEXT NOT NULL,
+	ended INTEGER NOT NULL, tally INTEGER NOT NULL, environment TEXT NOT NULL, record TEXT NOT NULL);
+CREATE UNIQUE INDEX jobs_by_id ON jobs (seq, member);
+CREATE INDEX jobs_by_end ON jobs (ended, queue, tally);
+CREATE INDEX jobs_by_environment ON jobs (environment);
+CREATE TABLE environments (hash TEXT PRIMARY KEY, data BLOB);
+PRAGMA user_version = 1;`
+
+// History is safe for concurrent use.
+type History struct {
+	db *sql.DB
+}
+
+// Open creates the file if there is none.
+func Open(path string) (*History, error) {
+	source := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"}
+	db, err := sql.Open("sqlite", source.String())
+	if err != nil {
+		return nil, err
+	}
+	h := &History{db}
+	err = h.transact(func(tx *sql.Tx) error {
+		var version int
+		err := tx.QueryRow(`PRAGMA user_version`).Scan(&version)
+		if err == nil && version == 0 {
+			_, err = tx.Exec(schema)
+		} else if err == nil && version != schemaVersion {
+			err = fmt.Errorf("its format is version %d, and this release reads %d", version, schemaVersion)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+	}
+	return h, nil
+}
+
+// Close releases the file.
+func (h *History) Close() error { return h.db.Close() }
+
+func (h *History) transact(work func(*sql.Tx) error) error {
+	tx, err := h.db.Begin()
+	if err != nil {
+		return err
+	}
+	if err := work(tx); err != nil {
+		return errors.Join(err, tx.Rollback())
+	}
+	return tx.Commit()
+}
+
+// Tally is how many finished jobs a record stands for. An array stands for its dropped members.
+func Tally(job *model.Job) int {
+	if job.Array != nil {
+		return job.Array.Dropped.Len()
+	}
+	return 1
+}
+
+// Add stores jobs under consecutive numbers, durably. It may be repeated.
+func (h *History) Add(first int64, jobs []*model.Job, blob func(model.Hash) ([]byte, error)) error {
+	return h.transact(func(tx *sql.Tx) error {
+		insert, err := tx.Prepare(`INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)`)
+		if err != nil {
+			return err
+		}
+		defer insert.Close()
+		stored := map[model.Hash]bool{}
+		for i, job := range jobs {
+			hash := job.Spec.Environment
+			record, err := json.Marshal(job)
+			if err == nil {
+				_, err = insert.Exec(first+int64(i), job.ID.Seq, job.ID.Index, job.Spec.Queue, job.Ended, Tally(job), hash, string(record))
+			}
+			if err == nil && !stored[hash] {
+				stored[hash], err = true, addEnvironment(tx, hash, blob)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func addEnvironment(tx *sql.Tx, hash model.Hash, blob func(model.Hash) ([]byte, error)) error {
+	data, err := blob(hash)
+	if err == nil {
+		_, err = tx.Exec(`INSERT OR IGNORE INTO environments VALUES (?, ?)`, hash, data)
+	}
+	return err
+}
+
+// Expire forgets the jobs that ended before a time.
+func (h *History) Expire(before model.Time) error {
+	return h.transact(func(tx *sql.Tx) error {
+		_, err := tx.Exec(`DELETE FROM environments WHERE hash IN (SELECT environment FROM jobs WHERE ended < ?1)
+			AND NOT EXISTS (SELECT 1 FROM jobs WHERE environment = hash AND ended >= ?1)`, before)
+		if err == nil {
+			_, err = tx.Exec(`DELETE FROM jobs WHERE ended < ?`, before)
+		}
+		return err
+	})
+}
+
+// Find is nil for a job that is not here.
+func (h *History) Find(id model.JobID) (*model.Job, error) {
+	for job, err := range h.jobs(`seq = ? AND member = ?`, id.Seq, id.Index) {
+		return job, err
+	}
+	if !id.IsMember() {
+		return nil, nil
+	}
+	array, err := h.Find(model.ArrayID(id.Seq))
+	if array != nil {
+		if position, exists := array.Array.Position(id.Index); exists {
+			return array.Member(position, nil), nil
+		}
+	}
+	return nil, err
+}
+
+// Members iterates over the members of an array that have a record, in order.
+func (h *History) Members(seq int64) iter.Seq2[*model.Job, error] {
+	return h.jobs(`seq = ? AND member >= 0 ORDER BY member`, seq)
+}
+
+// Recent iterates over the plain jobs and arrays, up to a number, that ended since a time.
+func (h *History) Recent(since model.Time, through int64) iter.Seq2[*model.Job, error] {
+	return h.jobs(`ended >= ? AND +number <= ? AND +member < 0`, since, through)
+}
+
+func (h *History) jobs(where string, args ...any) iter.Seq2[*model.Job, error] {
+	return func(yield func(*model.Job, error) bool) {
+		rows, err := h.db.Query(`SELECT record FROM jobs WHERE `+where, args...)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer rows.Close()
+		for rows.Next() {
+			var record sql.RawBytes
+			var job model.Job
+			if err := errors.Join(rows.Scan(&record), json.Unmarshal(record, &job)); err != nil {
+				yield(nil, err)
+				return
+			} else if !yield(&job, nil) {
+				return
+			}
+		}
+		if err := rows.Err(); err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// Count is the Tally of a queue's jobs, up to a number, that ended since a time.
+func (h *History) Count(queue string, since model.Time, through int64) (count int, err error) {
+	err = h.db.QueryRow(`SELECT coalesce(sum(tally), 0) FROM jobs WHERE ended >= ? AND queue = ? AND +number <= ?`, since, queue, through).Scan(&count)
+	return count, err
+}
+
+// Environment returns that of a job in the history.
+func (h *History) Environment(hash model.Hash) (data []byte, err error) {
+	err = h.db.QueryRow(`SELECT data FROM environments WHERE hash = ?`, hash).Scan(&data)
+	return data, err
+}
+
+// Newest is the highest number, or zero.
+func (h *History) Newest() (number int64, err error) {
+	err = h.db.QueryRow(`SELECT coalesce(max(number), 0) FROM jobs`).Scan(&number)
+	return number, err
+}

@@ -1,0 +1,81 @@
+package server
+
+import (
+	"net/http"
+	"os"
+	"slices"
+
+	"purser/core/api"
+	"purser/core/ledger"
+	"purser/core/model"
+	"purser/core/state"
+	"purser/core/store"
+)
+
+// caller is who made a request, and how far they are believed.
+type caller struct {
+	user, host        string
+	manager, operator bool
+	// hostRoot is root on another host. It may read, and drain that host.
+	hostRoot bool
+	// key is the request's idempotency key, if it has one.
+	key state.RequestKey
+}
+
+func listedCaller(view *store.View, user, host string) caller {
+	manager := model.Listed(view.Server.Managers, user, host)
+	return caller{user: user, host: host, manager: manager, operator: manager || model.Listed(view.Server.Operators, user, host)}
+}
+
+func (s *server) localCaller(r *http.Request) (caller, error) {
+	account, err := s.users.Peer(api.Conn(r))
+	if err != nil {
+		return caller{}, err
+	}
+	view := s.store.View()
+	who := listedCaller(view, account.Name, view.Server.Name)
+	if int(account.UID) == os.Geteuid() {
+		who.manager, who.operator = true, true
+	}
+	return who, nil
+}
+
+// relayedCaller believes an agent only as far as its host's role allows.
+func (s *server) relayedCaller(a *agent, r *http.Request) (caller, error) {
+	view, user := s.store.View(), r.Header.Get(api.UserHeader)
+	host, err := enrolled(view, a.session)
+	if err != nil {
+		return caller{}, err
+	}
+	if user == "root" {
+		return caller{user: user, host: host.Name, hostRoot: true}, nil
+	}
+	if !vouches(view, host, user) {
+		return caller{}, model.Errorf(model.Forbidden,
+			"%s is a compute node on which %s has no job; a manager can set allow_node_submit or submit_hosts", host.Name, user)
+	}
+	if account, err := s.users.ByName(user); err != nil {
+		return caller{}, err
+	} else if account.UID == 0 {
+		return caller{}, model.Errorf(model.Forbidden, "%s is root on the head", user)
+	}
+	return listedCaller(view, user, host.Name), nil
+}
+
+func vouches(view *store.View, host *model.Host, user string) bool {
+	return host.Role == model.SubmitRole || model.Or(false, view.Server.AllowNodeSubmit) ||
+		slices.ContainsFunc(view.Server.SubmitHosts, func(pattern string) bool { return model.HostMatches(pattern, host.Name) }) ||
+		slices.ContainsFunc(view.Ledger.Node(host.Name).Holdings, func(h ledger.Holding) bool {
+			return h.Status != ledger.Fenced && view.Jobs.Get(h.Run.Job).Spec.Owner == user
+		})
+}
+
+func (c caller) owns(job *model.Job) bool { return !c.hostRoot && job.Spec.Owner == c.user }
+
+func (c caller) maySee(view *store.View, job *model.Job) bool {
+	return c.owns(job) || c.operator || c.hostRoot || model.Or(false, view.Server.QueryOtherJobs)
+}
+
+func (c caller) refuse(what string) error {
+	return model.Errorf(model.Forbidden, "%s@%s may not %s", c.user, c.host, what)
+}

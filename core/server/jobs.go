@@ -1,0 +1,105 @@
+package server
+
+import (
+	"cmp"
+
+	"purser/core/admit"
+	"purser/core/api"
+	"purser/core/model"
+	"purser/core/state"
+	"purser/core/store"
+)
+
+func (s *server) submit(who caller, submission *api.Submission) (answer api.Submitted, err error) {
+	if who.hostRoot {
+		return answer, model.Errorf(model.BadUser, "root may submit only on the head, and only if acl_roots allows it")
+	}
+	result, err := s.commitFresh(who.key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
+		submitter, err := s.submitter(who, submission.Group)
+		if err = cmp.Or(err, s.store.CheckSpace()); err == nil {
+			gate := admit.Gate{State: view.State, Config: s.config.Get(), Past: s.history.Find}
+			command.Submit, blobs, err = gate.Admit(submitter, submission)
+		}
+		if err == nil {
+			answer.Warnings = command.Submit.Spec.Warnings
+		}
+		return command, blobs, err
+	})
+	if err == nil {
+		answer.ID = model.JobRef{ID: *result.Job, Server: s.store.View().Server.Name}
+	}
+	return answer, err
+}
+
+func (s *server) submitter(who caller, groupName string) (admit.Submitter, error) {
+	account, err := s.users.ByName(who.user)
+	if err != nil {
+		return admit.Submitter{}, err
+	}
+	group, err := s.users.GroupOf(account, groupName)
+	return admit.Submitter{User: who.user, Group: group.Name, Host: who.host, Root: account.UID == 0}, err
+}
+
+// noJob stands in for a reference to another server's job. No job has it.
+var noJob = model.PlainID(1<<63 - 1)
+
+func (s *server) control(action state.Action) func(caller, *api.Control) (api.Controlled, error) {
+	return func(who caller, request *api.Control) (api.Controlled, error) {
+		control := &state.Control{Action: action, Indices: request.Indices, Message: request.Message, User: who.user, Operator: who.operator}
+		switch {
+		case who.hostRoot:
+			return api.Controlled{}, who.refuse("act on jobs")
+		case action != state.Delete && (request.Force || request.Message != ""), action == state.Delete && request.Holds != 0, request.Holds&model.LimitHold != 0:
+			return api.Controlled{}, model.Errorf(model.BadValue, "force and message go only with delete, and the holds u, o and s only with hold and release")
+		case request.Force:
+			control.Action = state.Purge
+		case action != state.Delete:
+			control.Holds = cmp.Or(request.Holds, model.UserHold)
+		}
+		result, err := s.commitFresh(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
+			control.Jobs = make([]model.JobID, len(request.Jobs))
+			for i, ref := range request.Jobs {
+				if control.Jobs[i] = ref.ID; !ref.IsOn(view.Server.Name) {
+					control.Jobs[i] = noJob
+				}
+			}
+			return state.Command{Control: control}, nil, model.CheckText(request.Message)
+		})
+		if err != nil {
+			return api.Controlled{}, err
+		}
+		return s.explainUnknown(who, request.Jobs, result.Refusals)
+	}
+}
+
+// explainUnknown tells a job that has moved to the history from one that never was.
+func (s *server) explainUnknown(who caller, refs []model.JobRef, refusals []*model.Error) (api.Controlled, error) {
+	answer := api.Controlled{Refusals: append([]*model.Error{}, refusals...)}
+	for i, refusal := range refusals[:min(len(refusals), len(refs))] {
+		if refusal == nil || refusal.Code != model.UnknownJob {
+			continue
+		}
+		switch job, err := s.find(s.store.View(), refs[i]); {
+		case err != nil:
+			return answer, err
+		case job == nil || job.Phase != model.Done:
+		case who.operator || who.owns(job):
+			answer.Refusals[i] = model.AsError(state.ErrFinished)
+		default:
+			answer.Refusals[i] = model.AsError(state.ErrNotOwner)
+		}
+	}
+	return answer, nil
+}
+
+// find is nil for an unknown job. The history is written before the state
+// forgets a job, so looking in this order cannot miss one.
+func (s *server) find(view *store.View, ref model.JobRef) (*model.Job, error) {
+	if !ref.IsOn(view.Server.Name) {
+		return nil, nil
+	}
+	if job := view.Find(ref.ID); job != nil {
+		return job, nil
+	}
+	return s.history.Find(ref.ID)
+}

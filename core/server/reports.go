@@ -1,0 +1,127 @@
+package server
+
+import (
+	"fmt"
+	"time"
+
+	"purser/core/api"
+	"purser/core/history"
+	"purser/core/ledger"
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/store"
+	"purser/core/system"
+)
+
+func (s *server) cluster(caller) (api.Cluster, error) {
+	settings := s.config.Get()
+	return api.Cluster{Name: s.store.View().Server.Name, Dialect: settings.Dialect, Version: system.Version(), MaxScript: int64(settings.Limits.Script)}, nil
+}
+
+func (s *server) resources(caller) (resource.Catalog, error) {
+	return append(resource.Catalog{}, s.store.View().Catalog...), nil
+}
+
+func amounts(view *store.View, bundle resource.Bundle) resource.List {
+	var list resource.List
+	for name, n := range bundle.All() {
+		// A fenced allocation can outlive the definition of a resource.
+		if kind := view.Catalog.Definition(name).Type; kind.Numeric() {
+			list = append(list, resource.Number(name, kind, n))
+		}
+	}
+	return list
+}
+
+func load(view *store.View, counts model.Counts, totals ledger.Totals) model.Load {
+	return model.Load{Counts: counts, Assigned: amounts(view, totals.Assigned), Fenced: amounts(view, totals.Fenced)}
+}
+
+func (s *server) queues(caller) ([]model.QueueStatus, error) { return s.queuesIn(s.store.View()) }
+
+func (s *server) queuesIn(view *store.View) ([]model.QueueStatus, error) {
+	now, unarchived := model.At(time.Now()), map[string]int{}
+	for id := range view.Finished.Values() {
+		if job := view.Jobs.Get(id); job.Ended > keptSince(view, job.Spec.Queue, now) {
+			unarchived[job.Spec.Queue] += history.Tally(job)
+		}
+	}
+	queues := []model.QueueStatus{}
+	for name, queue := range view.Queues.All() {
+		archived, err := s.history.Count(name, keptSince(view, name, now), view.Archived)
+		if err != nil {
+			return nil, err
+		}
+		counts := view.Counts(name)
+		counts[model.Finished] = archived + unarchived[name]
+		queues = append(queues, model.QueueStatus{Queue: *queue, Load: load(view, counts, view.Ledger.Queue(name))})
+	}
+	return queues, nil
+}
+
+func (s *server) serverStatus(caller) (model.ServerStatus, error) {
+	view := s.store.View()
+	status := model.ServerStatus{Server: *view.Server, Load: load(view, view.TotalCounts(), view.Ledger.Total()), NextJob: view.NextJob, Version: system.Version()}
+	status.Assigned = status.Assigned.With(resource.Number(resource.WholeNodes, resource.Long, int64(view.Ledger.BusyNodes())))
+	queues, err := s.queuesIn(view)
+	for _, queue := range queues {
+		status.Counts[model.Finished] += queue.Counts[model.Finished]
+	}
+	return status, err
+}
+
+func (s *server) nodes(caller) ([]model.NodeStatus, error) {
+	view, nodes := s.store.View(), []model.NodeStatus{}
+	for name, node := range view.Nodes.All() {
+		use, seen := view.Ledger.Node(name), s.agents.seen(name)
+		status := model.NodeStatus{
+			Node: *node, Server: view.Server.Name, Up: seen.up, Telemetry: seen.telemetry, Assigned: amounts(view, use.Assigned),
+			Full: use.Assigned.Cores > 0 && (use.Exclusive || use.Taken().Cores >= node.Capacity().Cores),
+		}
+		for _, holding := range use.Holdings {
+			status.Jobs = append(status.Jobs, model.NodeJob{ID: holding.Run.Job, Slots: holding.Share.Slots, Fenced: holding.Status == ledger.Fenced})
+		}
+		for _, run := range seen.runs {
+			if run.Outcome == nil {
+				status.Reported = append(status.Reported, run.Run.Job)
+			}
+			if run.Outcome == nil && run.Session != 0 {
+				status.Sessions = append(status.Sessions, run.Session)
+			}
+		}
+		nodes = append(nodes, status)
+	}
+	return nodes, nil
+}
+
+// audit recomputes the books, and compares them with what the agents last reported.
+func (s *server) audit(who caller) (api.Audit, error) {
+	if !who.operator && !who.hostRoot {
+		return api.Audit{}, who.refuse("audit the books")
+	}
+	view := s.store.View()
+	audit := api.Audit{Jobs: view.TotalCounts().Total(), Nodes: view.Nodes.Len(), Findings: append([]string{}, view.Audit()...)}
+	report := func(format string, args ...any) {
+		audit.Findings = append(audit.Findings, fmt.Sprintf(format, args...))
+	}
+	for range view.Ledger.Allocations() {
+		audit.Allocations++
+	}
+	for name, node := range view.Nodes.All() {
+		use, seen := view.Ledger.Node(name), s.agents.seen(name)
+		if times, scarcest := use.Taken().FitsIn(node.Capacity()); times < 1 {
+			report("%s has more %s in use than it now offers", name, scarcest)
+		}
+		for _, stray := range seen.strays {
+			report("%s holds run %s, which is not in the ledger", name, stray)
+		}
+		for _, holding := range use.Holdings {
+			if holding.Status == ledger.Fenced {
+				report("run %s is fenced on %s, which has not confirmed that it is gone", holding.Run, name)
+			} else if !seen.connected {
+				report("run %s on %s cannot be checked, because the node is unreachable", holding.Run, name)
+			}
+		}
+	}
+	return audit, nil
+}

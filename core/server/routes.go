@@ -1,0 +1,84 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"purser/core/api"
+	"purser/core/model"
+	"purser/core/state"
+)
+
+const (
+	maxKey = 128
+	// bodySlack is room for all of a request but its script and environment.
+	bodySlack = 8 << 20
+)
+
+type handler func(caller, http.ResponseWriter, *http.Request) error
+
+func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handler {
+	mux := http.NewServeMux()
+	for pattern, handle := range map[string]handler{
+		"GET /v1/cluster":       read(s.cluster),
+		"GET /v1/server":        read(s.serverStatus),
+		"GET /v1/queues":        read(s.queues),
+		"GET /v1/nodes":         read(s.nodes),
+		"GET /v1/resources":     read(s.resources),
+		"GET /v1/audit":         read(s.audit),
+		"GET /v1/jobs":          s.listJobs,
+		"POST /v1/jobs":         write(s.submit),
+		"POST /v1/jobs/delete":  write(s.control(state.Delete)),
+		"POST /v1/jobs/hold":    write(s.control(state.Hold)),
+		"POST /v1/jobs/release": write(s.control(state.Release)),
+		"POST /v1/settings":     write(s.change),
+		"POST /v1/tokens":       write(s.token),
+		"POST /v1/hosts":        write(s.enrolOnHead),
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set(api.ServerHeader, s.store.View().Server.Name)
+			who, err := identify(r)
+			if key := r.Header.Get(api.KeyHeader); len(key) > maxKey {
+				err = model.Errorf(model.TooLarge, "the idempotency key is longer than %d bytes", maxKey)
+			} else if key != "" {
+				// The route is part of it, so that a reused key never gets another kind of result.
+				who.key = state.RequestKey{User: who.user, Key: string(model.HashOf([]byte(pattern + key))[:32])}
+			}
+			if limits := s.config.Get().Limits; err == nil {
+				r.Body = http.MaxBytesReader(w, r.Body, int64(limits.Script+limits.Environment)*4/3+bodySlack)
+				err = handle(who, w, r)
+			}
+			if err != nil {
+				api.Refuse(w, err)
+			}
+		})
+	}
+	return mux
+}
+
+func read[A any](answer func(caller) (A, error)) handler {
+	return func(who caller, w http.ResponseWriter, _ *http.Request) error {
+		value, err := answer(who)
+		if err == nil {
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(value) // The client has gone.
+		}
+		return err
+	}
+}
+
+func write[B, A any](answer func(caller, *B) (A, error)) handler {
+	return func(who caller, w http.ResponseWriter, r *http.Request) error {
+		var body B
+		decoder := json.NewDecoder(r.Body)
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&body); err != nil {
+			if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+				return model.Errorf(model.TooLarge, "the request is larger than %d bytes (limits.script and limits.environment)", tooLarge.Limit)
+			}
+			return model.Errorf(model.BadSyntax, "the request cannot be read: %v", err)
+		}
+		return read(func(who caller) (A, error) { return answer(who, &body) })(who, w, r)
+	}
+}

@@ -1,0 +1,169 @@
+// Package server is the head. It wires the store, the scheduler and the agents
+// together, and serves the API.
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"purser/core/api"
+	"purser/core/config"
+	"purser/core/history"
+	"purser/core/link"
+	"purser/core/model"
+	"purser/core/state"
+	"purser/core/store"
+	"purser/core/system"
+	"purser/core/users"
+)
+
+// staleRetries bounds how often a request is prepared afresh because the state moved on.
+const staleRetries = 20
+
+type server struct {
+	config    *config.Live
+	log       *slog.Logger
+	store     *store.Store
+	history   *history.History
+	authority *link.Authority
+	users     users.Directory
+	agents    *agents
+	// address is where the agent on this host can dial the head.
+	address string
+
+	wakeScheduler signal
+	// configuring spares concurrent changes of settings from making each other stale.
+	configuring sync.Mutex
+}
+
+// signal wakes one goroutine, and is never lost and never queued twice.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Run serves until ctx ends. Running jobs go on without it.
+func Run(ctx context.Context, settings *config.Live, log *slog.Logger) (err error) {
+	s := &server{config: settings, log: log, agents: newAgents(), wakeScheduler: newSignal()}
+	dir := settings.Get().HeadDir()
+	if err := system.MakeDir(dir, 0o700); err != nil {
+		return err
+	}
+	lock, err := system.Lock(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if s.store, err = store.Open(dir, log); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.store.Close()) }()
+	if s.history, err = history.Open(filepath.Join(dir, "history.db")); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.history.Close()) }()
+	if err := s.found(dir); err != nil {
+		return err
+	}
+	return s.serve(ctx)
+}
+
+// found makes a new cluster if the store is empty.
+func (s *server) found(dir string) (err error) {
+	isNew := s.store.View().Cluster == ""
+	// Job ids would repeat, and new records would replace old ones.
+	if newest, err := s.history.Newest(); err != nil {
+		return err
+	} else if newest > s.store.View().Ended {
+		return fmt.Errorf("%s has a history that is newer than its log; restore the whole directory from one copy", dir)
+	}
+	if s.authority, err = link.OpenAuthority(dir, isNew); err != nil || !isNew {
+		return err
+	}
+	founding := &state.Init{Cluster: rand.Text(), Name: s.config.Get().Name}
+	if os.Getenv("PURSER_SANDBOX") != "" && os.Geteuid() == 0 {
+		founding.Roots = []string{"root"}
+	}
+	_, err = s.commit(nil, state.Command{Init: founding})
+	return err
+}
+
+func (s *server) serve(ctx context.Context) error {
+	tlsSettings, err := s.authority.HeadTLS()
+	if err != nil {
+		return err
+	}
+	port, err := net.Listen("tcp", s.config.Get().Server.Listen)
+	if err != nil {
+		return err
+	}
+	defer port.Close()
+	s.address = dialable(port.Addr().(*net.TCPAddr))
+	socket, err := system.Listen(api.Socket(), 0o666)
+	if err != nil {
+		return err
+	}
+	s.store.OnCommit(func(nodes []string) {
+		s.wakeScheduler.raise()
+		s.agents.wake(nodes)
+	})
+	ctx, stop := context.WithCancel(ctx)
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer stop()
+	workers.Go(func() { s.acceptAgents(ctx, port, tlsSettings) })
+	workers.Go(func() { s.schedule(ctx) })
+	workers.Go(func() { s.keepHouse(ctx) })
+	view := s.store.View()
+	s.log.Info("serving", "server", view.Server.Name, "port", port.Addr(), "socket", api.Socket(), "jobs", view.TotalCounts().Total())
+	return api.Serve(ctx, socket, s.routes(s.localCaller), s.log)
+}
+
+func dialable(address *net.TCPAddr) string {
+	if address.IP.IsUnspecified() {
+		return (&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}).String()
+	}
+	return address.String()
+}
+
+// commit applies one command, and gives its refusal as an error.
+func (s *server) commit(blobs model.Blobs, command state.Command) (state.Result, error) {
+	results, err := s.store.Commit(blobs, command)
+	if err != nil {
+		return state.Result{}, err
+	}
+	return results[0], results[0].Failure()
+}
+
+// commitFresh prepares a command against the latest view, and again if that goes
+// stale. A repeated request gets its first result, even if it would now be refused.
+func (s *server) commitFresh(key state.RequestKey, prepare func(*store.View) (state.Command, model.Blobs, error)) (state.Result, error) {
+	for range staleRetries {
+		view := s.store.View()
+		if result, repeated := view.Receipt(key); repeated {
+			return result, nil
+		}
+		command, blobs, err := prepare(view)
+		if err != nil {
+			return state.Result{}, err
+		}
+		command.Key = key
+		if result, err := s.commit(blobs, command); !model.HasCode(err, model.Stale) {
+			return result, err
+		}
+	}
+	return state.Result{}, model.Errorf(model.Unavailable, "the settings keep changing")
+}

@@ -1,0 +1,195 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"purser/core/api"
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/state"
+	"purser/core/store"
+)
+
+const maxQueueName = 64
+
+// editor turns one model.Change into the objects that it would leave.
+type editor struct {
+	*model.Change
+	view    *store.View
+	who     caller
+	result  state.Configure
+	notices []string
+}
+
+func (s *server) change(who caller, change *model.Change) (answer api.Changed, err error) {
+	s.configuring.Lock()
+	defer s.configuring.Unlock()
+	_, err = s.commitFresh(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
+		e := editor{Change: change, view: view, who: who, result: state.Configure{Read: view.Revisions}}
+		err := e.run()
+		answer.Notices = e.notices
+		return state.Command{Configure: &e.result}, nil, err
+	})
+	if err == nil {
+		s.log.Info("settings changed", "by", who.user+"@"+who.host, "change", fmt.Sprint(*change))
+		s.agents.dropUnenrolled(s.store.View())
+	}
+	return answer, err
+}
+
+func (e *editor) run() error {
+	var editOne func(name string) error
+	var forOperators func(attribute string) bool
+	switch e.Kind {
+	case model.ServerKind:
+		editOne, forOperators = e.editServer, model.ServerTable().ForOperators
+	case model.QueueKind:
+		editOne, forOperators = e.editQueue, model.QueueTable().ForOperators
+	case model.NodeKind:
+		editOne, forOperators = e.editNode, model.NodeTable().ForOperators
+	case model.ResourceKind:
+		editOne, forOperators = e.editResource, model.ResourceTable().ForOperators
+	}
+	if editOne == nil || e.Verb != model.Create && e.Verb != model.Delete && e.Verb != model.Set {
+		return model.Errorf(model.BadSyntax, "cannot %q a %q", e.Verb, e.Kind)
+	}
+	routine := e.Verb == model.Set && !slices.ContainsFunc(e.Edits, func(edit model.Edit) bool { return !forOperators(edit.Attribute) })
+	ownNode := e.who.hostRoot && e.Kind == model.NodeKind && len(e.Names) == 1 && model.SameHost(e.Names[0], e.who.host)
+	if !e.who.manager && (!routine || !e.who.operator && !ownNode) {
+		return e.who.refuse("change these settings")
+	}
+	names := e.Names
+	if e.Kind == model.ServerKind && len(names) == 0 {
+		names = []string{e.view.Server.Name}
+	}
+	for _, name := range names {
+		if err := editOne(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func applyEdits[T any](e *editor, table model.Table[T], object *T) error {
+	for _, edit := range e.Edits {
+		notice, err := table.Apply(object, edit, e.view.Catalog)
+		if err != nil {
+			return err
+		}
+		if notice != "" {
+			e.notices = append(e.notices, notice)
+		}
+	}
+	return nil
+}
+
+// presence checks that an object exists, or may be created. Creating one twice lets an old dump load.
+func (e *editor) presence(name string, exists bool, unknown model.Code) error {
+	if !exists && e.Verb != model.Create {
+		return model.Errorf(unknown, "there is no %s %q", e.Kind, name)
+	}
+	if exists && e.Verb == model.Create {
+		e.notices = append(e.notices, fmt.Sprintf("%s %s already exists", e.Kind, name))
+	}
+	return nil
+}
+
+func (e *editor) editServer(name string) error {
+	if e.Verb != model.Set || !model.SameHost(name, e.view.Server.Name) {
+		return model.Errorf(model.BadValue, "the only server is %s, and it can only be set", e.view.Server.Name)
+	}
+	status := model.ServerStatus{Server: *e.view.Server, NextJob: e.view.NextJob}
+	err := applyEdits(e, model.ServerTable(), &status)
+	e.result.Server, e.result.NextJob = &status.Server, status.NextJob
+	if queue := status.DefaultQueue; queue != e.view.Server.DefaultQueue && queue != "" && e.view.Queues.Get(queue) == nil {
+		e.notices = append(e.notices, "default_queue names a queue that does not exist yet")
+	}
+	return err
+}
+
+func (e *editor) editQueue(name string) error {
+	old := e.view.Queues.Get(name)
+	if err := e.presence(name, old != nil, model.UnknownQueue); err != nil {
+		return err
+	}
+	if !resource.ValidLabel(name) || name[0] <= '9' || len(name) > maxQueueName {
+		return model.Errorf(model.BadValue, "%q is not a queue name: use a letter, then up to %d letters, digits, _, . or -", name, maxQueueName-1)
+	}
+	if e.Verb == model.Delete {
+		e.result.DeleteQueues = append(e.result.DeleteQueues, name)
+		return nil
+	}
+	status := model.QueueStatus{Queue: model.Or(model.Queue{Name: name}, old)}
+	e.result.Queues = append(e.result.Queues, &status.Queue)
+	return applyEdits(e, model.QueueTable(), &status)
+}
+
+// nodeName lets a short name stand for a full one, and the other way round.
+func (e *editor) nodeName(name string) string {
+	name = strings.ToLower(name)
+	short, _, _ := strings.Cut(name, ".")
+	if e.view.Nodes.Get(name) == nil {
+		for known := range e.view.Nodes.From(short) {
+			if !strings.HasPrefix(known, short) {
+				break
+			} else if model.SameHost(known, name) {
+				return known
+			}
+		}
+	}
+	return name
+}
+
+func (e *editor) editNode(name string) error {
+	name = e.nodeName(name)
+	old, host := e.view.Nodes.Get(name), e.view.Hosts.Get(name)
+	if err := e.presence(name, old != nil || host != nil && e.Verb == model.Delete, model.UnknownNode); err != nil {
+		return err
+	}
+	switch {
+	case e.Verb == model.Delete:
+		e.result.DeleteNodes = append(e.result.DeleteNodes, name)
+		return nil
+	case !resource.ValidLabel(name) || host != nil && host.Role != model.ComputeRole:
+		return model.Errorf(model.BadValue, "%q is not a host name, or is that of a login node", name)
+	case e.who.hostRoot && (name != e.who.host || old.Offline && !old.SelfDrained):
+		return e.who.refuse("change a node that an operator has taken offline")
+	}
+	status := model.NodeStatus{Node: model.Or(model.Node{Name: name}, old)}
+	err := applyEdits(e, model.NodeTable(), &status)
+	if slices.ContainsFunc(e.Edits, func(edit model.Edit) bool { return strings.EqualFold(edit.Attribute, "state") }) {
+		status.SelfDrained = status.Offline && e.who.hostRoot
+	}
+	e.result.Nodes = append(e.result.Nodes, &status.Node)
+	return err
+}
+
+func (e *editor) editResource(name string) error {
+	if resource.Builtin(name) {
+		if e.Verb == model.Delete {
+			return model.Errorf(model.BadValue, "%s is built in", name)
+		}
+		e.notices = append(e.notices, name+" is built in; skipped")
+		return nil
+	}
+	catalog := slices.Clone(model.Or(e.view.Catalog, e.result.Catalog))
+	i := slices.IndexFunc(catalog, func(d resource.Definition) bool { return strings.EqualFold(d.Name, name) })
+	if err := e.presence(name, i >= 0, model.UnknownResource); err != nil {
+		return err
+	}
+	if e.result.Catalog = &catalog; e.Verb == model.Delete {
+		// An empty list, because a nil one would reach the log as no change at all.
+		catalog = append(resource.Catalog{}, slices.Delete(catalog, i, i+1)...)
+		return nil
+	}
+	if i < 0 {
+		i, catalog = len(catalog), append(catalog, resource.Definition{Name: name, Type: resource.String})
+	}
+	if err := cmp.Or(applyEdits(e, model.ResourceTable(), &catalog[i]), catalog[i].Validate()); err != nil {
+		return model.Errorf(model.BadValue, "%v", err)
+	}
+	return nil
+}

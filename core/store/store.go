@@ -1,0 +1,173 @@
+// Package store keeps the state machine on a Raft log with snapshots.
+package store
+
+import (
+	"errors"
+	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"golang.org/x/sys/unix"
+
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/state"
+)
+
+const (
+	// An entry takes no further request once it is this large.
+	entryCommands = 4096
+	entryBytes    = 8 << 20
+	// snapshotBytes bounds the log when entries are few but large.
+	snapshotBytes = 256 << 20
+	// reserve is kept free for the jobs that exist, so that they can still end.
+	reserve = 64 << 20
+)
+
+// Store is safe for concurrent use.
+type Store struct {
+	dir     string
+	log     *slog.Logger
+	machine *machine
+	entries *raftboltdb.BoltStore
+	raft    *raft.Raft
+
+	requests     chan request
+	stopped      chan struct{}
+	workers      sync.WaitGroup
+	snapshotting atomic.Bool
+}
+
+type request struct {
+	entry
+	answer chan answer
+}
+
+type answer struct {
+	results []state.Result
+	err     error
+}
+
+// View is the latest state. It includes every Commit that has returned.
+func (s *Store) View() *View { return s.machine.view.Load() }
+
+// Blob returns the script or environment of a job in the state.
+func (s *Store) Blob(hash model.Hash) ([]byte, error) { return s.machine.blobs.get(hash) }
+
+// OnCommit names a function that is told of each new View and of the nodes it concerns. It must not block.
+func (s *Store) OnCommit(notify func(nodes []string)) { s.machine.onCommit.Store(&notify) }
+
+// Commit returns once the commands are on disk and applied. After an error they
+// may still take effect.
+func (s *Store) Commit(blobs model.Blobs, commands ...state.Command) ([]state.Result, error) {
+	r := request{entry{commands, blobs}, make(chan answer, 1)}
+	select {
+	case s.requests <- r:
+		a := <-r.answer
+		return a.results, a.err
+	case <-s.stopped:
+		return nil, model.Errorf(model.Unavailable, "the head is stopping")
+	}
+}
+
+// commitLoop gives one fsync to all the requests that arrived during the last.
+func (s *Store) commitLoop() {
+	for {
+		select {
+		case first := <-s.requests:
+			s.commit(s.gather(first))
+		case <-s.stopped:
+			return
+		}
+	}
+}
+
+func (s *Store) gather(r request) (batch []request, merged entry) {
+	merged.Blobs = model.Blobs{}
+	for size := 0; ; {
+		batch, merged.Commands = append(batch, r), append(merged.Commands, r.Commands...)
+		maps.Copy(merged.Blobs, r.Blobs)
+		for _, data := range r.Blobs {
+			size += len(data)
+		}
+		if size > entryBytes || len(merged.Commands) > entryCommands {
+			return batch, merged
+		}
+		select {
+		case r = <-s.requests:
+		default:
+			return batch, merged
+		}
+	}
+}
+
+func (s *Store) commit(batch []request, merged entry) {
+	now := model.At(time.Now())
+	for i := range merged.Commands {
+		merged.Commands[i].At = now
+	}
+	var results []state.Result
+	data, err := merged.encode()
+	if err == nil {
+		future := s.raft.Apply(data, 0)
+		if err = future.Error(); err != nil {
+			err = errors.Join(model.Errorf(model.Unavailable, "the head cannot write its log: %v", err), s.CheckSpace())
+		}
+		results, _ = future.Response().([]state.Result)
+	}
+	for _, r := range batch {
+		if err != nil {
+			r.answer <- answer{err: err}
+			continue
+		}
+		r.answer <- answer{results: results[:len(r.Commands)]}
+		results = results[len(r.Commands):]
+	}
+	if s.machine.logged.Load() > snapshotBytes && s.snapshotting.CompareAndSwap(false, true) {
+		s.workers.Go(func() {
+			defer s.snapshotting.Store(false)
+			if err := s.Snapshot(); err != nil {
+				s.log.Error("cannot take a snapshot", "error", err)
+			}
+		})
+	}
+}
+
+// Snapshot writes the state out and shortens the log. Raft also does so by itself.
+func (s *Store) Snapshot() error { return s.raft.Snapshot().Error() }
+
+// CheckSpace refuses new work before the disk is too full to record the end of old work.
+func (s *Store) CheckSpace() error {
+	var disk unix.Statfs_t
+	if err := unix.Statfs(s.dir, &disk); err != nil {
+		return err
+	}
+	if free := int64(disk.Bavail) * disk.Bsize; free < reserve {
+		return model.Errorf(model.DiskFull, "the head's disk is full: %s has %dmb free, and new jobs need %s", s.dir, free>>20, resource.FormatSize(reserve))
+	}
+	return nil
+}
+
+// Close waits for the commit in progress.
+func (s *Store) Close() error {
+	close(s.stopped)
+	s.workers.Wait()
+	return s.release()
+}
+
+func (s *Store) release() (err error) {
+	if s.raft != nil {
+		err = s.raft.Shutdown().Error()
+	}
+	if s.entries != nil {
+		err = errors.Join(err, s.entries.Close())
+	}
+	if s.machine.blobs != nil {
+		err = errors.Join(err, s.machine.blobs.db.Close())
+	}
+	return err
+}
