@@ -73,4 +73,6 @@ type Job struct {
 	Shares []model.Share `json:"shares"`
 	// KillDelay is the seconds between TERM and KILL.
 	KillDelay int64 `json:"kill_delay"`
+	// Resumed is true if an earlier run may have written output.
+	Resumed bool `json:"resumed,omitempty"`
 }

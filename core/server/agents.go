@@ -7,6 +7,7 @@ import (
 	"purser/core/model"
 	"purser/core/sched"
 	"purser/core/store"
+	"purser/core/system"
 )
 
 // sighting is what the head last heard from a host. It is never logged.
@@ -23,7 +24,7 @@ type sighting struct {
 type agent struct {
 	session *link.Session
 	// wake asks for new orders to be sent.
-	wake signal
+	wake system.Wake
 	// sighting is guarded by agents.mu.
 	sighting
 }
@@ -64,7 +65,7 @@ func (g *agents) dropUnenrolled(view *store.View) {
 	defer g.mu.RUnlock()
 	for _, a := range g.byHost {
 		if _, err := enrolled(view, a.session); err != nil {
-			a.wake.raise()
+			a.wake.Raise()
 		}
 	}
 }
@@ -87,7 +88,7 @@ func (g *agents) wake(nodes []string) {
 	defer g.mu.RUnlock()
 	for _, name := range nodes {
 		if a := g.byHost[name]; a != nil {
-			a.wake.raise()
+			a.wake.Raise()
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"purser/core/sched"
 	"purser/core/state"
 	"purser/core/store"
+	"purser/core/system"
 )
 
 const (
@@ -20,13 +21,6 @@ const (
 	// massLoss is how many nodes, if they are also most of the busy ones, point to the head's own network.
 	massLoss = 4
 )
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
 
 // schedule plans after every commit, every node that comes up and every timer.
 func (s *server) schedule(ctx context.Context) {
@@ -52,7 +46,7 @@ func (s *server) schedule(ctx context.Context) {
 				failures = 0
 			} else if failures++; failures >= patientFailures && ctx.Err() == nil {
 				s.log.Error("plans are not being applied", "error", err)
-				pause(ctx, time.Second)
+				system.Pause(ctx, time.Second)
 			}
 			continue
 		}

@@ -38,26 +38,14 @@ type server struct {
 	// address is where the agent on this host can dial the head.
 	address string
 
-	wakeScheduler signal
+	wakeScheduler system.Wake
 	// configuring spares concurrent changes of settings from making each other stale.
 	configuring sync.Mutex
 }
 
-// signal wakes one goroutine, and is never lost and never queued twice.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // Run serves until ctx ends. Running jobs go on without it.
 func Run(ctx context.Context, settings *config.Live, log *slog.Logger) (err error) {
-	s := &server{config: settings, log: log, agents: newAgents(), wakeScheduler: newSignal()}
+	s := &server{config: settings, log: log, agents: newAgents(), wakeScheduler: system.NewWake()}
 	dir := settings.Get().HeadDir()
 	if err := system.MakeDir(dir, 0o700); err != nil {
 		return err
@@ -117,7 +105,7 @@ func (s *server) serve(ctx context.Context) error {
 		return err
 	}
 	s.store.OnCommit(func(nodes []string) {
-		s.wakeScheduler.raise()
+		s.wakeScheduler.Raise()
 		s.agents.wake(nodes)
 	})
 	ctx, stop := context.WithCancel(ctx)

@@ -18,6 +18,7 @@ import (
 	"purser/core/resource"
 	"purser/core/state"
 	"purser/core/store"
+	"purser/core/system"
 )
 
 const (
@@ -36,7 +37,7 @@ func (s *server) acceptAgents(ctx context.Context, port net.Listener, settings *
 	for ctx.Err() == nil {
 		conn, err := port.Accept()
 		if err != nil {
-			pause(ctx, 100*time.Millisecond) // As when no file descriptor is left.
+			system.Pause(ctx, 100*time.Millisecond) // As when no file descriptor is left.
 			continue
 		}
 		handshakes <- struct{}{}
@@ -47,7 +48,7 @@ func (s *server) acceptAgents(ctx context.Context, port net.Listener, settings *
 			if <-handshakes; err != nil {
 				s.log.Warn("connection refused", "from", conn.RemoteAddr(), "error", err)
 			} else if session != nil {
-				s.log.Info("agent left", "host", session.Host, "cause", s.serveAgent(ctx, &agent{session: session, wake: newSignal()}))
+				s.log.Info("agent left", "host", session.Host, "cause", s.serveAgent(ctx, &agent{session: session, wake: system.NewWake()}))
 			}
 		})
 	}
@@ -111,10 +112,10 @@ func (s *server) absorb(a *agent, report link.Report) error {
 		}
 	}
 	if seen.up = len(seen.strays) == 0; s.agents.record(a, seen) {
-		s.wakeScheduler.raise()
+		s.wakeScheduler.Raise()
 	}
 	if needsOrders {
-		a.wake.raise()
+		a.wake.Raise()
 	}
 	return nil
 }
@@ -174,7 +175,7 @@ func (s *server) orders(view *store.View, a *agent, known map[model.RunID]bool) 
 		case order.Stop || known[order.Run]:
 		case size > launchBytes:
 			// Leaving out a run that the node has never heard of does no harm.
-			a.wake.raise()
+			a.wake.Raise()
 			continue
 		case holding.Index > 0:
 			order.Launch = &link.Launch{Share: *holding.Share}
@@ -198,5 +199,5 @@ func (s *server) orders(view *store.View, a *agent, known map[model.RunID]bool) 
 
 func scriptJob(view *store.View, job *model.Job) *link.Job {
 	delay := model.Or(model.DefaultKillDelay, job.Spec.KillDelay, view.Queues.Get(job.Spec.Queue).KillDelay, view.Server.KillDelay)
-	return &link.Job{Server: view.Server.Name, Name: job.Name(), Spec: job.Spec, Shares: job.Shares, KillDelay: delay}
+	return &link.Job{Server: view.Server.Name, Name: job.Name(), Spec: job.Spec, Shares: job.Shares, KillDelay: delay, Resumed: job.Losses > 0}
 }

@@ -72,6 +72,3 @@ func Signal(processes []Process, signal unix.Signal) {
 		_ = unix.Kill(process.PID, signal)
 	}
 }
-
-// AdoptOrphans makes this process the parent of any descendant that loses its own.
-func AdoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }

@@ -1,0 +1,178 @@
+// Package agent is the daemon on a node. It holds one connection to the head,
+// keeps the node's runs in step with the head's orders, and relays local commands.
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"purser/agent/books"
+	"purser/agent/supervisor"
+	"purser/core/api"
+	"purser/core/config"
+	"purser/core/link"
+	"purser/core/model"
+	"purser/core/system"
+	"purser/core/users"
+)
+
+type agent struct {
+	config   *config.Live
+	log      *slog.Logger
+	dir      supervisor.Dir
+	identity *link.Identity
+	users    users.Directory
+	pool     pool
+	// kernelBoot changes at a reboot. memory changes if the records of runs are lost.
+	kernelBoot, memory string
+	// session is nil while the head cannot be reached.
+	session atomic.Pointer[link.Session]
+	// changed asks for a report to be sent.
+	changed system.Wake
+
+	mu    sync.Mutex
+	books *books.Books
+	stops map[model.RunID]system.Wake
+}
+
+// Run serves until ctx ends. Running jobs go on without it. withHead says that
+// this process is the head as well.
+func Run(ctx context.Context, settings *config.Live, withHead bool, log *slog.Logger) error {
+	dir := settings.Get().NodeDir()
+	a := &agent{config: settings, log: log, dir: supervisor.Dir(dir), changed: system.NewWake(), stops: map[model.RunID]system.Wake{}}
+	a.pool.dir = a.dir
+	if err := errors.Join(system.MakeDir(dir, 0o711), system.MakeDir(a.dir.Records(), 0o700), system.MakeDir(a.dir.Sockets(), 0o700),
+		system.MakeDir(a.dir.Jobs(), 0o711), system.MakeDir(a.dir.Undelivered(), 0o711)); err != nil {
+		return err
+	}
+	lock, err := system.Lock(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := a.enrol(withHead); err != nil {
+		return err
+	}
+	if err := a.recover(); err != nil {
+		return err
+	}
+	go a.pool.tend(ctx, a.identity.Role == model.ComputeRole)
+	go a.stayConnected(ctx)
+	if a.identity.OnHead {
+		<-ctx.Done()
+		return nil
+	}
+	socket, err := system.Listen(api.Socket(), 0o666)
+	if err != nil {
+		return err
+	}
+	return api.Serve(ctx, socket, a.relay(), log)
+}
+
+// enrol needs no token on the head's own host.
+func (a *agent) enrol(withHead bool) (err error) {
+	settings := a.config.Get()
+	if a.identity, err = link.OpenIdentity(settings.NodeDir()); err != nil || a.identity.Joined() && !a.identity.OnHead {
+		return err
+	}
+	if _, err := os.Stat(settings.HeadDir()); err != nil && !withHead {
+		return errors.New("this host has not joined a cluster; run purser token on the head, then purser join HEAD TOKEN here")
+	}
+	client, err := api.NewClient()
+	enrolment, keyErr := a.identity.Enrolment(settings.Name)
+	if err := errors.Join(err, keyErr); err != nil {
+		return err
+	}
+	// At every start, because the head's port may have changed.
+	membership, err := client.Enrol(enrolment)
+	if err != nil {
+		return err
+	}
+	a.identity.OnHead = true
+	return adopt(a.identity, a.dir, membership)
+}
+
+// Join enrols this host with a token.
+func Join(settings *config.Config, head, token string) (api.Membership, error) {
+	identity, err := link.OpenIdentity(settings.NodeDir())
+	if err != nil {
+		return api.Membership{}, err
+	}
+	lock, err := system.Lock(settings.NodeDir())
+	if err != nil {
+		return api.Membership{}, errors.Join(err, errors.New("stop the agent first; its jobs go on"))
+	}
+	defer lock.Close()
+	membership, err := identity.Join(head, token, settings.Name)
+	if err != nil {
+		return membership, err
+	}
+	identity.OnHead = false
+	return membership, adopt(identity, supervisor.Dir(settings.NodeDir()), membership)
+}
+
+// adopt refuses to carry runs into another cluster, where their ids would name other jobs.
+func adopt(identity *link.Identity, dir supervisor.Dir, membership api.Membership) error {
+	if records, _ := dir.ReadAll(); len(records) > 0 && identity.Cluster != membership.Cluster {
+		return errors.New("this host holds jobs of another cluster; end them, then empty " + dir.Records())
+	}
+	identity.Membership = membership
+	return identity.Save()
+}
+
+// kept is the little that an agent remembers apart from its runs.
+type kept struct {
+	Memory string     `json:"memory"`
+	Stamp  link.Stamp `json:"stamp"`
+}
+
+func (a *agent) keptPath() string { return filepath.Join(string(a.dir), "stamp.json") }
+
+func (a *agent) keep(stamp link.Stamp) error {
+	text, err := json.Marshal(kept{a.memory, stamp})
+	if err != nil {
+		return err
+	}
+	return system.WriteFile(a.keptPath(), text)
+}
+
+// recover takes up the runs that an earlier agent left.
+func (a *agent) recover() error {
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return err
+	}
+	var last kept
+	text, err := os.ReadFile(a.keptPath())
+	if err == nil {
+		err = json.Unmarshal(text, &last)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if a.kernelBoot, a.memory = strings.TrimSpace(string(boot)), last.Memory; last.Stamp.Cluster != a.identity.Cluster {
+		a.memory, last.Stamp = rand.Text(), link.Stamp{Cluster: a.identity.Cluster}
+		if err := a.keep(last.Stamp); err != nil {
+			return err
+		}
+	}
+	records, err := a.dir.ReadAll()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.books = books.New(last.Stamp)
+	for _, record := range records {
+		a.books.Recover(record.Run, record.Share, record.Stamp)
+		a.stops[record.Run] = system.NewWake()
+		go a.resume(record, a.stops[record.Run])
+	}
+	return err
+}

@@ -1,0 +1,130 @@
+// Package books is an agent's view of its runs, and what it does about the
+// head's orders. It has no clock and does no I/O.
+package books
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"purser/core/link"
+	"purser/core/model"
+)
+
+// Books is not safe for concurrent use.
+type Books struct {
+	stamp link.Stamp
+	runs  map[model.RunID]*run
+}
+
+type run struct {
+	link.RunReport
+	share    model.Share
+	stopping bool
+}
+
+// Steps is what the agent must do.
+type Steps struct {
+	Launch []link.Order
+	Stop   []model.RunID
+	// Forget is the runs whose end the head has committed, or does not want.
+	Forget []model.RunID
+	// Report is true if the head should hear from the node.
+	Report bool
+}
+
+// New starts from the newest stamp that the node has kept.
+func New(stamp link.Stamp) *Books { return &Books{stamp: stamp, runs: map[model.RunID]*run{}} }
+
+// Stamp is that of the newest orders.
+func (b *Books) Stamp() link.Stamp { return b.stamp }
+
+// Recover adds a run that an earlier agent started under some orders.
+func (b *Books) Recover(id model.RunID, share model.Share, started link.Stamp) {
+	b.runs[id] = &run{RunReport: link.RunReport{Run: id}, share: share}
+	if b.stamp.Before(started) {
+		b.stamp = started
+	}
+}
+
+// Obey refuses orders that are older than any it has followed, so that only an
+// answer newer than a run's start can make the run a stray.
+func (b *Books) Obey(orders link.Orders) (Steps, error) {
+	if orders.Stamp.Cluster != b.stamp.Cluster || orders.Stamp.Before(b.stamp) {
+		return Steps{}, fmt.Errorf("the head's state %v is older than the %v that this node has seen", orders.Stamp, b.stamp)
+	}
+	b.stamp = orders.Stamp
+	var steps Steps
+	wanted := map[model.RunID]bool{}
+	for _, order := range orders.Runs {
+		wanted[order.Run] = true
+		if held := b.runs[order.Run]; held == nil {
+			b.take(order, &steps)
+		} else if order.Stop {
+			held.stop(&steps)
+		}
+	}
+	for _, id := range b.ids() {
+		switch held := b.runs[id]; {
+		case wanted[id]:
+		case held.Outcome == nil:
+			held.stop(&steps)
+		default:
+			delete(b.runs, id)
+			steps.Forget = append(steps.Forget, id)
+		}
+	}
+	return steps, nil
+}
+
+func (r *run) stop(steps *Steps) {
+	if r.Outcome == nil && !r.stopping {
+		r.stopping, steps.Stop = true, append(steps.Stop, r.Run)
+	}
+}
+
+func (b *Books) take(order link.Order, steps *Steps) {
+	taken := &run{RunReport: link.RunReport{Run: order.Run}}
+	switch {
+	case order.Stop:
+		taken.Outcome = &model.Outcome{Cause: model.Stopped}
+	case order.Launch == nil:
+		taken.Outcome = &model.Outcome{Cause: model.Lost, Detail: "the node has no record of the run"}
+	default:
+		if other, clash := b.holder(order.Launch.Share); clash {
+			taken.Outcome = &model.Outcome{Cause: model.Postponed, Detail: "run " + other.String() + " still holds a core or a GPU that was granted"}
+		} else {
+			taken.share, steps.Launch = order.Launch.Share, append(steps.Launch, order)
+		}
+	}
+	b.runs[order.Run], steps.Report = taken, steps.Report || taken.Outcome != nil
+}
+
+// holder finds the first live run that has part of a share.
+func (b *Books) holder(share model.Share) (first model.RunID, found bool) {
+	for id, held := range b.runs {
+		overlaps := len(held.share.Slots.Intersect(share.Slots))+len(held.share.GPUs.Intersect(share.GPUs)) > 0
+		if overlaps && held.Outcome == nil && (!found || id.Compare(first) < 0) {
+			first, found = id, true
+		}
+	}
+	return first, found
+}
+
+// Observe takes a supervisor's word about its run. An end is final.
+func (b *Books) Observe(report link.RunReport) {
+	if held := b.runs[report.Run]; held != nil && held.Outcome == nil {
+		held.RunReport = report
+	}
+}
+
+// Runs is what to tell the head.
+func (b *Books) Runs() []link.RunReport {
+	var reports []link.RunReport
+	for _, id := range b.ids() {
+		reports = append(reports, b.runs[id].RunReport)
+	}
+	return reports
+}
+
+func (b *Books) ids() []model.RunID { return slices.SortedFunc(maps.Keys(b.runs), model.RunID.Compare) }

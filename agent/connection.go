@@ -1,0 +1,133 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"purser/agent/status"
+	"purser/core/link"
+	"purser/core/system"
+)
+
+const (
+	heartbeat = 10 * time.Second
+	// maxRedial keeps a node that was cut off from staying away once the link is back.
+	maxRedial = time.Second
+	// refusedRedial is for a head that answers and will not have the node.
+	refusedRedial = 5 * time.Second
+)
+
+type refusal struct{ error }
+
+func (a *agent) stayConnected(ctx context.Context) {
+	var complaint string
+	for wait := time.Duration(0); ctx.Err() == nil; wait = min(2*wait+10*time.Millisecond, maxRedial) {
+		system.Pause(ctx, wait/2+rand.N(wait/2+1))
+		session, err := a.identity.Dial(ctx)
+		if err == nil {
+			var heard bool
+			if heard, err = a.converse(ctx, session); heard {
+				wait, complaint = 0, ""
+			}
+		}
+		if ctx.Err() == nil && err.Error() != complaint {
+			complaint = err.Error()
+			a.log.Warn("no connection to the head", "head", a.identity.Head, "error", err)
+		}
+		if _, refused := errors.AsType[refusal](err); refused {
+			system.Pause(ctx, refusedRedial)
+		}
+	}
+}
+
+// converse follows orders until the connection ends, and tells whether there were any.
+func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool, err error) {
+	defer session.Close()
+	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
+	a.session.Store(session)
+	defer a.session.Store(nil)
+	go a.report(session)
+	for ; ; heard = true {
+		orders, err := link.Receive[link.Orders](session)
+		if err != nil {
+			return heard, err
+		} else if orders.Refusal != "" {
+			return heard, refusal{errors.New(orders.Refusal)}
+		} else if err := a.obey(orders); err != nil {
+			return heard, refusal{err}
+		}
+		if !heard {
+			a.log.Info("connected", "head", a.identity.Head, "name", a.identity.Name)
+		}
+	}
+}
+
+// report sends the node's whole state on connecting, on every change and as a heartbeat.
+func (a *agent) report(session *link.Session) {
+	defer session.Close()
+	ticker := time.NewTicker(heartbeat)
+	defer ticker.Stop()
+	report := link.Report{Boot: a.kernelBoot + "/" + a.memory}
+	for beat := true; ; {
+		if report.Telemetry = nil; beat {
+			report.Hardware = status.Hardware(a.config.Get().Agent)
+			report.Telemetry = status.Sample(report.Hardware)
+		}
+		a.mu.Lock()
+		report.Runs = a.books.Runs()
+		a.mu.Unlock()
+		if link.Send(session, report) != nil {
+			a.changed.Raise() // It may have been meant for the next connection.
+			return
+		}
+		select {
+		case <-a.changed:
+			beat = false
+		case <-ticker.C:
+			beat = true
+		case <-session.CloseChan():
+			return
+		}
+	}
+}
+
+func (a *agent) obey(orders link.Orders) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	before := a.books.Stamp()
+	steps, err := a.books.Obey(orders)
+	if err != nil {
+		return err
+	}
+	if now := orders.Stamp; now.Epoch != before.Epoch || now.Term != before.Term {
+		if err := a.keep(now); err != nil {
+			a.log.Error("cannot record the head's term", "error", err)
+		}
+	}
+	for _, order := range steps.Launch {
+		a.stops[order.Run] = system.NewWake()
+		go a.launch(order, orders, a.stops[order.Run])
+	}
+	for _, run := range steps.Stop {
+		a.stops[run].Raise()
+	}
+	for _, run := range steps.Forget {
+		delete(a.stops, run)
+		if err := a.dir.Forget(run); err != nil {
+			a.log.Error("cannot remove the files of a run", "run", run, "error", err)
+		}
+	}
+	if steps.Report {
+		a.changed.Raise()
+	}
+	return nil
+}
+
+func (a *agent) observe(report link.RunReport) {
+	a.mu.Lock()
+	a.books.Observe(report)
+	a.mu.Unlock()
+	a.changed.Raise()
+}

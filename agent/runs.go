@@ -1,0 +1,152 @@
+package agent
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"purser/agent/supervisor"
+	"purser/core/link"
+	"purser/core/model"
+	"purser/core/system"
+)
+
+// launch sees a new run through to its end.
+func (a *agent) launch(order link.Order, orders link.Orders, stop system.Wake) {
+	assignment, err := a.assignment(order, orders.Blobs)
+	if err != nil {
+		a.end(order.Run, model.Outcome{Cause: model.Postponed, Detail: err.Error()})
+		return
+	}
+	handle, err := a.pool.take()
+	if err != nil {
+		a.end(order.Run, model.Outcome{Cause: model.Postponed, Detail: "cannot start a supervisor: " + err.Error()})
+		return
+	}
+	record := supervisor.Record{Run: order.Run, Share: order.Launch.Share, Stamp: orders.Stamp, Boot: a.kernelBoot, Supervisor: handle.Name, Cookie: assignment.Cookie}
+	if err := a.dir.Create(record); err != nil {
+		a.pool.give(handle)
+		a.end(order.Run, model.Outcome{Cause: model.NodeFault, Detail: "cannot record a start: " + err.Error()})
+		return
+	}
+	if handle.Send(supervisor.Request{Assign: assignment}) != nil || !a.follow(handle, order.Run, stop, a.pool.give) {
+		_ = handle.Close()
+		a.settle(record)
+	}
+}
+
+func (a *agent) assignment(order link.Order, blobs model.Blobs) (_ *supervisor.Assignment, err error) {
+	assignment := &supervisor.Assignment{Dir: a.dir, Run: order.Run, Cookie: rand.Text(), Launch: *order.Launch, Settings: a.config.Get().Agent}
+	if order.Launch.Job == nil {
+		return assignment, nil
+	}
+	spec := order.Launch.Job.Spec
+	assignment.Script, assignment.Environment = blobs[spec.Script], blobs[spec.Environment]
+	account, err := a.users.ByName(spec.Owner)
+	if err != nil {
+		return nil, err
+	}
+	if self := os.Getuid(); self != 0 && int(account.UID) != self {
+		return nil, fmt.Errorf("the agent runs without root, and cannot start the jobs of %s", spec.Owner)
+	}
+	group, err := a.users.GroupOf(account, spec.Group)
+	account.GID = group.GID
+	assignment.Account = account
+	return assignment, err
+}
+
+// resume sees through a run that an earlier agent launched. Its supervisor may
+// be of another release, so it gets no further job.
+func (a *agent) resume(record supervisor.Record, stop system.Wake) {
+	if record.Outcome == nil && record.Boot == a.kernelBoot {
+		if handle, err := a.dir.Attach(record.Supervisor); err == nil {
+			defer handle.Close()
+			if a.follow(handle, record.Run, stop, func(*supervisor.Handle) {}) {
+				return
+			}
+		}
+	}
+	a.settle(record)
+}
+
+// follow tells whether the supervisor lived to report the run's end. It releases
+// the supervisor first, so that the job which takes this one's place can have it.
+func (a *agent) follow(handle *supervisor.Handle, run model.RunID, stop system.Wake, release func(*supervisor.Handle)) bool {
+	over := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-stop:
+				_ = handle.Send(supervisor.Request{Stop: &run}) // Receive fails too.
+			case <-over:
+				return
+			}
+		}
+	}()
+	for {
+		report, err := handle.Receive()
+		if err != nil || report.Outcome != nil {
+			over <- struct{}{}
+		}
+		if err != nil {
+			return false
+		} else if report.Outcome != nil {
+			release(handle)
+			a.observe(report)
+			return true
+		}
+		a.observe(report)
+	}
+}
+
+// settle finds out from the record what became of a run whose supervisor has gone.
+func (a *agent) settle(record supervisor.Record) {
+	if latest, err := a.dir.Read(record.Run); err == nil {
+		record = latest
+	} else {
+		record.Begun = true
+	}
+	outcome := model.Outcome{Cause: model.Lost, Detail: "the job's supervisor died"}
+	switch {
+	case record.Outcome != nil:
+		a.end(record.Run, *record.Outcome)
+		return
+	case record.Boot != a.kernelBoot:
+		outcome.Detail = "the node restarted"
+	case !record.Begun:
+		outcome = model.Outcome{Cause: model.Postponed, Detail: "the launch was interrupted"}
+	default:
+		killOrphans(record)
+	}
+	_ = a.dir.Add(record.Run, supervisor.Record{Outcome: &outcome}) // Without it, the next agent reaches the same verdict.
+	a.end(record.Run, outcome)
+}
+
+// killOrphans trusts a session's number only while a process in it has the job's cookie, because numbers are reused.
+func killOrphans(record supervisor.Record) {
+	sessions := map[int]bool{}
+	for wait := time.Millisecond; ; wait = min(2*wait, time.Second) {
+		processes := system.Processes()
+		for _, process := range processes {
+			if process.HasVariable(supervisor.CookieVariable + record.Cookie) {
+				sessions[process.Session] = true
+			}
+		}
+		processes = slices.DeleteFunc(processes, func(p system.Process) bool { return !sessions[p.Session] })
+		if len(processes) == 0 {
+			return
+		}
+		system.Signal(processes, syscall.SIGKILL)
+		time.Sleep(wait)
+	}
+}
+
+func (a *agent) end(run model.RunID, outcome model.Outcome) {
+	if outcome.Usage == nil && outcome.Detail != "" {
+		a.log.Warn("run ended", "run", run, "cause", outcome.Cause, "detail", outcome.Detail)
+	}
+	a.observe(link.RunReport{Run: run, Session: outcome.Session, Outcome: &outcome})
+}

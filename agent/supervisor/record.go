@@ -1,0 +1,118 @@
+package supervisor
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"purser/core/link"
+	"purser/core/model"
+)
+
+const recordVersion = 1
+
+// Dir is a node's state directory.
+type Dir string
+
+// Records holds a Record for each run whose end the head has not committed.
+func (d Dir) Records() string { return filepath.Join(string(d), "runs") }
+
+// Jobs holds each run's script and node file.
+func (d Dir) Jobs() string { return filepath.Join(string(d), "jobs") }
+
+// Sockets holds one for each supervisor.
+func (d Dir) Sockets() string { return filepath.Join(string(d), "supervisors") }
+
+// Undelivered holds output that could not be written where it was wanted.
+func (d Dir) Undelivered() string { return filepath.Join(string(d), "undelivered") }
+
+// fileName has no brackets, which scripts would have to quote.
+func fileName(run model.RunID) string {
+	return strings.NewReplacer("[", "-", "]", "").Replace(run.String())
+}
+
+func (d Dir) record(run model.RunID) string { return filepath.Join(d.Records(), fileName(run)) }
+
+func (d Dir) job(run model.RunID) string { return filepath.Join(d.Jobs(), fileName(run)) }
+
+// Record is what a node knows of a run. Its file is lines of JSON, each adding
+// fields, so that a crash can damage only the last.
+type Record struct {
+	Version int         `json:"version,omitempty"`
+	Run     model.RunID `json:"run,omitzero"`
+	Share   model.Share `json:"share,omitzero"`
+	Stamp   link.Stamp  `json:"stamp,omitzero"`
+	// Boot is the kernel's boot id. Process ids mean nothing under another.
+	Boot       string `json:"boot,omitempty"`
+	Supervisor string `json:"supervisor,omitempty"`
+	// Cookie is in the environment of the job's processes.
+	Cookie string `json:"cookie,omitempty"`
+	// Begun is written before the job's first process can exist.
+	Begun   bool           `json:"begun,omitempty"`
+	Session int            `json:"session,omitempty"`
+	Outcome *model.Outcome `json:"outcome,omitempty"`
+}
+
+// Create starts a run's record. It needs no sync: only a reboot could lose it,
+// and after one the head counts every unreported run as lost.
+func (d Dir) Create(r Record) error {
+	r.Version = recordVersion
+	return d.write(r.Run, r, os.O_CREATE|os.O_EXCL)
+}
+
+// Add appends the fields that are set.
+func (d Dir) Add(run model.RunID, fields Record) error { return d.write(run, fields, 0) }
+
+func (d Dir) write(run model.RunID, fields Record, flags int) error {
+	// The end of a long job is worth a sync, lest a power cut make it run again.
+	if end := fields.Outcome; end != nil && end.Usage != nil && end.Usage.WallMillis > 1000 {
+		flags |= os.O_SYNC
+	}
+	file, err := os.OpenFile(d.record(run), os.O_WRONLY|os.O_APPEND|flags, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(fields), file.Close())
+}
+
+// Read returns a run's record.
+func (d Dir) Read(run model.RunID) (Record, error) { return readRecord(d.record(run)) }
+
+func readRecord(path string) (r Record, err error) {
+	text, err := os.ReadFile(path)
+	for line := range bytes.Lines(text) {
+		if json.Unmarshal(line, &r) != nil {
+			break
+		}
+	}
+	if r.Version > recordVersion {
+		err = fmt.Errorf("%s: its format is version %d, and this release reads %d", path, r.Version, recordVersion)
+	}
+	return r, err
+}
+
+// ReadAll removes records that lack even a first line, under which nothing can be running.
+func (d Dir) ReadAll() (records []Record, err error) {
+	entries, err := os.ReadDir(d.Records())
+	for _, entry := range entries {
+		path := filepath.Join(d.Records(), entry.Name())
+		switch record, readErr := readRecord(path); {
+		case readErr != nil:
+			return nil, readErr
+		case record.Version == 0:
+			err = errors.Join(err, os.Remove(path))
+		default:
+			records = append(records, record)
+		}
+	}
+	return records, err
+}
+
+// Forget removes all trace of a run. It may be repeated.
+func (d Dir) Forget(run model.RunID) error {
+	return errors.Join(os.RemoveAll(d.job(run)), os.RemoveAll(d.record(run)))
+}
