@@ -73,6 +73,9 @@ func (s *Size) UnmarshalText(text []byte) error {
 	return err
 }
 
+// MarshalText gives what UnmarshalText reads.
+func (s Size) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
 func (s Size) String() string { return resource.FormatSize(int64(s)) }
 
 // DefaultLimits are the limits of a site that sets none.

@@ -1,0 +1,27 @@
+PREFIX  ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+# TESTFLAGS=-race also builds the binary under test with the race detector.
+TESTFLAGS ?=
+
+.PHONY: build install demo test lint clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/system.version=$(VERSION)' -o bin/purser .
+
+install: build
+	install -D -m 755 bin/purser $(DESTDIR)$(PREFIX)/bin/purser
+	$(DESTDIR)$(PREFIX)/bin/purser links $(DESTDIR)$(PREFIX)/bin
+	install -D -m 644 etc/purser.toml $(DESTDIR)$(PREFIX)/share/purser/purser.toml
+
+demo: build
+	@bin/purser sandbox -- sh docs/demo/run.sh
+
+test:
+	go test $(TESTFLAGS) ./...
+
+lint:
+	go build ./...
+	golangci-lint run
+
+clean:
+	rm -rf bin

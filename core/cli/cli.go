@@ -1,0 +1,118 @@
+// Package cli runs the commands. They parse, call the API and format.
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"purser/core/api"
+	"purser/core/cli/admin"
+	"purser/core/cli/console"
+	"purser/core/cli/pbs"
+	"purser/core/pbstext"
+	"purser/core/resource"
+	"purser/core/system"
+)
+
+const usageStatus = 2
+
+// IsLink tells whether a name is that of a command which has a link of its own.
+func IsLink(name string) bool { return slices.Contains(names(pbs.Commands()), name) }
+
+func names(commands []console.Command) (names []string) {
+	for _, command := range commands {
+		names = append(names, command.Name)
+	}
+	return names
+}
+
+// Main runs the command that args begins with, and returns its exit status.
+// more is the commands that need parts of Purser beyond core.
+func Main(args []string, etc fs.FS, more ...console.Command) int {
+	own, linked := append(admin.Commands(), more...), pbs.Commands()
+	if len(args) == 0 {
+		fmt.Fprint(os.Stderr, overview(own, linked))
+		return usageStatus
+	}
+	switch args[0] {
+	case "--help", "-h", "help":
+		fmt.Print(overview(own, linked))
+		return 0
+	case "--version":
+		args[0] = "version"
+	}
+	all := slices.Concat(own, linked)
+	i := slices.Index(names(all), args[0])
+	if i < 0 {
+		fmt.Fprintf(os.Stderr, "purser: no command is called %q; the nearest is %s\n", args[0], resource.Nearest(args[0], names(all)))
+		return usageStatus
+	}
+	c := &console.Console{Name: args[0], Out: bufio.NewWriterSize(os.Stdout, 32<<10), Etc: etc, Links: names(linked)}
+	if i < len(own) {
+		c.Name = "purser " + c.Name
+	}
+	status := exitStatus(c, all[i], run(c, all[i], args[1:], i >= len(own)))
+	if err := c.Out.Flush(); err != nil {
+		c.Warnf("%s: %v", c.Name, err)
+		return max(status, 1)
+	}
+	return status
+}
+
+func run(c *console.Console, command console.Command, args []string, linked bool) (err error) {
+	switch {
+	case len(args) > 0 && args[0] == "--help":
+		return flag.ErrHelp
+	case len(args) == 1 && args[0] == "--version" && linked:
+		c.Printf("Version: %s\n", system.Version())
+		return nil
+	}
+	if dialect := os.Getenv("PURSER_DIALECT"); dialect != "" && dialect != "torque" {
+		return fmt.Errorf("PURSER_DIALECT=%s: the only dialect is torque", dialect)
+	}
+	if c.Client, err = api.NewClient(); err != nil {
+		return err
+	}
+	return command.Run(c, args)
+}
+
+func exitStatus(c *console.Console, command console.Command, err error) int {
+	if exit, ok := errors.AsType[console.Exit](err); ok || err == nil {
+		return int(exit)
+	}
+	if errors.Is(err, flag.ErrHelp) {
+		c.Printf("%s", command.Help())
+		return 0
+	}
+	c.Warnf("%s: %v", c.Name, err)
+	status := 1
+	if _, misuse := errors.AsType[pbstext.UsageError](err); misuse {
+		fmt.Fprint(os.Stderr, command.Synopsis())
+		status = usageStatus
+	}
+	if command.Status != nil {
+		return command.Status(err)
+	}
+	return status
+}
+
+func overview(own, linked []console.Command) string {
+	text := `usage: purser [--server] [--agent] [--etc DIR]
+       purser COMMAND [--help] ...
+
+Purser is a batch system for compute clusters. --server runs the head, --agent
+runs a node, and both together make a cluster of one machine.
+`
+	for i, commands := range [][]console.Command{own, linked} {
+		text += [...]string{"\nCommands:\n", "\nCommands that also answer to their own name:\n"}[i]
+		for _, command := range commands {
+			text += fmt.Sprintf("  %-11s %s\n", command.Name, command.Summary)
+		}
+	}
+	return text
+}

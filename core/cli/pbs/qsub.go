@@ -1,0 +1,226 @@
+package pbs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"purser/core/api"
+	"purser/core/cli/console"
+	"purser/core/config"
+	"purser/core/model"
+	"purser/core/pbstext"
+)
+
+func qsubCommand() console.Command {
+	return console.Command{Name: "qsub", Summary: "Submit a job", Run: qsub, Status: status, Usage: "qsub [OPTION...] [SCRIPT]", Options: `
+Reads SCRIPT, or standard input, and prints the new job's id. Options may also
+stand on #PBS lines before the script's first command; the command line wins.
+
+  -l LIST      resources, such as nodes=2:ppn=8,mem=4gb,walltime=1:00:00
+               or select=2:ncpus=8:mem=2gb,place=scatter
+  -n           keep other jobs off this job's nodes
+  -q QUEUE     the queue
+  -N NAME      the job's name
+  -A ACCOUNT   the account; -P PROJECT the project
+  -p NUMBER    priority within the queue, from -1024 to 1023
+  -a TIME      start no sooner than [[[[CC]YY]MM]DD]hhmm[.SS]
+  -h           hold the job until qrls
+  -t RANGE     an array such as 1-100 or 1,5-9%2; -J also takes a step, 1-9:2
+  -W depend=afterok:JOB[:JOB...]
+               wait for other jobs; also after, afternotok, afterany, before... and on:N
+  -W group_list=GROUP, -W umask=022
+  -o PATH      standard output, a file or a directory; -e PATH standard error
+  -j oe|eo|n   put both streams in the first one's file
+  -k oe        write those streams in the home directory
+  -d DIR       start in DIR and not at home; -w DIR sets only PBS_O_WORKDIR
+  -v LIST      variables, such as A=1,B="x,y",C; -V passes all of them
+  -S SHELL     the login shell that runs the script
+  -F ARGS      the script's arguments
+  -r y|n       whether the job may run again after the loss of a node
+  -K SECONDS   the time between TERM and KILL
+  -m, -M       mail options; recorded, but no mail is sent
+  -C PREFIX    what begins a directive (#PBS)
+  -z           do not print the id
+`}
+}
+
+func qsub(c *console.Console, args []string) error {
+	options, operands, err := pbstext.Getopt(args, pbstext.QsubOptions)
+	if err != nil {
+		return err
+	} else if len(operands) > 1 {
+		return pbstext.Usagef("%q is a second script; -F gives the script arguments", operands[1])
+	}
+	// A mistake should not wait for someone to finish typing a script.
+	if err := (&pbstext.Qsub{Now: time.Now()}).Apply(options); err != nil {
+		return refused(err)
+	}
+	path := append(operands, "-")[0]
+	script, err := readScript(c, path)
+	if err != nil {
+		return err
+	}
+	q := pbstext.Qsub{Now: time.Now()}
+	if path != "-" {
+		q.Name = nameFor(path)
+	}
+	if err := q.ReadDirectives(script, directivePrefix(options)); err != nil {
+		return refused(fmt.Errorf("%s: %w", cmp.Or(strings.TrimPrefix(path, "-"), "standard input"), err))
+	}
+	if err := q.Apply(options); err != nil {
+		return refused(err)
+	}
+	q.SubmitArgs = strings.Join(args, " ")
+	submission, err := newSubmission(&q, script)
+	if err != nil {
+		return err
+	}
+	submitted, err := c.Client.Submit(submission)
+	if err != nil {
+		return refused(err)
+	}
+	// Workflow tools read the id from both streams together.
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		for _, warning := range submitted.Warnings {
+			c.Warnf("qsub: warning: %s", warning)
+		}
+	}
+	if !q.Quiet {
+		c.Printf("%s\n", submitted.ID)
+	}
+	return nil
+}
+
+func refused(err error) error {
+	if _, words := torqueError(model.AsError(err).Code); words == "" {
+		return err
+	}
+	return fmt.Errorf("submit error (%w)", worded(err))
+}
+
+func directivePrefix(options []pbstext.Option) string {
+	for _, option := range slices.Backward(options) {
+		if option.Letter == 'C' {
+			return option.Value
+		}
+	}
+	return cmp.Or(os.Getenv("PBS_DPREFIX"), "#PBS")
+}
+
+func nameFor(path string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || !unicode.IsGraphic(r) {
+			return '_'
+		}
+		return r
+	}, filepath.Base(path))
+}
+
+// readScript asks the head for its limit only when a script passes the usual one.
+func readScript(c *console.Console, path string) (script []byte, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, fmt.Errorf("script file '%s' cannot be loaded - %w", path, console.Cause(err))
+		}
+		defer file.Close()
+	}
+	limit := int64(config.DefaultLimits().Script)
+	if script, err = io.ReadAll(io.LimitReader(file, limit+1)); err == nil && int64(len(script)) > limit {
+		cluster, askErr := c.Client.Cluster()
+		if askErr != nil {
+			return nil, askErr
+		}
+		var rest []byte
+		rest, err = io.ReadAll(io.LimitReader(file, cluster.MaxScript-limit))
+		if script = append(script, rest...); int64(len(script)) > cluster.MaxScript {
+			return nil, refused(model.Errorf(model.TooLarge, "the script is larger than the limit of %s (limits.script)", config.Size(cluster.MaxScript)))
+		}
+	}
+	if err == nil {
+		script, err = pbstext.Clean(script)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("script file '%s' cannot be loaded - %w", path, console.Cause(err))
+	}
+	return script, nil
+}
+
+func newSubmission(q *pbstext.Qsub, script []byte) (api.Submission, error) {
+	s := api.Submission{Options: q.Options, Server: q.Server, User: q.User, Array: q.Array, Hold: q.Hold, Depends: q.Depends, Awaits: q.Awaits,
+		Script: script, Environment: environment(q)}
+	for _, pair := range q.Resources {
+		if pair.Bare {
+			pair.Value = "true"
+		}
+		s.Resources = append(s.Resources, api.ResourceText{Name: pair.Name, Value: pair.Value})
+	}
+	var initErr, workErr error
+	if q.InitDir != "" {
+		s.InitDir, initErr = directory(pbstext.Option{Letter: 'd', Value: q.InitDir})
+	}
+	s.WorkDir, workErr = directory(pbstext.Option{Letter: 'w', Value: cmp.Or(q.WorkDir, s.InitDir, ".")})
+	s.Stdout, s.Stderr = outputPath(s.Stdout, s.WorkDir), outputPath(s.Stderr, s.WorkDir)
+	return s, cmp.Or(initErr, workErr)
+}
+
+func directory(option pbstext.Option) (string, error) {
+	dir, err := filepath.Abs(option.Value)
+	if err != nil {
+		return "", fmt.Errorf("the current directory cannot be found: %w", err)
+	}
+	if _, err := os.Stat(dir + "/."); err != nil && !errors.Is(err, os.ErrPermission) {
+		return "", option.Illegal(console.Cause(err).Error())
+	}
+	return dir, nil
+}
+
+// outputPath drops the name of this host, and marks a directory with a final slash.
+func outputPath(path, workDir string) string {
+	if host, rest, found := strings.Cut(path, ":"); found && !strings.Contains(host, "/") {
+		// A name such as log-12:30 is a file. Only an absolute path, or this host's name, shows that a host was meant.
+		if self, _ := os.Hostname(); strings.HasPrefix(rest, "/") || host == "localhost" || host != "" && model.SameHost(host, self) {
+			path = rest
+		}
+	}
+	whole := path
+	if !filepath.IsAbs(path) {
+		whole = workDir + "/" + path
+	}
+	if info, err := os.Stat(whole); path != "" && err == nil && info.IsDir() {
+		return strings.TrimSuffix(path, "/") + "/"
+	}
+	return path
+}
+
+func environment(q *pbstext.Qsub) model.Environment {
+	var origin, exported, given []string
+	for _, name := range []string{"HOME", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ", "LANG"} {
+		if value, set := os.LookupEnv(name); set {
+			origin = append(origin, "PBS_O_"+name+"="+value)
+		}
+	}
+	if q.ExportAll {
+		// What describes the submitting job, or this host, would mislead the new job.
+		exported = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+			return strings.HasPrefix(entry, "PBS_") || strings.HasPrefix(entry, "PURSER_SOCKET=")
+		})
+	}
+	for _, pair := range q.Variables {
+		if pair.Bare {
+			pair.Value = os.Getenv(pair.Name)
+		}
+		given = append(given, pair.Name+"="+pair.Value)
+	}
+	return model.NewEnvironment(origin, exported, given)
+}

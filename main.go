@@ -1,0 +1,114 @@
+// Purser is a batch system for compute clusters. This one binary is the head,
+// the agent on each node, and every command.
+package main
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"purser/agent"
+	"purser/agent/supervisor"
+	"purser/core/cli"
+	"purser/core/cli/console"
+	"purser/core/config"
+	"purser/core/server"
+)
+
+//go:embed etc
+var shipped embed.FS
+
+func main() {
+	args := os.Args[1:]
+	if name := filepath.Base(os.Args[0]); cli.IsLink(name) {
+		args = append([]string{name}, args...)
+	}
+	var err error
+	switch log := slog.New(slog.NewTextHandler(os.Stderr, nil)); {
+	case len(args) == 2 && args[0] == supervisor.Flag:
+		err = supervisor.Main(args[1], log)
+	case len(args) > 0 && strings.HasPrefix(args[0], "--") && !slices.Contains(args, "--help") && args[0] != "--version":
+		err = runDaemons(args, log)
+	default:
+		if slices.Contains(args, "--help") && strings.HasPrefix(args[0], "--") {
+			args = []string{"--help"}
+		}
+		etc, _ := fs.Sub(shipped, "etc") // The name is valid.
+		os.Exit(cli.Main(args, etc, joinCommand()))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "purser:", strings.ReplaceAll(err.Error(), "\n", "; "))
+		os.Exit(1)
+	}
+}
+
+func runDaemons(args []string, log *slog.Logger) error {
+	flags := console.Flags()
+	isServer, isAgent := flags.Bool("server", false, ""), flags.Bool("agent", false, "")
+	// A sandbox's daemons share one configuration, and each has an overlay of its own.
+	etc, overlay := flags.String("etc", config.DefaultDir, ""), flags.String("overlay", "", "")
+	if _, err := console.Operands(flags, args); err != nil {
+		return err
+	} else if !*isServer && !*isAgent {
+		return errors.New("give --server, --agent or both")
+	}
+	if _, err := os.ReadDir(*etc); err != nil && *etc != config.DefaultDir {
+		return err
+	}
+	settings, err := config.Open(config.File(*etc), *overlay)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
+	go settings.Watch(ctx, reload, log)
+
+	results, running := make(chan error), 0
+	if *isServer {
+		running++
+		go func() { results <- server.Run(ctx, settings, log) }()
+	}
+	if *isAgent {
+		running++
+		go func() { results <- agent.Run(ctx, settings, *isServer, log) }()
+	}
+	for range running {
+		err = errors.Join(err, <-results)
+		stop()
+	}
+	return err
+}
+
+func joinCommand() console.Command {
+	return console.Command{Name: "join", Summary: "Enrol this host in a cluster", Usage: "purser join [--etc DIR] HEAD[:PORT] TOKEN", Options: `
+TOKEN comes from "purser token" on the head, and decides whether this host
+becomes a compute node or a login node. Then start "purser --agent".
+`, Run: func(c *console.Console, args []string) error {
+		flags := console.Flags()
+		etc := flags.String("etc", config.DefaultDir, "")
+		operands, err := console.Operands(flags, args, "HEAD", "TOKEN")
+		if err != nil {
+			return err
+		}
+		settings, err := config.Load(config.File(*etc))
+		if err != nil {
+			return err
+		}
+		membership, err := agent.Join(settings, operands[0], operands[1])
+		if err == nil {
+			c.Printf("%s has joined %s as a %s host.\n", membership.Name, membership.Head, membership.Role)
+		}
+		return err
+	}}
+}
