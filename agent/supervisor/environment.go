@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"purser/core/model"
 	"purser/core/system"
@@ -24,7 +25,11 @@ func (j *job) environment() []string {
 	for _, name := range slices.Sorted(maps.Keys(j.Settings.JobEnvironment)) {
 		defaults = append(defaults, name+"="+j.Settings.JobEnvironment[name])
 	}
-	return model.NewEnvironment(defaults, spec.WithOrigin(j.Environment, j.Job.Server).Entries(), j.identity()).Entries()
+	entries := model.NewEnvironment(defaults, spec.WithOrigin(j.Environment, j.Job.Server).Entries(), j.identity()).Entries()
+	if dir := j.Settings.JobPath; dir != "" {
+		entries[0] = "PATH=" + dir + ":" + strings.TrimPrefix(entries[0], "PATH=")
+	}
+	return entries
 }
 
 // identity has the variables of both TORQUE and OpenPBS.
@@ -52,7 +57,7 @@ func (j *job) identity() []string {
 	return variables
 }
 
-// CookieVariable, followed by a record's Cookie, is an entry of the job's environment.
+// CookieVariable and a record's Cookie make an entry of the job's environment.
 const CookieVariable = "PBS_JOBCOOKIE="
 
 func decimal(n int64) string { return strconv.FormatInt(n, 10) }

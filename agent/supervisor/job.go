@@ -74,7 +74,8 @@ func (j *job) execute() (model.Outcome, error) {
 		}
 	case <-j.stop:
 		select {
-		case <-prepared:
+		case err := <-prepared:
+			j.log.Debug("stopped before its start", "run", j.Run, "error", err)
 		case <-time.After(j.killDelay()):
 			j.abandoned = true
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -101,19 +102,26 @@ func (j *job) startShell() (system.Child, error) {
 		return system.Child{}, err
 	}
 	defer input.Close()
-	shell, err := j.children.Start(j.shell(), []string{"-" + filepath.Base(j.shell())}, &os.ProcAttr{
+	program, argv, command := j.shell(), []string{"-" + filepath.Base(j.shell())}, j.command()
+	if !j.Settings.LoginShell {
+		if argv, command = append([]string{j.file(scriptFile)}, j.Job.Spec.Args...), ""; !bytes.HasPrefix(j.Script, []byte("#!")) {
+			argv = slices.Insert(argv, 0, j.shell())
+		}
+		program = argv[0]
+	}
+	shell, err := j.children.Start(program, argv, &os.ProcAttr{
 		Dir: j.startDir(), Env: j.environment(), Files: []*os.File{input, j.output.stdout, j.output.stderr},
 		Sys: &syscall.SysProcAttr{Setsid: true, Credential: j.Account.Credential()},
 	})
-	go func(command string) {
+	go func() {
 		_, _ = feed.WriteString(command) // A shell that has gone says so by its status.
 		_ = feed.Close()
-	}(j.command())
+	}()
 	switch {
 	case errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.ENOMEM):
 		return shell, blame(model.Postponed, err)
 	case err != nil:
-		return shell, blame(model.BadShell, fmt.Errorf("exec of shell '%s' failed: %w", j.shell(), errors.Unwrap(err)))
+		return shell, blame(model.BadShell, fmt.Errorf("exec of shell '%s' failed: %w", program, errors.Unwrap(err)))
 	}
 	return shell, nil
 }

@@ -59,6 +59,7 @@ type Agent struct {
 	Cores          int64             `toml:"cores"`
 	Memory         Size              `toml:"memory"`
 	GPUs           int64             `toml:"gpus"`
+	LoginShell     bool              `toml:"login_shell"`
 	JobPath        string            `toml:"job_path"`
 	JobEnvironment map[string]string `toml:"job_environment"`
 }
@@ -96,7 +97,8 @@ func Load(files ...string) (*Config, error) {
 		return nil, err
 	}
 	host, _, _ = strings.Cut(host, ".")
-	c := Config{Name: host, StateDir: "/var/lib/purser", Dialect: model.Torque, Server: Server{Listen: ":15100"}, Limits: DefaultLimits()}
+	c := Config{Name: host, StateDir: "/var/lib/purser", Dialect: model.Torque, Server: Server{Listen: ":15100"}, Limits: DefaultLimits(),
+		Agent: Agent{LoginShell: true}}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if errors.Is(err, fs.ErrNotExist) {

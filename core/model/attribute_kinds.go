@@ -55,9 +55,10 @@ func scalar[T, V any](name string, field func(*T) *V, format func(V) string, par
 		show:   func(object *T) []Field { return one(format(*field(object)), true) },
 		edit: func(object *T, edit Edit, _ resource.Catalog) (err error) {
 			var value V
-			if edit.Op == Add || edit.Op == Remove {
+			switch edit.Op {
+			case Add, Remove:
 				return Errorf(BadValue, "takes =, not %s", edit.Op)
-			} else if edit.Op == Assign {
+			case Assign:
 				value, err = parse(edit.Value)
 			}
 			if err != nil {

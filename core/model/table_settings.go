@@ -85,7 +85,8 @@ func QueueTable() Table[QueueStatus] {
 }
 
 func checkQueueType(_ *QueueStatus, edit Edit, _ resource.Catalog) error {
-	if edit.Op != Assign || edit.Value == "" || !strings.HasPrefix("execution", strings.ToLower(edit.Value)) {
+	const execution = "execution"
+	if edit.Op != Assign || edit.Value == "" || !strings.EqualFold(edit.Value, execution[:min(len(edit.Value), len(execution))]) {
 		return Errorf(Unsupported, "the only type is Execution")
 	}
 	return nil

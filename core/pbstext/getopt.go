@@ -37,11 +37,12 @@ func Getopt(args []string, spec string) (options []Option, operands []string, er
 		word := args[0]
 		args = args[1:]
 		first, size := utf8.DecodeRuneInString(word)
-		if word == "--" {
+		switch {
+		case word == "--":
 			return options, append(operands, args...), nil
-		} else if strings.HasPrefix(word, "--") {
+		case strings.HasPrefix(word, "--"):
 			return nil, nil, Usagef("invalid option %q", word)
-		} else if !strings.ContainsRune(dashes, first) || len(word) == size {
+		case !strings.ContainsRune(dashes, first) || len(word) == size:
 			operands = append(operands, word)
 			continue
 		}

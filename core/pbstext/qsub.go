@@ -58,21 +58,12 @@ func (q *Qsub) Apply(options []Option) error {
 }
 
 func (q *Qsub) apply(o Option) (err error) {
+	texts := map[byte]*string{'A': &q.Account, 'P': &q.Project, 'M': &q.MailUsers, 'o': &q.Stdout, 'e': &q.Stderr, 'd': &q.InitDir, 'w': &q.WorkDir}
+	if text := texts[o.Letter]; text != nil {
+		*text = o.Value
+		return nil
+	}
 	switch o.Letter {
-	case 'A':
-		q.Account = o.Value
-	case 'P':
-		q.Project = o.Value
-	case 'M':
-		q.MailUsers = o.Value
-	case 'o':
-		q.Stdout = o.Value
-	case 'e':
-		q.Stderr = o.Value
-	case 'd':
-		q.InitDir = o.Value
-	case 'w':
-		q.WorkDir = o.Value
 	case 'u':
 		q.User, _, _ = strings.Cut(o.Value, "@")
 	case 'q':

@@ -1,6 +1,7 @@
 package pbstext
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -65,14 +66,27 @@ func unquote(text string) string {
 
 // Quote writes a value so that qmgr reads it back unchanged.
 func Quote(value string) string {
-	if value != "" && !strings.ContainsAny(value, `,;#"'\`) && !strings.ContainsFunc(value, unicode.IsSpace) {
+	if value != "" && !strings.ContainsAny(value, `,;#"'\`) && !strings.ContainsFunc(value, unicode.IsSpace) && plain(value) == value {
 		return value
 	}
 	return `"` + strings.NewReplacer(`"`, `\"`, `\`, `\\`).Replace(value) + `"`
 }
 
 // typographic undoes what word processors and web pages do to quotes and spaces.
+// Text between plain double quotes was not touched by one, and is meant as it stands.
 func typographic(line string) string {
+	if !strings.ContainsFunc(line, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return line
+	}
+	return regexp.MustCompile(`"(\\.|[^"\\])*"|[^"]+`).ReplaceAllStringFunc(line, func(piece string) string {
+		if piece[0] == '"' {
+			return piece
+		}
+		return plain(piece)
+	})
+}
+
+func plain(line string) string {
 	return strings.Map(func(r rune) rune {
 		switch r {
 		case '\u201c', '\u201d':

@@ -31,14 +31,14 @@ func pbsnodes(c *console.Console, args []string) error {
 	var edits []model.Edit
 	var server string
 	operands, err := eachOption(args, "aclnN:ors:", func(o pbstext.Option) error {
-		switch given += letters(o.Letter); {
-		case o.Letter == 's':
+		switch given += letters(o.Letter); o.Letter {
+		case 's':
 			server = o.Value
-		case o.Letter == 'o':
+		case 'o':
 			edits = append(edits, model.Edit{Attribute: "state", Op: model.Add, Value: "offline"})
-		case o.Letter == 'c' || o.Letter == 'r':
+		case 'c', 'r':
 			edits = append(edits, model.Edit{Attribute: "state", Op: model.Remove, Value: "offline"})
-		case o.Letter == 'N':
+		case 'N':
 			edits = append(edits, model.Edit{Attribute: "note", Op: model.Assign, Value: pick(o.Value == "n", "", o.Value)})
 		}
 		return nil

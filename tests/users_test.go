@@ -1,0 +1,60 @@
+package tests
+
+import (
+	"os"
+	"testing"
+
+	"purser/tests/harness"
+)
+
+// as runs commands as one of the accounts that every Linux system has.
+func as(shell harness.Shell, user string) harness.Shell {
+	shell.Prefix = []string{"setpriv", "--reuid", user, "--regid", shell.Run("id -g " + user), "--init-groups"}
+	return shell
+}
+
+func TestUsersAreKeptApart(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("acting as two users needs root; the state machine's tests cover the same rules")
+	}
+	c := harness.Start(t, "--nodes 2", harness.Quick)
+	owner, other := as(c.Shell, "daemon"), as(c.Shell, "bin")
+	job := owner.Submit("-S /bin/sh -l nodes=node01 -v SECRET=hidden -o out", `id -un; dirname $0 >dir; chmod 644 dir; `+gate)
+	c.PID(job + ".pid")
+	c.Expect("stat -c %U out; cat out", 0, `\Adaemon\ndaemon\n\z`)
+
+	for _, command := range []string{"qdel", "qhold", "qrls", "qstat"} {
+		other.Expect(command+" "+job, 159, "Unauthorized Request")
+	}
+	other.Expect("qstat", 0, `\A\z`)
+	other.Expect("cat $(cat dir)/script", 1, "Permission denied")
+	other.Expect("qmgr -c 'set server scheduling = false'", 2, "Unauthorized Request")
+	other.Expect("pbsnodes -o node01", 1, "Unauthorized Request")
+	other.Expect("purser token", 1, "may not make tokens")
+	other.Expect(`ls "$PURSER_SANDBOX/state/head/head"`, 2, "Permission denied")
+	owner.Expect("qdel -p "+job, 159, "only an operator")
+	owner.Expect("qhold -h s "+job, 159, "only an operator")
+
+	c.Run("qmgr -c 'set server query_other_jobs = true'")
+	other.Expect("qstat -f "+job+" | grep -c hidden", 1, "^0$")
+	owner.Expect("qstat -f -1 "+job, 0, "SECRET=hidden")
+
+	// A compute node vouches only for users with a job on it, and its root only for the node.
+	owner.Expect(`PURSER_SOCKET=$PURSER_SANDBOX/node01.sock qstat`, 0, job)
+	owner.Expect(`PURSER_SOCKET=$PURSER_SANDBOX/node02.sock qstat`, 159, "has no job")
+	c.Expect(`PURSER_SOCKET=$PURSER_SANDBOX/node01.sock qdel `+job, 159, "may not act on jobs")
+	c.Expect(`PURSER_SOCKET=$PURSER_SANDBOX/node01.sock pbsnodes -o node02`, 1, "Unauthorized")
+	c.Run(`export PURSER_SOCKET=$PURSER_SANDBOX/node02.sock; pbsnodes -o node02 && pbsnodes -c node02`)
+
+	c.Run("qmgr -c 'set server operators = bin@head'")
+	other.Expect("qmgr -c 'create queue mine'", 2, "Unauthorized Request")
+	other.Run("qdel " + job)
+	c.Finish(job, "271")
+
+	c.Run("echo precious >roots; ln -s roots trap")
+	job = owner.Submit("-S /bin/sh -o trap", "echo overwritten")
+	c.Finish(job, "0")
+	c.Expect("cat roots", 0, `\Aprecious\n\z`)
+	c.Expect("qstat -f -1 "+job, 0, "output is kept in .*permission denied")
+}
