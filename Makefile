@@ -16,8 +16,11 @@ install: build
 demo: build
 	@bin/purser sandbox -- sh docs/demo/run.sh
 
+# The race detector needs cgo. Without it, the tests share the build's cache.
+TEST = $(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -trimpath -count=1 $(TESTFLAGS)
+
 test:
-	go test -count=1 $(TESTFLAGS) ./...
+	$(TEST) ./...
 
 lint:
 	go build ./...

@@ -44,7 +44,7 @@ func TestDoubleBooking(t *testing.T) {
 	t.Parallel()
 	const submitters, each = 8, 25
 	c := harness.Start(t, "--nodes 5 --cores 4", harness.Quick)
-	c.Run(`qmgr -c 'set node node01,node02,node03,node04,node05 np = 1'`)
+	c.Run(`qmgr -c 'set node @default np = 1'`)
 	c.Expect("pbsnodes node05", 0, `np = 1\n(.*\n)*.*ncpus=4`)
 	c.Write("job", `node=$(cat "$PBS_NODEFILE"); echo "begin $PBS_JOBID" >>$node; sleep 0.02; echo "end $PBS_JOBID" >>$node`)
 	var group sync.WaitGroup

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 	"syscall"
 
 	"purser/core/model"
+	"purser/core/system"
 )
 
 // output is a job's two streams, which may be one file.
@@ -39,14 +37,13 @@ func (j *job) openOutput() (err error) {
 
 // openStream appends, so that two streams may share a file and a rerun adds to the first run's.
 func (j *job) openStream(stream model.Stream) (file *os.File, err error) {
-	path := j.Job.Spec.OutputPath(j.Run.Job, stream, j.expand)
 	// Without O_NONBLOCK, a named pipe with no reader would hold the job for ever.
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND | syscall.O_NONBLOCK | syscall.O_NOCTTY
 	if !j.Job.Resumed {
 		flags |= os.O_TRUNC
 	}
 	refusal := j.Account.Act(func() (err error) {
-		if file, err = os.OpenFile(path, flags, 0o666); err == nil {
+		if file, err = os.OpenFile(j.paths().Output(stream, system.IsDir), flags, 0o666); err == nil {
 			err = syscall.SetNonblock(int(file.Fd()), false)
 		}
 		return err
@@ -59,22 +56,8 @@ func (j *job) openStream(stream model.Stream) (file *os.File, err error) {
 	return j.createOwn(kept, os.O_APPEND, 0o600)
 }
 
-// expand fills in ~/ and the variables that describe the job, and leaves any other $ as it is.
-func (j *job) expand(path string) string {
-	if rest, found := strings.CutPrefix(path, "~/"); found {
-		path = "$HOME/" + rest
-	}
-	if !strings.Contains(path, "$") {
-		return path
-	}
-	known := j.environment()
-	return regexp.MustCompile(`\$(\{(PBS_\w+|HOME|USER)\}|(PBS_\w+|HOME|USER)\b)`).ReplaceAllStringFunc(path, func(use string) string {
-		prefix := strings.Trim(use, "${}") + "="
-		if i := slices.IndexFunc(known, func(entry string) bool { return strings.HasPrefix(entry, prefix) }); i >= 0 {
-			return known[i][len(prefix):]
-		}
-		return use
-	})
+func (j *job) paths() model.Paths {
+	return model.Paths{Options: &j.Job.Spec.Options, ID: j.Run.Job, Server: j.Job.Server, Owner: j.Account.Name, Home: j.Account.Home}
 }
 
 // say adds a line to the job's standard error.

@@ -34,9 +34,9 @@ type supervisor struct {
 // Main serves the socket on descriptor 3 until it has neither a job nor an agent.
 func Main(socketPath string, log *slog.Logger) error {
 	defer os.Remove(socketPath)
-	_ = os.WriteFile("/proc/self/comm", []byte("purser"), 0) // Otherwise ps shows "exe".
+	_ = os.WriteFile("/proc/self/comm", []byte("purser-job"), 0) // Otherwise ps shows "exe".
 	// Caught and not ignored, because jobs would inherit that.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
 	inherited := os.NewFile(3, "socket")
 	listener, err := net.FileListener(inherited)
 	if err := errors.Join(err, inherited.Close()); err != nil {

@@ -22,6 +22,9 @@ const (
 	maxSubmitArgs = 4096
 	maxArgs       = 64 << 10
 	maxWarnings   = 32
+	maxKillDelay  = 30
+	// maxVariable is the most that Linux passes to a program in one string.
+	maxVariable = 128<<10 - 1
 )
 
 // Gate admits jobs against one snapshot.
@@ -46,6 +49,10 @@ func (g Gate) Admit(who Submitter, s *api.Submission) (*state.Submit, model.Blob
 	queue, err := g.chooseQueue(who, s)
 	if err != nil {
 		return nil, nil, err
+	}
+	// A job that ignores TERM runs on for this long, whatever its walltime.
+	if limit := max(model.Or(0, queue.KillDelay, g.State.Server.KillDelay), maxKillDelay); model.Or(0, s.KillDelay) > limit {
+		return nil, nil, model.Errorf(model.OverLimit, "-K is more than the limit of %d seconds (kill_delay)", limit)
 	}
 	spec := &model.Spec{Options: s.Options, Owner: who.User, SubmitHost: who.Host}
 	spec.Name, spec.Queue, spec.Group = cmp.Or(s.Name, "STDIN"), queue.Name, who.Group
@@ -92,6 +99,11 @@ func (g Gate) checkSizes(s *api.Submission) error {
 	case len(s.Warnings) > maxWarnings:
 		return model.Errorf(model.TooLarge, "more than %d warnings", maxWarnings)
 	}
+	for _, entry := range s.Environment.Entries() {
+		if name, _, _ := strings.Cut(entry, "="); len(entry) > maxVariable {
+			return model.Errorf(model.TooLarge, "the variable %.64s is longer than the kernel's limit of 128kb", name)
+		}
+	}
 	return nil
 }
 
@@ -117,8 +129,9 @@ func checkOptions(o *model.Options) error {
 		{o.Join == "" || o.Join == "oe" || o.Join == "eo", "join must be oe or eo"},
 		{len(o.Keep) <= 2 && strings.Trim(o.Keep, "oe") == "", "keep must be o, e or oe"},
 		{model.Or(0, o.Umask)&^0o777 == 0, "umask must be from 0 to 0777"},
-		{model.Or(0, o.KillDelay) >= 0 && model.Or(0, o.KillDelay) <= 3600, "kill_delay must be from 0 to 3600 seconds"},
+		{model.Or(0, o.KillDelay) >= 0, "kill_delay must not be negative"},
 		{o.NotBefore >= 0 && o.NotBefore.Clock().Year() < 10000, "not_before must be between the years 1970 and 9999"},
+		{!namesOwnFile(o.Stdout) && !namesOwnFile(o.Stderr), "a job has no /dev/stdout, /dev/stderr, /dev/fd or /proc to write its output to; -j joins the streams"},
 		{!strings.Contains(strings.Join(o.Args, ""), "\x00"), "args must hold no NUL"},
 	} {
 		if !rule.holds {
@@ -126,6 +139,11 @@ func checkOptions(o *model.Options) error {
 		}
 	}
 	return nil
+}
+
+// namesOwnFile is true of a path whose meaning depends on the process that opens it.
+func namesOwnFile(file string) bool {
+	return slices.ContainsFunc([]string{"/dev/std", "/dev/fd/", "/proc/"}, func(prefix string) bool { return strings.HasPrefix(path.Clean(file), prefix) })
 }
 
 func (g Gate) checkSubmitter(who Submitter, s *api.Submission) error {

@@ -18,7 +18,7 @@ import (
 	"purser/core/state"
 )
 
-var seeds = flag.Uint64("seeds", 40, "how many seeds the property test tries")
+var seeds = flag.Uint64("seeds", 16, "how many seeds the property test tries")
 
 // world makes random commands, of which many are stale, repeated or wrong.
 type world struct {

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -29,6 +30,9 @@ func (g Gate) settleResources(spec *model.Spec, queue *model.Queue, given []api.
 		return fmt.Errorf("with the defaults of queue %s: %w", queue.Name, err)
 	}
 	spec.Request.Exclusive = spec.Request.Exclusive || spec.Exclusive
+	if list.Has(resource.Procs) && spec.Request.Arrangement == resource.Free {
+		spec.Request.NodeLimit = cmp.Or(queue.Max.Get(resource.NodeCount).Amount, server.Max.Get(resource.NodeCount).Amount)
+	}
 	if nodes := spec.Request.MostNodes(); nodes > int64(g.Config.Limits.JobNodes) {
 		return model.Errorf(model.OverLimit, "%d nodes or chunks are more than the limit of %d (limits.job_nodes)", nodes, g.Config.Limits.JobNodes)
 	}
@@ -92,6 +96,11 @@ func (g Gate) withDefaults(list, defaults resource.List) resource.List {
 			counted = resource.GPUs
 		case resource.MemPerCore:
 			counted = resource.Mem
+		case resource.Place:
+			// The other ways of asking say for themselves how many nodes they mean.
+			if !list.Has(resource.Select) {
+				continue
+			}
 		}
 		if !resource.Shapes(value.Name) && !list.Has(value.Name) && !list.Has(counted) && !asked.Names(counted) {
 			list = list.With(value)
@@ -111,7 +120,11 @@ func checkBounds(spec *model.Spec, owner string, policy, overriding *model.Polic
 		}
 	}
 	for _, limit := range policy.Min {
-		if asked, known := amount(spec, limit.Name); known && asked < limit.Amount && !overriding.Min.Has(limit.Name) {
+		asked, known := amount(spec, limit.Name)
+		if limit.Name == resource.NodeCount && spec.Resources.Has(resource.Procs) {
+			asked = spec.Request.FewestNodes()
+		}
+		if known && asked < limit.Amount && !overriding.Min.Has(limit.Name) {
 			return refuse("min", limit, asked)
 		}
 	}

@@ -28,6 +28,8 @@ type Cluster struct {
 	Name    string        `json:"name"`
 	Dialect model.Dialect `json:"dialect"`
 	Version string        `json:"version"`
+	// Host is the name of the caller's host.
+	Host string `json:"host"`
 	// MaxScript is in bytes.
 	MaxScript int64 `json:"max_script"`
 }

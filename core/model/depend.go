@@ -72,7 +72,7 @@ func (j *Job) Progress() Progress {
 		return j.Array.Progress
 	}
 	progress := Progress{Total: 1}
-	if j.Runs > 0 {
+	if j.Begun {
 		progress.Started = 1
 	}
 	switch {

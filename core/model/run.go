@@ -1,8 +1,6 @@
 package model
 
 import (
-	"path"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -94,41 +92,4 @@ func (o *Outcome) torqueStatus(started bool) (int, bool) {
 		return o.Code, true
 	}
 	return bySignal + int(syscall.SIGTERM), started
-}
-
-// Stream is a job's standard output or standard error.
-type Stream string
-
-// As in -j and -k.
-const (
-	Stdout Stream = "o"
-	Stderr Stream = "e"
-)
-
-// OutputPath gives the file of a stream. Only the text that the user gave as
-// the path goes through expand, never the job's name or directory.
-func (o *Options) OutputPath(id JobID, stream Stream, expand func(string) string) string {
-	file := o.Stdout
-	if stream == Stderr {
-		file = o.Stderr
-	}
-	if strings.Contains(o.Keep, string(stream)) {
-		file = "$HOME/"
-	}
-	if file == "/dev/null" {
-		return file
-	}
-	suffix := ""
-	if index := strconv.Itoa(id.Index); id.IsMember() && strings.Contains(file, "^array_index^") {
-		file = strings.ReplaceAll(file, "^array_index^", index)
-	} else if id.IsMember() {
-		suffix = "-" + index
-	}
-	if file = expand(file); !path.IsAbs(file) && !strings.HasPrefix(file, "$HOME/") {
-		file = strings.TrimSuffix(o.WorkDir, "/") + "/" + file
-	}
-	if strings.HasSuffix(file, "/") {
-		file += path.Base(o.Name) + "." + string(stream) + strconv.FormatInt(id.Seq, 10)
-	}
-	return file + suffix
 }

@@ -105,7 +105,8 @@ func (j *JobStatus) depend() string {
 }
 
 func (j *JobStatus) outputPath(stream Stream) string {
-	return j.Detail.SubmitHost + ":" + j.Detail.OutputPath(j.ID, stream, strings.Clone)
+	paths := Paths{&j.Detail.Options, j.ID, j.Detail.Server, j.Owner, "$HOME"}
+	return j.Detail.SubmitHost + ":" + paths.Output(stream, func(string) bool { return false })
 }
 
 func (j *JobStatus) execGPUs() string {

@@ -1,6 +1,7 @@
 package pbstext
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -205,7 +206,10 @@ func (q *Qsub) setAttributes(list string) error {
 func (q *Qsub) setAttribute(name, value string) (err error) {
 	switch name {
 	case "depend":
-		q.Dependencies, err = parseDependencies(value)
+		// To drop an earlier list would let the job start too soon.
+		var more Dependencies
+		more, err = parseDependencies(value)
+		q.Depends, q.Awaits = append(q.Depends, more.Depends...), cmp.Or(more.Awaits, q.Awaits)
 	case "group_list":
 		q.Group, _, _ = strings.Cut(value, "@")
 	case "umask":

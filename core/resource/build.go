@@ -32,6 +32,9 @@ func (c Catalog) Build(list List, nodesAreTasks bool) (Request, error) {
 			return Request{}, err
 		}
 	}
+	if layout == WholeNodes && request.Arrangement != Scatter {
+		return Request{}, errorf(BadValue, Place, "size= always means different nodes")
+	}
 	for i := range request.Chunks {
 		if err := request.Chunks[i].settle(list.Get(MemPerCore).Amount, layout); err != nil {
 			return Request{}, err

@@ -1,5 +1,7 @@
 package resource
 
+import "cmp"
+
 // Arrangement says how a request's chunks may share nodes.
 type Arrangement string
 
@@ -27,6 +29,8 @@ type Chunk struct {
 type Request struct {
 	Chunks      []Chunk     `json:"chunks"`
 	Arrangement Arrangement `json:"arrangement"`
+	// NodeLimit, if set, bounds the nodes over which chunks may be spread.
+	NodeLimit int64 `json:"node_limit,omitempty"`
 	// Exclusive keeps other jobs off the job's nodes.
 	Exclusive bool `json:"exclusive,omitempty"`
 	// AllCores gives the job every core of its nodes.
@@ -60,7 +64,7 @@ func (r Request) MostNodes() int64 {
 	if r.Arrangement == Pack {
 		return 1
 	}
-	return r.Pieces()
+	return min(r.Pieces(), cmp.Or(r.NodeLimit, r.Pieces()))
 }
 
 // FewestNodes is the smallest.

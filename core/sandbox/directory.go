@@ -50,7 +50,10 @@ func (s *sandbox) mergeShape() error {
 			return fmt.Errorf("%s: %w", s.path(shapeFile), err)
 		}
 	}
-	s.Shape = Shape{cmp.Or(s.Nodes, old.Nodes), cmp.Or(s.Cores, old.Cores), cmp.Or(s.Mem, old.Mem), cmp.Or(s.GPUs, old.GPUs), cmp.Or(s.Dialect, old.Dialect)}
+	if had := model.Or(0, old.Nodes); model.Or(had, s.Nodes) < had {
+		return fmt.Errorf("%s has %d nodes, and cannot be reopened with fewer", s.Dir, had)
+	}
+	s.Shape = Shape{cmp.Or(s.Nodes, old.Nodes, new(int64(2))), cmp.Or(s.Cores, old.Cores), cmp.Or(s.Mem, old.Mem), cmp.Or(s.GPUs, old.GPUs), cmp.Or(s.Dialect, old.Dialect)}
 	text, err := json.Marshal(s.Shape)
 	if err != nil {
 		return err

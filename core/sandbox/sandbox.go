@@ -60,7 +60,7 @@ func (s *sandbox) path(parts ...string) string {
 func (s *sandbox) socket(name string) string { return s.path(name + ".sock") }
 
 func (s *sandbox) nodeNames() []string {
-	names := make([]string, model.Or(2, s.Nodes))
+	names := make([]string, *s.Nodes)
 	for i := range names {
 		names[i] = fmt.Sprintf("node%02d", i+1)
 	}

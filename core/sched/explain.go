@@ -94,7 +94,7 @@ func (c *cluster) impossible(spec *model.Spec) (obstacle, bool) {
 	if c.place(request) != nil {
 		return nil, false
 	}
-	certain := request.Arrangement != resource.Free || c.shortChunk(request) != nil || c.shortTotal(request) != ""
+	certain := request.Arrangement != resource.Free || len(request.Chunks) == 1 || c.shortChunk(request) != nil || c.shortTotal(request) != ""
 	return func() model.Reason { return model.Reason{Text: c.describeShortage(request)} }, certain
 }
 
@@ -177,7 +177,9 @@ func (c *cluster) describeShortage(request *resource.Request) string {
 		return "the cluster has no nodes"
 	}
 	short := c.shortChunk(request)
-	if short == nil {
+	if short == nil && request.NodeLimit > 0 {
+		return cmp.Or(c.shortTotal(request), "the cores do not fit on the "+plural(request.NodeLimit, "node")+" that resources_max.nodect allows")
+	} else if short == nil {
 		return cmp.Or(c.shortTotal(request), fmt.Sprintf("each part of the request fits, but not all together with place=%s", request.Arrangement))
 	}
 	var each []string

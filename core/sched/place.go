@@ -47,6 +47,9 @@ func (c *cluster) place(request *resource.Request) []state.Placement {
 		if placements = fill(request, c.nodes); placements == nil && len(request.Chunks) > 1 {
 			placements = scatter(request, c.nodes)
 		}
+		if request.NodeLimit > 0 && int64(len(placements)) > request.NodeLimit {
+			placements = fill(request, c.roomiest(request))
+		}
 	}
 	// The first chunk's node runs the script.
 	slices.SortStableFunc(placements, func(a, b state.Placement) int { return a.Chunk - b.Chunk })
@@ -143,4 +146,14 @@ func (m *matching) displace(chunk int, asked map[int]bool) bool {
 		}
 	}
 	return false
+}
+
+// roomiest is the nodes, up to its limit, that take most of a request of one chunk.
+func (c *cluster) roomiest(request *resource.Request) []node {
+	room := func(n node) int64 {
+		pieces, _ := n.room(request, &request.Chunks[0], n.free)
+		return pieces
+	}
+	nodes := slices.SortedStableFunc(slices.Values(c.nodes), func(a, b node) int { return cmp.Compare(room(b), room(a)) })
+	return nodes[:min(int64(len(nodes)), request.NodeLimit)]
 }

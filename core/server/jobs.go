@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"slices"
 
 	"purser/core/admit"
 	"purser/core/api"
@@ -25,10 +26,15 @@ func (s *server) submit(who caller, submission *api.Submission) (answer api.Subm
 		}
 		return command, blobs, err
 	})
-	if err == nil {
-		answer.ID = model.JobRef{ID: *result.Job, Server: s.store.View().Server.Name}
+	if err != nil {
+		return answer, err
 	}
-	return answer, err
+	view := s.store.View()
+	answer.ID = model.JobRef{ID: *result.Job, Server: view.Server.Name}
+	if slices.ContainsFunc(submission.Depends, func(d model.DependencyRef) bool { return d.On == model.AfterStart }) {
+		_ = s.confirmBegun(slices.Collect(view.Nodes.Keys())...) // The next heartbeats try again.
+	}
+	return answer, nil
 }
 
 func (s *server) submitter(who caller, groupName string) (admit.Submitter, error) {

@@ -13,9 +13,9 @@ import (
 	"purser/core/system"
 )
 
-func (s *server) cluster(caller) (api.Cluster, error) {
+func (s *server) cluster(who caller) (api.Cluster, error) {
 	settings := s.config.Get()
-	return api.Cluster{Name: s.store.View().Server.Name, Dialect: settings.Dialect, Version: system.Version(), MaxScript: int64(settings.Limits.Script)}, nil
+	return api.Cluster{Name: s.store.View().Server.Name, Dialect: settings.Dialect, Version: system.Version(), Host: who.host, MaxScript: int64(settings.Limits.Script)}, nil
 }
 
 func (s *server) resources(caller) (resource.Catalog, error) {
@@ -113,7 +113,7 @@ func (s *server) audit(who caller) (api.Audit, error) {
 			report("%s has more %s in use than it now offers", name, scarcest)
 		}
 		for _, stray := range seen.strays {
-			report("%s holds run %s, which is not in the ledger", name, stray)
+			report("%s holds run %s, which has no job", name, stray)
 		}
 		for _, holding := range use.Holdings {
 			if holding.Status == ledger.Fenced {

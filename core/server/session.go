@@ -91,10 +91,11 @@ func (s *server) absorb(a *agent, report link.Report) error {
 	needsOrders := report.Telemetry != nil
 	for _, run := range report.Runs {
 		reported = append(reported, run.Run)
-		switch _, held := use.Find(run.Run); {
+		switch holding, held := use.Find(run.Run); {
 		case held && run.Outcome != nil:
 			commands = append(commands, state.Command{End: &state.End{Node: name, Run: run.Run, Outcome: believable(*run.Outcome)}})
-		case !held && run.Outcome == nil:
+		case run.Outcome != nil:
+		case !held || holding.Status == ledger.Fenced:
 			seen.strays, needsOrders = append(seen.strays, run.Run), true
 		}
 	}
@@ -117,7 +118,24 @@ func (s *server) absorb(a *agent, report link.Report) error {
 	if needsOrders {
 		a.wake.Raise()
 	}
-	return nil
+	return s.confirmBegun(name)
+}
+
+// confirmBegun logs the starts on some nodes that other jobs wait for.
+func (s *server) confirmBegun(nodes ...string) (err error) {
+	view := s.store.View()
+	var commands []state.Command
+	for _, node := range nodes {
+		for _, run := range s.agents.seen(node).runs {
+			if _, held := view.Ledger.Node(node).Find(run.Run); held && run.Session != 0 && view.AwaitsBegin(run.Run) {
+				commands = append(commands, state.Command{Begin: &state.Begin{Run: run.Run}})
+			}
+		}
+	}
+	if len(commands) > 0 {
+		_, err = s.store.Commit(nil, commands...)
+	}
+	return err
 }
 
 // believable keeps a node from putting into the state what only the head may say.

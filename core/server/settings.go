@@ -61,16 +61,26 @@ func (e *editor) run() error {
 	if !e.who.manager && (!routine || !e.who.operator && !ownNode) {
 		return e.who.refuse("change these settings")
 	}
-	names := e.Names
-	if e.Kind == model.ServerKind && len(names) == 0 {
-		names = []string{e.view.Server.Name}
-	}
-	for _, name := range names {
+	for _, name := range e.names() {
 		if err := editOne(name); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// names lets @default, or @SERVER, stand for every queue or node that is to be set.
+func (e *editor) names() []string {
+	all := e.Verb == model.Set && len(e.Names) == 1 && (e.Names[0] == "@default" || e.Names[0] == "@"+e.view.Server.Name)
+	switch {
+	case e.Kind == model.ServerKind && len(e.Names) == 0:
+		return []string{e.view.Server.Name}
+	case e.Kind == model.NodeKind && all:
+		return slices.Collect(e.view.Nodes.Keys())
+	case e.Kind == model.QueueKind && all:
+		return slices.Collect(e.view.Queues.Keys())
+	}
+	return e.Names
 }
 
 func applyEdits[T any](e *editor, table model.Table[T], object *T) error {

@@ -62,6 +62,13 @@ func (m Map[K, V]) All() iter.Seq2[K, V] {
 	}
 }
 
+// Keys is All without the values.
+func (m Map[K, V]) Keys() iter.Seq[K] {
+	return func(yield func(K) bool) {
+		m.tree.Scan(func(e entry[K, V]) bool { return yield(e.key) })
+	}
+}
+
 // Values is All without the keys.
 func (m Map[K, V]) Values() iter.Seq[V] {
 	return func(yield func(V) bool) {

@@ -19,6 +19,7 @@ type Command struct {
 	Submit    *Submit      `json:"submit,omitempty"`
 	Control   *Control     `json:"control,omitempty"`
 	Start     *Start       `json:"start,omitempty"`
+	Begin     *Begin       `json:"begin,omitempty"`
 	End       *End         `json:"end,omitempty"`
 	Tick      *Tick        `json:"tick,omitempty"`
 	Archive   *Archive     `json:"archive,omitempty"`
@@ -83,6 +84,8 @@ func (s *State) dispatch(c Command) (result Result, err error) {
 		result.Refusals = s.control(c.Control)
 	case c.Start != nil:
 		err = s.start(c.Start)
+	case c.Begin != nil:
+		s.begin(c.Begin)
 	case c.End != nil:
 		s.end(c.End)
 	case c.Tick != nil:

@@ -89,3 +89,27 @@ func (s *State) drop(job model.Job, positions resource.Set) {
 		}
 	}
 }
+
+// Begin is a node's word that a run's script has started.
+type Begin struct {
+	Run model.RunID `json:"run"`
+}
+
+func (s *State) begin(c *Begin) {
+	if s.AwaitsBegin(c.Run) {
+		job := *s.Jobs.Get(c.Run.Job)
+		job.Begun = true
+		s.put(job)
+	}
+}
+
+// AwaitsBegin tells whether some job may be waiting to hear that a run has begun.
+func (s *State) AwaitsBegin(run model.RunID) bool {
+	if job := s.Jobs.Get(run.Job); job == nil || job.Begun || job.Phase == model.Done || job.Run() != run {
+		return false
+	}
+	for e := range s.dependents.From(edge{parent: model.PlainID(run.Job.Seq), child: model.JobID{Seq: math.MinInt64}}) {
+		return e.parent.Seq == run.Job.Seq
+	}
+	return false
+}

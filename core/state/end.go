@@ -36,6 +36,7 @@ func (s *State) end(c *End) {
 		return
 	}
 	job, outcome := *s.Jobs.Get(c.Run.Job), c.Outcome
+	job.Begun = job.Begun || holding.Index == 0 && (outcome.Session != 0 || outcome.Cause == model.Exited)
 	if outcome.Detail != "" {
 		outcome.Detail = c.Node + ": " + outcome.Detail
 	}

@@ -55,6 +55,12 @@ func MakeDir(dir string, mode os.FileMode) error {
 	return os.Chmod(dir, mode)
 }
 
+// IsDir follows links.
+func IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
 // WriteFile replaces a private file in one step that survives a power cut.
 func WriteFile(path string, data []byte) error {
 	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)

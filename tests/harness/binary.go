@@ -38,10 +38,10 @@ func Main(m *testing.M) int {
 func build(dir string) error {
 	Binary = filepath.Join(dir, "purser")
 	races := filepath.Join(dir, "races")
-	build := exec.Command("go", "build", "-o", Binary, "purser")
+	build := exec.Command("go", "build", "-trimpath", "-o", Binary, "purser")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build = exec.Command("go", "build", "-race", "-o", Binary, "purser")
+		build = exec.Command("go", "build", "-trimpath", "-race", "-o", Binary, "purser")
 	}
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, output)

@@ -18,6 +18,12 @@ type object struct {
 }
 
 func (m *manager) show(c model.Change) error {
+	// Only the server can tell its own name, in "list server head", from an attribute's.
+	if c.Kind == model.ServerKind && len(c.Edits) == 1 && len(c.Names) == 0 {
+		if cluster, err := m.Client.Cluster(); err == nil && model.SameHost(c.Edits[0].FullName(), cluster.Name) {
+			c.Edits = nil
+		}
+	}
 	kinds := []model.Kind{c.Kind}
 	if c.Verb == pbstext.Print && c.Kind == model.ServerKind && len(c.Edits) == 0 {
 		kinds = []model.Kind{model.ResourceKind, model.QueueKind, model.ServerKind}

@@ -19,6 +19,7 @@ import (
 	"purser/core/config"
 	"purser/core/model"
 	"purser/core/pbstext"
+	"purser/core/system"
 )
 
 func qsubCommand() console.Command {
@@ -81,7 +82,7 @@ func qsub(c *console.Console, args []string) error {
 		return refused(err)
 	}
 	q.SubmitArgs = strings.Join(args, " ")
-	submission, err := newSubmission(&q, script)
+	submission, err := newSubmission(c, &q, script)
 	if err != nil {
 		return err
 	}
@@ -156,7 +157,7 @@ func readScript(c *console.Console, path string) (script []byte, err error) {
 	return script, nil
 }
 
-func newSubmission(q *pbstext.Qsub, script []byte) (api.Submission, error) {
+func newSubmission(c *console.Console, q *pbstext.Qsub, script []byte) (api.Submission, error) {
 	s := api.Submission{Options: q.Options, Server: q.Server, User: q.User, Array: q.Array, Hold: q.Hold, Depends: q.Depends, Awaits: q.Awaits,
 		Script: script, Environment: environment(q)}
 	for _, pair := range q.Resources {
@@ -170,7 +171,7 @@ func newSubmission(q *pbstext.Qsub, script []byte) (api.Submission, error) {
 		s.InitDir, initErr = directory(pbstext.Option{Letter: 'd', Value: q.InitDir})
 	}
 	s.WorkDir, workErr = directory(pbstext.Option{Letter: 'w', Value: cmp.Or(q.WorkDir, s.InitDir, ".")})
-	s.Stdout, s.Stderr = outputPath(s.Stdout, s.WorkDir), outputPath(s.Stderr, s.WorkDir)
+	s.Stdout, s.Stderr = outputPath(c, s.Stdout, s.WorkDir), outputPath(c, s.Stderr, s.WorkDir)
 	return s, cmp.Or(initErr, workErr)
 }
 
@@ -186,10 +187,10 @@ func directory(option pbstext.Option) (string, error) {
 }
 
 // outputPath drops the name of this host, and marks a directory with a final slash.
-func outputPath(path, workDir string) string {
+func outputPath(c *console.Console, path, workDir string) string {
 	if host, rest, found := strings.Cut(path, ":"); found && !strings.Contains(host, "/") {
 		// A name such as log-12:30 is a file. Only an absolute path, or this host's name, shows that a host was meant.
-		if self, _ := os.Hostname(); strings.HasPrefix(rest, "/") || host == "localhost" || host != "" && model.SameHost(host, self) {
+		if strings.HasPrefix(rest, "/") || isThisHost(c, host) {
 			path = rest
 		}
 	}
@@ -197,10 +198,17 @@ func outputPath(path, workDir string) string {
 	if !filepath.IsAbs(path) {
 		whole = workDir + "/" + path
 	}
-	if info, err := os.Stat(whole); path != "" && err == nil && info.IsDir() {
+	if path != "" && system.IsDir(whole) {
 		return strings.TrimSuffix(path, "/") + "/"
 	}
 	return path
+}
+
+// isThisHost knows the host by its own name, and by its name in the cluster.
+func isThisHost(c *console.Console, host string) bool {
+	self, _ := os.Hostname()
+	cluster, _ := c.Client.Cluster() // If the head is away, the submission says so.
+	return host == "localhost" || host != "" && (model.SameHost(host, self) || model.SameHost(host, cluster.Host))
 }
 
 func environment(q *pbstext.Qsub) model.Environment {

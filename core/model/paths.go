@@ -1,0 +1,78 @@
+package model
+
+import (
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Stream is a job's standard output or standard error.
+type Stream string
+
+// As in -j and -k.
+const (
+	Stdout Stream = "o"
+	Stderr Stream = "e"
+)
+
+// Paths works out the files of one job, in the same way on every host.
+type Paths struct {
+	*Options
+	ID            JobID
+	Server, Owner string
+	// Home is the owner's on the host that will use the path, or "$HOME" for showing it.
+	Home string
+}
+
+// Expand fills in ~/ and the variables that describe the job, and leaves any other $ as it is.
+func (p Paths) Expand(text string) string {
+	if rest, found := strings.CutPrefix(text, "~/"); found {
+		text = "$HOME/" + rest
+	}
+	if !strings.ContainsAny(text, "$^") {
+		return text
+	}
+	known := map[string]string{"HOME": p.Home, "PBS_O_HOME": p.Home, "USER": p.Owner, "PBS_O_LOGNAME": p.Owner, "PBS_JOBID": p.ID.On(p.Server),
+		"PBS_JOBNAME": p.Name, "PBS_QUEUE": p.Queue, "PBS_O_QUEUE": p.Queue, "PBS_O_WORKDIR": p.WorkDir}
+	if index := strconv.Itoa(p.ID.Index); p.ID.IsMember() {
+		known["PBS_JOBNAME"] += "-" + index
+		known["PBS_ARRAYID"], known["PBS_ARRAY_INDEX"], known["array_index"] = index, index, index
+	}
+	return regexp.MustCompile(`\$\{\w+\}|\$\w+|\^array_index\^`).ReplaceAllStringFunc(text, func(use string) string {
+		if value, found := known[strings.Trim(use, "${}^")]; found {
+			return value
+		}
+		return use
+	})
+}
+
+// Within expands a path, and puts a relative one in a directory.
+func (p Paths) Within(dir, text string) string {
+	if text = p.Expand(text); path.IsAbs(text) || strings.HasPrefix(text, "$HOME/") {
+		return text
+	}
+	return strings.TrimSuffix(dir, "/") + "/" + text
+}
+
+// Output gives the file of a stream. isDir is asked about a path that does not end in a slash.
+func (p Paths) Output(stream Stream, isDir func(string) bool) string {
+	given := p.Stdout
+	if stream == Stderr {
+		given = p.Stderr
+	}
+	if strings.Contains(p.Keep, string(stream)) {
+		given = "$HOME/"
+	}
+	file := p.Within(p.WorkDir, given)
+	if file == "/dev/null" {
+		return file
+	}
+	if strings.HasSuffix(file, "/") || isDir(file) {
+		file = strings.TrimSuffix(file, "/") + "/" + path.Base(p.Name) + "." + string(stream) + strconv.FormatInt(p.ID.Seq, 10)
+	}
+	if p.ID.IsMember() && !strings.Contains(given, "^array_index^") {
+		file += "-" + strconv.Itoa(p.ID.Index)
+	}
+	return file
+}
