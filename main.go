@@ -36,6 +36,8 @@ func main() {
 	switch log := slog.New(slog.NewTextHandler(os.Stderr, nil)); {
 	case len(args) == 2 && args[0] == supervisor.Flag:
 		err = supervisor.Main(args[1], log)
+	case len(args) == 1 && args[0] == supervisor.EnterFlag:
+		err = supervisor.Enter()
 	case len(args) > 0 && strings.HasPrefix(args[0], "--") && !slices.Contains(args, "--help") && args[0] != "--version":
 		err = runDaemons(args, log)
 	default:
@@ -43,7 +45,7 @@ func main() {
 			args = []string{"--help"}
 		}
 		etc, _ := fs.Sub(shipped, "etc") // The name is valid.
-		os.Exit(cli.Main(args, etc, joinCommand()))
+		os.Exit(cli.Main(args, etc, joinCommand(), pamCommand()))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "purser:", strings.ReplaceAll(err.Error(), "\n", "; "))
@@ -64,7 +66,11 @@ func runDaemons(args []string, log *slog.Logger) error {
 	if _, err := os.ReadDir(*etc); err != nil && *etc != config.DefaultDir {
 		return err
 	}
-	settings, err := config.Open(config.File(*etc), *overlay)
+	dir, err := filepath.Abs(*etc)
+	if err != nil {
+		return err
+	}
+	settings, err := config.Open(config.File(dir), *overlay)
 	if err != nil {
 		return err
 	}
@@ -95,13 +101,7 @@ func joinCommand() console.Command {
 TOKEN comes from "purser token" on the head, and decides whether this host
 becomes a compute node or a login node. Then start "purser --agent".
 `, Run: func(c *console.Console, args []string) error {
-		flags := console.Flags()
-		etc := flags.String("etc", config.DefaultDir, "")
-		operands, err := console.Operands(flags, args, "HEAD", "TOKEN")
-		if err != nil {
-			return err
-		}
-		settings, err := config.Load(config.File(*etc))
+		settings, operands, err := hostSettings(args, "HEAD", "TOKEN")
 		if err != nil {
 			return err
 		}
@@ -111,4 +111,45 @@ becomes a compute node or a login node. Then start "purser --agent".
 		}
 		return err
 	}}
+}
+
+func pamCommand() console.Command {
+	return console.Command{Name: "pam", Summary: "Refuse ssh to users with no job here, and put their logins in their jobs", Usage: "purser pam [--etc DIR]", Options: `
+For pam_exec. In /etc/pam.d/sshd, with the second line after pam_systemd:
+
+  account required pam_exec.so quiet stdout /usr/bin/purser pam
+  session required pam_exec.so quiet /usr/bin/purser pam
+`, Run: func(c *console.Console, args []string) error {
+		stage, user, adopt := os.Getenv("PAM_TYPE"), os.Getenv("PAM_USER"), 0
+		// Root must get in whatever has gone wrong.
+		if user == "root" || stage == "close_session" {
+			return nil
+		}
+		settings, _, err := hostSettings(args)
+		switch {
+		case err != nil:
+			return err
+		case stage == "open_session":
+			adopt = os.Getppid()
+		case stage != "account":
+			return errors.New("this is for the account and session stages of pam_exec")
+		}
+		if err := agent.Admit(settings, user, adopt); err != nil {
+			c.Printf("Access denied: %s\n", console.Printable(err.Error()))
+			return console.Exit(1)
+		}
+		return nil
+	}}
+}
+
+// hostSettings reads --etc and the named operands.
+func hostSettings(args []string, names ...string) (*config.Config, []string, error) {
+	flags := console.Flags()
+	etc := flags.String("etc", config.DefaultDir, "")
+	operands, err := console.Operands(flags, args, names...)
+	if err != nil {
+		return nil, nil, err
+	}
+	settings, err := config.Load(config.File(*etc))
+	return settings, operands, err
 }

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"purser/agent/books"
 	"purser/agent/supervisor"
@@ -24,6 +26,8 @@ import (
 	"purser/core/system"
 	"purser/core/users"
 )
+
+type wish = system.Latest[link.Wish]
 
 type agent struct {
 	config   *config.Live
@@ -36,19 +40,24 @@ type agent struct {
 	kernelBoot, memory string
 	// session is nil while the head cannot be reached.
 	session atomic.Pointer[link.Session]
+	machine atomic.Pointer[machine]
 	// changed asks for a report to be sent.
 	changed system.Wake
 
-	mu    sync.Mutex
-	books *books.Books
-	stops map[model.RunID]system.Wake
+	mu     sync.Mutex
+	books  *books.Books
+	wishes map[model.RunID]*wish
+	// failures is the owners of the runs that have failed to start since the last one that did.
+	failures  map[model.RunID]string
+	restUntil time.Time
 }
 
 // Run serves until ctx ends. Running jobs go on without it. withHead says that
 // this process is the head as well.
 func Run(ctx context.Context, settings *config.Live, withHead bool, log *slog.Logger) error {
 	dir := settings.Get().NodeDir()
-	a := &agent{config: settings, log: log, dir: supervisor.Dir(dir), changed: system.NewWake(), stops: map[model.RunID]system.Wake{}}
+	a := &agent{config: settings, log: log, dir: supervisor.Dir(dir), changed: system.NewWake(), wishes: map[model.RunID]*wish{},
+		failures: map[model.RunID]string{}}
 	a.pool.dir = a.dir
 	if err := errors.Join(system.MakeDir(dir, 0o711), system.MakeDir(a.dir.Records(), 0o700), system.MakeDir(a.dir.Sockets(), 0o700),
 		system.MakeDir(a.dir.Jobs(), 0o711), system.MakeDir(a.dir.Undelivered(), 0o711)); err != nil {
@@ -62,10 +71,14 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, log *slog.Lo
 	if err := a.enrol(withHead); err != nil {
 		return err
 	}
-	if err := a.recover(); err != nil {
+	if err := cmp.Or(a.linkLauncher(), a.recover()); err != nil {
 		return err
 	}
-	go a.pool.tend(ctx, a.identity.Role == model.ComputeRole)
+	isCompute := a.identity.Role == model.ComputeRole
+	if a.machine.Store(&machine{checking: isCompute}); isCompute {
+		go a.examine(ctx)
+		go a.pool.tend(ctx)
+	}
 	go a.stayConnected(ctx)
 	if a.identity.OnHead {
 		<-ctx.Done()
@@ -77,6 +90,18 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, log *slog.Lo
 	}
 	return api.Serve(ctx, socket, a.relay(), log)
 }
+
+func (a *agent) linkLauncher() error {
+	binary, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	link := a.dir.Launcher()
+	// By a rename, because running jobs use it.
+	return cmp.Or(system.MakeDir(filepath.Dir(link), 0o755), os.RemoveAll(link+".new"), os.Symlink(binary, link+".new"), os.Rename(link+".new", link))
+}
+
+func (a *agent) isSandbox() bool { return os.Getenv("PURSER_SANDBOX") != "" }
 
 // enrol needs no token on the head's own host.
 func (a *agent) enrol(withHead bool) (err error) {
@@ -122,7 +147,7 @@ func Join(settings *config.Config, head, token string) (api.Membership, error) {
 
 // adopt refuses to carry runs into another cluster, where their ids would name other jobs.
 func adopt(identity *link.Identity, dir supervisor.Dir, membership api.Membership) error {
-	if records, _ := dir.ReadAll(); len(records) > 0 && identity.Cluster != membership.Cluster {
+	if records, _ := dir.ReadAll(false); len(records) > 0 && identity.Cluster != membership.Cluster {
 		return errors.New("this host holds jobs of another cluster; end them, then empty " + dir.Records())
 	}
 	identity.Membership = membership
@@ -145,9 +170,14 @@ func (a *agent) keep(stamp link.Stamp) error {
 	return system.WriteFile(a.keptPath(), text)
 }
 
+func kernelBoot() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id)), err
+}
+
 // recover takes up the runs that an earlier agent left.
 func (a *agent) recover() error {
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	boot, err := kernelBoot()
 	if err != nil {
 		return err
 	}
@@ -159,20 +189,20 @@ func (a *agent) recover() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if a.kernelBoot, a.memory = strings.TrimSpace(string(boot)), last.Memory; last.Stamp.Cluster != a.identity.Cluster {
+	if a.kernelBoot, a.memory = boot, last.Memory; last.Stamp.Cluster != a.identity.Cluster {
 		a.memory, last.Stamp = rand.Text(), link.Stamp{Cluster: a.identity.Cluster}
 		if err := a.keep(last.Stamp); err != nil {
 			return err
 		}
 	}
-	records, err := a.dir.ReadAll()
+	records, err := a.dir.ReadAll(true)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.books = books.New(last.Stamp)
 	for _, record := range records {
 		a.books.Recover(record.Run, record.Share, record.Stamp)
-		a.stops[record.Run] = system.NewWake()
-		go a.resume(record, a.stops[record.Run])
+		a.wishes[record.Run] = system.NewLatest[link.Wish]()
+		go a.resume(record, a.wishes[record.Run])
 	}
 	return err
 }

@@ -1,12 +1,16 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
+	"net"
+	"reflect"
 	"time"
 
 	"purser/agent/status"
+	"purser/core/carry"
 	"purser/core/link"
 	"purser/core/system"
 )
@@ -14,7 +18,7 @@ import (
 const (
 	heartbeat = 10 * time.Second
 	// maxRedial keeps a node that was cut off from staying away once the link is back.
-	maxRedial = time.Second
+	maxRedial = 500 * time.Millisecond
 	// refusedRedial is for a head that answers and will not have the node.
 	refusedRedial = 5 * time.Second
 )
@@ -49,6 +53,7 @@ func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool
 	a.session.Store(session)
 	defer a.session.Store(nil)
 	go a.report(session)
+	go a.serveFiles(session)
 	for ; ; heard = true {
 		orders, err := link.Receive[link.Orders](session)
 		if err != nil {
@@ -70,13 +75,15 @@ func (a *agent) report(session *link.Session) {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	report := link.Report{Boot: a.kernelBoot + "/" + a.memory}
+	var cores int64
 	for beat := true; ; {
-		if report.Telemetry = nil; beat {
-			report.Hardware = status.Hardware(a.config.Get().Agent)
-			report.Telemetry = status.Sample(report.Hardware)
+		m := a.machine.Load()
+		report.Hardware, report.Checking, report.Host, report.Telemetry = m.hardware, m.checking, a.streamHost(session), nil
+		if beat || cores != m.hardware.Cores {
+			report.Telemetry, cores = status.Sample(m.hardware), m.hardware.Cores
 		}
 		a.mu.Lock()
-		report.Runs = a.books.Runs()
+		report.Runs, report.Ailment = a.books.Runs(), cmp.Or(m.ailment, a.exhaustion())
 		a.mu.Unlock()
 		if link.Send(session, report) != nil {
 			a.changed.Raise() // It may have been meant for the next connection.
@@ -90,6 +97,34 @@ func (a *agent) report(session *link.Session) {
 		case <-session.CloseChan():
 			return
 		}
+	}
+}
+
+// streamHost is empty on the head's own host, which every other host knows how to reach.
+func (a *agent) streamHost(session *link.Session) string {
+	if address := a.config.Get().Agent.StreamAddress; address != "" {
+		return address
+	}
+	if local := session.LocalAddr().(*net.TCPAddr); !local.IP.IsLoopback() {
+		return local.IP.String()
+	}
+	return ""
+}
+
+// serveFiles reads and writes, at the head's order, the files of jobs on other hosts.
+func (a *agent) serveFiles(session *link.Session) {
+	for {
+		raw, err := session.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			conn := carry.NewConn(raw)
+			defer conn.Close()
+			if order, err := carry.Hear[carry.Order](conn); err == nil {
+				_ = carry.Serve(conn, order, &a.users) // The job's node has been told.
+			}
+		}()
 	}
 }
 
@@ -107,14 +142,17 @@ func (a *agent) obey(orders link.Orders) error {
 		}
 	}
 	for _, order := range steps.Launch {
-		a.stops[order.Run] = system.NewWake()
-		go a.launch(order, orders, a.stops[order.Run])
+		wish := system.NewLatest[link.Wish]()
+		if a.wishes[order.Run] = wish; !reflect.ValueOf(order.Wish).IsZero() {
+			wish.Set(order.Wish)
+		}
+		go a.launch(order, orders, wish)
 	}
-	for _, run := range steps.Stop {
-		a.stops[run].Raise()
+	for _, order := range steps.Tell {
+		a.wishes[order.Run].Set(order.Wish)
 	}
 	for _, run := range steps.Forget {
-		delete(a.stops, run)
+		delete(a.wishes, run)
 		if err := a.dir.Forget(run); err != nil {
 			a.log.Error("cannot remove the files of a run", "run", run, "error", err)
 		}
@@ -123,11 +161,4 @@ func (a *agent) obey(orders link.Orders) error {
 		a.changed.Raise()
 	}
 	return nil
-}
-
-func (a *agent) observe(report link.RunReport) {
-	a.mu.Lock()
-	a.books.Observe(report)
-	a.mu.Unlock()
-	a.changed.Raise()
 }

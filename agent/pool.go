@@ -52,12 +52,9 @@ func (p *pool) give(handle *supervisor.Handle) {
 	p.idle = append(p.idle, idler{handle, time.Now()})
 }
 
-// tend retires spare supervisors. With warm, it keeps one ready.
-func (p *pool) tend(ctx context.Context, warm bool) {
-	for warm {
-		if handle, err := p.take(); err == nil {
-			p.give(handle)
-		}
+// tend retires spare supervisors, all but one.
+func (p *pool) tend(ctx context.Context) {
+	for {
 		p.mu.Lock()
 		for len(p.idle) > 1 && time.Since(p.idle[0].since) > idleLife {
 			_ = p.idle[0].Close()

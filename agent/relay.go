@@ -39,6 +39,7 @@ func (a *agent) relay() http.Handler {
 		if account.UID == 0 {
 			account.Name = "root"
 		}
+		w.Header().Set(api.HeadHeader, a.identity.Head)
 		r.Header.Set(api.UserHeader, account.Name)
 		proxy.ServeHTTP(w, r)
 	})

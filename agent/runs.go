@@ -4,18 +4,15 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
-	"slices"
-	"syscall"
 	"time"
 
 	"purser/agent/supervisor"
 	"purser/core/link"
 	"purser/core/model"
-	"purser/core/system"
 )
 
 // launch sees a new run through to its end.
-func (a *agent) launch(order link.Order, orders link.Orders, stop system.Wake) {
+func (a *agent) launch(order link.Order, orders link.Orders, wish *wish) {
 	assignment, err := a.assignment(order, orders.Blobs)
 	if err != nil {
 		a.end(order.Run, model.Outcome{Cause: model.Postponed, Detail: err.Error()})
@@ -26,25 +23,29 @@ func (a *agent) launch(order link.Order, orders link.Orders, stop system.Wake) {
 		a.end(order.Run, model.Outcome{Cause: model.Postponed, Detail: "cannot start a supervisor: " + err.Error()})
 		return
 	}
-	record := supervisor.Record{Run: order.Run, Share: order.Launch.Share, Stamp: orders.Stamp, Boot: a.kernelBoot, Supervisor: handle.Name, Cookie: assignment.Cookie}
+	record := supervisor.Record{Run: order.Run, Share: order.Launch.Share(), Stamp: orders.Stamp, Boot: a.kernelBoot, Supervisor: handle.Name, Cookie: assignment.Cookie,
+		Account: &assignment.Account}
 	if err := a.dir.Create(record); err != nil {
 		a.pool.give(handle)
 		a.end(order.Run, model.Outcome{Cause: model.NodeFault, Detail: "cannot record a start: " + err.Error()})
 		return
 	}
-	if handle.Send(supervisor.Request{Assign: assignment}) != nil || !a.follow(handle, order.Run, stop, a.pool.give) {
+	if handle.Send(supervisor.Request{Assign: assignment}) != nil || !a.follow(handle, order.Run, wish, a.pool.give) {
 		_ = handle.Close()
 		a.settle(record)
 	}
 }
 
 func (a *agent) assignment(order link.Order, blobs model.Blobs) (_ *supervisor.Assignment, err error) {
-	assignment := &supervisor.Assignment{Dir: a.dir, Run: order.Run, Cookie: rand.Text(), Launch: *order.Launch, Settings: a.config.Get().Agent}
-	if order.Launch.Job == nil {
-		return assignment, nil
+	m, spec := a.machine.Load(), order.Launch.Spec
+	for ; m.checking; m = a.machine.Load() {
+		time.Sleep(10 * time.Millisecond) // Only a launch that crossed a restart comes this early.
 	}
-	spec := order.Launch.Job.Spec
-	assignment.Script, assignment.Environment = blobs[spec.Script], blobs[spec.Environment]
+	assignment := &supervisor.Assignment{Site: a.site(m), Launch: *order.Launch, Run: order.Run, Cookie: rand.Text(),
+		Script: blobs[spec.Script], Environment: blobs[spec.Environment]}
+	if !assignment.Sandbox && m.hardware.Cores <= int64(len(m.topology.Slots)) {
+		assignment.CPUs = m.topology.CPUs(order.Launch.Share().Slots)
+	}
 	account, err := a.users.ByName(spec.Owner)
 	if err != nil {
 		return nil, err
@@ -60,11 +61,11 @@ func (a *agent) assignment(order link.Order, blobs model.Blobs) (_ *supervisor.A
 
 // resume sees through a run that an earlier agent launched. Its supervisor may
 // be of another release, so it gets no further job.
-func (a *agent) resume(record supervisor.Record, stop system.Wake) {
+func (a *agent) resume(record supervisor.Record, wish *wish) {
 	if record.Outcome == nil && record.Boot == a.kernelBoot {
 		if handle, err := a.dir.Attach(record.Supervisor); err == nil {
 			defer handle.Close()
-			if a.follow(handle, record.Run, stop, func(*supervisor.Handle) {}) {
+			if a.follow(handle, record.Run, wish, func(*supervisor.Handle) {}) {
 				return
 			}
 		}
@@ -74,13 +75,13 @@ func (a *agent) resume(record supervisor.Record, stop system.Wake) {
 
 // follow tells whether the supervisor lived to report the run's end. It releases
 // the supervisor first, so that the job which takes this one's place can have it.
-func (a *agent) follow(handle *supervisor.Handle, run model.RunID, stop system.Wake, release func(*supervisor.Handle)) bool {
+func (a *agent) follow(handle *supervisor.Handle, run model.RunID, wish *wish, release func(*supervisor.Handle)) bool {
 	over := make(chan struct{})
 	go func() {
 		for {
 			select {
-			case <-stop:
-				_ = handle.Send(supervisor.Request{Stop: &run}) // Receive fails too.
+			case <-wish.Changed:
+				_ = handle.Send(supervisor.Request{Tell: &link.Order{Run: run, Wish: wish.Get()}}) // Receive fails too.
 			case <-over:
 				return
 			}
@@ -118,29 +119,25 @@ func (a *agent) settle(record supervisor.Record) {
 		outcome.Detail = "the node restarted"
 	case !record.Begun:
 		outcome = model.Outcome{Cause: model.Postponed, Detail: "the launch was interrupted"}
-	default:
-		killOrphans(record)
+	}
+	if err := a.dir.Bury(record, record.Boot == a.kernelBoot); err != nil {
+		a.log.Warn("cannot clear up after a run", "run", record.Run, "error", err)
 	}
 	_ = a.dir.Add(record.Run, supervisor.Record{Outcome: &outcome}) // Without it, the next agent reaches the same verdict.
 	a.end(record.Run, outcome)
 }
 
-// killOrphans trusts a session's number only while a process in it has the job's cookie, because numbers are reused.
-func killOrphans(record supervisor.Record) {
-	sessions := map[int]bool{}
-	for wait := time.Millisecond; ; wait = min(2*wait, time.Second) {
-		processes := system.Processes()
-		for _, process := range processes {
-			if process.HasVariable(supervisor.CookieVariable + record.Cookie) {
-				sessions[process.Session] = true
-			}
-		}
-		processes = slices.DeleteFunc(processes, func(p system.Process) bool { return !sessions[p.Session] })
-		if len(processes) == 0 {
-			return
-		}
-		system.Signal(processes, syscall.SIGKILL)
-		time.Sleep(wait)
+func (a *agent) observe(report link.RunReport) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if report.Session != 0 || report.Port != 0 {
+		clear(a.failures)
+	} else if report.Outcome != nil && report.Outcome.Cause == supervisor.Retry {
+		report.Outcome.Cause = model.Postponed
+		a.countFailure(report.Run)
+	}
+	if a.books.Observe(report) {
+		a.changed.Raise()
 	}
 }
 

@@ -15,7 +15,7 @@ var rows = [][]string{
 	{"model"},
 	{"config", "users", "pbstext"},
 	{"api"},
-	{"link", "stream"},
+	{"link", "stream", "carry"},
 	{"ledger"},
 	{"state"},
 	{"sched"},

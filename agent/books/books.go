@@ -5,6 +5,7 @@ package books
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"purser/core/link"
@@ -19,14 +20,16 @@ type Books struct {
 
 type run struct {
 	link.RunReport
-	share    model.Share
-	stopping bool
+	share model.Share
+	// wish is nil until the supervisor has been told one.
+	wish *link.Wish
 }
 
 // Steps is what the agent must do.
 type Steps struct {
 	Launch []link.Order
-	Stop   []model.RunID
+	// Tell is the runs of which the head now wants something else.
+	Tell []link.Order
 	// Forget is the runs whose end the head has committed, or does not want.
 	Forget []model.RunID
 	// Report is true if the head should hear from the node.
@@ -60,15 +63,15 @@ func (b *Books) Obey(orders link.Orders) (Steps, error) {
 		wanted[order.Run] = true
 		if held := b.runs[order.Run]; held == nil {
 			b.take(order, &steps)
-		} else if order.Stop {
-			held.stop(&steps)
+		} else {
+			held.want(order.Wish, &steps)
 		}
 	}
 	for _, id := range b.ids() {
 		switch held := b.runs[id]; {
 		case wanted[id]:
 		case held.Outcome == nil:
-			held.stop(&steps)
+			held.want(link.Wish{Stop: true, Kill: true}, &steps)
 		default:
 			delete(b.runs, id)
 			steps.Forget = append(steps.Forget, id)
@@ -77,9 +80,9 @@ func (b *Books) Obey(orders link.Orders) (Steps, error) {
 	return steps, nil
 }
 
-func (r *run) stop(steps *Steps) {
-	if r.Outcome == nil && !r.stopping {
-		r.stopping, steps.Stop = true, append(steps.Stop, r.Run)
+func (r *run) want(wish link.Wish, steps *Steps) {
+	if r.Outcome == nil && !reflect.DeepEqual(r.wish, &wish) {
+		r.wish, steps.Tell = &wish, append(steps.Tell, link.Order{Run: r.Run, Wish: wish})
 	}
 }
 
@@ -91,19 +94,19 @@ func (b *Books) take(order link.Order, steps *Steps) {
 	case order.Launch == nil:
 		taken.Outcome = &model.Outcome{Cause: model.Lost, Detail: "the node has no record of the run"}
 	default:
-		if other, clash := b.holder(order.Launch.Share); clash {
+		if other, clash := b.holder(order.Launch.Share()); clash {
 			taken.Outcome = &model.Outcome{Cause: model.Postponed, Detail: "run " + other.String() + " still holds a core or a GPU that was granted"}
 		} else {
-			taken.share, steps.Launch = order.Launch.Share, append(steps.Launch, order)
+			taken.share, taken.wish, steps.Launch = order.Launch.Share(), &order.Wish, append(steps.Launch, order)
 		}
 	}
 	b.runs[order.Run], steps.Report = taken, steps.Report || taken.Outcome != nil
 }
 
-// holder finds the first live run that has part of a share.
+// holder finds the first live run that has part of a share. A frozen one lends its cores.
 func (b *Books) holder(share model.Share) (first model.RunID, found bool) {
 	for id, held := range b.runs {
-		overlaps := len(held.share.Slots.Intersect(share.Slots))+len(held.share.GPUs.Intersect(share.GPUs)) > 0
+		overlaps := held.Frozen == 0 && len(held.share.Slots.Intersect(share.Slots)) > 0 || len(held.share.GPUs.Intersect(share.GPUs)) > 0
 		if overlaps && held.Outcome == nil && (!found || id.Compare(first) < 0) {
 			first, found = id, true
 		}
@@ -111,11 +114,19 @@ func (b *Books) holder(share model.Share) (first model.RunID, found bool) {
 	return first, found
 }
 
-// Observe takes a supervisor's word about its run. An end is final.
-func (b *Books) Observe(report link.RunReport) {
-	if held := b.runs[report.Run]; held != nil && held.Outcome == nil {
-		held.RunReport = report
+// Observe takes a supervisor's word about its run, and tells whether the head
+// should hear it before the next heartbeat. An end is final.
+func (b *Books) Observe(report link.RunReport) (urgent bool) {
+	// Users watch a new job's figures. An old one's can wait.
+	const youngMillis = 30_000
+	held := b.runs[report.Run]
+	if held == nil || held.Outcome != nil {
+		return false
 	}
+	held.Usage = report.Usage
+	urgent = !reflect.DeepEqual(held.RunReport, report) || report.Usage != nil && report.Usage.CPUMillis > 0 && report.Usage.WallMillis < youngMillis
+	held.RunReport = report
+	return urgent
 }
 
 // Runs is what to tell the head.

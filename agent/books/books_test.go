@@ -12,7 +12,7 @@ import (
 func runID(seq int64) model.RunID { return model.RunID{Job: model.PlainID(seq), Number: 1} }
 
 func launch(seq int64, slot int) link.Order {
-	return link.Order{Run: runID(seq), Launch: &link.Launch{Share: model.Share{Slots: resource.One(slot)}}}
+	return link.Order{Run: runID(seq), Launch: &link.Launch{Shares: []model.Share{{Slots: resource.One(slot)}}}}
 }
 
 func obey(t *testing.T, b *Books, index uint64, runs ...link.Order) Steps {
@@ -42,11 +42,11 @@ func TestOnlyNewerOrdersMakeAStray(t *testing.T) {
 	b := New(link.Stamp{})
 	b.Recover(runID(1), model.Share{}, link.Stamp{Index: 5})
 	for _, stamp := range []link.Stamp{{Index: 4}, {Cluster: "other", Index: 9}} {
-		if steps, err := b.Obey(link.Orders{Stamp: stamp}); err == nil || len(steps.Stop) > 0 {
+		if steps, err := b.Obey(link.Orders{Stamp: stamp}); err == nil || len(steps.Tell) > 0 {
 			t.Fatal(stamp, steps)
 		}
 	}
-	if steps := obey(t, b, 6); !slices.Equal(steps.Stop, []model.RunID{runID(1)}) || len(steps.Forget) > 0 {
+	if steps := obey(t, b, 6); len(steps.Tell) != 1 || !steps.Tell[0].Kill || len(steps.Forget) > 0 {
 		t.Fatal(steps)
 	}
 }
@@ -61,7 +61,7 @@ func TestTakenSlotIsRefused(t *testing.T) {
 
 func TestStopOfAnUnknownRunIsConfirmed(t *testing.T) {
 	b := New(link.Stamp{})
-	if steps := obey(t, b, 1, link.Order{Run: runID(1), Stop: true}); !steps.Report || b.Runs()[0].Outcome.Cause != model.Stopped {
+	if steps := obey(t, b, 1, link.Order{Run: runID(1), Wish: link.Wish{Stop: true}}); !steps.Report || b.Runs()[0].Outcome.Cause != model.Stopped {
 		t.Fatal(steps)
 	}
 }

@@ -2,9 +2,7 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
-	"runtime"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/load"
@@ -18,11 +16,12 @@ import (
 )
 
 // Hardware is what the node offers. The configuration beats what is found.
-func Hardware(settings config.Agent) model.Hardware {
-	hardware := model.Hardware{Cores: cmp.Or(settings.Cores, int64(runtime.NumCPU())), Mem: int64(settings.Memory), GPUs: settings.GPUs}
+func Hardware(settings config.Agent, topology Topology, gpus int64) model.Hardware {
+	hardware := model.Hardware{Cores: topology.Cores(settings.Cores), Mem: int64(settings.Memory), GPUs: gpus, Domains: topology.Domains}
 	if memory, err := mem.VirtualMemory(); err == nil && hardware.Mem == 0 {
 		hardware.Mem = int64(memory.Total)
 	}
+	hardware.Mem = max(hardware.Mem-int64(settings.ReservedMemory), 0)
 	return hardware
 }
 

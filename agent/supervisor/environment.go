@@ -8,56 +8,78 @@ import (
 	"strings"
 
 	"purser/core/model"
+	"purser/core/stream"
 	"purser/core/system"
 )
+
+// cookieVariable and a record's Cookie make an entry of the job's environment.
+const cookieVariable = "PBS_JOBCOOKIE="
 
 // environment lets the site's variables beat the defaults, the user's beat the
 // site's, and those that describe the job beat all.
 func (j *job) environment() []string {
-	spec, chunk := j.Job.Spec, j.Job.Spec.Request.Chunks[0]
-	defaults := []string{"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C", "PURSER_SOCKET=" + os.Getenv("PURSER_SOCKET")}
-	if os.Getenv("PURSER_SOCKET") == "" {
-		defaults = defaults[:2]
+	// PATH comes first, where the job_path below looks for it.
+	defaults := append([]string{"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C"}, j.mpiDefaults()...)
+	if socket := os.Getenv("PURSER_SOCKET"); socket != "" {
+		defaults = append(defaults, "PURSER_SOCKET="+socket)
 	}
-	if chunk.Threads > 0 {
-		defaults = append(defaults, "OMP_NUM_THREADS="+decimal(chunk.Threads))
+	if threads := j.Spec.Request.Chunks[0].Threads; threads > 0 {
+		defaults = append(defaults, "OMP_NUM_THREADS="+decimal(threads))
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Settings.JobEnvironment)) {
 		defaults = append(defaults, name+"="+j.Settings.JobEnvironment[name])
 	}
-	entries := model.NewEnvironment(defaults, spec.WithOrigin(j.Environment, j.Job.Server).Entries(), j.identity()).Entries()
+	entries := model.NewEnvironment(defaults, j.Spec.WithOrigin(j.Environment, j.Server).Entries(), j.identity(), j.locality(0, 1)).Entries()
 	if dir := j.Settings.JobPath; dir != "" {
 		entries[0] = "PATH=" + dir + ":" + strings.TrimPrefix(entries[0], "PATH=")
 	}
 	return entries
 }
 
-// identity has the variables of both TORQUE and OpenPBS.
+// identity has the variables of both TORQUE and OpenPBS that are the same on every node.
 func (j *job) identity() []string {
-	spec, id := j.Job.Spec, j.Run.Job
-	var cores int64
-	for _, share := range j.Job.Shares {
-		cores += share.Amounts.Cores
+	id, kind := j.Run.Job, "BATCH"
+	if j.Spec.Interactive {
+		kind = "INTERACTIVE"
 	}
 	variables := []string{
-		"HOME=" + j.Account.Home, "USER=" + j.Account.Name, "LOGNAME=" + j.Account.Name, "SHELL=" + j.shell(), "HOSTNAME=" + j.Share.Node,
-		"ENVIRONMENT=BATCH", "PBS_ENVIRONMENT=PBS_BATCH", "PBS_VERSION=Purser-" + system.Version(), "PBS_SERVER=" + j.Job.Server,
-		"PBS_JOBID=" + id.On(j.Job.Server), "PBS_JOBNAME=" + j.Job.Name, "PBS_QUEUE=" + spec.Queue, CookieVariable + j.Cookie,
-		"PBS_JOBDIR=" + j.Account.Home, "PBS_NODEFILE=" + j.file(nodeFile), "PBS_GPUFILE=" + j.file(gpuFile),
-		"PBS_NODENUM=0", "PBS_VNODENUM=0", "PBS_TASKNUM=1",
-		"PBS_NP=" + decimal(cores), "PBS_NUM_NODES=" + strconv.Itoa(len(j.Job.Shares)), "PBS_NUM_PPN=" + decimal(j.Job.Shares[0].Amounts.Cores),
-		"NCPUS=" + decimal(spec.Request.Chunks[0].Each.Cores),
+		"HOME=" + j.Account.Home, "USER=" + j.Account.Name, "LOGNAME=" + j.Account.Name, "SHELL=" + j.shell(),
+		"ENVIRONMENT=" + kind, "PBS_ENVIRONMENT=PBS_" + kind, "PBS_VERSION=Purser-" + system.Version(), "PBS_SERVER=" + j.Server,
+		"PBS_JOBID=" + id.On(j.Server), "PBS_JOBNAME=" + j.Name, "PBS_QUEUE=" + j.Spec.Queue, "PBS_JOBDIR=" + j.Account.Home,
+		"PBS_NP=" + decimal(j.totalCores()), "PBS_NUM_NODES=" + strconv.Itoa(len(j.Shares)), "PBS_NUM_PPN=" + decimal(j.Shares[0].Amounts.Cores),
+		"NCPUS=" + decimal(j.Spec.Request.Chunks[0].Each.Cores),
 	}
-	if walltime := spec.Walltime(); walltime > 0 {
+	if walltime := j.Spec.Walltime(); walltime > 0 {
 		variables = append(variables, "PBS_WALLTIME="+decimal(walltime))
 	}
 	if index := strconv.Itoa(id.Index); id.IsMember() {
-		variables = append(variables, "PBS_ARRAYID="+index, "PBS_ARRAY_INDEX="+index, "PBS_ARRAY_ID="+model.ArrayID(id.Seq).On(j.Job.Server))
+		variables = append(variables, "PBS_ARRAYID="+index, "PBS_ARRAY_INDEX="+index, "PBS_ARRAY_ID="+model.ArrayID(id.Seq).On(j.Server))
 	}
 	return variables
 }
 
-// CookieVariable and a record's Cookie make an entry of the job's environment.
-const CookieVariable = "PBS_JOBCOOKIE="
+// locality is the variables that hold for one task on this node. They replace any that come from another.
+func (j *job) locality(rank, task int) []string {
+	return []string{
+		"HOSTNAME=" + j.Share().Node, "TMPDIR=" + j.tmpDir, cookieVariable + j.Cookie, stream.AccessVariable + "=" + j.file(accessFile),
+		"PBS_NODEFILE=" + j.file(nodeFile), "PBS_GPUFILE=" + j.file(gpuFile), "OMPI_MCA_orte_default_hostfile=" + j.file(hostFile),
+		"PBS_NODENUM=" + strconv.Itoa(j.Index), "PBS_VNODENUM=" + strconv.Itoa(rank), "PBS_TASKNUM=" + strconv.Itoa(task),
+		"CUDA_VISIBLE_DEVICES=" + j.GPUs.Visible(j.Share().GPUs, j.group.FiltersDevices()),
+	}
+}
+
+// mpiDefaults makes Open MPI, MPICH and Intel MPI start their daemons through pbs_rsh.
+func (j *job) mpiDefaults() []string {
+	launcher := j.Dir.Launcher()
+	variables := []string{
+		"OMPI_MCA_plm_rsh_agent=" + launcher, "PRTE_MCA_plm_ssh_agent=" + launcher, "OMPI_MCA_plm=^tm", "OMPI_MCA_ras=^tm", "PRTE_MCA_plm=^tm",
+		"HYDRA_LAUNCHER=rsh", "HYDRA_LAUNCHER_EXEC=" + launcher, "I_MPI_HYDRA_BOOTSTRAP=rsh", "I_MPI_HYDRA_BOOTSTRAP_EXEC=" + launcher,
+	}
+	if !j.group.Pins() || len(j.CPUs) == 0 {
+		// Outside a cpuset, Open MPI binds every job's ranks from core 0.
+		variables = append(variables, "OMPI_MCA_hwloc_base_binding_policy=none", "PRTE_MCA_hwloc_default_binding_policy=none")
+	}
+	return variables
+}
 
 func decimal(n int64) string { return strconv.FormatInt(n, 10) }

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -10,9 +11,12 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"purser/agent/cgroup"
+	"purser/agent/gpu"
 	"purser/core/config"
 	"purser/core/link"
 	"purser/core/model"
+	"purser/core/resource"
 	"purser/core/system"
 	"purser/core/users"
 )
@@ -20,14 +24,29 @@ import (
 // Flag makes the binary a supervisor.
 const Flag = "--supervisor"
 
+// Site is the node as a supervisor needs to know it.
+type Site struct {
+	Dir      Dir          `json:"dir"`
+	Etc      string       `json:"etc"`
+	Settings config.Agent `json:"settings"`
+	// GroupName is that of the cgroup above the jobs'.
+	GroupName string `json:"group_name"`
+	// Head is the head's address.
+	Head          string        `json:"head"`
+	GPUs          gpu.Inventory `json:"gpus"`
+	AllJobsMemory int64         `json:"all_jobs_memory,omitempty"`
+	Sandbox       bool          `json:"sandbox,omitempty"`
+}
+
 // Assignment is all that a supervisor needs for one run.
 type Assignment struct {
-	Dir    Dir         `json:"dir"`
+	Site
+	link.Launch
 	Run    model.RunID `json:"run"`
 	Cookie string      `json:"cookie"`
-	link.Launch
+	// CPUs is empty if the job is not to be pinned.
+	CPUs        resource.Set      `json:"cpus,omitempty"`
 	Account     users.Account     `json:"account"`
-	Settings    config.Agent      `json:"settings"`
 	Script      []byte            `json:"script"`
 	Environment model.Environment `json:"environment"`
 }
@@ -36,8 +55,15 @@ type Assignment struct {
 // agent, so fields are only ever added.
 type Request struct {
 	Assign *Assignment `json:"assign,omitempty"`
-	// Stop names its run, because it may arrive after the supervisor has finished with it.
-	Stop *model.RunID `json:"stop,omitempty"`
+	// Tell names its run, because it may arrive after the supervisor has finished with it.
+	Tell *link.Order `json:"tell,omitempty"`
+	// Survey asks an idle supervisor where it would put jobs.
+	Survey *Site `json:"survey,omitempty"`
+}
+
+type surveyed struct {
+	Parent *cgroup.Group `json:"parent"`
+	Error  *model.Error  `json:"error"`
 }
 
 // Handle is an agent's connection to a supervisor. An idle supervisor exits when it is closed.
@@ -97,6 +123,15 @@ func (h *Handle) Send(request Request) error { return json.NewEncoder(h.conn).En
 func (h *Handle) Receive() (report link.RunReport, err error) {
 	err = h.in.Decode(&report)
 	return report, err
+}
+
+// Survey returns the cgroup above the jobs', or nil if there is none.
+func (h *Handle) Survey(site Site) (*cgroup.Group, error) {
+	var answer surveyed
+	if err := cmp.Or(h.Send(Request{Survey: &site}), h.in.Decode(&answer)); err != nil || answer.Error == nil {
+		return answer.Parent, err
+	}
+	return nil, answer.Error
 }
 
 // Close leaves a running job alone.

@@ -1,33 +1,58 @@
 package supervisor
 
 import (
+	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"os"
+	"net"
+	"slices"
 	"strings"
-	"syscall"
+	"sync"
 	"time"
 
+	"purser/agent/cgroup"
 	"purser/core/link"
 	"purser/core/model"
 	"purser/core/system"
 )
+
+// Retry is the cause of a start that the site's prologue put off. The agent counts these, and reports them as postponed.
+const Retry model.Cause = "retry"
 
 // job is one run in the hands of a supervisor.
 type job struct {
 	*Assignment
 	log      *slog.Logger
 	children *system.Children
-	reports  chan<- link.RunReport
-	stop     system.Wake
+	locate   func(*Site) (*cgroup.Group, error)
+	wish     *system.Latest[link.Wish]
+	reports  *system.Latest[link.RunReport]
+	// stopped ends when the run is to end. Its cause is a failure unless the head asked.
+	stopped context.Context
+	stop    context.CancelCauseFunc
+	// aborted ends when there is no time even to deliver output.
+	aborted context.Context
+	// termed is when this process last got TERM.
+	termed *system.Latest[time.Time]
 
-	output output
+	group    *cgroup.Group
+	tmpDir   string
+	listener net.Listener
+	output   output
+	tasks    tasks
+	meter    meter
+	// remarks go into the job's comment.
+	remarks []string
 	// abandoned is set if a thread is stuck in a file system, so that the supervisor cannot be used again.
 	abandoned bool
+
+	// starting is held while a process starts, so that none starts once the job is closed.
+	starting sync.Mutex
+	closed   bool
 }
 
-// failure is why a job did not start.
+// failure is why a run ended other than by its own exit.
 type failure struct {
 	cause model.Cause
 	error
@@ -40,97 +65,162 @@ func blame(cause model.Cause, err error) error {
 	return failure{cause, err}
 }
 
-func (j *job) run() {
-	outcome, err := j.execute()
-	if err != nil {
-		outcome = model.Outcome{Cause: model.NodeFault, Detail: err.Error()}
-		if failed, ok := errors.AsType[failure](err); ok {
-			outcome.Cause = failed.cause
-		}
+// outcomeOf blames the node for any error that names no other cause.
+func outcomeOf(err error) model.Outcome {
+	switch failed, named := errors.AsType[failure](err); {
+	case err == nil:
+		return model.Outcome{Cause: model.Exited}
+	case errors.Is(err, context.Canceled) && !named:
+		return model.Outcome{Cause: model.Stopped}
+	case named:
+		return model.Outcome{Cause: failed.cause, Detail: err.Error()}
 	}
+	return model.Outcome{Cause: model.NodeFault, Detail: err.Error()}
+}
+
+func (j *job) isFirst() bool { return j.Index == 0 }
+
+func (j *job) killDelay() time.Duration { return time.Duration(j.KillDelay) * time.Second }
+
+func (j *job) report(change func(*link.RunReport)) {
+	report := j.reports.Get()
+	change(&report)
+	j.reports.Set(report)
+}
+
+func (j *job) run() {
+	outcome := j.execute()
+	j.stop(nil)
 	if !j.abandoned {
-		if outcome.Cause == model.BadShell || outcome.Cause == model.BadLaunch {
-			j.output.say("PBS: %s", outcome.Detail)
-		}
-		outcome.Detail = strings.Join(append(strings.FieldsFunc(outcome.Detail, func(r rune) bool { return r == '\n' }), j.output.close()...), "; ")
+		j.tidy(outcome)
+		outcome.Detail = strings.Join(slices.DeleteFunc(append([]string{outcome.Detail}, j.remarks...), func(s string) bool { return s == "" }), "; ")
 	}
 	if err := j.Dir.Add(j.Run, Record{Outcome: &outcome}); err != nil {
 		j.log.Error("cannot record the end of a run", "run", j.Run, "error", err)
 	}
-	j.reports <- link.RunReport{Run: j.Run, Session: outcome.Session, Outcome: &outcome}
+	j.reports.Set(link.RunReport{Run: j.Run, Session: outcome.Session, Outcome: &outcome})
 }
 
-func (j *job) execute() (model.Outcome, error) {
-	if j.Job == nil {
-		<-j.stop
-		return model.Outcome{Cause: model.Stopped}, nil
+// execute returns when no process of the job is left.
+func (j *job) execute() model.Outcome {
+	if err := j.interruptibly(j.prepare); err != nil {
+		return outcomeOf(err)
 	}
-	prepared := make(chan error, 1)
-	go func() { prepared <- j.prepare() }()
+	var shell system.Child
+	err := j.prologue()
+	if err == nil {
+		shell, err = j.begin()
+	}
+	if err == nil {
+		err = j.watch(shell)
+	}
+	outcome := outcomeOf(err)
+	outcome.Session = shell.PID
+	j.terminate(outcome)
+	if outcome.Cause != model.Exited && shell.PID != 0 {
+		j.meter.exit = <-shell.Exited
+	}
+	outcome.Code, outcome.Signal = j.decode(j.meter.exit)
+	// The kernel may have killed the shell, and at shutdown so may init, before the cause was known here.
+	if hidden := cmp.Or(j.outOfMemory(), j.interruption(outcome)); hidden != nil && outcome.Cause == model.Exited {
+		outcome.Cause, outcome.Detail = outcomeOf(hidden).Cause, hidden.Error()
+	}
+	outcome.Usage = j.finalUsage()
+	j.explain(outcome)
+	j.epilogue(outcome)
+	return outcome
+}
+
+// interruptibly lets a run be stopped although work hangs on a remote file system.
+func (j *job) interruptibly(work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
 	select {
-	case err := <-prepared:
-		if err != nil {
-			return model.Outcome{}, err
-		}
-	case <-j.stop:
-		select {
-		case err := <-prepared:
-			j.log.Debug("stopped before its start", "run", j.Run, "error", err)
-		case <-time.After(j.killDelay()):
-			j.abandoned = true
-		}
-		return model.Outcome{Cause: model.Stopped}, nil
+	case err := <-done:
+		return cmp.Or(context.Cause(j.stopped), err)
+	case <-j.stopped.Done():
 	}
+	select {
+	case err := <-done:
+		return cmp.Or(context.Cause(j.stopped), err)
+	case <-time.After(max(j.killDelay(), time.Second)):
+		j.abandoned = true
+		return context.Cause(j.stopped)
+	}
+}
+
+// begin says that the node is ready. On the first node, it starts the script once all are.
+func (j *job) begin() (shell system.Child, err error) {
 	if err := j.Dir.Add(j.Run, Record{Begun: true}); err != nil {
-		return model.Outcome{}, err
+		return shell, err
 	}
 	j.children.TakeUsed()
-	shell, err := j.startShell()
-	if err != nil {
-		return model.Outcome{}, err
+	go j.serveTasks()
+	port := j.listener.Addr().(*net.TCPAddr).Port
+	if len(j.Shares) > 1 || j.Spec.Interactive {
+		j.report(func(r *link.RunReport) { r.Port = port })
 	}
-	_ = j.Dir.Add(j.Run, Record{Session: shell.PID}) // The cookie also finds the job's processes.
-	j.reports <- link.RunReport{Run: j.Run, Session: shell.PID}
-	return j.watch(shell), nil
+	if !j.isFirst() {
+		return shell, nil
+	}
+	peers := []string{j.listener.Addr().String()}
+	for len(peers) < len(j.Shares) {
+		select {
+		case <-j.wish.Changed:
+			peers = j.wish.Get().Peers
+		case <-j.stopped.Done():
+			return shell, context.Cause(j.stopped)
+		}
+	}
+	if err := j.grantAccess(peers); err != nil {
+		return shell, err
+	}
+	if j.Spec.Interactive {
+		shell, err = j.startInteractive()
+	} else {
+		shell, err = j.startScript()
+	}
+	if err == nil {
+		j.meter.start()
+		_ = j.Dir.Add(j.Run, Record{Session: shell.PID}) // The cookie also finds the job's processes.
+		j.report(func(r *link.RunReport) { r.Session = shell.PID })
+	}
+	return shell, err
 }
 
-func (j *job) killDelay() time.Duration { return time.Duration(j.Job.KillDelay) * time.Second }
+// explain tells the user why Purser ended the job.
+func (j *job) explain(outcome model.Outcome) {
+	why := j.wish.Get().Why
+	if outcome.Cause == model.OverWalltime || outcome.Cause == model.OverMemory || outcome.Cause == model.OverCPUTime {
+		why = outcome.Detail
+	}
+	if why != "" {
+		why = "=>> PBS: job killed: " + why
+		j.output.say(why)
+	}
+	j.tasks.dismiss(outcome, why)
+}
 
-// watch returns when no process of the job is left.
-func (j *job) watch(shell system.Child) model.Outcome {
-	started, outcome := time.Now(), model.Outcome{Cause: model.Exited, Session: shell.PID}
-	var overtime <-chan time.Time
-	limit := j.Job.Spec.Walltime()
-	if limit > 0 {
-		overtime = time.After(time.Duration(limit) * time.Second)
+// tidy may follow a preparation that failed at any point.
+func (j *job) tidy(outcome model.Outcome) {
+	if outcome.Cause == model.BadShell || outcome.Cause == model.BadLaunch {
+		j.output.say("PBS: " + outcome.Detail)
 	}
-	var status syscall.WaitStatus
-	select {
-	case status = <-shell.Exited:
-	case <-j.stop:
-		outcome.Cause = model.Stopped
-	case <-overtime:
-		outcome.Cause, outcome.Detail = model.OverWalltime, fmt.Sprintf("walltime %d exceeded limit %d", int64(time.Since(started).Seconds()), limit)
+	if j.listener != nil {
+		_ = j.listener.Close()
 	}
-	if j.children.Remain() {
-		processes := system.Descendants(os.Getpid())
-		system.Signal(processes, syscall.SIGTERM)
-		system.Signal(processes, syscall.SIGCONT)
-		j.children.Await(j.killDelay())
-		j.children.KillAll()
+	j.remark(j.output.close())
+	if outcome.Session != 0 {
+		j.stageOut()
 	}
-	if outcome.Cause != model.Exited {
-		status = <-shell.Exited
+	j.deliverOutput()
+	if err := j.Dir.clear(Record{Run: j.Run, Account: &j.Account, Group: j.group, TmpDir: j.tmpDir}); err != nil {
+		j.log.Warn("cannot clear up after a run", "run", j.Run, "error", err)
 	}
-	if outcome.Cause == model.OverWalltime {
-		j.output.say("=>> PBS: job killed: %s", outcome.Detail)
+}
+
+func (j *job) remark(err error) {
+	if err != nil {
+		j.remarks = append(j.remarks, err.Error())
 	}
-	if status.Signaled() {
-		outcome.Signal = int(status.Signal())
-	} else {
-		outcome.Code = status.ExitStatus()
-	}
-	used := j.children.TakeUsed()
-	outcome.Usage = &model.Usage{WallMillis: time.Since(started).Milliseconds(), CPUMillis: used.CPU.Milliseconds(), Mem: used.PeakRSS}
-	return outcome
 }

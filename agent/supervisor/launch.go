@@ -17,133 +17,83 @@ import (
 	"purser/core/system"
 )
 
-// The files in a job's directory.
-const (
-	scriptFile = "script"
-	nodeFile   = "nodes"
-	gpuFile    = "gpus"
-)
+func (j *job) shell() string { return cmp.Or(j.Spec.Shell, j.Account.Shell, "/bin/sh") }
 
-func (j *job) file(name string) string { return filepath.Join(j.Dir.job(j.Run), name) }
-
-func (j *job) startDir() string { return cmp.Or(j.Job.Spec.InitDir, j.Account.Home) }
-
-// prepare does all that may block on a remote file system.
-func (j *job) prepare() error {
-	syscall.Umask(model.Or(0o077, j.Job.Spec.Umask))
-	if err := j.writeFiles(); err != nil {
-		return fmt.Errorf("cannot write the job's files: %w", err)
-	}
-	if unix.Access(j.file(scriptFile), unix.X_OK) != nil {
-		return fmt.Errorf("%s is on a file system mounted noexec", j.Dir.Jobs())
-	}
-	var noStartDir error
-	err := j.Account.Act(func() error {
-		if _, err := os.Stat(j.file(scriptFile)); err != nil {
-			return fmt.Errorf("user %s cannot reach the job's files: %w", j.Account.Name, err)
-		}
-		if _, noStartDir = os.Stat(j.startDir() + "/."); noStartDir != nil {
-			noStartDir = fmt.Errorf("cannot enter %s: %w", j.startDir(), errors.Unwrap(noStartDir))
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	if noStartDir != nil && j.Job.Spec.InitDir == "" {
-		// A home directory that is missing is usually one that is not mounted yet.
-		return blame(model.Postponed, noStartDir)
-	}
-	return cmp.Or(j.openOutput(), blame(model.BadLaunch, noStartDir))
+func (j *job) loginShell() program {
+	return program{Path: j.shell(), Argv: []string{"-" + filepath.Base(j.shell())}, Env: j.environment(), Dir: j.startDir()}
 }
 
-func (j *job) writeFiles() error {
-	var nodes, gpus bytes.Buffer
-	for _, share := range j.Job.Shares {
-		nodes.WriteString(strings.Repeat(share.Node+"\n", int(share.Ranks)))
-		for gpu := range share.GPUs.All() {
-			fmt.Fprintf(&gpus, "%s-gpu%d\n", share.Node, gpu)
-		}
+// pipe belongs to the job's owner, who could otherwise not open it again as /dev/stdout.
+func (j *job) pipe() (r, w *os.File, err error) {
+	if r, w, err = os.Pipe(); err == nil {
+		err = r.Chown(int(j.Account.UID), -1)
 	}
-	if err := system.MakeDir(j.Dir.job(j.Run), 0o711); err != nil {
-		return err
-	}
-	return errors.Join(j.writeOwn(scriptFile, j.Script, 0o500), j.writeOwn(nodeFile, nodes.Bytes(), 0o400), j.writeOwn(gpuFile, gpus.Bytes(), 0o400))
+	return r, w, blame(model.Postponed, err)
 }
 
-// writeOwn makes a file that only the job's owner can read, in a directory that they cannot change.
-func (j *job) writeOwn(name string, data []byte, mode os.FileMode) error {
-	file, err := j.createOwn(j.file(name), os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Close())
-}
-
-func (j *job) createOwn(path string, flags int, mode os.FileMode) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flags, mode&0o700)
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(file.Chown(int(j.Account.UID), -1), file.Chmod(mode)); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}
-
-func (j *job) shell() string { return cmp.Or(j.Job.Spec.Shell, j.Account.Shell, "/bin/sh") }
-
-// startShell gives a login shell the script's name on its input, as PBS does, so
+// startScript gives a login shell the script's name on its input, as PBS does, so
 // that the profile runs first and the script's own #! line is honoured.
-func (j *job) startShell() (system.Child, error) {
-	input, feed, err := os.Pipe()
+func (j *job) startScript() (system.Child, error) {
+	input, feed, err := j.pipe()
 	if err != nil {
 		return system.Child{}, err
 	}
 	defer input.Close()
-	program, argv, command := j.shell(), []string{"-" + filepath.Base(j.shell())}, j.command()
+	p, command := j.loginShell(), j.command()
 	if !j.Settings.LoginShell {
-		if argv, command = append([]string{j.file(scriptFile)}, j.Job.Spec.Args...), ""; !bytes.HasPrefix(j.Script, []byte("#!")) {
-			argv = slices.Insert(argv, 0, j.shell())
+		if p.Argv, command = append([]string{j.file(scriptFile)}, j.Spec.Args...), ""; !bytes.HasPrefix(j.Script, []byte("#!")) {
+			p.Argv = slices.Insert(p.Argv, 0, j.shell())
 		}
-		program = argv[0]
+		p.Path = p.Argv[0]
 	}
-	shell, err := j.children.Start(program, argv, &os.ProcAttr{
-		Dir: j.startDir(), Env: j.environment(), Files: []*os.File{input, j.output.stdout, j.output.stderr},
-		Sys: &syscall.SysProcAttr{Setsid: true, Credential: j.Account.Credential()},
-	})
+	p.files = []*os.File{input, j.output.stdout, j.output.stderr}
+	shell, err := j.start(p)
 	go func() {
 		_, _ = feed.WriteString(command) // A shell that has gone says so by its status.
 		_ = feed.Close()
 	}()
-	switch {
-	case errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.ENOMEM):
-		return shell, blame(model.Postponed, err)
-	case err != nil:
-		return shell, blame(model.BadShell, fmt.Errorf("exec of shell '%s' failed: %w", program, errors.Unwrap(err)))
+	return shell, judgeStart(p, err)
+}
+
+// judgeStart decides whose fault it is that a job's first program did not start.
+func judgeStart(p program, err error) error {
+	errno, isErrno := errors.AsType[syscall.Errno](err)
+	switch _, judged := errors.AsType[failure](err); {
+	case judged || !isErrno:
+		return err
+	case errno == syscall.EAGAIN || errno == syscall.ENOMEM:
+		return blame(model.Postponed, fmt.Errorf("cannot start a process: %w", errno))
+	case unix.Access("/bin/sh", unix.X_OK) != nil:
+		return errors.New("the node cannot run /bin/sh")
 	}
-	return shell, nil
+	return blame(model.BadShell, fmt.Errorf("exec of shell '%s' failed: %w", p.Path, errno))
+}
+
+func (j *job) isCsh() bool { return strings.HasSuffix(j.shell(), "csh") }
+
+func (j *job) quote(word string) string {
+	if word = strings.ReplaceAll(word, "'", `'\''`); j.isCsh() {
+		word = strings.NewReplacer("!", `\!`, "\n", "\\\n").Replace(word)
+	}
+	return "'" + word + "'"
 }
 
 func (j *job) command() string {
-	isCsh := strings.HasSuffix(j.shell(), "csh")
-	quote := func(word string) string {
-		if word = strings.ReplaceAll(word, "'", `'\''`); isCsh {
-			word = strings.NewReplacer("!", `\!`, "\n", "\\\n").Replace(word)
-		}
-		return "'" + word + "'"
+	command := j.quote(j.file(scriptFile))
+	for _, arg := range j.Spec.Args {
+		command += " " + j.quote(arg)
 	}
-	command := quote(j.file(scriptFile))
-	for _, arg := range j.Job.Spec.Args {
-		command += " " + quote(arg)
-	}
+	return j.withPath(command) + "\n"
+}
+
+// withPath puts job_path back, because a login profile often sets PATH afresh.
+func (j *job) withPath(command string) string {
 	switch dir := j.Settings.JobPath; {
 	case dir == "":
-	case isCsh:
-		command = "setenv PATH " + quote(dir) + `:"$PATH"; ` + command
+		return command
+	case j.isCsh():
+		return "setenv PATH " + j.quote(dir) + `:"$PATH"; ` + command
 	default:
-		command = "export PATH=" + quote(dir) + `:"$PATH"; ` + command
+		return "export PATH=" + j.quote(dir) + `:"$PATH"; ` + command
 	}
-	return command + "\n"
 }

@@ -14,17 +14,24 @@ import (
 // output is a job's two streams, which may be one file.
 type output struct {
 	stdout, stderr *os.File
-	// remarks say where and why output was kept on the node.
-	remarks []string
+	kept           []keptOutput
+}
+
+// keptOutput is a stream that is written on the node, because its own path could not be.
+type keptOutput struct {
+	stream model.Stream
+	path   string
+	why    error
 }
 
 func (j *job) openOutput() (err error) {
 	out := &j.output
-	switch j.Job.Spec.Join {
-	case "oe":
+	switch {
+	case j.Spec.Interactive:
+	case j.Spec.Join == "oe" || j.Spec.Join == "" && j.isOneFile():
 		out.stdout, err = j.openStream(model.Stdout)
 		out.stderr = out.stdout
-	case "eo":
+	case j.Spec.Join == "eo":
 		out.stderr, err = j.openStream(model.Stderr)
 		out.stdout = out.stderr
 	default:
@@ -35,11 +42,18 @@ func (j *job) openOutput() (err error) {
 	return err
 }
 
+func (j *job) isOneFile() bool {
+	never := func(string) bool { return false }
+	// A directory would give each stream a file of its own, so only a path that the node lacks counts.
+	path := j.paths().Output(model.Stdout, never)
+	return path == j.paths().Output(model.Stderr, never) && j.Account.Act(func() error { _, err := os.Stat(path); return err }) != nil
+}
+
 // openStream appends, so that two streams may share a file and a rerun adds to the first run's.
 func (j *job) openStream(stream model.Stream) (file *os.File, err error) {
 	// Without O_NONBLOCK, a named pipe with no reader would hold the job for ever.
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND | syscall.O_NONBLOCK | syscall.O_NOCTTY
-	if !j.Job.Resumed {
+	if !j.Resumed {
 		flags |= os.O_TRUNC
 	}
 	refusal := j.Account.Act(func() (err error) {
@@ -51,30 +65,30 @@ func (j *job) openStream(stream model.Stream) (file *os.File, err error) {
 	if refusal == nil {
 		return file, nil
 	}
-	kept := filepath.Join(j.Dir.Undelivered(), fileName(j.Run)+"."+string(stream))
-	j.output.remarks = append(j.output.remarks, fmt.Sprintf("output is kept in %s: %v", kept, refusal))
+	kept := filepath.Join(j.Dir.Undelivered(), FileName(j.Run)+"."+string(stream))
+	j.output.kept = append(j.output.kept, keptOutput{stream, kept, refusal})
 	return j.createOwn(kept, os.O_APPEND, 0o600)
 }
 
 func (j *job) paths() model.Paths {
-	return model.Paths{Options: &j.Job.Spec.Options, ID: j.Run.Job, Server: j.Job.Server, Owner: j.Account.Name, Home: j.Account.Home}
+	return model.Paths{Options: &j.Spec.Options, ID: j.Run.Job, Server: j.Server, Owner: j.Account.Name, Home: j.Account.Home}
 }
 
 // say adds a line to the job's standard error.
-func (o *output) say(format string, args ...any) {
+func (o *output) say(line string) {
 	if o.stderr != nil {
 		// A full pipe must not hold up the job's end, and the job's comment says the same.
 		_ = syscall.SetNonblock(int(o.stderr.Fd()), true)
-		_, _ = syscall.Write(int(o.stderr.Fd()), fmt.Appendf(nil, format+"\n", args...))
+		_, _ = syscall.Write(int(o.stderr.Fd()), []byte(line+"\n"))
 	}
 }
 
 // close flushes a network file system, so that the output is whole before the job looks finished.
-func (o *output) close() (remarks []string) {
+func (o *output) close() (failure error) {
 	for _, file := range []*os.File{o.stdout, o.stderr} {
 		if err := file.Close(); file != nil && err != nil && !errors.Is(err, os.ErrClosed) {
-			o.remarks = append(o.remarks, "output may be incomplete: "+err.Error())
+			failure = fmt.Errorf("output may be incomplete: %w", err)
 		}
 	}
-	return o.remarks
+	return failure
 }

@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"purser/agent/cgroup"
 	"purser/core/link"
 	"purser/core/model"
+	"purser/core/users"
 )
 
 const recordVersion = 1
@@ -30,14 +33,17 @@ func (d Dir) Sockets() string { return filepath.Join(string(d), "supervisors") }
 // Undelivered holds output that could not be written where it was wanted.
 func (d Dir) Undelivered() string { return filepath.Join(string(d), "undelivered") }
 
-// fileName has no brackets, which scripts would have to quote.
-func fileName(run model.RunID) string {
+// Launcher is a link to the binary, which MPI runs in place of ssh.
+func (d Dir) Launcher() string { return filepath.Join(string(d), "bin", "pbs_rsh") }
+
+// FileName has no brackets, which scripts would have to quote.
+func FileName(run model.RunID) string {
 	return strings.NewReplacer("[", "-", "]", "").Replace(run.String())
 }
 
-func (d Dir) record(run model.RunID) string { return filepath.Join(d.Records(), fileName(run)) }
+func (d Dir) record(run model.RunID) string { return filepath.Join(d.Records(), FileName(run)) }
 
-func (d Dir) job(run model.RunID) string { return filepath.Join(d.Jobs(), fileName(run)) }
+func (d Dir) job(run model.RunID) string { return filepath.Join(d.Jobs(), FileName(run)) }
 
 // Record is what a node knows of a run. Its file is lines of JSON, each adding
 // fields, so that a crash can damage only the last.
@@ -50,7 +56,10 @@ type Record struct {
 	Boot       string `json:"boot,omitempty"`
 	Supervisor string `json:"supervisor,omitempty"`
 	// Cookie is in the environment of the job's processes.
-	Cookie string `json:"cookie,omitempty"`
+	Cookie  string         `json:"cookie,omitempty"`
+	Account *users.Account `json:"account,omitempty"`
+	Group   *cgroup.Group  `json:"group,omitempty"`
+	TmpDir  string         `json:"tmp_dir,omitempty"`
 	// Begun is written before the job's first process can exist.
 	Begun   bool           `json:"begun,omitempty"`
 	Session int            `json:"session,omitempty"`
@@ -95,18 +104,19 @@ func readRecord(path string) (r Record, err error) {
 	return r, err
 }
 
-// ReadAll removes records that lack even a first line, under which nothing can be running.
-func (d Dir) ReadAll() (records []Record, err error) {
+// ReadAll skips records that lack even a first line, under which nothing can be running. With tidy, it removes them.
+func (d Dir) ReadAll(tidy bool) (records []Record, err error) {
 	entries, err := os.ReadDir(d.Records())
 	for _, entry := range entries {
 		path := filepath.Join(d.Records(), entry.Name())
 		switch record, readErr := readRecord(path); {
+		case errors.Is(readErr, fs.ErrNotExist):
 		case readErr != nil:
 			return nil, readErr
-		case record.Version == 0:
-			err = errors.Join(err, os.Remove(path))
-		default:
+		case record.Version != 0:
 			records = append(records, record)
+		case tidy:
+			err = errors.Join(err, os.Remove(path))
 		}
 	}
 	return records, err

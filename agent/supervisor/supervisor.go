@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -10,8 +11,14 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
+	"golang.org/x/sys/unix"
+
+	"purser/agent/cgroup"
+	"purser/core/config"
 	"purser/core/link"
+	"purser/core/model"
 	"purser/core/system"
 )
 
@@ -24,44 +31,66 @@ type event struct {
 type supervisor struct {
 	log      *slog.Logger
 	children *system.Children
-	reports  chan link.RunReport
+	reports  *system.Latest[link.RunReport]
+	termed   *system.Latest[time.Time]
+	aborted  context.Context
 	agent    net.Conn
 	// job is nil while the supervisor is idle.
-	job    *job
-	latest link.RunReport
+	job *job
+	// parent is the cgroup above the jobs', as it was found for a mode.
+	parent *cgroup.Group
+	mode   string
 }
 
 // Main serves the socket on descriptor 3 until it has neither a job nor an agent.
 func Main(socketPath string, log *slog.Logger) error {
 	defer os.Remove(socketPath)
 	_ = os.WriteFile("/proc/self/comm", []byte("purser-job"), 0) // Otherwise ps shows "exe".
+	// InfiniBand needs more locked memory than a daemon is given.
+	_ = rlimit{unix.RLIMIT_MEMLOCK, uint64(config.Unlimited), uint64(config.Unlimited)}.apply()
 	// Caught and not ignored, because jobs would inherit that.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE, system.AbortSignal)
 	inherited := os.NewFile(3, "socket")
 	listener, err := net.FileListener(inherited)
 	if err := errors.Join(err, inherited.Close()); err != nil {
 		return err
 	}
-	s := &supervisor{log: log, reports: make(chan link.RunReport)}
+	s := &supervisor{log: log, reports: system.NewLatest[link.RunReport](), termed: system.NewLatest[time.Time]()}
 	if s.children, err = system.AdoptChildren(); err != nil {
 		return err
 	}
 	events := make(chan event)
 	go listen(listener, events)
-	for {
+	s.serve(events, signals)
+	if s.job == nil && s.parent != nil && !s.parent.Scoped {
+		_ = s.parent.Remove() // It stays if other jobs are in it.
+	}
+	return nil
+}
+
+func (s *supervisor) serve(events <-chan event, signals <-chan os.Signal) {
+	aborted, abort := context.WithCancelCause(context.Background())
+	defer abort(nil)
+	s.aborted = aborted
+	for s.handle(<-events); s.job != nil || s.agent != nil && aborted.Err() == nil; {
 		select {
 		case e := <-events:
 			s.handle(e)
-		case s.latest = <-s.reports:
-			if s.tell(); s.latest.Outcome != nil {
+		case received := <-signals:
+			switch received {
+			case system.AbortSignal:
+				abort(blame(model.Lost, errors.New("the node is shutting down")))
+			case syscall.SIGTERM:
+				s.termed.Set(time.Now())
+			}
+		case <-s.reports.Changed:
+			if s.job != nil && s.tell().Outcome != nil {
 				if s.job.abandoned {
-					return nil
+					return
 				}
 				s.job = nil
 			}
-		}
-		if s.job == nil && s.agent == nil {
-			return nil
 		}
 	}
 }
@@ -88,22 +117,42 @@ func listen(listener net.Listener, events chan<- event) {
 }
 
 func (s *supervisor) handle(e event) {
-	switch {
-	case e.request == nil:
+	switch r := e.request; {
+	case r == nil:
 		if s.agent = e.conn; s.job != nil {
-			s.tell()
+			s.reports.Changed.Raise()
 		}
-	case e.request.Assign != nil && s.job == nil:
-		s.job = &job{Assignment: e.request.Assign, log: s.log, children: s.children, reports: s.reports, stop: system.NewWake()}
-		s.latest = link.RunReport{Run: s.job.Run}
+	case r.Assign != nil && s.job == nil:
+		s.job = &job{Assignment: r.Assign, log: s.log, children: s.children, locate: s.locate, reports: s.reports, termed: s.termed, aborted: s.aborted,
+			wish: system.NewLatest[link.Wish](), tasks: tasks{started: system.NewWake(), clients: make(chan *task)}}
+		s.job.stopped, s.job.stop = context.WithCancelCause(s.aborted)
+		s.reports.Set(link.RunReport{Run: s.job.Run})
+		<-s.reports.Changed // The agent knows that much.
 		go s.job.run()
-	case e.request.Stop != nil && s.job != nil && *e.request.Stop == s.job.Run:
-		s.job.stop.Raise()
+	case r.Tell != nil && s.job != nil && r.Tell.Run == s.job.Run:
+		if s.job.wish.Set(r.Tell.Wish); r.Tell.Stop {
+			s.job.stop(nil)
+		}
+	case r.Survey != nil && s.job == nil:
+		parent, err := s.locate(r.Survey)
+		_ = json.NewEncoder(s.agent).Encode(surveyed{parent, model.AsError(err)}) // The agent has gone.
 	}
 }
 
-func (s *supervisor) tell() {
-	if s.agent != nil {
-		_ = json.NewEncoder(s.agent).Encode(s.latest) // The next agent reads the record.
+// locate is called by the job, or while there is none.
+func (s *supervisor) locate(site *Site) (_ *cgroup.Group, err error) {
+	if mode := site.Settings.Cgroups; mode != s.mode {
+		if s.parent, err = cgroup.Locate(mode, site.GroupName); err == nil {
+			s.mode = mode
+		}
 	}
+	return s.parent, err
+}
+
+func (s *supervisor) tell() link.RunReport {
+	report := s.reports.Get()
+	if s.agent != nil {
+		_ = json.NewEncoder(s.agent).Encode(report) // The next agent reads the record.
+	}
+	return report
 }

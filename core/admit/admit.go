@@ -66,7 +66,7 @@ func (g Gate) Admit(who Submitter, s *api.Submission) (*state.Submit, model.Blob
 	if s.Hold {
 		submit.Holds = model.UserHold
 	}
-	if err := cmp.Or(g.settleResources(spec, queue, s.Resources), g.settleArray(submit, s.Array)); err != nil {
+	if err := cmp.Or(g.settleResources(spec, queue, s.Resources), g.settleArray(submit, s.Array), g.settleStages(spec), settleInteractive(submit)); err != nil {
 		return nil, nil, err
 	}
 	if model.Or(true, g.State.Server.RefuseUnrunnable) {
@@ -79,7 +79,7 @@ func (g Gate) Admit(who Submitter, s *api.Submission) (*state.Submit, model.Blob
 	}
 	request, err := json.Marshal(spec.Request)
 	blobs := model.Blobs{}
-	spec.Shape = string(model.HashOf(append(request, spec.Queue...))[:24])
+	spec.Shape = string(model.HashOf(fmt.Append(request, spec.Interactive, spec.Queue))[:24])
 	spec.Script, spec.Environment = blobs.Add(s.Script), blobs.Add(s.Environment)
 	return submit, blobs, err
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -28,11 +29,18 @@ type Client struct {
 	Patience time.Duration
 	// Server is the server's name, known after any answer.
 	Server string
+	// Head is where this host reaches the head, known after any answer. It is empty on the head.
+	Head string
+	// Dialect is PURSER_DIALECT, or else the site's after any answer.
+	Dialect model.Dialect
 }
 
-// NewClient follows PURSER_SOCKET and PURSER_TIMEOUT.
+// NewClient follows PURSER_SOCKET, PURSER_DIALECT and PURSER_TIMEOUT.
 func NewClient() (*Client, error) {
-	client := &Client{Socket: Socket(), Patience: 30 * time.Second}
+	client := &Client{Socket: Socket(), Patience: 30 * time.Second, Dialect: model.Dialect(os.Getenv("PURSER_DIALECT"))}
+	if err := cmp.Or(client.Dialect, model.Torque).Check(); err != nil {
+		return nil, errors.New("PURSER_DIALECT: " + err.Error())
+	}
 	if text := os.Getenv("PURSER_TIMEOUT"); text != "" {
 		seconds, err := strconv.ParseFloat(text, 32)
 		if err != nil || !(seconds >= 0 && seconds < 1e9) {
@@ -81,7 +89,8 @@ func (c *Client) try(method, path, key string, body []byte, read func(*json.Deco
 		return errors.Join(writeErr, err)
 	}
 	defer response.Body.Close()
-	c.Server = response.Header.Get(ServerHeader)
+	c.Server, c.Head = response.Header.Get(ServerHeader), response.Header.Get(HeadHeader)
+	c.Dialect = cmp.Or(c.Dialect, model.Dialect(response.Header.Get(DialectHeader)))
 	if response.StatusCode == http.StatusOK {
 		return read(json.NewDecoder(response.Body))
 	}
@@ -128,7 +137,10 @@ func (c *Client) Audit() (Audit, error) { return get[Audit](c, "audit") }
 // Submit returns once the job is on the head's disk.
 func (c *Client) Submit(s Submission) (Submitted, error) { return post[Submitted](c, "jobs", s) }
 
-// Control takes the action "delete", "hold" or "release".
+// Wait may return before the job is as wanted.
+func (c *Client) Wait(wait Wait) (Waited, error) { return post[Waited](c, "jobs/wait", wait) }
+
+// Control takes an action such as "delete" or "hold".
 func (c *Client) Control(action string, control Control) (Controlled, error) {
 	return post[Controlled](c, "jobs/"+action, control)
 }
@@ -144,15 +156,17 @@ func (c *Client) Token(request TokenRequest) (Token, error) { return post[Token]
 // Enrol admits the agent on the head's own host.
 func (c *Client) Enrol(e Enrolment) (Membership, error) { return post[Membership](c, "hosts", e) }
 
-// Jobs returns a whole list or an error, never a part.
+// Jobs returns a whole list, with its End, or an error.
 func (c *Client) Jobs(query JobQuery) (lines []JobLine, err error) {
 	err = c.call(http.MethodGet, "jobs?"+query.encode(), nil, func(d *json.Decoder) error {
 		for lines = nil; ; {
 			var line JobLine
-			if err := d.Decode(&line); err != nil || line.End {
+			if err := d.Decode(&line); err != nil {
 				return err
 			}
-			lines = append(lines, line)
+			if lines = append(lines, line); line.End {
+				return nil
+			}
 		}
 	})
 	return lines, err

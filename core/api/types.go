@@ -19,6 +19,10 @@ const (
 	KeyHeader = "Idempotency-Key"
 	// ServerHeader carries the server's name on every answer.
 	ServerHeader = "Purser-Server"
+	// DialectHeader carries the site's dialect on every answer.
+	DialectHeader = "Purser-Dialect"
+	// HeadHeader is added by an agent: the address at which its host reaches the head.
+	HeadHeader = "Purser-Head"
 	// UserHeader is how an agent vouches for a caller. The head reads it only from agents.
 	UserHeader = "Purser-User"
 )
@@ -89,9 +93,11 @@ type JobLine struct {
 	Target string       `json:"target,omitempty"`
 	// End is the last line, so that a list that was cut short cannot pass for a whole one.
 	End bool `json:"end,omitempty"`
+	// BatchNodes, on that line, is how many nodes hold batch jobs.
+	BatchNodes int `json:"batch_nodes,omitempty"`
 }
 
-// Control is the body of POST /v1/jobs/delete, hold and release.
+// Control is the body of POST /v1/jobs/delete, hold, release, signal, suspend and resume.
 type Control struct {
 	Jobs []model.JobRef `json:"jobs"`
 	// Indices chooses among the members of each array.
@@ -100,6 +106,28 @@ type Control struct {
 	Holds   model.Holds `json:"holds,omitempty"`
 	Force   bool        `json:"force,omitempty"`
 	Message string      `json:"message,omitempty"`
+	Signal  int         `json:"signal,omitempty"`
+}
+
+// Wait is the body of POST /v1/jobs/wait. It is answered when the job has finished, or after half a minute.
+type Wait struct {
+	Job model.JobRef `json:"job"`
+	// Attach also ends the wait when an interactive job is ready for its client.
+	Attach bool `json:"attach,omitempty"`
+}
+
+// Waited is the answer to a Wait.
+type Waited struct {
+	Job model.JobStatus `json:"job"`
+	// Door is set for a job that is ready for its client.
+	Door *Door `json:"door,omitempty"`
+}
+
+// Door is the way to a run's supervisor on one node.
+type Door struct {
+	// Address has no host if it is the head's.
+	Address string `json:"address"`
+	Secret  string `json:"secret"`
 }
 
 // Controlled has an entry for each job of a Control: null, or why it was refused.

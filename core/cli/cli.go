@@ -72,9 +72,6 @@ func run(c *console.Console, command console.Command, args []string, linked bool
 		c.Printf("Version: %s\n", system.Version())
 		return nil
 	}
-	if dialect := os.Getenv("PURSER_DIALECT"); dialect != "" && dialect != "torque" {
-		return fmt.Errorf("PURSER_DIALECT=%s: the only dialect is torque", dialect)
-	}
 	if c.Client, err = api.NewClient(); err != nil {
 		return err
 	}

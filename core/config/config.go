@@ -10,7 +10,9 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/BurntSushi/toml"
 
@@ -54,16 +56,6 @@ type Limits struct {
 	Dependencies int  `toml:"dependencies"`
 }
 
-// Agent is [agent]. Zero cores or memory means what the machine has.
-type Agent struct {
-	Cores          int64             `toml:"cores"`
-	Memory         Size              `toml:"memory"`
-	GPUs           int64             `toml:"gpus"`
-	LoginShell     bool              `toml:"login_shell"`
-	JobPath        string            `toml:"job_path"`
-	JobEnvironment map[string]string `toml:"job_environment"`
-}
-
 // Size is bytes, written as 8mb.
 type Size int64
 
@@ -78,6 +70,22 @@ func (s *Size) UnmarshalText(text []byte) error {
 func (s Size) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 func (s Size) String() string { return resource.FormatSize(int64(s)) }
+
+// Seconds is a time, written as 90, "2m" or "1:30".
+type Seconds int64
+
+// UnmarshalText takes what resource.ParseDuration does.
+func (s *Seconds) UnmarshalText(text []byte) error {
+	seconds, err := resource.ParseDuration(string(text))
+	*s = Seconds(seconds)
+	return err
+}
+
+// MarshalText gives what UnmarshalText reads.
+func (s Seconds) MarshalText() ([]byte, error) { return strconv.AppendInt(nil, int64(s), 10), nil }
+
+// Duration converts it.
+func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Second }
 
 // DefaultLimits are the limits of a site that sets none.
 func DefaultLimits() Limits {
@@ -98,7 +106,7 @@ func Load(files ...string) (*Config, error) {
 	}
 	host, _, _ = strings.Cut(host, ".")
 	c := Config{Name: host, StateDir: "/var/lib/purser", Dialect: model.Torque, Server: Server{Listen: ":15100"}, Limits: DefaultLimits(),
-		Agent: Agent{LoginShell: true}}
+		Agent: defaultAgent()}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -139,21 +147,18 @@ type rule struct {
 
 func (c *Config) rules() []rule {
 	_, _, badAddress := net.SplitHostPort(c.Server.Listen)
-	const maxSlots, maxBlob = 1 << 20, 256 << 20
-	return []rule{
+	const maxBlob = 256 << 20
+	return append(c.Agent.rules(), []rule{
 		{"name", resource.ValidLabel(c.Name), "a host name"},
 		{"state_dir", filepath.IsAbs(c.StateDir), "an absolute path"},
-		{"dialect", c.Dialect == model.Torque, `"torque"`},
+		{"dialect", c.Dialect.Check() == nil, `"torque" or "cplant"`},
 		{"server.listen", badAddress == nil, `an address such as ":15100"`},
 		{"limits.script", c.Limits.Script > 0 && c.Limits.Script <= maxBlob, "from 1b to 256mb"},
 		{"limits.environment", c.Limits.Environment > 0 && c.Limits.Environment <= maxBlob, "from 1b to 256mb"},
 		{"limits.array_members", c.Limits.ArrayMembers > 0, "at least 1"},
 		{"limits.job_nodes", c.Limits.JobNodes > 0, "at least 1"},
 		{"limits.dependencies", c.Limits.Dependencies > 0, "at least 1"},
-		{"agent.cores", c.Agent.Cores >= 0 && c.Agent.Cores <= maxSlots, "from 0 to 1048576"},
-		{"agent.gpus", c.Agent.GPUs >= 0 && c.Agent.GPUs <= maxSlots, "from 0 to 1048576"},
-		{"agent.job_path", c.Agent.JobPath == "" || filepath.IsAbs(c.Agent.JobPath), "an absolute path"},
-	}
+	}...)
 }
 
 // lineOf finds where a key is first defined. The decoder does not say, so this
@@ -184,6 +189,12 @@ func keysOf(table reflect.Type, prefix string) []string {
 	var keys []string
 	for field := range table.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
+		if field.Type.Kind() == reflect.Slice {
+			field.Type = field.Type.Elem()
+		}
+		if name == "" {
+			continue
+		}
 		if keys = append(keys, prefix+name); field.Type.Kind() == reflect.Struct {
 			keys = append(keys, keysOf(field.Type, prefix+name+".")...)
 		}

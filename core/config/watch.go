@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"reflect"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,9 @@ func Open(files ...string) (*Live, error) {
 	live.current.Store(c)
 	return live, nil
 }
+
+// Dir is the directory of the first file.
+func (l *Live) Dir() string { return filepath.Dir(l.files[0]) }
 
 // Get returns a version that will not change.
 func (l *Live) Get() *Config { return l.current.Load() }

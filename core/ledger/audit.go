@@ -13,23 +13,18 @@ import (
 func (l *Ledger) Audit() []string {
 	var findings []string
 	var total Totals
-	queues, nodes := map[string]Totals{}, map[string]NodeUse{}
+	queues, nodes := map[string]Totals{}, map[string][]Holding{}
 	for a := range l.Allocations() {
 		out := a.Tokens
 		for index := range a.held() {
-			share := a.Shares[index]
-			out = out.Plus(share.Amounts.With(resource.NodeCount, 1), 1)
-			use := nodes[share.Node]
-			if len(use.Slots.Intersect(share.Slots))+len(use.GPUs.Intersect(share.GPUs)) > 0 {
-				findings = append(findings, fmt.Sprintf("run %s overlaps another on %s", a.Run, share.Node))
+			h := a.holding(index)
+			out = out.Plus(h.amounts().With(resource.NodeCount, 1), 1)
+			for _, other := range nodes[h.Share.Node] {
+				if h.clashes(other) {
+					findings = append(findings, fmt.Sprintf("run %s overlaps run %s on %s", a.Run, other.Run, h.Share.Node))
+				}
 			}
-			if use.Exclusive || a.Exclusive && len(use.Holdings) > 0 {
-				findings = append(findings, fmt.Sprintf("run %s shares %s with an exclusive run", a.Run, share.Node))
-			}
-			use.Holdings = append(use.Holdings, Holding{Run: a.Run, Index: index, Status: a.Status})
-			use.Totals, use.Exclusive = use.plus(a.Status, share.Amounts, 1), use.Exclusive || a.Exclusive
-			use.Slots, use.GPUs = use.Slots.Union(share.Slots), use.GPUs.Union(share.GPUs)
-			nodes[share.Node] = use
+			nodes[h.Share.Node] = append(nodes[h.Share.Node], h)
 		}
 		total, queues[a.Queue] = total.plus(a.Status, out, 1), queues[a.Queue].plus(a.Status, out, 1)
 	}
@@ -42,18 +37,25 @@ func (l *Ledger) Audit() []string {
 	for name, cached := range l.queues.All() {
 		compare("queue "+name, cached, queues[name])
 	}
-	busy := 0
+	var counts NodeCounts
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		cached, use := l.Node(name), nodes[name]
+		cached, use := l.Node(name), sum(nodes[name])
 		compare("node "+name, cached.Totals, use.Totals)
-		same := func(a, b Holding) bool { return a.Run == b.Run && a.Index == b.Index && a.Status == b.Status }
+		same := func(a, b Holding) bool {
+			return a.Run == b.Run && a.Index == b.Index && a.Status == b.Status && a.Lent == b.Lent
+		}
 		if !slices.EqualFunc(cached.Holdings, use.Holdings, same) || !slices.Equal(cached.Slots, use.Slots) || !slices.Equal(cached.GPUs, use.GPUs) {
 			findings = append(findings, fmt.Sprintf("the holdings of node %s differ from the allocations", name))
 		}
-		busy += int(min(use.Assigned.Cores, 1))
+		counts = counts.plus(use, 1)
 	}
-	if busy != l.busyNodes || len(nodes) != l.nodes.Len() {
-		findings = append(findings, fmt.Sprintf("%d nodes are counted as busy, but the allocations lie on %d", l.busyNodes, busy))
+	if counts != l.counts || len(nodes) != l.nodes.Len() {
+		findings = append(findings, fmt.Sprintf("the nodes are counted as %+v, but the allocations give %+v", l.counts, counts))
 	}
 	return findings
+}
+
+func (h Holding) clashes(other Holding) bool {
+	return len(h.Share.GPUs.Intersect(other.Share.GPUs)) > 0 ||
+		!h.Lent && !other.Lent && (h.Exclusive || other.Exclusive || len(h.Share.Slots.Intersect(other.Share.Slots)) > 0)
 }

@@ -16,22 +16,31 @@ import (
 // Status is where an allocation stands on the nodes that still hold it.
 type Status string
 
-// Only an Active allocation may have processes; the nodes kill the others'.
+// The nodes kill the processes of an allocation that is neither active nor suspended.
 const (
 	Active    Status = "active"
+	Suspended Status = "suspended"
+	// Resuming allocations are suspended ones that wait for their cores.
+	Resuming  Status = "resuming"
 	Releasing Status = "releasing"
 	// Fenced allocations have lost their job, and are neither used nor free.
 	Fenced Status = "fenced"
 )
 
+// Live tells whether the allocation may have processes.
+func (s Status) Live() bool { return s != Releasing && s != Fenced }
+
 // Allocation is what one run was granted. A change makes a new one.
 type Allocation struct {
-	Run       model.RunID     `json:"run"`
-	Queue     string          `json:"queue"`
-	Shares    []model.Share   `json:"shares"`
-	Tokens    resource.Bundle `json:"tokens,omitzero"`
-	Exclusive bool            `json:"exclusive,omitempty"`
-	Status    Status          `json:"status"`
+	Run         model.RunID     `json:"run"`
+	Queue       string          `json:"queue"`
+	Shares      []model.Share   `json:"shares"`
+	Tokens      resource.Bundle `json:"tokens,omitzero"`
+	Exclusive   bool            `json:"exclusive,omitempty"`
+	Interactive bool            `json:"interactive,omitempty"`
+	Status      Status          `json:"status"`
+	// Lent is the shares whose nodes have confirmed a freeze. Others may use their cores.
+	Lent resource.Set `json:"lent,omitempty"`
 	// Clean is the shares whose nodes have confirmed that nothing is left.
 	Clean resource.Set `json:"clean,omitempty"`
 }
@@ -39,6 +48,10 @@ type Allocation struct {
 // held iterates over the shares that are not clean.
 func (a *Allocation) held() iter.Seq[int] {
 	return resource.Range(0, len(a.Shares)-1).Minus(a.Clean).All()
+}
+
+func (a *Allocation) holding(index int) Holding {
+	return Holding{a.Run, index, &a.Shares[index], a.Status, a.Exclusive, a.Interactive, a.Lent.Has(index)}
 }
 
 // Totals is what a queue or the whole cluster has out. Each share counts as one nodect.
@@ -58,56 +71,13 @@ func (t Totals) plus(status Status, amounts resource.Bundle, times int64) Totals
 	return t
 }
 
-// Holding is one allocation's share of one node.
-type Holding struct {
-	Run model.RunID
-	// Index is the share's place in the allocation.
-	Index     int
-	Share     *model.Share
-	Status    Status
-	Exclusive bool
-}
-
-// NodeUse is summed afresh from a node's holdings whenever they change.
-type NodeUse struct {
-	Holdings []Holding
-	Totals
-	Slots, GPUs resource.Set
-	Exclusive   bool
-}
-
-func sum(holdings []Holding) NodeUse {
-	use := NodeUse{Holdings: holdings}
-	var slots, gpus []resource.Span
-	for _, holding := range holdings {
-		use.Totals = use.plus(holding.Status, holding.Share.Amounts, 1)
-		slots, gpus = append(slots, holding.Share.Slots...), append(gpus, holding.Share.GPUs...)
-		use.Exclusive = use.Exclusive || holding.Exclusive
-	}
-	use.Slots, use.GPUs = resource.NewSet(slots), resource.NewSet(gpus)
-	return use
-}
-
-// Find returns a run's holding on the node.
-func (u NodeUse) Find(run model.RunID) (Holding, bool) {
-	i, found := u.search(run)
-	if !found {
-		return Holding{}, false
-	}
-	return u.Holdings[i], true
-}
-
-func (u NodeUse) search(run model.RunID) (int, bool) {
-	return slices.BinarySearchFunc(u.Holdings, run, func(h Holding, run model.RunID) int { return h.Run.Compare(run) })
-}
-
 // Ledger has one writer. Its clones may have any number of readers.
 type Ledger struct {
 	allocations sorted.Map[model.RunID, *Allocation]
 	nodes       sorted.Map[string, *NodeUse]
 	queues      sorted.Map[string, Totals]
 	total       Totals
-	busyNodes   int
+	counts      NodeCounts
 	changed     []string
 }
 
@@ -122,7 +92,7 @@ func New() *Ledger {
 
 // Clone takes constant time.
 func (l *Ledger) Clone() *Ledger {
-	return &Ledger{l.allocations.Clone(), l.nodes.Clone(), l.queues.Clone(), l.total, l.busyNodes, nil}
+	return &Ledger{l.allocations.Clone(), l.nodes.Clone(), l.queues.Clone(), l.total, l.counts, nil}
 }
 
 // Allocation is nil once every node has given the run's share back.
@@ -140,8 +110,8 @@ func (l *Ledger) Queue(name string) Totals { return l.queues.Get(name) }
 // Total is what all jobs hold.
 func (l *Ledger) Total() Totals { return l.total }
 
-// BusyNodes is the number of nodes with a holding that is not fenced.
-func (l *Ledger) BusyNodes() int { return l.busyNodes }
+// NodeCounts leaves out what is fenced.
+func (l *Ledger) NodeCounts() NodeCounts { return l.counts }
 
 // TakeChanged returns the nodes whose holdings have changed since the last call.
 func (l *Ledger) TakeChanged() []string {
@@ -158,12 +128,12 @@ func (l *Ledger) Grant(a Allocation, capacity func(node string) resource.Bundle)
 	seen := map[string]bool{}
 	for _, share := range a.Shares {
 		use, room := l.Node(share.Node), capacity(share.Node)
-		switch times, scarcest := share.Amounts.FitsIn(room.Plus(use.Taken(), -1)); {
+		switch times, scarcest := share.Amounts.FitsIn(use.Free(room)); {
 		case seen[share.Node]:
 			return fmt.Errorf("%s is named twice", share.Node)
 		case times < 1:
 			return fmt.Errorf("%s has too little %s", share.Node, scarcest)
-		case use.Exclusive || a.Exclusive && len(use.Holdings) > 0:
+		case use.Exclusive || a.Exclusive && use.Shared:
 			return fmt.Errorf("%s cannot be shared", share.Node)
 		case !within(share.Slots, share.Amounts.Cores, use.FreeSlots(room)), !within(share.GPUs, share.Amounts.GPUs, use.FreeGPUs(room)):
 			return fmt.Errorf("a slot or GPU of %s is not free", share.Node)
@@ -177,16 +147,6 @@ func (l *Ledger) Grant(a Allocation, capacity func(node string) resource.Bundle)
 
 func within(chosen resource.Set, count int64, free resource.Set) bool {
 	return int64(chosen.Len()) == count && len(chosen.Minus(free)) == 0
-}
-
-// FreeSlots is the core slots that a node of some capacity has left.
-func (u NodeUse) FreeSlots(capacity resource.Bundle) resource.Set {
-	return resource.Range(0, int(capacity.Cores)-1).Minus(u.Slots)
-}
-
-// FreeGPUs is the same for GPUs.
-func (u NodeUse) FreeGPUs(capacity resource.Bundle) resource.Set {
-	return resource.Range(0, int(capacity.GPUs)-1).Minus(u.GPUs)
 }
 
 // Restore records an allocation that was granted earlier, perhaps against a larger capacity.
@@ -203,6 +163,36 @@ func (l *Ledger) SetStatus(run model.RunID, status Status) {
 		changed.Status = status
 		l.Restore(&changed)
 	}
+}
+
+// Lend lets others use the cores of a suspended run on one node.
+func (l *Ledger) Lend(run model.RunID, node string) {
+	if h, found := l.Node(node).Find(run); found && !h.Lent && h.Status == Suspended {
+		a := *l.Allocation(run)
+		l.postShare(&a, h.Index, -1)
+		a.Lent = a.Lent.Union(resource.One(h.Index))
+		l.allocations.Set(run, &a)
+		l.postShare(&a, h.Index, 1)
+	}
+}
+
+// Resume makes a run active again on the same slots, unless another still has one of them.
+func (l *Ledger) Resume(run model.RunID) bool {
+	a := *l.Allocation(run)
+	for index := range a.Lent.All() {
+		if l.Node(a.Shares[index].Node).blocks(a.holding(index)) {
+			return false
+		}
+	}
+	l.postAll(&a, -1)
+	a.Status, a.Lent = Active, nil
+	l.Restore(&a)
+	return true
+}
+
+// Notify counts a run's first node as changed.
+func (l *Ledger) Notify(run model.RunID) {
+	l.changed = append(l.changed, l.Allocation(run).Shares[0].Node)
 }
 
 // Release gives back a run's share of one node, and its tokens with the last share. It may be repeated.
@@ -229,18 +219,18 @@ func (l *Ledger) postAll(a *Allocation, sign int64) {
 }
 
 func (l *Ledger) postShare(a *Allocation, index int, sign int64) {
-	share := &a.Shares[index]
-	l.post(a, share.Amounts.With(resource.NodeCount, 1), sign)
+	holding, share := a.holding(index), &a.Shares[index]
+	l.post(a, holding.amounts().With(resource.NodeCount, 1), sign)
 
 	before := l.Node(share.Node)
 	i, _ := before.search(a.Run)
 	var after NodeUse
 	if sign > 0 {
-		after = sum(slices.Concat(before.Holdings[:i], []Holding{{a.Run, index, share, a.Status, a.Exclusive}}, before.Holdings[i:]))
+		after = sum(slices.Concat(before.Holdings[:i], []Holding{holding}, before.Holdings[i:]))
 	} else {
 		after = sum(slices.Concat(before.Holdings[:i], before.Holdings[i+1:]))
 	}
-	l.busyNodes += int(min(after.Assigned.Cores, 1) - min(before.Assigned.Cores, 1))
+	l.counts = l.counts.plus(before, -1).plus(after, 1)
 	if l.changed = append(l.changed, share.Node); len(after.Holdings) == 0 {
 		l.nodes.Delete(share.Node)
 	} else {

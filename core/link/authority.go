@@ -5,10 +5,13 @@ package link
 import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/hex"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -29,6 +32,7 @@ const headName = "head.purser.invalid"
 const (
 	joinProtocol  = "purser-join/1"
 	agentProtocol = "purser-agent/1"
+	carryProtocol = "purser-carry/1"
 )
 
 // Authority is the cluster's certificate authority.
@@ -91,6 +95,14 @@ func foundAuthority() ([]byte, error) {
 // Certificate is the authority's own, in DER.
 func (a *Authority) Certificate() []byte { return a.certificate.Raw }
 
+// RunSecret is derived, so that it is in no log or snapshot and is the same after a restart.
+func (a *Authority) RunSecret(epoch uint64, run model.RunID) string {
+	key, _ := a.key.Bytes() // The key was parsed, so it is valid.
+	mac := hmac.New(sha256.New, key)
+	mac.Write(fmt.Appendf(nil, "run secret %d %s", epoch, run))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
 // Issue gives a host a certificate with which it can dial a head, and cannot pose as one.
 func (a *Authority) Issue(name string, publicKey []byte) ([]byte, error) {
 	key, err := x509.ParsePKIXPublicKey(publicKey)
@@ -117,7 +129,7 @@ func (a *Authority) HeadTLS() (*tls.Config, error) {
 		// A host that is joining has none yet. Accept insists on one for the agent protocol.
 		ClientAuth:             tls.VerifyClientCertIfGiven,
 		ClientCAs:              pool(a.certificate),
-		NextProtos:             []string{agentProtocol, joinProtocol},
+		NextProtos:             []string{agentProtocol, carryProtocol, joinProtocol},
 		SessionTicketsDisabled: true,
 	}, err
 }

@@ -14,6 +14,11 @@ type Report struct {
 	Boot     string         `json:"boot"`
 	Hardware model.Hardware `json:"hardware"`
 	Runs     []RunReport    `json:"runs,omitempty"`
+	// Ailment is what the node finds wrong with itself. Checking means that it does not know yet.
+	Ailment  string `json:"ailment,omitempty"`
+	Checking bool   `json:"checking,omitempty"`
+	// Host is where others reach the node's supervisors. It is empty on the head's own host.
+	Host string `json:"host,omitempty"`
 	// Telemetry comes with heartbeats only, and asks for Orders in answer.
 	Telemetry *model.Telemetry `json:"telemetry,omitempty"`
 }
@@ -22,6 +27,13 @@ type Report struct {
 type RunReport struct {
 	Run     model.RunID `json:"run"`
 	Session int         `json:"session,omitempty"`
+	// Port is the supervisor's, once the node is prepared for the run.
+	Port int `json:"port,omitempty"`
+	// Frozen is the Freeze of the wish that has taken effect.
+	Frozen int          `json:"frozen,omitempty"`
+	Usage  *model.Usage `json:"usage,omitempty"`
+	// Stuck is how the run would have ended, if a process had not outlived KILL.
+	Stuck *model.Outcome `json:"stuck,omitempty"`
 	// Outcome is set once no process of the run is left on the node.
 	Outcome *model.Outcome `json:"outcome,omitempty"`
 }
@@ -52,27 +64,40 @@ type Orders struct {
 // Order is one run that the node should hold.
 type Order struct {
 	Run model.RunID `json:"run"`
-	// Stop asks for its processes to be ended, and for word when they are.
-	Stop bool `json:"stop,omitempty"`
+	Wish
 	// Launch is present until the node has been sent it.
 	Launch *Launch `json:"launch,omitempty"`
 }
 
-// Launch is all that a node needs to take its share of a run.
-type Launch struct {
-	Share model.Share `json:"share"`
-	// Job is set on the node that runs the script. The others only keep their share.
-	Job *Job `json:"job,omitempty"`
+// Wish is what the head wants of a run now.
+type Wish struct {
+	// Stop asks for its processes to be ended, and for word when they are. Kill gives them no time.
+	Stop bool `json:"stop,omitempty"`
+	Kill bool `json:"kill,omitempty"`
+	// Why is for the job's standard error, if the cause lies on another node.
+	Why string `json:"why,omitempty"`
+	// Freeze numbers the present suspension, or is zero.
+	Freeze  int           `json:"freeze,omitempty"`
+	Signals model.Signals `json:"signals,omitzero"`
+	// Peers is the address of each share's supervisor. It tells the first node that all are prepared.
+	Peers []string `json:"peers,omitempty"`
 }
 
-// Job is what the script needs.
-type Job struct {
+// Launch is all that a node needs to take its share of a run.
+type Launch struct {
+	// Index is the node's place among the shares. The script runs on the first.
+	Index  int           `json:"index"`
+	Shares []model.Share `json:"shares"`
 	Server string        `json:"server"`
 	Name   string        `json:"name"`
 	Spec   *model.Spec   `json:"spec"`
-	Shares []model.Share `json:"shares"`
 	// KillDelay is the seconds between TERM and KILL.
 	KillDelay int64 `json:"kill_delay"`
 	// Resumed is true if an earlier run may have written output.
 	Resumed bool `json:"resumed,omitempty"`
+	// Secret opens streams to the run's supervisors.
+	Secret string `json:"secret"`
 }
+
+// Share is the node's own.
+func (l *Launch) Share() model.Share { return l.Shares[l.Index] }

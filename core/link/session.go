@@ -3,9 +3,6 @@ package link
 import (
 	"bufio"
 	"cmp"
-	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"io"
@@ -13,9 +10,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
-
-	"purser/core/api"
-	"purser/core/model"
 )
 
 const (
@@ -25,12 +19,12 @@ const (
 )
 
 // Session is an agent's connection to the head. Its first stream carries
-// Reports one way and Orders the other; each later one is a relayed request.
+// Reports one way and Orders the other; each later one is a relayed request,
+// or a file if the head opened it.
 type Session struct {
 	*yamux.Session
-	// Host and Key identify the agent, on the head's side.
-	Host string
-	Key  model.Hash
+	// Peer is set on the head's side.
+	Peer
 
 	control net.Conn
 	lines   *bufio.Scanner
@@ -55,49 +49,6 @@ func newSession(conn net.Conn, dialled bool) (*Session, error) {
 	s := &Session{Session: mux, control: control, lines: bufio.NewScanner(control)}
 	s.lines.Buffer(nil, limit)
 	return s, nil
-}
-
-// Dial connects an agent to its head.
-func (id *Identity) Dial(ctx context.Context) (*Session, error) {
-	authority, err := x509.ParseCertificate(id.Authority)
-	if err != nil {
-		return nil, err
-	}
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: handshakeTimeout}, Config: &tls.Config{
-		MinVersion:   tls.VersionTLS13,
-		ServerName:   headName,
-		RootCAs:      pool(authority),
-		Certificates: []tls.Certificate{{Certificate: [][]byte{id.Certificate}, PrivateKey: id.key}},
-		NextProtos:   []string{agentProtocol},
-	}}
-	conn, err := dialer.DialContext(ctx, "tcp", id.Head)
-	if err != nil {
-		return nil, err
-	}
-	return newSession(conn, true)
-}
-
-// Accept takes a new connection on the head's port. It returns an agent's
-// session, or answers a join and returns none.
-func Accept(raw net.Conn, settings *tls.Config, enrol func(api.Enrolment) (api.Membership, error)) (*Session, error) {
-	conn := tls.Server(raw, settings)
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(handshakeTimeout)), conn.Handshake()); err != nil {
-		return nil, err
-	}
-	state := conn.ConnectionState()
-	if state.NegotiatedProtocol == joinProtocol {
-		return nil, answerJoin(conn, enrol)
-	}
-	if state.NegotiatedProtocol != agentProtocol || len(state.VerifiedChains) == 0 {
-		return nil, errors.New("the peer is not an enrolled host")
-	}
-	session, err := newSession(conn, false)
-	if err != nil {
-		return nil, err
-	}
-	certificate := state.VerifiedChains[0][0]
-	session.Host, session.Key = certificate.Subject.CommonName, model.HashOf(certificate.RawSubjectPublicKeyInfo)
-	return session, conn.SetDeadline(time.Time{})
 }
 
 // Send writes one message. Only one goroutine may send.

@@ -16,7 +16,17 @@ type Dialect string
 const (
 	Torque  Dialect = "torque"
 	OpenPBS Dialect = "openpbs"
+	// Cplant is Torque with another qstat -a.
+	Cplant Dialect = "cplant"
 )
+
+// Check refuses a dialect that the commands do not speak.
+func (d Dialect) Check() error {
+	if d != Torque && d != Cplant {
+		return Errorf(BadValue, "%q is neither torque nor cplant", string(d))
+	}
+	return nil
+}
 
 // Field is an attribute with a value, ready to print.
 type Field struct {

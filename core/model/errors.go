@@ -22,6 +22,7 @@ const (
 	BadSyntax        Code = "bad_syntax"
 	BadArray         Code = "bad_array"
 	BadDependency    Code = "bad_dependency"
+	BadSignal        Code = "bad_signal"
 	BadUser          Code = "bad_user"
 	BadGroup         Code = "bad_group"
 	Forbidden        Code = "forbidden"

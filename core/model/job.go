@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,8 @@ type Options struct {
 	// Exclusive keeps other jobs off this job's nodes.
 	Exclusive bool `json:"exclusive,omitempty"`
 	NotBefore Time `json:"not_before,omitempty"`
+	// Interactive jobs have a client in place of a script and output files.
+	Interactive bool `json:"interactive,omitempty"`
 
 	// WorkDir is the base of relative output paths. The job starts in InitDir, or else at home.
 	WorkDir string `json:"work_dir"`
@@ -29,8 +32,10 @@ type Options struct {
 	// Join is "oe" or "eo": the first stream's file takes both.
 	Join string `json:"join,omitempty"`
 	// Keep holds "o" and "e" for streams that go to the home directory.
-	Keep  string `json:"keep,omitempty"`
-	Umask *int   `json:"umask,omitempty"`
+	Keep     string  `json:"keep,omitempty"`
+	Umask    *int    `json:"umask,omitempty"`
+	StageIn  []Stage `json:"stage_in,omitempty"`
+	StageOut []Stage `json:"stage_out,omitempty"`
 
 	Shell      string   `json:"shell,omitempty"`
 	Args       []string `json:"args,omitempty"`
@@ -92,6 +97,10 @@ type Job struct {
 	// Started and Shares describe the present or final run.
 	Started Time    `json:"started,omitempty"`
 	Shares  []Share `json:"shares,omitempty"`
+	Pause   Pause   `json:"pause,omitzero"`
+	Signals Signals `json:"signals,omitzero"`
+	// Spent is the usage of the nodes that have finished with the run.
+	Spent *Usage `json:"spent,omitempty"`
 	// Deleted is remembered from qdel until the nodes confirm it.
 	Deleted bool     `json:"deleted,omitempty"`
 	Outcome *Outcome `json:"outcome,omitempty"`
@@ -101,6 +110,11 @@ type Job struct {
 
 // Run names the latest attempt.
 func (j *Job) Run() RunID { return RunID{j.ID, j.Runs} }
+
+// Elapsed is the seconds for which the run has counted towards its walltime.
+func (j *Job) Elapsed(now Time) int64 {
+	return cmp.Or(j.Pause.Since, now).SecondsSince(j.Started + j.Pause.Before)
+}
 
 // Name carries the index for a member.
 func (j *Job) Name() string {
@@ -124,7 +138,7 @@ func (j *Job) Startable() int {
 // State is what qstat shows.
 type State int
 
-// In the order of a Counts.
+// In the order of a Counts, where a suspended job counts as running.
 const (
 	Queued State = iota
 	Held
@@ -132,14 +146,15 @@ const (
 	Running
 	Exiting
 	Finished
+	Suspended
 )
 
-var stateNames = [...]string{"queued", "held", "waiting", "running", "exiting", "finished"}
+var stateNames = [...]string{"queued", "held", "waiting", "running", "exiting", "finished", "suspended"}
 
 func (s State) String() string { return stateNames[s] }
 
 // Letter is TORQUE's.
-func (s State) Letter() string { return "QHWREC"[s : s+1] }
+func (s State) Letter() string { return "QHWRECS"[s : s+1] }
 
 // MarshalText gives the name.
 func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
@@ -162,6 +177,8 @@ func (j *Job) State() State {
 		return Finished
 	case j.Phase == Closing:
 		return Exiting
+	case j.Phase == Active && j.Pause.Since != 0:
+		return Suspended
 	case j.Phase == Active || j.Array != nil && j.Array.Running > 0:
 		return Running
 	case j.Array == nil && (j.Holds != 0 || j.Dependent()):
@@ -198,6 +215,8 @@ func (j *Job) Counts() Counts {
 	var counts Counts
 	switch {
 	case j.Phase == Done:
+	case j.Phase == Active:
+		counts[Running] = 1
 	case j.Array == nil:
 		counts[j.State()] = 1
 	default:

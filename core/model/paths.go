@@ -76,3 +76,21 @@ func (p Paths) Output(stream Stream, isDir func(string) bool) string {
 	}
 	return file
 }
+
+// Stage is a file or directory that is copied between a job's first node and another host.
+type Stage struct {
+	// Local is relative to where the job starts, and Remote to its WorkDir.
+	Local  string `json:"local"`
+	Host   string `json:"host,omitempty"`
+	Remote string `json:"remote"`
+}
+
+func (s Stage) String() string { return s.Local + "@" + s.Host + ":" + s.Remote }
+
+func formatStages(stages []Stage) string {
+	texts := make([]string, len(stages))
+	for i, stage := range stages {
+		texts[i] = stage.String()
+	}
+	return strings.Join(texts, ",")
+}

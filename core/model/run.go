@@ -1,6 +1,8 @@
 package model
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -36,6 +38,8 @@ const (
 	// Stopped means that it was told to end.
 	Stopped      Cause = "stopped"
 	OverWalltime Cause = "walltime"
+	OverMemory   Cause = "memory"
+	OverCPUTime  Cause = "cput"
 	// BadShell and BadLaunch are faults of the job, which would recur on any node.
 	BadShell  Cause = "bad_shell"
 	BadLaunch Cause = "bad_launch"
@@ -51,8 +55,45 @@ const (
 type Usage struct {
 	WallMillis int64 `json:"wall_ms"`
 	CPUMillis  int64 `json:"cpu_ms"`
-	// Mem is the peak, in bytes.
-	Mem int64 `json:"mem"`
+	// Mem is the peak, in bytes. VMem includes swap.
+	Mem  int64 `json:"mem"`
+	VMem int64 `json:"vmem"`
+}
+
+// Plus adds up the usage of two nodes. Either may be nil.
+func (u *Usage) Plus(other *Usage) *Usage {
+	if u == nil || other == nil {
+		return cmp.Or(u, other)
+	}
+	return &Usage{max(u.WallMillis, other.WallMillis), u.CPUMillis + other.CPUMillis, u.Mem + other.Mem, u.VMem + other.VMem}
+}
+
+// Pause is how a run has been suspended.
+type Pause struct {
+	// Count numbers the suspensions, so that a node's word about an earlier one is not taken for this one.
+	Count int `json:"count,omitempty"`
+	// Since is zero unless the run is suspended now. Before is the length of the earlier ones.
+	Since  Time `json:"since,omitempty"`
+	Before Time `json:"before,omitempty"`
+	// Resuming is true while the run waits for its cores to come back.
+	Resuming bool `json:"resuming,omitempty"`
+}
+
+// Signals is all that have been sent to a run. A node counts those it has delivered, so a repeat does no harm.
+type Signals struct {
+	Sent int   `json:"sent,omitempty"`
+	Last []int `json:"last,omitempty"`
+}
+
+// With adds one, and keeps only the latest few.
+func (s Signals) With(signal int) Signals {
+	const kept = 32
+	return Signals{s.Sent + 1, slices.Concat(s.Last[max(len(s.Last)-kept, 0):], []int{signal})}
+}
+
+// After is the signals that follow a number of earlier ones.
+func (s Signals) After(delivered int) []int {
+	return s.Last[len(s.Last)-min(max(s.Sent-delivered, 0), len(s.Last)):]
 }
 
 // Outcome is how a run or a job ended.
@@ -70,12 +111,16 @@ type Outcome struct {
 // Succeeded means an exit of the job's own accord with status 0.
 func (o *Outcome) Succeeded() bool { return o.Cause == Exited && o.Code == 0 && o.Signal == 0 }
 
-// torqueStatus is absent for a job that was deleted before it ran.
-func (o *Outcome) torqueStatus(started bool) (int, bool) {
+// TorqueStatus is absent for a job that was deleted before it ran.
+func (o *Outcome) TorqueStatus(started bool) (int, bool) {
 	const bySignal = 256
 	switch o.Cause {
 	case OverWalltime:
 		return -11, true
+	case OverMemory:
+		return -10, true
+	case OverCPUTime:
+		return -12, true
 	case BadShell:
 		return 254, true
 	case BadLaunch:

@@ -62,6 +62,7 @@ type Server struct {
 	RefuseUnrunnable *bool    `json:"refuse_unrunnable,omitempty"`
 	NodeFailRequeue  *int64   `json:"node_fail_requeue,omitempty"`
 	HistoryDuration  *int64   `json:"job_history_duration,omitempty"`
+	InteractiveNodes *int64   `json:"interactive_nodes,omitempty"`
 	MaxArraySize     *int64   `json:"max_array_size,omitempty"`
 }
 
@@ -112,6 +113,30 @@ type Hardware struct {
 	Cores int64 `json:"cores"`
 	Mem   int64 `json:"mem"`
 	GPUs  int64 `json:"gpus"`
+	// Domains is the core slots of each NUMA node, if there are several.
+	Domains []resource.Set `json:"domains,omitempty"`
+}
+
+// Equal compares all of it.
+func (h Hardware) Equal(other Hardware) bool {
+	return h.Cores == other.Cores && h.Mem == other.Mem && h.GPUs == other.GPUs && slices.EqualFunc(h.Domains, other.Domains, slices.Equal)
+}
+
+// PickSlots keeps n slots within the fullest NUMA node that has room, or else within as few as it can.
+func (h Hardware) PickSlots(free resource.Set, n int) (picked resource.Set) {
+	rooms := make([]resource.Set, len(h.Domains))
+	for i, domain := range h.Domains {
+		rooms[i] = domain.Intersect(free)
+	}
+	slices.SortStableFunc(rooms, func(a, b resource.Set) int { return a.Len() - b.Len() })
+	for len(rooms) > 0 && picked.Len() < n {
+		left := n - picked.Len()
+		if i := slices.IndexFunc(rooms, func(room resource.Set) bool { return room.Len() >= left }); i >= 0 {
+			rooms = rooms[:i+1]
+		}
+		picked, rooms = picked.Union(rooms[len(rooms)-1].Lowest(left)), rooms[:len(rooms)-1]
+	}
+	return picked.Union(free.Minus(picked).Lowest(n - picked.Len()))
 }
 
 // Node is a host that runs jobs.
@@ -127,6 +152,8 @@ type Node struct {
 	// SelfDrained is true if the node itself went offline, so that it may also come back.
 	SelfDrained bool   `json:"self_drained,omitempty"`
 	Note        string `json:"note,omitempty"`
+	// Ailment is what the node last found wrong with itself.
+	Ailment string `json:"ailment,omitempty"`
 }
 
 // Capacity is all that the node may grant.

@@ -40,8 +40,10 @@ type JobStatus struct {
 	// Walltime is the limit and Elapsed the time run, in seconds.
 	Walltime int64  `json:"walltime,omitempty"`
 	Elapsed  *int64 `json:"elapsed,omitempty"`
-	Session  int    `json:"session,omitempty"`
-	Usage    *Usage `json:"usage,omitempty"`
+	// Waited is the seconds from submission to the start, or until now.
+	Waited  int64  `json:"waited"`
+	Session int    `json:"session,omitempty"`
+	Usage   *Usage `json:"usage,omitempty"`
 	// Detail is present when it was asked for.
 	Detail *JobDetail `json:"detail,omitempty"`
 }
@@ -129,6 +131,9 @@ type NodeJob struct {
 	ID     JobID        `json:"id"`
 	Slots  resource.Set `json:"slots"`
 	Fenced bool         `json:"fenced,omitempty"`
+	// Lent is true of a suspended job whose slots others may use.
+	Lent        bool `json:"lent,omitempty"`
+	Interactive bool `json:"interactive,omitempty"`
 }
 
 // NodeStatus is a node as the API reports it.
@@ -142,9 +147,20 @@ type NodeStatus struct {
 	Jobs      []NodeJob     `json:"jobs,omitempty"`
 	Assigned  resource.List `json:"resources_assigned,omitempty"`
 	Telemetry *Telemetry    `json:"telemetry,omitempty"`
-	// Reported is the jobs that the agent says it holds, and Sessions their session ids.
-	Reported []JobID `json:"reported,omitempty"`
-	Sessions []int   `json:"sessions,omitempty"`
+	// Reported is what the agent last said that it runs, at the time Heard.
+	Reported []ReportedJob `json:"reported,omitempty"`
+	Heard    Time          `json:"heard,omitempty"`
+	// Connected is false if that report is stale.
+	Connected bool `json:"connected"`
+}
+
+// ReportedJob is a run as its node sees it.
+type ReportedJob struct {
+	ID      JobID `json:"id"`
+	Session int   `json:"session,omitempty"`
+	// Stray is true if the head has no job for it.
+	Stray       bool `json:"stray,omitempty"`
+	Interactive bool `json:"interactive,omitempty"`
 }
 
 // States gives PBS's words for the node's condition.

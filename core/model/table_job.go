@@ -28,6 +28,7 @@ func JobTable() Table[JobStatus] {
 		derived("exec_gpus", (*J).execGPUs),
 		moment("Execution_Time", func(d *JobDetail) Time { return d.NotBefore }),
 		derived("Hold_Types", func(j *J) string { return j.Detail.Holds.String() }),
+		derived("interactive", func(j *J) string { return textIf(j.Detail.Interactive, "True") }),
 		derived("Join_Path", func(j *J) string { return cmp.Or(j.Detail.Join, "n") }),
 		derived("Keep_Files", func(j *J) string { return cmp.Or(j.Detail.Keep, "n") }),
 		derived("Mail_Points", func(j *J) string { return cmp.Or(j.Detail.MailPoints, "a") }),
@@ -40,6 +41,8 @@ func JobTable() Table[JobStatus] {
 		derivedResources("Resource_List", func(j *J) resource.List { return j.Detail.Resources }),
 		derived("session_id", func(j *J) string { return textIf(j.Session != 0, j.Session) }),
 		derived("Shell_Path_List", func(j *J) string { return j.Detail.Shell }),
+		derived("stagein", func(j *J) string { return formatStages(j.Detail.StageIn) }),
+		derived("stageout", func(j *J) string { return formatStages(j.Detail.StageOut) }),
 		derived("Variable_List", (*J).variableList),
 		derived("euser", func(j *J) string { return j.Owner }),
 		derived("egroup", func(j *J) string { return j.Detail.Group }),
@@ -83,8 +86,9 @@ func (j *JobStatus) used() resource.List {
 	var used resource.List
 	if j.Usage != nil {
 		used = resource.List{
-			resource.Number("cput", resource.Duration, j.Usage.CPUMillis/1000),
+			resource.Number(resource.CPUTime, resource.Duration, j.Usage.CPUMillis/1000),
 			{Name: resource.Mem, Type: resource.Size, Amount: j.Usage.Mem, Text: decimal(j.Usage.Mem>>10) + "kb"},
+			{Name: resource.VMem, Type: resource.Size, Amount: j.Usage.VMem, Text: decimal(j.Usage.VMem>>10) + "kb"},
 		}
 	}
 	if j.Elapsed != nil {
@@ -132,7 +136,7 @@ func (j *JobStatus) exitStatus() string {
 	if j.State != Finished || j.Detail.Outcome == nil {
 		return ""
 	}
-	status, known := j.Detail.Outcome.torqueStatus(j.Detail.Started != 0)
+	status, known := j.Detail.Outcome.TorqueStatus(j.Detail.Started != 0)
 	return textIf(known, status)
 }
 

@@ -27,8 +27,9 @@ func NodeTable() Table[NodeStatus] {
 			slotCount("np", resource.Cores),
 			list("properties", func(n *N) *[]string { return &n.Properties }, checkProperty),
 			derived("ntype", func(*N) string { return "cluster" }),
-			derived("jobs", func(n *N) string { return n.jobList(false) }),
-			derived("fenced", func(n *N) string { return n.jobList(true) }),
+			derived("jobs", func(n *N) string { return n.jobList(func(j NodeJob) bool { return !j.Fenced && !j.Lent }) }),
+			derived("suspended", func(n *N) string { return n.jobList(func(j NodeJob) bool { return !j.Fenced && j.Lent }) }),
+			derived("fenced", func(n *N) string { return n.jobList(func(j NodeJob) bool { return j.Fenced }) }),
 			derived("status", (*N).statusLine),
 			text("note", func(n *N) *string { return &n.Note }).alias("comment").forOperators(),
 			slotCount("gpus", resource.GPUs),
@@ -101,10 +102,10 @@ func checkProperty(property string) error {
 	return nil
 }
 
-func (n *NodeStatus) jobList(fenced bool) string {
+func (n *NodeStatus) jobList(wanted func(NodeJob) bool) string {
 	var jobs []string
 	for _, job := range n.Jobs {
-		if job.Fenced == fenced {
+		if wanted(job) {
 			jobs = append(jobs, job.Slots.String()+"/"+job.ID.On(n.Server))
 		}
 	}
@@ -113,15 +114,14 @@ func (n *NodeStatus) jobList(fenced bool) string {
 
 func (n *NodeStatus) statusLine() string {
 	t := n.Telemetry
-	if t == nil {
+	if t == nil || !n.Connected {
 		return ""
 	}
 	var sessions, jobs []string
-	for _, session := range n.Sessions {
-		sessions = append(sessions, strconv.Itoa(session))
-	}
-	for _, id := range n.Reported {
-		jobs = append(jobs, id.On(n.Server))
+	for _, job := range n.Reported {
+		if jobs = append(jobs, job.ID.On(n.Server)); job.Session != 0 {
+			sessions = append(sessions, strconv.Itoa(job.Session))
+		}
 	}
 	line := "opsys=linux,uname=" + strings.ReplaceAll(cmp.Or(t.Uname, "unknown"), ",", " ")
 	if sessions != nil {

@@ -29,6 +29,7 @@ func ServerTable() Table[ServerStatus] {
 			list("submit_hosts", func(s *S) *[]string { return &s.SubmitHosts }, anyItem),
 			optionalToggle("allow_node_submit", func(s *S) **bool { return &s.AllowNodeSubmit }),
 			optionalToggle("refuse_unrunnable", func(s *S) **bool { return &s.RefuseUnrunnable }),
+			number("interactive_nodes", 0, func(s *S) **int64 { return &s.InteractiveNodes }),
 			seconds("node_fail_requeue", func(s *S) **int64 { return &s.NodeFailRequeue }),
 			optional("job_history_duration", func(s *S) **int64 { return &s.HistoryDuration }, resource.FormatDuration, resource.ParseDuration),
 			number("max_job_array_size", 1, func(s *S) **int64 { return &s.MaxArraySize }).alias("max_array_size"),

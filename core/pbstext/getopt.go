@@ -31,7 +31,8 @@ func (o Option) Illegal(wanted string) error {
 const dashes = "-\u2010\u2011\u2012\u2013\u2014\u2212"
 
 // Getopt reads options in the POSIX way, except that they may follow operands.
-// In spec, a colon follows each letter that takes a value.
+// In spec, a colon follows each letter that takes a value. If it begins with +,
+// the options end at the first operand.
 func Getopt(args []string, spec string) (options []Option, operands []string, err error) {
 	for len(args) > 0 {
 		word := args[0]
@@ -43,13 +44,16 @@ func Getopt(args []string, spec string) (options []Option, operands []string, er
 		case strings.HasPrefix(word, "--"):
 			return nil, nil, Usagef("invalid option %q", word)
 		case !strings.ContainsRune(dashes, first) || len(word) == size:
+			if spec[0] == '+' {
+				return options, append([]string{word}, args...), nil
+			}
 			operands = append(operands, word)
 			continue
 		}
 		for letters := word[size:]; letters != ""; {
 			letter, _ := utf8.DecodeRuneInString(letters)
 			at := strings.IndexRune(spec, letter)
-			if at < 0 || letter == ':' {
+			if at < 0 || letter == ':' || letter == '+' {
 				return nil, nil, Usagef("invalid option -- %q", letter)
 			}
 			option := Option{Letter: letters[0]}

@@ -36,6 +36,8 @@ type Qsub struct {
 	ExportAll    bool
 	Array        string
 	Hold, Quiet  bool
+	// Block waits for the job's end. Execute makes the operands a command for an interactive job.
+	Block, Execute bool
 	Dependencies
 }
 
@@ -64,19 +66,16 @@ func (q *Qsub) apply(o Option) (err error) {
 		*text = o.Value
 		return nil
 	}
+	switches := map[byte]*bool{'h': &q.Hold, 'n': &q.Exclusive, 'V': &q.ExportAll, 'z': &q.Quiet, 'I': &q.Interactive, 'x': &q.Execute}
+	if on := switches[o.Letter]; on != nil {
+		*on = true
+		return nil
+	}
 	switch o.Letter {
 	case 'u':
 		q.User, _, _ = strings.Cut(o.Value, "@")
 	case 'q':
 		q.Queue, q.Server, _ = strings.Cut(o.Value, "@")
-	case 'h':
-		q.Hold = true
-	case 'n':
-		q.Exclusive = true
-	case 'V':
-		q.ExportAll = true
-	case 'z':
-		q.Quiet = true
 	case 'l':
 		q.Resources, err = mergePairs(q.Resources, o.Value)
 	case 'v':
@@ -93,7 +92,7 @@ func (q *Qsub) apply(o Option) (err error) {
 			err = model.Errorf(model.BadArray, "-%c %q: give a range such as 1-10; only -J takes a step", o.Letter, o.Value)
 		}
 	case 'C':
-	case 'D', 'f', 'I', 'L', 'x', 'X':
+	case 'D', 'f', 'L', 'X':
 		err = Usagef("-%c is not supported", o.Letter)
 	default:
 		if wanted := q.setChecked(o); wanted != "" {
@@ -217,13 +216,33 @@ func (q *Qsub) setAttribute(name, value string) (err error) {
 		if q.Umask = new(int(umask)); bad != nil {
 			err = Usagef("illegal -W umask value %q: write an octal number such as 022", value)
 		}
-	case "block", "stagein", "stageout", "x":
+	case "block":
+		if q.Block, err = resource.ParseBool(value); err != nil {
+			err = Usagef("illegal -W block value: %v", err)
+		}
+	case "stagein":
+		q.StageIn, err = addStages(q.StageIn, value)
+	case "stageout":
+		q.StageOut, err = addStages(q.StageOut, value)
+	case "x":
 		err = Usagef("-W %s is not supported", name)
 	default:
 		err = model.Errorf(model.UnknownAttribute, "-W %s: no such attribute; the nearest is %s", name,
-			resource.Nearest(name, []string{"depend", "group_list", "umask"}))
+			resource.Nearest(name, []string{"depend", "group_list", "umask", "block", "stagein", "stageout"}))
 	}
 	return err
+}
+
+func addStages(stages []model.Stage, list string) ([]model.Stage, error) {
+	for item := range strings.SplitSeq(list, ",") {
+		local, rest, _ := strings.Cut(strings.TrimSpace(item), "@")
+		host, remote, whole := strings.Cut(rest, ":")
+		if !whole {
+			return nil, Usagef("illegal -W staging value %q: write LOCAL@HOST:REMOTE", item)
+		}
+		stages = append(stages, model.Stage{Local: local, Host: host, Remote: remote})
+	}
+	return stages, nil
 }
 
 // parseDateTime reads [[[[CC]YY]MM]DD]hhmm[.SS]. Without a year, it means the next such moment.

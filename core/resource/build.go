@@ -105,6 +105,8 @@ func (c Catalog) applyJobWide(r *Request, value Value) error {
 	d := c.Definition(value.Name)
 	switch {
 	case Shapes(value.Name):
+	case value.Name == Nice && value.Amount > 19:
+		return errorf(BadValue, Nice, "%d is not from 0 to 19", value.Amount)
 	case value.Name == Place:
 		return parsePlace(r, value.Text)
 	case value.Name == AccessPolicy:

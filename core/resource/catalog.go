@@ -30,6 +30,14 @@ const (
 	Feature      = "feature"
 	NeedNodes    = "neednodes"
 	AccessPolicy = "naccesspolicy"
+
+	// These limit a job that runs, and never keep one waiting.
+	CPUTime        = "cput"
+	ProcessCPUTime = "pcput"
+	VMem           = "vmem"
+	ProcessVMem    = "pvmem"
+	FileSize       = "file"
+	Nice           = "nice"
 )
 
 // Definition describes a resource.
@@ -97,12 +105,12 @@ var builtins = []Definition{
 	{Name: Feature, Type: String},
 	{Name: NeedNodes, Type: String, Flags: "r"},
 	{Name: AccessPolicy, Type: String},
-	{Name: "cput", Type: Duration, Inert: true},
-	{Name: "pcput", Type: Duration, Inert: true},
-	{Name: "vmem", Type: Size, Inert: true},
-	{Name: "pvmem", Type: Size, Inert: true},
-	{Name: "file", Type: Size, Inert: true},
-	{Name: "nice", Type: Long, Inert: true},
+	{Name: CPUTime, Type: Duration},
+	{Name: ProcessCPUTime, Type: Duration},
+	{Name: VMem, Type: Size},
+	{Name: ProcessVMem, Type: Size},
+	{Name: FileSize, Type: Size},
+	{Name: Nice, Type: Long},
 	{Name: "arch", Type: String, Inert: true},
 	{Name: "opsys", Type: String, Inert: true},
 	{Name: "qos", Type: String, Inert: true},

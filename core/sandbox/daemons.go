@@ -185,5 +185,8 @@ func (s *sandbox) shutDown() {
 		d.endsWithin(stopTimeout)
 		_ = os.Remove(s.path(name + ".pid")) // The next sandbox would replace it.
 	}
+	// The supervisors are now this process's own children. They remove their cgroups.
+	system.Signal(slices.DeleteFunc(system.Processes(), func(p system.Process) bool { return p.Parent != os.Getpid() }), system.AbortSignal)
+	s.children.Await(stopTimeout)
 	s.children.KillAll()
 }

@@ -158,6 +158,8 @@ type hostSettings struct {
 		Cores          int64             `toml:"cores"`
 		Memory         config.Size       `toml:"memory"`
 		GPUs           int64             `toml:"gpus"`
+		TmpDir         string            `toml:"tmp_dir"`
+		StreamAddress  string            `toml:"stream_address"`
 		JobPath        string            `toml:"job_path"`
 		JobEnvironment map[string]string `toml:"job_environment"`
 	} `toml:"agent"`
@@ -166,10 +168,10 @@ type hostSettings struct {
 func (s *sandbox) writeHostFile(name string) error {
 	host := hostSettings{Name: name, StateDir: s.path("state", name), Dialect: s.Dialect, Server: config.Server{Listen: s.address}}
 	host.Agent.Cores, host.Agent.Memory, host.Agent.GPUs = model.Or(8, s.Cores), config.Size(model.Or(16<<30, s.Mem)), model.Or(0, s.GPUs)
-	host.Agent.JobPath = s.path("bin")
+	host.Agent.JobPath, host.Agent.TmpDir, host.Agent.StreamAddress = s.path("bin"), s.path("tmp", name), "127.0.0.1"
 	host.Agent.JobEnvironment = map[string]string{"PURSER_SOCKET": s.socket(headName), "PURSER_SANDBOX": s.Dir}
 	text, err := toml.Marshal(host)
-	if err != nil {
+	if err := errors.Join(err, system.MakeDir(host.Agent.TmpDir, 0o777|os.ModeSticky)); err != nil {
 		return err
 	}
 	return os.WriteFile(s.hostFile(name), text, 0o600)

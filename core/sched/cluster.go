@@ -2,6 +2,7 @@ package sched
 
 import (
 	"fmt"
+	"slices"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -13,8 +14,8 @@ type node struct {
 	*model.Node
 	free resource.Bundle
 	// closed is why the node takes no job at all, or empty.
-	closed string
-	busy   bool
+	closed      string
+	busy, batch bool
 	// unmeasured nodes have never reported, so nothing can be ruled out on them.
 	unmeasured bool
 }
@@ -28,27 +29,37 @@ type cluster struct {
 	byName map[string]*node
 	server state.Pool
 	queues map[string]*state.Pool
+	// batchRoom is how many more nodes batch jobs may take, if some are kept for interactive ones.
+	batchRoom int
 	// empty is the same cluster with every node up and no job, made on first use.
 	empty   *cluster
 	isEmpty bool
 }
 
-func newCluster(s *state.State, up func(string) bool) *cluster {
+func newCluster(s *state.State, presence Presence) *cluster {
 	c := &cluster{state: s, nodes: make([]node, 0, s.Nodes.Len()), server: s.ServerPool(), queues: map[string]*state.Pool{}}
+	var suspects []node
 	for n := range s.Nodes.Values() {
 		use := s.Ledger.Node(n.Name)
-		free := n.Capacity().Plus(use.Taken(), -1)
-		view := node{Node: n, free: free, busy: len(use.Holdings) > 0}
+		view := node{Node: n, free: use.Free(n.Capacity()), busy: use.Shared, batch: use.Batch}
 		switch {
-		case !up(n.Name):
+		case !presence.Up(n.Name):
 			view.closed = "down"
 		case n.Offline:
 			view.closed = "offline"
 		case use.Exclusive:
 			view.closed = closedByExclusive
 		}
-		c.nodes = append(c.nodes, view)
+		if !use.Batch && (view.closed == "" || view.closed == closedByExclusive) {
+			c.batchRoom++
+		}
+		if presence.Suspect != nil && presence.Suspect(n.Name) {
+			suspects = append(suspects, view)
+		} else {
+			c.nodes = append(c.nodes, view)
+		}
 	}
+	c.nodes, c.batchRoom = append(c.nodes, suspects...), c.batchRoom-int(model.Or(0, s.Server.InteractiveNodes))
 	return c
 }
 
@@ -103,7 +114,28 @@ func (c *cluster) fit(spec *model.Spec) ([]state.Placement, obstacle) {
 	if placements == nil {
 		return nil, func() model.Reason { return model.Reason{Kind: model.NoRoom, Text: c.describeShortage(request)} }
 	}
+	if kept := model.Or(0, c.state.Server.InteractiveNodes); kept > 0 && !spec.Interactive && c.opens(placements) {
+		if placements = c.batchFirst().place(request); placements == nil || c.opens(placements) {
+			return nil, because(model.AtLimit, "%s kept for interactive jobs (interactive_nodes)", plural(kept, "node"))
+		}
+	}
 	return placements, c.poolShortage(spec, c.need(request, placements))
+}
+
+// opens tells whether placements would give batch jobs more nodes than they may have.
+func (c *cluster) opens(placements []state.Placement) bool {
+	opened := map[string]bool{}
+	for _, p := range placements {
+		if !c.node(p.Node).batch {
+			opened[p.Node] = true
+		}
+	}
+	return len(opened) > max(c.batchRoom, 0)
+}
+
+func (c *cluster) batchFirst() *cluster {
+	with := slices.DeleteFunc(slices.Clone(c.nodes), func(n node) bool { return !n.batch })
+	return &cluster{nodes: append(with, slices.DeleteFunc(slices.Clone(c.nodes), func(n node) bool { return n.batch })...)}
 }
 
 func (c *cluster) poolShortage(spec *model.Spec, need resource.Bundle) obstacle {
@@ -162,6 +194,9 @@ func (c *cluster) take(spec *model.Spec, placements []state.Placement) {
 	for _, p := range placements {
 		n := c.node(p.Node)
 		n.free, n.busy = n.free.Plus(spec.Request.Chunks[p.Chunk].Each, -p.Count), true
+		if !n.batch && !spec.Interactive {
+			n.batch, c.batchRoom = true, c.batchRoom-1
+		}
 		if spec.Request.Exclusive {
 			n.closed = closedByExclusive
 		}

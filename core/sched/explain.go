@@ -65,7 +65,7 @@ func (e *Explainer) ownObstacle(job *model.Job) obstacle {
 
 func (e *Explainer) judge(spec *model.Spec) model.Reason {
 	if e.cluster == nil {
-		e.cluster = newCluster(e.state, e.up)
+		e.cluster = newCluster(e.state, Presence{Up: e.up})
 	}
 	_, obstacle := e.cluster.fit(spec)
 	if obstacle == nil {

@@ -16,6 +16,8 @@ const maxStarts = 1024
 // Presence tells which nodes can take work now.
 type Presence struct {
 	Up func(node string) bool
+	// Suspect nodes have just failed to start a job, and are tried last. It may be nil.
+	Suspect func(node string) bool
 	// Revision rises when a node comes up.
 	Revision uint64
 }
@@ -60,7 +62,7 @@ func (sc *Scheduler) Plan(s *state.State, presence Presence) []state.Start {
 	}
 	heap.Init(&line)
 	var starts []state.Start
-	cluster := newCluster(s, presence.Up)
+	cluster := newCluster(s, presence)
 	for line.Len() > 0 && len(starts) < maxStarts {
 		job := heap.Pop(&line).(*model.Job)
 		var fits bool

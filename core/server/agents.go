@@ -1,7 +1,11 @@
 package server
 
 import (
+	"cmp"
+	"net"
+	"strconv"
 	"sync"
+	"time"
 
 	"purser/core/link"
 	"purser/core/model"
@@ -14,7 +18,10 @@ import (
 type sighting struct {
 	connected bool
 	// up is true while the node is connected and holds no stray.
-	up        bool
+	up    bool
+	heard time.Time
+	// host is where the node's supervisors listen.
+	host      string
 	runs      []link.RunReport
 	strays    []model.RunID
 	telemetry *model.Telemetry
@@ -25,25 +32,30 @@ type agent struct {
 	session *link.Session
 	// wake asks for new orders to be sent.
 	wake system.Wake
-	// sighting is guarded by agents.mu.
-	sighting
 }
 
 // agents is the hosts that are connected now.
 type agents struct {
 	mu     sync.RWMutex
 	byHost map[string]*agent
+	// sightings outlive connections, and are then stale.
+	sightings map[string]sighting
+	// failed is when each node last put off a start.
+	failed map[string]time.Time
 	// revision rises when a node comes up.
 	revision uint64
 }
 
-func newAgents() *agents { return &agents{byHost: map[string]*agent{}} }
+func newAgents() *agents {
+	return &agents{byHost: map[string]*agent{}, sightings: map[string]sighting{}, failed: map[string]time.Time{}}
+}
 
 // add closes the host's earlier connection, which may be dead without anyone knowing.
 func (g *agents) add(a *agent) {
 	g.mu.Lock()
 	old := g.byHost[a.session.Host]
 	g.byHost[a.session.Host] = a
+	g.markStale(a.session.Host)
 	g.mu.Unlock()
 	if old != nil {
 		go old.hangUp()
@@ -57,14 +69,21 @@ func (g *agents) remove(a *agent) {
 	defer g.mu.Unlock()
 	if g.byHost[a.session.Host] == a {
 		delete(g.byHost, a.session.Host)
+		g.markStale(a.session.Host)
 	}
+}
+
+func (g *agents) markStale(host string) {
+	seen := g.sightings[host]
+	seen.connected, seen.up = false, false
+	g.sightings[host] = seen
 }
 
 func (g *agents) dropUnenrolled(view *store.View) {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	for _, a := range g.byHost {
-		if _, err := enrolled(view, a.session); err != nil {
+		if _, err := enrolled(view, a.session.Peer); err != nil {
 			a.wake.Raise()
 		}
 	}
@@ -74,13 +93,42 @@ func (g *agents) dropUnenrolled(view *store.View) {
 func (g *agents) record(a *agent, seen sighting) (cameUp bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if seen.telemetry == nil {
-		seen.telemetry = a.telemetry
+	if g.byHost[a.session.Host] != a {
+		return false
 	}
-	if cameUp, a.sighting = seen.up && !a.up, seen; cameUp {
+	old := g.sightings[a.session.Host]
+	seen.telemetry = cmp.Or(seen.telemetry, old.telemetry)
+	if cameUp, g.sightings[a.session.Host] = seen.up && !old.up, seen; cameUp {
 		g.revision++
 	}
 	return cameUp
+}
+
+func (g *agents) suspect(node string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.failed[node] = time.Now()
+}
+
+func (g *agents) isSuspect(node string) bool {
+	const suspicion = 2 * time.Minute
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	at, failed := g.failed[node]
+	return failed && time.Since(at) < suspicion
+}
+
+// open starts a stream to a host's agent.
+func (g *agents) open(host string) (net.Conn, error) {
+	g.mu.RLock()
+	a := g.byHost[host]
+	g.mu.RUnlock()
+	if a != nil {
+		if conn, err := a.session.Open(); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, model.Errorf(model.Unavailable, "%s is not connected", host)
 }
 
 func (g *agents) wake(nodes []string) {
@@ -96,10 +144,7 @@ func (g *agents) wake(nodes []string) {
 func (g *agents) seen(host string) sighting {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	if a := g.byHost[host]; a != nil {
-		return a.sighting
-	}
-	return sighting{}
+	return g.sightings[host]
 }
 
 func (g *agents) isUp(node string) bool { return g.seen(node).up }
@@ -113,8 +158,29 @@ func (g *agents) run(node string, id model.RunID) link.RunReport {
 	return link.RunReport{}
 }
 
+// usage adds up a running job's nodes. It is nil until one has measured anything.
+func (g *agents) usage(job *model.Job) *model.Usage {
+	total := job.Spent
+	for _, share := range job.Shares {
+		total = total.Plus(g.run(share.Node, job.Run()).Usage)
+	}
+	return total
+}
+
+// peers is nil until every node of a job has said where its supervisor listens.
+func (g *agents) peers(job *model.Job) (addresses []string) {
+	for _, share := range job.Shares {
+		port := g.run(share.Node, job.Run()).Port
+		if port == 0 {
+			return nil
+		}
+		addresses = append(addresses, net.JoinHostPort(g.seen(share.Node).host, strconv.Itoa(port)))
+	}
+	return addresses
+}
+
 func (g *agents) presence() sched.Presence {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	return sched.Presence{Up: g.isUp, Revision: g.revision}
+	return sched.Presence{Up: g.isUp, Suspect: g.isSuspect, Revision: g.revision}
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"net/http"
 	"os"
 	"slices"
@@ -20,6 +21,8 @@ type caller struct {
 	hostRoot bool
 	// key is the request's idempotency key, if it has one.
 	key state.RequestKey
+	// connected ends when the caller hangs up.
+	connected context.Context
 }
 
 func listedCaller(view *store.View, user, host string) caller {
@@ -43,7 +46,7 @@ func (s *server) localCaller(r *http.Request) (caller, error) {
 // relayedCaller believes an agent only as far as its host's role allows.
 func (s *server) relayedCaller(a *agent, r *http.Request) (caller, error) {
 	view, user := s.store.View(), r.Header.Get(api.UserHeader)
-	host, err := enrolled(view, a.session)
+	host, err := enrolled(view, a.session.Peer)
 	if err != nil {
 		return caller{}, err
 	}

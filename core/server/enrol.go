@@ -61,10 +61,10 @@ func (s *server) enrol(publicKey []byte, enrol *state.Enrol) (api.Membership, er
 }
 
 // enrolled is checked on every message, so that deleting a node revokes its certificate at once.
-func enrolled(view *store.View, session *link.Session) (*model.Host, error) {
-	host := view.Hosts.Get(session.Host)
-	if host == nil || host.Key != session.Key {
-		return nil, model.Errorf(model.Forbidden, "%s is no longer enrolled; run purser join on it again", session.Host)
+func enrolled(view *store.View, peer link.Peer) (*model.Host, error) {
+	host := view.Hosts.Get(peer.Host)
+	if host == nil || host.Key != peer.Key {
+		return nil, model.Errorf(model.Forbidden, "%s is no longer enrolled; run purser join on it again", peer.Host)
 	}
 	return host, nil
 }

@@ -31,6 +31,9 @@ func (s *server) submit(who caller, submission *api.Submission) (answer api.Subm
 	}
 	view := s.store.View()
 	answer.ID = model.JobRef{ID: *result.Job, Server: view.Server.Name}
+	if submission.Interactive {
+		s.waiters.attend(*result.Job, 0, unseenGrace)
+	}
 	if slices.ContainsFunc(submission.Depends, func(d model.DependencyRef) bool { return d.On == model.AfterStart }) {
 		_ = s.confirmBegun(slices.Collect(view.Nodes.Keys())...) // The next heartbeats try again.
 	}
@@ -51,15 +54,19 @@ var noJob = model.PlainID(1<<63 - 1)
 
 func (s *server) control(action state.Action) func(caller, *api.Control) (api.Controlled, error) {
 	return func(who caller, request *api.Control) (api.Controlled, error) {
-		control := &state.Control{Action: action, Indices: request.Indices, Message: request.Message, User: who.user, Operator: who.operator}
+		control := &state.Control{Action: action, Indices: request.Indices, Message: request.Message, Signal: request.Signal, User: who.user, Operator: who.operator}
+		const highestSignal = 64
+		holding := action == state.Hold || action == state.Release
 		switch {
 		case who.hostRoot:
 			return api.Controlled{}, who.refuse("act on jobs")
-		case action != state.Delete && (request.Force || request.Message != ""), action == state.Delete && request.Holds != 0, request.Holds&model.LimitHold != 0:
+		case request.Signal < 0 || request.Signal > highestSignal || request.Signal != 0 && action != state.Signal:
+			return api.Controlled{}, model.Errorf(model.BadSignal, "a signal is from 0 to %d, and goes only with the action signal", highestSignal)
+		case action != state.Delete && (request.Force || request.Message != ""), !holding && request.Holds != 0, request.Holds&model.LimitHold != 0:
 			return api.Controlled{}, model.Errorf(model.BadValue, "force and message go only with delete, and the holds u, o and s only with hold and release")
 		case request.Force:
 			control.Action = state.Purge
-		case action != state.Delete:
+		case holding:
 			control.Holds = cmp.Or(request.Holds, model.UserHold)
 		}
 		result, err := s.commitFresh(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
@@ -108,4 +115,18 @@ func (s *server) find(view *store.View, ref model.JobRef) (*model.Job, error) {
 		return job, nil
 	}
 	return s.history.Find(ref.ID)
+}
+
+// findFor is find for a job that must exist, and that the caller must be allowed to see.
+func (s *server) findFor(who caller, view *store.View, ref model.JobRef) (*model.Job, error) {
+	switch job, err := s.find(view, ref); {
+	case err != nil:
+		return nil, err
+	case job == nil:
+		return nil, model.Errorf(model.UnknownJob, "no such job")
+	case !who.maySee(view, job):
+		return nil, model.Errorf(model.Forbidden, "the job belongs to another user, and query_other_jobs is off")
+	default:
+		return job, nil
+	}
 }

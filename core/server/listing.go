@@ -2,6 +2,7 @@ package server
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"iter"
 	"net/http"
@@ -26,10 +27,15 @@ type listing struct {
 	out       *json.Encoder
 }
 
+func (s *server) newListing(who caller, view *store.View, query api.JobQuery) *listing {
+	return &listing{server: s, view: view, who: who, query: query, now: model.At(time.Now()), explainer: sched.NewExplainer(view.State, s.agents.isUp)}
+}
+
 func (s *server) listJobs(who caller, w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "application/jsonl")
 	view, buffer := s.store.View(), bufio.NewWriterSize(w, 32<<10)
-	l := listing{s, view, who, api.ParseJobQuery(r.URL.Query()), model.At(time.Now()), sched.NewExplainer(view.State, s.agents.isUp), json.NewEncoder(buffer)}
+	l := s.newListing(who, view, api.ParseJobQuery(r.URL.Query()))
+	l.out = json.NewEncoder(buffer)
 	targets := l.query.Targets
 	if len(targets) == 0 {
 		targets = []string{""}
@@ -40,7 +46,7 @@ func (s *server) listJobs(who caller, w http.ResponseWriter, r *http.Request) er
 		}
 	}
 	// These fail only if the client has gone.
-	_ = l.out.Encode(api.JobLine{End: true})
+	_ = l.out.Encode(api.JobLine{End: true, BatchNodes: view.Ledger.NodeCounts().Batch})
 	_ = buffer.Flush()
 	return nil
 }
@@ -53,16 +59,11 @@ func (l *listing) listTarget(target string) error {
 	if err != nil {
 		return err
 	}
-	switch job, err := l.find(l.view, ref); {
-	case err != nil:
+	job, err := l.findFor(l.who, l.view, ref)
+	if err != nil {
 		return err
-	case job == nil:
-		return model.Errorf(model.UnknownJob, "no such job")
-	case !l.who.maySee(l.view, job):
-		return model.Errorf(model.Forbidden, "the job belongs to another user, and query_other_jobs is off")
-	default:
-		return l.listJob(job)
 	}
+	return l.listJob(job)
 }
 
 // listQueue lists every queue if name is empty.
@@ -138,34 +139,39 @@ func (l *listing) listJob(job *model.Job) error {
 	return nil
 }
 
-func (l *listing) write(job *model.Job) (err error) {
+func (l *listing) write(job *model.Job) error {
+	status, err := l.status(job)
+	if err != nil {
+		return err
+	}
+	return l.out.Encode(api.JobLine{Job: &status})
+}
+
+func (l *listing) status(job *model.Job) (status model.JobStatus, err error) {
 	spec, total := job.Spec, job.Spec.Request.Total()
-	status := model.JobStatus{
+	status = model.JobStatus{
 		ID: job.ID, Name: job.Name(), Owner: spec.Owner, Queue: spec.Queue, State: job.State(),
 		Nodes: spec.Request.MostNodes(), Cores: total.Cores, Mem: max(total.Mem, spec.Resources.Get(resource.Mem).Amount), Walltime: spec.Walltime(),
+		Waited: cmp.Or(job.Started, job.Ended, l.now).SecondsSince(job.Created),
 	}
 	if len(job.Shares) > 0 {
 		status.Nodes, status.Cores = int64(len(job.Shares)), 0
 		for _, share := range job.Shares {
 			status.Cores += share.Amounts.Cores
 		}
-		if job.Outcome != nil {
-			status.Session, status.Usage = job.Outcome.Session, job.Outcome.Usage
-		} else {
-			status.Session = l.agents.run(job.Shares[0].Node, job.Run()).Session
-		}
-		if status.Elapsed = new(l.now.SecondsSince(job.Started)); status.Usage != nil {
-			status.Elapsed = new(status.Usage.WallMillis / 1000)
-		} else if job.Phase == model.Done {
-			status.Elapsed = new(job.Ended.SecondsSince(job.Started))
+		switch {
+		case job.Phase != model.Done:
+			status.Session, status.Usage, status.Elapsed = l.agents.run(job.Shares[0].Node, job.Run()).Session, l.agents.usage(job), new(job.Elapsed(l.now))
+		case job.Outcome.Usage != nil:
+			status.Session, status.Usage, status.Elapsed = job.Outcome.Session, job.Outcome.Usage, new(job.Outcome.Usage.WallMillis/1000)
+		default:
+			status.Elapsed = new(job.Elapsed(job.Ended))
 		}
 	}
 	if l.query.Detail {
-		if status.Detail, err = l.detail(job); err != nil {
-			return err
-		}
+		status.Detail, err = l.detail(job)
 	}
-	return l.out.Encode(api.JobLine{Job: &status})
+	return status, err
 }
 
 func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {

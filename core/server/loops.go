@@ -78,7 +78,7 @@ func (s *server) keepHouse(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		err := s.archive()
+		err := errors.Join(s.archive(), s.deleteDeserted())
 		if lost := absence.tick(s.store.View(), s.agents); len(lost) > 0 {
 			err = errors.Join(err, s.giveUp(lost))
 		}
@@ -130,7 +130,7 @@ func (a *absence) tick(view *store.View, agents *agents) (lost []string) {
 	}
 	a.seconds = away
 	limit := model.Or(model.DefaultNodeFailRequeue, view.Server.NodeFailRequeue)
-	if limit == 0 || len(away) >= massLoss && 2*len(away) > view.Ledger.BusyNodes() {
+	if limit == 0 || len(away) >= massLoss && 2*len(away) > view.Ledger.NodeCounts().Busy {
 		return nil
 	}
 	for name := range away {

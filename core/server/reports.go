@@ -62,7 +62,7 @@ func (s *server) queuesIn(view *store.View) ([]model.QueueStatus, error) {
 func (s *server) serverStatus(caller) (model.ServerStatus, error) {
 	view := s.store.View()
 	status := model.ServerStatus{Server: *view.Server, Load: load(view, view.TotalCounts(), view.Ledger.Total()), NextJob: view.NextJob, Version: system.Version()}
-	status.Assigned = status.Assigned.With(resource.Number(resource.WholeNodes, resource.Long, int64(view.Ledger.BusyNodes())))
+	status.Assigned = status.Assigned.With(resource.Number(resource.WholeNodes, resource.Long, int64(view.Ledger.NodeCounts().Batch)))
 	queues, err := s.queuesIn(view)
 	for _, queue := range queues {
 		status.Counts[model.Finished] += queue.Counts[model.Finished]
@@ -75,24 +75,27 @@ func (s *server) nodes(caller) ([]model.NodeStatus, error) {
 	for name, node := range view.Nodes.All() {
 		use, seen := view.Ledger.Node(name), s.agents.seen(name)
 		status := model.NodeStatus{
-			Node: *node, Server: view.Server.Name, Up: seen.up, Telemetry: seen.telemetry, Assigned: amounts(view, use.Assigned),
+			Node: *node, Server: view.Server.Name, Up: seen.up, Connected: seen.connected, Telemetry: seen.telemetry, Assigned: amounts(view, use.Assigned),
 			Full: use.Assigned.Cores > 0 && (use.Exclusive || use.Taken().Cores >= node.Capacity().Cores),
 		}
-		for _, holding := range use.Holdings {
-			status.Jobs = append(status.Jobs, model.NodeJob{ID: holding.Run.Job, Slots: holding.Share.Slots, Fenced: holding.Status == ledger.Fenced})
+		if !seen.heard.IsZero() {
+			status.Heard = model.At(seen.heard)
+		}
+		for _, h := range use.Holdings {
+			status.Jobs = append(status.Jobs, model.NodeJob{ID: h.Run.Job, Slots: h.Share.Slots, Fenced: h.Status == ledger.Fenced, Lent: h.Lent, Interactive: h.Interactive})
 		}
 		for _, run := range seen.runs {
-			if run.Outcome == nil {
-				status.Reported = append(status.Reported, run.Run.Job)
-			}
-			if run.Outcome == nil && run.Session != 0 {
-				status.Sessions = append(status.Sessions, run.Session)
+			if h, held := use.Find(run.Run); run.Outcome == nil {
+				status.Reported = append(status.Reported, model.ReportedJob{ID: run.Run.Job, Session: run.Session, Stray: !held || h.Status == ledger.Fenced, Interactive: h.Interactive})
 			}
 		}
 		nodes = append(nodes, status)
 	}
 	return nodes, nil
 }
+
+// launchSeconds is how long after its start a run must be in its node's reports.
+const launchSeconds = 5
 
 // audit recomputes the books, and compares them with what the agents last reported.
 func (s *server) audit(who caller) (api.Audit, error) {
@@ -113,13 +116,20 @@ func (s *server) audit(who caller) (api.Audit, error) {
 			report("%s has more %s in use than it now offers", name, scarcest)
 		}
 		for _, stray := range seen.strays {
-			report("%s holds run %s, which has no job", name, stray)
+			if _, held := use.Find(stray); !held && seen.connected {
+				report("%s runs %s, which is not in the ledger", name, stray)
+			}
 		}
 		for _, holding := range use.Holdings {
-			if holding.Status == ledger.Fenced {
+			switch run := s.agents.run(name, holding.Run); {
+			case holding.Status == ledger.Fenced && run.Stuck != nil:
+				report("run %s is fenced on %s, where %s", holding.Run, name, oneLine(run.Stuck.Detail))
+			case holding.Status == ledger.Fenced:
 				report("run %s is fenced on %s, which has not confirmed that it is gone", holding.Run, name)
-			} else if !seen.connected {
+			case !seen.connected:
 				report("run %s on %s cannot be checked, because the node is unreachable", holding.Run, name)
+			case run.Run != holding.Run && model.At(seen.heard).SecondsSince(view.Jobs.Get(holding.Run.Job).Started) > launchSeconds:
+				report("run %s is in the ledger, and %s does not run it", holding.Run, name)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package server
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 
 	"purser/core/api"
@@ -32,13 +33,19 @@ func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handl
 		"POST /v1/jobs/delete":  write(s.control(state.Delete)),
 		"POST /v1/jobs/hold":    write(s.control(state.Hold)),
 		"POST /v1/jobs/release": write(s.control(state.Release)),
+		"POST /v1/jobs/signal":  write(s.control(state.Signal)),
+		"POST /v1/jobs/suspend": write(s.control(state.Suspend)),
+		"POST /v1/jobs/resume":  write(s.control(state.Resume)),
+		"POST /v1/jobs/wait":    write(s.wait),
 		"POST /v1/settings":     write(s.change),
 		"POST /v1/tokens":       write(s.token),
 		"POST /v1/hosts":        write(s.enrolOnHead),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set(api.ServerHeader, s.store.View().Server.Name)
+			w.Header().Set(api.DialectHeader, string(s.config.Get().Dialect))
 			who, err := identify(r)
+			who.connected = r.Context()
 			if key := r.Header.Get(api.KeyHeader); len(key) > maxKey {
 				err = model.Errorf(model.TooLarge, "the idempotency key is longer than %d bytes", maxKey)
 			} else if key != "" {
@@ -79,6 +86,8 @@ func write[B, A any](answer func(caller, *B) (A, error)) handler {
 			}
 			return model.Errorf(model.BadSyntax, "the request cannot be read: %v", err)
 		}
+		// The server notices a caller who hangs up only once the body has been read to its end.
+		_, _ = io.Copy(io.Discard, r.Body)
 		return read(func(who caller) (A, error) { return answer(who, &body) })(who, w, r)
 	}
 }

@@ -35,6 +35,7 @@ type server struct {
 	authority *link.Authority
 	users     users.Directory
 	agents    *agents
+	waiters   waiters
 	// address is where the agent on this host can dial the head.
 	address string
 
@@ -45,7 +46,7 @@ type server struct {
 
 // Run serves until ctx ends. Running jobs go on without it.
 func Run(ctx context.Context, settings *config.Live, log *slog.Logger) (err error) {
-	s := &server{config: settings, log: log, agents: newAgents(), wakeScheduler: system.NewWake()}
+	s := &server{config: settings, log: log, agents: newAgents(), wakeScheduler: system.NewWake(), waiters: waiters{clients: map[model.JobID]*client{}}}
 	dir := settings.Get().HeadDir()
 	if err := system.MakeDir(dir, 0o700); err != nil {
 		return err
@@ -107,7 +108,13 @@ func (s *server) serve(ctx context.Context) error {
 	s.store.OnCommit(func(nodes []string) {
 		s.wakeScheduler.Raise()
 		s.agents.wake(nodes)
+		s.waiters.stir()
 	})
+	for job := range s.store.View().Jobs.Values() {
+		if job.Spec.Interactive {
+			s.waiters.attend(job.ID, 0, unseenGrace)
+		}
+	}
 	ctx, stop := context.WithCancel(ctx)
 	var workers sync.WaitGroup
 	defer workers.Wait()

@@ -36,7 +36,8 @@ func (s *State) Audit() []string {
 	if s.total != fresh.total {
 		report("the server has the job counts %v, but its jobs add up to %v", s.total, fresh.total)
 	}
-	if !sameKeys(s.ready.All(), fresh.ready.All()) || !sameKeys(s.timers.All(), fresh.timers.All()) || !sameKeys(s.dependents.All(), fresh.dependents.All()) {
+	if !sameKeys(s.ready.All(), fresh.ready.All()) || !sameKeys(s.timers.All(), fresh.timers.All()) || !sameKeys(s.dependents.All(), fresh.dependents.All()) ||
+		!sameKeys(s.resuming.All(), fresh.resuming.All()) {
 		report("an index differs from the jobs")
 	}
 	return findings
@@ -67,7 +68,8 @@ func (s *State) auditJob(job *model.Job) string {
 		return ""
 	}
 	allocation, request := s.Ledger.Allocation(job.Run()), job.Spec.Request
-	if allocation == nil || (allocation.Status == ledger.Active) != (job.Phase == model.Active) {
+	if allocation == nil || allocation.Status.Live() != (job.Phase == model.Active) ||
+		(allocation.Status == ledger.Active) != (job.State() == model.Running) {
 		return "has no allocation to match its state"
 	}
 	granted := allocation.Tokens

@@ -20,6 +20,9 @@ type Command struct {
 	Control   *Control     `json:"control,omitempty"`
 	Start     *Start       `json:"start,omitempty"`
 	Begin     *Begin       `json:"begin,omitempty"`
+	Frozen    *Frozen      `json:"frozen,omitempty"`
+	Halt      *Halt        `json:"halt,omitempty"`
+	Health    *Health      `json:"health,omitempty"`
 	End       *End         `json:"end,omitempty"`
 	Tick      *Tick        `json:"tick,omitempty"`
 	Archive   *Archive     `json:"archive,omitempty"`
@@ -55,6 +58,7 @@ func (s *State) Apply(c Command) Result {
 	if err != nil {
 		return Result{Err: model.AsError(err)}
 	}
+	s.resumeWaiting()
 	s.settleDependents()
 	s.receipts.expire(s.now)
 	if c.Key != (RequestKey{}) {
@@ -86,6 +90,12 @@ func (s *State) dispatch(c Command) (result Result, err error) {
 		err = s.start(c.Start)
 	case c.Begin != nil:
 		s.begin(c.Begin)
+	case c.Frozen != nil:
+		s.frozen(c.Frozen)
+	case c.Halt != nil:
+		s.halt(c.Halt)
+	case c.Health != nil:
+		s.health(c.Health)
 	case c.End != nil:
 		s.end(c.End)
 	case c.Tick != nil:

@@ -18,6 +18,9 @@ const (
 	Purge   Action = "purge"
 	Hold    Action = "hold"
 	Release Action = "release"
+	Signal  Action = "signal"
+	Suspend Action = "suspend"
+	Resume  Action = "resume"
 )
 
 // Control acts on each of some jobs, or says why not.
@@ -27,6 +30,7 @@ type Control struct {
 	// Indices, if set, chooses among the members of each array.
 	Indices resource.Set `json:"indices,omitempty"`
 	Holds   model.Holds  `json:"holds,omitempty"`
+	Signal  int          `json:"signal,omitempty"`
 	Message string       `json:"message,omitempty"`
 	User    string       `json:"user"`
 	// Operator lets User act on anyone's jobs.
@@ -54,12 +58,14 @@ func (s *State) controlOne(c *Control, id model.JobID) error {
 		return model.Errorf(model.UnknownJob, "no such job")
 	case !c.Operator && job.Spec.Owner != c.User:
 		return ErrNotOwner
-	case !c.Operator && (c.Action == Purge || c.Holds&^model.UserHold != 0):
-		return model.Errorf(model.Forbidden, "only an operator may force a deletion or change a hold other than u")
+	case !c.Operator && (c.Action == Purge || c.Action == Suspend || c.Action == Resume || c.Holds&^model.UserHold != 0):
+		return model.Errorf(model.Forbidden, "only an operator may force a deletion, suspend, resume, or change a hold other than u")
 	case job.Phase == model.Done:
 		return ErrFinished
 	case c.Indices != nil && job.Array == nil:
 		return model.Errorf(model.BadArray, "a range needs a whole array, such as %d[]", id.Seq)
+	case c.Action == Signal || c.Action == Suspend || c.Action == Resume:
+		return s.controlRuns(c, job)
 	}
 	var changed bool
 	switch {

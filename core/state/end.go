@@ -40,20 +40,57 @@ func (s *State) end(c *End) {
 	if outcome.Detail != "" {
 		outcome.Detail = c.Node + ": " + outcome.Detail
 	}
-	switch {
-	case holding.Index > 0 && holding.Status == ledger.Active:
-		job.Outcome = &model.Outcome{Cause: model.Lost, Detail: outcome.Detail}
-	case holding.Index > 0:
-	case job.Outcome == nil || outcome.Cause != model.Stopped:
-		job.Outcome = &outcome
-	}
+	job.Spent, job.Outcome = job.Spent.Plus(outcome.Usage), merge(job.Outcome, outcome, holding)
 	if s.Ledger.Allocation(c.Run) == nil {
 		s.conclude(job)
 		return
 	}
+	s.close(job)
+}
+
+// merge keeps the first cause of a run's end, unless its script succeeded after all.
+func merge(first *model.Outcome, outcome model.Outcome, holding ledger.Holding) *model.Outcome {
+	switch {
+	case holding.Index > 0 && !holding.Status.Live():
+		return first
+	case holding.Index > 0 && (outcome.Cause == model.Exited || outcome.Cause == model.Stopped):
+		return &model.Outcome{Cause: model.Lost, Detail: outcome.Detail}
+	case holding.Index == 0 && first != nil && !outcome.Succeeded():
+		outcome.Cause, outcome.Detail = first.Cause, first.Detail
+	}
+	return &outcome
+}
+
+func (s *State) close(job model.Job) {
 	job.Phase = model.Closing
-	s.Ledger.SetStatus(c.Run, ledger.Releasing)
+	s.Ledger.SetStatus(job.Run(), ledger.Releasing)
 	s.put(job)
+}
+
+// Halt ends a run for a cause that no node's End can give.
+type Halt struct {
+	Run     model.RunID   `json:"run"`
+	Outcome model.Outcome `json:"outcome"`
+	// Fence does not wait for the nodes, one of which has a process that will not die.
+	Fence bool `json:"fence,omitempty"`
+}
+
+func (s *State) halt(c *Halt) {
+	allocation := s.Ledger.Allocation(c.Run)
+	if allocation == nil || allocation.Status == ledger.Fenced {
+		return
+	}
+	job, outcome := *s.Jobs.Get(c.Run.Job), c.Outcome
+	if job.Outcome != nil {
+		outcome = *job.Outcome
+		outcome.Detail = strings.Trim(outcome.Detail+"; "+c.Outcome.Detail, "; ")
+	}
+	if job.Outcome = &outcome; c.Fence {
+		job.Spent = job.Spent.Plus(c.Outcome.Usage)
+		s.fence(job, nil)
+	} else if job.Phase == model.Active {
+		s.close(job)
+	}
 }
 
 // fence parts a job from an allocation that some node has not given back.
@@ -66,6 +103,12 @@ func (s *State) fence(job model.Job, outcome *model.Outcome) {
 
 // conclude finishes or requeues a job whose run is over.
 func (s *State) conclude(job model.Job) {
+	outcome := *job.Outcome
+	outcome.Usage, job.Outcome, job.Spent = job.Spent, &outcome, nil
+	if job.Pause.Since != 0 && !job.Deleted {
+		job.Comment = ""
+	}
+	job.Pause, job.Signals = model.Pause{}, model.Signals{}
 	cause := job.Outcome.Cause
 	unstarted := cause == model.Postponed || cause == model.NodeFault
 	if cause == model.Lost {

@@ -28,6 +28,7 @@ type indexes struct {
 	ready      sorted.Map[readyKey, *model.Job]
 	timers     sorted.Map[timerKey, struct{}]
 	dependents sorted.Map[edge, struct{}]
+	resuming   sorted.Map[model.JobID, struct{}]
 	counts     sorted.Map[string, model.Counts]
 	total      model.Counts
 }
@@ -43,16 +44,20 @@ func newIndexes() indexes {
 		dependents: sorted.NewMap[edge, struct{}](func(a, b edge) int {
 			return cmp.Or(a.parent.Compare(b.parent), a.child.Compare(b.child))
 		}),
-		counts: sorted.NewMap[string, model.Counts](strings.Compare),
+		resuming: sorted.NewMap[model.JobID, struct{}](model.JobID.Compare),
+		counts:   sorted.NewMap[string, model.Counts](strings.Compare),
 	}
 }
 
 func (x *indexes) clone() indexes {
-	return indexes{x.ready.Clone(), x.timers.Clone(), x.dependents.Clone(), x.counts.Clone(), x.total}
+	return indexes{x.ready.Clone(), x.timers.Clone(), x.dependents.Clone(), x.resuming.Clone(), x.counts.Clone(), x.total}
 }
 
 func (x *indexes) add(job *model.Job) {
 	x.count(job, 1)
+	if job.Pause.Resuming && job.Phase == model.Active {
+		x.resuming.Set(job.ID, struct{}{})
+	}
 	if job.Startable() > 0 {
 		x.ready.Set(readyKeyOf(job), job)
 	}
@@ -63,6 +68,9 @@ func (x *indexes) add(job *model.Job) {
 
 func (x *indexes) remove(job *model.Job) {
 	x.count(job, -1)
+	if job.Pause.Resuming {
+		x.resuming.Delete(job.ID)
+	}
 	if job.Phase == model.Pending {
 		x.ready.Delete(readyKeyOf(job))
 	}

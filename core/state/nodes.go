@@ -75,6 +75,28 @@ func (s *State) drain(name, why string) {
 	}
 }
 
+// Health is what a node finds wrong with itself. An empty Ailment means nothing.
+type Health struct {
+	Node    string `json:"node"`
+	Ailment string `json:"ailment,omitempty"`
+}
+
+// health lifts only a drain that it made itself.
+func (s *State) health(c *Health) {
+	old := s.Nodes.Get(c.Node)
+	if old == nil {
+		return
+	}
+	node := *old
+	if node.SelfDrained && node.Ailment != "" && node.Note == node.Ailment {
+		node.Offline, node.SelfDrained, node.Note = false, false, ""
+	}
+	node.Ailment = c.Ailment
+	if s.putNode(node); c.Ailment != "" {
+		s.drain(c.Node, c.Ailment)
+	}
+}
+
 // Boot records an agent whose hardware or boot id is new.
 type Boot struct {
 	Node     string         `json:"node"`

@@ -37,7 +37,8 @@ func (s *State) start(c *Start) error {
 	if err == nil {
 		request := job.Spec.Request
 		err = s.Ledger.Grant(
-			ledger.Allocation{Run: job.Run(), Queue: job.Spec.Queue, Shares: shares, Tokens: request.Tokens, Exclusive: request.Exclusive},
+			ledger.Allocation{Run: job.Run(), Queue: job.Spec.Queue, Shares: shares, Tokens: request.Tokens, Exclusive: request.Exclusive,
+				Interactive: job.Spec.Interactive},
 			func(node string) resource.Bundle { return s.Nodes.Get(node).Capacity() })
 	}
 	if err != nil {
@@ -90,7 +91,7 @@ func (s *State) shares(request *resource.Request, placements []Placement) ([]mod
 			share.Amounts.Cores = max(share.Amounts.Cores, capacity.Cores)
 			share.Ranks = share.Amounts.Cores
 		}
-		share.Slots = use.FreeSlots(capacity).Lowest(int(share.Amounts.Cores))
+		share.Slots = s.Nodes.Get(share.Node).Hardware.PickSlots(use.FreeSlots(capacity), int(share.Amounts.Cores))
 		share.GPUs = use.FreeGPUs(capacity).Lowest(int(share.Amounts.GPUs))
 	}
 	return shares, nil

@@ -22,6 +22,9 @@ type Children struct {
 	used    Used
 }
 
+// AbortSignal makes a supervisor kill its job, clear up and exit.
+const AbortSignal = unix.SIGPWR
+
 // Used is what reaped processes consumed. PeakRSS is the largest one's, in bytes.
 type Used struct {
 	CPU     time.Duration
@@ -81,6 +84,13 @@ func (c *Children) Remain() bool {
 		}
 		c.Changed.Raise()
 	}
+}
+
+// Used is what has been counted since the last TakeUsed.
+func (c *Children) Used() Used {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.used
 }
 
 // TakeUsed returns what has been counted since the last call.

@@ -55,6 +55,18 @@ func MakeDir(dir string, mode os.FileMode) error {
 	return os.Chmod(dir, mode)
 }
 
+// CheckTrusted refuses a program that someone other than root or this user could have changed.
+func CheckTrusted(path string) error {
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil {
+		return &os.PathError{Op: "stat", Path: path, Err: err}
+	}
+	if stat.Uid != 0 && int(stat.Uid) != os.Getuid() || stat.Mode&0o022 != 0 {
+		return fmt.Errorf("%s must belong to root, and be writable by no one else", path)
+	}
+	return nil
+}
+
 // IsDir follows links.
 func IsDir(path string) bool {
 	info, err := os.Stat(path)

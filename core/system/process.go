@@ -2,10 +2,13 @@ package system
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,6 +16,12 @@ import (
 // Process is a live process.
 type Process struct {
 	PID, Parent, Session int
+	Name                 string
+	// State is the kernel's letter, such as D for uninterruptible.
+	State string
+	// CPU includes the children that it has waited for.
+	CPU time.Duration
+	RSS int64
 }
 
 // Processes lists what /proc shows, without zombies.
@@ -24,26 +33,46 @@ func Processes() []Process {
 		if err != nil {
 			continue
 		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if process, alive := parseStat(pid, stat); alive {
+		if process, alive := FindProcess(pid); alive {
 			processes = append(processes, process)
 		}
 	}
 	return processes
 }
 
-// parseStat starts after the last parenthesis, because a process may have any name.
-func parseStat(pid int, stat []byte) (Process, bool) {
-	const state, parent, session, threads = 0, 1, 3, 17
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+// FindProcess tells whether a process is alive, and about it.
+func FindProcess(pid int) (Process, bool) {
+	const state, parent, session, firstTime, threads, rss = 0, 1, 3, 11, 17, 21
+	const tick = 10 * time.Millisecond
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// A process may have any name, so the fields start after the last parenthesis.
+	nameEnd := bytes.LastIndexByte(stat, ')')
+	fields := strings.Fields(string(stat[nameEnd+1:]))
 	// A process whose first thread has exited looks like a zombie while the others run.
-	if len(fields) <= threads || fields[state] == "Z" && fields[threads] == "1" {
+	if len(fields) <= rss || fields[state] == "Z" && fields[threads] == "1" {
 		return Process{}, false
 	}
-	process := Process{PID: pid}
-	process.Parent, _ = strconv.Atoi(fields[parent])
-	process.Session, _ = strconv.Atoi(fields[session])
-	return process, true
+	number := func(field int) int {
+		n, _ := strconv.Atoi(fields[field])
+		return n
+	}
+	return Process{
+		PID: pid, Parent: number(parent), Session: number(session), State: fields[state], Name: string(stat[bytes.IndexByte(stat, '(')+1 : nameEnd]),
+		CPU: time.Duration(number(firstTime)+number(firstTime+1)+number(firstTime+2)+number(firstTime+3)) * tick,
+		RSS: int64(number(rss)) * int64(os.Getpagesize()),
+	}, true
+}
+
+// FairRSS divides each page among the processes that share it. It is slow to read.
+func (p Process) FairRSS() int64 {
+	rollup, err := os.ReadFile("/proc/" + strconv.Itoa(p.PID) + "/smaps_rollup")
+	if errors.Is(err, os.ErrPermission) {
+		return p.RSS
+	}
+	var kilobytes int64
+	_, figures, _ := strings.Cut(string(rollup), "\nPss:")
+	_, _ = fmt.Sscan(figures, &kilobytes) // One that has gone holds nothing.
+	return kilobytes << 10
 }
 
 // Descendants lists every process below one, parents first.

@@ -2,6 +2,7 @@ package system
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,6 +19,28 @@ func (w Wake) Raise() {
 	default:
 	}
 }
+
+// Latest is a value of which a reader needs only the newest.
+type Latest[T any] struct {
+	Changed Wake
+	value   atomic.Pointer[T]
+}
+
+// NewLatest holds the zero value.
+func NewLatest[T any]() *Latest[T] {
+	l := &Latest[T]{Changed: NewWake()}
+	l.value.Store(new(T))
+	return l
+}
+
+// Set never blocks.
+func (l *Latest[T]) Set(value T) {
+	l.value.Store(&value)
+	l.Changed.Raise()
+}
+
+// Get returns the newest value.
+func (l *Latest[T]) Get() T { return *l.value.Load() }
 
 // Pause sleeps, unless ctx ends first.
 func Pause(ctx context.Context, d time.Duration) {

@@ -21,7 +21,7 @@ func sandboxCommand() console.Command {
   --mem SIZE      memory of each node (16gb)
   --gpus N        GPUs of each node (0)
   --heads N       heads; the only value is 1
-  --dialect NAME  the commands' dialect (torque)
+  --dialect NAME  torque, the default, or cplant
   --etc DIR       start from a copy of this configuration
   --dir DIR       keep the cluster here; a later sandbox reopens it with its jobs
 
@@ -63,10 +63,8 @@ func runSandbox(c *console.Console, args []string) error {
 		return err
 	})
 	flags.Func("dialect", "", func(text string) error {
-		if options.Dialect = model.Dialect(text); options.Dialect != model.Torque {
-			return errors.New("the only dialect is torque")
-		}
-		return nil
+		options.Dialect = model.Dialect(text)
+		return options.Dialect.Check()
 	})
 	flags.StringVar(&options.Etc, "etc", "", "")
 	flags.StringVar(&options.Dir, "dir", "", "")

@@ -2,7 +2,10 @@ package pbs
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"purser/core/api"
 	"purser/core/cli/console"
@@ -33,6 +36,31 @@ func qrlsCommand() console.Command {
 	return controlCommand("release", "h:t:", console.Command{Name: "qrls", Summary: "Release held jobs", Usage: "qrls [-h HOLDS] [-t RANGE] JOB...", Options: `
   -h HOLDS    letters from u (user, the default), and for operators o and s
 ` + rangeHelp})
+}
+
+func qsigCommand() console.Command {
+	return console.Command{Name: "qsig", Summary: "Signal, suspend or resume running jobs", Usage: "qsig [-s SIGNAL] JOB...", Status: status, Options: `
+  -s SIGNAL  a name or a number (TERM), for the job's processes on its first node;
+             or, for operators, suspend or resume
+
+A suspended job lends out its cores, keeps its memory and GPUs, and uses no
+walltime. It resumes when the same cores are free again.
+`, Run: func(c *console.Console, args []string) error {
+		name := "TERM"
+		operands, err := eachOption(args, "s:", func(o pbstext.Option) error { name = o.Value; return nil })
+		if err != nil {
+			return err
+		} else if name == "suspend" || name == "resume" {
+			return control(c, name, api.Control{}, operands)
+		}
+		number, notNumber := strconv.Atoi(name)
+		if notNumber != nil {
+			if number = int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG"))); number == 0 {
+				return worded(model.Errorf(model.BadSignal, "%q", name))
+			}
+		}
+		return control(c, "signal", api.Control{Signal: number}, operands)
+	}}
 }
 
 func controlCommand(action, spec string, command console.Command) console.Command {

@@ -12,7 +12,8 @@ import (
 
 // Commands lists them.
 func Commands() []console.Command {
-	return []console.Command{qsubCommand(), qstatCommand(), qdelCommand(), qholdCommand(), qrlsCommand(), pbsnodesCommand(), qmgrCommand()}
+	return []console.Command{qsubCommand(), qstatCommand(), qdelCommand(), qholdCommand(), qrlsCommand(), qsigCommand(), pbsnodesCommand(), qmgrCommand(),
+		pingdCommand(), pbsdshCommand(), tmrshCommand(), rshCommand()}
 }
 
 // torqueError is the exit status and the words that programs know a refusal by.
@@ -32,6 +33,8 @@ func torqueError(code model.Code) (status int, words string) {
 		return 154, "Undefined attribute "
 	case model.Forbidden:
 		return 159, "Unauthorized Request "
+	case model.BadSignal:
+		return 167, "Unknown/illegal signal name"
 	case model.BadValue, model.Unsupported:
 		return 168, "Illegal attribute or resource value"
 	case model.WrongState:

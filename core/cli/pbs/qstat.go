@@ -88,9 +88,12 @@ func statJobs(c *console.Console, given letters, query api.JobQuery, operands []
 			return err
 		}
 	}
-	failed, printed := failures{Console: c}, false
+	failed, printed, isCplant := failures{Console: c}, false, c.Client.Dialect == model.Cplant && given.has("airnsu") && !given.has("f")
 	for _, line := range lines {
 		switch {
+		case line.End && isCplant:
+			c.Printf("\nTotal compute nodes allocated: %d\n", line.BatchNodes)
+		case line.End:
 		case line.Error != nil:
 			failed.addTarget(line)
 		case !given.wants(line.Job.State):
@@ -110,7 +113,7 @@ func statJobs(c *console.Console, given letters, query api.JobQuery, operands []
 func (l letters) wants(state model.State) bool {
 	switch {
 	case l.has("r"):
-		return state == model.Running || state == model.Exiting
+		return state == model.Running || state == model.Exiting || state == model.Suspended
 	case l.has("i"):
 		return slices.Contains([]model.State{model.Queued, model.Held, model.Waiting}, state)
 	}

@@ -2,6 +2,7 @@ package pbs
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -30,19 +31,45 @@ func printRow(c *console.Console, job *model.JobStatus, first bool) {
 	c.Printf("%-25s %-16s %-15.15s %8s %s %-15s\n", job.ID.On(c.Client.Server), string(name), job.Owner, used, job.State.Letter(), job.Queue)
 }
 
-func printWideRow(c *console.Console, job *model.JobStatus, given letters, first bool) {
+func printCplantColumns(c *console.Console, job *model.JobStatus, first bool) {
+	if first {
+		c.Printf("\n%s: \n%69sTime In Req'd  Req'd     Elap\n", c.Client.Server, "")
+		c.Printf("Job ID                  Username    Queue    Jobname          SessID Queue   Nodes  Time   S  Time\n" +
+			"----------------------- ----------- -------- ---------------- ------ ------- ----- ------- - -------\n")
+	}
+	minutes := func(seconds int64) string { return fmt.Sprintf("%03d:%02d", seconds/3600, seconds/60%60) }
+	printIdentity(c, job)
+	c.Printf(" %7s %5d %7s %s %7s", minutes(job.Waited), job.Nodes, unlessZero(job.Walltime, minutes), job.State.Letter(), elapsed(job, minutes))
+}
+
+func printTorqueColumns(c *console.Console, job *model.JobStatus, first bool) {
 	if first {
 		c.Printf("\n%s: \n%82sReq'd       Req'd       Elap\n", c.Client.Server, "")
 		c.Printf("Job ID                  Username    Queue    Jobname          SessID  NDS   TSK   Memory      Time    S   Time\n" +
 			"----------------------- ----------- -------- ---------------- ------ ----- ------ --------- --------- - ---------\n")
 	}
-	elapsed := missing
-	if job.Elapsed != nil && job.State != model.Finished {
-		elapsed = resource.FormatDuration(*job.Elapsed)
+	printIdentity(c, job)
+	c.Printf(" %5d %6d %9s %9s %s %9s", job.Nodes, job.Cores, unlessZero(job.Mem, shortSize), unlessZero(job.Walltime, resource.FormatDuration),
+		job.State.Letter(), elapsed(job, resource.FormatDuration))
+}
+
+func printIdentity(c *console.Console, job *model.JobStatus) {
+	c.Printf("%-23s %-11.11s %-8.8s %-16.16s %6s", job.ID.On(c.Client.Server), job.Owner, job.Queue, console.Printable(job.Name), unlessZero(int64(job.Session), decimal))
+}
+
+func elapsed(job *model.JobStatus, format func(int64) string) string {
+	if job.Elapsed == nil || job.State == model.Finished {
+		return missing
 	}
-	c.Printf("%-23s %-11.11s %-8.8s %-16.16s %6s %5d %6d %9s %9s %s %9s", job.ID.On(c.Client.Server), job.Owner, job.Queue, console.Printable(job.Name),
-		unlessZero(int64(job.Session), decimal), job.Nodes, job.Cores, unlessZero(job.Mem, shortSize), unlessZero(job.Walltime, resource.FormatDuration),
-		job.State.Letter(), elapsed)
+	return format(*job.Elapsed)
+}
+
+func printWideRow(c *console.Console, job *model.JobStatus, given letters, first bool) {
+	if c.Client.Dialect == model.Cplant {
+		printCplantColumns(c, job, first)
+	} else {
+		printTorqueColumns(c, job, first)
+	}
 	more := func(text string) {
 		if !given.has("1") {
 			c.Printf("\n")

@@ -95,7 +95,7 @@ func printQueueLimits(c *console.Console, queues []model.QueueStatus) {
 		limit := func(name, none string) string { return cmp.Or(q.Max.Get(name).Text, none) }
 		running, queued := q.Counts[model.Running]+q.Counts[model.Exiting], q.Counts[model.Queued]+q.Counts[model.Held]+q.Counts[model.Waiting]
 		allRunning, allQueued = allRunning+running, allQueued+queued
-		c.Printf("%-16s %6s %8s %8s %5s %3d %3d %2s   %s %s\n", q.Name, limit(resource.Mem, "--  "), limit("cput", "--   "), limit(resource.Walltime, "--   "),
+		c.Printf("%-16s %6s %8s %8s %5s %3d %3d %2s   %s %s\n", q.Name, limit(resource.Mem, "--  "), limit(resource.CPUTime, "--   "), limit(resource.Walltime, "--   "),
 			limit(resource.NodeCount, "-- "), running, queued, pick(q.MaxRunning == nil, "--", decimal(model.Or(0, q.MaxRunning))), pick(q.Enabled, "E", "D"), pick(q.Started, "R", "S"))
 	}
 	c.Printf("%47s----- -----\n%52d %5d\n", "", allRunning, allQueued)

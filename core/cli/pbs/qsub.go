@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 
@@ -23,7 +25,7 @@ import (
 )
 
 func qsubCommand() console.Command {
-	return console.Command{Name: "qsub", Summary: "Submit a job", Run: qsub, Status: status, Usage: "qsub [OPTION...] [SCRIPT]", Options: `
+	return console.Command{Name: "qsub", Summary: "Submit a job", Run: qsub, Status: status, Usage: "qsub [OPTION...] [SCRIPT]\nqsub -I [OPTION...] [-x [--] COMMAND...]", Options: `
 Reads SCRIPT, or standard input, and prints the new job's id. Options may also
 stand on #PBS lines before the script's first command; the command line wins.
 
@@ -39,6 +41,11 @@ stand on #PBS lines before the script's first command; the command line wins.
   -t RANGE     an array such as 1-100 or 1,5-9%2; -J also takes a step, 1-9:2
   -W depend=afterok:JOB[:JOB...]
                wait for other jobs; also after, afternotok, afterany, before... and on:N
+  -I           run a shell, or with -x a command, on this terminal
+  -W block=true
+               wait for the job, and exit with its status
+  -W stagein=LOCAL@HOST:REMOTE, -W stageout=...
+               copy a file or a directory before or after the job
   -W group_list=GROUP, -W umask=022
   -o PATH      standard output, a file or a directory; -e PATH standard error
   -j oe|eo|n   put both streams in the first one's file
@@ -56,33 +63,18 @@ stand on #PBS lines before the script's first command; the command line wins.
 }
 
 func qsub(c *console.Console, args []string) error {
-	options, operands, err := pbstext.Getopt(args, pbstext.QsubOptions)
-	if err != nil {
-		return err
-	} else if len(operands) > 1 {
-		return pbstext.Usagef("%q is a second script; -F gives the script arguments", operands[1])
-	}
-	// A mistake should not wait for someone to finish typing a script.
-	if err := (&pbstext.Qsub{Now: time.Now()}).Apply(options); err != nil {
-		return refused(err)
-	}
-	path := append(operands, "-")[0]
-	script, err := readScript(c, path)
+	q, script, command, err := readQsub(c, args)
 	if err != nil {
 		return err
 	}
-	q := pbstext.Qsub{Now: time.Now()}
-	if path != "-" {
-		q.Name = nameFor(path)
+	interrupts := make(chan os.Signal, 1)
+	if q.Interactive {
+		if err := checkTerminal(q); err != nil {
+			return err
+		}
+		signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	}
-	if err := q.ReadDirectives(script, directivePrefix(options)); err != nil {
-		return refused(fmt.Errorf("%s: %w", cmp.Or(strings.TrimPrefix(path, "-"), "standard input"), err))
-	}
-	if err := q.Apply(options); err != nil {
-		return refused(err)
-	}
-	q.SubmitArgs = strings.Join(args, " ")
-	submission, err := newSubmission(c, &q, script)
+	submission, err := newSubmission(c, q, script)
 	if err != nil {
 		return err
 	}
@@ -96,10 +88,57 @@ func qsub(c *console.Console, args []string) error {
 			c.Warnf("qsub: warning: %s", warning)
 		}
 	}
+	if q.Interactive {
+		return interact(c, submitted.ID, command, interrupts)
+	}
 	if !q.Quiet {
 		c.Printf("%s\n", submitted.ID)
 	}
+	if q.Block {
+		return block(c, submitted.ID)
+	}
 	return nil
+}
+
+// readQsub gathers the options and the script. An interactive job takes only a script's directives.
+func readQsub(c *console.Console, args []string) (q *pbstext.Qsub, script []byte, command []string, err error) {
+	options, operands, err := pbstext.Getopt(args, pbstext.QsubOptions)
+	// A mistake should not wait for someone to finish typing a script.
+	first := pbstext.Qsub{Now: time.Now()}
+	if err = cmp.Or(err, first.Apply(options)); err != nil {
+		return nil, nil, nil, refused(err)
+	}
+	if first.Execute {
+		command, operands = operands, nil
+	}
+	q, path := &pbstext.Qsub{Now: first.Now}, append(operands, "-")[0]
+	switch {
+	case len(operands) > 1:
+		return nil, nil, nil, pbstext.Usagef("%q is a second script; -F gives the script arguments", operands[1])
+	case first.Execute && (!first.Interactive || len(command) == 0):
+		return nil, nil, nil, pbstext.Usagef("-x goes with -I and a command")
+	case path != "-":
+		q.Name = nameFor(path)
+	}
+	if path != "-" || !first.Interactive {
+		if script, err = readScript(c, path); err != nil {
+			return nil, nil, nil, err
+		}
+	}
+	if err := q.ReadDirectives(script, directivePrefix(options)); err != nil {
+		return nil, nil, nil, refused(fmt.Errorf("%s: %w", cmp.Or(strings.TrimPrefix(path, "-"), "standard input"), err))
+	}
+	if q.Execute {
+		return nil, nil, nil, pbstext.Usagef("-x belongs on the command line")
+	}
+	q.SubmitArgs = strings.Join(args, " ")
+	if err := q.Apply(options); err != nil {
+		return nil, nil, nil, refused(err)
+	}
+	if q.Interactive {
+		script = nil
+	}
+	return q, script, command, nil
 }
 
 func refused(err error) error {
@@ -165,6 +204,13 @@ func newSubmission(c *console.Console, q *pbstext.Qsub, script []byte) (api.Subm
 			pair.Value = "true"
 		}
 		s.Resources = append(s.Resources, api.ResourceText{Name: pair.Name, Value: pair.Value})
+	}
+	for _, stages := range [][]model.Stage{s.StageIn, s.StageOut} {
+		for i, stage := range stages {
+			if isThisHost(c, stage.Host) {
+				stages[i].Host = ""
+			}
+		}
 	}
 	var initErr, workErr error
 	if q.InitDir != "" {

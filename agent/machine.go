@@ -1,0 +1,175 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"reflect"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"purser/agent/cgroup"
+	"purser/agent/gpu"
+	"purser/agent/status"
+	"purser/agent/supervisor"
+	"purser/core/config"
+	"purser/core/model"
+	"purser/core/system"
+)
+
+const (
+	// A node rests when its prologue has put off this many starts in a row, of more than one user.
+	failuresToRest = 5
+	restTime       = 5 * time.Minute
+	maxHealthText  = 64 << 10
+)
+
+// machine is what the agent has found out about its node. A change makes a new one.
+type machine struct {
+	// checking is true until the first examination is over.
+	checking bool
+	topology status.Topology
+	gpus     gpu.Inventory
+	hardware model.Hardware
+	// parent is the cgroup above the jobs'.
+	parent  *cgroup.Group
+	ailment string
+}
+
+func (a *agent) site(m *machine) supervisor.Site {
+	site := supervisor.Site{Dir: a.dir, Etc: a.config.Dir(), Settings: a.config.Get().Agent, Head: a.identity.Head, GPUs: m.gpus, Sandbox: a.isSandbox(),
+		// Several agents may share a machine.
+		GroupName: "purser-" + strings.NewReplacer(".", "_", "-", "_").Replace(a.identity.Name) + "_" + string(model.HashOf([]byte(a.dir))[:8])}
+	if site.Settings.ReservedMemory > 0 {
+		site.AllJobsMemory = m.hardware.Mem
+	}
+	return site
+}
+
+// examine runs apart from the heartbeat, which a hung check or driver must not hold up.
+func (a *agent) examine(ctx context.Context) {
+	var found []config.GPU
+	var gpuErr error
+	for asked := false; ctx.Err() == nil; {
+		loaded, old := a.config.Get(), a.machine.Load()
+		settings := loaded.Agent
+		m := &machine{topology: status.ReadTopology(os.DirFS("/sys/devices/system"), status.AllowedCPUs(), settings.Slot == "core")}
+		var failed error
+		m.gpus = gpu.Take(settings, func() []config.GPU {
+			// GPUs that have been found keep their numbers while jobs may hold them.
+			if !asked || gpuErr != nil {
+				found, gpuErr = gpu.Discover(ctx)
+			}
+			asked, failed = true, gpuErr
+			return found
+		})
+		m.hardware = status.Hardware(settings, m.topology, m.gpus.Offered)
+		if failed != nil && old.checking {
+			a.log.Warn("cannot find the GPUs", "error", failed)
+		}
+		var cannotConfine error
+		if m.parent, cannotConfine = a.survey(m); old.checking || !reflect.DeepEqual(m.parent, old.parent) {
+			a.log.Info("confinement", "cgroups", m.parent.String())
+		}
+		a.sweep(m.parent)
+		if m.ailment = checkHealth(ctx, settings); cannotConfine != nil {
+			m.ailment = cannotConfine.Error()
+		}
+		if ctx.Err() == nil && !reflect.DeepEqual(m, old) {
+			a.machine.Store(m)
+			a.changed.Raise()
+		}
+		for due := time.Now().Add(settings.HealthInterval.Duration()); time.Now().Before(due) && a.config.Get() == loaded && ctx.Err() == nil; {
+			system.Pause(ctx, time.Second)
+		}
+	}
+}
+
+// survey also leaves a supervisor ready for the next job.
+func (a *agent) survey(m *machine) (*cgroup.Group, error) {
+	handle, err := a.pool.take()
+	if err != nil {
+		return nil, fmt.Errorf("cannot start a supervisor: %w", err)
+	}
+	defer a.pool.give(handle)
+	return handle.Survey(a.site(m))
+}
+
+// sweep kills what runs in a cgroup of which no record is left.
+func (a *agent) sweep(parent *cgroup.Group) {
+	names := parent.Children()
+	a.mu.Lock()
+	for run := range a.wishes {
+		names = slices.DeleteFunc(names, func(name string) bool { return name == supervisor.FileName(run) })
+	}
+	a.mu.Unlock()
+	for _, name := range names {
+		group := parent.Child(name)
+		if len(group.PIDs()) > 0 {
+			a.log.Warn("killing a stray", "cgroup", name)
+		}
+		supervisor.Empty(group)
+		_ = group.Remove() // The next sweep tries again.
+	}
+}
+
+type cappedBuffer struct{ text []byte }
+
+func (b *cappedBuffer) Write(data []byte) (int, error) {
+	b.text = append(b.text, data[:min(len(data), maxHealthText-len(b.text))]...)
+	return len(data), nil
+}
+
+// checkHealth returns the check's first ERROR line. A check that cannot run, or hangs, is an error too.
+func checkHealth(ctx context.Context, settings config.Agent) string {
+	if settings.HealthCheck == "" {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, settings.ScriptTimeout.Duration())
+	defer cancel()
+	var output cappedBuffer
+	check := exec.CommandContext(ctx, settings.HealthCheck)
+	check.Stdout, check.WaitDelay, check.SysProcAttr = &output, time.Second, &syscall.SysProcAttr{Setpgid: true}
+	check.Cancel = func() error { return syscall.Kill(-check.Process.Pid, syscall.SIGKILL) }
+	err := system.CheckTrusted(settings.HealthCheck)
+	if err == nil {
+		err = check.Run()
+	}
+	for line := range bytes.Lines(output.text) {
+		if bytes.HasPrefix(line, []byte("ERROR")) {
+			return string(bytes.TrimSpace(line))
+		}
+	}
+	if _, exited := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !exited && !errors.Is(err, exec.ErrWaitDelay) {
+		return fmt.Sprint("ERROR the health check did not finish: ", cmp.Or(ctx.Err(), err))
+	}
+	return ""
+}
+
+// countFailure needs a.mu. One user's jobs cannot put a node to rest.
+func (a *agent) countFailure(run model.RunID) {
+	if record, err := a.dir.Read(run); err == nil {
+		a.failures[run] = record.Account.Name
+	}
+	if owners := slices.Compact(slices.Sorted(maps.Values(a.failures))); len(a.failures) >= failuresToRest && len(owners) > 1 {
+		a.restUntil = time.Now().Add(restTime)
+		clear(a.failures)
+	} else if len(a.failures) > failuresToRest {
+		delete(a.failures, run)
+	}
+}
+
+// exhaustion needs a.mu.
+func (a *agent) exhaustion() string {
+	if time.Now().After(a.restUntil) {
+		return ""
+	}
+	return fmt.Sprintf("the prologue put off %d starts in a row; trying again at %s", failuresToRest, a.restUntil.Format(time.TimeOnly))
+}

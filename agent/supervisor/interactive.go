@@ -1,0 +1,96 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/creack/pty"
+
+	"purser/core/model"
+	"purser/core/stream"
+	"purser/core/system"
+)
+
+// attachTimeout is how long a prepared job waits for its qsub -I.
+const attachTimeout = 30 * time.Second
+
+func (j *job) startInteractive() (shell system.Child, err error) {
+	select {
+	case j.tasks.client = <-j.tasks.clients:
+	case <-time.After(attachTimeout):
+		return shell, blame(model.Stopped, errors.New("its qsub did not connect"))
+	case <-j.stopped.Done():
+		return shell, context.Cause(j.stopped)
+	}
+	t, p := j.tasks.client, j.loginShell()
+	go func() {
+		<-t.CloseChan()
+		j.stop(blame(model.Stopped, errors.New("its qsub went away")))
+	}()
+	if !j.Settings.LoginShell {
+		p.Argv[0] = p.Argv[0][1:]
+	}
+	if len(t.open.Argv) > 0 {
+		p.Argv = append(p.Argv, "-c", j.withPath(strings.Join(t.open.Argv, " ")))
+	}
+	p.Env = model.NewEnvironment(p.Env, t.open.Environment).Entries()
+	if t.open.Terminal == nil {
+		shell, err = j.startPiped(t, p)
+	} else {
+		shell, err = j.startOnTerminal(t, p)
+	}
+	return shell, judgeStart(p, err)
+}
+
+func (j *job) startOnTerminal(t *task, p program) (system.Child, error) {
+	master, terminal, err := pty.Open()
+	if err != nil {
+		return system.Child{}, blame(model.Postponed, err)
+	}
+	defer terminal.Close()
+	var resizing sync.WaitGroup
+	resize := func(size stream.Size) error {
+		return pty.Setsize(master, &pty.Winsize{Rows: size.Rows, Cols: size.Columns})
+	}
+	if err := cmp.Or(terminal.Chown(int(j.Account.UID), -1), resize(*t.open.Terminal)); err != nil {
+		return system.Child{}, errors.Join(err, master.Close())
+	}
+	// Reading fails once no process has the terminal open.
+	t.flowing.Go(func() { _, _ = io.Copy(t.Stdout, master) })
+	resizing.Go(func() {
+		for size, err := t.NextSize(); err == nil; size, err = t.NextSize() {
+			_ = resize(size) // The job may have ended.
+		}
+	})
+	go func() {
+		_, _ = io.Copy(master, t.Stdin)
+		resizing.Wait()
+		_ = master.Close()
+	}()
+	p.files, p.terminal = []*os.File{terminal, terminal, terminal}, true
+	return j.start(p)
+}
+
+// dismiss tells an interactive job's client how the job ended.
+func (t *tasks) dismiss(outcome model.Outcome, why string) {
+	if t.client == nil {
+		return
+	}
+	exit := stream.Exit{Status: outcome.Code}
+	if outcome.Signal != 0 {
+		exit.Status = 128 + outcome.Signal
+	}
+	if outcome.Cause != model.Exited {
+		exit = stream.Exit{Status: cmp.Or(exit.Status, 1), Error: cmp.Or(why, outcome.Detail, "the job was deleted")}
+	}
+	defer time.AfterFunc(lastWords, func() { _ = t.client.Close() }).Stop()
+	t.client.flowing.Wait()
+	t.client.Finish(exit)
+	<-t.client.CloseChan()
+}

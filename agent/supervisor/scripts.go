@@ -1,0 +1,122 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/system"
+)
+
+// siteScript is a prologue or an epilogue in the configuration directory.
+type siteScript struct {
+	name    string
+	asOwner bool
+}
+
+// siteScripts is TORQUE's set: NAME and NAME.user on the first node, and NAME.parallel on the others.
+func (j *job) siteScripts(name string) []siteScript {
+	if j.isFirst() {
+		return []siteScript{{name, false}, {name + ".user", true}}
+	}
+	return []siteScript{{name + ".parallel", false}}
+}
+
+func (j *job) prologue() error {
+	for _, script := range j.siteScripts("prologue") {
+		switch status, err := j.runSiteScript(j.stopped, script, func() []string { return j.scriptArgs(nil) }); {
+		case err != nil:
+			return err
+		case status == 1:
+			return blame(model.BadLaunch, fmt.Errorf("the %s aborted the job", script.name))
+		case status != 0:
+			return blame(Retry, fmt.Errorf("the %s exited with %d", script.name, status))
+		}
+	}
+	return nil
+}
+
+// epilogue cannot change how the job ended.
+func (j *job) epilogue(outcome model.Outcome) {
+	for _, script := range slices.Backward(j.siteScripts("epilogue")) {
+		status, err := j.runSiteScript(context.Background(), script, func() []string { return j.scriptArgs(&outcome) })
+		if j.remark(err); status != 0 {
+			j.remark(fmt.Errorf("the %s exited with %d", script.name, status))
+		}
+	}
+	j.kill(outcome)
+}
+
+// scriptArgs is the 8 arguments of a prologue or, given an outcome, the 11 of an epilogue.
+func (j *job) scriptArgs(outcome *model.Outcome) []string {
+	var asked []string
+	for _, value := range j.Spec.Resources {
+		asked = append(asked, value.String())
+	}
+	who, limits := []string{j.Run.Job.On(j.Server), j.Account.Name, j.Spec.Group, j.Name}, strings.Join(asked, ",")
+	if outcome == nil {
+		return append(who, limits, j.Spec.Queue, j.Spec.Account, j.file(scriptFile))
+	}
+	u := model.Or(model.Usage{}, outcome.Usage)
+	used := fmt.Sprintf("cput=%s,mem=%dkb,vmem=%dkb,walltime=%s", resource.FormatDuration(u.CPUMillis/1000), u.Mem>>10, u.VMem>>10, resource.FormatDuration(u.WallMillis/1000))
+	status, _ := outcome.TorqueStatus(true)
+	return append(who, strconv.Itoa(outcome.Session), limits, used, j.Spec.Queue, j.Spec.Account, strconv.Itoa(status), j.file(scriptFile))
+}
+
+// scriptEnvironment has nothing that the user chose, beyond the job's own attributes.
+func (j *job) scriptEnvironment(asOwner bool) []string {
+	variables := slices.Concat(j.identity(), j.locality(0, 1), []string{"PBS_MSHOST=" + j.Shares[0].Node, "PBS_O_WORKDIR=" + j.Spec.WorkDir,
+		"PBS_RESOURCE_NODES=" + j.Spec.Resources.Get(resource.Nodes).Text})
+	if !asOwner {
+		// Root's programs must not take the user's home, shell or TMPDIR for their own.
+		variables = slices.DeleteFunc(variables, func(entry string) bool {
+			return !strings.HasPrefix(entry, "PBS_") && !strings.HasPrefix(entry, "CUDA_")
+		})
+	}
+	return append(variables, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "PBS_TMPDIR="+j.tmpDir)
+}
+
+// runSiteScript gives 0 for a script that does not exist.
+func (j *job) runSiteScript(ctx context.Context, script siteScript, args func() []string) (status int, err error) {
+	path := filepath.Join(j.Etc, script.name)
+	if err := system.CheckTrusted(path); errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	attributes := &os.ProcAttr{Dir: j.Etc, Env: j.scriptEnvironment(script.asOwner), Sys: &syscall.SysProcAttr{Setsid: true},
+		Files: []*os.File{os.Stdin, cmp.Or(j.output.stdout, os.Stderr), cmp.Or(j.output.stderr, os.Stderr)}}
+	if script.asOwner {
+		attributes.Dir, attributes.Sys.Credential = j.startDir(), j.Account.Credential()
+	} else {
+		// The job's umask is the user's choice.
+		defer syscall.Umask(syscall.Umask(0o022))
+	}
+	child, err := j.children.Start(path, append([]string{path}, args()...), attributes)
+	if err != nil && script.asOwner {
+		return 0, blame(Retry, err)
+	} else if err != nil {
+		return 0, err
+	}
+	select {
+	case exit := <-child.Exited:
+		return system.ShellStatus(exit), nil
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	case <-time.After(j.Settings.ScriptTimeout.Duration()):
+		err = blame(Retry, fmt.Errorf("the %s ran for more than %d seconds", script.name, j.Settings.ScriptTimeout))
+	}
+	_ = syscall.Kill(-child.PID, syscall.SIGKILL) // The rest goes with the job's processes.
+	return 0, err
+}

@@ -1,0 +1,49 @@
+package server
+
+import (
+	"net"
+
+	"purser/core/carry"
+	"purser/core/ledger"
+	"purser/core/link"
+	"purser/core/model"
+)
+
+// serveCarry moves one file for the first node of a run. Whose it is and where it goes come from the job.
+func (s *server) serveCarry(peer link.Peer, node *carry.Conn) {
+	item, err := carry.Hear[carry.Item](node)
+	if err != nil {
+		return
+	}
+	// In every case, the node hears how it went and puts that in the job's comment.
+	switch order, host, err := s.carryOrder(peer, item); {
+	case err != nil:
+		_ = node.Verdict(err)
+	case host == order.Server:
+		_ = carry.Serve(node, order, &s.users)
+	default:
+		var raw net.Conn
+		if raw, err = s.agents.open(host); err != nil {
+			_ = node.Verdict(err)
+			return
+		}
+		other := carry.NewConn(raw)
+		defer other.Close()
+		if carry.Tell(other, order) == nil {
+			carry.Splice(node, other)
+		}
+	}
+}
+
+func (s *server) carryOrder(peer link.Peer, item carry.Item) (order carry.Order, host string, err error) {
+	view := s.store.View()
+	if _, err := enrolled(view, peer); err != nil {
+		return order, "", err
+	}
+	if holding, held := view.Ledger.Node(peer.Host).Find(item.Run); !held || holding.Index > 0 || holding.Status == ledger.Fenced {
+		return order, "", model.Errorf(model.Forbidden, "%s does not run the script of %s", peer.Host, item.Run)
+	}
+	job := view.Jobs.Get(item.Run.Job)
+	stage, err := item.Stage(job.Spec)
+	return carry.Order{Item: item, Server: view.Server.Name, Spec: job.Spec, Append: job.Losses > 0}, stage.Host, err
+}

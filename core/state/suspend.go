@@ -1,0 +1,85 @@
+package state
+
+import (
+	"slices"
+
+	"purser/core/ledger"
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+// controlRuns signals, suspends or resumes a running job, or the running members of an array.
+func (s *State) controlRuns(c *Control, named *model.Job) error {
+	jobs := []*model.Job{named}
+	if named.Array != nil {
+		jobs = slices.Collect(s.Members(named.ID.Seq))
+	}
+	err := model.Errorf(model.WrongState, "the job is %s", named.State())
+	for _, job := range jobs {
+		if job.Phase == model.Active && (c.Indices == nil || c.Indices.Has(job.ID.Index)) && s.controlRun(c, *job) {
+			err = nil
+		}
+	}
+	return err
+}
+
+func (s *State) controlRun(c *Control, job model.Job) (changed bool) {
+	switch suspended := job.Pause.Since != 0; {
+	case c.Action == Signal:
+		job.Signals = job.Signals.With(c.Signal)
+		s.Ledger.Notify(job.Run())
+	case c.Action == Resume && suspended:
+		job.Pause.Resuming, job.Comment = true, "Resuming as soon as its cores are free"
+		s.Ledger.SetStatus(job.Run(), ledger.Resuming)
+	case c.Action == Suspend && (!suspended || job.Pause.Resuming):
+		if !suspended {
+			job.Pause.Count, job.Pause.Since = job.Pause.Count+1, s.now
+		}
+		job.Pause.Resuming, job.Comment = false, "Suspended by "+c.User
+		s.Ledger.SetStatus(job.Run(), ledger.Suspended)
+		s.Revisions.Freed++
+	default:
+		return false
+	}
+	s.put(job)
+	return true
+}
+
+// Frozen is a node's word that a run's processes there have stopped for one suspension.
+type Frozen struct {
+	Node  string      `json:"node"`
+	Run   model.RunID `json:"run"`
+	Count int         `json:"count"`
+}
+
+// Confirms tells whether the word is news, and is about the present suspension.
+func (s *State) Confirms(c *Frozen) bool {
+	holding, held := s.Ledger.Node(c.Node).Find(c.Run)
+	return held && holding.Status == ledger.Suspended && !holding.Lent && s.Jobs.Get(c.Run.Job).Pause.Count == c.Count
+}
+
+func (s *State) frozen(c *Frozen) {
+	if s.Confirms(c) {
+		s.Ledger.Lend(c.Run, c.Node)
+		s.Revisions.Freed++
+	}
+}
+
+// resumeWaiting follows every command, so that freed cores reach their owner before the scheduler sees them.
+func (s *State) resumeWaiting() {
+	for _, id := range slices.Collect(s.resuming.Keys()) {
+		job := *s.Jobs.Get(id)
+		var lent resource.Bundle
+		for index := range s.Ledger.Allocation(job.Run()).Lent.All() {
+			lent.Cores += job.Shares[index].Amounts.Cores
+		}
+		short := slices.ContainsFunc([]Pool{s.ServerPool(), s.QueuePool(job.Spec.Queue)}, func(pool Pool) bool {
+			_, short := pool.Policy.Short(pool.Taken, lent)
+			return short
+		})
+		if !short && s.Ledger.Resume(job.Run()) {
+			job.Pause, job.Comment = model.Pause{Count: job.Pause.Count, Before: job.Pause.Before + s.now - job.Pause.Since}, ""
+			s.put(job)
+		}
+	}
+}
