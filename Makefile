@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 # TESTFLAGS=-race also builds the binary under test with the race detector.
 TESTFLAGS ?=
 
-.PHONY: build install demo test lint clean
+.PHONY: build install demo test test-system test-guest lint clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/system.version=$(VERSION)' -o bin/purser .
@@ -21,6 +21,15 @@ TEST = $(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -trimpath -
 
 test:
 	$(TEST) ./...
+
+# These two need root on Debian, and install what they need.
+test-system:
+	tests/beds/prepare hosts
+	$(TEST) -tags system -skip TestGuest -parallel 4 ./tests/system
+
+test-guest:
+	tests/beds/prepare guest
+	CGO_ENABLED=0 go test -trimpath -count=1 -v -timeout 40m -tags system -run TestGuest ./tests/system
 
 lint:
 	go build ./...

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -134,7 +135,8 @@ For pam_exec. In /etc/pam.d/sshd, with the second line after pam_systemd:
 		case stage != "account":
 			return errors.New("this is for the account and session stages of pam_exec")
 		}
-		if err := agent.Admit(settings, user, adopt); err != nil {
+		// pam_exec passes on the login's variables, not a PATH to trust.
+		if err := cmp.Or(os.Setenv("PATH", "/usr/bin:/bin"), agent.Admit(settings, user, adopt)); err != nil {
 			c.Printf("Access denied: %s\n", console.Printable(err.Error()))
 			return console.Exit(1)
 		}

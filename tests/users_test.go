@@ -7,19 +7,14 @@ import (
 	"purser/tests/harness"
 )
 
-// as runs commands as one of the accounts that every Linux system has.
-func as(shell harness.Shell, user string) harness.Shell {
-	shell.Prefix = []string{"setpriv", "--reuid", user, "--regid", shell.Run("id -g " + user), "--init-groups"}
-	return shell
-}
-
 func TestUsersAreKeptApart(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {
 		t.Skip("acting as two users needs root; the state machine's tests cover the same rules")
 	}
 	c := harness.Start(t, "--nodes 2", harness.Quick)
-	owner, other := as(c.Shell, "daemon"), as(c.Shell, "bin")
+	// Every Linux system has these two accounts.
+	owner, other := c.As("daemon"), c.As("bin")
 	job := owner.Submit("-S /bin/sh -l nodes=node01 -v SECRET=hidden -o out", `id -un; dirname $0 >dir; chmod 644 dir; `+gate)
 	c.PID(job + ".pid")
 	c.Expect("stat -c %U out; cat out", 0, `\Adaemon\ndaemon\n\z`)

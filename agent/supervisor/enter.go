@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -103,7 +104,7 @@ func (j *job) start(p program) (system.Child, error) {
 	}
 	near, far := os.NewFile(uintptr(pair[0]), "entry"), os.NewFile(uintptr(pair[1]), "entry")
 	defer near.Close()
-	attributes.Files = append(p.files[:3:3], far)
+	attributes.Files = append(slices.Clip(p.files), far)
 	child, err := j.fork("/proc/self/exe", []string{"purser", EnterFlag}, attributes)
 	if err = cmp.Or(err, far.Close()); err != nil {
 		_ = far.Close()

@@ -74,6 +74,8 @@ func (j *job) mpiDefaults() []string {
 	variables := []string{
 		"OMPI_MCA_plm_rsh_agent=" + launcher, "PRTE_MCA_plm_ssh_agent=" + launcher, "OMPI_MCA_plm=^tm", "OMPI_MCA_ras=^tm", "PRTE_MCA_plm=^tm",
 		"HYDRA_LAUNCHER=rsh", "HYDRA_LAUNCHER_EXEC=" + launcher, "I_MPI_HYDRA_BOOTSTRAP=rsh", "I_MPI_HYDRA_BOOTSTRAP_EXEC=" + launcher,
+		// pbs_rsh carries the environment already. MPICH would overwrite it with the first node's GPUs.
+		"HYDRA_ENV=none",
 	}
 	if !j.group.Pins() || len(j.CPUs) == 0 {
 		// Outside a cpuset, Open MPI binds every job's ranks from core 0.

@@ -40,7 +40,7 @@ func (j *job) freeze() bool {
 	processes := j.processes()
 	system.Signal(processes, syscall.SIGSTOP)
 	// One that is held in the kernel will stop before it runs again.
-	return !slices.ContainsFunc(processes, func(p system.Process) bool { return !strings.Contains("TtD", p.State) })
+	return !slices.ContainsFunc(processes, func(p system.Process) bool { return !strings.ContainsAny(p.State, "TtD") })
 }
 
 func (j *job) thaw() {

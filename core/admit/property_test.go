@@ -97,9 +97,15 @@ func (w *world) checkBookings(entry []byte, started bool, start *state.Start) {
 			if a.Clean.Has(i) {
 				continue
 			}
+			if a.Lent.Has(i) {
+				share.Amounts.Cores = 0
+			}
 			used[share.Node] = used[share.Node].Plus(share.Amounts, 1)
 			for kind, set := range map[string]resource.Set{"slot": share.Slots, "gpu": share.GPUs} {
 				for n := range set.All() {
+					if kind == "slot" && a.Lent.Has(i) {
+						break
+					}
 					name := fmt.Sprint(share.Node, kind, n)
 					if owner[name] {
 						w.Fatalf("after %s: %s is granted twice", entry, name)
@@ -172,6 +178,23 @@ func (w *world) control() {
 	}
 }
 
+func (w *world) suspend(node string) {
+	run := oneOf(w, w.runs[max(len(w.runs)-4, 0):]...)
+	switch action := oneOf(w, state.Suspend, state.Suspend, state.Resume, state.Signal); {
+	case w.IntN(15) == 0:
+		w.apply(state.Command{Halt: &state.Halt{Run: run, Outcome: model.Outcome{Cause: model.OverCPUTime}, Fence: w.IntN(2) == 0}})
+	case w.IntN(14) == 0:
+		w.apply(state.Command{Health: &state.Health{Node: node, Ailment: oneOf(w, "", "", "ERROR")}})
+	default:
+		w.apply(state.Command{Control: &state.Control{Action: action, Jobs: []model.JobID{run.Job}, Operator: true}})
+		for _, node := range nodeNames {
+			if confirmed := (&state.Frozen{Node: node, Run: run, Count: oneOf(w, 1, 1, 2)}); w.state.Confirms(confirmed) {
+				w.apply(state.Command{Frozen: confirmed})
+			}
+		}
+	}
+}
+
 func (w *world) schedule() {
 	presence := sched.Presence{Up: func(string) bool { return true }}
 	plan := w.scheduler.Plan(w.state, presence)
@@ -220,7 +243,9 @@ func (w *world) step() {
 		w.schedule()
 	case dice < 46 && len(w.plans) > 0:
 		w.apply(state.Command{Start: &state.Start{Job: w.anyJob(), Placements: oneOf(w, w.plans...).Placements}})
-	case dice < 75 && len(w.runs) > 0:
+	case dice < 60 && len(w.runs) > 0:
+		w.suspend(node)
+	case dice < 78 && len(w.runs) > 0:
 		run := oneOf(w, w.runs...)
 		if holdings := w.state.Ledger.Node(node).Holdings; len(holdings) > 0 {
 			run = oneOf(w, holdings...).Run

@@ -1,0 +1,49 @@
+package carry
+
+import (
+	"archive/tar"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// A node chooses the names within a directory that it sends, and must get nothing else by that.
+func TestSenderCannotWriteOutsideItsDirectory(t *testing.T) {
+	for name, headers := range map[string][]tar.Header{
+		"parent":  {{Typeflag: tar.TypeDir, Name: "."}, {Name: "../escaped"}},
+		"link":    {{Typeflag: tar.TypeDir, Name: "."}, {Typeflag: tar.TypeSymlink, Name: "up", Linkname: ".."}, {Name: "up/escaped"}},
+		"no root": {{Name: "escaped"}},
+	} {
+		dir := t.TempDir()
+		near, far := net.Pipe()
+		verdict := make(chan error)
+		go func() {
+			sender := NewConn(far)
+			archive := tar.NewWriter(sender)
+			for _, header := range headers {
+				_ = archive.WriteHeader(&header) // The verdict shows any failure.
+			}
+			_ = sender.Verdict(archive.Close())
+			verdict <- sender.AwaitVerdict()
+		}()
+		err := NewConn(near).ReceiveTree(filepath.Join(dir, "target"), "own", 0o077)
+		if _, statErr := os.Stat(filepath.Join(dir, "escaped")); <-verdict == nil || err == nil || statErr == nil {
+			t.Errorf("%s: %v, %v", name, err, statErr)
+		}
+	}
+}
+
+func TestFileMayBeCopiedOntoItself(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "shared")
+	if err := os.WriteFile(path, make([]byte, 3<<20), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	near, far := net.Pipe()
+	sent := make(chan error)
+	go func() { sent <- NewConn(far).SendTree(path) }()
+	err := NewConn(near).ReceiveTree(path, "shared", 0o077)
+	if data, _ := os.ReadFile(path); err != nil || <-sent != nil || len(data) != 3<<20 {
+		t.Fatal(len(data), err)
+	}
+}

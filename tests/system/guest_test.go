@@ -1,0 +1,45 @@
+//go:build system
+
+package system
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"purser/tests/harness"
+)
+
+func beds() string { return cmp.Or(os.Getenv("PURSER_BEDS"), "/var/cache/purser-beds") }
+
+// TestGuest runs tests/beds/guest-checks under systemd, on an emulated machine of two
+// NUMA nodes, each with one core of two threads. It is slow, and has a make target of its own.
+func TestGuest(t *testing.T) {
+	for version, kernelOptions := range map[string]string{"v2": "", "v1": "systemd.unified_cgroup_hierarchy=0"} {
+		t.Run(version, func(t *testing.T) {
+			shell := harness.Outside(t)
+			checks, err := os.ReadFile("../beds/guest-checks")
+			harness.Check(t, err)
+			shell.Write("share/run", string(checks))
+			shell.Run("cp " + harness.Binary + " share && tar cf in.tar -C share . && truncate -s 64M out.tar")
+			qemu := exec.Command("timeout", "900", "qemu-system-x86_64", "-accel", "tcg", "-nodefaults", "-display", "none", "-no-reboot",
+				"-smp", "4,sockets=2,cores=1,threads=2", "-cpu", "Nehalem", "-m", "1G",
+				"-object", "memory-backend-ram,id=m0,size=512M", "-numa", "node,cpus=0-1,memdev=m0",
+				"-object", "memory-backend-ram,id=m1,size=512M", "-numa", "node,cpus=2-3,memdev=m1",
+				"-serial", "file:console", "-kernel", filepath.Join(beds(), "vmlinuz"),
+				"-append", "root=/dev/nvme0n1 rw rootwait console=ttyS0 quiet panic=-1 mitigations=off systemd.unit=bed.service systemd.mask=getty.target "+kernelOptions,
+				"-device", "nvme,serial=bed",
+				"-drive", "if=none,id=r,format=raw,snapshot=on,file="+filepath.Join(beds(), "guest.img"), "-device", "nvme-ns,drive=r,nsid=1",
+				"-drive", "if=none,id=i,format=raw,file=in.tar", "-device", "nvme-ns,drive=i,nsid=2",
+				"-drive", "if=none,id=o,format=raw,file=out.tar", "-device", "nvme-ns,drive=o,nsid=3")
+			qemu.Dir = shell.Dir
+			if output, err := qemu.CombinedOutput(); err != nil {
+				t.Fatalf("%v\n%s%s", err, output, shell.Try("tail console").Stdout)
+			}
+			t.Log(shell.Run("tar xf out.tar && cat log"))
+			shell.Expect("cat status; head -n 1 log", 0, `\A0\ncgroup `+version+`\n\z`)
+		})
+	}
+}
