@@ -79,7 +79,8 @@ func (a *agent) examine(ctx context.Context) {
 			a.log.Info("confinement", "cgroups", m.parent.String())
 		}
 		a.sweep(m.parent)
-		if m.ailment = checkHealth(ctx, settings); cannotConfine != nil {
+		badScript := supervisor.CheckScripts(a.config.Dir())
+		if m.ailment = cmp.Or(checkHealth(ctx, settings), badScript); cannotConfine != nil {
 			m.ailment = cannotConfine.Error()
 		}
 		if ctx.Err() == nil && !reflect.DeepEqual(m, old) {
@@ -87,7 +88,9 @@ func (a *agent) examine(ctx context.Context) {
 			a.changed.Raise()
 		}
 		for due := time.Now().Add(settings.HealthInterval.Duration()); time.Now().Before(due) && a.config.Get() == loaded && ctx.Err() == nil; {
-			system.Pause(ctx, time.Second)
+			if system.Pause(ctx, time.Second); supervisor.CheckScripts(a.config.Dir()) != badScript {
+				break
+			}
 		}
 	}
 }
@@ -147,7 +150,10 @@ func checkHealth(ctx context.Context, settings config.Agent) string {
 			return string(bytes.TrimSpace(line))
 		}
 	}
-	if _, exited := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !exited && !errors.Is(err, exec.ErrWaitDelay) {
+	// A shell exits with 126 or more for a command that it could not run, or that was killed.
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	exited = exited && exit.Exited() && exit.ExitCode() < 126
+	if ctx.Err() != nil || err != nil && !exited && !errors.Is(err, exec.ErrWaitDelay) {
 		return fmt.Sprint("ERROR the health check did not finish: ", cmp.Or(ctx.Err(), err))
 	}
 	return ""

@@ -120,6 +120,11 @@ func (a *agent) settle(record supervisor.Record) {
 	case !record.Begun:
 		outcome = model.Outcome{Cause: model.Postponed, Detail: "the launch was interrupted"}
 	}
+	for _, path := range record.Kept {
+		if _, err := os.Stat(path); err == nil {
+			outcome.Detail += "; output is kept in " + path
+		}
+	}
 	if err := a.dir.Bury(record, record.Boot == a.kernelBoot); err != nil {
 		a.log.Warn("cannot clear up after a run", "run", record.Run, "error", err)
 	}

@@ -72,6 +72,8 @@ func TestInteractiveCommand(t *testing.T) {
 	c.Finish("1", "-11")
 
 	c.Expect(`head -c 3000000 /dev/zero | qsub -I -S /bin/sh -x -- cat 2>/dev/null | wc -c`, 0, `\A3000000\n\z`)
+	// The reader takes nothing until the command has ended, and for longer than a killed job's client may.
+	c.Expect(`qsub -I -d . -S /bin/sh -x 'head -c 330000 /dev/zero; touch written' 2>/dev/null </dev/null | (until [ -e written ]; do sleep 0.05; done; sleep 6; wc -c)`, 0, `\A330000\n\z`)
 	c.Expect("qsub -I", 1, "must be a terminal")
 	c.Expect("qsub -I -t 1-2 -x true", 235, "an array cannot be interactive")
 }

@@ -185,6 +185,8 @@ func (g *Group) makeDir(dir, forDir string) error {
 	err := os.Mkdir(dir, 0o755)
 	if errors.Is(err, fs.ErrExist) {
 		err = nil
+	} else if err == nil {
+		err = os.Chmod(dir, 0o755) // Runtimes read their limits here, whatever the job's umask.
 	}
 	// A new cpuset of version 1 is empty, and takes no process.
 	for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {

@@ -32,6 +32,8 @@ type program struct {
 	// files is the standard streams. With terminal, the first is the controlling one.
 	files    []*os.File
 	terminal bool
+	// evenIfClosed is for the site's scripts, which run after the job's own processes have gone.
+	evenIfClosed bool
 }
 
 // entry is what a process must do to itself in order to belong to a job.
@@ -96,7 +98,7 @@ func (j *job) start(p program) (system.Child, error) {
 	attributes := &os.ProcAttr{Files: p.files, Sys: &syscall.SysProcAttr{Setsid: true, Setctty: p.terminal}}
 	if e.Group == nil && len(e.CPUs)+len(e.Limits)+e.Nice == 0 {
 		attributes.Dir, attributes.Env, attributes.Sys.Credential = p.Dir, p.Env, e.Credential
-		return j.fork(p.Path, p.Argv, attributes)
+		return j.fork(p, attributes)
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -105,7 +107,8 @@ func (j *job) start(p program) (system.Child, error) {
 	near, far := os.NewFile(uintptr(pair[0]), "entry"), os.NewFile(uintptr(pair[1]), "entry")
 	defer near.Close()
 	attributes.Files = append(slices.Clip(p.files), far)
-	child, err := j.fork("/proc/self/exe", []string{"purser", EnterFlag}, attributes)
+	p.Path, p.Argv = "/proc/self/exe", []string{"purser", EnterFlag}
+	child, err := j.fork(p, attributes)
 	if err = cmp.Or(err, far.Close()); err != nil {
 		_ = far.Close()
 		return child, blame(model.Postponed, err)
@@ -121,13 +124,13 @@ func (j *job) start(p program) (system.Child, error) {
 	return system.Child{}, blame(model.NodeFault, errors.New(failed.Text))
 }
 
-func (j *job) fork(path string, argv []string, attributes *os.ProcAttr) (system.Child, error) {
+func (j *job) fork(p program, attributes *os.ProcAttr) (system.Child, error) {
 	j.starting.Lock()
 	defer j.starting.Unlock()
-	if j.closed {
+	if j.closed && !p.evenIfClosed {
 		return system.Child{}, blame(model.Stopped, errors.New("the job is ending"))
 	}
-	return j.children.Start(path, argv, attributes)
+	return j.children.Start(p.Path, p.Argv, attributes)
 }
 
 // Enter reads an entry from descriptor 3, and returns only if it fails.

@@ -78,7 +78,8 @@ func (j *job) startOnTerminal(t *task, p program) (system.Child, error) {
 }
 
 // dismiss tells an interactive job's client how the job ended.
-func (t *tasks) dismiss(outcome model.Outcome, why string) {
+func (j *job) dismiss(outcome model.Outcome, why string) {
+	t := &j.tasks
 	if t.client == nil {
 		return
 	}
@@ -89,7 +90,15 @@ func (t *tasks) dismiss(outcome model.Outcome, why string) {
 	if outcome.Cause != model.Exited {
 		exit = stream.Exit{Status: cmp.Or(exit.Status, 1), Error: cmp.Or(why, outcome.Detail, "the job was deleted")}
 	}
-	defer time.AfterFunc(lastWords, func() { _ = t.client.Close() }).Stop()
+	// A slow reader of a command that ended by itself has what is left of the walltime.
+	reading, hurry := context.WithCancel(j.stopped)
+	defer hurry()
+	if outcome.Cause != model.Exited {
+		hurry()
+	} else if j.Spec.Walltime() > 0 {
+		defer time.AfterFunc(j.walltime()-j.meter.wall(), hurry).Stop()
+	}
+	defer context.AfterFunc(reading, func() { time.AfterFunc(lastWords, func() { _ = t.client.Close() }) })()
 	t.client.flowing.Wait()
 	t.client.Finish(exit)
 	<-t.client.CloseChan()

@@ -42,10 +42,14 @@ type job struct {
 	output   output
 	tasks    tasks
 	meter    meter
+	// staged is the paths that stagein created.
+	staged []string
 	// remarks go into the job's comment.
 	remarks []string
 	// abandoned is set if a thread is stuck in a file system, so that the supervisor cannot be used again.
 	abandoned bool
+	// bequeathed is set once the record holds the epilogue.
+	bequeathed bool
 
 	// starting is held while a process starts, so that none starts once the job is closed.
 	starting sync.Mutex
@@ -122,7 +126,9 @@ func (j *job) execute() model.Outcome {
 	}
 	outcome.Code, outcome.Signal = j.decode(j.meter.exit)
 	// The kernel may have killed the shell, and at shutdown so may init, before the cause was known here.
-	if hidden := cmp.Or(j.outOfMemory(), j.interruption(outcome)); hidden != nil && outcome.Cause == model.Exited {
+	// A sister is stopped when the script ends, which the loss of a task may have caused.
+	natural := outcome.Cause == model.Exited || outcome.Cause == model.Stopped && !j.isFirst()
+	if hidden := cmp.Or(j.outOfMemory(), j.interruption(outcome)); hidden != nil && natural {
 		outcome.Cause, outcome.Detail = outcomeOf(hidden).Cause, hidden.Error()
 	}
 	outcome.Usage = j.finalUsage()
@@ -198,7 +204,7 @@ func (j *job) explain(outcome model.Outcome) {
 		why = "=>> PBS: job killed: " + why
 		j.output.say(why)
 	}
-	j.tasks.dismiss(outcome, why)
+	j.dismiss(outcome, why)
 }
 
 // tidy may follow a preparation that failed at any point.
@@ -212,9 +218,11 @@ func (j *job) tidy(outcome model.Outcome) {
 	j.remark(j.output.close())
 	if outcome.Session != 0 {
 		j.stageOut()
+	} else {
+		j.unstage()
 	}
 	j.deliverOutput()
-	if err := j.Dir.clear(Record{Run: j.Run, Account: &j.Account, Group: j.group, TmpDir: j.tmpDir}); err != nil {
+	if err := j.Dir.clear(Record{Run: j.Run, Account: &j.Account, Group: j.group, TmpDir: j.tmpDir, Sister: !j.isFirst()}); err != nil {
 		j.log.Warn("cannot clear up after a run", "run", j.Run, "error", err)
 	}
 }

@@ -1,9 +1,11 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -19,7 +21,22 @@ func (d Dir) Bury(record Record, sameBoot bool) error {
 		Empty(record.Group)
 		killByCookie(record.Cookie)
 	}
-	return d.clear(record)
+	return errors.Join(record.Epilogue.run(), d.clear(record))
+}
+
+func (e *Epilogue) run() error {
+	if e == nil || e.Path == "" {
+		return nil
+	} else if err := checkScript(e.Path); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), e.Timeout.Duration())
+	defer cancel()
+	script := exec.CommandContext(ctx, e.Path, e.Args...)
+	script.Dir, script.Env, script.Stdout, script.Stderr = filepath.Dir(e.Path), e.Env, os.Stderr, os.Stderr
+	script.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	script.Cancel = func() error { return syscall.Kill(-script.Process.Pid, syscall.SIGKILL) }
+	return script.Run()
 }
 
 // Empty returns when a group has no process.
@@ -62,10 +79,28 @@ func (d Dir) clear(record Record) error {
 		Empty(record.Group)
 		time.Sleep(time.Duration(attempt) * time.Millisecond)
 	}
-	if record.TmpDir != "" && syscall.Rmdir(record.TmpDir) != nil {
-		tmpErr = record.Account.Act(func() error { return removeTree(record.TmpDir) })
+	if record.TmpDir != "" {
+		tmpErr = removeTmpDir(record)
 	}
 	return errors.Join(groupErr, tmpErr, os.RemoveAll(d.job(record.Run)))
+}
+
+// claimSuffix names a file beside the TMPDIR of a job's first node. A sister that sees it shares the directory.
+const claimSuffix = ".first"
+
+func removeTmpDir(record Record) error {
+	var claim syscall.Stat_t
+	if syscall.Lstat(record.TmpDir+claimSuffix, &claim) != nil || claim.Uid != record.Account.UID {
+		if syscall.Rmdir(record.TmpDir) == nil {
+			return nil
+		}
+	} else if record.Sister {
+		return nil
+	}
+	return record.Account.Act(func() error {
+		_ = syscall.Unlink(record.TmpDir + claimSuffix) // Only a job of several nodes has one.
+		return removeTree(record.TmpDir)
+	})
 }
 
 // removeTree also removes directories that the job left read-only.

@@ -67,6 +67,13 @@ func (j *job) openStream(stream model.Stream) (file *os.File, err error) {
 	}
 	kept := filepath.Join(j.Dir.Undelivered(), FileName(j.Run)+"."+string(stream))
 	j.output.kept = append(j.output.kept, keptOutput{stream, kept, refusal})
+	var paths []string
+	for _, each := range j.output.kept {
+		paths = append(paths, each.path)
+	}
+	if err := j.Dir.Add(j.Run, Record{Kept: paths}); err != nil {
+		return nil, err
+	}
 	return j.createOwn(kept, os.O_APPEND, 0o600)
 }
 

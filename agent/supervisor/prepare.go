@@ -80,7 +80,7 @@ func (j *job) writeFiles() error {
 	if err := system.MakeDir(j.Dir.job(j.Run), 0o711); err != nil {
 		return err
 	}
-	err := errors.Join(j.writeOwn(nodeFile, nodes.Bytes(), 0o400), j.writeOwn(hostFile, hosts.Bytes(), 0o400), j.writeOwn(gpuFile, gpus.Bytes(), 0o400))
+	err := errors.Join(j.writeFixed(nodeFile, nodes.Bytes()), j.writeFixed(hostFile, hosts.Bytes()), j.writeFixed(gpuFile, gpus.Bytes()))
 	if err != nil || !j.isFirst() {
 		return err
 	}
@@ -88,6 +88,11 @@ func (j *job) writeFiles() error {
 		return fmt.Errorf("%s is on a file system mounted noexec", j.Dir.Jobs())
 	}
 	return err
+}
+
+// writeFixed makes a file that the job cannot change, because root's epilogue believes it.
+func (j *job) writeFixed(name string, data []byte) error {
+	return cmp.Or(os.WriteFile(j.file(name), data, 0o444), os.Chmod(j.file(name), 0o444))
 }
 
 // writeOwn makes a file that only the job's owner can read, in a directory that they cannot change.
@@ -145,7 +150,7 @@ func (j *job) confine() error {
 	}
 	// Every node uses one name, because MPI hands the first node's on. No other user can guess it.
 	j.tmpDir = filepath.Join(j.Settings.TmpDir, "pbs."+FileName(j.Run)+"."+string(model.HashOf([]byte("tmp" + j.Secret))[:8]))
-	if err := j.Dir.Add(j.Run, Record{Group: j.group, TmpDir: j.tmpDir}); err != nil || j.group == nil {
+	if err := j.Dir.Add(j.Run, Record{Group: j.group, TmpDir: j.tmpDir, Sister: !j.isFirst()}); err != nil || j.group == nil {
 		return err
 	}
 	return j.group.Create(limits)
@@ -153,6 +158,11 @@ func (j *job) confine() error {
 
 // makeTmpDir accepts one that another node has made, as it does where tmp_dir is shared.
 func (j *job) makeTmpDir() error {
+	if j.isFirst() && len(j.Shares) > 1 {
+		if claim, err := os.OpenFile(j.tmpDir+claimSuffix, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+			_ = claim.Close() // It is empty.
+		}
+	}
 	err := os.Mkdir(j.tmpDir, 0o700)
 	if stat := new(unix.Stat_t); errors.Is(err, fs.ErrExist) && unix.Lstat(j.tmpDir, stat) == nil {
 		if stat.Uid == j.Account.UID && stat.Mode&unix.S_IFMT == unix.S_IFDIR {

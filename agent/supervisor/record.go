@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"purser/agent/cgroup"
+	"purser/core/config"
 	"purser/core/link"
 	"purser/core/model"
 	"purser/core/users"
@@ -60,10 +61,23 @@ type Record struct {
 	Account *users.Account `json:"account,omitempty"`
 	Group   *cgroup.Group  `json:"group,omitempty"`
 	TmpDir  string         `json:"tmp_dir,omitempty"`
+	// Sister is true on all of a job's nodes but the first.
+	Sister bool `json:"sister,omitempty"`
+	// Kept is output that has yet to be carried to where it belongs.
+	Kept     []string  `json:"kept,omitempty"`
+	Epilogue *Epilogue `json:"epilogue,omitempty"`
 	// Begun is written before the job's first process can exist.
 	Begun   bool           `json:"begun,omitempty"`
 	Session int            `json:"session,omitempty"`
 	Outcome *model.Outcome `json:"outcome,omitempty"`
+}
+
+// Epilogue is how to run one. Path is empty once it has been run.
+type Epilogue struct {
+	Path    string         `json:"path"`
+	Args    []string       `json:"args,omitempty"`
+	Env     []string       `json:"env,omitempty"`
+	Timeout config.Seconds `json:"timeout,omitempty"`
 }
 
 // Create starts a run's record. It needs no sync: only a reboot could lose it,

@@ -14,6 +14,8 @@ import (
 	"purser/core/system"
 )
 
+const maxRestarts = 5
+
 // transfer moves one item, and tries again for as long as the head or the other host may be restarting.
 func (j *job) transfer(ctx context.Context, item carry.Item, move func(*carry.Conn) error) error {
 	identity, err := link.OpenIdentity(string(j.Dir))
@@ -21,6 +23,7 @@ func (j *job) transfer(ctx context.Context, item carry.Item, move func(*carry.Co
 		return err
 	}
 	item.Run = j.Run
+	since, restarts := time.Now(), 0
 	attempt := func() error {
 		raw, err := identity.DialCarry(ctx)
 		if err != nil {
@@ -33,9 +36,14 @@ func (j *job) transfer(ctx context.Context, item carry.Item, move func(*carry.Co
 		if err := conn.AwaitVerdict(); err != nil {
 			return err
 		}
-		return move(conn)
+		err = move(conn)
+		// A transfer that is cut short has made progress, but starts again from the beginning.
+		if restarts++; restarts <= maxRestarts {
+			since = time.Now()
+		}
+		return err
 	}
-	for since := time.Now(); ; system.Pause(ctx, time.Second) {
+	for ; ; system.Pause(ctx, time.Second) {
 		if err := attempt(); !model.HasCode(err, model.Unavailable) || time.Since(since) > carry.Patience || ctx.Err() != nil {
 			return err
 		}
@@ -53,7 +61,14 @@ func (j *job) stageIn() error {
 	for i, stage := range j.Spec.StageIn {
 		err := j.transfer(j.stopped, carry.Item{Kind: carry.StageIn, Index: i}, func(conn *carry.Conn) error {
 			return j.Account.Act(func() error {
-				return conn.ReceiveTree(j.localPath(stage), path.Base(j.paths().Expand(stage.Remote)), os.FileMode(model.Or(0o077, j.Spec.Umask)))
+				local, name := j.localPath(stage), path.Base(j.paths().Expand(stage.Remote))
+				if _, err := os.Lstat(local); err != nil {
+					j.staged = append(j.staged, local)
+				} else if _, err := os.Lstat(path.Join(local, name)); err != nil && j.Resumed {
+					// What is there is the last run's copy, and not a directory to copy into.
+					local, name = path.Dir(path.Clean(local)), path.Base(local)
+				}
+				return conn.ReceiveTree(local, name, os.FileMode(model.Or(0o077, j.Spec.Umask)))
 			})
 		})
 		if model.HasCode(err, model.Unavailable) {
@@ -63,6 +78,13 @@ func (j *job) stageIn() error {
 		}
 	}
 	return nil
+}
+
+// unstage removes the copies that were made for a run that never began, so that the next finds things as they were.
+func (j *job) unstage() {
+	for _, local := range j.staged {
+		j.remark(j.Account.Act(func() error { return removeTree(local) }))
+	}
 }
 
 // stageOut keeps the job's TMPDIR if that holds a result which could not be sent.

@@ -58,6 +58,10 @@ func (g Gate) parse(spec *model.Spec, given []api.ResourceText) (resource.List, 
 		if err != nil {
 			return nil, err
 		}
+		// A list of nodes is bounded by limits.job_nodes.
+		if err := model.CheckText(value.Text); err != nil && !resource.Shapes(value.Name) {
+			return nil, fmt.Errorf("%s: %w", value.Name, err)
+		}
 		switch definition := g.State.Catalog.Definition(value.Name); {
 		case definition.Restricted():
 			return nil, model.Errorf(model.BadValue, "%s cannot be asked for directly", value.Name)

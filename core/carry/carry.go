@@ -3,6 +3,7 @@
 package carry
 
 import (
+	"archive/tar"
 	"bufio"
 	"encoding/json"
 	"errors"
@@ -175,7 +176,7 @@ func (c *Conn) receiveOutput(path string, add bool, umask os.FileMode) error {
 	if err := c.Verdict(errors.Join(err, seekErr)); err != nil {
 		return err
 	}
-	err = c.receive(func(_ string, _ os.FileMode, contents io.Reader) error {
+	err = c.receive(func(_ *tar.Header, contents io.Reader) error {
 		_, err := io.Copy(file, contents)
 		return errors.Join(err, file.Sync())
 	})

@@ -2,6 +2,7 @@ package carry
 
 import (
 	"archive/tar"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -45,5 +46,27 @@ func TestFileMayBeCopiedOntoItself(t *testing.T) {
 	err := NewConn(near).ReceiveTree(path, "shared", 0o077)
 	if data, _ := os.ReadFile(path); err != nil || <-sent != nil || len(data) != 3<<20 {
 		t.Fatal(len(data), err)
+	}
+}
+
+func TestTreesArriveAsWithCp(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := errors.Join(os.MkdirAll("d/sub", 0o700), os.WriteFile("d/sub/a", []byte("a"), 0o600), os.WriteFile("d/z", []byte("z"), 0o600),
+		os.Symlink("nowhere", "d/dangling"), os.WriteFile("real", nil, 0o600), os.Symlink("real", "link")); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct{ from, to, arrives, absent string }{
+		{"d/sub", "d/sub", "d/sub/a", "d/sub/sub"},
+		{"d", "copy", "copy/sub/a", "copy/d"},
+		{"d", "copy", "copy/d/z", "copy/d/dangling"},
+		{"d/z", "link", "real", "z"},
+	} {
+		near, far := net.Pipe()
+		go func() { _ = NewConn(far).SendTree(c.from) }() // The receiver hears of any failure.
+		err := NewConn(near).ReceiveTree(c.to, filepath.Base(c.from), 0o077)
+		data, _ := os.ReadFile(c.arrives)
+		if _, absent := os.Lstat(c.absent); len(data) != 1 || absent == nil || (err != nil) != (c.from == "d") {
+			t.Errorf("%+v: %q, %v", c, data, err)
+		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"purser/core/model"
 	"purser/core/system"
 )
 
@@ -22,47 +23,85 @@ const maxDepth = 32
 // SendTree sends a file or a directory, following links, and waits to hear that it has arrived.
 func (c *Conn) SendTree(path string) error {
 	archive := tar.NewWriter(c)
-	failure := pack(archive, path, ".")
+	packer := packer{archive: archive}
+	failure := cmp.Or(packer.pack(path, "."), packer.skipped)
 	if err := archive.Close(); err != nil {
 		return interrupted(cmp.Or(failure, err))
 	}
 	return cmp.Or(c.Verdict(failure), c.AwaitVerdict())
 }
 
-func pack(archive *tar.Writer, path, name string) error {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return err
+// packer goes on past a file that it cannot read, and remembers the first.
+type packer struct {
+	archive *tar.Writer
+	skipped error
+}
+
+func (p *packer) pack(path, name string) error {
+	file, info, err := open(path)
+	if err == nil {
+		defer file.Close()
+		if strings.Count(name, "/") >= maxDepth {
+			return fmt.Errorf("%s lies more than %d directories deep", path, maxDepth)
+		} else if !info.Mode().IsRegular() && !info.IsDir() {
+			err = fmt.Errorf("%s is neither a file nor a directory", path)
+		}
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-		return err
-	case strings.Count(name, "/") >= maxDepth:
-		return fmt.Errorf("%s lies more than %d directories deep", path, maxDepth)
-	case info.Mode().IsRegular():
-		if err = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: int64(info.Mode().Perm()), Size: info.Size()}); err == nil {
-			_, err = io.CopyN(archive, file, info.Size())
+	if err != nil {
+		p.skipped = cmp.Or(p.skipped, err)
+		return nil
+	}
+	header := &tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: 0o777}
+	if name == "." {
+		header.PAXRecords = map[string]string{identityRecord: identity(info)}
+	}
+	if !info.IsDir() {
+		header.Typeflag, header.Mode, header.Size = tar.TypeReg, int64(info.Mode().Perm()), info.Size()
+		if err = p.archive.WriteHeader(header); err == nil {
+			_, err = io.CopyN(p.archive, file, info.Size())
 		}
 		return err
-	case !info.IsDir():
-		return fmt.Errorf("%s is neither a file nor a directory", path)
 	}
 	children, err := file.Readdirnames(0)
 	if err == nil {
-		err = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: 0o777})
+		err = p.archive.WriteHeader(header)
 	}
 	for _, child := range children {
 		if err == nil {
-			err = pack(archive, filepath.Join(path, child), filepath.Join(name, child))
+			err = p.pack(filepath.Join(path, child), filepath.Join(name, child))
 		}
 	}
 	return err
 }
 
+// open also makes a network file system refresh what it knows of the file.
+func open(path string) (*os.File, fs.FileInfo, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, info, nil
+}
+
+const identityRecord = "PURSER.identity"
+
+// identity is the same on two hosts that share a file, and by chance on no others.
+func identity(info fs.FileInfo) string {
+	stat := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprint(stat.Ino, stat.Size, stat.Ctim.Nano())
+}
+
+func isSame(path string, header *tar.Header) bool {
+	file, info, err := open(path)
+	return err == nil && file.Close() == nil && identity(info) == header.PAXRecords[identityRecord]
+}
+
 // receive reads to the end even after a failure, so that the sender gets to hear of it.
-func (c *Conn) receive(store func(name string, mode os.FileMode, contents io.Reader) error) (failure error) {
+func (c *Conn) receive(store func(*tar.Header, io.Reader) error) (failure error) {
 	for archive := tar.NewReader(c); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -71,7 +110,7 @@ func (c *Conn) receive(store func(name string, mode os.FileMode, contents io.Rea
 			return interrupted(err)
 		}
 		if failure == nil {
-			failure = store(header.Name, header.FileInfo().Mode()&(fs.ModeDir|fs.ModePerm), archive)
+			failure = store(header, archive)
 		}
 	}
 }
@@ -79,34 +118,67 @@ func (c *Conn) receive(store func(name string, mode os.FileMode, contents io.Rea
 // ReceiveTree stores what SendTree sent at a path or, as cp does, under its own
 // name if the path is a directory. Nothing that the sender says can lead outside it.
 func (c *Conn) ReceiveTree(path, ownName string, umask os.FileMode) error {
-	if strings.HasSuffix(path, "/") || system.IsDir(path) {
-		path = filepath.Join(path, ownName)
+	u := unpacker{path: path, ownName: ownName, umask: umask}
+	err := c.receive(u.add)
+	if u.tree != nil {
+		defer u.tree.Close()
 	}
-	var tree *os.Root
-	err := c.receive(func(name string, mode os.FileMode, contents io.Reader) (err error) {
-		if mode &^= umask; name != "." {
-			if tree == nil {
-				return errors.New("the sender's files are out of order")
-			}
-			return store(tree, name, mode, contents)
-		}
-		parent, err := os.OpenRoot(filepath.Dir(path))
-		if err != nil {
-			return err
-		}
-		defer parent.Close()
-		if err = store(parent, filepath.Base(path), mode, contents); err == nil && mode.IsDir() && tree == nil {
-			tree, err = os.OpenRoot(path)
-		}
-		return err
-	})
-	if tree != nil {
-		defer tree.Close()
+	if u.partial != "" && model.HasCode(err, model.Unavailable) {
+		_ = os.RemoveAll(u.partial) // The transfer is repeated.
+	} else if u.partial != "" {
+		err = cmp.Or(os.Rename(u.partial, u.path), err)
 	}
 	return c.Verdict(err)
 }
 
-// store renames a finished file into place, which is safe even if the two hosts share it.
+type unpacker struct {
+	path, ownName string
+	umask         os.FileMode
+	tree          *os.Root
+	// partial holds a new directory until it is complete, so that a second attempt does not copy into the first.
+	partial string
+	// shared means that source and destination are one, and there is nothing to do.
+	shared bool
+}
+
+func (u *unpacker) add(header *tar.Header, contents io.Reader) error {
+	mode := header.FileInfo().Mode() & (fs.ModeDir | fs.ModePerm) &^ u.umask
+	switch {
+	case u.shared:
+		return nil
+	case u.tree != nil:
+		return store(u.tree, header.Name, mode, contents)
+	case header.Name != ".":
+		return errors.New("the sender's files are out of order")
+	}
+	if u.shared = isSame(u.path, header) || isSame(filepath.Join(u.path, u.ownName), header); u.shared {
+		return nil
+	}
+	if strings.HasSuffix(u.path, "/") || system.IsDir(u.path) {
+		u.path = filepath.Join(u.path, u.ownName)
+	}
+	target, err := filepath.EvalSymlinks(u.path)
+	isNew := err != nil && mode.IsDir()
+	if isNew {
+		target = filepath.Join(filepath.Dir(u.path), ".purser-"+rand.Text())
+	} else if err != nil {
+		target = u.path
+	}
+	parent, err := os.OpenRoot(filepath.Dir(target))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	if err = store(parent, filepath.Base(target), mode, contents); err != nil || !mode.IsDir() {
+		return err
+	} else if isNew {
+		u.partial = target
+	}
+	u.tree, err = os.OpenRoot(target)
+	return err
+}
+
+// store renames a finished file into place.
 func store(root *os.Root, name string, mode os.FileMode, contents io.Reader) error {
 	if mode.IsDir() {
 		if info, err := root.Stat(name); err == nil && info.IsDir() {

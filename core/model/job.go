@@ -92,6 +92,8 @@ type Job struct {
 	// Runs counts attempts, and Losses those that vanished with a node or a supervisor.
 	Runs   int `json:"runs,omitempty"`
 	Losses int `json:"losses,omitempty"`
+	// Drained counts the nodes that went offline on failing to start the job.
+	Drained int `json:"drained,omitempty"`
 	// Begun is true once a node has confirmed that the script started. That is logged only if a job waits for it.
 	Begun bool `json:"begun,omitempty"`
 	// Started and Shares describe the present or final run.

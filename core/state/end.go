@@ -11,6 +11,8 @@ import (
 const (
 	// maxLosses stops a job that brings down its nodes from visiting all of them.
 	maxLosses = 5
+	// maxDrains does the same for a job that makes sound nodes look faulty.
+	maxDrains = 3
 	// maxBackoff is the longest wait, in seconds, before a postponed job is tried again.
 	maxBackoff = 60
 )
@@ -29,13 +31,16 @@ func (s *State) end(c *End) {
 	}
 	s.Ledger.Release(c.Run, c.Node)
 	s.Revisions.Freed++
-	if c.Outcome.Cause == model.NodeFault {
-		s.drain(c.Node, c.Outcome.Detail)
-	}
 	if holding.Status == ledger.Fenced {
 		return
 	}
 	job, outcome := *s.Jobs.Get(c.Run.Job), c.Outcome
+	if outcome.Cause == model.NodeFault && job.Drained >= maxDrains {
+		outcome.Cause = model.Postponed
+	} else if outcome.Cause == model.NodeFault {
+		job.Drained++
+		s.drain(c.Node, outcome.Detail)
+	}
 	job.Begun = job.Begun || holding.Index == 0 && (outcome.Session != 0 || outcome.Cause == model.Exited)
 	if outcome.Detail != "" {
 		outcome.Detail = c.Node + ": " + outcome.Detail
@@ -49,13 +54,18 @@ func (s *State) end(c *End) {
 }
 
 // merge keeps the first cause of a run's end, unless its script succeeded after all.
+// Running out of memory counts whenever it is reported.
 func merge(first *model.Outcome, outcome model.Outcome, holding ledger.Holding) *model.Outcome {
 	switch {
+	case holding.Index > 0 && outcome.Cause == model.OverMemory && first != nil && first.Cause == model.Exited:
+		merged := *first
+		merged.Cause, merged.Detail = outcome.Cause, outcome.Detail
+		return &merged
 	case holding.Index > 0 && !holding.Status.Live():
 		return first
 	case holding.Index > 0 && (outcome.Cause == model.Exited || outcome.Cause == model.Stopped):
 		return &model.Outcome{Cause: model.Lost, Detail: outcome.Detail}
-	case holding.Index == 0 && first != nil && !outcome.Succeeded():
+	case holding.Index == 0 && first != nil && (!outcome.Succeeded() || first.Cause == model.OverMemory):
 		outcome.Cause, outcome.Detail = first.Cause, first.Detail
 	}
 	return &outcome

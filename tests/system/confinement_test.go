@@ -120,3 +120,20 @@ func TestMissingUserDelaysAJob(t *testing.T) {
 	n1.Run("umount /etc/passwd")
 	head.Finish(job, "0")
 }
+
+func TestSisterRunsOutOfMemory(t *testing.T) {
+	t.Parallel()
+	n := harness.NewCluster(t, "tmp_dir = '"+harness.TempDir(t)+"'", "head", "n1", "n2")
+	ann := n.Hosts["head"].As("ann")
+	job := ann.Submit("-l nodes=2,pmem=64mb", "pbsdsh -n 1 dd if=/dev/zero of=/dev/null bs=400M count=1000")
+	ann.Finish(job, "-10")
+	ann.Expect("qstat -f -1 "+job, 0, "n2: out of memory")
+
+	// The sister ends first, and leaves the directory that the two share to the first node.
+	job = ann.Submit("-r n -l nodes=2 -W 'stageout=$TMPDIR/result@head:result'",
+		`trap 'sleep 1; echo precious >>$TMPDIR/result' TERM; echo $TMPDIR >where; chmod u+w $PBS_NODEFILE || sleep 600`)
+	ann.Until("pgrep -u ann -x sleep", `\d`)
+	ann.Run("qdel " + job)
+	ann.Await(job, "C")
+	ann.Expect("cat result; ls -d $(cat where)*", 2, "^precious$")
+}

@@ -48,7 +48,7 @@ func block(c *console.Console, id model.JobRef) error {
 	switch {
 	case detail.Outcome.Cause == model.Exited && detail.Outcome.Signal == 0:
 		return console.Exit(status)
-	case detail.Started == 0:
+	case detail.Started == 0 || detail.Outcome.Cause == model.BadLaunch:
 		status = neverRan
 	case status > 256:
 		status = 128 + status - 256
