@@ -2,6 +2,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -18,8 +19,8 @@ import (
 // Hardware is what the node offers. The configuration beats what is found.
 func Hardware(settings config.Agent, topology Topology, gpus int64) model.Hardware {
 	hardware := model.Hardware{Cores: topology.Cores(settings.Cores), Mem: int64(settings.Memory), GPUs: gpus, Domains: topology.Domains}
-	if memory, err := mem.VirtualMemory(); err == nil && hardware.Mem == 0 {
-		hardware.Mem = int64(memory.Total)
+	if memory, err := mem.VirtualMemory(); err == nil {
+		hardware.Mem, hardware.Swap = cmp.Or(hardware.Mem, int64(memory.Total)), int64(memory.SwapTotal)
 	}
 	hardware.Mem = max(hardware.Mem-int64(settings.ReservedMemory), 0)
 	return hardware
@@ -32,7 +33,8 @@ func Sample(hardware model.Hardware) *model.Telemetry {
 		text := unix.ByteSliceToString
 		t.Uname = fmt.Sprintf("%s %s %s %s %s", text(name.Sysname[:]), text(name.Nodename[:]), text(name.Release[:]), text(name.Version[:]), text(name.Machine[:]))
 	}
-	if memory, err := mem.VirtualMemory(); err == nil {
+	// The library gives zeros, and no error, for a file that it cannot read.
+	if memory, err := mem.VirtualMemory(); err == nil && memory.Total > 0 {
 		t.Memory = &model.Memory{Total: memory.Total, Available: memory.Available, SwapTotal: memory.SwapTotal, SwapFree: memory.SwapFree}
 	}
 	if average, err := load.Avg(); err == nil {

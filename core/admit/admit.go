@@ -3,8 +3,8 @@ package admit
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -13,7 +13,7 @@ import (
 	"purser/core/api"
 	"purser/core/config"
 	"purser/core/model"
-	"purser/core/sched"
+	"purser/core/resource"
 	"purser/core/state"
 )
 
@@ -35,53 +35,52 @@ type Gate struct {
 	Past func(model.JobID) (*model.Job, error)
 }
 
-// Submitter is who sent a job, as the head has established it.
-type Submitter struct {
-	User, Group, Host string
-	Root              bool
-}
-
 // Admit turns a submission into a command and the blobs that go with it.
-func (g Gate) Admit(who Submitter, s *api.Submission) (*state.Submit, model.Blobs, error) {
-	if err := cmp.Or(g.checkSizes(s), checkOptions(&s.Options), g.checkSubmitter(who, s)); err != nil {
-		return nil, nil, err
-	}
-	queue, err := g.chooseQueue(who, s)
+func (g Gate) Admit(who model.Person, s *api.Submission) (*state.Submit, model.Blobs, error) {
+	t, submit, err := g.receive(who, s)
 	if err != nil {
 		return nil, nil, err
 	}
-	// A job that ignores TERM runs on for this long, whatever its walltime.
-	if limit := max(model.Or(0, queue.KillDelay, g.State.Server.KillDelay), maxKillDelay); model.Or(0, s.KillDelay) > limit {
-		return nil, nil, model.Errorf(model.OverLimit, "-K is more than the limit of %d seconds (kill_delay)", limit)
+	blobs := model.Blobs{}
+	t.spec.Script, t.spec.Environment = blobs.Add(s.Script), blobs.Add(s.Environment)
+	if submit.Spec, err = g.enter(t, cmp.Or(s.Queue, g.State.Server.DefaultQueue)); err != nil {
+		return nil, nil, err
+	}
+	return submit, blobs, nil
+}
+
+// receive settles all that does not depend on the queue.
+func (g Gate) receive(who model.Person, s *api.Submission) (t ticket, submit *state.Submit, err error) {
+	if err := cmp.Or(g.checkSizes(s), checkOptions(&s.Options), g.checkSubmitter(who, s)); err != nil {
+		return t, nil, err
 	}
 	spec := &model.Spec{Options: s.Options, Owner: who.User, SubmitHost: who.Host}
-	spec.Name, spec.Queue, spec.Group = cmp.Or(s.Name, "STDIN"), queue.Name, who.Group
+	spec.Name, spec.Group = cmp.Or(s.Name, "STDIN"), who.Group
 	if len(spec.SubmitArgs) > maxSubmitArgs {
 		spec.SubmitArgs = strings.ToValidUTF8(spec.SubmitArgs[:maxSubmitArgs], "") + "..."
 	}
 	if s.MailUsers != "" || s.MailPoints != "" && s.MailPoints != "n" {
 		spec.Warnings = append(slices.Clip(spec.Warnings), "this server sends no mail")
 	}
-	submit := &state.Submit{Settings: g.State.Revisions.Settings, Spec: spec}
+	submit = &state.Submit{Settings: g.State.Revisions.Settings, Spec: spec}
 	if s.Hold {
 		submit.Holds = model.UserHold
 	}
-	if err := cmp.Or(g.settleResources(spec, queue, s.Resources), g.settleArray(submit, s.Array), g.settleStages(spec), settleInteractive(submit)); err != nil {
-		return nil, nil, err
+	if spec.Given, err = g.parse(spec, s.Resources); err != nil {
+		return t, nil, err
 	}
-	if model.Or(true, g.State.Server.RefuseUnrunnable) {
-		if why, never := sched.Impossible(g.State, spec); never {
-			return nil, nil, model.Errorf(model.OverLimit, "cannot locate feasible nodes: %s", why)
-		}
+	if _, err := g.build(spec.Given); err != nil {
+		return t, nil, err
 	}
-	if err := g.settleDependencies(submit, s); err != nil {
-		return nil, nil, err
+	if err := cmp.Or(g.checkCredentials(spec, who), g.settleArray(submit, s.Array), g.settleStages(spec), settleInteractive(submit)); err != nil {
+		return t, nil, err
 	}
-	request, err := json.Marshal(spec.Request)
-	blobs := model.Blobs{}
-	spec.Shape = string(model.HashOf(fmt.Append(request, spec.Interactive, spec.Queue))[:24])
-	spec.Script, spec.Environment = blobs.Add(s.Script), blobs.Add(s.Environment)
-	return submit, blobs, err
+	err = g.settleDependencies(submit, s)
+	t = ticket{spec: *spec, who: who, jobs: 1, held: s.Hold || len(submit.Depends)+submit.Awaits > 0, waiting: s.NotBefore != 0}
+	if submit.Array != nil {
+		t.jobs = submit.Array.Members.Len()
+	}
+	return t, submit, err
 }
 
 func (g Gate) checkSizes(s *api.Submission) error {
@@ -146,34 +145,46 @@ func namesOwnFile(file string) bool {
 	return slices.ContainsFunc([]string{"/dev/std", "/dev/fd/", "/proc/"}, func(prefix string) bool { return strings.HasPrefix(path.Clean(file), prefix) })
 }
 
-func (g Gate) checkSubmitter(who Submitter, s *api.Submission) error {
-	switch server := g.State.Server; {
+func (g Gate) checkSubmitter(who model.Person, s *api.Submission) error {
+	switch {
 	case s.User != "" && s.User != who.User:
 		return model.Errorf(model.BadUser, "%s cannot submit a job as %q", who.User, s.User)
-	case who.Root && !model.Listed(server.Roots, who.User, who.Host):
+	case s.Server != "" && !model.SameHost(s.Server, g.State.Server.Name):
+		return model.Errorf(model.UnknownQueue, "this server is %s, not %q", g.State.Server.Name, s.Server)
+	}
+	return g.checkPerson(who)
+}
+
+func (g Gate) checkPerson(who model.Person) error {
+	if who.Root && !model.Listed(g.State.Server.Roots, who.User, who.Host) {
 		return model.Errorf(model.BadUser, "root's jobs are refused unless acl_roots allows them")
-	case !server.Admits(who.User, who.Host):
-		return model.Errorf(model.Forbidden, "the server's acl_users does not admit %s@%s", who.User, who.Host)
+	}
+	if list, refused := g.State.Server.Refuses(who); refused {
+		return model.Errorf(model.Forbidden, "the server's acl_%s does not admit %s@%s", list, who.User, who.Host)
 	}
 	return nil
 }
 
-func (g Gate) chooseQueue(who Submitter, s *api.Submission) (*model.Queue, error) {
-	name := cmp.Or(s.Queue, g.State.Server.DefaultQueue)
-	switch queue := g.State.Queues.Get(name); {
-	case s.Server != "" && !model.SameHost(s.Server, g.State.Server.Name):
-		return nil, model.Errorf(model.UnknownQueue, "this server is %s, not %q", g.State.Server.Name, s.Server)
+// checkCredentials keeps users from choosing their own priority, or a fresh share.
+func (g Gate) checkCredentials(spec *model.Spec, who model.Person) error {
+	policy := &g.Config.Scheduler
+	name := spec.Given.Get(resource.QoS).Text
+	switch qos, known := policy.QoS[name]; {
 	case name == "":
-		return nil, model.Errorf(model.NoDefaultQueue, "the server has no default_queue; name a queue with -q")
-	case queue == nil:
-		return nil, model.Errorf(model.UnknownQueue, "there is no queue %q", name)
-	case !queue.Enabled:
-		return nil, model.Errorf(model.QueueDisabled, "queue %s is disabled", name)
-	case !queue.Admits(who.User, who.Host):
-		return nil, model.Errorf(model.Forbidden, "the acl_users of queue %s does not admit %s@%s", name, who.User, who.Host)
-	default:
-		return queue, nil
+	case len(policy.QoS) == 0:
+		spec.Warnings = append(slices.Clip(spec.Warnings), "qos is recorded, and has no effect")
+	case !known:
+		return model.Errorf(model.BadValue, "there is no qos %q; the nearest is %s", name, resource.Nearest(name, slices.Sorted(maps.Keys(policy.QoS))))
+	case len(qos.Users)+len(qos.Groups) > 0 && !model.Listed(qos.Users, who.User, who.Host) && !model.Lets(qos.Groups, who.In):
+		return model.Errorf(model.Forbidden, "qos %s is not for %s", name, who.User)
 	}
+	switch account, known := policy.Accounts[spec.Account]; {
+	case spec.Account != "" && !known && policy.FairShare.By == "account":
+		return model.Errorf(model.BadValue, "there is no account %q", spec.Account)
+	case len(account.Users) > 0 && !model.Listed(account.Users, who.User, who.Host):
+		return model.Errorf(model.Forbidden, "account %s is not for %s", spec.Account, who.User)
+	}
+	return nil
 }
 
 func (g Gate) settleArray(submit *state.Submit, text string) (err error) {

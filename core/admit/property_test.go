@@ -33,7 +33,10 @@ type world struct {
 	runs  []model.RunID
 }
 
-var nodeNames = []string{"a", "b", "c", "d"}
+var (
+	nodeNames = []string{"a", "b", "c", "d"}
+	settings  = &config.Config{Limits: config.DefaultLimits(), Scheduler: config.DefaultScheduler()}
+)
 
 func oneOf[T any](w *world, choices ...T) T { return choices[w.IntN(len(choices))] }
 
@@ -146,7 +149,7 @@ func (w *world) submit() {
 	for item := range strings.SplitSeq(oneOf(w, "ncpus=1", "ncpus=3", "nodes=2:ppn=2", "nodes=1:gpus=1", "nodes=a+b:ppn=2", "procs=5", "size=1", "mem=3gb",
 		"licence=2", "select=2:ncpus=1:mem=1gb+1:ncpus=2", "select=2:ncpus=1,place=scatter:excl", "select=3,place=pack,licence=1"), ",") {
 		name, value, _ := strings.Cut(item, "=")
-		s.Resources = append(s.Resources, api.ResourceText{Name: name, Value: value})
+		s.Resources = append(s.Resources, model.ResourceText{Name: name, Value: value})
 	}
 	switch w.IntN(8) {
 	case 0:
@@ -157,8 +160,8 @@ func (w *world) submit() {
 	case 3:
 		s.Awaits = w.IntN(2)
 	}
-	gate := Gate{State: w.state, Config: &config.Config{Limits: config.DefaultLimits()}, Past: func(model.JobID) (*model.Job, error) { return nil, nil }}
-	submit, _, err := gate.Admit(Submitter{User: oneOf(w, "ann", "ben"), Host: "head"}, &s)
+	gate := Gate{State: w.state, Config: settings, Past: func(model.JobID) (*model.Job, error) { return nil, nil }}
+	submit, _, err := gate.Admit(model.Person{User: oneOf(w, "ann", "ben"), Host: "head"}, &s)
 	if err != nil {
 		return
 	}
@@ -196,18 +199,18 @@ func (w *world) suspend(node string) {
 }
 
 func (w *world) schedule() {
-	presence := sched.Presence{Up: func(string) bool { return true }}
-	plan := w.scheduler.Plan(w.state, presence)
-	if fresh := new(sched.Scheduler).Plan(w.state, presence); !bytes.Equal(must(json.Marshal(plan)), must(json.Marshal(fresh))) {
+	in := sched.Inputs{State: w.state, Policy: &settings.Scheduler, Presence: sched.Presence{Up: func(string) bool { return true }}, Now: w.now}
+	plan := w.scheduler.Plan(in).Commands
+	if fresh := new(sched.Scheduler).Plan(in).Commands; !bytes.Equal(must(json.Marshal(plan)), must(json.Marshal(fresh))) {
 		w.Fatalf("a scheduler with a memory plans %v, and a new one %v", plan, fresh)
 	}
-	w.plans = append(w.plans, plan...)
-	for _, start := range plan {
-		if result := w.apply(state.Command{Start: &start}); result.Err != nil {
+	for _, command := range plan {
+		w.plans = append(w.plans, *command.Start)
+		if result := w.apply(command); result.Err != nil {
 			w.Fatalf("a fresh plan was refused: %v", result.Err)
 		}
 	}
-	explainer := sched.NewExplainer(w.state, presence.Up)
+	explainer := sched.NewExplainer(in)
 	for job := range w.state.Jobs.Values() {
 		if job.Phase == model.Pending && job.Array == nil {
 			if reason := explainer.Explain(job); reason == nil || reason.Text == "" || reason.Kind == model.AboutToStart && len(plan) == 0 {

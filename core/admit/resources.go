@@ -2,56 +2,69 @@ package admit
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
-	"purser/core/api"
 	"purser/core/model"
 	"purser/core/resource"
 )
 
-func (g Gate) settleResources(spec *model.Spec, queue *model.Queue, given []api.ResourceText) error {
-	list, err := g.parse(spec, given)
-	if err != nil {
-		return err
-	}
-	if _, err := g.build(list); err != nil {
-		return err
-	}
+// settleResources adds defaults to what was given, and applies the bounds. A
+// routing queue's defaults count as given, and the server's bounds wait for the destination.
+func (g Gate) settleResources(spec *model.Spec, queue *model.Queue) (err error) {
 	server := &g.State.Server.Policy
-	list = g.withDefaults(g.withDefaults(list, queue.Defaults), server.Defaults)
+	// A job that ignores TERM runs on for this long, whatever its walltime.
+	if limit := max(model.Or(0, queue.KillDelay, server.KillDelay), maxKillDelay); model.Or(0, spec.KillDelay) > limit && !queue.Route {
+		return model.Errorf(model.OverLimit, "-K is more than the limit of %d seconds (kill_delay)", limit)
+	}
+	chunked := func(list resource.List) resource.List {
+		return list.WithChunkDefaults(queue.Chunk).WithChunkDefaults(server.Chunk)
+	}
+	list := g.withDefaults(spec.Given, queue.Defaults)
+	if queue.Route {
+		spec.Given = list
+	}
+	list = g.withDefaults(list, server.Defaults)
 	// A maximum would mean nothing if a job could dodge it by naming no walltime.
 	for _, limits := range []resource.List{queue.Max, server.Max} {
 		if list.Get(resource.Walltime).Amount == 0 && limits.Has(resource.Walltime) {
 			list = list.With(limits.Get(resource.Walltime))
 		}
 	}
-	if spec.Request, err = g.build(list); err != nil {
+	if spec.Request, err = g.build(chunked(list)); err != nil {
 		return fmt.Errorf("with the defaults of queue %s: %w", queue.Name, err)
 	}
 	spec.Request.Exclusive = spec.Request.Exclusive || spec.Exclusive
 	if list.Has(resource.Procs) && spec.Request.Arrangement == resource.Free {
 		spec.Request.NodeLimit = cmp.Or(queue.Max.Get(resource.NodeCount).Amount, server.Max.Get(resource.NodeCount).Amount)
 	}
-	if nodes := spec.Request.MostNodes(); nodes > int64(g.Config.Limits.JobNodes) {
-		return model.Errorf(model.OverLimit, "%d nodes or chunks are more than the limit of %d (limits.job_nodes)", nodes, g.Config.Limits.JobNodes)
-	}
 	if list.Has(resource.Nodes) || list.Has(resource.Select) || list.Has(resource.WholeNodes) {
 		list = list.With(resource.Number(resource.NodeCount, resource.Long, spec.Request.MostNodes()))
 	}
 	spec.Resources = list
-	// A queue's own limit replaces the server's.
-	if err := checkBounds(spec, "queue "+queue.Name, &queue.Policy, &model.Policy{}); err != nil {
+	if err := cmp.Or(g.checkNodeCount(spec), checkBounds(spec, "queue "+queue.Name, &queue.Policy, &model.Policy{})); err != nil || queue.Route {
 		return err
 	}
+	// A queue's own limit replaces the server's.
 	return checkBounds(spec, "the server", server, &queue.Policy)
 }
+
+func (g Gate) checkNodeCount(spec *model.Spec) error {
+	if nodes := spec.Request.MostNodes(); nodes > int64(g.Config.Limits.JobNodes) {
+		return model.Errorf(model.OverLimit, "%d nodes or chunks are more than the limit of %d (limits.job_nodes)", nodes, g.Config.Limits.JobNodes)
+	}
+	return nil
+}
+
+// errBelowMinimum marks a refusal that asking for still less cannot cure.
+var errBelowMinimum = errors.New("")
 
 func (g Gate) build(list resource.List) (resource.Request, error) {
 	return g.State.Catalog.Build(list, g.Config.Scheduler.NodesAreTasks)
 }
 
-func (g Gate) parse(spec *model.Spec, given []api.ResourceText) (resource.List, error) {
+func (g Gate) parse(spec *model.Spec, given []model.ResourceText) (resource.List, error) {
 	var list resource.List
 	for _, item := range given {
 		value, err := g.State.Catalog.Parse(item.Name, item.Value)
@@ -129,7 +142,7 @@ func checkBounds(spec *model.Spec, owner string, policy, overriding *model.Polic
 			asked = spec.Request.FewestNodes()
 		}
 		if known && asked < limit.Amount && !overriding.Min.Has(limit.Name) {
-			return refuse("min", limit, asked)
+			return fmt.Errorf("%w%w", refuse("min", limit, asked), errBelowMinimum)
 		}
 	}
 	return nil

@@ -42,9 +42,9 @@ func Refuse(w http.ResponseWriter, err error) {
 	switch refusal.Code {
 	case model.Forbidden:
 		status = http.StatusForbidden
-	case model.UnknownJob, model.UnknownQueue, model.UnknownNode:
+	case model.UnknownJob, model.UnknownQueue, model.UnknownNode, model.UnknownReservation:
 		status = http.StatusNotFound
-	case model.WrongState, model.InUse, model.Stale:
+	case model.WrongState, model.InUse, model.Stale, model.CannotRun:
 		status = http.StatusConflict
 	case model.TooLarge:
 		status = http.StatusRequestEntityTooLarge

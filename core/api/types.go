@@ -44,19 +44,13 @@ type Submission struct {
 	// Server and User, if set, must be this server and the caller.
 	Server      string                `json:"server,omitempty"`
 	User        string                `json:"user,omitempty"`
-	Resources   []ResourceText        `json:"resources,omitempty"`
+	Resources   []model.ResourceText  `json:"resources,omitempty"`
 	Array       string                `json:"array,omitempty"`
 	Hold        bool                  `json:"hold,omitempty"`
 	Depends     []model.DependencyRef `json:"depends,omitempty"`
 	Awaits      int                   `json:"awaits,omitempty"`
 	Script      []byte                `json:"script"`
 	Environment model.Environment     `json:"environment,omitempty"`
-}
-
-// ResourceText is one item of -l.
-type ResourceText struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
 }
 
 // Submitted is the answer to a Submission.

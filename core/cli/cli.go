@@ -13,6 +13,7 @@ import (
 	"purser/core/api"
 	"purser/core/cli/admin"
 	"purser/core/cli/console"
+	"purser/core/cli/maui"
 	"purser/core/cli/pbs"
 	"purser/core/pbstext"
 	"purser/core/resource"
@@ -22,7 +23,9 @@ import (
 const usageStatus = 2
 
 // IsLink tells whether a name is that of a command which has a link of its own.
-func IsLink(name string) bool { return slices.Contains(names(pbs.Commands()), name) }
+func IsLink(name string) bool { return slices.Contains(names(linkedCommands()), name) }
+
+func linkedCommands() []console.Command { return append(pbs.Commands(), maui.Commands()...) }
 
 func names(commands []console.Command) (names []string) {
 	for _, command := range commands {
@@ -34,7 +37,7 @@ func names(commands []console.Command) (names []string) {
 // Main runs the command that args begins with, and returns its exit status.
 // more is the commands that need parts of Purser beyond core.
 func Main(args []string, etc fs.FS, more ...console.Command) int {
-	own, linked := append(admin.Commands(), more...), pbs.Commands()
+	own, linked := append(admin.Commands(), more...), linkedCommands()
 	if len(args) == 0 {
 		fmt.Fprint(os.Stderr, overview(own, linked))
 		return usageStatus

@@ -42,11 +42,6 @@ type Server struct {
 	Listen string `toml:"listen"`
 }
 
-// Scheduler is [scheduler].
-type Scheduler struct {
-	NodesAreTasks bool `toml:"nodes_are_tasks"`
-}
-
 // Limits is [limits].
 type Limits struct {
 	Script       Size `toml:"script"`
@@ -106,7 +101,7 @@ func Load(files ...string) (*Config, error) {
 	}
 	host, _, _ = strings.Cut(host, ".")
 	c := Config{Name: host, StateDir: "/var/lib/purser", Dialect: model.Torque, Server: Server{Listen: ":15100"}, Limits: DefaultLimits(),
-		Agent: defaultAgent()}
+		Scheduler: DefaultScheduler(), Agent: defaultAgent()}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -131,9 +126,12 @@ func (c *Config) decode(text string) error {
 		key := unknown[0].String()
 		return fmt.Errorf("line %d: unknown key %s; the nearest is %s", lineOf(text, key), key, nearestKey(key))
 	}
-	for _, rule := range c.rules() {
-		if !rule.holds && found.IsDefined(strings.Split(rule.key, ".")...) {
-			return fmt.Errorf("line %d: %s must be %s", lineOf(text, rule.key), rule.key, rule.wanted)
+	broken := slices.DeleteFunc(c.rules(), func(r rule) bool { return r.holds })
+	for _, key := range found.Keys() {
+		for _, rule := range broken {
+			if rule.key == key.String() {
+				return fmt.Errorf("line %d: %s must be %s", lineOf(text, rule.key), rule.key, rule.wanted)
+			}
 		}
 	}
 	return nil
@@ -148,7 +146,7 @@ type rule struct {
 func (c *Config) rules() []rule {
 	_, _, badAddress := net.SplitHostPort(c.Server.Listen)
 	const maxBlob = 256 << 20
-	return append(c.Agent.rules(), []rule{
+	return slices.Concat(c.Agent.rules(), c.Scheduler.rules(), []rule{
 		{"name", resource.ValidLabel(c.Name), "a host name"},
 		{"state_dir", filepath.IsAbs(c.StateDir), "an absolute path"},
 		{"dialect", c.Dialect.Check() == nil, `"torque" or "cplant"`},
@@ -158,8 +156,11 @@ func (c *Config) rules() []rule {
 		{"limits.array_members", c.Limits.ArrayMembers > 0, "at least 1"},
 		{"limits.job_nodes", c.Limits.JobNodes > 0, "at least 1"},
 		{"limits.dependencies", c.Limits.Dependencies > 0, "at least 1"},
-	}...)
+	})
 }
+
+// keyOf quotes the parts that need it.
+func keyOf(parts ...string) string { return toml.Key(parts).String() }
 
 // lineOf finds where a key is first defined. The decoder does not say, so this
 // searches for the shortest run of whole lines in which it sees the key.
@@ -192,8 +193,14 @@ func keysOf(table reflect.Type, prefix string) []string {
 		if field.Type.Kind() == reflect.Slice {
 			field.Type = field.Type.Elem()
 		}
+		if field.Anonymous {
+			keys = append(keys, keysOf(field.Type, prefix)...)
+		}
 		if name == "" {
 			continue
+		}
+		if field.Type.Kind() == reflect.Map && field.Type.Elem().Kind() == reflect.Struct {
+			name, field.Type = name+".NAME", field.Type.Elem()
 		}
 		if keys = append(keys, prefix+name); field.Type.Kind() == reflect.Struct {
 			keys = append(keys, keysOf(field.Type, prefix+name+".")...)

@@ -14,6 +14,7 @@ import (
 type Live struct {
 	files   []string
 	current atomic.Pointer[Config]
+	notify  atomic.Pointer[func()]
 }
 
 // Open fails on a bad file, because there is no earlier version to keep.
@@ -32,6 +33,9 @@ func (l *Live) Dir() string { return filepath.Dir(l.files[0]) }
 
 // Get returns a version that will not change.
 func (l *Live) Get() *Config { return l.current.Load() }
+
+// OnReload names the one function that is told of each new version. It must not block.
+func (l *Live) OnReload(notify func()) { l.notify.Store(&notify) }
 
 // Watch reloads each second, and at once on a signal, until ctx ends.
 func (l *Live) Watch(ctx context.Context, now <-chan os.Signal, log *slog.Logger) {
@@ -67,6 +71,9 @@ func (l *Live) adopt(next *Config, lastComplaint string, log *slog.Logger) (comp
 	if !reflect.DeepEqual(next, old) {
 		l.current.Store(next)
 		log.Info("configuration reloaded")
+		if notify := l.notify.Load(); notify != nil {
+			(*notify)()
+		}
 	}
 	return complaint
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"purser/core/resource"
 )
 
 // Audit recomputes every total from the allocations, the slow and obvious way,
@@ -15,10 +13,9 @@ func (l *Ledger) Audit() []string {
 	var total Totals
 	queues, nodes := map[string]Totals{}, map[string][]Holding{}
 	for a := range l.Allocations() {
-		out := a.Tokens
+		out := a.Out()
 		for index := range a.held() {
 			h := a.holding(index)
-			out = out.Plus(h.amounts().With(resource.NodeCount, 1), 1)
 			for _, other := range nodes[h.Share.Node] {
 				if h.clashes(other) {
 					findings = append(findings, fmt.Sprintf("run %s overlaps run %s on %s", a.Run, other.Run, h.Share.Node))

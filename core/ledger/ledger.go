@@ -37,6 +37,7 @@ type Allocation struct {
 	Shares      []model.Share   `json:"shares"`
 	Tokens      resource.Bundle `json:"tokens,omitzero"`
 	Exclusive   bool            `json:"exclusive,omitempty"`
+	SingleUser  bool            `json:"single_user,omitempty"`
 	Interactive bool            `json:"interactive,omitempty"`
 	Status      Status          `json:"status"`
 	// Lent is the shares whose nodes have confirmed a freeze. Others may use their cores.
@@ -51,7 +52,16 @@ func (a *Allocation) held() iter.Seq[int] {
 }
 
 func (a *Allocation) holding(index int) Holding {
-	return Holding{a.Run, index, &a.Shares[index], a.Status, a.Exclusive, a.Interactive, a.Lent.Has(index)}
+	return Holding{a.Run, index, &a.Shares[index], a.Status, a.Exclusive, a.SingleUser, a.Interactive, a.Lent.Has(index)}
+}
+
+// Out is what the allocation still keeps from a pool.
+func (a *Allocation) Out() resource.Bundle {
+	out := a.Tokens
+	for index := range a.held() {
+		out = out.Plus(a.holding(index).Amounts().With(resource.NodeCount, 1), 1)
+	}
+	return out
 }
 
 // Totals is what a queue or the whole cluster has out. Each share counts as one nodect.
@@ -220,7 +230,7 @@ func (l *Ledger) postAll(a *Allocation, sign int64) {
 
 func (l *Ledger) postShare(a *Allocation, index int, sign int64) {
 	holding, share := a.holding(index), &a.Shares[index]
-	l.post(a, holding.amounts().With(resource.NodeCount, 1), sign)
+	l.post(a, holding.Amounts().With(resource.NodeCount, 1), sign)
 
 	before := l.Node(share.Node)
 	i, _ := before.search(a.Run)

@@ -15,11 +15,11 @@ type Holding struct {
 	Share  *model.Share
 	Status Status
 
-	Exclusive, Interactive, Lent bool
+	Exclusive, SingleUser, Interactive, Lent bool
 }
 
-// amounts leaves out cores that are lent. Memory and GPUs never are.
-func (h Holding) amounts() resource.Bundle {
+// Amounts leaves out cores that are lent. Memory and GPUs never are.
+func (h Holding) Amounts() resource.Bundle {
 	if h.Lent {
 		return h.Share.Amounts.With(resource.Cores, 0)
 	}
@@ -35,15 +35,15 @@ type NodeUse struct {
 	Claimed resource.Set
 	// Exclusive means that no new run may come. Shared means that no exclusive one may.
 	Exclusive, Shared bool
-	// Batch and Interactive tell what kinds of job the node has.
-	Batch, Interactive bool
+	// These tell what kinds of job the node has.
+	Batch, Interactive, SingleUser bool
 }
 
 func sum(holdings []Holding) NodeUse {
 	use := NodeUse{Holdings: holdings}
 	var slots, gpus []resource.Span
 	for _, h := range holdings {
-		use.Totals, gpus = use.plus(h.Status, h.amounts(), 1), append(gpus, h.Share.GPUs...)
+		use.Totals, gpus = use.plus(h.Status, h.Amounts(), 1), append(gpus, h.Share.GPUs...)
 		if !h.Lent {
 			slots = append(slots, h.Share.Slots...)
 		} else if h.Status == Resuming {
@@ -51,6 +51,7 @@ func sum(holdings []Holding) NodeUse {
 		}
 		if !h.Lent || h.Status == Resuming {
 			use.Exclusive, use.Shared = use.Exclusive || h.Exclusive, true
+			use.SingleUser = use.SingleUser || h.SingleUser
 		}
 		if h.Status != Fenced {
 			use.Batch, use.Interactive = use.Batch || !h.Interactive, use.Interactive || h.Interactive

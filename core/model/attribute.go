@@ -95,6 +95,8 @@ type Table[T any] struct {
 	rows []attribute[T]
 	// obsolete names attributes of other systems that mean nothing here.
 	obsolete string
+	// moved names those whose place is in [scheduler].
+	moved string
 }
 
 // Fields lists the attributes that have a value.
@@ -120,7 +122,7 @@ func (t Table[T]) find(name string) (attribute[T], error) {
 		}
 		known = append(known, row.torque)
 	}
-	if slices.Contains(strings.Fields(t.obsolete), strings.ToLower(name)) {
+	if slices.Contains(strings.Fields(t.obsolete+" "+t.moved), strings.ToLower(name)) {
 		return attribute[T]{}, nil
 	}
 	return attribute[T]{}, Errorf(UnknownAttribute, "%s: no such attribute; the nearest is %s", name, resource.Nearest(name, known))
@@ -145,6 +147,8 @@ func (t Table[T]) Apply(object *T, edit Edit, catalog resource.Catalog) (notice 
 	switch {
 	case err != nil:
 		return "", err
+	case slices.Contains(strings.Fields(t.moved), strings.ToLower(edit.Attribute)):
+		return edit.FullName() + " is set in [scheduler] of purser.toml; skipped", nil
 	case row.torque == "":
 		return edit.FullName() + " has no effect in Purser; skipped", nil
 	case row.edit == nil:

@@ -165,18 +165,26 @@ func anyItem(string) error { return nil }
 // resourceRule refuses a value that would have no effect in a list of resources.
 type resourceRule func(resource.Catalog, resource.Value) error
 
-// resources is a setting such as resources_max. Sites write nodes for nodect,
-// and gpus for ngpus, wherever an amount is meant; amounts says that it is.
+// amountName lets sites write nodes for nodect, and gpus for ngpus, wherever an amount is meant.
+func amountName(name string) string {
+	switch name {
+	case resource.Nodes:
+		return resource.NodeCount
+	case resource.TorqueGPUs:
+		return resource.GPUs
+	}
+	return name
+}
+
+// resources is a setting such as resources_max. amounts says that it holds no layouts.
 func resources[T any](name string, field func(*T) *resource.List, amounts bool, rule resourceRule) attribute[T] {
 	return attribute[T]{
 		torque:       name,
 		hasResources: true,
 		show:         func(object *T) []Field { return resourceFields(*field(object), true) },
 		edit: func(object *T, edit Edit, catalog resource.Catalog) error {
-			if amounts && edit.Resource == resource.Nodes {
-				edit.Resource = resource.NodeCount
-			} else if amounts && edit.Resource == resource.TorqueGPUs {
-				edit.Resource = resource.GPUs
+			if amounts {
+				edit.Resource = amountName(edit.Resource)
 			}
 			values, err := editResources(*field(object), edit, catalog, rule)
 			if err == nil {

@@ -53,7 +53,10 @@ type Spec struct {
 	SubmitHost string           `json:"submit_host"`
 	Resources  resource.List    `json:"resources,omitempty"`
 	Request    resource.Request `json:"request"`
-	// Shape is equal for jobs that the scheduler cannot tell apart.
+	// Given is the resources before defaults were added.
+	Given resource.List `json:"given,omitempty"`
+	// Form is equal for jobs that ask the same of the same nodes, and Shape for those that the scheduler cannot tell apart at all.
+	Form        string `json:"form"`
 	Shape       string `json:"shape"`
 	Script      Hash   `json:"script"`
 	Environment Hash   `json:"environment"`
@@ -61,6 +64,35 @@ type Spec struct {
 
 // Walltime is zero for a job that has no limit.
 func (s *Spec) Walltime() int64 { return s.Resources.Get(resource.Walltime).Amount }
+
+// QoS is empty for a job that has none.
+func (s *Spec) QoS() string { return s.Resources.Get(resource.QoS).Text }
+
+// Asked is what one waiting job counts for in a limit.
+func (s *Spec) Asked() Tally {
+	return Tally{1, s.Request.Total().With(resource.NodeCount, s.Request.FewestNodes())}
+}
+
+// Granted is what a run counts for.
+func (s *Spec) Granted(shares []Share) Tally {
+	amounts := s.Request.Tokens.With(resource.NodeCount, int64(len(shares)))
+	for _, share := range shares {
+		amounts = amounts.Plus(share.Amounts, 1)
+	}
+	return Tally{1, amounts}
+}
+
+// Place is where a job stands among those of equal priority. qorder exchanges it.
+type Place struct {
+	// Since is when the job first could have started, and is zero until then.
+	Since Time  `json:"since,omitempty"`
+	Seq   int64 `json:"seq"`
+}
+
+// Compare puts the earlier first.
+func (p Place) Compare(other Place) int {
+	return cmp.Or(cmp.Compare(p.Since, other.Since), cmp.Compare(p.Seq, other.Seq))
+}
 
 // Phase is how far a job has come.
 type Phase string
@@ -89,6 +121,7 @@ type Job struct {
 	Created  Time   `json:"created"`
 	Modified Time   `json:"modified"`
 	Eligible Time   `json:"eligible,omitempty"`
+	Place    Place  `json:"place"`
 	// Runs counts attempts, and Losses those that vanished with a node or a supervisor.
 	Runs   int `json:"runs,omitempty"`
 	Losses int `json:"losses,omitempty"`

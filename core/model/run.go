@@ -31,7 +31,7 @@ func ExecHost(shares []Share) string {
 // Cause is why a run or a job ended.
 type Cause string
 
-// Nodes report all but the last.
+// Nodes report all but the last two.
 const (
 	// Exited means that the job ended by itself.
 	Exited Cause = "exited"
@@ -49,6 +49,8 @@ const (
 	// Lost means that a node or supervisor vanished under the job.
 	Lost             Cause = "lost"
 	DependencyFailed Cause = "dependency"
+	// Preempted runs are requeued.
+	Preempted Cause = "preempted"
 )
 
 // Usage is what a run has consumed.
@@ -77,7 +79,22 @@ type Pause struct {
 	Before Time `json:"before,omitempty"`
 	// Resuming is true while the run waits for its cores to come back.
 	Resuming bool `json:"resuming,omitempty"`
+	// For is the job that preempted it, if one did.
+	For *JobID `json:"for,omitempty"`
 }
+
+// Preemption is a way to take resources from a running job.
+type Preemption string
+
+// Suspending frees only cores.
+const (
+	BySuspending Preemption = "suspend"
+	ByRequeuing  Preemption = "requeue"
+	ByDeleting   Preemption = "delete"
+)
+
+// Suits is false where a job must never run twice.
+func (p Preemption) Suits(spec *Spec) bool { return p != ByRequeuing || !spec.NoRerun }
 
 // Signals is all that have been sent to a run. A node counts those it has delivered, so a repeat does no harm.
 type Signals struct {

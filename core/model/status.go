@@ -15,7 +15,8 @@ type Reason struct {
 // ReasonKind classifies a Reason.
 type ReasonKind string
 
-// Only NeverFits needs a change to the cluster or to the job.
+// NeverFits needs a change to the cluster or to the job, and NodesAway the return of
+// some nodes. Reserved means that there is room, which is kept for something else.
 const (
 	OnHold       ReasonKind = "held"
 	OnDependency ReasonKind = "dependency"
@@ -23,6 +24,10 @@ const (
 	Paused       ReasonKind = "paused"
 	AtLimit      ReasonKind = "limit"
 	NoRoom       ReasonKind = "resources"
+	Reserved     ReasonKind = "reserved"
+	NodesAway    ReasonKind = "nodes"
+	Routing      ReasonKind = "routing"
+	Refused      ReasonKind = "refused"
 	NeverFits    ReasonKind = "never"
 	AboutToStart ReasonKind = "next"
 )
@@ -51,23 +56,27 @@ type JobStatus struct {
 // JobDetail is the rest of a JobStatus.
 type JobDetail struct {
 	Options
-	Server     string        `json:"server"`
-	SubmitHost string        `json:"submit_host"`
-	Resources  resource.List `json:"resources,omitempty"`
-	Holds      Holds         `json:"holds"`
-	Depends    []Dependency  `json:"depends,omitempty"`
-	Awaits     int           `json:"awaits,omitempty"`
-	Array      string        `json:"array,omitempty"`
-	Created    Time          `json:"created"`
-	Modified   Time          `json:"modified"`
-	Eligible   Time          `json:"eligible,omitempty"`
-	Started    Time          `json:"started,omitempty"`
-	Ended      Time          `json:"ended,omitempty"`
-	Runs       int           `json:"runs,omitempty"`
-	Shares     []Share       `json:"shares,omitempty"`
-	Outcome    *Outcome      `json:"outcome,omitempty"`
-	Comment    string        `json:"comment,omitempty"`
-	Reason     *Reason       `json:"reason,omitempty"`
+	Server     string           `json:"server"`
+	SubmitHost string           `json:"submit_host"`
+	Resources  resource.List    `json:"resources,omitempty"`
+	Holds      Holds            `json:"holds"`
+	Depends    []Dependency     `json:"depends,omitempty"`
+	Awaits     int              `json:"awaits,omitempty"`
+	Array      string           `json:"array,omitempty"`
+	Created    Time             `json:"created"`
+	Modified   Time             `json:"modified"`
+	Eligible   Time             `json:"eligible,omitempty"`
+	Started    Time             `json:"started,omitempty"`
+	Ended      Time             `json:"ended,omitempty"`
+	Runs       int              `json:"runs,omitempty"`
+	Shares     []Share          `json:"shares,omitempty"`
+	Outcome    *Outcome         `json:"outcome,omitempty"`
+	Comment    string           `json:"comment,omitempty"`
+	Reason     *Reason          `json:"reason,omitempty"`
+	Standing   *Standing        `json:"standing,omitempty"`
+	Request    resource.Request `json:"request"`
+	// Routing is true of a job in a routing queue.
+	Routing bool `json:"routing,omitempty"`
 	// Environment is given only to the owner and to managers.
 	Environment Environment `json:"environment,omitempty"`
 }
@@ -107,7 +116,7 @@ type ServerStatus struct {
 	Version string `json:"version"`
 }
 
-// Telemetry is what an agent sees. It never decides where a job runs. Nil figures are unknown.
+// Telemetry is what an agent sees. It counts only under [scheduler.availability]. Nil figures are unknown.
 type Telemetry struct {
 	Uname    string   `json:"uname,omitempty"`
 	CPUs     int      `json:"cpus,omitempty"`
@@ -143,10 +152,11 @@ type NodeStatus struct {
 	// Up means that the agent is connected and holds no stray.
 	Up bool `json:"up"`
 	// Full means that no core is left to grant.
-	Full      bool          `json:"full,omitempty"`
-	Jobs      []NodeJob     `json:"jobs,omitempty"`
-	Assigned  resource.List `json:"resources_assigned,omitempty"`
-	Telemetry *Telemetry    `json:"telemetry,omitempty"`
+	Full         bool          `json:"full,omitempty"`
+	Jobs         []NodeJob     `json:"jobs,omitempty"`
+	Assigned     resource.List `json:"resources_assigned,omitempty"`
+	Telemetry    *Telemetry    `json:"telemetry,omitempty"`
+	Reservations []string      `json:"reservations,omitempty"`
 	// Reported is what the agent last said that it runs, at the time Heard.
 	Reported []ReportedJob `json:"reported,omitempty"`
 	Heard    Time          `json:"heard,omitempty"`

@@ -46,7 +46,8 @@ func JobTable() Table[JobStatus] {
 		derived("Variable_List", (*J).variableList),
 		derived("euser", func(j *J) string { return j.Owner }),
 		derived("egroup", func(j *J) string { return j.Detail.Group }),
-		derived("queue_type", func(*J) string { return "E" }),
+		derived("queue_type", func(j *J) string { return cmp.Or(textIf(j.Detail.Routing, "R"), "E") }),
+		derivedResources("estimated", (*J).estimated),
 		derived("comment", func(j *J) string { return j.Detail.Remark() }),
 		derived("warnings", func(j *J) string { return strings.Join(j.Detail.Warnings, "; ") }),
 		moment("etime", func(d *JobDetail) Time { return d.Eligible }),
@@ -95,6 +96,15 @@ func (j *JobStatus) used() resource.List {
 		used = append(used, resource.Number(resource.Walltime, resource.Duration, *j.Elapsed))
 	}
 	return used
+}
+
+// estimated is empty while the start is unknown.
+func (j *JobStatus) estimated() resource.List {
+	e := Or(Standing{}, j.Detail.Standing).Estimate
+	if e.Start == 0 {
+		return nil
+	}
+	return resource.List{{Name: "exec_vnode", Text: ExecVnode(e.Plots)}, {Name: "start_time", Text: e.Start.String()}}
 }
 
 func (j *JobStatus) depend() string {

@@ -33,6 +33,9 @@ func NodeTable() Table[NodeStatus] {
 			derived("status", (*N).statusLine),
 			text("note", func(n *N) *string { return &n.Note }).alias("comment").forOperators(),
 			slotCount("gpus", resource.GPUs),
+			text("queue", func(n *N) *string { return &n.Queue }),
+			scalar("sharing", func(n *N) *Sharing { return &n.Sharing }, func(s Sharing) string { return string(s) }, parseSharing),
+			derived("resv", func(n *N) string { return strings.Join(n.Reservations, ",") }),
 			available,
 			derivedResources("resources_assigned", func(n *N) resource.List { return n.Assigned }),
 		},
@@ -93,6 +96,19 @@ func hostResourcesOnly(catalog resource.Catalog, value resource.Value) error {
 		return Errorf(BadValue, "more than the limit of %d", maxSlots)
 	}
 	return nil
+}
+
+// parseSharing also takes the words of OpenPBS.
+func parseSharing(text string) (Sharing, error) {
+	switch sharing := Sharing(strings.ToLower(text)); {
+	case sharing == "default_shared":
+		return Shared, nil
+	case sharing == "force_excl" || sharing == "force_exclhost":
+		return SingleJob, nil
+	case sharing.Valid():
+		return sharing, nil
+	}
+	return "", Errorf(BadValue, "%q is not one of shared, singleuser and singlejob", text)
 }
 
 func checkProperty(property string) error {

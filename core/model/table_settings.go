@@ -25,7 +25,8 @@ func ServerTable() Table[ServerStatus] {
 			list("acl_roots", func(s *S) *[]string { return &s.Roots }, anyItem),
 			text("default_queue", func(s *S) *string { return &s.DefaultQueue }),
 			optionalToggle("query_other_jobs", func(s *S) **bool { return &s.QueryOtherJobs }),
-		}, policyRows(func(s *S) *Policy { return &s.Policy }), []attribute[S]{
+		}, policyRows(func(s *S) *Policy { return &s.Policy }), accessRows("acl_resv_", func(s *S) *Access { return &s.Reservers }), []attribute[S]{
+			optionalToggle("resv_enable", func(s *S) **bool { return &s.Reservations }),
 			list("submit_hosts", func(s *S) *[]string { return &s.SubmitHosts }, anyItem),
 			optionalToggle("allow_node_submit", func(s *S) **bool { return &s.AllowNodeSubmit }),
 			optionalToggle("refuse_unrunnable", func(s *S) **bool { return &s.RefuseUnrunnable }),
@@ -43,6 +44,7 @@ func ServerTable() Table[ServerStatus] {
 			net_counter node_check_rate node_pack node_ping_rate note_append_on_error nppcu owner_purge pbs_license_info
 			pbs_license_linger_time pbs_license_max pbs_license_min poll_jobs rpp_highwater rpp_retry scheduler_iteration
 			tcp_timeout timeout_for_job_delete timeout_for_job_requeue`,
+		moved: "backfill_depth",
 	}
 }
 
@@ -75,20 +77,35 @@ func QueueTable() Table[QueueStatus] {
 	type Q = QueueStatus
 	return Table[Q]{
 		rows: slices.Concat([]attribute[Q]{
-			{torque: "queue_type", show: func(*Q) []Field { return one("Execution", true) }, edit: checkQueueType},
+			{torque: "queue_type", show: func(q *Q) []Field { return one(q.Type(), true) }, edit: editQueueType},
 			number("Priority", math.MinInt32, func(q *Q) **int64 { return &q.Priority }),
 		}, loadRows(func(q *Q) *Load { return &q.Load }), policyRows(func(q *Q) *Policy { return &q.Policy }), []attribute[Q]{
+			optionalToggle("acl_host_enable", func(q *Q) **bool { return &q.HostACL }),
+			list("acl_hosts", func(q *Q) *[]string { return &q.Hosts }, anyItem),
+			optionalToggle("from_route_only", func(q *Q) **bool { return &q.FromRouteOnly }),
+			list("route_destinations", func(q *Q) *[]string { return &q.Destinations }, localQueue),
+			optionalToggle("route_held_jobs", func(q *Q) **bool { return &q.RouteHeld }),
+			optionalToggle("route_waiting_jobs", func(q *Q) **bool { return &q.RouteWaiting }),
 			toggle("enabled", func(q *Q) *bool { return &q.Enabled }).forOperators(),
 			toggle("started", func(q *Q) *bool { return &q.Started }).forOperators(),
 		}),
-		obsolete: "mtime hasnodes",
+		obsolete: "mtime hasnodes route_retry_time acl_group_sloppy",
+		moved:    "backfill_depth",
 	}
 }
 
-func checkQueueType(_ *QueueStatus, edit Edit, _ resource.Catalog) error {
-	const execution = "execution"
-	if edit.Op != Assign || edit.Value == "" || !strings.EqualFold(edit.Value, execution[:min(len(edit.Value), len(execution))]) {
-		return Errorf(Unsupported, "the only type is Execution")
+func editQueueType(q *QueueStatus, edit Edit, _ resource.Catalog) error {
+	word := strings.ToLower(edit.Value)
+	q.Route = strings.HasPrefix("route", word)
+	if edit.Op != Assign || q.Route == strings.HasPrefix("execution", word) {
+		return Errorf(BadValue, "the types are Execution and Route")
+	}
+	return nil
+}
+
+func localQueue(name string) error {
+	if !resource.ValidLabel(name) {
+		return Errorf(BadValue, "%q is not the name of a queue on this server", name)
 	}
 	return nil
 }
@@ -107,18 +124,16 @@ func loadRows[T any](load func(*T) *Load) []attribute[T] {
 }
 
 func policyRows[T any](policy func(*T) *Policy) []attribute[T] {
-	return []attribute[T]{
-		number("max_running", 0, func(o *T) **int64 { return &policy(o).MaxRunning }),
-		optionalToggle("acl_user_enable", func(o *T) **bool { return &policy(o).UserACL }),
-		list("acl_users", func(o *T) *[]string { return &policy(o).Users }, anyItem),
+	return slices.Concat(limitRows(policy), accessRows("acl_", func(o *T) *Access { return &policy(o).Access }), []attribute[T]{
 		resources("resources_max", func(o *T) *resource.List { return &policy(o).Max }, true, comparableOnly),
 		resources("resources_min", func(o *T) *resource.List { return &policy(o).Min }, true, comparableOnly),
 		resources("resources_default", func(o *T) *resource.List { return &policy(o).Defaults }, false, resource.Catalog.Check),
+		resources("default_chunk", func(o *T) *resource.List { return &policy(o).Chunk }, true, resource.Catalog.CheckInChunk),
 		resources("resources_available", func(o *T) *resource.List { return &policy(o).Available }, true, poolsOnly),
 		seconds("keep_completed", func(o *T) **int64 { return &policy(o).KeepCompleted }),
 		seconds("kill_delay", func(o *T) **int64 { return &policy(o).KillDelay }),
 		text("comment", func(o *T) *string { return &policy(o).Comment }).forOperators(),
-	}
+	})
 }
 
 func comparableOnly(_ resource.Catalog, value resource.Value) error {
@@ -129,7 +144,7 @@ func comparableOnly(_ resource.Catalog, value resource.Value) error {
 }
 
 func poolsOnly(catalog resource.Catalog, value resource.Value) error {
-	if d := catalog.Definition(value.Name); !d.Counted() && (resource.Builtin(d.Name) || d.OnNodes()) {
+	if d := catalog.Definition(value.Name); d.Name != resource.PreemptTargets && !d.Counted() && (resource.Builtin(d.Name) || d.OnNodes()) {
 		return Errorf(BadValue, "queues and the server offer only counted resources, and site resources without the flag h")
 	}
 	return nil

@@ -41,6 +41,17 @@ type Qsub struct {
 	Dependencies
 }
 
+// ResourceTexts is the items of -l. A bare name means true.
+func (q *Qsub) ResourceTexts() (texts []model.ResourceText) {
+	for _, pair := range q.Resources {
+		if pair.Bare {
+			pair.Value = "true"
+		}
+		texts = append(texts, model.ResourceText{Name: pair.Name, Value: pair.Value})
+	}
+	return texts
+}
+
 func (q *Qsub) warn(format string, args ...any) {
 	if warning := fmt.Sprintf(format, args...); !slices.Contains(q.Warnings, warning) {
 		q.Warnings = append(q.Warnings, warning)
@@ -118,9 +129,9 @@ func (q *Qsub) setChecked(o Option) (wanted string) {
 		}
 		need(!strings.ContainsFunc(v, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }), "a name has no spaces")
 	case 'a':
-		at, ok := parseDateTime(v, q.Now)
+		at, ok := ParseDateTime(v, q.Now)
 		q.NotBefore = model.At(at)
-		need(ok, "write [[[[CC]YY]MM]DD]hhmm[.SS]")
+		need(ok, DateTimeHint)
 	case 'c':
 		need(v == "none" || v == "n" || v == "u", "jobs cannot be checkpointed")
 	case 'j':
@@ -245,8 +256,11 @@ func addStages(stages []model.Stage, list string) ([]model.Stage, error) {
 	return stages, nil
 }
 
-// parseDateTime reads [[[[CC]YY]MM]DD]hhmm[.SS]. Without a year, it means the next such moment.
-func parseDateTime(text string, now time.Time) (time.Time, bool) {
+// DateTimeHint says what ParseDateTime takes.
+const DateTimeHint = "write [[[[CC]YY]MM]DD]hhmm[.SS]"
+
+// ParseDateTime reads [[[[CC]YY]MM]DD]hhmm[.SS]. Without a year, it means the next such moment.
+func ParseDateTime(text string, now time.Time) (time.Time, bool) {
 	digits, seconds, hasSeconds := strings.Cut(text, ".")
 	if !hasSeconds {
 		seconds = "00"

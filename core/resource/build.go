@@ -14,6 +14,11 @@ func Shapes(name string) bool {
 	return slices.Contains(layouts, name) || name == Cores || name == NodeCount
 }
 
+// Locates tells whether a built-in resource has a say in where a job fits.
+func Locates(name string) bool {
+	return Shapes(name) || slices.Contains([]string{Place, Mem, MemPerCore, Swap, GPUs, TorqueGPUs, Host, Vnode, Feature, AccessPolicy}, name)
+}
+
 // Build turns a job's resource list into a Request. With nodesAreTasks, the
 // parts of nodes= may share a node.
 func (c Catalog) Build(list List, nodesAreTasks bool) (Request, error) {
@@ -40,7 +45,41 @@ func (c Catalog) Build(list List, nodesAreTasks bool) (Request, error) {
 			return Request{}, err
 		}
 	}
+	c.keepToFirst(&request)
 	return request, request.checkTotals()
+}
+
+// splitFirst makes the first piece a chunk of its own.
+func (r *Request) splitFirst() {
+	if first := r.Chunks[0]; first.Count > 1 {
+		first.Count, r.Chunks[0].Count = 1, first.Count-1
+		r.Chunks = slices.Insert(r.Chunks, 0, first)
+	}
+}
+
+// keepToFirst counts the resources with the flag f for the first piece only.
+func (c Catalog) keepToFirst(r *Request) {
+	for _, d := range c {
+		if strings.Contains(d.Flags, "f") && r.Names(d.Name) {
+			r.splitFirst()
+			for i := 1; i < len(r.Chunks); i++ {
+				r.Chunks[i].Each = r.Chunks[i].Each.With(d.Name, 0)
+			}
+		}
+	}
+}
+
+func (r *Request) setAccess(policy string) error {
+	switch strings.ToLower(policy) {
+	case "singlejob":
+		r.Exclusive = true
+	case "singleuser":
+		r.SingleUser = true
+	case "shared":
+	default:
+		return errorf(BadValue, AccessPolicy, "%q is not one of shared, singleuser and singlejob", policy)
+	}
+	return nil
 }
 
 func (c Catalog) layOut(list List, nodesAreTasks bool) (request Request, layout string, err error) {
@@ -108,13 +147,12 @@ func (c Catalog) applyJobWide(r *Request, value Value) error {
 	case value.Name == Nice && value.Amount > 19:
 		return errorf(BadValue, Nice, "%d is not from 0 to 19", value.Amount)
 	case value.Name == Place:
-		return parsePlace(r, value.Text)
+		return c.parsePlace(r, value.Text)
 	case value.Name == AccessPolicy:
-		policy := strings.ToLower(value.Text)
-		if policy != "singlejob" && policy != "shared" {
-			return errorf(BadValue, AccessPolicy, "%q is neither singlejob nor shared", value.Text)
-		}
-		r.Exclusive = r.Exclusive || policy == "singlejob"
+		return r.setAccess(value.Text)
+	case value.Name == PreemptTargets:
+		_, err := ParseTargets(value.Text)
+		return err
 	case value.Name == Feature || value.Name == NeedNodes:
 		labels, err := featureLabels(value)
 		for i := range r.Chunks {
@@ -123,6 +161,9 @@ func (c Catalog) applyJobWide(r *Request, value Value) error {
 		return err
 	case d.CountedOnNodes() && r.Names(value.Name):
 		return errorf(BadValue, value.Name, "is given both for the job and for its chunks")
+	case strings.Contains(d.Flags, "f"):
+		r.splitFirst()
+		r.Chunks[0].Each = r.Chunks[0].Each.With(value.Name, value.Amount)
 	case d.CountedOnNodes() && d.Type == Size:
 		r.spreadSize(value)
 	case d.CountedOnNodes():

@@ -53,6 +53,9 @@ func (b Bundle) With(name string, n int64) Bundle {
 		b.GPUs = n
 	default:
 		i, found := b.search(name)
+		if !found && n == 0 {
+			return b
+		}
 		before, after := b.Other[:i], b.Other[i:]
 		if found {
 			after = after[1:]
@@ -73,6 +76,17 @@ func (b Bundle) Plus(other Bundle, times int64) Bundle {
 	b.GPUs += other.GPUs * times
 	for _, amount := range other.Other {
 		b = b.With(amount.Name, b.Get(amount.Name)+amount.N*times)
+	}
+	return b
+}
+
+// Max returns the larger amount of each resource, for bundles that hold nothing negative.
+func (b Bundle) Max(other Bundle) Bundle {
+	b.Cores, b.Mem, b.GPUs = max(b.Cores, other.Cores), max(b.Mem, other.Mem), max(b.GPUs, other.GPUs)
+	for _, amount := range other.Other {
+		if amount.N > b.Get(amount.Name) {
+			b = b.With(amount.Name, amount.N)
+		}
 	}
 	return b
 }

@@ -10,26 +10,29 @@ import (
 
 // Names of the built-in resources that Purser acts on.
 const (
-	Nodes        = "nodes"
-	Select       = "select"
-	Place        = "place"
-	Procs        = "procs"
-	WholeNodes   = "size"
-	Cores        = "ncpus"
-	NodeCount    = "nodect"
-	CoreCount    = "procct"
-	Mem          = "mem"
-	MemPerCore   = "pmem"
-	GPUs         = "ngpus"
-	TorqueGPUs   = "gpus"
-	Walltime     = "walltime"
-	Ranks        = "mpiprocs"
-	Threads      = "ompthreads"
-	Host         = "host"
-	Vnode        = "vnode"
-	Feature      = "feature"
-	NeedNodes    = "neednodes"
-	AccessPolicy = "naccesspolicy"
+	Nodes          = "nodes"
+	Select         = "select"
+	Place          = "place"
+	Procs          = "procs"
+	WholeNodes     = "size"
+	Cores          = "ncpus"
+	NodeCount      = "nodect"
+	CoreCount      = "procct"
+	Mem            = "mem"
+	MemPerCore     = "pmem"
+	GPUs           = "ngpus"
+	TorqueGPUs     = "gpus"
+	Swap           = "swap"
+	QoS            = "qos"
+	PreemptTargets = "preempt_targets"
+	Walltime       = "walltime"
+	Ranks          = "mpiprocs"
+	Threads        = "ompthreads"
+	Host           = "host"
+	Vnode          = "vnode"
+	Feature        = "feature"
+	NeedNodes      = "neednodes"
+	AccessPolicy   = "naccesspolicy"
 
 	// These limit a job that runs, and never keep one waiting.
 	CPUTime        = "cput"
@@ -44,7 +47,7 @@ const (
 type Definition struct {
 	Name string `json:"name"`
 	Type Type   `json:"type"`
-	// Flags are those of OpenPBS: h on nodes, n or f counted there, q counted on queues and the server.
+	// Flags are those of OpenPBS: h on nodes, n counted there, f only for the first chunk, q counted on queues and the server.
 	Flags string `json:"flags,omitempty"`
 	// Inert resources are recorded on a job and have no effect.
 	Inert bool `json:"-"`
@@ -97,6 +100,9 @@ var builtins = []Definition{
 	{Name: MemPerCore, Type: Size},
 	{Name: GPUs, Type: Long, Flags: "hnq"},
 	{Name: TorqueGPUs, Type: Long},
+	{Name: Swap, Type: Size, Flags: "hnq"},
+	{Name: QoS, Type: String},
+	{Name: PreemptTargets, Type: StringArray},
 	{Name: Walltime, Type: Duration},
 	{Name: Ranks, Type: Long},
 	{Name: Threads, Type: Long},
@@ -113,7 +119,6 @@ var builtins = []Definition{
 	{Name: Nice, Type: Long},
 	{Name: "arch", Type: String, Inert: true},
 	{Name: "opsys", Type: String, Inert: true},
-	{Name: "qos", Type: String, Inert: true},
 	{Name: "partition", Type: String, Inert: true},
 	{Name: "software", Type: String, Inert: true},
 	{Name: "other", Type: String, Inert: true},

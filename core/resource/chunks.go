@@ -103,7 +103,7 @@ func (c Catalog) addToChunk(chunk *Chunk, value Value) bool {
 }
 
 // parsePlace applies place=, such as scatter:excl, to a request.
-func parsePlace(request *Request, text string) error {
+func (c Catalog) parsePlace(request *Request, text string) error {
 	for word := range strings.SplitSeq(strings.ToLower(text), ":") {
 		switch word {
 		case "free", "pack", "scatter":
@@ -114,7 +114,16 @@ func parsePlace(request *Request, text string) error {
 			request.Exclusive = true
 		case "shared":
 		default:
-			return errorf(BadValue, Place, "%q is not one of free, pack, scatter, excl and shared", word)
+			name, grouped := strings.CutPrefix(word, "group=")
+			if !grouped {
+				return errorf(BadValue, Place, "%q is not one of free, pack, scatter, excl, shared and group=RESOURCE", word)
+			}
+			d := c.Definition(name)
+			if d.Name == Host || d.Name == Vnode {
+				request.Group = Host
+			} else if request.Group = d.Name; !d.OnNodes() || d.Type != String && d.Type != StringArray {
+				return errorf(BadValue, Place, "%q is not a string resource with the flag h", name)
+			}
 		}
 	}
 	return nil
@@ -134,4 +143,34 @@ func featureLabels(value Value) ([]string, error) {
 		}
 	}
 	return labels, nil
+}
+
+// CheckInChunk refuses a value that select= could not hold.
+func (c Catalog) CheckInChunk(value Value) error {
+	_, err := c.Build(List{{Name: Select, Type: String, Text: "1:" + value.String()}}, false)
+	return err
+}
+
+// WithChunkDefaults adds to each chunk of select= the defaults that neither it nor the job names.
+func (l List) WithChunkDefaults(defaults List) List {
+	if !l.Has(Select) || len(defaults) == 0 {
+		return l
+	}
+	selection := l.Get(Select)
+	parts := strings.Split(selection.Text, "+")
+	for i, part := range parts {
+		for _, value := range defaults {
+			names := []string{value.Name}
+			if alias, has := map[string]string{Cores: "ppn", GPUs: TorqueGPUs, Mem: MemPerCore}[value.Name]; has {
+				names = append(names, alias)
+			}
+			if !slices.ContainsFunc(names, func(name string) bool {
+				return l.Has(name) || strings.Contains(":"+strings.ToLower(strings.ReplaceAll(part, "=", ":"))+":", ":"+strings.ToLower(name)+":")
+			}) {
+				parts[i] += ":" + value.String()
+			}
+		}
+	}
+	selection.Text = strings.Join(parts, "+")
+	return l.With(selection)
 }

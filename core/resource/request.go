@@ -1,6 +1,9 @@
 package resource
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Arrangement says how a request's chunks may share nodes.
 type Arrangement string
@@ -33,6 +36,10 @@ type Request struct {
 	NodeLimit int64 `json:"node_limit,omitempty"`
 	// Exclusive keeps other jobs off the job's nodes.
 	Exclusive bool `json:"exclusive,omitempty"`
+	// SingleUser keeps other users' jobs off them.
+	SingleUser bool `json:"single_user,omitempty"`
+	// Group names a resource that must have one value on all of them.
+	Group string `json:"group,omitempty"`
 	// AllCores gives the job every core of its nodes.
 	AllCores bool `json:"all_cores,omitempty"`
 	// Tokens are counted on the queue and the server only.
@@ -82,5 +89,22 @@ func (r Request) Names(name string) bool {
 			return true
 		}
 	}
-	return r.Tokens.Get(name) != 0 || r.Wants.Has(name)
+	return r.Tokens.Get(name) != 0 || r.Wants.Has(name) || r.Group == name
+}
+
+// MostOnNode is how many pieces of one of its chunks may lie on one node.
+func (r Request) MostOnNode(chunk *Chunk) int64 {
+	if r.Arrangement == Scatter {
+		return 1
+	}
+	return chunk.Count
+}
+
+// Without returns the request with no mention of one of a site's resources.
+func (r Request) Without(name string) Request {
+	r.Tokens, r.Wants, r.Chunks = r.Tokens.With(name, 0), r.Wants.Without(name), slices.Clone(r.Chunks)
+	for i, chunk := range r.Chunks {
+		r.Chunks[i].Each, r.Chunks[i].Wants = chunk.Each.With(name, 0), chunk.Wants.Without(name)
+	}
+	return r
 }

@@ -1,163 +1,143 @@
 package sched
 
 import (
-	"fmt"
+	"cmp"
+	"math"
 	"slices"
 
+	"purser/core/config"
+	"purser/core/ledger"
 	"purser/core/model"
 	"purser/core/resource"
-	"purser/core/state"
 )
 
-// node is a node with what is left of it.
+// node is a node with its timeline.
 type node struct {
 	*model.Node
-	free resource.Bundle
-	// closed is why the node takes no job at all, or empty.
-	closed      string
-	busy, batch bool
+	track
+	capacity resource.Bundle
+	// away is down or offline, or else empty.
+	away    string
+	sharing model.Sharing
+	// guarded is true if a job that runs here limits who may join it.
+	guarded, batch, suspect bool
 	// unmeasured nodes have never reported, so nothing can be ruled out on them.
 	unmeasured bool
+	// readings are its reports, for the resources on which they count. foreign is what they show to be in use beyond the books.
+	readings []reading
+	foreign  resource.Bundle
+	// class is higher for nodes that are better kept for the jobs that need them.
+	class int64
 }
 
-const closedByExclusive = "kept by an exclusive job"
+type reading struct {
+	name  string
+	free  int64
+	known bool
+}
 
-// cluster is the scheduler's working copy of what is free.
+// cluster is the nodes that jobs compete for: those of one reservation, or all.
 type cluster struct {
-	state  *state.State
+	*pools
 	nodes  []node
 	byName map[string]*node
-	server state.Pool
-	queues map[string]*state.Pool
+	within *model.Reservation
+	// tied is the queues that have nodes of their own.
+	tied map[string]bool
+	// bare clusters have no jobs and no reservations.
+	bare bool
+	// idleCores is an upper bound on what can start now.
+	idleCores int64
 	// batchRoom is how many more nodes batch jobs may take, if some are kept for interactive ones.
 	batchRoom int
-	// empty is the same cluster with every node up and no job, made on first use.
-	empty   *cluster
-	isEmpty bool
+	// leader is the last job that strict_ordering lets nothing pass.
+	leader *booking
 }
 
-func newCluster(s *state.State, presence Presence) *cluster {
-	c := &cluster{state: s, nodes: make([]node, 0, s.Nodes.Len()), server: s.ServerPool(), queues: map[string]*state.Pool{}}
-	var suspects []node
-	for n := range s.Nodes.Values() {
-		use := s.Ledger.Node(n.Name)
-		view := node{Node: n, free: use.Free(n.Capacity()), busy: use.Shared, batch: use.Batch}
-		switch {
-		case !presence.Up(n.Name):
-			view.closed = "down"
-		case n.Offline:
-			view.closed = "offline"
-		case use.Exclusive:
-			view.closed = closedByExclusive
+func (p *pools) newCluster(within *model.Reservation, bare bool) *cluster {
+	c := &cluster{pools: p, within: within, bare: bare, tied: map[string]bool{}, batchRoom: -int(model.Or(0, p.State.Server.InteractiveNodes))}
+	measured := p.Policy.Availability.Measured()
+	if within == nil {
+		c.nodes = make([]node, 0, p.State.Nodes.Len())
+		for n := range p.State.Nodes.Values() {
+			c.addNode(n, n.Capacity(), measured)
+			c.tied[n.Queue] = true
 		}
-		if !use.Batch && (view.closed == "" || view.closed == closedByExclusive) {
+	} else {
+		for _, plot := range within.Plots {
+			if n := p.State.Nodes.Get(plot.Node); n != nil {
+				capacity := n.Capacity()
+				for name, amount := range plot.Amounts.All() {
+					capacity = capacity.With(name, min(amount, capacity.Get(name)))
+				}
+				c.addNode(n, capacity, measured)
+			}
+		}
+	}
+	if !bare {
+		c.addReservations()
+		c.addYielding()
+	}
+	return c
+}
+
+func (c *cluster) addNode(base *model.Node, capacity resource.Bundle, measured map[string]config.Basis) {
+	n := node{Node: base, capacity: capacity, track: track{now: c.Now}, sharing: cmp.Or(base.Sharing, c.Policy.NodeAccess)}
+	// Half powers of two, so that nodes which differ by a few megabytes count as alike.
+	n.class = capacity.GPUs<<8 + int64(math.Round(2*math.Log2(float64(capacity.Mem+1))))
+	if c.Up != nil && !c.Up(n.Name) {
+		n.away = "down"
+	} else if c.Up != nil && n.Offline {
+		n.away = "offline"
+	}
+	if n.unmeasured = c.bare && n.Boot == ""; c.bare && measured[resource.Swap] != "" {
+		// Swap can be added to a running node, so a lack of it is not for good.
+		n.capacity = capacity.With(resource.Swap, resource.MaxAmount)
+	} else if !c.bare {
+		c.addUse(&n, c.State.Ledger.Node(n.Name))
+		n.read(measured, c.Telemetry)
+	}
+	c.nodes = append(c.nodes, n)
+}
+
+func (c *cluster) addUse(n *node, use ledger.NodeUse) {
+	n.guarded, n.batch, n.suspect = use.Exclusive || use.SingleUser, use.Batch, c.Suspect != nil && c.Suspect(n.Name)
+	if len(use.Holdings) > 0 {
+		whole := n.Capacity()
+		n.taken, n.load = whole.Plus(use.Free(whole), -1), func() []claim { return c.nodeClaims(use, c.within) }
+		if c.within != nil {
+			// A reservation has what its own jobs leave, unless another job has stayed too long.
+			n.taken = c.usedBy(c.within, use).Max(n.taken.Plus(whole.Plus(n.capacity, -1), -1))
+		}
+	}
+	if n.away == "" {
+		c.idleCores += max(n.capacity.Cores-n.taken.Cores, 0)
+		if !n.batch {
 			c.batchRoom++
 		}
-		if presence.Suspect != nil && presence.Suspect(n.Name) {
-			suspects = append(suspects, view)
-		} else {
-			c.nodes = append(c.nodes, view)
-		}
 	}
-	c.nodes, c.batchRoom = append(c.nodes, suspects...), c.batchRoom-int(model.Or(0, s.Server.InteractiveNodes))
-	return c
 }
 
-func emptyCluster(s *state.State) *cluster {
-	c := &cluster{state: s, isEmpty: true, server: state.Pool{Name: "the server", Policy: &s.Server.Policy}, queues: map[string]*state.Pool{}}
-	for n := range s.Nodes.Values() {
-		c.nodes = append(c.nodes, node{Node: n, free: n.Capacity(), unmeasured: n.Boot == ""})
+func (n *node) read(measured map[string]config.Basis, telemetry func(string) *model.Telemetry) {
+	if len(measured) == 0 {
+		return
 	}
-	return c
-}
-
-func (c *cluster) whenEmpty() *cluster {
-	if c.empty == nil {
-		c.empty = emptyCluster(c.state)
-	}
-	return c.empty
-}
-
-func (c *cluster) pools(queue string) [2]*state.Pool {
-	if c.queues[queue] == nil {
-		pool := c.state.QueuePool(queue)
-		if c.isEmpty {
-			pool.Taken, pool.Running = resource.Bundle{}, 0
+	t := model.Or(model.Telemetry{}, telemetry(n.Name))
+	memory := model.Or(model.Memory{}, t.Memory)
+	for _, r := range []reading{
+		{resource.Cores, max(n.Capacity().Cores-int64(math.Round(model.Or(0, t.Load))), 0), t.Load != nil},
+		{resource.Mem, int64(min(memory.Available, resource.MaxAmount)), t.Memory != nil},
+		{resource.Swap, int64(min(memory.SwapFree, resource.MaxAmount)), t.Memory != nil},
+	} {
+		if basis := measured[r.name]; basis == "" || basis == config.Combined && !r.known {
+			continue
 		}
-		c.queues[queue] = &pool
-	}
-	return [2]*state.Pool{c.queues[queue], &c.server}
-}
-
-// obstacle words a refusal only when someone asks, which most passes never do.
-type obstacle func() model.Reason
-
-func because(kind model.ReasonKind, format string, args ...any) obstacle {
-	return func() model.Reason { return model.Reason{Kind: kind, Text: fmt.Sprintf(format, args...)} }
-}
-
-// fit is the one judgement of whether a job can start, for plans and explanations alike.
-func (c *cluster) fit(spec *model.Spec) ([]state.Placement, obstacle) {
-	if !c.state.Queues.Get(spec.Queue).Started {
-		return nil, because(model.Paused, "queue %s is stopped", spec.Queue)
-	}
-	for _, pool := range c.pools(spec.Queue) {
-		if limit := pool.Policy.MaxRunning; limit != nil && pool.Running >= *limit {
-			return nil, because(model.AtLimit, "%s runs %d jobs, and its max_running is %d", pool.Name, pool.Running, *limit)
+		free := n.capacity.Get(r.name)
+		if r.known {
+			free -= n.taken.Get(r.name) + r.free
 		}
+		n.readings, n.foreign = append(n.readings, r), n.foreign.With(r.name, max(free, 0))
 	}
-	request := &spec.Request
-	if short := c.poolShortage(spec, request.Total().With(resource.NodeCount, request.FewestNodes())); short != nil {
-		return nil, short
-	}
-	placements := c.place(request)
-	if placements == nil {
-		return nil, func() model.Reason { return model.Reason{Kind: model.NoRoom, Text: c.describeShortage(request)} }
-	}
-	if kept := model.Or(0, c.state.Server.InteractiveNodes); kept > 0 && !spec.Interactive && c.opens(placements) {
-		if placements = c.batchFirst().place(request); placements == nil || c.opens(placements) {
-			return nil, because(model.AtLimit, "%s kept for interactive jobs (interactive_nodes)", plural(kept, "node"))
-		}
-	}
-	return placements, c.poolShortage(spec, c.need(request, placements))
-}
-
-// opens tells whether placements would give batch jobs more nodes than they may have.
-func (c *cluster) opens(placements []state.Placement) bool {
-	opened := map[string]bool{}
-	for _, p := range placements {
-		if !c.node(p.Node).batch {
-			opened[p.Node] = true
-		}
-	}
-	return len(opened) > max(c.batchRoom, 0)
-}
-
-func (c *cluster) batchFirst() *cluster {
-	with := slices.DeleteFunc(slices.Clone(c.nodes), func(n node) bool { return !n.batch })
-	return &cluster{nodes: append(with, slices.DeleteFunc(slices.Clone(c.nodes), func(n node) bool { return n.batch })...)}
-}
-
-func (c *cluster) poolShortage(spec *model.Spec, need resource.Bundle) obstacle {
-	pools := c.pools(spec.Queue)
-	for _, pool := range pools {
-		if value, short := pool.Policy.Short(pool.Taken, need); short {
-			format := value.Type.Format
-			return because(model.NoRoom, "needs %s=%s, and %s has %s of %s free", value.Name, format(need.Get(value.Name)),
-				pool.Name, format(max(value.Amount-pool.Taken.Get(value.Name), 0)), format(value.Amount))
-		}
-	}
-	for _, want := range spec.Request.Wants {
-		pool := pools[0]
-		if !pool.Policy.Available.Has(want.Name) {
-			pool = pools[1]
-		}
-		// As in OpenPBS, a number that neither sets is no limit.
-		if offer := pool.Policy.Available.Get(want.Name); !want.SatisfiedBy(offer) && (offer.Name != "" || !want.Type.Numeric()) {
-			return because(model.NoRoom, "needs %s, which %s does not offer", want, pool.Name)
-		}
-	}
-	return nil
 }
 
 func (c *cluster) node(name string) *node {
@@ -170,35 +150,116 @@ func (c *cluster) node(name string) *node {
 	return c.byName[name]
 }
 
-// need is what placed pieces take from the pools.
-func (c *cluster) need(request *resource.Request, placements []state.Placement) resource.Bundle {
-	need, nodes := request.Total(), map[string]bool{}
-	if request.AllCores {
-		need.Cores = 0
-	}
-	for _, p := range placements {
-		if request.AllCores && !nodes[p.Node] {
-			need.Cores += c.node(p.Node).free.Cores
+// usedBy is what the jobs of a reservation hold of a node.
+func (c *cluster) usedBy(r *model.Reservation, use ledger.NodeUse) (used resource.Bundle) {
+	for _, h := range use.Holdings {
+		if c.State.Ledger.Allocation(h.Run).Queue == r.ID {
+			used = used.Plus(h.Amounts(), 1)
 		}
-		nodes[p.Node] = true
 	}
-	return need.With(resource.NodeCount, int64(len(nodes)))
+	return used
 }
 
-func (c *cluster) take(spec *model.Spec, placements []state.Placement) {
-	need := c.need(&spec.Request, placements)
-	for _, pool := range c.pools(spec.Queue) {
-		pool.Taken = pool.Taken.Plus(need, 1)
-		pool.Running++
+// reservationClaims leaves out of an open window what the reservation's jobs already have on the books.
+func reservationClaims(r *model.Reservation, amounts, used resource.Bundle) []claim {
+	claims := make([]claim, len(r.Windows))
+	for i, window := range r.Windows {
+		claims[i] = claim{Window: window, amounts: amounts, reservation: r, exclusive: r.Request == nil || r.Request.Exclusive}
 	}
-	for _, p := range placements {
-		n := c.node(p.Node)
-		n.free, n.busy = n.free.Plus(spec.Request.Chunks[p.Chunk].Each, -p.Count), true
-		if !n.batch && !spec.Interactive {
-			n.batch, c.batchRoom = true, c.batchRoom-1
+	if r.Open {
+		claims[0].amounts = resource.Bundle{}.Max(amounts.Plus(used, -1))
+	}
+	return claims
+}
+
+// addReservations lets only those of named nodes reach into another reservation.
+func (c *cluster) addReservations() {
+	for r := range c.State.Reservations.Values() {
+		if c.within != nil && (r.Request != nil || c.within.Request == nil) {
+			continue
 		}
-		if spec.Request.Exclusive {
-			n.closed = closedByExclusive
+		for _, plot := range r.Plots {
+			if n := c.node(plot.Node); n != nil {
+				n.planned = append(n.planned, reservationClaims(r, plot.Amounts, c.usedBy(r, c.State.Ledger.Node(n.Name)))...)
+			}
 		}
 	}
+}
+
+// addYielding keeps the cores of a preempted job from those that could not have preempted it.
+func (c *cluster) addYielding() {
+	for job := range c.State.Yielding() {
+		for _, share := range job.Shares {
+			if n := c.node(share.Node); n != nil {
+				n.planned = append(n.planned, claim{Window: model.Window{End: horizon}, job: job.ID, spec: job.Spec, passive: true,
+					amounts: resource.Bundle{Cores: share.Amounts.Cores}, yields: new(c.level(job.Spec))})
+			}
+		}
+	}
+}
+
+// offer is what a node has for a query.
+type offer struct {
+	*node
+	free resource.Bundle
+	// clash is a claim that the job may not share the node with.
+	clash *claim
+	// invited is true if a reservation keeps the node for jobs like this one.
+	invited bool
+}
+
+// bar says why a node can take none of a job whatever is free. It is empty if it can.
+func (c *cluster) bar(n *node, q *query) (cause, why string) {
+	switch {
+	case q.hosts != nil && !slices.Contains(q.hosts, n.Name):
+		return "state", "not named"
+	case c.within != nil || q.forced && q.hosts != nil:
+	case n.Queue != "" && n.Queue != q.spec.Queue:
+		return "queue", "kept for queue " + n.Queue
+	case n.Queue == "" && q.spec.Queue != "" && c.tied[q.spec.Queue]:
+		return "queue", "not tied to queue " + q.spec.Queue
+	}
+	switch request := &q.spec.Request; {
+	case request.Group != "" && len(n.groups(request.Group)) == 0:
+		return "feature", "without " + request.Group
+	case request.AllCores && c.within != nil && n.capacity.Cores < n.Capacity().Cores:
+		return "reservation", "only partly reserved"
+	case n.away != "":
+		return "state", n.away
+	}
+	return "", ""
+}
+
+func (n *node) offer(q *query) offer {
+	o := offer{node: n}
+	taken := o.survey(q)
+	if len(q.repeats) > 0 {
+		for window := range q.windows() {
+			taken = taken.Max(o.survey(window))
+		}
+	}
+	if o.free = n.capacity.Plus(taken, -1); !q.booksOnly && !q.forced && !q.reserving {
+		o.free = o.free.Plus(n.foreign, -1)
+	}
+	return o
+}
+
+func (o *offer) survey(q *query) (taken resource.Bundle) {
+	request := &q.spec.Request
+	alone, private := request.Exclusive || o.sharing == model.SingleJob, request.SingleUser || o.sharing == model.SingleUser
+	if alone || private || o.guarded || len(o.planned) > 0 {
+		for c := range o.claims() {
+			if r := c.reservation; r != nil && r.Guests != nil && c.Overlaps(q.Window) && !q.heeds(c) {
+				o.invited = true
+			}
+			if o.clash != nil || c.passive || !q.meets(c) {
+				continue
+			}
+			stranger := c.spec == nil || c.spec.Owner != q.spec.Owner
+			if alone || c.exclusive || stranger && (private || c.spec != nil && c.spec.Request.SingleUser) {
+				o.clash = c
+			}
+		}
+	}
+	return o.peak(q)
 }

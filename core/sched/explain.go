@@ -2,220 +2,233 @@ package sched
 
 import (
 	"cmp"
+	"container/heap"
 	"fmt"
 	"slices"
-	"strings"
 
 	"purser/core/model"
-	"purser/core/resource"
-	"purser/core/state"
 )
 
-// Explainer gives the reasons of one snapshot. Each shape is judged once.
+// Explainer answers for one snapshot, from the same pass that would make its plan.
+// It does no work until it is asked, and judges each shape once.
 type Explainer struct {
-	state   *state.State
-	up      func(string) bool
-	cluster *cluster
-	shapes  map[string]model.Reason
+	*pass
+	// lastTurn is the first turn that is not part of the plan, and is zero until the pass has been made.
+	lastTurn int
+	reasons  map[judged]model.Reason
+	// unplaced has the shapes for which the forecast found no start, and forecasts counts its work.
+	unplaced  map[string]bool
+	forecasts int
 }
 
-// NewExplainer does no work until it is asked.
-func NewExplainer(s *state.State, up func(node string) bool) *Explainer {
-	return &Explainer{state: s, up: up, shapes: map[string]model.Reason{}}
+type judged struct {
+	shape string
+	turn  int
 }
 
-// Explain is nil for a job that has nothing left to start.
+// NewExplainer explains the jobs as they are.
+func NewExplainer(in Inputs) *Explainer {
+	return &Explainer{pass: newPass(in), reasons: map[judged]model.Reason{}, unplaced: map[string]bool{}}
+}
+
+// Supposing explains one job that is not as the state has it, or is not there at all.
+func Supposing(in Inputs, job *model.Job) *Explainer {
+	e := NewExplainer(in)
+	e.trial = job
+	return e
+}
+
+// Starts tells whether the scheduler would start a job, or an array's next member, now.
+func (e *Explainer) Starts(job *model.Job) bool {
+	if len(e.ownObstacles(job)) > 0 {
+		return false
+	}
+	e.walk()
+	return e.bookings[subject(job)].start == e.Now
+}
+
+// walk makes the pass, and lines up the jobs that it passed over for the forecast.
+func (e *Explainer) walk() {
+	if e.lastTurn != 0 {
+		return
+	}
+	if e.trial != nil && (e.trial.Startable() == 0 || e.State.Queues.Get(e.trial.Spec.Queue).Route) {
+		e.trial = nil
+	}
+	e.run()
+	e.turn++
+	e.lastTurn, e.line = e.turn, e.passedOver
+	heap.Init(&e.line)
+}
+
+// subject is the job itself, or the member of an array that would start next.
+func subject(job *model.Job) model.JobID {
+	if job.Array != nil && len(job.Array.Next()) > 0 {
+		return (&entry{job: job, members: job.Array.Next()}).id()
+	}
+	return job.ID
+}
+
+func waits(job *model.Job) bool {
+	return job.Phase == model.Pending && (job.Array == nil || len(job.Array.Pending) > 0)
+}
+
+// ownObstacles are those that have nothing to do with resources.
+func (e *Explainer) ownObstacles(job *model.Job) (obstacles []obstacle) {
+	add := func(kind model.ReasonKind, format string, args ...any) {
+		obstacles = append(obstacles, because(kind, format, args...))
+	}
+	if holds := job.Holds &^ model.LimitHold; holds != 0 {
+		add(model.OnHold, "held (%s); qrls -h %s releases it", holds, holds)
+	} else if job.Array != nil && len(job.Array.Unheld()) == 0 {
+		add(model.OnHold, "every member that has not started is held")
+	}
+	const maxNamed = 20
+	for _, dependency := range job.Depends[:min(len(job.Depends), maxNamed)] {
+		add(model.OnDependency, "waiting for %s", dependency.Format(e.State.Server.Name))
+	}
+	if len(job.Depends) > maxNamed {
+		add(model.OnDependency, "waiting for %d more jobs", len(job.Depends)-maxNamed)
+	}
+	if job.Awaits > 0 {
+		add(model.OnDependency, "waiting for %d more jobs to name it in a before dependency", job.Awaits)
+	}
+	if job.WaitUntil != 0 {
+		add(model.OnTime, "waiting until %s", job.WaitUntil)
+	}
+	if job.Holds&model.LimitHold != 0 || job.Array != nil && job.Array.Room() == 0 {
+		add(model.AtLimit, "the array's slot limit is reached")
+	}
+	if queue := e.State.Queues.Get(job.Spec.Queue); queue.Route && !queue.Started {
+		add(model.Paused, "queue %s is stopped", queue.Name)
+	} else if queue.Route {
+		add(model.Routing, "in routing queue %s, until one of its destinations takes it", queue.Name)
+	}
+	if !e.State.Server.Scheduling {
+		add(model.Paused, "the server has scheduling = False")
+	}
+	return obstacles
+}
+
+// ask is the question that the pass put about a job, with only what it had decided by then.
+func (e *Explainer) ask(job *model.Job) (*cluster, *query) {
+	e.walk()
+	turn := cmp.Or(e.turns[job.Spec.Shape], e.lastTurn)
+	if b, booked := e.bookings[subject(job)]; booked && b.turn < e.lastTurn {
+		turn = b.turn
+	}
+	c := e.cluster(job.Spec.Queue, asItIs)
+	return c, c.query(subject(job), job.Spec, turn)
+}
+
+// outlook is set for a job that no other job's end can help.
+func (e *Explainer) outlook(spec *model.Spec) *obstacle {
+	switch e.prospect(spec) {
+	case hopeless:
+		return &obstacle{kind: model.NeverFits, words: e.cluster(spec.Queue, whenWhole).impossible(spec).words}
+	case needsNodesBack:
+		return &obstacle{kind: model.NodesAway, words: e.cluster(spec.Queue, whenIdle).impossible(spec).words}
+	}
+	return nil
+}
+
+var aboutToStart = model.Reason{Kind: model.AboutToStart, Text: "it fits, and starts unless a job ahead of it takes the room"}
+
+// Explain gives the first obstacle. It is nil for a job that has nothing left to start.
 func (e *Explainer) Explain(job *model.Job) *model.Reason {
-	if job.Phase != model.Pending || job.Array != nil && len(job.Array.Pending) == 0 {
+	if !waits(job) {
 		return nil
 	}
-	if own := e.ownObstacle(job); own != nil {
-		return new(own())
-	}
-	reason, known := e.shapes[job.Spec.Shape]
-	if !known {
-		reason = e.judge(job.Spec)
-		e.shapes[job.Spec.Shape] = reason
-	}
-	return &reason
-}
-
-func (e *Explainer) ownObstacle(job *model.Job) obstacle {
-	holds := job.Holds &^ model.LimitHold
-	switch {
-	case holds != 0:
-		return because(model.OnHold, "held (%s); qrls -h %s releases it", holds, holds)
-	case job.Array != nil && len(job.Array.Unheld()) == 0:
-		return because(model.OnHold, "every member that has not started is held")
-	case len(job.Depends) > 1:
-		return because(model.OnDependency, "waiting for %s and %d more", job.Depends[0].Format(e.state.Server.Name), len(job.Depends)-1)
-	case len(job.Depends) > 0:
-		return because(model.OnDependency, "waiting for %s", job.Depends[0].Format(e.state.Server.Name))
-	case job.Awaits > 0:
-		return because(model.OnDependency, "waiting for %d more jobs to name it in a before dependency", job.Awaits)
-	case job.WaitUntil != 0:
-		return because(model.OnTime, "waiting until %s", job.WaitUntil)
-	case job.Startable() == 0:
-		return because(model.AtLimit, "the array's slot limit is reached")
-	case !e.state.Server.Scheduling:
-		return because(model.Paused, "the server has scheduling = False")
-	}
-	return nil
-}
-
-func (e *Explainer) judge(spec *model.Spec) model.Reason {
-	if e.cluster == nil {
-		e.cluster = newCluster(e.state, Presence{Up: e.up})
-	}
-	_, obstacle := e.cluster.fit(spec)
-	if obstacle == nil {
-		return model.Reason{Kind: model.AboutToStart, Text: "it fits, and starts unless a job ahead of it takes the room"}
-	}
-	if why, never := e.cluster.whenEmpty().impossible(spec); never {
-		return model.Reason{Kind: model.NeverFits, Text: why().Text}
-	}
-	return obstacle()
-}
-
-// Impossible says why a job could not start even if every node were up and idle.
-func Impossible(s *state.State, spec *model.Spec) (why string, never bool) {
-	if obstacle, never := emptyCluster(s).impossible(spec); never {
-		return obstacle().Text, true
-	}
-	return "", false
-}
-
-// impossible is true only when it is certain. Greedy packing of unlike chunks proves nothing.
-func (c *cluster) impossible(spec *model.Spec) (obstacle, bool) {
-	request := &spec.Request
-	if short := c.poolShortage(spec, request.Total().With(resource.NodeCount, request.FewestNodes())); short != nil {
-		return short, true
-	}
-	if c.place(request) != nil {
-		return nil, false
-	}
-	certain := request.Arrangement != resource.Free || len(request.Chunks) == 1 || c.shortChunk(request) != nil || c.shortTotal(request) != ""
-	return func() model.Reason { return model.Reason{Text: c.describeShortage(request)} }, certain
-}
-
-// tally folds the nodes that refuse for one cause. best is the one that comes nearest.
-type tally struct {
-	refusal
-	nodes int
-	best  *node
-}
-
-type shortChunk struct {
-	chunk   *resource.Chunk
-	room    int64
-	tallies []tally
-}
-
-// shortChunk finds a chunk for which there is too little room even by itself.
-func (c *cluster) shortChunk(request *resource.Request) *shortChunk {
-	for i := range request.Chunks {
-		short := shortChunk{chunk: &request.Chunks[i]}
-		for j := range c.nodes {
-			short.add(request, &c.nodes[j])
+	if own := e.ownObstacles(job); len(own) > 0 {
+		reason := own[0].reason()
+		if reason.Kind == model.OnDependency && len(job.Depends) > 1 {
+			reason.Text += fmt.Sprintf(" and %d more", len(job.Depends)-1)
 		}
-		if short.room < short.chunk.Count {
-			return &short
+		return &reason
+	}
+	c, q := e.ask(job)
+	key := judged{job.Spec.Shape, q.turn}
+	if _, known := e.reasons[key]; !known {
+		e.reasons[key] = aboutToStart
+		if _, o := c.fit(q, nil); e.bookings[q.job].preempting {
+			e.reasons[key] = model.Reason{Kind: model.AboutToStart, Text: "it starts as soon as other jobs have made way"}
+		} else if o != nil && o.kind != model.Paused && e.prospect(job.Spec) != hopeful {
+			e.reasons[key] = e.outlook(job.Spec).reason()
+		} else if o != nil {
+			e.reasons[key] = c.refine(q, *o).reason()
 		}
 	}
-	return nil
+	return new(e.reasons[key])
 }
 
-func (s *shortChunk) add(request *resource.Request, n *node) {
-	room, why := n.room(request, s.chunk, n.free)
-	switch {
-	case room > 0 && request.Arrangement == resource.Scatter:
-		s.room++
-	case room > 0 && request.Arrangement == resource.Pack:
-		s.room = max(s.room, room)
-	case room > 0:
-		s.room += room
-	default:
-		i := slices.IndexFunc(s.tallies, func(t tally) bool { return t.refusal == why })
-		if i < 0 {
-			i, s.tallies = len(s.tallies), append(s.tallies, tally{refusal: why, best: n})
-		}
-		if s.tallies[i].nodes++; n.free.Get(why.short) > s.tallies[i].best.free.Get(why.short) {
-			s.tallies[i].best = n
-		}
+// Why gives every obstacle, but no suggestions.
+func (e *Explainer) Why(job *model.Job) model.Explanation {
+	why := model.Explanation{Obstacles: []model.Reason{}}
+	if !waits(job) {
+		return why
 	}
-}
-
-func (c *cluster) shortTotal(request *resource.Request) string {
-	var free resource.Bundle
-	for _, n := range c.nodes {
-		if n.unmeasured {
-			return ""
-		} else if n.closed == "" {
-			free = free.Plus(n.free, 1)
+	obstacles := e.ownObstacles(job)
+	if !e.State.Queues.Get(job.Spec.Queue).Route {
+		c, q := e.ask(job)
+		var met []obstacle
+		c.judge(q, nil, func(o obstacle) bool {
+			met = append(met, o)
+			return true
+		})
+		obstacles = append(obstacles, e.tell(c, q, met, &why)...)
+	}
+	for _, o := range obstacles {
+		if reason := o.reason(); !slices.Contains(why.Obstacles, reason) {
+			why.Obstacles = append(why.Obstacles, reason)
 		}
 	}
-	need := request.Total().Plus(request.Tokens, -1)
-	if times, name := need.FitsIn(free); times < 1 {
-		return fmt.Sprintf("needs %s in all, and the nodes have %s%s", c.amount(name, need), c.amount(name, free), c.freeWord())
+	if len(obstacles) == 0 {
+		why.Obstacles = append(why.Obstacles, aboutToStart)
 	}
-	return ""
+	why.Standing, why.Ahead = *e.Standing(job), e.ahead(job)
+	return why
 }
 
-func (c *cluster) amount(name string, of resource.Bundle) string {
-	return name + "=" + c.state.Catalog.Definition(name).Type.Format(max(of.Get(name), 0))
+// tell words the obstacles that a judgement met, and fills in the nodes and the jobs behind them.
+func (e *Explainer) tell(c *cluster, q *query, met []obstacle, why *model.Explanation) (obstacles []obstacle) {
+	outlook := e.outlook(q.spec)
+	if outlook != nil {
+		obstacles = append(obstacles, *outlook)
+	} else {
+		why.InTheWay = c.occupants(q, met)
+	}
+	for _, o := range met {
+		if o.kind == model.NoRoom && o.track == nil {
+			if why.Rejections = c.rejections(q); outlook != nil {
+				continue
+			}
+		}
+		if outlook == nil || o.words() != outlook.words() {
+			obstacles = append(obstacles, c.refine(q, o))
+		}
+	}
+	if quota, over := e.overSoft(q); over && len(met) > 0 {
+		obstacles = append(obstacles, because(model.AtLimit, "%s would pass %s = %s of %s, so all other jobs come first",
+			quota.Party, quota.Name(), quota.Most.Text, quota.Scope.Owner()))
+	}
+	return obstacles
 }
 
-func (c *cluster) freeWord() string {
-	if c.isEmpty {
-		return ""
+// ahead counts the jobs that could start, and that come before this one.
+func (e *Explainer) ahead(job *model.Job) (n int) {
+	own := e.rank(job)
+	for first := range e.State.Shapes() {
+		if queue := e.State.Queues.Get(first.Spec.Queue); queue.Route || !queue.Started || e.prospects[first.Spec.Form] != hopeful {
+			continue
+		}
+		for other := first; other != nil; other = e.State.NextOfShape(other) {
+			if rank := e.rank(other); other.ID == job.ID || other.Array != nil && other.ID.Seq == job.ID.Seq {
+				continue
+			} else if rank.compare(&own) > 0 {
+				break
+			}
+			n += other.Startable()
+		}
 	}
-	return " free"
-}
-
-func (c *cluster) describeShortage(request *resource.Request) string {
-	if len(c.nodes) == 0 {
-		return "the cluster has no nodes"
-	}
-	short := c.shortChunk(request)
-	if short == nil && request.NodeLimit > 0 {
-		return cmp.Or(c.shortTotal(request), "the cores do not fit on the "+plural(request.NodeLimit, "node")+" that resources_max.nodect allows")
-	} else if short == nil {
-		return cmp.Or(c.shortTotal(request), fmt.Sprintf("each part of the request fits, but not all together with place=%s", request.Arrangement))
-	}
-	var each []string
-	for name := range short.chunk.Each.All() {
-		each = append(each, c.amount(name, short.chunk.Each))
-	}
-	for _, want := range short.chunk.Wants {
-		each = append(each, want.String())
-	}
-	unit := "chunk"
-	if request.Arrangement == resource.Scatter {
-		unit = "node"
-	}
-	text := fmt.Sprintf("needs %s with %s, and there is room for %d", plural(short.chunk.Count, unit),
-		strings.Join(append(each, short.chunk.Labels...), ":"), short.room)
-	for _, t := range short.tallies {
-		text += "; " + plural(int64(t.nodes), "node") + " " + c.describe(t)
-	}
-	return text
-}
-
-func (c *cluster) describe(t tally) string {
-	switch {
-	case t.lacks != "":
-		return "without " + t.lacks
-	case t.closed != "":
-		return fmt.Sprintf("%s (first: %s)", t.closed, t.best.Name)
-	case t.short == resource.Mem && t.best.Capacity().Mem == 0:
-		return fmt.Sprintf("of unknown memory (first: %s)", t.best.Name)
-	}
-	return fmt.Sprintf("short of %s (best: %s with %s%s)", t.short, t.best.Name, c.amount(t.short, t.best.free), c.freeWord())
-}
-
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return n
 }

@@ -2,158 +2,184 @@ package sched
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
+	"strings"
 
+	"purser/core/config"
+	"purser/core/model"
 	"purser/core/resource"
 	"purser/core/state"
 )
 
-// refusal is why a node takes no piece of a chunk. At most one field is set.
-type refusal struct {
-	closed, lacks, short string
-}
-
 // room is how many pieces of a chunk the node can take out of free.
-func (n *node) room(request *resource.Request, chunk *resource.Chunk, free resource.Bundle) (int64, refusal) {
-	if what, lacks := n.Lacks(chunk); lacks {
-		return 0, refusal{lacks: what}
+func (o *offer) room(chunk *resource.Chunk, free resource.Bundle) int64 {
+	if _, lacks := o.Lacks(chunk); lacks || o.clash != nil {
+		return 0
+	} else if o.unmeasured {
+		return math.MaxInt32
 	}
-	if n.closed != "" {
-		return 0, refusal{closed: n.closed}
-	}
-	if request.Exclusive && n.busy {
-		return 0, refusal{closed: "in use, and the job wants whole nodes"}
-	}
-	if n.unmeasured {
-		return math.MaxInt32, refusal{}
-	}
-	times, scarcest := chunk.Each.FitsIn(free)
-	return times, refusal{short: scarcest}
+	times, _ := chunk.Each.FitsIn(free)
+	return times
 }
 
-// place finds nodes for a whole request, first fit, or returns nil.
-func (c *cluster) place(request *resource.Request) []state.Placement {
-	var placements []state.Placement
-	switch request.Arrangement {
-	case resource.Pack:
-		for i := 0; i < len(c.nodes) && placements == nil; i++ {
-			placements = fill(request, c.nodes[i:i+1])
+func (o *offer) takesAny(request *resource.Request) bool {
+	for i := range request.Chunks {
+		if o.room(&request.Chunks[i], o.free) > 0 {
+			return true
 		}
-	case resource.Scatter:
-		placements = scatter(request, c.nodes)
+	}
+	return false
+}
+
+// groups is a node's values of the resource in place=group=.
+func (n *node) groups(name string) []string {
+	if name == resource.Host {
+		return []string{n.Name}
+	}
+	value := n.Available.Get(name)
+	return strings.FieldsFunc(value.Text, func(r rune) bool { return r == ',' && value.Type == resource.StringArray })
+}
+
+// offers lists the nodes that could take some piece of a job.
+func (c *cluster) offers(q *query) (offers []offer) {
+	request, kept := &q.spec.Request, c.keptNodes(q)
+	for i := len(c.nodes) - 1; i >= 0; i-- {
+		n := &c.nodes[i]
+		if q.Start <= c.Now && n.taken.Cores >= n.capacity.Cores && !n.unmeasured {
+			continue
+		}
+		// Nothing is promised on the nodes that interactive jobs would get.
+		if kept > 0 && q.Start > c.soon() && !n.batch && n.away == "" {
+			kept--
+			continue
+		}
+		if _, why := c.bar(n, q); why == "" {
+			if o := n.offer(q); o.takesAny(request) {
+				offers = append(offers, o)
+			}
+		}
+	}
+	slices.Reverse(offers)
+	return offers
+}
+
+// place finds nodes for a whole job, or returns nil. first, if set, is an order that beats the usual one.
+func (c *cluster) place(q *query, first func(a, b offer) int) []state.Placement {
+	request, offers, order := &q.spec.Request, c.offers(q), c.preference(q)
+	if usual := order; first != nil {
+		order = func(a, b offer) int { return cmp.Or(first(a, b), usual(a, b)) }
+	}
+	if len(offers) > 1 && request.Pieces() == 1 {
+		offers = []offer{slices.MinFunc(offers, order)}
+	}
+	slices.SortStableFunc(offers, order)
+	if request.Group == "" {
+		return arrange(request, offers)
+	}
+	groups, cores := map[string][]offer{}, map[string]int64{}
+	for _, o := range offers {
+		for _, value := range o.groups(request.Group) {
+			groups[value], cores[value] = append(groups[value], o), cores[value]+o.free.Cores
+		}
+	}
+	for _, value := range slices.SortedFunc(maps.Keys(groups), func(a, b string) int { return cmp.Or(cmp.Compare(cores[a], cores[b]), cmp.Compare(a, b)) }) {
+		if placements := arrange(request, groups[value]); placements != nil {
+			return placements
+		}
+	}
+	return nil
+}
+
+// preference orders offers by node_order. Equal ones stay in the order of their names.
+func (c *cluster) preference(q *query) func(a, b offer) int {
+	var order func(a, b offer) int
+	switch request := &q.spec.Request; {
+	case !known(q.Start):
+		// The nodes that are nearest to empty, which then stay so.
+		order = func(a, b offer) int {
+			return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(a.taken.Cores, b.taken.Cores))
+		}
+	case q.Start > c.soon():
+		// The nodes that are busy anyway, which leaves the idle ones for backfill.
+		order = func(a, b offer) int { return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(a.idle(), b.idle())) }
+	case c.Policy.NodeOrder == config.FirstFit:
+		order = func(offer, offer) int { return 0 }
+	case c.Policy.NodeOrder == config.Spread:
+		order = func(a, b offer) int {
+			return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(b.free.Cores, a.free.Cores))
+		}
 	default:
-		// Packing is greedy, and can miss a way that exists on separate nodes.
-		if placements = fill(request, c.nodes); placements == nil && len(request.Chunks) > 1 {
-			placements = scatter(request, c.nodes)
-		}
-		if request.NodeLimit > 0 && int64(len(placements)) > request.NodeLimit {
-			placements = fill(request, c.roomiest(request))
-		}
+		order = bestFit(request)
 	}
-	// The first chunk's node runs the script.
-	slices.SortStableFunc(placements, func(a, b state.Placement) int { return a.Chunk - b.Chunk })
-	return placements
+	return func(a, b offer) int {
+		return cmp.Or(model.TrueFirst(b.suspect, a.suspect), model.TrueFirst(a.invited, b.invited), order(a, b))
+	}
 }
 
-// fill packs the hardest chunks first.
-func fill(request *resource.Request, nodes []node) []state.Placement {
-	order := make([]int, len(request.Chunks))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(i, j int) int {
-		a, b := &request.Chunks[i], &request.Chunks[j]
-		return cmp.Or(len(b.Labels)+len(b.Wants)-len(a.Labels)-len(a.Wants),
-			cmp.Compare(b.Each.GPUs, a.Each.GPUs), cmp.Compare(b.Each.Cores, a.Each.Cores), cmp.Compare(b.Each.Mem, a.Each.Mem))
-	})
-	var placements []state.Placement
-	used := map[int]resource.Bundle{}
-	for _, index := range order {
-		chunk := &request.Chunks[index]
-		left := chunk.Count
-		for i := 0; i < len(nodes) && left > 0; i++ {
-			n := &nodes[i]
-			if n.free.Cores < chunk.Each.Cores && !n.unmeasured {
-				continue
-			}
-			if room, _ := n.room(request, chunk, n.free.Plus(used[i], -1)); room > 0 {
-				count := min(room, left)
-				placements = append(placements, state.Placement{Chunk: index, Node: n.Name, Count: count})
-				used[i], left = used[i].Plus(chunk.Each, count), left-count
-			}
-		}
-		if left > 0 {
-			return nil
+// idle is the cores that have no job, even after this pass.
+func (n *node) idle() int64 {
+	idle := n.capacity.Cores - n.taken.Cores
+	for i := range n.planned {
+		if n.planned[i].Start <= n.now {
+			idle -= n.planned[i].amounts.Cores
 		}
 	}
-	return placements
+	return idle
 }
 
-// matching gives each piece a node of its own. A chunk that finds none free
-// takes one from another chunk that can move, so no possible way is missed.
-type matching struct {
-	request *resource.Request
-	nodes   []node
-	// owner maps a node to its chunk. No node before a chunk's cursor is both free and fit for it.
-	owner  map[int]int
-	taken  []int
-	cursor []int
-}
-
-func scatter(request *resource.Request, nodes []node) []state.Placement {
-	if request.Pieces() > int64(len(nodes)) {
-		return nil
+// bestFit takes plain nodes before special ones, and then the fullest. A job that
+// no one node can hold takes the emptiest instead, so that it lies on few.
+func bestFit(request *resource.Request) func(a, b offer) int {
+	var whole int64
+	if request.Arrangement == resource.Free {
+		whole = request.Total().Cores
 	}
-	m := matching{request: request, nodes: nodes, owner: map[int]int{}, cursor: make([]int, len(request.Chunks))}
-	for index, chunk := range request.Chunks {
-		for range chunk.Count {
-			if !m.takeFree(index) && !m.displace(index, map[int]bool{}) {
-				return nil
-			}
+	waste := func(o offer) int64 {
+		if o.free.Cores >= whole {
+			return o.free.Cores
+		}
+		return math.MaxInt64 - o.free.Cores
+	}
+	return func(a, b offer) int {
+		return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(waste(a), waste(b)), cmp.Compare(a.free.Mem, b.free.Mem))
+	}
+}
+
+// plots adds up placements by node, in their order.
+func (c *cluster) plots(request *resource.Request, placements []state.Placement) (plots []model.Plot) {
+	index := map[string]int{}
+	for _, p := range placements {
+		if _, seen := index[p.Node]; !seen {
+			index[p.Node], plots = len(plots), append(plots, model.Plot{Node: p.Node})
+		}
+		plot := &plots[index[p.Node]]
+		if plot.Amounts = plot.Amounts.Plus(request.Chunks[p.Chunk].Each, p.Count); request.AllCores {
+			plot.Amounts.Cores = max(plot.Amounts.Cores, c.node(p.Node).capacity.Cores)
 		}
 	}
-	slices.Sort(m.taken)
-	placements := make([]state.Placement, len(m.taken))
-	for i, at := range m.taken {
-		placements[i] = state.Placement{Chunk: m.owner[at], Node: nodes[at].Name, Count: 1}
-	}
-	return placements
+	return plots
 }
 
-func (m *matching) fits(chunk, at int) bool {
-	room, _ := m.nodes[at].room(m.request, &m.request.Chunks[chunk], m.nodes[at].free)
-	return room > 0
-}
-
-func (m *matching) takeFree(chunk int) bool {
-	for ; m.cursor[chunk] < len(m.nodes); m.cursor[chunk]++ {
-		at := m.cursor[chunk]
-		if _, owned := m.owner[at]; !owned && m.fits(chunk, at) {
-			m.owner[at], m.taken = chunk, append(m.taken, at)
-			return true
+// holds tells whether earlier placements of a job would still do.
+func (c *cluster) holds(q *query, placements []state.Placement) bool {
+	offers := map[string]offer{}
+	for _, p := range placements {
+		o, seen := offers[p.Node]
+		if n := c.node(p.Node); n == nil {
+			return false
+		} else if _, why := c.bar(n, q); why != "" || n.suspect {
+			return false
+		} else if !seen {
+			o = n.offer(q)
 		}
-	}
-	return false
-}
-
-func (m *matching) displace(chunk int, asked map[int]bool) bool {
-	asked[chunk] = true
-	for _, at := range m.taken {
-		if other := m.owner[at]; !asked[other] && m.fits(chunk, at) && (m.takeFree(other) || m.displace(other, asked)) {
-			m.owner[at] = chunk
-			return true
+		chunk := &q.spec.Request.Chunks[p.Chunk]
+		if o.room(chunk, o.free) < p.Count {
+			return false
 		}
+		o.free = o.free.Plus(chunk.Each, -p.Count)
+		offers[p.Node] = o
 	}
-	return false
-}
-
-// roomiest is the nodes, up to its limit, that take most of a request of one chunk.
-func (c *cluster) roomiest(request *resource.Request) []node {
-	room := func(n node) int64 {
-		pieces, _ := n.room(request, &request.Chunks[0], n.free)
-		return pieces
-	}
-	nodes := slices.SortedStableFunc(slices.Values(c.nodes), func(a, b node) int { return cmp.Compare(room(b), room(a)) })
-	return nodes[:min(int64(len(nodes)), request.NodeLimit)]
+	return true
 }

@@ -55,7 +55,8 @@ func (s *server) absorb(a *agent, report link.Report) error {
 			return err
 		}
 	}
-	if seen.up = len(seen.strays) == 0 && !report.Checking; s.agents.record(a, seen) {
+	seen.up = len(seen.strays) == 0 && !report.Checking
+	if s.agents.record(a, seen); report.Telemetry != nil && len(s.config.Get().Scheduler.Availability.Measured()) > 0 {
 		s.wakeScheduler.Raise()
 	}
 	if report.Telemetry != nil || len(seen.strays) > 0 {
@@ -108,6 +109,10 @@ func nodeNews(node *model.Node, report link.Report) (commands []state.Command) {
 	}
 	if report.Checking {
 		report.Hardware = node.Hardware
+	}
+	// Swap comes and goes under a running agent, so it is taken from each sample.
+	if report.Hardware.Swap = node.Hardware.Swap; report.Telemetry != nil && report.Telemetry.Memory != nil {
+		report.Hardware.Swap = int64(min(report.Telemetry.Memory.SwapTotal, resource.MaxAmount))
 	}
 	// A node that has never been measured stays so until it has been.
 	if (node.Boot != report.Boot || !node.Hardware.Equal(report.Hardware)) && (!report.Checking || node.Boot != "") {

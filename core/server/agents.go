@@ -42,12 +42,13 @@ type agents struct {
 	sightings map[string]sighting
 	// failed is when each node last put off a start.
 	failed map[string]time.Time
-	// revision rises when a node comes up.
+	// revision rises, and changed is raised, when a node comes up or goes down.
 	revision uint64
+	changed  system.Wake
 }
 
-func newAgents() *agents {
-	return &agents{byHost: map[string]*agent{}, sightings: map[string]sighting{}, failed: map[string]time.Time{}}
+func newAgents(changed system.Wake) *agents {
+	return &agents{changed: changed, byHost: map[string]*agent{}, sightings: map[string]sighting{}, failed: map[string]time.Time{}}
 }
 
 // add closes the host's earlier connection, which may be dead without anyone knowing.
@@ -76,6 +77,14 @@ func (g *agents) remove(a *agent) {
 func (g *agents) markStale(host string) {
 	seen := g.sightings[host]
 	seen.connected, seen.up = false, false
+	g.see(host, seen)
+}
+
+func (g *agents) see(host string, seen sighting) {
+	if seen.up != g.sightings[host].up {
+		g.revision++
+		g.changed.Raise()
+	}
 	g.sightings[host] = seen
 }
 
@@ -89,19 +98,14 @@ func (g *agents) dropUnenrolled(view *store.View) {
 	}
 }
 
-// record tells whether the node has just come up.
-func (g *agents) record(a *agent, seen sighting) (cameUp bool) {
+// record ignores a connection that has been replaced.
+func (g *agents) record(a *agent, seen sighting) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.byHost[a.session.Host] != a {
-		return false
+	if host := a.session.Host; g.byHost[host] == a {
+		seen.telemetry = cmp.Or(seen.telemetry, g.sightings[host].telemetry)
+		g.see(host, seen)
 	}
-	old := g.sightings[a.session.Host]
-	seen.telemetry = cmp.Or(seen.telemetry, old.telemetry)
-	if cameUp, g.sightings[a.session.Host] = seen.up && !old.up, seen; cameUp {
-		g.revision++
-	}
-	return cameUp
 }
 
 func (g *agents) suspect(node string) {
@@ -182,5 +186,6 @@ func (g *agents) peers(job *model.Job) (addresses []string) {
 func (g *agents) presence() sched.Presence {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	return sched.Presence{Up: g.isUp, Suspect: g.isSuspect, Revision: g.revision}
+	return sched.Presence{Up: g.isUp, Suspect: g.isSuspect, Revision: g.revision,
+		Telemetry: func(node string) *model.Telemetry { return g.seen(node).telemetry }}
 }

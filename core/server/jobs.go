@@ -16,10 +16,9 @@ func (s *server) submit(who caller, submission *api.Submission) (answer api.Subm
 		return answer, model.Errorf(model.BadUser, "root may submit only on the head, and only if acl_roots allows it")
 	}
 	result, err := s.commitFresh(who.key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
-		submitter, err := s.submitter(who, submission.Group)
+		submitter, err := s.person(who.user, submission.Group, who.host)
 		if err = cmp.Or(err, s.store.CheckSpace()); err == nil {
-			gate := admit.Gate{State: view.State, Config: s.config.Get(), Past: s.history.Find}
-			command.Submit, blobs, err = gate.Admit(submitter, submission)
+			command.Submit, blobs, err = s.gate(view).Admit(submitter, submission)
 		}
 		if err == nil {
 			answer.Warnings = command.Submit.Spec.Warnings
@@ -40,13 +39,32 @@ func (s *server) submit(who caller, submission *api.Submission) (answer api.Subm
 	return answer, nil
 }
 
-func (s *server) submitter(who caller, groupName string) (admit.Submitter, error) {
-	account, err := s.users.ByName(who.user)
+func (s *server) gate(view *store.View) admit.Gate {
+	return admit.Gate{State: view.State, Config: s.config.Get(), Past: s.history.Find}
+}
+
+func (s *server) person(user, groupName, host string) (model.Person, error) {
+	account, err := s.users.ByName(user)
 	if err != nil {
-		return admit.Submitter{}, err
+		return model.Person{}, err
 	}
 	group, err := s.users.GroupOf(account, groupName)
-	return admit.Submitter{User: who.user, Group: group.Name, Host: who.host, Root: account.UID == 0}, err
+	return model.Person{User: user, Group: group.Name, Host: host, Root: account.UID == 0, AlsoIn: s.memberOf(user)}, err
+}
+
+// ownerOf asks NSS nothing until an access list names a group.
+func (s *server) ownerOf(job *model.Job) model.Person {
+	return model.Person{User: job.Spec.Owner, Group: job.Spec.Group, Host: job.Spec.SubmitHost, AlsoIn: s.memberOf(job.Spec.Owner)}
+}
+
+func (s *server) memberOf(user string) func(group string) bool {
+	return func(group string) bool {
+		account, err := s.users.ByName(user)
+		if err == nil {
+			_, err = s.users.GroupOf(account, group)
+		}
+		return err == nil
+	}
 }
 
 // noJob stands in for a reference to another server's job. No job has it.

@@ -28,7 +28,7 @@ type listing struct {
 }
 
 func (s *server) newListing(who caller, view *store.View, query api.JobQuery) *listing {
-	return &listing{server: s, view: view, who: who, query: query, now: model.At(time.Now()), explainer: sched.NewExplainer(view.State, s.agents.isUp)}
+	return &listing{server: s, view: view, who: who, query: query, now: model.At(time.Now()), explainer: sched.NewExplainer(s.inputs(view))}
 }
 
 func (s *server) listJobs(who caller, w http.ResponseWriter, r *http.Request) error {
@@ -180,10 +180,13 @@ func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {
 		Holds: job.Holds, Depends: job.Depends, Awaits: job.Awaits,
 		Created: job.Created, Modified: job.Modified, Eligible: job.Eligible, Started: job.Started, Ended: job.Ended,
 		Runs: job.Runs, Shares: job.Shares, Outcome: job.Outcome, Comment: job.Comment, Reason: l.explainer.Explain(job),
+		Standing: l.explainer.Standing(job), Request: job.Spec.Request, Routing: model.Or(model.Queue{}, l.view.Queues.Get(job.Spec.Queue)).Route,
 	}
 	for _, value := range job.Spec.Resources {
 		if l.who.operator || !l.view.Catalog.Definition(value.Name).Hidden() {
 			d.Resources = append(d.Resources, value)
+		} else {
+			d.Request = d.Request.Without(value.Name)
 		}
 	}
 	if job.Dependent() {

@@ -3,69 +3,20 @@ package server
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"purser/core/ledger"
 	"purser/core/model"
-	"purser/core/sched"
 	"purser/core/state"
 	"purser/core/store"
-	"purser/core/system"
 )
 
 const (
-	patientFailures = 100
-	archiveBatch    = 2000
-	expiryPeriod    = time.Hour
+	archiveBatch = 2000
+	expiryPeriod = time.Hour
 	// massLoss is how many nodes, if they are also most of the busy ones, point to the head's own network.
 	massLoss = 4
 )
-
-// schedule plans after every commit, every node that comes up and every timer.
-func (s *server) schedule(ctx context.Context) {
-	var scheduler sched.Scheduler
-	failures := 0
-	for ctx.Err() == nil {
-		presence := s.agents.presence()
-		view, now := s.store.View(), model.At(time.Now())
-		var commands []state.Command
-		var due <-chan time.Time
-		if next := view.NextTimer(); next > now {
-			// A minute at most, because the wall clock may be set while the timer runs.
-			due = time.After(time.Duration(min(next-now, 60_000)) * time.Millisecond)
-		} else if next != 0 {
-			commands = append(commands, state.Command{Tick: &state.Tick{}})
-		}
-		for _, start := range scheduler.Plan(view.State, presence) {
-			commands = append(commands, state.Command{Start: &start})
-		}
-		if len(commands) > 0 {
-			// A refusal is routine when the state has moved on, but must not become a busy loop.
-			if err := s.propose(commands); err == nil {
-				failures = 0
-			} else if failures++; failures >= patientFailures && ctx.Err() == nil {
-				s.log.Error("plans are not being applied", "error", err)
-				system.Pause(ctx, time.Second)
-			}
-			continue
-		}
-		select {
-		case <-s.wakeScheduler:
-		case <-due:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// propose fails only if nothing came of a plan.
-func (s *server) propose(commands []state.Command) error {
-	results, err := s.store.Commit(nil, commands...)
-	if err != nil || slices.ContainsFunc(results, func(r state.Result) bool { return r.Err == nil }) {
-		return err
-	}
-	return results[0].Err
-}
 
 func (s *server) keepHouse(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
@@ -85,12 +36,19 @@ func (s *server) keepHouse(ctx context.Context) {
 		if time.Since(lastExpiry) > expiryPeriod {
 			lastExpiry = time.Now()
 			keep := model.Or(model.DefaultHistoryDuration, s.store.View().Server.HistoryDuration)
-			err = errors.Join(err, s.history.Expire(model.At(lastExpiry).Plus(-keep)))
+			err = errors.Join(err, s.history.Expire(model.At(lastExpiry).Plus(-keep)), s.forgetFaded())
 		}
 		if err != nil && ctx.Err() == nil {
 			s.log.Error("housekeeping failed", "error", err)
 		}
 	}
+}
+
+func (s *server) forgetFaded() (err error) {
+	if view := s.store.View(); view.Meters.Len() > 0 {
+		_, err = s.commit(nil, state.Command{Decay: &state.Decay{HalfLife: view.HalfLife}})
+	}
+	return err
 }
 
 // archive lets the state forget finished jobs, once the history has them on disk.

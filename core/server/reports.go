@@ -72,11 +72,17 @@ func (s *server) serverStatus(caller) (model.ServerStatus, error) {
 
 func (s *server) nodes(caller) ([]model.NodeStatus, error) {
 	view, nodes := s.store.View(), []model.NodeStatus{}
+	reserved := map[string][]string{}
+	for r := range view.Reservations.Values() {
+		for _, plot := range r.Plots {
+			reserved[plot.Node] = append(reserved[plot.Node], r.ID)
+		}
+	}
 	for name, node := range view.Nodes.All() {
 		use, seen := view.Ledger.Node(name), s.agents.seen(name)
 		status := model.NodeStatus{
 			Node: *node, Server: view.Server.Name, Up: seen.up, Connected: seen.connected, Telemetry: seen.telemetry, Assigned: amounts(view, use.Assigned),
-			Full: use.Assigned.Cores > 0 && (use.Exclusive || use.Taken().Cores >= node.Capacity().Cores),
+			Reservations: reserved[name], Full: use.Assigned.Cores > 0 && (use.Exclusive || use.Taken().Cores >= node.Capacity().Cores),
 		}
 		if !seen.heard.IsZero() {
 			status.Heard = model.At(seen.heard)

@@ -39,14 +39,17 @@ type server struct {
 	// address is where the agent on this host can dial the head.
 	address string
 
-	wakeScheduler system.Wake
+	wakeScheduler, wakeRouter system.Wake
+	planning                  planning
 	// configuring spares concurrent changes of settings from making each other stale.
 	configuring sync.Mutex
 }
 
 // Run serves until ctx ends. Running jobs go on without it.
 func Run(ctx context.Context, settings *config.Live, log *slog.Logger) (err error) {
-	s := &server{config: settings, log: log, agents: newAgents(), wakeScheduler: system.NewWake(), waiters: waiters{clients: map[model.JobID]*client{}}}
+	s := &server{config: settings, log: log, wakeScheduler: system.NewWake(), wakeRouter: system.NewWake(),
+		waiters: waiters{clients: map[model.JobID]*client{}}}
+	s.agents = newAgents(s.wakeScheduler)
 	dir := settings.Get().HeadDir()
 	if err := system.MakeDir(dir, 0o700); err != nil {
 		return err
@@ -107,9 +110,12 @@ func (s *server) serve(ctx context.Context) error {
 	}
 	s.store.OnCommit(func(nodes []string) {
 		s.wakeScheduler.Raise()
+		s.wakeRouter.Raise()
 		s.agents.wake(nodes)
 		s.waiters.stir()
 	})
+	s.config.OnReload(s.wakeScheduler.Raise)
+	s.wakeRouter.Raise()
 	for job := range s.store.View().Jobs.Values() {
 		if job.Spec.Interactive {
 			s.waiters.attend(job.ID, 0, unseenGrace)
@@ -121,6 +127,7 @@ func (s *server) serve(ctx context.Context) error {
 	defer stop()
 	workers.Go(func() { s.acceptAgents(ctx, port, tlsSettings) })
 	workers.Go(func() { s.schedule(ctx) })
+	workers.Go(func() { s.route(ctx) })
 	workers.Go(func() { s.keepHouse(ctx) })
 	view := s.store.View()
 	s.log.Info("serving", "server", view.Server.Name, "port", port.Addr(), "socket", api.Socket(), "jobs", view.TotalCounts().Total())

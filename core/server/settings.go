@@ -137,24 +137,8 @@ func (e *editor) editQueue(name string) error {
 	return applyEdits(e, model.QueueTable(), &status)
 }
 
-// nodeName lets a short name stand for a full one, and the other way round.
-func (e *editor) nodeName(name string) string {
-	name = strings.ToLower(name)
-	short, _, _ := strings.Cut(name, ".")
-	if e.view.Nodes.Get(name) == nil {
-		for known := range e.view.Nodes.From(short) {
-			if !strings.HasPrefix(known, short) {
-				break
-			} else if model.SameHost(known, name) {
-				return known
-			}
-		}
-	}
-	return name
-}
-
 func (e *editor) editNode(name string) error {
-	name = e.nodeName(name)
+	name = model.Or(model.Node{Name: strings.ToLower(name)}, e.view.FindNode(name)).Name
 	old, host := e.view.Nodes.Get(name), e.view.Hosts.Get(name)
 	if err := e.presence(name, old != nil || host != nil && e.Verb == model.Delete, model.UnknownNode); err != nil {
 		return err
@@ -172,6 +156,9 @@ func (e *editor) editNode(name string) error {
 	err := applyEdits(e, model.NodeTable(), &status)
 	if slices.ContainsFunc(e.Edits, func(edit model.Edit) bool { return strings.EqualFold(edit.Attribute, "state") }) {
 		status.SelfDrained = status.Offline && e.who.hostRoot
+	}
+	if queue := e.view.Queues.Get(status.Queue); err == nil && status.Queue != "" && (queue == nil || queue.Route || queue.Reserved) {
+		return model.Errorf(model.UnknownQueue, "there is no execution queue %q", status.Queue)
 	}
 	e.result.Nodes = append(e.result.Nodes, &status.Node)
 	return err

@@ -37,8 +37,26 @@ func (s *State) Audit() []string {
 		report("the server has the job counts %v, but its jobs add up to %v", s.total, fresh.total)
 	}
 	if !sameKeys(s.ready.All(), fresh.ready.All()) || !sameKeys(s.timers.All(), fresh.timers.All()) || !sameKeys(s.dependents.All(), fresh.dependents.All()) ||
-		!sameKeys(s.resuming.All(), fresh.resuming.All()) {
+		!sameKeys(s.resuming.All(), fresh.resuming.All()) || !sameKeys(s.yielding.All(), fresh.yielding.All()) || !sameKeys(s.headcounts.All(), fresh.headcounts.All()) {
 		report("an index differs from the jobs")
+	}
+	return append(findings, s.auditUse(fresh)...)
+}
+
+func (s *State) auditUse(fresh indexes) (findings []string) {
+	for scope, count := range s.headcounts.All() {
+		if !count.equal(fresh.headcounts.Get(scope)) {
+			findings = append(findings, fmt.Sprintf("the limits of %s have lost count of %s", scope.Owner(), scope.Party))
+		}
+	}
+	cores := map[model.Consumer]int64{}
+	for job := range s.Jobs.Values() {
+		cores[job.Spec.Consumer()] += chargedCores(job)
+	}
+	for meter := range s.Meters.Values() {
+		if meter.Cores != cores[meter.Consumer] {
+			findings = append(findings, fmt.Sprintf("%s is charged for %d cores, and runs on %d", meter.User, meter.Cores, cores[meter.Consumer]))
+		}
 	}
 	return findings
 }

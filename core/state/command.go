@@ -26,6 +26,15 @@ type Command struct {
 	End       *End         `json:"end,omitempty"`
 	Tick      *Tick        `json:"tick,omitempty"`
 	Archive   *Archive     `json:"archive,omitempty"`
+
+	Move      *Move      `json:"move,omitempty"`
+	Reorder   *Reorder   `json:"reorder,omitempty"`
+	Preempt   *Preempt   `json:"preempt,omitempty"`
+	Reprieve  *Reprieve  `json:"reprieve,omitempty"`
+	Reserve   *Reserve   `json:"reserve,omitempty"`
+	Unreserve *Unreserve `json:"unreserve,omitempty"`
+	Relocate  *Relocate  `json:"relocate,omitempty"`
+	Decay     *Decay     `json:"decay,omitempty"`
 }
 
 // Result is what came of a command.
@@ -36,6 +45,9 @@ type Result struct {
 	Job *model.JobID `json:"job,omitempty"`
 	// Refusals has an entry, perhaps nil, for each target of a Control.
 	Refusals []*model.Error `json:"refusals,omitempty"`
+	// Reservation is the id that a Reserve gave. Denied says why it was not made.
+	Reservation string `json:"reservation,omitempty"`
+	Denied      string `json:"denied,omitempty"`
 	// Nodes must be told what they should now hold.
 	Nodes []string `json:"-"`
 }
@@ -60,6 +72,7 @@ func (s *State) Apply(c Command) Result {
 	}
 	s.resumeWaiting()
 	s.settleDependents()
+	s.sweepReservations()
 	s.receipts.expire(s.now)
 	if c.Key != (RequestKey{}) {
 		s.receipts.add(&Receipt{c.Key, s.now, result})
@@ -102,6 +115,30 @@ func (s *State) dispatch(c Command) (result Result, err error) {
 		s.tick()
 	case c.Archive != nil:
 		s.archive(c.Archive)
+	default:
+		return s.dispatchPolicy(c)
+	}
+	return result, err
+}
+
+func (s *State) dispatchPolicy(c Command) (result Result, err error) {
+	switch {
+	case c.Move != nil:
+		err = s.move(c.Move)
+	case c.Reorder != nil:
+		err = s.reorder(c.Reorder)
+	case c.Preempt != nil:
+		err = s.preempt(c.Preempt)
+	case c.Reprieve != nil:
+		err = s.reprieve(c.Reprieve)
+	case c.Unreserve != nil:
+		err = s.unreserve(c.Unreserve)
+	case c.Relocate != nil:
+		err = s.relocate(c.Relocate)
+	case c.Reserve != nil:
+		return s.reserve(c.Reserve)
+	case c.Decay != nil:
+		s.decay(c.Decay)
 	default:
 		err = model.Errorf(model.Internal, "the command has no operation")
 	}

@@ -77,10 +77,8 @@ func (s *State) checkConfigure(c *Configure) error {
 	if c.Read.Settings != s.Revisions.Settings || len(c.Nodes) > 0 && c.Read.Nodes != s.Revisions.Nodes {
 		return stale("the settings")
 	}
-	for _, name := range c.DeleteQueues {
-		if jobs := s.Counts(name).Total(); jobs > 0 {
-			return model.Errorf(model.InUse, "Cannot delete busy queue: %s has %d jobs", name, jobs)
-		}
+	if err := s.checkQueues(c); err != nil {
+		return err
 	}
 	for _, name := range c.DeleteNodes {
 		for _, holding := range s.Ledger.Node(name).Holdings {
@@ -99,10 +97,37 @@ func (s *State) checkConfigure(c *Configure) error {
 	return nil
 }
 
+func (s *State) checkQueues(c *Configure) error {
+	for _, name := range c.DeleteQueues {
+		if s.ReservationOf(name) != nil {
+			return model.Errorf(model.InUse, "queue %s belongs to a reservation; pbs_rdel deletes both", name)
+		}
+		if jobs := s.Counts(name).Total(); jobs > 0 {
+			return model.Errorf(model.InUse, "Cannot delete busy queue: %s has %d jobs", name, jobs)
+		}
+		for node := range s.Nodes.Values() {
+			if node.Queue == name {
+				return model.Errorf(model.InUse, "node %s is tied to queue %s", node.Name, name)
+			}
+		}
+	}
+	for _, queue := range c.Queues {
+		switch old := s.Queues.Get(queue.Name); {
+		case old == nil:
+		case old.Reserved && (queue.Route || queue.Started != old.Started || queue.Enabled && s.ReservationOf(old.Name).Over()):
+			return model.Errorf(model.InUse, "queue %s starts and stops with its reservation", old.Name)
+		case old.Route != queue.Route && s.Counts(old.Name).Total() > 0:
+			return model.Errorf(model.InUse, "queue %s cannot change its type while it has jobs", old.Name)
+		}
+	}
+	return nil
+}
+
 // userOf names something that has a value for a resource.
 func (s *State) userOf(name string) string {
 	names := func(p *model.Policy) bool {
-		return p.Defaults.Has(name) || p.Min.Has(name) || p.Max.Has(name) || p.Available.Has(name)
+		return p.Defaults.Has(name) || p.Min.Has(name) || p.Max.Has(name) || p.Available.Has(name) || p.Chunk.Has(name) ||
+			slices.ContainsFunc(p.Limits, func(l model.Limit) bool { return l.Most.Name == name })
 	}
 	if names(&s.Server.Policy) {
 		return "the server"
@@ -115,6 +140,11 @@ func (s *State) userOf(name string) string {
 	for node := range s.Nodes.Values() {
 		if node.Available.Has(name) {
 			return "node " + node.Name
+		}
+	}
+	for r := range s.Reservations.Values() {
+		if r.Request != nil && r.Request.Names(name) {
+			return "reservation " + r.ID
 		}
 	}
 	for job := range s.Jobs.Values() {

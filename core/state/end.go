@@ -30,7 +30,6 @@ func (s *State) end(c *End) {
 		return
 	}
 	s.Ledger.Release(c.Run, c.Node)
-	s.Revisions.Freed++
 	if holding.Status == ledger.Fenced {
 		return
 	}
@@ -106,7 +105,6 @@ func (s *State) halt(c *Halt) {
 // fence parts a job from an allocation that some node has not given back.
 func (s *State) fence(job model.Job, outcome *model.Outcome) {
 	s.Ledger.SetStatus(job.Run(), ledger.Fenced)
-	s.Revisions.Freed++
 	job.Outcome = cmp.Or(job.Outcome, outcome)
 	s.conclude(job)
 }
@@ -125,9 +123,9 @@ func (s *State) conclude(job model.Job) {
 		job.Losses++
 	}
 	switch {
-	case job.Deleted && (unstarted || cause == model.Lost):
+	case job.Deleted && (unstarted || cause == model.Lost || cause == model.Preempted):
 		job.Phase, job.Outcome = model.Done, &model.Outcome{Cause: model.Stopped}
-	case unstarted || cause == model.Lost && !job.Spec.NoRerun && job.Losses < maxLosses:
+	case unstarted || cause == model.Preempted || cause == model.Lost && !job.Spec.NoRerun && job.Losses < maxLosses:
 		if cause == model.Postponed {
 			job.WaitUntil = s.now.Plus(min(int64(1)<<min(job.Runs-1, 30), maxBackoff))
 		}

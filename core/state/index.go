@@ -9,12 +9,12 @@ import (
 )
 
 type readyKey struct {
-	shape    string
-	priority int
-	id       model.JobID
+	shape string
+	place model.Place
+	id    model.JobID
 }
 
-func readyKeyOf(job *model.Job) readyKey { return readyKey{job.Spec.Shape, job.Spec.Priority, job.ID} }
+func readyKeyOf(job *model.Job) readyKey { return readyKey{job.Spec.Shape, job.Place, job.ID} }
 
 type timerKey struct {
 	at model.Time
@@ -31,12 +31,14 @@ type indexes struct {
 	resuming   sorted.Map[model.JobID, struct{}]
 	counts     sorted.Map[string, model.Counts]
 	total      model.Counts
+	yielding   sorted.Map[model.JobID, *model.Job]
+	headcounts sorted.Map[Scope, headcount]
 }
 
 func newIndexes() indexes {
 	return indexes{
 		ready: sorted.NewMap[readyKey, *model.Job](func(a, b readyKey) int {
-			return cmp.Or(strings.Compare(a.shape, b.shape), cmp.Compare(b.priority, a.priority), a.id.Compare(b.id))
+			return cmp.Or(strings.Compare(a.shape, b.shape), a.place.Compare(b.place), a.id.Compare(b.id))
 		}),
 		timers: sorted.NewMap[timerKey, struct{}](func(a, b timerKey) int {
 			return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id))
@@ -44,19 +46,24 @@ func newIndexes() indexes {
 		dependents: sorted.NewMap[edge, struct{}](func(a, b edge) int {
 			return cmp.Or(a.parent.Compare(b.parent), a.child.Compare(b.child))
 		}),
-		resuming: sorted.NewMap[model.JobID, struct{}](model.JobID.Compare),
-		counts:   sorted.NewMap[string, model.Counts](strings.Compare),
+		resuming:   sorted.NewMap[model.JobID, struct{}](model.JobID.Compare),
+		counts:     sorted.NewMap[string, model.Counts](strings.Compare),
+		yielding:   sorted.NewMap[model.JobID, *model.Job](model.JobID.Compare),
+		headcounts: sorted.NewMap[Scope, headcount](Scope.compare),
 	}
 }
 
 func (x *indexes) clone() indexes {
-	return indexes{x.ready.Clone(), x.timers.Clone(), x.dependents.Clone(), x.resuming.Clone(), x.counts.Clone(), x.total}
+	return indexes{x.ready.Clone(), x.timers.Clone(), x.dependents.Clone(), x.resuming.Clone(), x.counts.Clone(), x.total,
+		x.yielding.Clone(), x.headcounts.Clone()}
 }
 
 func (x *indexes) add(job *model.Job) {
 	x.count(job, 1)
 	if job.Pause.Resuming && job.Phase == model.Active {
 		x.resuming.Set(job.ID, struct{}{})
+	} else if job.Pause.For != nil && job.Phase == model.Active {
+		x.yielding.Set(job.ID, job)
 	}
 	if job.Startable() > 0 {
 		x.ready.Set(readyKeyOf(job), job)
@@ -70,6 +77,8 @@ func (x *indexes) remove(job *model.Job) {
 	x.count(job, -1)
 	if job.Pause.Resuming {
 		x.resuming.Delete(job.ID)
+	} else if job.Pause.For != nil {
+		x.yielding.Delete(job.ID)
 	}
 	if job.Phase == model.Pending {
 		x.ready.Delete(readyKeyOf(job))

@@ -18,6 +18,9 @@ func (s *State) put(job model.Job) {
 	if job.Modified = s.now; job.Eligible == 0 && job.Startable() > 0 {
 		job.Eligible = s.now
 	}
+	if job.Place.Since == 0 && job.Startable() > 0 {
+		job.Place.Since = s.now
+	}
 	if job.Phase == model.Done {
 		s.unlink(job.ID, job.Depends)
 		job.Ended, job.WaitUntil = s.now, 0
@@ -28,6 +31,8 @@ func (s *State) put(job model.Job) {
 		s.remove(old)
 	}
 	s.add(&job)
+	s.recount(old, &job)
+	s.charge(old, &job)
 	s.Jobs.Set(job.ID, &job)
 
 	var before model.Progress
@@ -68,10 +73,11 @@ func (s *State) editArray(seq int64, edit func(*model.Array)) {
 	s.put(job)
 }
 
-// Tick releases the jobs whose time has come.
+// Tick releases the jobs whose time has come, and opens and closes reservations.
 type Tick struct{}
 
 func (s *State) tick() {
+	s.turnReservations()
 	for {
 		timer, _, found := s.timers.First()
 		if !found || timer.at > s.now {

@@ -63,6 +63,23 @@ func (s *State) enrol(c *Enrol) error {
 	return nil
 }
 
+// FindNode ignores case, and lets a short name stand for a full one and the other way round. It is nil for an unknown node.
+func (s *State) FindNode(name string) *model.Node {
+	name = strings.ToLower(name)
+	if node := s.Nodes.Get(name); node != nil {
+		return node
+	}
+	short, _, _ := strings.Cut(name, ".")
+	for known, node := range s.Nodes.From(short) {
+		if !strings.HasPrefix(known, short) {
+			break
+		} else if model.SameHost(known, name) {
+			return node
+		}
+	}
+	return nil
+}
+
 func (s *State) putNode(node model.Node) {
 	s.Nodes.Set(node.Name, &node)
 	s.Revisions.Nodes++

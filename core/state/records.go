@@ -11,15 +11,17 @@ import (
 // Record is one piece of a snapshot. Exactly one field is set. Totals and
 // indexes are not among them: loading derives them afresh.
 type Record struct {
-	Header     *Header            `json:"header,omitempty"`
-	Queue      *model.Queue       `json:"queue,omitempty"`
-	Node       *model.Node        `json:"node,omitempty"`
-	Host       *model.Host        `json:"host,omitempty"`
-	Token      *model.Token       `json:"token,omitempty"`
-	Job        *model.Job         `json:"job,omitempty"`
-	Finished   *FinishedJob       `json:"finished,omitempty"`
-	Allocation *ledger.Allocation `json:"allocation,omitempty"`
-	Receipt    *Receipt           `json:"receipt,omitempty"`
+	Header      *Header            `json:"header,omitempty"`
+	Queue       *model.Queue       `json:"queue,omitempty"`
+	Node        *model.Node        `json:"node,omitempty"`
+	Host        *model.Host        `json:"host,omitempty"`
+	Token       *model.Token       `json:"token,omitempty"`
+	Job         *model.Job         `json:"job,omitempty"`
+	Finished    *FinishedJob       `json:"finished,omitempty"`
+	Allocation  *ledger.Allocation `json:"allocation,omitempty"`
+	Receipt     *Receipt           `json:"receipt,omitempty"`
+	Reservation *model.Reservation `json:"reservation,omitempty"`
+	Meter       *Meter             `json:"meter,omitempty"`
 }
 
 // FinishedJob is an entry of State.Finished.
@@ -38,6 +40,8 @@ func (s *State) Records() iter.Seq[Record] {
 			each(s.Tokens.Values(), yield, func(v *model.Token) Record { return Record{Token: v} }) &&
 			each(s.Jobs.Values(), yield, func(v *model.Job) Record { return Record{Job: v} }) &&
 			each(s.Ledger.Allocations(), yield, func(v *ledger.Allocation) Record { return Record{Allocation: v} }) &&
+			each(s.Reservations.Values(), yield, func(v *model.Reservation) Record { return Record{Reservation: v} }) &&
+			each(s.Meters.Values(), yield, func(v Meter) Record { return Record{Meter: &v} }) &&
 			each(s.receipts.byKey.Values(), yield, func(v *Receipt) Record { return Record{Receipt: v} })
 		for number, id := range s.Finished.All() {
 			if more = more && yield(Record{Finished: &FinishedJob{number, id}}); !more {
@@ -77,6 +81,10 @@ func (s *State) Load(r Record) error {
 	case r.Allocation != nil:
 		s.Ledger.Restore(r.Allocation)
 		s.Ledger.TakeChanged()
+	case r.Reservation != nil:
+		s.Reservations.Set(r.Reservation.ID, r.Reservation)
+	case r.Meter != nil:
+		s.Meters.Set(r.Meter.Consumer, *r.Meter)
 	case r.Receipt != nil:
 		s.receipts.add(r.Receipt)
 	default:
@@ -86,6 +94,7 @@ func (s *State) Load(r Record) error {
 }
 
 func (x *indexes) index(job *model.Job) {
+	x.recount(nil, job)
 	if x.add(job); job.Phase != model.Done {
 		x.link(job.ID, job.Depends)
 	}

@@ -14,6 +14,10 @@ import (
 type Start struct {
 	Job        model.JobID `json:"job"`
 	Placements []Placement `json:"placements"`
+	// Alone is set where the nodes take only one job at a time.
+	Alone bool `json:"alone,omitempty"`
+	// Forced starts come from qrun. They pass limits, but never capacity.
+	Forced bool `json:"forced,omitempty"`
 }
 
 // Placement puts some pieces of one chunk on one node.
@@ -32,13 +36,13 @@ func (s *State) start(c *Start) error {
 	job.Runs++
 	shares, err := s.shares(&job.Spec.Request, c.Placements)
 	if err == nil {
-		err = s.checkLimits(job.Spec, shares)
+		err = s.checkLimits(job.Spec, job.Spec.Granted(shares), c.Forced)
 	}
 	if err == nil {
 		request := job.Spec.Request
 		err = s.Ledger.Grant(
-			ledger.Allocation{Run: job.Run(), Queue: job.Spec.Queue, Shares: shares, Tokens: request.Tokens, Exclusive: request.Exclusive,
-				Interactive: job.Spec.Interactive},
+			ledger.Allocation{Run: job.Run(), Queue: job.Spec.Queue, Shares: shares, Tokens: request.Tokens, Exclusive: request.Exclusive || c.Alone,
+				SingleUser: request.SingleUser, Interactive: job.Spec.Interactive},
 			func(node string) resource.Bundle { return s.Nodes.Get(node).Capacity() })
 	}
 	if err != nil {
@@ -97,38 +101,23 @@ func (s *State) shares(request *resource.Request, placements []Placement) ([]mod
 	return shares, nil
 }
 
-// Pool is the server or a queue, with what its jobs have taken.
-type Pool struct {
-	// Name is "the server" or "queue batch".
-	Name    string
-	Policy  *model.Policy
-	Taken   resource.Bundle
-	Running int64
-}
-
-// ServerPool is the pool of all jobs.
-func (s *State) ServerPool() Pool {
-	return Pool{"the server", &s.Server.Policy, s.Ledger.Total().Taken(), int64(s.total[model.Running] + s.total[model.Exiting])}
-}
-
-// QueuePool is the pool of a queue that exists.
-func (s *State) QueuePool(name string) Pool {
-	counts := s.Counts(name)
-	return Pool{"queue " + name, &s.Queues.Get(name).Policy, s.Ledger.Queue(name).Taken(), int64(counts[model.Running] + counts[model.Exiting])}
-}
-
-func (s *State) checkLimits(spec *model.Spec, shares []model.Share) error {
-	need := spec.Request.Tokens.With(resource.NodeCount, int64(len(shares)))
-	for _, share := range shares {
-		need = need.Plus(share.Amounts, 1)
-	}
-	for _, pool := range []Pool{s.ServerPool(), s.QueuePool(spec.Queue)} {
-		if value, short := pool.Policy.Short(pool.Taken, need); short {
-			return fmt.Errorf("%s has too little %s", pool.Name, value.Name)
-		}
-		if limit := pool.Policy.MaxRunning; limit != nil && pool.Running >= *limit {
-			return fmt.Errorf("%s is at max_running", pool.Name)
+func (s *State) checkPools(queue string, need resource.Bundle) error {
+	for _, scope := range [...]Scope{{}, {Queue: queue}} {
+		if value, short := s.Policy(scope.Queue).Short(s.Taken(scope.Queue), need); short {
+			return fmt.Errorf("%s has too little %s", scope.Owner(), value.Name)
 		}
 	}
 	return nil
+}
+
+func (s *State) checkLimits(spec *model.Spec, need model.Tally, forced bool) error {
+	if queue := s.Queues.Get(spec.Queue); queue.Route || queue.Reserved && !queue.Started {
+		return fmt.Errorf("queue %s runs no jobs now", queue.Name)
+	}
+	for q := range s.Quotas(spec) {
+		if !forced && q.Census == model.RunningJobs && !q.Soft && q.Exceeded(s.Used(q), need) {
+			return fmt.Errorf("%s is at the %s of %s", q.Party, q.Name(), q.Scope.Owner())
+		}
+	}
+	return s.checkPools(spec.Queue, need.Amounts)
 }

@@ -24,17 +24,17 @@ type Header struct {
 	// Ended numbers finished jobs. Those up to Archived have moved to the history.
 	Ended    int64 `json:"ended"`
 	Archived int64 `json:"archived"`
+	// HalfLife is the seconds in which the meters lose half, or zero for the default.
+	HalfLife int64 `json:"half_life,omitempty"`
 	// Revisions tell a reader whether what it saw still holds.
 	Revisions Revisions `json:"revisions"`
 }
 
 // Revisions each rise when their part of the state changes.
 type Revisions struct {
-	// Settings covers the server, queues and the catalog.
+	// Settings covers the server, queues, reservations and the catalog.
 	Settings uint64 `json:"settings"`
 	Nodes    uint64 `json:"nodes"`
-	// Freed rises when resources, or room under a limit, come back.
-	Freed uint64 `json:"freed"`
 }
 
 // State changes only through Apply. Its clones may have any number of readers.
@@ -49,6 +49,9 @@ type State struct {
 	// Finished maps the numbers above Archived to their jobs.
 	Finished sorted.Map[int64, model.JobID]
 	Ledger   *ledger.Ledger
+
+	Reservations sorted.Map[string, *model.Reservation]
+	Meters       sorted.Map[model.Consumer, Meter]
 
 	receipts receipts
 	indexes
@@ -69,8 +72,11 @@ func New() *State {
 		Jobs:     sorted.NewMap[model.JobID, *model.Job](model.JobID.Compare),
 		Finished: sorted.NewMap[int64, model.JobID](cmp.Compare),
 		Ledger:   ledger.New(),
-		receipts: newReceipts(),
-		indexes:  newIndexes(),
+
+		Reservations: sorted.NewMap[string, *model.Reservation](strings.Compare),
+		Meters:       sorted.NewMap[model.Consumer, Meter](compareConsumers),
+		receipts:     newReceipts(),
+		indexes:      newIndexes(),
 	}
 }
 
@@ -80,7 +86,7 @@ func (s *State) Clone() *State {
 		Header: s.Header,
 		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(),
 		Jobs: s.Jobs.Clone(), Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
-		receipts: s.receipts.clone(), indexes: s.clone(),
+		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), receipts: s.receipts.clone(), indexes: s.clone(),
 	}
 }
 
@@ -118,7 +124,13 @@ func (s *State) TotalCounts() model.Counts { return s.total }
 // NextTimer is when a Tick will have work, or zero.
 func (s *State) NextTimer() model.Time {
 	first, _, _ := s.timers.First()
-	return first.at
+	next := first.at
+	for r := range s.Reservations.Values() {
+		if due := r.Due(); due != 0 && (next == 0 || due < next) {
+			next = due
+		}
+	}
+	return next
 }
 
 // Shapes iterates over the first startable job of each shape.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"purser/core/model"
@@ -31,7 +32,8 @@ func (s *State) submit(c *Submit) (*model.JobID, error) {
 	if c.Settings != s.Revisions.Settings || s.Queues.Get(c.Spec.Queue) == nil {
 		return nil, stale("the settings")
 	}
-	job := model.Job{ID: model.PlainID(s.NextJob), Spec: c.Spec, Phase: model.Pending, Holds: c.Holds, Awaits: c.Awaits, Created: s.now}
+	job := model.Job{ID: model.PlainID(s.NextJob), Spec: c.Spec, Phase: model.Pending, Holds: c.Holds, Awaits: c.Awaits, Created: s.now,
+		Place: model.Place{Seq: s.NextJob}}
 	if c.Array != nil {
 		array := *c.Array
 		array.SetHolds(array.Members, c.Holds, true)
@@ -44,7 +46,7 @@ func (s *State) submit(c *Submit) (*model.JobID, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkBefore(c, unmet); err != nil {
+	if err := cmp.Or(s.checkBefore(c, unmet), s.CheckRoom(c.Spec, job.Counts().Total(), false)); err != nil {
 		return nil, err
 	}
 

@@ -29,20 +29,29 @@ func (s *State) controlRun(c *Control, job model.Job) (changed bool) {
 		job.Signals = job.Signals.With(c.Signal)
 		s.Ledger.Notify(job.Run())
 	case c.Action == Resume && suspended:
-		job.Pause.Resuming, job.Comment = true, "Resuming as soon as its cores are free"
-		s.Ledger.SetStatus(job.Run(), ledger.Resuming)
-	case c.Action == Suspend && (!suspended || job.Pause.Resuming):
-		if !suspended {
-			job.Pause.Count, job.Pause.Since = job.Pause.Count+1, s.now
-		}
-		job.Pause.Resuming, job.Comment = false, "Suspended by "+c.User
-		s.Ledger.SetStatus(job.Run(), ledger.Suspended)
-		s.Revisions.Freed++
+		job.Comment = "Resuming as soon as its cores are free"
+		s.resume(&job)
+	case c.Action == Suspend && (!suspended || job.Pause.Resuming || job.Pause.For != nil):
+		job.Pause.For = nil
+		s.suspend(&job, "Suspended by "+c.User)
 	default:
 		return false
 	}
 	s.put(job)
 	return true
+}
+
+func (s *State) suspend(job *model.Job, comment string) {
+	if job.Pause.Since == 0 {
+		job.Pause.Count, job.Pause.Since = job.Pause.Count+1, s.now
+	}
+	job.Pause.Resuming, job.Comment = false, comment
+	s.Ledger.SetStatus(job.Run(), ledger.Suspended)
+}
+
+func (s *State) resume(job *model.Job) {
+	job.Pause.Resuming = true
+	s.Ledger.SetStatus(job.Run(), ledger.Resuming)
 }
 
 // Frozen is a node's word that a run's processes there have stopped for one suspension.
@@ -61,7 +70,6 @@ func (s *State) Confirms(c *Frozen) bool {
 func (s *State) frozen(c *Frozen) {
 	if s.Confirms(c) {
 		s.Ledger.Lend(c.Run, c.Node)
-		s.Revisions.Freed++
 	}
 }
 
@@ -73,11 +81,7 @@ func (s *State) resumeWaiting() {
 		for index := range s.Ledger.Allocation(job.Run()).Lent.All() {
 			lent.Cores += job.Shares[index].Amounts.Cores
 		}
-		short := slices.ContainsFunc([]Pool{s.ServerPool(), s.QueuePool(job.Spec.Queue)}, func(pool Pool) bool {
-			_, short := pool.Policy.Short(pool.Taken, lent)
-			return short
-		})
-		if !short && s.Ledger.Resume(job.Run()) {
+		if s.checkPools(job.Spec.Queue, lent) == nil && s.Ledger.Resume(job.Run()) {
 			job.Pause, job.Comment = model.Pause{Count: job.Pause.Count, Before: job.Pause.Before + s.now - job.Pause.Since}, ""
 			s.put(job)
 		}

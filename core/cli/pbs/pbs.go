@@ -13,54 +13,50 @@ import (
 // Commands lists them.
 func Commands() []console.Command {
 	return []console.Command{qsubCommand(), qstatCommand(), qdelCommand(), qholdCommand(), qrlsCommand(), qsigCommand(), pbsnodesCommand(), qmgrCommand(),
-		pingdCommand(), pbsdshCommand(), tmrshCommand(), rshCommand()}
+		qrunCommand(), qorderCommand(), rsubCommand(), rstatCommand(), rdelCommand(), pingdCommand(), pbsdshCommand(), tmrshCommand(), rshCommand()}
 }
 
 // torqueError is the exit status and the words that programs know a refusal by.
 func torqueError(code model.Code) (status int, words string) {
-	switch code {
-	case model.BadJobID:
-		return 1, "illegally formed job identifier"
-	case model.BadSyntax:
-		return 27, "Command syntax invalid"
-	case model.NotHeld:
-		return 70, "The requested state can't be set from the job's current state"
-	case model.Unavailable:
-		return 111, ""
-	case model.UnknownJob:
-		return 153, "Unknown Job Id Error"
-	case model.UnknownAttribute:
-		return 154, "Undefined attribute "
-	case model.Forbidden:
-		return 159, "Unauthorized Request "
-	case model.BadSignal:
-		return 167, "Unknown/illegal signal name"
-	case model.BadValue, model.Unsupported:
-		return 168, "Illegal attribute or resource value"
-	case model.WrongState:
-		return 170, "Request invalid for state of job"
-	case model.UnknownQueue:
-		return 172, "Unknown queue"
-	case model.QueueDisabled:
-		return 175, "Queue is not enabled"
-	case model.BadUser:
-		return 177, "Bad UID for job execution"
-	case model.UnknownResource:
-		return 189, "Unknown resource type "
-	case model.OverLimit, model.TooLarge:
-		return 190, "Job exceeds queue resource limits"
-	case model.NoDefaultQueue:
-		return 191, "No default queue specified"
-	case model.BadGroup:
-		return 199, "Bad GID for job execution"
-	case model.BadDependency:
-		return 208, "Invalid Job Dependency"
-	case model.BadArray:
-		return 235, "Bad Job Array Request"
-	case model.UnknownNode:
-		return 1, "Unknown node "
+	known, found := map[model.Code]struct {
+		status int
+		words  string
+	}{
+		model.BadJobID:           {1, "illegally formed job identifier"},
+		model.BadSyntax:          {27, "Command syntax invalid"},
+		model.NotHeld:            {70, "The requested state can't be set from the job's current state"},
+		model.Unavailable:        {111, ""},
+		model.UnknownJob:         {153, "Unknown Job Id Error"},
+		model.UnknownAttribute:   {154, "Undefined attribute "},
+		model.Forbidden:          {159, "Unauthorized Request "},
+		model.BadSignal:          {167, "Unknown/illegal signal name"},
+		model.BadValue:           {168, "Illegal attribute or resource value"},
+		model.Unsupported:        {168, "Illegal attribute or resource value"},
+		model.WrongState:         {170, "Request invalid for state of job"},
+		model.UnknownQueue:       {172, "Unknown queue"},
+		model.QueueDisabled:      {175, "Queue is not enabled"},
+		model.BadUser:            {177, "Bad UID for job execution"},
+		model.UnknownResource:    {189, "Unknown resource type "},
+		model.OverLimit:          {190, "Job exceeds queue resource limits"},
+		model.TooLarge:           {190, "Job exceeds queue resource limits"},
+		model.NoDefaultQueue:     {191, "No default queue specified"},
+		model.BadGroup:           {199, "Bad GID for job execution"},
+		model.BadDependency:      {208, "Invalid Job Dependency"},
+		model.BadArray:           {235, "Bad Job Array Request"},
+		model.UnknownNode:        {1, "Unknown node "},
+		model.RouteOnly:          {174, "Access to queue is denied"},
+		model.NoRoute:            {193, "Job rejected by all possible destinations (check syntax, queue resources, ...)"},
+		model.QueueFull:          {200, "Maximum number of jobs already in queue"},
+		model.UserQueueFull:      {228, "Maximum number of jobs already in queue for user"},
+		model.CannotRun:          {198, "Resource temporarily unavailable"},
+		model.BadRule:            {30, "Undefined iCalendar syntax"},
+		model.UnknownReservation: {236, "Unknown Reservation Id"},
+		model.BadTime:            {238, "Bad time specification(s)"},
+	}[code]
+	if !found {
+		return 1, ""
 	}
-	return 1, ""
+	return known.status, known.words
 }
 
 func status(err error) int {

@@ -33,7 +33,7 @@ func (m *manager) show(c model.Change) error {
 		if kind == c.Kind {
 			part = c
 		}
-		objects, err := m.objects(part)
+		objects, err := m.objects(part, c.Verb == pbstext.Print)
 		if err != nil {
 			return err
 		}
@@ -46,10 +46,12 @@ func (m *manager) show(c model.Change) error {
 	return nil
 }
 
-func (m *manager) objects(c model.Change) ([]object, error) {
+// objects leaves the queues of reservations out of a dump, which could not bring them back.
+func (m *manager) objects(c model.Change, printing bool) ([]object, error) {
 	switch c.Kind {
 	case model.QueueKind:
 		queues, err := m.Client.Queues()
+		queues = slices.DeleteFunc(queues, func(q model.QueueStatus) bool { return q.Reserved && printing })
 		return choose(c, model.QueueTable(), queues, err, model.UnknownQueue, func(q *model.QueueStatus) string { return q.Name })
 	case model.NodeKind:
 		nodes, err := m.Client.Nodes()

@@ -25,7 +25,8 @@ func statServer(c *console.Console, given letters, operands []string) error {
 	n := server.Counts
 	c.Printf("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n" +
 		"----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------\n")
-	c.Printf("%-16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n", server.Name, model.Or(0, server.MaxRunning), n.Total(),
+	most, _ := server.MaxRunning()
+	c.Printf("%-16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n", server.Name, most, n.Total(),
 		n[model.Queued], n[model.Running], n[model.Held], n[model.Waiting], 0, n[model.Exiting], n[model.Finished], server.State())
 	return nil
 }
@@ -81,8 +82,9 @@ func printQueueCounts(c *console.Console, queues []model.QueueStatus) {
 		"----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---\n")
 	for _, q := range queues {
 		n := q.Counts
-		c.Printf("%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d E %5d\n", q.Name, model.Or(0, q.MaxRunning), n.Total(), pick(q.Enabled, "yes", "no"), pick(q.Started, "yes", "no"),
-			n[model.Queued], n[model.Running], n[model.Held], n[model.Waiting], 0, n[model.Exiting], n[model.Finished])
+		most, _ := q.MaxRunning()
+		c.Printf("%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d\n", q.Name, most, n.Total(), pick(q.Enabled, "yes", "no"), pick(q.Started, "yes", "no"),
+			n[model.Queued], n[model.Running], n[model.Held], n[model.Waiting], 0, n[model.Exiting], q.Type(), n[model.Finished])
 	}
 }
 
@@ -94,9 +96,10 @@ func printQueueLimits(c *console.Console, queues []model.QueueStatus) {
 	for _, q := range queues {
 		limit := func(name, none string) string { return cmp.Or(q.Max.Get(name).Text, none) }
 		running, queued := q.Counts[model.Running]+q.Counts[model.Exiting], q.Counts[model.Queued]+q.Counts[model.Held]+q.Counts[model.Waiting]
+		most, limited := q.MaxRunning()
 		allRunning, allQueued = allRunning+running, allQueued+queued
 		c.Printf("%-16s %6s %8s %8s %5s %3d %3d %2s   %s %s\n", q.Name, limit(resource.Mem, "--  "), limit(resource.CPUTime, "--   "), limit(resource.Walltime, "--   "),
-			limit(resource.NodeCount, "-- "), running, queued, pick(q.MaxRunning == nil, "--", decimal(model.Or(0, q.MaxRunning))), pick(q.Enabled, "E", "D"), pick(q.Started, "R", "S"))
+			limit(resource.NodeCount, "-- "), running, queued, pick(limited, decimal(most), "--"), pick(q.Enabled, "E", "D"), pick(q.Started, "R", "S"))
 	}
 	c.Printf("%47s----- -----\n%52d %5d\n", "", allRunning, allQueued)
 }

@@ -63,7 +63,7 @@ stand on #PBS lines before the script's first command; the command line wins.
 }
 
 func qsub(c *console.Console, args []string) error {
-	q, script, command, err := readQsub(c, args)
+	q, script, command, err := readQsub(c, args, true)
 	if err != nil {
 		return err
 	}
@@ -100,8 +100,17 @@ func qsub(c *console.Console, args []string) error {
 	return nil
 }
 
+// Draft is the submission that qsub would make of its arguments. It reads no standard input.
+func Draft(c *console.Console, args []string) (api.Submission, error) {
+	q, script, _, err := readQsub(c, args, false)
+	if err != nil {
+		return api.Submission{}, err
+	}
+	return newSubmission(c, q, script)
+}
+
 // readQsub gathers the options and the script. An interactive job takes only a script's directives.
-func readQsub(c *console.Console, args []string) (q *pbstext.Qsub, script []byte, command []string, err error) {
+func readQsub(c *console.Console, args []string, fromStdin bool) (q *pbstext.Qsub, script []byte, command []string, err error) {
 	options, operands, err := pbstext.Getopt(args, pbstext.QsubOptions)
 	// A mistake should not wait for someone to finish typing a script.
 	first := pbstext.Qsub{Now: time.Now()}
@@ -120,7 +129,7 @@ func readQsub(c *console.Console, args []string) (q *pbstext.Qsub, script []byte
 	case path != "-":
 		q.Name = nameFor(path)
 	}
-	if path != "-" || !first.Interactive {
+	if path != "-" || fromStdin && !first.Interactive {
 		if script, err = readScript(c, path); err != nil {
 			return nil, nil, nil, err
 		}
@@ -198,13 +207,7 @@ func readScript(c *console.Console, path string) (script []byte, err error) {
 
 func newSubmission(c *console.Console, q *pbstext.Qsub, script []byte) (api.Submission, error) {
 	s := api.Submission{Options: q.Options, Server: q.Server, User: q.User, Array: q.Array, Hold: q.Hold, Depends: q.Depends, Awaits: q.Awaits,
-		Script: script, Environment: environment(q)}
-	for _, pair := range q.Resources {
-		if pair.Bare {
-			pair.Value = "true"
-		}
-		s.Resources = append(s.Resources, api.ResourceText{Name: pair.Name, Value: pair.Value})
-	}
+		Script: script, Environment: environment(q), Resources: q.ResourceTexts()}
 	for _, stages := range [][]model.Stage{s.StageIn, s.StageOut} {
 		for i, stage := range stages {
 			if isThisHost(c, stage.Host) {

@@ -1,0 +1,194 @@
+package admit
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/teambition/rrule-go"
+
+	"purser/core/api"
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/sched"
+	"purser/core/state"
+)
+
+const (
+	maxOccurrences  = 1000
+	maxReservations = 1000
+	// lateStart is how many seconds ago a reservation may begin, because times are often given to the minute.
+	lateStart = 60
+)
+
+// Reserve checks a request for a reservation, and looks for room.
+func (g Gate) Reserve(in sched.Inputs, who model.Person, manager bool, request *api.Reserve) (*state.Reserve, error) {
+	r := &model.Reservation{Name: request.Name, Owner: who.User, Host: who.Host, Rule: request.Rule, Guests: request.Guests}
+	command := &state.Reserve{Settings: g.State.Revisions.Settings, Reservation: r}
+	err := cmp.Or(g.checkReserver(who, manager, request), checkReservation(request))
+	if err == nil {
+		r.Windows, err = windows(request, in.Now)
+	}
+	if err != nil {
+		return nil, err
+	}
+	command.Access = model.Access{Users: request.Users, Groups: request.Groups, Hosts: request.FromHosts}
+	if a := &command.Access; len(a.Users) > 0 || len(a.Groups) == 0 {
+		a.UserACL, a.Users = new(true), append(slices.Clip(a.Users), who.User)
+	}
+	if len(request.Groups) > 0 {
+		command.Access.GroupACL, command.Access.Either = new(true), new(true)
+	}
+	if len(request.FromHosts) > 0 {
+		command.Access.HostACL = new(true)
+	}
+	if request.Nodes != nil {
+		r.Plots, err = g.wholePlots(request.Nodes)
+		return command, err
+	}
+	if err := g.settleRequest(r, request.Resources, manager); err != nil {
+		return nil, err
+	}
+	r.Plots, command.Denied = sched.Confirm(in, r)
+	return command, nil
+}
+
+func (g Gate) checkReserver(who model.Person, manager bool, request *api.Reserve) error {
+	server := g.State.Server
+	list, refused := server.Reservers.Refuses(who)
+	switch {
+	case g.State.Reservations.Len() >= maxReservations:
+		return model.Errorf(model.TooLarge, "there are already %d reservations, which is the limit", maxReservations)
+	case manager:
+		return nil
+	case request.Nodes != nil || request.Guests != nil:
+		return model.Errorf(model.Forbidden, "only a manager may reserve nodes by name")
+	case !model.Or(true, server.Reservations):
+		return model.Errorf(model.Forbidden, "the server has resv_enable = False")
+	case refused:
+		return model.Errorf(model.Forbidden, "the server's acl_resv_%s does not admit %s@%s", list, who.User, who.Host)
+	}
+	return g.checkPerson(who)
+}
+
+func checkReservation(request *api.Reserve) error {
+	guests := model.Or(model.Guests{}, request.Guests)
+	lists := slices.Concat(request.Users, request.Groups, request.FromHosts)
+	switch {
+	case request.Name != "" && !resource.ValidLabel(request.Name), request.Guests != nil && request.Name == "":
+		return model.Errorf(model.BadValue, "%q is not a name: use letters, digits, _, . and -", request.Name)
+	case request.Nodes != nil && len(request.Resources) > 0:
+		return model.Errorf(model.BadValue, "a reservation names either nodes or resources")
+	case request.Guests != nil && (request.Nodes == nil || len(lists) > 0):
+		return model.Errorf(model.BadValue, "guests go with named nodes, and not with the access lists of a queue")
+	}
+	all := slices.Concat(lists, guests.Users, guests.Groups, guests.Accounts, guests.Queues, guests.QoS)
+	if slices.Contains(all, "") {
+		return model.Errorf(model.BadValue, "an access list has an empty name")
+	}
+	return model.CheckText(strings.Join(append(all, request.Rule), ","))
+}
+
+func windows(request *api.Reserve, now model.Time) ([]model.Window, error) {
+	const lastYear = 9999
+	first := model.Window{Start: request.Start, End: request.End}
+	switch {
+	case first.Start < now.Plus(-lateStart):
+		return nil, model.Errorf(model.BadTime, "the start, %s, has passed", first.Start)
+	case first.End <= max(first.Start, now) || first.End.Clock().Year() > lastYear:
+		return nil, model.Errorf(model.BadTime, "the end must follow both the start and the present, and come before the year %d", lastYear+1)
+	case request.Rule == "":
+		return []model.Window{first}, nil
+	}
+	rule, err := parseRule(request)
+	if err != nil {
+		return nil, model.Errorf(model.BadRule, "%v", err)
+	}
+	var windows []model.Window
+	next := rule.Iterator()
+	for start, more := next(); more; start, more = next() {
+		window := model.Window{Start: model.At(start), End: model.At(start) + first.End - first.Start}
+		if len(windows) == maxOccurrences {
+			return nil, model.Errorf(model.BadRule, "the rule gives more than the limit of %d occurrences", maxOccurrences)
+		} else if len(windows) > 0 && window.Overlaps(windows[len(windows)-1]) {
+			return nil, model.Errorf(model.BadTime, "each occurrence must end before the next begins")
+		}
+		windows = append(windows, window)
+	}
+	if len(windows) == 0 {
+		return nil, model.Errorf(model.BadRule, "the rule gives no occurrence")
+	}
+	return windows, nil
+}
+
+// parseRule takes only the parts of a rule that cannot send the search on for ever.
+func parseRule(request *api.Reserve) (*rrule.RRule, error) {
+	zone, err := time.LoadLocation(request.Zone)
+	if err != nil {
+		return nil, err
+	}
+	text := strings.Trim(strings.ToUpper(strings.ReplaceAll(request.Rule, " ", "")), ";")
+	for part := range strings.SplitSeq(text, ";") {
+		name, value, _ := strings.Cut(part, "=")
+		if !slices.Contains([]string{"FREQ", "INTERVAL", "COUNT", "UNTIL", "BYDAY", "BYHOUR"}, name) {
+			return nil, model.Errorf(model.BadRule, "%q is not one of FREQ, INTERVAL, COUNT, UNTIL, BYDAY and BYHOUR", name)
+		}
+		// A date stands for the whole of its day.
+		if name == "UNTIL" && !strings.Contains(value, "T") {
+			text = strings.Replace(text, part, part+"T235959", 1)
+		}
+	}
+	option, err := rrule.StrToROptionInLocation(text, zone)
+	switch {
+	case err != nil:
+		return nil, err
+	case option.Count <= 0 && option.Until.IsZero():
+		return nil, model.Errorf(model.BadRule, "a COUNT or an UNTIL is required")
+	case option.Interval > maxOccurrences || option.Freq > rrule.DAILY && len(option.Byhour) > 0 && option.Interval > 1:
+		return nil, model.Errorf(model.BadRule, "INTERVAL is at most %d, and goes with BYHOUR only if FREQ is DAILY or longer", maxOccurrences)
+	case option.Freq > rrule.HOURLY && len(option.Byhour)+len(option.Byweekday) > 0:
+		return nil, model.Errorf(model.BadRule, "BYDAY and BYHOUR need a FREQ of HOURLY or longer")
+	}
+	option.Dtstart = request.Start.Clock().In(zone)
+	return rrule.NewRRule(*option)
+}
+
+func (g Gate) wholePlots(names []string) (plots []model.Plot, err error) {
+	seen := map[string]bool{}
+	for _, name := range names {
+		node := g.State.FindNode(name)
+		if node == nil {
+			return nil, model.Errorf(model.UnknownNode, "there is no node %q", name)
+		} else if !seen[node.Name] {
+			plots, seen[node.Name] = append(plots, sched.WholePlot(node)), true
+		}
+	}
+	if len(plots) == 0 {
+		return nil, model.Errorf(model.UnknownNode, "no node is named")
+	}
+	return plots, nil
+}
+
+// settleRequest holds a user's reservation to the bounds that the server sets on a job.
+func (g Gate) settleRequest(r *model.Reservation, given []model.ResourceText, manager bool) error {
+	spec := &model.Spec{}
+	list, err := g.parse(spec, given)
+	if err != nil {
+		return err
+	}
+	if spec.Request, err = g.build(list.WithChunkDefaults(g.State.Server.Chunk)); err != nil {
+		return err
+	}
+	for _, value := range list {
+		if d := g.State.Catalog.Definition(value.Name); resource.Builtin(d.Name) && !resource.Locates(d.Name) {
+			return model.Errorf(model.BadValue, "%s has no meaning for a reservation", d.Name)
+		}
+	}
+	spec.Resources = list.With(resource.Number(resource.Walltime, resource.Duration, r.Windows[0].Seconds()))
+	r.Resources, r.Request = spec.Resources, &spec.Request
+	if err := g.checkNodeCount(spec); err != nil || manager {
+		return err
+	}
+	return checkBounds(spec, "the server", &g.State.Server.Policy, &model.Policy{})
+}

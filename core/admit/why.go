@@ -1,0 +1,72 @@
+package admit
+
+import (
+	"cmp"
+	"slices"
+
+	"purser/core/api"
+	"purser/core/model"
+	"purser/core/sched"
+)
+
+// Why explains a job, whose owner is who.
+func (g Gate) Why(in sched.Inputs, job *model.Job, who model.Person) model.Explanation {
+	why := sched.NewExplainer(in).Why(job)
+	if len(why.Obstacles) == 0 {
+		return why
+	}
+	if g.State.Queues.Get(job.Spec.Queue).Route {
+		if _, err := g.Reroute(job, who); err != nil {
+			why.Obstacles = append(why.Obstacles, model.Reason{Kind: model.Routing, Text: err.Error()})
+		}
+		return why
+	}
+	// The members that have not started can only change together.
+	if g.State.Jobs.Get(job.ID) == nil {
+		job = g.State.Jobs.Get(model.ArrayID(job.ID.Seq))
+	}
+	g.advise(&why, adviser{Gate: g, in: in, job: job, ticket: ticketOf(job, who), current: job.Spec.Resources})
+	return why
+}
+
+// WhyNew explains a job that has not been submitted, even if it would be refused.
+func (g Gate) WhyNew(in sched.Inputs, who model.Person, s *api.Submission) (model.Explanation, error) {
+	t, submit, err := g.receive(who, s)
+	if err != nil {
+		return model.Explanation{}, err
+	}
+	queue := cmp.Or(s.Queue, g.State.Server.DefaultQueue)
+	job := &model.Job{ID: model.PlainID(g.State.NextJob), Phase: model.Pending, Holds: submit.Holds, Place: model.Place{Seq: g.State.NextJob}}
+	if s.NotBefore > in.Now {
+		job.WaitUntil = s.NotBefore
+	}
+	for _, dependency := range submit.Depends {
+		if parent := g.State.Find(dependency.Parent); parent != nil {
+			if met, _ := dependency.Judge(parent.Progress()); !met {
+				job.Depends = append(job.Depends, dependency)
+			}
+		}
+	}
+	var why model.Explanation
+	current := t.spec.Given
+	if job.Spec, err = g.enter(t, queue); err == nil {
+		why, current = sched.Supposing(in, job).Why(job), job.Spec.Resources
+	} else if !slices.Contains(policyRefusals, model.AsError(err).Code) {
+		return why, err
+	} else {
+		why.Obstacles, why.Estimate.Unknown = []model.Reason{{Kind: model.Refused, Text: err.Error()}}, "it would be refused"
+	}
+	// Changes are tried on the queue that was asked for, which may route them elsewhere.
+	t.spec.Queue, job.Spec = queue, &t.spec
+	g.advise(&why, adviser{Gate: g, in: in, job: job, ticket: t, current: current})
+	return why, nil
+}
+
+// policyRefusals are explained. Any other refusal is a mistake in the question.
+var policyRefusals = []model.Code{model.OverLimit, model.Forbidden, model.QueueDisabled, model.QueueFull, model.UserQueueFull, model.RouteOnly, model.NoRoute}
+
+func (g Gate) advise(why *model.Explanation, a adviser) {
+	if why.Obstacles[0].Kind != model.AboutToStart && !a.job.Dependent() && a.job.WaitUntil == 0 && g.State.Server.Scheduling {
+		why.Suggestions = a.suggest()
+	}
+}

@@ -1,0 +1,60 @@
+package model
+
+import (
+	"cmp"
+	"strings"
+
+	"purser/core/resource"
+)
+
+// ReservationState is OpenPBS's names and number for one.
+type ReservationState struct {
+	Letters, Name string
+	Number        int
+}
+
+// State counts a reservation that has begun as running, even if it is degraded.
+func (r *ReservationStatus) State() ReservationState {
+	switch {
+	case r.Over():
+		return ReservationState{"BD", "RESV_BEING_DELETED", 7}
+	case r.Open:
+		return ReservationState{"RN", "RESV_RUNNING", 5}
+	case r.Degraded != "":
+		return ReservationState{"DG", "RESV_DEGRADED", 10}
+	}
+	return ReservationState{"CO", "RESV_CONFIRMED", 2}
+}
+
+// ReservationTable is the attributes of a reservation.
+func ReservationTable() Table[ReservationStatus] {
+	type R = ReservationStatus
+	return Table[R]{rows: []attribute[R]{
+		derived("Reserve_Name", func(r *R) string { return cmp.Or(r.Name, "NULL") }),
+		derived("Reserve_Owner", func(r *R) string { return r.Owner + "@" + r.Host }),
+		derived("reserve_state", func(r *R) string { return r.State().Name }),
+		derived("reserve_substate", func(r *R) string { return decimal(int64(r.State().Number)) }),
+		derived("reserve_start", func(r *R) string { return r.Next().Start.String() }),
+		derived("reserve_end", func(r *R) string { return r.Next().End.String() }),
+		derived("reserve_duration", func(r *R) string { return decimal(r.Next().Seconds()) }),
+		derived("queue", (*R).Queue),
+		derivedResources("Resource_List", (*R).resourceList),
+		derived("resv_nodes", func(r *R) string { return ExecVnode(r.Plots) }),
+		derived("Authorized_Users", func(r *R) string { return strings.Join(append(Or(Guests{}, r.Guests).Users, r.Access.Users...), ",") }),
+		derived("Authorized_Groups", func(r *R) string { return strings.Join(append(Or(Guests{}, r.Guests).Groups, r.Access.Groups...), ",") }),
+		derived("Authorized_Hosts", func(r *R) string { return strings.Join(r.Access.Hosts, ",") }),
+		derived("server", func(r *R) string { return r.Server }),
+		derived("ctime", func(r *R) string { return r.Created.String() }),
+		derived("reserve_rrule", func(r *R) string { return r.Rule }),
+		derived("reserve_index", func(r *R) string { return textIf(r.Rule != "", r.Past+min(len(r.Windows), 1)) }),
+		derived("reserve_count", func(r *R) string { return decimal(int64(max(r.Past+len(r.Windows), 1))) }),
+		derived("Submit_Host", func(r *R) string { return r.Host }),
+		derived("comment", func(r *R) string { return r.Degraded }),
+	}}
+}
+
+func (r *ReservationStatus) resourceList() resource.List {
+	return r.Resources.With(resource.Number(resource.Cores, resource.Long, r.Total().Cores)).
+		With(resource.Number(resource.NodeCount, resource.Long, int64(len(r.Plots)))).
+		With(resource.Number(resource.Walltime, resource.Duration, r.Next().Seconds()))
+}

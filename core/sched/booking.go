@@ -1,0 +1,111 @@
+package sched
+
+import (
+	"slices"
+	"sort"
+
+	"purser/core/model"
+	"purser/core/state"
+)
+
+// lastStart keeps a chain of jobs with no walltime from running off the end of time.
+const lastStart = 4096 * horizon
+
+// booking is a start, now or later.
+type booking struct {
+	job        model.JobID
+	form       string
+	start      model.Time
+	placements []state.Placement
+	turn       int
+	// preempting jobs come first until their victims have made way.
+	preempting bool
+}
+
+// query asks about a start now.
+func (c *cluster) query(job model.JobID, spec *model.Spec, turn int) *query {
+	return c.move(&query{job: job, spec: spec, turn: turn, level: c.level(spec)}, c.Now)
+}
+
+// move gives a query another start. A job in a reservation ends with it at the latest.
+func (c *cluster) move(q *query, start model.Time) *query {
+	if q = q.at(start); c.within != nil && !c.within.Over() {
+		q.End = max(min(q.End, c.within.Windows[0].End), start+1)
+	}
+	return q
+}
+
+// book puts a start on every timeline that it touches.
+func (c *cluster) book(q *query, placements []state.Placement) booking {
+	request := &q.spec.Request
+	whole := claim{Window: model.Window{Start: q.Start, End: min(q.End, endOf(q.Start, q.spec.Walltime()))}, turn: q.turn, job: q.job, spec: q.spec, exclusive: request.Exclusive}
+	plots := c.plots(request, placements)
+	for _, plot := range plots {
+		n, part := c.node(plot.Node), whole
+		part.amounts = plot.Amounts
+		if n.planned = append(n.planned, part); q.Start > c.Now {
+			continue
+		}
+		if c.idleCores -= plot.Amounts.Cores; !n.batch && !q.spec.Interactive {
+			n.batch, c.batchRoom = true, c.batchRoom-1
+		}
+	}
+	whole.amounts = withCount(tally(q.spec, plots))
+	c.add(whole)
+	return booking{job: q.job, form: q.spec.Form, start: q.Start, placements: placements, turn: q.turn}
+}
+
+// moments lists the later times at which something that a job meets ends, and those at which something begins.
+func (c *cluster) moments(q *query) (ends, starts []model.Time) {
+	tracks := c.tracksOf(q)
+	for i := range c.nodes {
+		if _, why := c.bar(&c.nodes[i], q); why == "" {
+			tracks = append(tracks, &c.nodes[i].track)
+		}
+	}
+	for _, t := range tracks {
+		for claim := range t.claims() {
+			if claim.End > c.Now && claim.End <= lastStart && q.heeds(claim) {
+				ends = append(ends, claim.End)
+			}
+			if claim.Start > c.Now && q.heeds(claim) {
+				starts = append(starts, claim.Start)
+			}
+		}
+	}
+	if c.leader != nil {
+		ends = append(ends, c.leader.start)
+	}
+	if r := c.within; r != nil && !r.Over() {
+		ends = append(ends, max(r.Windows[0].Start, c.soon()))
+		ends = slices.DeleteFunc(ends, func(end model.Time) bool { return end >= r.Windows[0].End })
+	}
+	slices.Sort(ends)
+	slices.Sort(starts)
+	return slices.Compact(ends), slices.Compact(starts)
+}
+
+// earliest finds the first later window that a job can have, or returns nil.
+//
+// Moving a window later only gains room, until its end passes the start of
+// another claim. So each stretch between such points can be searched by halves.
+func (c *cluster) earliest(q *query, promise booking) (*query, []state.Placement) {
+	try := func(start model.Time) []state.Placement {
+		placements, _ := c.fit(c.move(q, start), promise.placements)
+		return placements
+	}
+	ends, starts := c.moments(q)
+	for len(ends) > 0 {
+		passed := func(i int) int {
+			n, _ := slices.BinarySearch(starts, c.move(q, ends[i]).End)
+			return n
+		}
+		stretch := sort.Search(len(ends), func(i int) bool { return passed(i) > passed(0) })
+		if try(ends[stretch-1]) != nil {
+			start := ends[sort.Search(stretch-1, func(i int) bool { return try(ends[i]) != nil })]
+			return c.move(q, start), try(start)
+		}
+		ends = ends[stretch:]
+	}
+	return nil, nil
+}

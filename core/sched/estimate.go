@@ -1,0 +1,93 @@
+package sched
+
+import (
+	"container/heap"
+	"fmt"
+	"slices"
+
+	"purser/core/model"
+)
+
+// Standing is nil for a job that has nothing left to start.
+func (e *Explainer) Standing(job *model.Job) *model.Standing {
+	if !waits(job) {
+		return nil
+	}
+	r, factors := e.rank(job), e.factors(job)
+	r.Factors = slices.DeleteFunc(factors[:], func(f model.Factor) bool { return f.Weight == 0 })
+	if len(e.quotas(job.Spec, true)) > 0 && !e.State.Queues.Get(job.Spec.Queue).Route {
+		_, q := e.ask(job)
+		_, r.OverSoft = e.overSoft(q)
+	}
+	return &model.Standing{Priority: r.Priority, Place: r.place, Estimate: e.estimate(job)}
+}
+
+// forecastDepth keeps the work of a forecast about the same on clusters of any size.
+func (e *Explainer) forecastDepth() int { return min(max(20_000/(e.State.Nodes.Len()+1), 10), 300) }
+
+// forecast goes on where the pass stopped making promises, until it has reached a job.
+// What it books is hidden from explanations, whose turns all come before.
+func (e *Explainer) forecast(id model.JobID, shape string) (b booking, booked bool) {
+	for {
+		if b, booked = e.bookings[id]; booked || e.unplaced[shape] || len(e.line) == 0 || e.forecasts >= e.forecastDepth() {
+			return b, booked
+		}
+		next := heap.Pop(&e.line).(*entry)
+		c := e.cluster(next.job.Spec.Queue, asItIs)
+		e.forecasts, e.turn = e.forecasts+1, e.turn+1
+		later, placements := c.earliest(c.query(next.id(), next.job.Spec, e.turn), booking{})
+		if later == nil {
+			e.unplaced[next.job.Spec.Shape] = true
+			continue
+		}
+		e.bookings[later.job] = c.book(later, placements)
+		e.advance(next)
+	}
+}
+
+func (e *Explainer) estimate(job *model.Job) model.Estimate {
+	if own := e.ownObstacles(job); len(own) > 0 {
+		return model.Estimate{Unknown: own[0].words()}
+	}
+	c, q := e.ask(job)
+	switch outlook := e.prospect(job.Spec); {
+	case outlook == hopeless:
+		return model.Estimate{Unknown: "it cannot run on this cluster as it is"}
+	case outlook == needsNodesBack:
+		return model.Estimate{Unknown: "it needs nodes that are down or offline"}
+	case c.within != nil && !c.within.Open && !c.within.Over():
+		return model.Estimate{Unknown: fmt.Sprintf("not before %s, when reservation %s begins", c.within.Windows[0].Start, c.within.ID)}
+	case !e.State.Queues.Get(job.Spec.Queue).Started:
+		return model.Estimate{Unknown: "queue " + job.Spec.Queue + " is stopped"}
+	}
+	b, booked := e.forecast(q.job, job.Spec.Shape)
+	switch {
+	case !booked && e.unplaced[job.Spec.Shape]:
+		return model.Estimate{Unknown: "the end of no job or reservation makes room for it"}
+	case !booked:
+		return model.Estimate{Unknown: fmt.Sprintf("more than %d jobs are ahead of it", e.forecastDepth())}
+	case !known(b.start):
+		return model.Estimate{Unknown: c.blame(q, b), Reserved: b.turn < e.lastTurn}
+	}
+	return model.Estimate{Start: b.start, Plots: c.plots(&job.Spec.Request, b.placements), Reserved: b.turn < e.lastTurn}
+}
+
+// blame names a job whose unknown end a booking waits for.
+func (c *cluster) blame(q *query, b booking) string {
+	tracks := c.tracksOf(q)
+	for _, p := range b.placements {
+		tracks = append(tracks, &c.node(p.Node).track)
+	}
+	var culprit *claim
+	for _, t := range tracks {
+		for other := range t.claims() {
+			if other.spec != nil && other.turn < b.turn && !known(other.End) && other.End <= b.start && (culprit == nil || other.turn < culprit.turn) {
+				culprit = other
+			}
+		}
+	}
+	if culprit == nil {
+		return "a job ahead of it has an unknown start"
+	}
+	return culprit.name() + " " + c.openEnd(culprit)
+}

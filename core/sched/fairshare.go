@@ -1,0 +1,159 @@
+package sched
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"purser/core/model"
+)
+
+// branch is a group, an account or a user in the tree of shares.
+type branch struct {
+	shares, used float64
+	children     map[twig]*branch
+}
+
+// twig names a child. A user may have the name of a group beside it.
+type twig struct {
+	name string
+	user bool
+}
+
+// shareTree ranks users by their use against their shares, level by level from
+// the top. So all users of a branch that has had less than its share come
+// before all users of its sibling, whatever each has used.
+type shareTree struct {
+	*Inputs
+	root *branch
+	// ranking has the burdens of those who have used anything, lightest first.
+	ranking [][]float64
+	factors map[model.Consumer]float64
+}
+
+func (p *pass) shares() *shareTree {
+	if p.tree == nil {
+		p.tree = newShareTree(p.Inputs)
+	}
+	return p.tree
+}
+
+func newShareTree(in *Inputs) *shareTree {
+	t := &shareTree{Inputs: in, root: &branch{}, factors: map[model.Consumer]float64{}}
+	users := map[*branch]model.Consumer{}
+	for meter := range in.State.Meters.Values() {
+		used, lineage := in.State.Reading(meter, in.Now), t.lineage(meter.Consumer)
+		t.root.used += used
+		for _, b := range lineage {
+			b.used += used
+		}
+		users[lineage[len(lineage)-1]] = meter.Consumer
+	}
+	for _, consumer := range users {
+		t.ranking = append(t.ranking, burdens(t.lineage(consumer)))
+	}
+	slices.SortFunc(t.ranking, slices.Compare)
+	return t
+}
+
+// lineage is the branches from the top down to a user. It adds those that are missing.
+func (t *shareTree) lineage(c model.Consumer) (lineage []*branch) {
+	name := map[string]string{"group": c.Group, "account": c.Account}[t.Policy.FairShare.By]
+	lineage = t.ancestry(name)
+	return append(lineage, t.last(lineage).child(twig{c.User, true}, t.Policy.Users[c.User].Shares))
+}
+
+func (t *shareTree) ancestry(name string) []*branch {
+	if name == "" {
+		return nil
+	}
+	settings := t.Policy.Tree()[name]
+	above := t.ancestry(settings.Parent)
+	return append(above, t.last(above).child(twig{name: name}, settings.Shares))
+}
+
+func (t *shareTree) last(lineage []*branch) *branch {
+	if len(lineage) == 0 {
+		return t.root
+	}
+	return lineage[len(lineage)-1]
+}
+
+func (b *branch) child(name twig, shares *float64) *branch {
+	if b.children == nil {
+		b.children = map[twig]*branch{}
+	}
+	if b.children[name] == nil {
+		b.children[name] = &branch{shares: model.Or(1, shares)}
+	}
+	return b.children[name]
+}
+
+func burdens(lineage []*branch) []float64 {
+	burdens := make([]float64, len(lineage))
+	for i, b := range lineage {
+		if burdens[i] = math.Inf(1); b.shares > 0 {
+			burdens[i] = b.used / b.shares
+		}
+	}
+	return burdens
+}
+
+// factorOf is 1 for those whom nobody is ahead of, and falls towards 0.
+func (t *shareTree) factorOf(lineage []*branch) float64 {
+	own := burdens(lineage)
+	ahead, _ := slices.BinarySearchFunc(t.ranking, own, slices.Compare)
+	// Those who have used nothing are in no ranking, and must still beat the lightest user.
+	if t.last(lineage).used > 0 || t.last(lineage).shares == 0 {
+		return 1 - float64(2*ahead+1)/float64(2*len(t.ranking)+2)
+	}
+	return 1 - float64(2*ahead)/float64(2*len(t.ranking)+2)
+}
+
+func (t *shareTree) factor(c model.Consumer) float64 {
+	if _, known := t.factors[c]; !known {
+		t.factors[c] = t.factorOf(t.lineage(c))
+	}
+	return t.factors[c]
+}
+
+const millisPerHour = 3600 * 1000
+
+// FairShare describes the tree, with all who have used the cluster, wait for it or are given shares.
+func FairShare(in Inputs) model.FairShare {
+	t := newShareTree(&in)
+	for job := range in.State.Shapes() {
+		t.lineage(job.Spec.Consumer())
+	}
+	for name := range in.Policy.Tree() {
+		t.ancestry(name)
+	}
+	for name, user := range in.Policy.Users {
+		if in.Policy.FairShare.By == "user" && user.Shares != nil {
+			t.lineage(model.Consumer{User: name})
+		}
+	}
+	return model.FairShare{By: in.Policy.FairShare.By, HalfLife: int64(in.Policy.FairShare.HalfLife), Weight: in.Policy.Weights.FairShare,
+		CoreHours: t.root.used / millisPerHour, Branches: t.describe(nil, model.ShareBranch{Target: 1})}
+}
+
+func (t *shareTree) describe(lineage []*branch, parent model.ShareBranch) []model.ShareBranch {
+	children, rows, all := t.last(lineage).children, []model.ShareBranch{}, 0.0
+	for _, child := range children {
+		all += child.shares
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(children), func(a, b twig) int { return 2*strings.Compare(a.name, b.name) + model.TrueFirst(b.user, a.user) }) {
+		child := children[name]
+		row := model.ShareBranch{Path: append(slices.Clip(parent.Path), name.name), User: name.user, Shares: child.shares, CoreHours: child.used / millisPerHour}
+		if all > 0 {
+			row.Target = parent.Target * child.shares / all
+		}
+		below := append(slices.Clip(lineage), child)
+		if name.user {
+			row.Factor = t.factorOf(below)
+		}
+		rows = append(append(rows, row), t.describe(below, row)...)
+	}
+	return rows
+}

@@ -1,0 +1,236 @@
+package sched
+
+import (
+	"container/heap"
+	"maps"
+	"slices"
+
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/state"
+)
+
+const (
+	// maxCommands bounds one plan, so that one log entry stays small.
+	maxCommands = 1024
+	// reviewSeconds is how often the order is looked at again while it depends on the time.
+	reviewSeconds = 10
+)
+
+// pass is one walk along the line.
+type pass struct {
+	*pools
+	plan     Plan
+	line     line
+	clusters map[clusterKey]*cluster
+	tree     *shareTree
+	// earlier has the prospects of the last pass, if they still hold.
+	earlier, prospects map[string]prospect
+
+	turn int
+	// bookings has every start and promise, and promised counts the latter for each queue.
+	bookings map[model.JobID]booking
+	promised map[string]int
+	// passedOver is the entries that neither started nor got a promise, and turns is when that happened to each shape.
+	passedOver []*entry
+	turns      map[string]int
+	running    []runner
+	evicted    eviction
+
+	// trial, if set, takes the place of the job with its id, and the pass ends once it has been considered.
+	trial *model.Job
+}
+
+func newPass(in Inputs) *pass {
+	return &pass{pools: &pools{Inputs: &in, tracks: map[state.Scope]*track{}}, plan: Plan{Promises: Promises{}}, turn: 1,
+		clusters: map[clusterKey]*cluster{}, prospects: map[string]prospect{}, bookings: map[model.JobID]booking{},
+		promised: map[string]int{}, turns: map[string]int{}, evicted: eviction{}}
+}
+
+// view is a way to look at the nodes.
+type view int
+
+const (
+	asItIs view = iota
+	// whenIdle has no jobs and no reservations. whenWhole also has every node up.
+	whenIdle
+	whenWhole
+)
+
+type clusterKey struct {
+	within *model.Reservation
+	view   view
+}
+
+func (p *pass) cluster(queue string, v view) *cluster {
+	key := clusterKey{p.State.ReservationOf(queue), v}
+	if p.clusters[key] == nil {
+		shared := p.pools
+		if v == whenWhole {
+			in := *p.Inputs
+			in.Presence = Presence{}
+			shared = &pools{Inputs: &in, tracks: map[state.Scope]*track{}}
+		}
+		p.clusters[key] = shared.newCluster(key.within, v != asItIs)
+	}
+	return p.clusters[key]
+}
+
+func (p *pass) run() {
+	for job := range p.State.Shapes() {
+		if queue := p.State.Queues.Get(job.Spec.Queue); p.State.Server.Scheduling && queue.Started && !queue.Route && !p.sleeps(job.Spec) {
+			p.join(job)
+		}
+	}
+	if p.trial != nil {
+		p.join(p.trial)
+	}
+	for ; len(p.line) > 0; p.turn++ {
+		if len(p.plan.Commands) >= maxCommands {
+			// The rest have lost nothing, and are considered as soon as these have started.
+			for id, promise := range p.Promises {
+				if _, considered := p.bookings[id]; !considered {
+					p.plan.Promises[id] = promise
+				}
+			}
+			return
+		}
+		if e := heap.Pop(&p.line).(*entry); p.consider(e) && e.lone {
+			return
+		}
+	}
+	p.reprieve()
+}
+
+// consider is false if it only sent the entry further back.
+func (p *pass) consider(e *entry) (decided bool) {
+	c, promise := p.cluster(e.job.Spec.Queue, asItIs), p.promise(e)
+	q := c.query(e.id(), e.job.Spec, p.turn)
+	if _, over := p.overSoft(q); over && !e.OverSoft && !e.preempting {
+		e.OverSoft = true
+		p.push(e)
+		return false
+	}
+	q.booksOnly = promise.preempting
+	if q.spec.Request.Total().Cores <= c.idleCores {
+		if placements, _ := c.fit(q, promise.placements); placements != nil {
+			p.bookings[q.job] = c.book(q, placements)
+			p.plan.Commands = append(p.plan.Commands, state.Command{Start: c.start(q, placements)})
+			p.advance(e)
+			return true
+		}
+	}
+	if p.prospect(q.spec) != hopeful {
+		return true
+	}
+	if p.review(e.job); !p.limited(c, q) && (p.preempt(c, q, e) || p.keepPlace(c, q, e)) {
+		p.advance(e)
+	} else {
+		p.passedOver, p.turns[q.spec.Shape] = append(p.passedOver, e), p.turn
+	}
+	return true
+}
+
+func (c *cluster) start(q *query, placements []state.Placement) *state.Start {
+	shared := slices.ContainsFunc(placements, func(p state.Placement) bool { return c.node(p.Node).sharing != model.SingleJob })
+	return &state.Start{Job: q.job, Placements: placements, Alone: !shared, Forced: q.forced}
+}
+
+// limited jobs wait for their own party, and keep nothing from others meanwhile.
+func (p *pass) limited(c *cluster, q *query) (limited bool) {
+	c.checkLimits(q, q.spec.Asked(), func(o obstacle) { limited = limited || o.kind == model.AtLimit })
+	return limited
+}
+
+// keepPlace promises a job its earliest start, if it is near enough to the front.
+func (p *pass) keepPlace(c *cluster, q *query, e *entry) bool {
+	depth := p.Policy.BackfillDepth
+	if e.Starving || p.Policy.StrictOrdering {
+		depth = max(depth, 1)
+	}
+	if p.promised[q.spec.Queue] >= depth || e.OverSoft {
+		return false
+	}
+	later, placements := c.earliest(q, p.promise(e))
+	if later == nil {
+		return false
+	}
+	p.promised[q.spec.Queue]++
+	p.keep(c, c.book(later, placements))
+	return true
+}
+
+func (p *pass) keep(c *cluster, b booking) {
+	if p.bookings[b.job], p.plan.Promises[b.job] = b, b; p.Policy.StrictOrdering {
+		c.leader = &b
+	}
+}
+
+// review notes when a waiting job may rise.
+func (p *pass) review(job *model.Job) {
+	var times []model.Time
+	if w := p.Policy.Weights; w.Wait != 0 || w.Expansion != 0 || w.FairShare != 0 {
+		times = append(times, p.Now.Plus(reviewSeconds))
+	}
+	for _, at := range append(times, p.starvesAt(job)) {
+		if at > p.Now && (p.plan.Review == 0 || at < p.plan.Review) {
+			p.plan.Review = at
+		}
+	}
+}
+
+// reprieve lets preempted jobs resume once the job that they made way for has started, or will not.
+func (p *pass) reprieve() {
+	for job := range p.State.Yielding() {
+		if !slices.ContainsFunc(slices.Collect(maps.Values(p.plan.Promises)), func(b booking) bool { return b.preempting && b.job.Seq == job.Pause.For.Seq }) {
+			p.plan.Commands = append(p.plan.Commands, state.Command{Reprieve: &state.Reprieve{Run: job.Run()}})
+		}
+	}
+}
+
+// prospect is whether a job could start once others have ended.
+type prospect int
+
+const (
+	hopeful prospect = iota
+	needsNodesBack
+	hopeless
+)
+
+// sleeps is true of a job that costs nothing until the nodes or the settings change.
+func (p *pass) sleeps(spec *model.Spec) bool {
+	outlook, judged := p.earlier[spec.Form]
+	if judged {
+		p.prospects[spec.Form] = outlook
+	}
+	return outlook != hopeful
+}
+
+func (p *pass) prospect(spec *model.Spec) prospect {
+	outlook, judged := p.prospects[spec.Form]
+	if !judged && p.cluster(spec.Queue, whenIdle).impossible(spec) != nil {
+		if outlook = needsNodesBack; p.cluster(spec.Queue, whenWhole).impossible(spec) != nil {
+			outlook = hopeless
+		}
+	}
+	p.prospects[spec.Form] = outlook
+	return outlook
+}
+
+// impossible answers for a bare cluster, and only when it is certain. Greedy packing of unlike chunks proves nothing.
+func (c *cluster) impossible(spec *model.Spec) *obstacle {
+	q, request := c.query(model.JobID{}, spec, 1), &spec.Request
+	var first *obstacle
+	c.checkPools(q, spec.Asked(), func(o obstacle) {
+		if first == nil {
+			first = &o
+		}
+	})
+	if first != nil || c.place(q, nil) != nil {
+		return first
+	}
+	if request.Arrangement != resource.Free || len(request.Chunks) == 1 || c.shortChunk(q) != nil || c.shortTotal(q) != "" {
+		return &obstacle{kind: model.NoRoom, words: func() string { return c.describeShortage(q) }}
+	}
+	return nil
+}

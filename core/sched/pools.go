@@ -1,0 +1,125 @@
+package sched
+
+import (
+	"slices"
+
+	"purser/core/ledger"
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/state"
+)
+
+// jobCount lets a track count jobs beside their resources. No resource can have this name.
+const jobCount = "#jobs"
+
+func withCount(t model.Tally) resource.Bundle { return t.Amounts.With(jobCount, t.Jobs) }
+
+func tallyOf(b resource.Bundle) model.Tally { return model.Tally{Jobs: b.Get(jobCount), Amounts: b} }
+
+// pools is the timelines that are not of nodes. Each is made when a job first
+// meets it. A scope with no party is the resources_available of a queue or of
+// the server; the others are for limits.
+type pools struct {
+	*Inputs
+	tracks map[state.Scope]*track
+	// decided has a claim for each start and each promise of this pass.
+	decided []claim
+}
+
+func covers(scope state.Scope, spec *model.Spec) bool {
+	return (scope.Queue == "" || scope.Queue == spec.Queue) && (scope.Party.Kind == "" || slices.Contains(slices.Collect(spec.Parties()), scope.Party))
+}
+
+func (p *pools) track(scope state.Scope, start func(*track)) *track {
+	if p.tracks[scope] == nil {
+		t := &track{now: p.Now}
+		start(t)
+		for _, c := range p.decided {
+			if covers(scope, c.spec) {
+				t.planned = append(t.planned, c)
+			}
+		}
+		p.tracks[scope] = t
+	}
+	return p.tracks[scope]
+}
+
+func (p *pools) pool(queue string) *track {
+	return p.track(state.Scope{Queue: queue}, func(t *track) {
+		t.taken, t.load = p.State.Taken(queue), func() []claim { return p.poolClaims(queue) }
+		for r := range p.State.Reservations.Values() {
+			if queue == "" && r.Request != nil {
+				t.planned = append(t.planned, reservationClaims(r, r.Total(), p.State.Taken(r.ID))...)
+			}
+		}
+	})
+}
+
+func (p *pools) limit(quota state.Quota) *track {
+	return p.track(quota.Scope, func(t *track) {
+		t.taken = withCount(p.State.Used(quota))
+		t.load = func() (claims []claim) {
+			for a := range p.State.Ledger.Allocations() {
+				if job := p.State.Jobs.Get(a.Run.Job); a.Status != ledger.Fenced && covers(quota.Scope, job.Spec) {
+					claims = append(claims, claim{Window: model.Window{End: p.runEnd(job, a.Status, true)}, job: job.ID, spec: job.Spec,
+						amounts: withCount(job.Spec.Granted(job.Shares)), passive: true})
+				}
+			}
+			return claims
+		}
+	})
+}
+
+// quotas lists the hard or the soft limits on a job's running.
+func (p *pools) quotas(spec *model.Spec, soft bool) (quotas []state.Quota) {
+	for quota := range p.State.Quotas(spec) {
+		if quota.Census == model.RunningJobs && quota.Soft == soft {
+			quotas = append(quotas, quota)
+		}
+	}
+	return quotas
+}
+
+// poolNames is a job's queue and the server, where they offer anything.
+func (p *pools) poolNames(q *query) []string {
+	names := []string{q.spec.Queue, ""}
+	if q.reserving {
+		names = names[1:]
+	}
+	return slices.DeleteFunc(names, func(queue string) bool { return len(p.State.Policy(queue).Available) == 0 })
+}
+
+// tracksOf lists every pool and hard limit that a job meets.
+func (p *pools) tracksOf(q *query) (tracks []*track) {
+	for _, queue := range p.poolNames(q) {
+		tracks = append(tracks, p.pool(queue))
+	}
+	for _, quota := range p.quotas(q.spec, false) {
+		tracks = append(tracks, p.limit(quota))
+	}
+	return tracks
+}
+
+// overSoft finds a soft limit that the job would pass by starting.
+func (p *pools) overSoft(q *query) (state.Quota, bool) {
+	for _, quota := range p.quotas(q.spec, true) {
+		if quota.Exceeded(tallyOf(p.limit(quota).peak(q.instant())), q.spec.Asked()) {
+			return quota, true
+		}
+	}
+	return state.Quota{}, false
+}
+
+func (p *pools) add(c claim) {
+	p.decided = append(p.decided, c)
+	if len(p.tracks) == 0 {
+		return
+	}
+	for _, party := range slices.AppendSeq([]model.Party{{}}, c.spec.Parties()) {
+		for _, queue := range [...]string{"", c.spec.Queue} {
+			if t := p.tracks[state.Scope{Queue: queue, Party: party}]; t != nil {
+				t.planned = append(t.planned, c)
+			}
+		}
+	}
+}

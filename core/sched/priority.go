@@ -1,0 +1,82 @@
+package sched
+
+import (
+	"cmp"
+
+	"purser/core/model"
+)
+
+// level says who may preempt whom: only a higher one a lower. It is zero for all while preemption is off.
+func (in *Inputs) level(spec *model.Spec) int64 {
+	if len(in.Policy.PreemptOrder) == 0 {
+		return 0
+	}
+	queue, qos := model.Or(model.Queue{}, in.State.Queues.Get(spec.Queue)), in.Policy.QoS[spec.QoS()]
+	switch {
+	case queue.Priority != nil && *queue.Priority >= in.Policy.PreemptQueuePrio:
+		return 1 + *queue.Priority - in.Policy.PreemptQueuePrio
+	case qos.Express:
+		return 1
+	case qos.Preemptible:
+		return -1
+	}
+	return 0
+}
+
+// factors is the terms of a job's priority. The jobs of one shape differ only in how long they have waited.
+func (p *pass) factors(job *model.Job) [10]model.Factor {
+	spec, policy, w := job.Spec, p.Policy, &p.Policy.Weights
+	waited, expansion, fairShare := float64(max(p.Now-cmp.Or(job.Place.Since, p.Now), 0))/1000, 1.0, 0.0
+	if walltime := spec.Walltime(); walltime > 0 {
+		expansion += waited / float64(walltime)
+	}
+	if w.FairShare != 0 {
+		fairShare = p.shares().factor(spec.Consumer())
+	}
+	return [...]model.Factor{
+		{Name: "queue", Weight: w.Queue, Value: float64(model.Or(0, p.State.Queues.Get(spec.Queue).Priority))},
+		{Name: "job", Weight: w.Job, Value: float64(spec.Priority)},
+		{Name: "wait", Weight: w.Wait, Value: waited / 60},
+		{Name: "expansion", Weight: w.Expansion, Value: expansion},
+		{Name: "size", Weight: w.Size, Value: float64(spec.Request.Total().Cores)},
+		{Name: "user", Weight: w.User, Value: policy.Users[spec.Owner].Priority},
+		{Name: "group", Weight: w.Group, Value: policy.Groups[spec.Group].Priority},
+		{Name: "account", Weight: w.Account, Value: policy.Accounts[spec.Account].Priority},
+		{Name: "qos", Weight: w.QoS, Value: policy.QoS[spec.QoS()].Priority},
+		{Name: "fair_share", Weight: w.FairShare, Value: fairShare},
+	}
+}
+
+// starvesAt is zero for a job that never will.
+func (p *pass) starvesAt(job *model.Job) model.Time {
+	if !p.Policy.HelpStarvingJobs || job.Place.Since == 0 {
+		return 0
+	}
+	return job.Place.Since.Plus(int64(p.Policy.MaxStarve))
+}
+
+// rank is where a job stands in the line.
+type rank struct {
+	model.Priority
+	preempting bool
+	place      model.Place
+	id         model.JobID
+}
+
+// rank leaves soft limits to the pass, in which they change.
+func (p *pass) rank(job *model.Job) rank {
+	r := rank{place: model.Place{Since: cmp.Or(job.Place.Since, p.Now), Seq: job.Place.Seq}, id: job.ID}
+	at := p.starvesAt(job)
+	r.Level, r.Starving = p.level(job.Spec), at != 0 && at <= p.Now
+	for _, factor := range p.factors(job) {
+		r.Total += factor.Points()
+	}
+	return r
+}
+
+func (r *rank) compare(other *rank) int {
+	if order := cmp.Or(model.TrueFirst(r.preempting, other.preempting), r.Compare(&other.Priority)); order != 0 {
+		return order
+	}
+	return cmp.Or(r.place.Compare(other.place), r.id.Compare(other.id))
+}

@@ -1,0 +1,158 @@
+package sched
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/state"
+)
+
+// Impossible says why a job could not start even if every node were up and idle.
+func Impossible(in Inputs, spec *model.Spec) (why string, never bool) {
+	if o := newPass(in).cluster(spec.Queue, whenWhole).impossible(spec); o != nil {
+		return o.words(), true
+	}
+	return "", false
+}
+
+// Force finds room for qrun, on some hosts or on any. It ignores the line, limits and
+// promises, but not what is in use and not reservations.
+func Force(in Inputs, job *model.Job, hosts []string) (*state.Start, error) {
+	e := NewExplainer(in)
+	if job.Array != nil || job.Phase != model.Pending {
+		return nil, model.Errorf(model.WrongState, "job %s is not one job that waits", job.ID)
+	} else if job.Startable() == 0 || in.State.Queues.Get(job.Spec.Queue).Route {
+		return nil, model.Errorf(model.WrongState, "%s", e.ownObstacles(job)[0].words())
+	}
+	c := e.cluster(job.Spec.Queue, asItIs)
+	q := c.query(job.ID, job.Spec, 1)
+	q.forced, q.hosts = true, hosts
+	placements, o := c.fit(q, nil)
+	if o != nil {
+		return nil, model.Errorf(model.CannotRun, "%s", c.refine(q, *o).words())
+	}
+	return c.start(q, placements), nil
+}
+
+// Confirm finds the same nodes for each window of a reservation. Waiting jobs do not count against it.
+func Confirm(in Inputs, r *model.Reservation) (plots []model.Plot, denied string) {
+	return newPass(in).confirm(r)
+}
+
+func (p *pass) confirm(r *model.Reservation) (plots []model.Plot, denied string) {
+	c := p.cluster("", asItIs)
+	q := &query{spec: &model.Spec{Options: model.Options{Queue: r.ID}, Request: *r.Request}, Window: r.Windows[0], repeats: r.Windows[1:], turn: 1, reserving: true}
+	placements, o := c.fit(q, nil)
+	if o != nil {
+		denied = o.words()
+		if occupants := c.occupants(q, []obstacle{*o}); len(occupants) > 0 {
+			denied += "; " + occupants[0].Text
+		}
+		return nil, denied
+	}
+	plots = c.plots(r.Request, placements)
+	for i := range plots {
+		if r.Request.Exclusive {
+			plots[i].Amounts = WholePlot(c.node(plots[i].Node).Node).Amounts.Max(plots[i].Amounts)
+		}
+	}
+	return plots, ""
+}
+
+// WholePlot is a node's part in a reservation that nothing else may share.
+func WholePlot(n *model.Node) model.Plot {
+	return model.Plot{Node: n.Name, Amounts: resource.Bundle{Cores: n.Capacity().Cores}}
+}
+
+// Degraded says which of its nodes a reservation cannot count on. With a nil up, a node that is merely down is not among them.
+func Degraded(s *state.State, r *model.Reservation, up func(string) bool) string {
+	if r.Request == nil {
+		return ""
+	}
+	closed := map[string]string{}
+	for other := range s.Reservations.Values() {
+		if other.Request == nil && slices.ContainsFunc(other.Windows, func(w model.Window) bool { return slices.ContainsFunc(r.Windows, w.Overlaps) }) {
+			for _, plot := range other.Plots {
+				closed[plot.Node] = "taken by reservation " + other.ID
+			}
+		}
+	}
+	var problems []string
+	for _, plot := range r.Plots {
+		problem := closed[plot.Node]
+		switch n := s.Nodes.Get(plot.Node); {
+		case n == nil:
+			problem = "deleted"
+		case n.Offline:
+			problem = "offline"
+		case up != nil && !up(n.Name):
+			problem = "down"
+		}
+		if problem != "" {
+			problems = append(problems, fmt.Sprintf("%s is %s", plot.Node, problem))
+		}
+	}
+	return strings.Join(problems, "; ")
+}
+
+// relocations moves one degraded reservation at a time, so that two never take the same room.
+func (p *pass) relocations() []state.Command {
+	for r := range p.State.Reservations.Values() {
+		if r.Open || r.Over() || Degraded(p.State, r, nil) == "" {
+			continue
+		}
+		if plots, denied := p.confirm(r); denied == "" {
+			return []state.Command{{Relocate: &state.Relocate{ID: r.ID, Plots: plots}}}
+		}
+	}
+	return nil
+}
+
+// Openings lists what a new job like this one could have at once: for each node, the most first.
+func (e *Explainer) Openings(spec *model.Spec) []model.Opening {
+	e.walk()
+	c, openings := e.cluster(spec.Queue, asItIs), []model.Opening{}
+	q := c.query(model.JobID{}, spec, e.lastTurn)
+	for i := range c.nodes {
+		n, ends := &c.nodes[i], []model.Time{forever}
+		if _, why := c.bar(n, q); why != "" || c.leader != nil && c.leader.turn < q.turn {
+			continue
+		}
+		for _, claim := range n.planned {
+			if claim.Start > c.Now {
+				ends = append(ends, claim.Start)
+			}
+		}
+		slices.SortFunc(ends, func(a, b model.Time) int { return cmp.Compare(b, a) })
+		var steps []model.Opening
+		for _, q.End = range ends {
+			o := n.offer(q)
+			step := model.Opening{Node: n.Name, Cores: o.free.Cores, Mem: max(o.free.Mem, 0)}
+			if known(q.End) {
+				step.Seconds = q.End.SecondsSince(c.Now)
+			}
+			if o.clash == nil && step.Cores > 0 && (len(steps) == 0 || step.Cores > steps[0].Cores) && (step.Seconds > 0 || !known(q.End)) {
+				steps = slices.Insert(steps, 0, step)
+			}
+		}
+		openings = append(openings, steps...)
+	}
+	return openings
+}
+
+// Overlapping lists the running jobs that may last into a reservation of named nodes, without being its guests.
+func Overlapping(in Inputs, r *model.Reservation) (jobs []model.JobID) {
+	for _, plot := range r.Plots {
+		for _, c := range in.nodeClaims(in.State.Ledger.Node(plot.Node), nil) {
+			if r.Request == nil && !r.Over() && c.spec != nil && c.End > r.Windows[0].Start && (r.Guests == nil || !r.Guests.Include(c.spec)) {
+				jobs = append(jobs, c.job)
+			}
+		}
+	}
+	slices.SortFunc(jobs, model.JobID.Compare)
+	return slices.Compact(jobs)
+}

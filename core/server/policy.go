@@ -1,0 +1,115 @@
+package server
+
+import (
+	"cmp"
+	"slices"
+
+	"purser/core/api"
+	"purser/core/model"
+	"purser/core/sched"
+	"purser/core/state"
+	"purser/core/store"
+)
+
+// done is the answer to a request that has nothing to tell.
+type done struct{}
+
+func (s *server) why(who caller, question *api.Question) (answer api.Why, err error) {
+	view := s.store.View()
+	in := s.inputs(view)
+	switch answer.Now = in.Now; {
+	case (question.Job == nil) == (question.Submission == nil):
+		return answer, model.Errorf(model.BadSyntax, "ask about either a job or a submission")
+	case question.Submission != nil:
+		person, err := s.person(who.user, question.Submission.Group, who.host)
+		if err == nil {
+			answer.Explanation, err = s.gate(view).WhyNew(in, person, question.Submission)
+		}
+		return answer, err
+	}
+	job, err := s.findFor(who, view, *question.Job)
+	if err != nil {
+		return answer, err
+	}
+	status, err := s.newListing(who, view, api.JobQuery{Detail: true}).status(job)
+	if err != nil {
+		return answer, err
+	}
+	status.Detail.Environment = nil
+	answer.Job, answer.Explanation = &status, s.gate(view).Why(in, job, s.ownerOf(job))
+	return answer, nil
+}
+
+func (s *server) openings(who caller, ask *api.Openings) (api.Opened, error) {
+	view := s.store.View()
+	spec := &model.Spec{Owner: cmp.Or(ask.User, who.user), Options: model.Options{Queue: cmp.Or(ask.Queue, view.Server.DefaultQueue), Account: ask.Account}}
+	// Behind a routing queue, the nodes that its first destination would use.
+	for range view.Queues.Len() {
+		if queue := view.Queues.Get(spec.Queue); queue != nil && queue.Route && len(queue.Destinations) > 0 {
+			spec.Queue = queue.Destinations[0]
+		}
+	}
+	if view.Queues.Get(spec.Queue) == nil {
+		return api.Opened{}, model.Errorf(model.UnknownQueue, "there is no queue %q", spec.Queue)
+	}
+	person, err := s.person(spec.Owner, "", who.host)
+	spec.Group = cmp.Or(ask.Group, person.Group)
+	return api.Opened{User: spec.Owner, Group: spec.Group, Nodes: sched.NewExplainer(s.inputs(view)).Openings(spec)}, err
+}
+
+// fairShare shows other users only to those who may see their jobs.
+func (s *server) fairShare(who caller) (model.FairShare, error) {
+	view := s.store.View()
+	tree := sched.FairShare(s.inputs(view))
+	tree.Branches = slices.DeleteFunc(tree.Branches, func(b model.ShareBranch) bool {
+		return b.User && !who.maySee(view, &model.Job{Spec: &model.Spec{Owner: b.Path[len(b.Path)-1]}})
+	})
+	return tree, nil
+}
+
+func (s *server) runJob(who caller, request *api.Run) (done, error) {
+	if !who.operator {
+		return done{}, who.refuse("force a job to run")
+	}
+	s.planning.turn.Lock()
+	defer s.planning.turn.Unlock()
+	_, err := s.commitFresh(who.key, func(view *store.View) (command state.Command, _ model.Blobs, err error) {
+		var hosts []string
+		for _, name := range request.Nodes {
+			node := view.FindNode(name)
+			if node == nil {
+				return command, nil, model.Errorf(model.UnknownNode, "there is no node %q", name)
+			}
+			hosts = append(hosts, node.Name)
+		}
+		job, err := s.findFor(who, view, request.Job)
+		if err == nil {
+			command.Start, err = sched.Force(s.inputs(view), job, hosts)
+		}
+		return command, nil, err
+	})
+	if err == nil {
+		s.log.Info("job forced to run", "job", request.Job, "by", who.user+"@"+who.host)
+	}
+	return done{}, err
+}
+
+func (s *server) orderJobs(who caller, request *api.Order) (done, error) {
+	if who.hostRoot {
+		return done{}, who.refuse("act on jobs")
+	}
+	_, err := s.commitFresh(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
+		reorder := &state.Reorder{User: who.user, Operator: who.operator}
+		for i, ref := range request.Jobs {
+			job, err := s.findFor(who, view, ref)
+			if err != nil {
+				return state.Command{}, nil, model.Errorf(model.AsError(err).Code, "%s: %v", ref, err)
+			} else if job.Phase == model.Done {
+				return state.Command{}, nil, state.ErrFinished
+			}
+			reorder.Jobs[i] = job.ID
+		}
+		return state.Command{Reorder: reorder}, nil, nil
+	})
+	return done{}, err
+}

@@ -1,0 +1,63 @@
+package server
+
+import (
+	"slices"
+
+	"purser/core/api"
+	"purser/core/model"
+	"purser/core/sched"
+	"purser/core/state"
+	"purser/core/store"
+)
+
+func (s *server) reservations(caller) ([]model.ReservationStatus, error) {
+	view, all := s.store.View(), []model.ReservationStatus{}
+	for r := range view.Reservations.Values() {
+		status := model.ReservationStatus{Reservation: *r, Server: view.Server.Name, Degraded: sched.Degraded(view.State, r, s.agents.isUp)}
+		if r.Guests == nil {
+			status.Access = view.Queues.Get(r.ID).Access
+		}
+		all = append(all, status)
+	}
+	slices.SortStableFunc(all, func(a, b model.ReservationStatus) int { return int(a.Created - b.Created) })
+	return all, nil
+}
+
+func (s *server) reserve(who caller, request *api.Reserve) (api.Reserved, error) {
+	if who.hostRoot {
+		return api.Reserved{}, who.refuse("make reservations")
+	}
+	person, err := s.person(who.user, "", who.host)
+	if err != nil {
+		return api.Reserved{}, err
+	}
+	s.planning.turn.Lock()
+	defer s.planning.turn.Unlock()
+	result, err := s.commitFresh(who.key, func(view *store.View) (command state.Command, _ model.Blobs, err error) {
+		command.Reserve, err = s.gate(view).Reserve(s.inputs(view), person, who.manager, request)
+		return command, nil, err
+	})
+	answer := api.Reserved{ID: result.Reservation, Denied: result.Denied}
+	if r := s.store.View().Reservations.Get(answer.ID); err == nil && r != nil && answer.Denied == "" {
+		s.log.Info("reservation made", "id", r.ID, "by", who.user+"@"+who.host)
+		answer.Plots, answer.Overlapping = r.Plots, sched.Overlapping(s.inputs(s.store.View()), r)
+	}
+	return answer, err
+}
+
+func (s *server) unreserve(who caller, request *api.Unreserve) (done, error) {
+	if who.hostRoot {
+		return done{}, who.refuse("delete reservations")
+	}
+	id, view := request.ID, s.store.View()
+	for r := range view.Reservations.Values() {
+		if r.Is(request.ID, view.Server.Name) {
+			id = r.ID
+		}
+	}
+	_, err := s.commit(nil, state.Command{Key: who.key, Unreserve: &state.Unreserve{ID: id, User: who.user, Operator: who.operator}})
+	if err == nil {
+		s.log.Info("reservation deleted", "id", id, "by", who.user+"@"+who.host)
+	}
+	return done{}, err
+}

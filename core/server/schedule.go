@@ -1,0 +1,120 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"purser/core/model"
+	"purser/core/sched"
+	"purser/core/state"
+	"purser/core/store"
+	"purser/core/system"
+)
+
+const patientFailures = 100
+
+// planning is what the scheduler's loop shares with requests.
+type planning struct {
+	// turn is held from taking a view until its plan is applied, so that no
+	// start lands on a reservation, or on a qrun, that it did not see.
+	turn     sync.Mutex
+	promises atomic.Pointer[sched.Promises]
+}
+
+func (s *server) inputs(view *store.View) sched.Inputs {
+	return sched.Inputs{State: view.State, Policy: &s.config.Get().Scheduler, Presence: s.agents.presence(),
+		Now: model.At(time.Now()), Promises: model.Or(nil, s.planning.promises.Load())}
+}
+
+// schedule plans after every commit, every change of a node or of the policy, and every timer.
+func (s *server) schedule(ctx context.Context) {
+	var scheduler sched.Scheduler
+	failures := 0
+	for ctx.Err() == nil {
+		acted, next, err := s.plan(&scheduler)
+		// A refusal is routine when the state has moved on, but must not become a busy loop.
+		if failures++; err == nil {
+			failures = 0
+		} else if failures >= patientFailures && ctx.Err() == nil {
+			if failures == patientFailures {
+				s.log.Error("plans are not being applied", "error", err)
+			}
+			system.Pause(ctx, time.Second)
+		}
+		if acted {
+			continue
+		}
+		var due <-chan time.Time
+		if next != 0 {
+			// A minute at most, because the wall clock may be set while the timer runs.
+			due = time.After(time.Duration(min(next-model.At(time.Now()), 60_000)) * time.Millisecond)
+		}
+		select {
+		case <-s.wakeScheduler:
+		case <-due:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// plan makes and proposes one plan. Its error means that nothing came of that.
+func (s *server) plan(scheduler *sched.Scheduler) (acted bool, next model.Time, err error) {
+	s.planning.turn.Lock()
+	defer s.planning.turn.Unlock()
+	in := s.inputs(s.store.View())
+	var commands []state.Command
+	if next = in.State.NextTimer(); next != 0 && next <= in.Now {
+		commands = []state.Command{{Tick: &state.Tick{}}}
+	} else if halfLife := int64(in.Policy.FairShare.HalfLife); halfLife != in.State.UsageHalfLife() {
+		commands = []state.Command{{Decay: &state.Decay{HalfLife: halfLife}}}
+	} else {
+		plan := scheduler.Plan(in)
+		s.planning.promises.Store(&plan.Promises)
+		if commands = plan.Commands; next == 0 || plan.Review != 0 && plan.Review < next {
+			next = plan.Review
+		}
+	}
+	if len(commands) == 0 {
+		return false, next, nil
+	}
+	results, err := s.store.Commit(nil, commands...)
+	if err == nil && !slices.ContainsFunc(results, func(r state.Result) bool { return r.Err == nil }) {
+		err = results[0].Err
+	}
+	return true, next, err
+}
+
+// route passes jobs on from routing queues. The jobs of a shape go in order, so one that stays ends the work on it.
+func (s *server) route(ctx context.Context) {
+	for {
+		select {
+		case <-s.wakeRouter:
+		case <-ctx.Done():
+			return
+		}
+		view := s.store.View()
+		if !slices.ContainsFunc(slices.Collect(view.Queues.Values()), func(q *model.Queue) bool { return q.Route && view.Counts(q.Name)[model.Queued] > 0 }) {
+			continue
+		}
+		var commands []state.Command
+		for job := range view.Shapes() {
+			if queue := view.Queues.Get(job.Spec.Queue); queue.Route && queue.Started {
+				if spec, err := s.gate(view).Reroute(job, s.ownerOf(job)); err == nil {
+					commands = append(commands, state.Command{Move: &state.Move{Settings: view.Revisions.Settings, Job: job.ID, Spec: spec}})
+				}
+			}
+		}
+		if len(commands) == 0 {
+			continue
+		}
+		slices.SortFunc(commands, func(a, b state.Command) int {
+			return view.Jobs.Get(a.Move.Job).Place.Compare(view.Jobs.Get(b.Move.Job).Place)
+		})
+		if _, err := s.store.Commit(nil, commands...); err != nil && ctx.Err() == nil {
+			s.log.Error("jobs cannot be routed", "error", err)
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package state
+
+import (
+	"cmp"
+	"iter"
+
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+// Scope is a party's jobs in one queue, or in all if Queue is empty.
+type Scope struct {
+	Queue string
+	Party model.Party
+}
+
+func (s Scope) compare(other Scope) int {
+	return cmp.Or(cmp.Compare(s.Queue, other.Queue), s.Party.Compare(other.Party))
+}
+
+// Owner is the queue or the server, in words.
+func (s Scope) Owner() string {
+	if s.Queue == "" {
+		return "the server"
+	}
+	return "queue " + s.Queue
+}
+
+// headcount is what limits count of a scope.
+type headcount struct{ running, pending model.Tally }
+
+func (h headcount) plus(other headcount, times int64) headcount {
+	return headcount{h.running.Plus(other.running, times), h.pending.Plus(other.pending, times)}
+}
+
+func (h headcount) equal(other headcount) bool {
+	return h.running.Equal(other.running) && h.pending.Equal(other.pending)
+}
+
+func (h headcount) of(census model.Census) model.Tally {
+	switch census {
+	case model.RunningJobs:
+		return h.running
+	case model.PendingJobs:
+		return h.pending
+	}
+	return h.running.Plus(h.pending, 1)
+}
+
+func headcountOf(job *model.Job) (h headcount) {
+	switch {
+	case job.Phase == model.Done:
+	case job.Phase != model.Pending:
+		h.running = job.Spec.Granted(job.Shares)
+	case job.Array != nil:
+		h.pending = h.pending.Plus(job.Spec.Asked(), int64(job.Array.Pending.Len()))
+	default:
+		h.pending = job.Spec.Asked()
+	}
+	return h
+}
+
+// recount moves a job's part in its scopes from one version to the next. Either may be nil.
+func (x *indexes) recount(old, job *model.Job) {
+	switch {
+	case old != nil && job != nil && old.Spec == job.Spec:
+		x.post(job.Spec, headcountOf(job).plus(headcountOf(old), -1))
+	case old != nil:
+		x.post(old.Spec, headcount{}.plus(headcountOf(old), -1))
+		x.recount(nil, job)
+	case job != nil:
+		x.post(job.Spec, headcountOf(job))
+	}
+}
+
+func (x *indexes) post(spec *model.Spec, change headcount) {
+	if change.equal(headcount{}) {
+		return
+	}
+	for party := range spec.Parties() {
+		for _, scope := range [...]Scope{{"", party}, {spec.Queue, party}} {
+			if sum := x.headcounts.Get(scope).plus(change, 1); sum.equal(headcount{}) {
+				x.headcounts.Delete(scope)
+			} else {
+				x.headcounts.Set(scope, sum)
+			}
+		}
+	}
+}
+
+// Quota is a limit as it applies to one job.
+type Quota struct {
+	model.Limit
+	Scope Scope
+}
+
+// Quotas iterates over the limits of a job's queue, and then of the server.
+func (s *State) Quotas(spec *model.Spec) iter.Seq[Quota] {
+	return func(yield func(Quota) bool) {
+		for _, queue := range [...]string{spec.Queue, ""} {
+			for limit := range s.Policy(queue).LimitsOn(spec) {
+				if !yield(Quota{limit, Scope{queue, limit.Party}}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Policy is that of a queue that exists, or the server's if the name is empty.
+func (s *State) Policy(queue string) *model.Policy {
+	if queue == "" {
+		return &s.Server.Policy
+	}
+	return &s.Queues.Get(queue).Policy
+}
+
+// Taken is what a queue's jobs, or all if the name is empty, keep from others.
+func (s *State) Taken(queue string) resource.Bundle {
+	if queue == "" {
+		return s.Ledger.Total().Taken()
+	}
+	return s.Ledger.Queue(queue).Taken()
+}
+
+// Used is what counts against a quota now.
+func (s *State) Used(q Quota) model.Tally { return s.headcounts.Get(q.Scope).of(q.Census) }
+
+// CheckRoom applies the limits on waiting jobs to some more of them. Those
+// that only move between queues are already counted on the server.
+func (s *State) CheckRoom(spec *model.Spec, jobs int, moving bool) error {
+	for q := range s.Quotas(spec) {
+		each, used := q.Of(spec.Asked()), q.Of(s.Used(q))
+		if q.Census == model.RunningJobs || moving && q.Scope.Queue == "" || each == 0 || int64(jobs) <= (q.Most.Amount-used)/each {
+			continue
+		}
+		code := model.UserQueueFull
+		if q.Party.Kind == model.Overall {
+			code = model.QueueFull
+		}
+		return model.Errorf(code, "the %s of %s is %s for %s, who has %s there already", q.Name(), q.Scope.Owner(), q.Most.Text, q.Party, q.Format(used))
+	}
+	return nil
+}
