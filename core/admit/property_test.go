@@ -47,7 +47,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func dump(s *state.State) []byte { return must(json.Marshal(slices.Collect(s.Records()))) }
+func dumpOf[T any](value T) []byte { return must(json.Marshal(value)) }
+
+func dump(s *state.State) []byte { return dumpOf(slices.Collect(s.Records())) }
 
 func replay(s *state.State, entries ...[]byte) (result state.Result) {
 	for _, entry := range entries {

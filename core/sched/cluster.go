@@ -192,7 +192,7 @@ func (c *cluster) addYielding() {
 		for _, share := range job.Shares {
 			if n := c.node(share.Node); n != nil {
 				n.planned = append(n.planned, claim{Window: model.Window{End: horizon}, job: job.ID, spec: job.Spec, passive: true,
-					amounts: resource.Bundle{Cores: share.Amounts.Cores}, yields: new(c.level(job.Spec))})
+					amounts: resource.Bundle{Cores: share.Amounts.Cores}, yields: &yield{c.level(job.Spec), job.Pause.For.Seq}})
 			}
 		}
 	}
@@ -222,7 +222,7 @@ func (c *cluster) bar(n *node, q *query) (cause, why string) {
 	switch request := &q.spec.Request; {
 	case request.Group != "" && len(n.groups(request.Group)) == 0:
 		return "feature", "without " + request.Group
-	case request.AllCores && c.within != nil && n.capacity.Cores < n.Capacity().Cores:
+	case (request.AllCores || request.Exclusive || request.SingleUser) && c.within != nil && n.capacity.Cores < n.Capacity().Cores:
 		return "reservation", "only partly reserved"
 	case n.away != "":
 		return "state", n.away

@@ -17,7 +17,7 @@ func (e *Explainer) Standing(job *model.Job) *model.Standing {
 	r.Factors = slices.DeleteFunc(factors[:], func(f model.Factor) bool { return f.Weight == 0 })
 	if len(e.quotas(job.Spec, true)) > 0 && !e.State.Queues.Get(job.Spec.Queue).Route {
 		_, q := e.ask(job)
-		_, r.OverSoft = e.overSoft(q)
+		_, r.OverSoft = e.demoted(q)
 	}
 	return &model.Standing{Priority: r.Priority, Place: r.place, Estimate: e.estimate(job)}
 }

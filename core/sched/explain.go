@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"purser/core/model"
+	"purser/core/state"
 )
 
 // Explainer answers for one snapshot, from the same pass that would make its plan.
@@ -207,11 +208,17 @@ func (e *Explainer) tell(c *cluster, q *query, met []obstacle, why *model.Explan
 			obstacles = append(obstacles, c.refine(q, o))
 		}
 	}
-	if quota, over := e.overSoft(q); over && len(met) > 0 {
+	if quota, over := e.demoted(q); over && len(met) > 0 {
 		obstacles = append(obstacles, because(model.AtLimit, "%s would pass %s = %s of %s, so all other jobs come first",
 			quota.Party, quota.Name(), quota.Most.Text, quota.Scope.Owner()))
 	}
 	return obstacles
+}
+
+// demoted finds the soft limit that sends a job to the back.
+func (e *Explainer) demoted(q *query) (state.Quota, bool) {
+	quota, over := e.overSoft(q)
+	return quota, over && e.Promises[q.job].form != q.spec.Form
 }
 
 // ahead counts the jobs that could start, and that come before this one.

@@ -106,7 +106,10 @@ func (p *pass) run() {
 func (p *pass) consider(e *entry) (decided bool) {
 	c, promise := p.cluster(e.job.Spec.Queue, asItIs), p.promise(e)
 	q := c.query(e.id(), e.job.Spec, p.turn)
-	if _, over := p.overSoft(q); over && !e.OverSoft && !e.preempting {
+	// No limit takes away a place that is kept, lest the party's own backfill should delay the job.
+	_, over := p.overSoft(q)
+	kept := promise.start != 0
+	if over && !e.OverSoft && !kept {
 		e.OverSoft = true
 		p.push(e)
 		return false
@@ -123,7 +126,8 @@ func (p *pass) consider(e *entry) (decided bool) {
 	if p.prospect(q.spec) != hopeful {
 		return true
 	}
-	if p.review(e.job); !p.limited(c, q) && (p.preempt(c, q, e) || p.keepPlace(c, q, e)) {
+	p.review(e.job)
+	if limited := p.limited(c, q); !limited && (!over || e.preempting) && p.preempt(c, q, e) || (kept || !limited) && p.keepPlace(c, q, e) {
 		p.advance(e)
 	} else {
 		p.passedOver, p.turns[q.spec.Shape] = append(p.passedOver, e), p.turn

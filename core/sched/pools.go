@@ -100,10 +100,17 @@ func (p *pools) tracksOf(q *query) (tracks []*track) {
 	return tracks
 }
 
-// overSoft finds a soft limit that the job would pass by starting.
+// overSoft finds a soft limit that the job would pass, beside all that run or have a place ahead of it.
 func (p *pools) overSoft(q *query) (state.Quota, bool) {
 	for _, quota := range p.quotas(q.spec, true) {
-		if quota.Exceeded(tallyOf(p.limit(quota).peak(q.instant())), q.spec.Asked()) {
+		t := p.limit(quota)
+		used := t.taken
+		for i := range t.planned {
+			if q.heeds(&t.planned[i]) {
+				used = used.Plus(t.planned[i].amounts, 1)
+			}
+		}
+		if quota.Exceeded(tallyOf(used), q.spec.Asked()) {
 			return quota, true
 		}
 	}

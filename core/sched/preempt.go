@@ -83,7 +83,7 @@ func (p *pass) prey(q *query) (prey []runner) {
 
 // preempt makes room for a job, or waits for room that is being made, if the job will then start.
 func (p *pass) preempt(c *cluster, q *query, e *entry) bool {
-	if len(p.Policy.PreemptOrder) == 0 || c.within != nil || e.OverSoft || !p.mayOutrank(q) && !e.preempting {
+	if len(p.Policy.PreemptOrder) == 0 || c.within != nil || !p.mayOutrank(q) && !e.preempting {
 		return false
 	}
 	soon := c.move(q, c.soon())

@@ -39,9 +39,12 @@ type claim struct {
 	exclusive   bool
 	// passive claims are what a suspended job keeps. They let others share the node.
 	passive bool
-	// yields is set on the cores that a preempted job has lent. Jobs above that level may have them.
-	yields *int64
+	// yields is set on the cores that a preempted job has lent.
+	yields *yield
 }
+
+// yield lets jobs above a level have some cores, and the job that they were taken for.
+type yield struct{ level, seq int64 }
 
 // query asks what a job could have for a window.
 type query struct {
@@ -93,7 +96,7 @@ func (q *query) heeds(c *claim) bool {
 	case c.turn >= q.turn:
 		return false
 	case c.yields != nil:
-		return q.level <= *c.yields && !q.forced
+		return q.level <= c.yields.level && q.job.Seq != c.yields.seq && !q.forced
 	case r == nil:
 		return true
 	case r.Guests != nil:

@@ -87,7 +87,7 @@ func clock(seconds int64) string {
 	return fmt.Sprintf("00:%02d:%02d", seconds/60, seconds%60)
 }
 
-func between(from, to model.Time) string { return clock(int64(to-from) / 1000) }
+func between(from, to model.Time) string { return clock(int64(to/1000 - from/1000)) }
 
 func date(t model.Time) string { return t.Clock().Format("Mon Jan _2 15:04:05") }
 
