@@ -2,6 +2,7 @@ package tests
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -73,20 +74,67 @@ func TestDoubleBooking(t *testing.T) {
 	}
 }
 
+// reporting starts a sandbox whose nodes read their figures from a meminfo of the test's. Without one they have none.
+func reporting(t *testing.T, meminfo, toml string) *harness.Sandbox {
+	shell := harness.Outside(t)
+	shell.Write("etc/purser.toml", harness.Quick+toml)
+	shell.Write("proc/loadavg", "0 0 0 1/1 1\n")
+	if shell.Env = append(shell.Env, "HOST_PROC="+shell.Dir+"/proc"); meminfo != "" {
+		shell.Write("proc/meminfo", meminfo)
+	}
+	return shell.Sandbox("--etc etc --nodes 1 --cores 2")
+}
+
+func swap(totalMB, freeMB int) string {
+	return fmt.Sprintf("MemTotal: 1024 kB\nMemAvailable: 0 kB\nSwapTotal: %d kB\nSwapFree: %d kB\n", totalMB<<10, freeMB<<10)
+}
+
 func TestPhantomSwap(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1 --cores 3 --mem 10mb", harness.Quick)
-	c.Await(c.Submit("-l mem=10mb", gate), "R")
-	wantsMemory := c.Submit("-l mem=1mb", "true")
-	c.Finish(c.Submit("", "true"), "0")
-	c.Expect("qstat -s "+wantsMemory, 0, `needs 1 chunk with ncpus=1:mem=1mb.*short of mem \(best: node01 with mem=0b free\)`)
+	const utilized = "[scheduler.availability]\nswap = 'utilized'\n"
+	for name, node := range map[string]struct{ meminfo, status, available string }{
+		"no swap":    {swap(0, 0), "totmem=1024kb,availmem=0kb", "0b"},
+		"full swap":  {swap(2048, 8), "totmem=2098176kb,availmem=8192kb", "8mb"},
+		"no figures": {"", `nsessions=\d,ncpus=2,loadave`, "unknown"},
+	} {
+		for _, toml := range []string{"", utilized} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				c := reporting(t, node.meminfo, toml)
+				c.Await(c.Submit("", gate), "R")
+				c.Until("pbsnodes node01", node.status)
+				c.Finish(c.Submit("", "true"), "0")
+				if toml == "" {
+					return
+				}
+				job, figures := c.Submit("-l swap=1gb", "true"), "swap: wanted 1gb, available "+node.available
+				c.Expect("purser why "+job, 0, "^  node01: "+figures)
+				c.Expect("checkjob -v "+job, 0, `\[Swap +: +1\]\n(.*\n)*node01 +rejected : Swap \(`+figures)
+				c.Expect("checkjob "+job, 0, `cannot run .*swap=1gb.*(node01 with swap=`+node.available+` free|no figure for swap \(first: node01)`)
+			})
+		}
+	}
+}
 
+func TestReportsCountOnlyWhereThePolicySaysSo(t *testing.T) {
+	t.Parallel()
+	c := reporting(t, swap(2048, 8), "")
+	c.Finish(c.Submit("-l swap=1gb,mem=1gb", "true"), "0")
+
+	c = reporting(t, "", "[scheduler.availability]\nncpus = 'combined'\nmem = 'combined'\n")
+	c.Finish(c.Submit("-l ncpus=2,mem=1gb", "true"), "0")
 	c.Run("qmgr -c 'create node unseen'")
-	if shown := c.Run("pbsnodes unseen"); strings.Contains(shown, "mem") || strings.Contains(shown, "np =") {
+	if shown := c.Run("pbsnodes unseen; checknode unseen"); regexp.MustCompile("mem|MEM|SWAP|np =").MatchString(shown) {
 		t.Fatalf("figures were invented for a node that never reported:\n%s", shown)
 	}
-	c.Run("touch go")
-	c.Finish(wantsMemory, "0")
+	c.Write("proc/loadavg", "1.2 0 0 1/1 1\n")
+	c.Write("proc/meminfo", swap(0, 0))
+	c.Until("pbsnodes node01", "availmem=0kb.*loadave=1.20")
+	job := c.Submit("-l ncpus=2,mem=1gb", "true")
+	c.Expect("purser why "+job, 0, "node01: ncpus: wanted 2, available 1 as measured\n.*node01: mem: wanted 1gb, available 0b as measured")
+	c.Write("proc/loadavg", "0 0 0 1/1 1\n")
+	c.Write("proc/meminfo", "MemTotal: 16777216 kB\nMemAvailable: 16777216 kB\n")
+	c.Finish(job, "0")
 }
 
 func TestHalfAnAllocation(t *testing.T) {
@@ -107,12 +155,39 @@ func TestHalfAnAllocation(t *testing.T) {
 
 func TestTurnedNegative(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 2 --cores 2", harness.Quick)
+	c := harness.Start(t, "--nodes 3 --cores 2", harness.Quick)
 	c.Expect("qmgr -c 'create resource bad type=boolean,flag=nh'", 2, "a boolean cannot be counted")
-	c.Run(`qmgr -c 'create resource fast type=boolean,flag=h; set node node01 resources_available.fast=true; set server refuse_unrunnable=false'`)
-	impossible := c.Submit("-t 1-100000 -l select=2:ncpus=2:fast=true", "true")
-	c.Finish(c.Submit("-t 1-20 -j oe -o /dev/null -l select=1:fast=true", "true"), "0")
-	c.Expect("qstat -f -1 '"+impossible+"'", 0, "comment = Can Never Run: .*1 node without fast=True")
+	c.Write("setup", `create resource intel type=boolean
+		create resource token type=long,flag=q
+		create queue dead enabled=t,started=t
+		set node node03 queue=dead,state=offline
+		set server resources_available.intel=True,resources_available.token=3,refuse_unrunnable=false
+		set queue batch resources_available.intel=True,resources_default.preempt_targets=NONE,resources_available.preempt_targets=NONE`)
+	c.Run("qmgr <setup")
+	first, second := c.Submit("-l ncpus=2,intel=True,token=2", gate), c.Submit("-l ncpus=2,intel=True,token=1", gate)
+	c.Await(first, "R")
+	c.Await(second, "R")
+	behind := c.Submit("-l nodes=2:ppn=2,walltime=10:00,token=1", "true")
+	c.Expect("purser why "+behind, 0, `Estimated start\n  unknown: job \d has no walltime`)
+	c.Expect("qstat -f "+behind+" | grep -c estimated", 1, "^0$")
+
+	for _, change := range []string{"set server resources_available.token=1", "set server resources_available.intel=False", "set node node01 np=1",
+		"unset queue batch resources_available", "unset server resources_available", "unset node node01 np"} {
+		c.Run("qmgr -c '" + change + "'")
+		c.Expect("qstat -Bf", 0, `resources_assigned.ncpus = 4\n(.*\n)* *resources_assigned.token = 3\n`)
+		c.Expect("{ qstat -Bf; qstat -Qf; qstat -f; pbsnodes -a; diagnose -n; showbf -S; purser why "+behind+"; } | grep -E '(=|= |has |available | )-[0-9]'", 1, `\A\z`)
+	}
+	c.Run("purser audit && touch go")
+	c.Finish(behind, "0")
+
+	impossible, stranded := c.Submit("-t 1-100000 -l ncpus=3", "true"), c.Submit("-t 1-20 -q dead -j oe -o /dev/null", "true")
+	lines := c.Run(`wc -l <"$PURSER_SANDBOX/head.log"`)
+	c.Finish(c.Submit("-t 1-20 -j oe -o /dev/null", "true"), "0")
+	c.Expect("qstat -f -1 '"+impossible+"'", 0, "comment = Can Never Run: .*2 nodes short of ncpus")
+	c.Expect("qstat -f -1 '"+stranded+"'", 0, "comment = Not Running: .*1 node offline")
+	c.Expect(`wc -l <"$PURSER_SANDBOX/head.log"`, 0, "^"+lines+"$")
+	c.Run("pbsnodes -c node03")
+	c.Finish(stranded, "0")
 	c.Expect("qstat -Bf | grep resources_assigned", 0, `\A *resources_assigned.size = 0\n\z`)
 	c.Expect(`grep -c -v level=INFO "$PURSER_SANDBOX/head.log"`, 1, "^0$")
 	c.Run("purser audit")

@@ -3,6 +3,7 @@ package tests
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,7 +14,7 @@ import (
 )
 
 // TestScenarios runs the transcripts in scenarios/. Each is a txtar archive: its
-// files go into the working directory, and its first line gives the sandbox's options.
+// files go into the working directory, beside those of common.txtar, and its first line gives the sandbox's options.
 //
 //	$ COMMAND    runs once; the lines below are both its streams, then [exit N] unless N is 0
 //	? COMMAND    is repeated until it gives the lines below
@@ -26,6 +27,8 @@ func TestScenarios(t *testing.T) {
 	if err != nil || len(paths) == 0 {
 		t.Fatal("no scenarios", err)
 	}
+	common, err := txtar.ParseFile("scenarios/common.txtar")
+	harness.Check(t, err)
 	for _, path := range paths {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
 			t.Parallel()
@@ -33,7 +36,7 @@ func TestScenarios(t *testing.T) {
 			harness.Check(t, err)
 			shell := harness.Outside(t)
 			shell.Write("etc/purser.toml", harness.Quick)
-			for _, file := range archive.Files {
+			for _, file := range slices.Concat(common.Files, archive.Files) {
 				shell.Write(file.Name, string(file.Data))
 			}
 			options, transcript, _ := strings.Cut(string(archive.Comment), "\n")

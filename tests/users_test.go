@@ -53,3 +53,36 @@ func TestUsersAreKeptApart(t *testing.T) {
 	c.Expect("cat roots", 0, `\Aprecious\n\z`)
 	c.Expect("qstat -f -1 "+job, 0, "output is kept in .*permission denied")
 }
+
+func TestPolicyTellsUsersApart(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("acting as two users needs root; the scheduler's property test covers several")
+	}
+	c := harness.Start(t, "--nodes 1 --cores 4", harness.Quick+"[scheduler]\nnode_access = 'singleuser'\nweights.fair_share = 100\n")
+	heavy, light := c.As("daemon"), c.As("bin")
+	const options = "-S /bin/sh -j oe -o /dev/null "
+	first, second := heavy.Submit(options, gate), heavy.Submit(options, gate)
+	c.Await(second, "R")
+	wide, other := heavy.Submit(options+"-l ncpus=4", "true"), light.Submit(options, "true")
+	light.Expect("purser why "+other, 0, "node01: in use by another user, and limited to one\n(.*\n)*  fair_share: 1 x 100 = 100\n  no waiting job comes first")
+	c.Expect("showq -i", 0, `bin.*\n.*daemon`)
+	light.Expect("diagnose -f | grep -c daemon", 1, "^0$")
+	light.Expect("purser why "+wide, 1, "belongs to another user")
+	light.Expect("qorder "+wide+" "+other, 159, "Unauthorized Request")
+	light.Expect("qrun "+other, 2, "Unauthorized Request")
+	c.Run("touch go")
+	c.Finish(first, "0")
+	c.Finish(wide, "0")
+
+	const when = "pbs_rsub -R 209901010000 -D 60 "
+	light.Expect("setres ALL", 1, "only a manager")
+	light.Expect(when+"--hosts node01", 159, "only a manager")
+	heavy.Expect(when, 0, "^R4.head CONFIRMED")
+	light.Expect("echo true | qsub -q R4", 159, "acl_users of queue R4")
+	light.Expect("pbs_rdel R4", 159, "Unauthorized Request")
+	heavy.Expect("pbs_rdel R4; "+when+"-U bin", 0, "^R5.head CONFIRMED")
+	light.Submit("-q R5", "true")
+	c.Run("qmgr -c 'set server acl_resv_user_enable = true, acl_resv_users = bin'")
+	heavy.Expect(when, 159, "acl_resv_users")
+}

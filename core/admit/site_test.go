@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -202,13 +203,14 @@ func (s *site) answer() (acted bool) {
 	for _, a := range slices.Collect(s.state.Ledger.Allocations()) {
 		job := s.state.Jobs.Get(a.Run.Job)
 		for _, share := range a.Shares {
-			if frozen := (&state.Frozen{Node: share.Node, Run: a.Run, Count: job.Pause.Count}); s.state.Confirms(frozen) {
+			switch frozen := (&state.Frozen{Node: share.Node, Run: a.Run, Count: job.Pause.Count}); {
+			case s.state.Confirms(frozen):
 				s.do(state.Command{Frozen: frozen})
-			} else if a.Status == ledger.Releasing {
+			case a.Status == ledger.Releasing:
 				s.do(state.Command{End: &state.End{Node: share.Node, Run: a.Run, Outcome: model.Outcome{Cause: model.Stopped}}})
-			} else if a.Status == ledger.Active && s.end(job) <= s.now {
+			case a.Status == ledger.Active && s.end(job) <= s.now:
 				s.do(state.Command{End: &state.End{Node: share.Node, Run: a.Run, Outcome: model.Outcome{Cause: model.Exited}}})
-			} else {
+			default:
 				continue
 			}
 			acted = true
@@ -226,6 +228,9 @@ func (s *site) settle() {
 		for s.answer() {
 		}
 		plan := s.scheduler.Plan(s.inputs())
+		if fresh := new(sched.Scheduler).Plan(s.inputs()); !bytes.Equal(dumpOf(plan.Commands), dumpOf(fresh.Commands)) {
+			s.Fatalf("a scheduler with a memory plans %s, and a new one %s", dumpOf(plan.Commands), dumpOf(fresh.Commands))
+		}
 		if len(plan.Commands) == 0 {
 			s.promises = plan.Promises
 			return

@@ -38,6 +38,7 @@ func TestShippedFileShowsEveryKey(t *testing.T) {
 		t.Error(err)
 	}
 	for _, key := range keysOf(reflect.TypeFor[Config](), "") {
+		key = strings.TrimSuffix(key, ".NAME")
 		if last := key[strings.LastIndexByte(key, '.')+1:]; !regexp.MustCompile(`(?m)^#` + last + ` = |^#?\[+` + key + `[].]`).Match(shipped) {
 			t.Errorf("%s is not shown", key)
 		}

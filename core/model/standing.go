@@ -186,15 +186,16 @@ func numberRanges(names []string, stem int) string {
 		return n
 	}
 	var runs []string
-	for first, last := 0, 0; first < len(names); first = last + 1 {
-		for last = first; last+1 < len(names) && number(last+1) == number(last)+1; {
+	for first := 0; first < len(names); {
+		last := first
+		for last+1 < len(names) && number(last+1) == number(last)+1 {
 			last++
 		}
 		run := names[first][stem:]
 		if last > first {
 			run += "-" + names[last][stem:]
 		}
-		runs = append(runs, run)
+		runs, first = append(runs, run), last+1
 	}
 	return strings.Join(runs, ",")
 }

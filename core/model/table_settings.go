@@ -95,9 +95,8 @@ func QueueTable() Table[QueueStatus] {
 }
 
 func editQueueType(q *QueueStatus, edit Edit, _ resource.Catalog) error {
-	word := strings.ToLower(edit.Value)
-	q.Route = strings.HasPrefix("route", word)
-	if edit.Op != Assign || q.Route == strings.HasPrefix("execution", word) {
+	abbreviates := func(word string) bool { return strings.HasPrefix(word, strings.ToLower(edit.Value)) }
+	if q.Route = abbreviates("route"); edit.Op != Assign || q.Route == abbreviates("execution") {
 		return Errorf(BadValue, "the types are Execution and Route")
 	}
 	return nil

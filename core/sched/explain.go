@@ -56,7 +56,8 @@ func (e *Explainer) walk() {
 	if e.trial != nil && (e.trial.Startable() == 0 || e.State.Queues.Get(e.trial.Spec.Queue).Route) {
 		e.trial = nil
 	}
-	e.run()
+	all, _ := e.State.ShapesSince(state.Mark{})
+	e.run(all)
 	e.turn++
 	e.lastTurn, e.line = e.turn, e.passedOver
 	heap.Init(&e.line)

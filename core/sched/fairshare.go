@@ -27,7 +27,7 @@ type twig struct {
 type shareTree struct {
 	*Inputs
 	root *branch
-	// ranking has the burdens of those who have used anything, lightest first.
+	// ranking has the burdens of every branch that has used anything, lightest first. A user who has not ranks with their parent.
 	ranking [][]float64
 	factors map[model.Consumer]float64
 }
@@ -50,10 +50,14 @@ func newShareTree(in *Inputs) *shareTree {
 		}
 		users[lineage[len(lineage)-1]] = meter.Consumer
 	}
+	t.ranking = [][]float64{nil}
 	for _, consumer := range users {
-		t.ranking = append(t.ranking, burdens(t.lineage(consumer)))
+		for own := burdens(t.lineage(consumer)); len(own) > 0; own = own[:len(own)-1] {
+			t.ranking = append(t.ranking, own)
+		}
 	}
 	slices.SortFunc(t.ranking, slices.Compare)
+	t.ranking = slices.CompactFunc(t.ranking, slices.Equal)
 	return t
 }
 
@@ -97,18 +101,16 @@ func burdens(lineage []*branch) []float64 {
 			burdens[i] = b.used / b.shares
 		}
 	}
+	for len(burdens) > 0 && burdens[len(burdens)-1] == 0 {
+		burdens = burdens[:len(burdens)-1]
+	}
 	return burdens
 }
 
 // factorOf is 1 for those whom nobody is ahead of, and falls towards 0.
 func (t *shareTree) factorOf(lineage []*branch) float64 {
-	own := burdens(lineage)
-	ahead, _ := slices.BinarySearchFunc(t.ranking, own, slices.Compare)
-	// Those who have used nothing are in no ranking, and must still beat the lightest user.
-	if t.last(lineage).used > 0 || t.last(lineage).shares == 0 {
-		return 1 - float64(2*ahead+1)/float64(2*len(t.ranking)+2)
-	}
-	return 1 - float64(2*ahead)/float64(2*len(t.ranking)+2)
+	ahead, _ := slices.BinarySearchFunc(t.ranking, burdens(lineage), slices.Compare)
+	return 1 - float64(ahead)/float64(len(t.ranking))
 }
 
 func (t *shareTree) factor(c model.Consumer) float64 {

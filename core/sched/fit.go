@@ -36,9 +36,9 @@ func (c *cluster) fit(q *query, hint []state.Placement) (placements []state.Plac
 // explanations alike. It goes on for as long as report returns true, and gives
 // placements only if it reported nothing.
 func (c *cluster) judge(q *query, hint []state.Placement, report func(obstacle) bool) []state.Placement {
-	clear, going := true, true
+	unhindered, going := true, true
 	note := func(o obstacle) {
-		if clear = false; going {
+		if unhindered = false; going {
 			going = report(o)
 		}
 	}
@@ -50,12 +50,12 @@ func (c *cluster) judge(q *query, hint []state.Placement, report func(obstacle) 
 		return nil
 	}
 	placements := c.checkNodes(q, hint, note)
-	if !clear {
+	if !unhindered {
 		return nil
 	}
 	// How many nodes, and for whole ones how many cores, is known only now.
 	if need := tally(q.spec, c.plots(&q.spec.Request, placements)); !need.Equal(asked) {
-		if c.checkPools(q, need, note); !clear {
+		if c.checkPools(q, need, note); !unhindered {
 			return nil
 		}
 	}

@@ -24,6 +24,7 @@ type pass struct {
 	line     line
 	clusters map[clusterKey]*cluster
 	tree     *shareTree
+	joined   []*model.Spec
 	// earlier has the prospects of the last pass, if they still hold.
 	earlier, prospects map[string]prospect
 
@@ -76,10 +77,14 @@ func (p *pass) cluster(queue string, v view) *cluster {
 	return p.clusters[key]
 }
 
-func (p *pass) run() {
-	for job := range p.State.Shapes() {
-		if queue := p.State.Queues.Get(job.Spec.Queue); p.State.Server.Scheduling && queue.Started && !queue.Route && !p.sleeps(job.Spec) {
-			p.join(job)
+// run makes the pass over the jobs of some shapes.
+func (p *pass) run(shapes []string) {
+	for _, shape := range shapes {
+		if job := p.State.FirstOfShape(shape); job != nil && p.State.Server.Scheduling {
+			if queue := p.State.Queues.Get(job.Spec.Queue); queue.Started && !queue.Route {
+				p.joined = append(p.joined, job.Spec)
+				p.join(job)
+			}
 		}
 	}
 	if p.trial != nil {
@@ -201,17 +206,11 @@ const (
 	hopeless
 )
 
-// sleeps is true of a job that costs nothing until the nodes or the settings change.
-func (p *pass) sleeps(spec *model.Spec) bool {
-	outlook, judged := p.earlier[spec.Form]
-	if judged {
-		p.prospects[spec.Form] = outlook
-	}
-	return outlook != hopeful
-}
-
 func (p *pass) prospect(spec *model.Spec) prospect {
 	outlook, judged := p.prospects[spec.Form]
+	if !judged {
+		outlook, judged = p.earlier[spec.Form]
+	}
 	if !judged && p.cluster(spec.Queue, whenIdle).impossible(spec) != nil {
 		if outlook = needsNodesBack; p.cluster(spec.Queue, whenWhole).impossible(spec) != nil {
 			outlook = hopeless

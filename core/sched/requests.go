@@ -68,7 +68,7 @@ func WholePlot(n *model.Node) model.Plot {
 	return model.Plot{Node: n.Name, Amounts: resource.Bundle{Cores: n.Capacity().Cores}}
 }
 
-// Degraded says which of its nodes a reservation cannot count on. With a nil up, a node that is merely down is not among them.
+// Degraded says which of its nodes a reservation cannot count on.
 func Degraded(s *state.State, r *model.Reservation, up func(string) bool) string {
 	if r.Request == nil {
 		return ""
@@ -89,7 +89,7 @@ func Degraded(s *state.State, r *model.Reservation, up func(string) bool) string
 			problem = "deleted"
 		case n.Offline:
 			problem = "offline"
-		case up != nil && !up(n.Name):
+		case !up(n.Name):
 			problem = "down"
 		}
 		if problem != "" {
@@ -99,14 +99,21 @@ func Degraded(s *state.State, r *model.Reservation, up func(string) bool) string
 	return strings.Join(problems, "; ")
 }
 
-// relocations moves one degraded reservation at a time, so that two never take the same room.
-func (p *pass) relocations() []state.Command {
-	for r := range p.State.Reservations.Values() {
-		if r.Open || r.Over() || Degraded(p.State, r, nil) == "" {
-			continue
+// degraded lists the reservations that would be better off on other nodes, and have not begun.
+func (in *Inputs) degraded() (ids []string) {
+	for r := range in.State.Reservations.Values() {
+		if !r.Open && !r.Over() && Degraded(in.State, r, in.Up) != "" {
+			ids = append(ids, r.ID)
 		}
-		if plots, denied := p.confirm(r); denied == "" {
-			return []state.Command{{Relocate: &state.Relocate{ID: r.ID, Plots: plots}}}
+	}
+	return ids
+}
+
+// relocation moves one at a time, so that two never take the same room.
+func (p *pass) relocation(ids []string) *state.Relocate {
+	for _, id := range ids {
+		if plots, denied := p.confirm(p.State.Reservations.Get(id)); denied == "" {
+			return &state.Relocate{ID: id, Plots: plots}
 		}
 	}
 	return nil

@@ -3,6 +3,8 @@
 package sched
 
 import (
+	"slices"
+
 	"purser/core/config"
 	"purser/core/model"
 	"purser/core/state"
@@ -45,6 +47,10 @@ type Plan struct {
 type Scheduler struct {
 	basis     basis
 	prospects map[string]prospect
+	degraded  []string
+	// awake is the shapes, up to seen, that could start. The others cost nothing until the basis changes.
+	awake []string
+	seen  state.Mark
 }
 
 // basis is all that a prospect depends on.
@@ -58,12 +64,22 @@ type basis struct {
 func (sc *Scheduler) Plan(in Inputs) Plan {
 	p := newPass(in)
 	now := basis{in.State.Revisions, in.Revision, in.Policy}
-	if now == sc.basis {
-		p.earlier = sc.prospects
-	} else if moves := p.relocations(); len(moves) > 0 {
-		return Plan{Commands: moves, Promises: in.Promises}
+	if now != sc.basis {
+		*sc = Scheduler{basis: now, degraded: in.degraded()}
 	}
-	p.run()
-	sc.basis, sc.prospects = now, p.prospects
+	if move := p.relocation(sc.degraded); move != nil {
+		return Plan{Commands: []state.Command{{Relocate: move}}, Promises: in.Promises}
+	}
+	shapes, seen := in.State.ShapesSince(sc.seen)
+	shapes = append(shapes, sc.awake...)
+	slices.Sort(shapes)
+	p.earlier = sc.prospects
+	p.run(slices.Compact(shapes))
+	sc.prospects, sc.awake, sc.seen = p.prospects, nil, seen
+	for _, spec := range p.joined {
+		if p.prospects[spec.Form] == hopeful {
+			sc.awake = append(sc.awake, spec.Shape)
+		}
+	}
 	return p.plan
 }

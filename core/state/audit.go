@@ -37,7 +37,8 @@ func (s *State) Audit() []string {
 		report("the server has the job counts %v, but its jobs add up to %v", s.total, fresh.total)
 	}
 	if !sameKeys(s.ready.All(), fresh.ready.All()) || !sameKeys(s.timers.All(), fresh.timers.All()) || !sameKeys(s.dependents.All(), fresh.dependents.All()) ||
-		!sameKeys(s.resuming.All(), fresh.resuming.All()) || !sameKeys(s.yielding.All(), fresh.yielding.All()) || !sameKeys(s.headcounts.All(), fresh.headcounts.All()) {
+		!sameKeys(s.resuming.All(), fresh.resuming.All()) || !sameKeys(s.yielding.All(), fresh.yielding.All()) || !sameKeys(s.headcounts.All(), fresh.headcounts.All()) ||
+		!sameKeys(s.arrivals.numbers.All(), fresh.arrivals.numbers.All()) {
 		report("an index differs from the jobs")
 	}
 	return append(findings, s.auditUse(fresh)...)

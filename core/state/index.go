@@ -33,6 +33,7 @@ type indexes struct {
 	total      model.Counts
 	yielding   sorted.Map[model.JobID, *model.Job]
 	headcounts sorted.Map[Scope, headcount]
+	arrivals   arrivals
 }
 
 func newIndexes() indexes {
@@ -50,12 +51,13 @@ func newIndexes() indexes {
 		counts:     sorted.NewMap[string, model.Counts](strings.Compare),
 		yielding:   sorted.NewMap[model.JobID, *model.Job](model.JobID.Compare),
 		headcounts: sorted.NewMap[Scope, headcount](Scope.compare),
+		arrivals:   newArrivals(),
 	}
 }
 
 func (x *indexes) clone() indexes {
 	return indexes{x.ready.Clone(), x.timers.Clone(), x.dependents.Clone(), x.resuming.Clone(), x.counts.Clone(), x.total,
-		x.yielding.Clone(), x.headcounts.Clone()}
+		x.yielding.Clone(), x.headcounts.Clone(), x.arrivals.clone()}
 }
 
 func (x *indexes) add(job *model.Job) {
@@ -67,6 +69,7 @@ func (x *indexes) add(job *model.Job) {
 	}
 	if job.Startable() > 0 {
 		x.ready.Set(readyKeyOf(job), job)
+		x.arrivals.add(job.Spec.Shape)
 	}
 	if job.WaitUntil != 0 {
 		x.timers.Set(timerKey{job.WaitUntil, job.ID}, struct{}{})
@@ -81,7 +84,9 @@ func (x *indexes) remove(job *model.Job) {
 		x.yielding.Delete(job.ID)
 	}
 	if job.Phase == model.Pending {
-		x.ready.Delete(readyKeyOf(job))
+		if x.ready.Delete(readyKeyOf(job)); x.FirstOfShape(job.Spec.Shape) == nil {
+			x.arrivals.remove(job.Spec.Shape)
+		}
 	}
 	if job.WaitUntil != 0 {
 		x.timers.Delete(timerKey{job.WaitUntil, job.ID})

@@ -132,29 +132,3 @@ func (s *State) NextTimer() model.Time {
 	}
 	return next
 }
-
-// Shapes iterates over the first startable job of each shape.
-func (s *State) Shapes() iter.Seq[*model.Job] {
-	return func(yield func(*model.Job) bool) {
-		for key, job, ok := s.ready.First(); ok && yield(job); {
-			key, job, ok = s.readyFrom(readyKey{shape: key.shape + "\x00"})
-		}
-	}
-}
-
-// NextOfShape is the startable job that follows this one within its shape, or nil.
-func (s *State) NextOfShape(job *model.Job) *model.Job {
-	after := readyKeyOf(job)
-	after.id.Index++
-	if key, next, ok := s.readyFrom(after); ok && key.shape == after.shape {
-		return next
-	}
-	return nil
-}
-
-func (s *State) readyFrom(start readyKey) (readyKey, *model.Job, bool) {
-	for key, job := range s.ready.From(start) {
-		return key, job, true
-	}
-	return readyKey{}, nil, false
-}

@@ -116,8 +116,7 @@ func (s *survey) printNode(c *console.Console, node *model.NodeStatus, queues []
 	c.Printf("Opsys:         linux  Arch:      [NONE]\nSpeed:      1.00  Load:  %10s\nNetwork:    [DEFAULT]\n", load(node, 3))
 	c.Printf("Features:   %s\nAttributes: [Batch]\nClasses:    %s\n\nReservations:\n", bracketed(node.Properties), classes(node, s.nodes, queues, " "))
 	for _, b := range bookings {
-		plot, _ := b.on(node.Name)
-		c.Printf("  %s '%s'(x%d)  %s -> %s (%s)\n", b.kind(), b.id, plot.Amounts.Cores, between(s.now, b.Start), between(s.now, b.End), between(b.Start, b.End))
+		c.Printf("  %s '%s'(x%d)  %s -> %s (%s)\n", b.kind(), b.id, b.coresOn(node.Name), between(s.now, b.Start), between(s.now, b.End), between(b.Start, b.End))
 	}
 	if len(bookings) == 0 {
 		c.Printf("NOTE:  no reservations on node\n")

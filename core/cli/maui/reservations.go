@@ -64,8 +64,7 @@ func (s *survey) printByNode(c *console.Console) {
 			if rows++; b.job != nil {
 				state = jobState(b.job)
 			}
-			plot, _ := b.on(node.Name)
-			c.Printf(row, node.Name, b.kind(), b.id, state, plot.Amounts.Cores, between(s.now, b.Start), between(b.Start, b.End), date(b.Start))
+			c.Printf(row, node.Name, b.kind(), b.id, state, b.coresOn(node.Name), between(s.now, b.Start), between(b.Start, b.End), date(b.Start))
 		}
 	}
 	c.Printf("%d nodes reserved\n", rows)

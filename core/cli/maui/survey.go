@@ -81,12 +81,8 @@ type booking struct {
 
 func (b *booking) kind() string { return pick(b.job == nil, "User", "Job") }
 
-func (b *booking) on(node string) (plot model.Plot, found bool) {
-	i := slices.IndexFunc(b.plots, func(p model.Plot) bool { return p.Node == node })
-	if i < 0 {
-		return plot, false
-	}
-	return b.plots[i], true
+func (b *booking) coresOn(node string) int64 {
+	return b.plots[slices.IndexFunc(b.plots, func(p model.Plot) bool { return p.Node == node })].Amounts.Cores
 }
 
 // bookingOf finds a job's run, or the known start that is kept for it.
