@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,13 +39,17 @@ func Force(in Inputs, job *model.Job, hosts []string) (*state.Start, error) {
 	return c.start(q, placements), nil
 }
 
-// Confirm finds the same nodes for each window of a reservation. Waiting jobs do not count against it.
+// Confirm finds the same nodes for each window of a reservation. Waiting jobs
+// do not count against it, unless others are already making way for them.
 func Confirm(in Inputs, r *model.Reservation) (plots []model.Plot, denied string) {
-	return newPass(in).confirm(r)
-}
-
-func (p *pass) confirm(r *model.Reservation) (plots []model.Plot, denied string) {
-	c := p.cluster("", asItIs)
+	c := newPass(in).cluster("", asItIs)
+	for _, id := range slices.SortedFunc(maps.Keys(in.Promises), model.JobID.Compare) {
+		promise, job := in.Promises[id], in.State.Find(id)
+		gone := slices.ContainsFunc(promise.placements, func(p state.Placement) bool { return c.node(p.Node) == nil })
+		if promise.preempting && !gone && job != nil && job.Phase == model.Pending && job.Spec.Form == promise.form {
+			c.book(c.move(c.query(id, job.Spec, 0), c.soon()), promise.placements)
+		}
+	}
 	q := &query{spec: &model.Spec{Options: model.Options{Queue: r.ID}, Request: *r.Request}, Window: r.Windows[0], repeats: r.Windows[1:], turn: 1, reserving: true}
 	placements, o := c.fit(q, nil)
 	if o != nil {
@@ -110,9 +115,9 @@ func (in *Inputs) degraded() (ids []string) {
 }
 
 // relocation moves one at a time, so that two never take the same room.
-func (p *pass) relocation(ids []string) *state.Relocate {
+func (in *Inputs) relocation(ids []string) *state.Relocate {
 	for _, id := range ids {
-		if plots, denied := p.confirm(p.State.Reservations.Get(id)); denied == "" {
+		if plots, denied := Confirm(*in, in.State.Reservations.Get(id)); denied == "" {
 			return &state.Relocate{ID: id, Plots: plots}
 		}
 	}

@@ -67,7 +67,7 @@ func (sc *Scheduler) Plan(in Inputs) Plan {
 	if now != sc.basis {
 		*sc = Scheduler{basis: now, degraded: in.degraded()}
 	}
-	if move := p.relocation(sc.degraded); move != nil {
+	if move := in.relocation(sc.degraded); move != nil {
 		return Plan{Commands: []state.Command{{Relocate: move}}, Promises: in.Promises}
 	}
 	shapes, seen := in.State.ShapesSince(sc.seen)
