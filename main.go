@@ -23,6 +23,8 @@ import (
 	"purser/core/cli/console"
 	"purser/core/config"
 	"purser/core/server"
+	"purser/lua"
+	"purser/lua/vm"
 )
 
 //go:embed etc
@@ -37,6 +39,8 @@ func main() {
 	switch log := slog.New(slog.NewTextHandler(os.Stderr, nil)); {
 	case len(args) == 2 && args[0] == supervisor.Flag:
 		err = supervisor.Main(args[1], log)
+	case len(args) == 1 && args[0] == lua.Flag:
+		err = vm.Main()
 	case len(args) == 1 && args[0] == supervisor.EnterFlag:
 		err = supervisor.Enter()
 	case len(args) > 0 && strings.HasPrefix(args[0], "--") && !slices.Contains(args, "--help") && args[0] != "--version":

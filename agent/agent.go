@@ -43,6 +43,7 @@ type agent struct {
 	machine atomic.Pointer[machine]
 	// changed asks for a report to be sent.
 	changed system.Wake
+	hooks   nodeHooks
 
 	mu     sync.Mutex
 	books  *books.Books
@@ -58,7 +59,7 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, log *slog.Lo
 	dir := settings.Get().NodeDir()
 	a := &agent{config: settings, log: log, dir: supervisor.Dir(dir), changed: system.NewWake(), wishes: map[model.RunID]*wish{},
 		failures: map[model.RunID]string{}}
-	a.pool.dir = a.dir
+	a.pool.dir, a.hooks.arrived = a.dir, system.NewWake()
 	if err := errors.Join(system.MakeDir(dir, 0o711), system.MakeDir(a.dir.Records(), 0o700), system.MakeDir(a.dir.Sockets(), 0o700),
 		system.MakeDir(a.dir.Jobs(), 0o711), system.MakeDir(a.dir.Undelivered(), 0o711)); err != nil {
 		return err
@@ -78,6 +79,7 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, log *slog.Lo
 	if a.machine.Store(&machine{checking: isCompute}); isCompute {
 		go a.examine(ctx)
 		go a.pool.tend(ctx)
+		go a.watchHealth(ctx)
 	}
 	go a.stayConnected(ctx)
 	if a.identity.OnHead {

@@ -82,8 +82,9 @@ func (a *agent) report(session *link.Session) {
 		if beat || cores != m.hardware.Cores {
 			report.Telemetry, cores = status.Sample(m.hardware), m.hardware.Cores
 		}
+		hooks, ailment := a.hooks.state()
 		a.mu.Lock()
-		report.Runs, report.Ailment = a.books.Runs(), cmp.Or(m.ailment, a.exhaustion())
+		report.Runs, report.Ailment, report.Hooks = a.books.Runs(), cmp.Or(m.ailment, ailment, a.exhaustion()), hooks
 		a.mu.Unlock()
 		if link.Send(session, report) != nil {
 			a.changed.Raise() // It may have been meant for the next connection.
@@ -135,6 +136,9 @@ func (a *agent) obey(orders link.Orders) error {
 	steps, err := a.books.Obey(orders)
 	if err != nil {
 		return err
+	}
+	if orders.Hooks != nil {
+		a.hooks.receive(orders.Hooks)
 	}
 	if now := orders.Stamp; now.Epoch != before.Epoch || now.Term != before.Term {
 		if err := a.keep(now); err != nil {

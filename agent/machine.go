@@ -95,6 +95,14 @@ func (a *agent) examine(ctx context.Context) {
 	}
 }
 
+// examined waits for the first examination. Only what has crossed a restart comes before that.
+func (a *agent) examined(ctx context.Context) *machine {
+	for a.machine.Load().checking && ctx.Err() == nil {
+		system.Pause(ctx, 10*time.Millisecond)
+	}
+	return a.machine.Load()
+}
+
 // survey also leaves a supervisor ready for the next job.
 func (a *agent) survey(m *machine) (*cgroup.Group, error) {
 	handle, err := a.pool.take()

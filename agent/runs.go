@@ -1,10 +1,10 @@
 package agent
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
-	"time"
 
 	"purser/agent/supervisor"
 	"purser/core/link"
@@ -37,12 +37,12 @@ func (a *agent) launch(order link.Order, orders link.Orders, wish *wish) {
 }
 
 func (a *agent) assignment(order link.Order, blobs model.Blobs) (_ *supervisor.Assignment, err error) {
-	m, spec := a.machine.Load(), order.Launch.Spec
-	for ; m.checking; m = a.machine.Load() {
-		time.Sleep(10 * time.Millisecond) // Only a launch that crossed a restart comes this early.
-	}
+	m, spec := a.examined(context.Background()), order.Launch.Spec
 	assignment := &supervisor.Assignment{Site: a.site(m), Launch: *order.Launch, Run: order.Run, Cookie: rand.Text(),
 		Script: blobs[spec.Script], Environment: blobs[spec.Environment]}
+	if hooks := a.hooks.latest(); hooks.Has(model.OnJobSetup) || hooks.Has(model.OnJobCleanup) {
+		assignment.Hooks = hooks
+	}
 	if !assignment.Sandbox && m.hardware.Cores <= int64(len(m.topology.Slots)) {
 		assignment.CPUs = m.topology.CPUs(order.Launch.Share().Slots)
 	}
@@ -133,6 +133,10 @@ func (a *agent) settle(record supervisor.Record) {
 }
 
 func (a *agent) observe(report link.RunReport) {
+	if len(report.Hooks) > 0 {
+		a.hooks.count(report.Hooks)
+		report.Hooks = nil
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if report.Session != 0 || report.Port != 0 {

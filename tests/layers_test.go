@@ -40,10 +40,12 @@ func mayImport(from, to string) bool {
 	switch from {
 	case to, "purser", "tests":
 		return true
+	case "lua":
+		return to == "resource" || to == "model"
 	case "agent":
-		return rowOf(to) >= 0 && rowOf(to) <= rowOf("stream")
+		return to == "lua" || rowOf(to) >= 0 && rowOf(to) <= rowOf("stream")
 	}
-	return rowOf(to) >= 0 && rowOf(to) < rowOf(from)
+	return to == "lua" && rowOf(from) >= rowOf("admit") || rowOf(to) >= 0 && rowOf(to) < rowOf(from)
 }
 
 func TestLayers(t *testing.T) {

@@ -49,6 +49,8 @@ type Assignment struct {
 	Account     users.Account     `json:"account"`
 	Script      []byte            `json:"script"`
 	Environment model.Environment `json:"environment"`
+	// Hooks is nil unless there are some for jobs.
+	Hooks *model.NodeHooks `json:"hooks,omitempty"`
 }
 
 // Request is a message from the agent. A supervisor may be older than its

@@ -45,7 +45,8 @@ type job struct {
 	// staged is the paths that stagein created.
 	staged []string
 	// remarks go into the job's comment.
-	remarks []string
+	remarks   []string
+	hookStats []model.HookStats
 	// abandoned is set if a thread is stuck in a file system, so that the supervisor cannot be used again.
 	abandoned bool
 	// bequeathed is set once the record holds the epilogue.
@@ -102,7 +103,7 @@ func (j *job) run() {
 	if err := j.Dir.Add(j.Run, Record{Outcome: &outcome}); err != nil {
 		j.log.Error("cannot record the end of a run", "run", j.Run, "error", err)
 	}
-	j.reports.Set(link.RunReport{Run: j.Run, Session: outcome.Session, Outcome: &outcome})
+	j.reports.Set(link.RunReport{Run: j.Run, Session: outcome.Session, Outcome: &outcome, Hooks: j.hookStats})
 }
 
 // execute returns when no process of the job is left.
@@ -111,7 +112,10 @@ func (j *job) execute() model.Outcome {
 		return outcomeOf(err)
 	}
 	var shell system.Child
-	err := j.prologue()
+	err := j.setUp()
+	if err == nil {
+		err = j.prologue()
+	}
 	if err == nil {
 		shell, err = j.begin()
 	}
@@ -133,6 +137,7 @@ func (j *job) execute() model.Outcome {
 	}
 	outcome.Usage = j.finalUsage()
 	j.explain(outcome)
+	j.cleanUp(outcome)
 	j.epilogue(outcome)
 	return outcome
 }

@@ -82,11 +82,13 @@ func (j *job) paths() model.Paths {
 }
 
 // say adds a line to the job's standard error.
-func (o *output) say(line string) {
-	if o.stderr != nil {
-		// A full pipe must not hold up the job's end, and the job's comment says the same.
-		_ = syscall.SetNonblock(int(o.stderr.Fd()), true)
-		_, _ = syscall.Write(int(o.stderr.Fd()), []byte(line+"\n"))
+func (o *output) say(line string) { write(o.stderr, line) }
+
+// write does not let a full pipe hold up the job's end. The file may be nil.
+func write(file *os.File, line string) {
+	if file != nil {
+		_ = syscall.SetNonblock(int(file.Fd()), true)
+		_, _ = syscall.Write(int(file.Fd()), []byte(line+"\n"))
 	}
 }
 

@@ -67,7 +67,7 @@ func (j *job) watch(shell system.Child) error {
 	for {
 		j.obey(j.wish.Get(), shell)
 		var overtime, frozenYet <-chan time.Time
-		if j.Spec.Walltime() > 0 && !j.meter.running.IsZero() {
+		if j.walltimeSeconds() > 0 && !j.meter.running.IsZero() {
 			overtime = time.After(j.walltime() - j.meter.wall())
 		}
 		if j.meter.freezing {
@@ -79,7 +79,7 @@ func (j *job) watch(shell system.Child) error {
 		case <-j.stopped.Done():
 			return context.Cause(j.stopped)
 		case <-overtime:
-			return blame(model.OverWalltime, fmt.Errorf("walltime %d exceeded limit %d", int64(j.meter.wall().Seconds()), j.Spec.Walltime()))
+			return blame(model.OverWalltime, fmt.Errorf("walltime %d exceeded limit %d", int64(j.meter.wall().Seconds()), j.walltimeSeconds()))
 		case <-j.tasks.started:
 			j.meter.start()
 		case <-j.wish.Changed:
@@ -97,8 +97,10 @@ func (j *job) watch(shell system.Child) error {
 	}
 }
 
+func (j *job) walltimeSeconds() int64 { return cmp.Or(j.wish.Get().Walltime, j.Spec.Walltime()) }
+
 func (j *job) walltime() time.Duration {
-	limit := time.Duration(j.Spec.Walltime()) * time.Second
+	limit := time.Duration(j.walltimeSeconds()) * time.Second
 	if !j.isFirst() {
 		limit += j.killDelay() + sisterGrace
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"purser/core/admit/hooks"
 	"purser/core/api"
 	"purser/core/config"
 	"purser/core/model"
@@ -23,8 +24,6 @@ const (
 	maxArgs       = 64 << 10
 	maxWarnings   = 32
 	maxKillDelay  = 30
-	// maxVariable is the most that Linux passes to a program in one string.
-	maxVariable = 128<<10 - 1
 )
 
 // Gate admits jobs against one snapshot.
@@ -33,24 +32,29 @@ type Gate struct {
 	Config *config.Config
 	// Past finds a job in the history, or returns nil.
 	Past func(model.JobID) (*model.Job, error)
+	// Advisor has the site's hooks, if there are any.
+	hooks.Advisor
+	Now model.Time
 }
 
 // Admit turns a submission into a command and the blobs that go with it.
-func (g Gate) Admit(who model.Person, s *api.Submission) (*state.Submit, model.Blobs, error) {
+func (g Gate) Admit(who Asker, s *api.Submission) (state.Command, model.Blobs, error) {
 	t, submit, err := g.receive(who, s)
+	if err == nil {
+		t, err = g.enter(t, cmp.Or(s.Queue, g.State.Server.DefaultQueue))
+	}
 	if err != nil {
-		return nil, nil, err
+		return state.Command{}, nil, err
 	}
 	blobs := model.Blobs{}
-	t.spec.Script, t.spec.Environment = blobs.Add(s.Script), blobs.Add(s.Environment)
-	if submit.Spec, err = g.enter(t, cmp.Or(s.Queue, g.State.Server.DefaultQueue)); err != nil {
-		return nil, nil, err
-	}
-	return submit, blobs, nil
+	t.spec.Script, t.spec.Environment = blobs.Add(s.Script), blobs.Add(t.environment)
+	submit.Spec, submit.Holds, submit.Comment, submit.Trace = t.finalSpec(), submit.Holds|t.holds, t.comment, t.trace
+	return state.Command{Submit: submit, Txn: t.txn}, blobs, nil
 }
 
 // receive settles all that does not depend on the queue.
-func (g Gate) receive(who model.Person, s *api.Submission) (t ticket, submit *state.Submit, err error) {
+func (g Gate) receive(asker Asker, s *api.Submission) (t ticket, submit *state.Submit, err error) {
+	who := asker.Person
 	if err := cmp.Or(g.checkSizes(s), checkOptions(&s.Options), g.checkSubmitter(who, s)); err != nil {
 		return t, nil, err
 	}
@@ -72,15 +76,25 @@ func (g Gate) receive(who model.Person, s *api.Submission) (t ticket, submit *st
 	if _, err := g.build(spec.Given); err != nil {
 		return t, nil, err
 	}
-	if err := cmp.Or(g.checkCredentials(spec, who), g.settleArray(submit, s.Array), g.settleStages(spec), settleInteractive(submit)); err != nil {
+	if err := cmp.Or(g.settleArray(submit, s.Array), g.settleStages(spec), settleInteractive(submit)); err != nil {
 		return t, nil, err
 	}
 	err = g.settleDependencies(submit, s)
-	t = ticket{spec: *spec, who: who, jobs: 1, held: s.Hold || len(submit.Depends)+submit.Awaits > 0, waiting: s.NotBefore != 0}
-	if submit.Array != nil {
-		t.jobs = submit.Array.Members.Len()
-	}
+	spec.Chosen = append(chosenOptions(&s.Options), spec.Given.Names()...)
+	t = newTicket(asker, &model.Job{Spec: spec, Phase: model.Pending, Holds: submit.Holds, Array: submit.Array, Created: g.Now, ID: model.PlainID(g.State.NextJob)})
+	t.environment, t.held, t.waiting = append(model.Environment{}, s.Environment...), s.Hold || len(submit.Depends)+submit.Awaits > 0, s.NotBefore != 0
 	return t, submit, err
+}
+
+func chosenOptions(o *model.Options) (names []string) {
+	for name, chosen := range map[string]bool{"name": o.Name != "", "queue": o.Queue != "", "account": o.Account != "", "project": o.Project != "",
+		"priority": o.Priority != 0, "rerunnable": o.NoRerun, "exclusive": o.Exclusive} {
+		if chosen {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func (g Gate) checkSizes(s *api.Submission) error {
@@ -99,7 +113,7 @@ func (g Gate) checkSizes(s *api.Submission) error {
 		return model.Errorf(model.TooLarge, "more than %d warnings", maxWarnings)
 	}
 	for _, entry := range s.Environment.Entries() {
-		if name, _, _ := strings.Cut(entry, "="); len(entry) > maxVariable {
+		if name, _, _ := strings.Cut(entry, "="); len(entry) > model.MaxVariable {
 			return model.Errorf(model.TooLarge, "the variable %.64s is longer than the kernel's limit of 128kb", name)
 		}
 	}
@@ -165,23 +179,24 @@ func (g Gate) checkPerson(who model.Person) error {
 	return nil
 }
 
-// checkCredentials keeps users from choosing their own priority, or a fresh share.
-func (g Gate) checkCredentials(spec *model.Spec, who model.Person) error {
-	policy := &g.Config.Scheduler
+// checkCredentials keeps users from choosing their own priority, or a fresh share. A hook may choose for them.
+func (g Gate) checkCredentials(t *ticket) error {
+	policy, spec, who := &g.Config.Scheduler, &t.spec, t.owner
 	name := spec.Given.Get(resource.QoS).Text
 	switch qos, known := policy.QoS[name]; {
-	case name == "":
+	case name == "" || t.stored != nil && name == t.stored.Spec.Given.Get(resource.QoS).Text:
 	case len(policy.QoS) == 0:
-		spec.Warnings = append(slices.Clip(spec.Warnings), "qos is recorded, and has no effect")
+		t.warn("qos is recorded, and has no effect")
 	case !known:
 		return model.Errorf(model.BadValue, "there is no qos %q; the nearest is %s", name, resource.Nearest(name, slices.Sorted(maps.Keys(policy.QoS))))
-	case len(qos.Users)+len(qos.Groups) > 0 && !model.Listed(qos.Users, who.User, who.Host) && !model.Lets(qos.Groups, who.In):
+	case len(qos.Users)+len(qos.Groups) > 0 && !model.Listed(qos.Users, who.User, who.Host) && !model.Lets(qos.Groups, who.In) && !t.setByHook(resource.QoS):
 		return model.Errorf(model.Forbidden, "qos %s is not for %s", name, who.User)
 	}
 	switch account, known := policy.Accounts[spec.Account]; {
+	case t.stored != nil && spec.Account == t.stored.Spec.Account:
 	case spec.Account != "" && !known && policy.FairShare.By == "account":
 		return model.Errorf(model.BadValue, "there is no account %q", spec.Account)
-	case len(account.Users) > 0 && !model.Listed(account.Users, who.User, who.Host):
+	case len(account.Users) > 0 && !model.Listed(account.Users, who.User, who.Host) && !t.setByHook("account"):
 		return model.Errorf(model.Forbidden, "account %s is not for %s", spec.Account, who.User)
 	}
 	return nil

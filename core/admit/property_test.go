@@ -163,11 +163,11 @@ func (w *world) submit() {
 		s.Awaits = w.IntN(2)
 	}
 	gate := Gate{State: w.state, Config: settings, Past: func(model.JobID) (*model.Job, error) { return nil, nil }}
-	submit, _, err := gate.Admit(model.Person{User: oneOf(w, "ann", "ben"), Host: "head"}, &s)
+	submit, _, err := gate.Admit(Asker{Person: model.Person{User: oneOf(w, "ann", "ben"), Host: "head"}}, &s)
 	if err != nil {
 		return
 	}
-	command := state.Command{Submit: submit, Key: state.RequestKey{User: "ann", Key: fmt.Sprint(len(w.log))}}
+	command := state.Command{Submit: submit.Submit, Key: state.RequestKey{User: "ann", Key: fmt.Sprint(len(w.log))}}
 	if first := w.apply(command); first.Err == nil && w.IntN(4) == 0 && *w.apply(command).Job != *first.Job {
 		w.Fatal("a repeated submission made a second job")
 	}

@@ -10,82 +10,96 @@ import (
 	"purser/core/model"
 	"purser/core/resource"
 	"purser/core/sched"
+	"purser/core/state"
 )
 
-// ticket is a job on its way into a queue.
-type ticket struct {
-	// spec has what does not depend on the queue.
-	spec model.Spec
-	who  model.Person
-	jobs int
-	// from is the queue that it is in, if any, and trail the routing queues that it has passed.
-	from  string
-	trail []string
-	// held and waiting jobs stay in a routing queue, unless that says otherwise.
-	held, waiting bool
-}
-
-// enter gives the job as a queue would have it, or as the queue to which that routes it would.
-func (g Gate) enter(t ticket, name string) (*model.Spec, error) {
-	queue, err := g.open(t, name)
-	if err != nil {
-		return nil, err
+// enter gives the job as the hooks and a queue would have it, or as the queue to which that routes it would.
+func (g Gate) enter(t ticket, name string) (_ ticket, err error) {
+	t.spec.Queue = name
+	if err := g.settle(&t); err != nil {
+		return t, err
 	}
-	spec := t.spec
-	spec.Queue = name
-	if err := g.settleResources(&spec, queue); err != nil {
-		return nil, err
+	if t, err = g.consult(t); err != nil {
+		return t, err
+	}
+	queue := g.State.Queues.Get(t.spec.Queue)
+	if err := cmp.Or(g.checkEntry(t, queue), g.checkCredentials(&t)); err != nil {
+		return t, err
+	}
+	if t.running() {
+		return t, g.checkRunning(t, queue)
+	}
+	if err := g.checkResources(&t.spec, queue); err != nil {
+		return t, err
 	}
 	if queue.Route {
-		t.spec.Given = spec.Given
+		// A routing queue's defaults count as given.
+		t.spec.Given = g.withDefaults(t.spec.Given, queue.Defaults)
 		onward, err := g.route(t, queue)
-		stays := !queue.Started || t.held && !model.Or(false, queue.RouteHeld) || t.waiting && !model.Or(false, queue.RouteWaiting)
+		stays := !queue.Started || (t.held || t.holds != 0) && !model.Or(false, queue.RouteHeld) || t.waiting && !model.Or(false, queue.RouteWaiting)
 		if err == nil && !stays || model.HasCode(err, model.NoRoute) {
 			return onward, err
 		}
 	} else if model.Or(true, g.State.Server.RefuseUnrunnable) || queue.Reserved {
-		if why, never := sched.Impossible(sched.Inputs{State: g.State, Policy: &g.Config.Scheduler}, &spec); never {
-			return nil, model.Errorf(model.OverLimit, "cannot locate feasible nodes: %s", why)
+		if why, never := sched.Impossible(sched.Inputs{State: g.State, Policy: &g.Config.Scheduler}, &t.spec); never {
+			return t, model.Errorf(model.OverLimit, "cannot locate feasible nodes: %s", why)
 		}
 	}
-	if name != t.from {
-		err = g.State.CheckRoom(&spec, t.jobs, t.from != "")
+	if !t.replayed {
+		err = g.State.CheckRoom(&t.spec, t.job.Counts().Total(), model.Or(model.Job{}, t.stored).Spec)
 	}
-	return &spec, cmp.Or(err, setShape(&spec, queue))
+	return t, cmp.Or(err, setShape(&t.spec, queue))
 }
 
-func (g Gate) open(t ticket, name string) (*model.Queue, error) {
-	queue := g.State.Queues.Get(name)
+// settle works out what follows from the job's queue and the resources given.
+func (g Gate) settle(t *ticket) error {
+	queue := g.State.Queues.Get(t.spec.Queue)
 	switch {
-	case name == "":
-		return nil, model.Errorf(model.NoDefaultQueue, "the server has no default_queue; name a queue with -q")
+	case t.spec.Queue == "":
+		return model.Errorf(model.NoDefaultQueue, "the server has no default_queue; name a queue with -q")
 	case queue == nil:
-		return nil, model.Errorf(model.UnknownQueue, "there is no queue %q", name)
-	case name == t.from:
-		return queue, nil
-	case t.trail == nil && model.Or(false, queue.FromRouteOnly):
-		return nil, model.Errorf(model.RouteOnly, "queue %s takes jobs only from a routing queue", name)
+		return model.Errorf(model.UnknownQueue, "there is no queue %q", t.spec.Queue)
+	case !t.running():
+		return g.resolve(&t.spec, queue)
 	}
-	if list, refused := queue.Refuses(t.who); refused {
-		return nil, model.Errorf(model.Forbidden, "the acl_%s of queue %s does not admit %s@%s", list, name, t.who.User, t.who.Host)
+	// What a running job has does not follow later changes to the defaults.
+	if walltime := t.spec.Given.Get(resource.Walltime); walltime.Name != "" {
+		t.spec.Resources = t.spec.Resources.With(walltime)
 	}
-	if !queue.Enabled {
-		return nil, model.Errorf(model.QueueDisabled, "queue %s is disabled", name)
-	}
-	return queue, nil
+	return nil
 }
 
-// route tries each destination in turn. Its error is NoRoute only if none may take the job later.
-func (g Gate) route(t ticket, queue *model.Queue) (*model.Spec, error) {
-	t.trail = append(slices.Clip(t.trail), queue.Name)
+func (g Gate) checkEntry(t ticket, queue *model.Queue) error {
+	switch list, refused := queue.Refuses(t.owner); {
+	case slices.Contains(t.trail, queue.Name):
+		return model.Errorf(model.NoRoute, "a hook sends it back to queue %s", queue.Name)
+	case t.stored != nil && queue.Name == t.stored.Spec.Queue:
+	case t.trail == nil && !t.setByHook("queue") && !t.asker.Hook && model.Or(false, queue.FromRouteOnly):
+		return model.Errorf(model.RouteOnly, "queue %s takes jobs only from a routing queue", queue.Name)
+	case refused:
+		return model.Errorf(model.Forbidden, "the acl_%s of queue %s does not admit %s@%s", list, queue.Name, t.owner.User, t.owner.Host)
+	case !queue.Enabled:
+		return model.Errorf(model.QueueDisabled, "queue %s is disabled", queue.Name)
+	}
+	return nil
+}
+
+// route tries each destination in turn, as a move. Its error is NoRoute only if none may take the job later.
+func (g Gate) route(t ticket, queue *model.Queue) (ticket, error) {
+	t.trail, t.action, t.old = append(slices.Clip(t.trail), queue.Name), moving, t.view()
 	code, refusals := model.NoRoute, []string{}
 	for _, name := range queue.Destinations {
 		if slices.Contains(t.trail, name) {
 			continue
 		}
-		spec, err := g.enter(t, name)
+		onward := t
+		onward.note(model.Step{Text: "routed from " + queue.Name + " to " + name})
+		// The hooks are spared the queues that would not take the job anyway.
+		_, err := g.withoutHooks().enter(onward, name)
 		if err == nil {
-			return spec, nil
+			if onward, err = g.enter(onward, name); err == nil {
+				return onward, nil
+			}
 		}
 		if slices.Contains([]model.Code{model.QueueDisabled, model.QueueFull, model.UserQueueFull}, model.AsError(err).Code) {
 			code = model.QueueFull
@@ -93,18 +107,16 @@ func (g Gate) route(t ticket, queue *model.Queue) (*model.Spec, error) {
 		refusals = append(refusals, fmt.Sprintf("%s: %v", name, err))
 	}
 	if len(refusals) == 0 {
-		return nil, model.Errorf(code, "queue %s has no route_destinations that lead anywhere", queue.Name)
+		return t, model.Errorf(code, "queue %s has no route_destinations that lead anywhere", queue.Name)
 	}
-	return nil, model.Errorf(code, "%s", strings.Join(refusals, "; "))
+	return t, model.Errorf(code, "%s", strings.Join(refusals, "; "))
 }
 
-func ticketOf(job *model.Job, who model.Person) ticket {
-	return ticket{spec: *job.Spec, who: who, jobs: job.Counts().Total(), from: job.Spec.Queue}
-}
-
-// Reroute gives a job that waits in a routing queue as the first destination that takes it would have it.
-func (g Gate) Reroute(job *model.Job, who model.Person) (*model.Spec, error) {
-	return g.route(ticketOf(job, who), g.State.Queues.Get(job.Spec.Queue))
+// Reroute passes a job that waits in a routing queue to the first destination that takes it.
+func (g Gate) Reroute(job *model.Job, owner model.Person) (state.Command, model.Blobs, error) {
+	t, err := g.route(ticketOf(job, Asker{Person: owner}, owner), g.State.Queues.Get(job.Spec.Queue))
+	command, blobs := g.amendment(t)
+	return command, blobs, err
 }
 
 func setShape(spec *model.Spec, queue *model.Queue) error {

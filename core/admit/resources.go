@@ -10,22 +10,13 @@ import (
 	"purser/core/resource"
 )
 
-// settleResources adds defaults to what was given, and applies the bounds. A
-// routing queue's defaults count as given, and the server's bounds wait for the destination.
-func (g Gate) settleResources(spec *model.Spec, queue *model.Queue) (err error) {
+// resolve adds a queue's defaults to what was given.
+func (g Gate) resolve(spec *model.Spec, queue *model.Queue) (err error) {
 	server := &g.State.Server.Policy
-	// A job that ignores TERM runs on for this long, whatever its walltime.
-	if limit := max(model.Or(0, queue.KillDelay, server.KillDelay), maxKillDelay); model.Or(0, spec.KillDelay) > limit && !queue.Route {
-		return model.Errorf(model.OverLimit, "-K is more than the limit of %d seconds (kill_delay)", limit)
-	}
 	chunked := func(list resource.List) resource.List {
 		return list.WithChunkDefaults(queue.Chunk).WithChunkDefaults(server.Chunk)
 	}
-	list := g.withDefaults(spec.Given, queue.Defaults)
-	if queue.Route {
-		spec.Given = list
-	}
-	list = g.withDefaults(list, server.Defaults)
+	list := g.withDefaults(g.withDefaults(spec.Given, queue.Defaults), server.Defaults)
 	// A maximum would mean nothing if a job could dodge it by naming no walltime.
 	for _, limits := range []resource.List{queue.Max, server.Max} {
 		if list.Get(resource.Walltime).Amount == 0 && limits.Has(resource.Walltime) {
@@ -43,6 +34,16 @@ func (g Gate) settleResources(spec *model.Spec, queue *model.Queue) (err error) 
 		list = list.With(resource.Number(resource.NodeCount, resource.Long, spec.Request.MostNodes()))
 	}
 	spec.Resources = list
+	return nil
+}
+
+// checkResources applies the bounds. In a routing queue, the server's wait for the destination.
+func (g Gate) checkResources(spec *model.Spec, queue *model.Queue) error {
+	server := &g.State.Server.Policy
+	// A job that ignores TERM runs on for this long, whatever its walltime.
+	if limit := max(model.Or(0, queue.KillDelay, server.KillDelay), maxKillDelay); model.Or(0, spec.KillDelay) > limit && !queue.Route {
+		return model.Errorf(model.OverLimit, "-K is more than the limit of %d seconds (kill_delay)", limit)
+	}
 	if err := cmp.Or(g.checkNodeCount(spec), checkBounds(spec, "queue "+queue.Name, &queue.Policy, &model.Policy{})); err != nil || queue.Route {
 		return err
 	}

@@ -295,7 +295,7 @@ func amend(draft api.Submission, suggestion model.Suggestion) *api.Submission {
 	return &draft
 }
 
-// checkSuggestions follows each on a copy of the state: by submitting a new job, or by changing one in its place.
+// checkSuggestions follows each on a copy of the state: by submitting a new job, or by altering one.
 func (s *site) checkSuggestions() {
 	mustStart := func(changed *state.State, seq int64, suggestion model.Suggestion) {
 		in := s.inputs()
@@ -306,10 +306,10 @@ func (s *site) checkSuggestions() {
 	}
 	draft := s.draft()
 	draft.Array = ""
-	for _, suggestion := range must(s.gate().WhyNew(s.inputs(), person(draft.User), &draft)).Suggestions {
-		submit, _, err := s.gate().Admit(person(draft.User), amend(draft, suggestion))
+	for _, suggestion := range must(s.gate().WhyNew(s.inputs(), Asker{Person: person(draft.User)}, &draft)).Suggestions {
+		submit, _, err := s.gate().Admit(Asker{Person: person(draft.User)}, amend(draft, suggestion))
 		changed := reload(dump(s.state))
-		mustStart(changed, changed.Apply(state.Command{At: s.now, Submit: must(submit, err)}).Job.Seq, suggestion)
+		mustStart(changed, changed.Apply(state.Command{At: s.now, Submit: must(submit, err).Submit}).Job.Seq, suggestion)
 		s.seen["new suggestion"]++
 	}
 	waiting := slices.DeleteFunc(s.jobs(model.Pending), func(job *model.Job) bool { return job.Startable() == 0 })
@@ -317,15 +317,17 @@ func (s *site) checkSuggestions() {
 	for _, job := range waiting[:min(len(waiting), 3)] {
 		who := person(job.Spec.Owner)
 		for _, suggestion := range s.gate().Why(s.inputs(), job, who).Suggestions {
-			submit, _, err := s.gate().Admit(who, amend(s.submissions[job.ID.Seq], suggestion))
-			altered, changed := *job, state.New()
-			altered.Spec = must(submit, err).Spec
-			for record := range s.state.Records() {
-				if record.Job == job {
-					record.Job = &altered
-				}
-				must(0, changed.Load(record))
+			change := &api.Alteration{Resources: suggestion.Resources}
+			for _, name := range suggestion.Drop {
+				change.Resources = append(change.Resources, model.ResourceText{Name: name})
 			}
+			if suggestion.Queue != "" {
+				change.Queue = &suggestion.Queue
+			}
+			command, _, err := s.gate().Alter(Asker{Person: who}, who, job, change)
+			changed := reload(dump(s.state))
+			command.At = s.now
+			must(0, changed.Apply(must(command, err)).Failure())
 			mustStart(changed, job.ID.Seq, suggestion)
 			s.seen["suggestion"]++
 		}

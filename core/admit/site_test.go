@@ -26,9 +26,8 @@ type site struct {
 	plain  bool
 	queues []string
 	caps   []quota
-	// lengths is how long each job really runs, and submissions what it was made from.
-	lengths     map[int64]int64
-	submissions map[int64]api.Submission
+	// lengths is how long each job really runs.
+	lengths map[int64]int64
 	// promised is the first start that each job at the head of the line was promised.
 	promised   map[model.JobID]model.Time
 	preempting []model.JobID
@@ -53,7 +52,7 @@ func edits[T any](table model.Table[T], object *T, catalog resource.Catalog, set
 
 func newSite(t *testing.T, seed uint64) *site {
 	s := &site{world: &world{T: t, Rand: rand.New(rand.NewPCG(seed, 1)), state: state.New(), now: 1e12}, config: *settings, plain: seed%3 == 0, queues: []string{"batch"},
-		lengths: map[int64]int64{}, submissions: map[int64]api.Submission{}, promised: map[model.JobID]model.Time{}, seen: map[string]int{}}
+		lengths: map[int64]int64{}, promised: map[model.JobID]model.Time{}, seen: map[string]int{}}
 	t.Cleanup(func() {
 		if t.Failed() {
 			s.describe()
@@ -168,9 +167,9 @@ func (s *site) draft() api.Submission {
 
 func (s *site) submit() {
 	draft := s.draft()
-	if submit, _, err := s.gate().Admit(person(draft.User), &draft); err == nil {
-		seq := s.do(state.Command{Submit: submit}).Job.Seq
-		s.submissions[seq], s.lengths[seq] = draft, 1+s.Int64N(max(submit.Spec.Walltime(), 600))
+	if submit, _, err := s.gate().Admit(Asker{Person: person(draft.User)}, &draft); err == nil {
+		seq := s.do(submit).Job.Seq
+		s.lengths[seq] = 1 + s.Int64N(max(submit.Submit.Spec.Walltime(), 600))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"time"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -15,6 +16,7 @@ import (
 const (
 	maxSuggestions = 3
 	maxDials       = 16
+	suggestionTime = 5 * time.Second
 	// anyWalltime stands for a walltime that is not given. exampleWalltime is offered where any would do.
 	anyWalltime     = 10 * 365 * 86400
 	exampleWalltime = 86400
@@ -52,6 +54,8 @@ type adviser struct {
 	ticket ticket
 	// current is the resources with their defaults.
 	current resource.List
+	// deadline keeps slow hooks, or a huge queue, from holding up the answer.
+	deadline time.Time
 }
 
 func (a *adviser) suggest() (suggestions []model.Suggestion) {
@@ -81,16 +85,25 @@ func (a *adviser) suggest() (suggestions []model.Suggestion) {
 }
 
 func (a *adviser) try(v variant) (starts bool, err error) {
+	if time.Now().After(a.deadline) {
+		return false, nil
+	}
 	t, job := a.ticket, *a.job
 	t.spec.Given, t.held = t.spec.Given.Without(v.drop), false
 	for _, value := range v.changed {
 		t.spec.Given = t.spec.Given.With(value)
+		t.choose(value.Name)
 	}
-	if job.Spec, err = a.enter(t, v.queue); err != nil {
+	if v.queue != a.job.Spec.Queue {
+		if t.choose("queue"); t.stored != nil {
+			t.action = moving
+		}
+	}
+	if t, err = a.enter(t, v.queue); err != nil {
 		return false, err
 	}
-	job.Holds = 0
-	return sched.Supposing(a.in, &job).Starts(&job), nil
+	job.Spec, job.Holds = &t.spec, t.holds
+	return a.supposing(a.in, &job).Starts(&job), nil
 }
 
 func (a *adviser) starts(v variant) bool {

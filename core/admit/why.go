@@ -3,7 +3,9 @@ package admit
 import (
 	"cmp"
 	"slices"
+	"time"
 
+	"purser/core/admit/hooks"
 	"purser/core/api"
 	"purser/core/model"
 	"purser/core/sched"
@@ -11,12 +13,13 @@ import (
 
 // Why explains a job, whose owner is who.
 func (g Gate) Why(in sched.Inputs, job *model.Job, who model.Person) model.Explanation {
+	g.Dry = true
 	why := sched.NewExplainer(in).Why(job)
 	if len(why.Obstacles) == 0 {
 		return why
 	}
 	if g.State.Queues.Get(job.Spec.Queue).Route {
-		if _, err := g.Reroute(job, who); err != nil {
+		if _, _, err := g.Reroute(job, who); err != nil {
 			why.Obstacles = append(why.Obstacles, model.Reason{Kind: model.Routing, Text: err.Error()})
 		}
 		return why
@@ -25,12 +28,13 @@ func (g Gate) Why(in sched.Inputs, job *model.Job, who model.Person) model.Expla
 	if g.State.Jobs.Get(job.ID) == nil {
 		job = g.State.Jobs.Get(model.ArrayID(job.ID.Seq))
 	}
-	g.advise(&why, adviser{Gate: g, in: in, job: job, ticket: ticketOf(job, who), current: job.Spec.Resources})
+	g.advise(&why, adviser{Gate: g, in: in, job: job, ticket: ticketOf(job, Asker{Person: who}, who), current: job.Spec.Resources})
 	return why
 }
 
 // WhyNew explains a job that has not been submitted, even if it would be refused.
-func (g Gate) WhyNew(in sched.Inputs, who model.Person, s *api.Submission) (model.Explanation, error) {
+func (g Gate) WhyNew(in sched.Inputs, who Asker, s *api.Submission) (model.Explanation, error) {
+	g.Dry = true
 	t, submit, err := g.receive(who, s)
 	if err != nil {
 		return model.Explanation{}, err
@@ -49,8 +53,10 @@ func (g Gate) WhyNew(in sched.Inputs, who model.Person, s *api.Submission) (mode
 	}
 	var why model.Explanation
 	current := t.spec.Given
-	if job.Spec, err = g.enter(t, queue); err == nil {
-		why, current = sched.Supposing(in, job).Why(job), job.Spec.Resources
+	if admitted, err := g.enter(t, queue); err == nil {
+		trial := *job
+		trial.Spec, trial.Holds = &admitted.spec, job.Holds|admitted.holds
+		why, current = g.supposing(in, &trial).Why(&trial), trial.Spec.Resources
 	} else if !slices.Contains(policyRefusals, model.AsError(err).Code) {
 		return why, err
 	} else {
@@ -63,10 +69,21 @@ func (g Gate) WhyNew(in sched.Inputs, who model.Person, s *api.Submission) (mode
 }
 
 // policyRefusals are explained. Any other refusal is a mistake in the question.
-var policyRefusals = []model.Code{model.OverLimit, model.Forbidden, model.QueueDisabled, model.QueueFull, model.UserQueueFull, model.RouteOnly, model.NoRoute}
+var policyRefusals = []model.Code{model.OverLimit, model.Forbidden, model.QueueDisabled, model.QueueFull, model.UserQueueFull, model.RouteOnly, model.NoRoute, model.Rejected}
 
 func (g Gate) advise(why *model.Explanation, a adviser) {
 	if why.Obstacles[0].Kind != model.AboutToStart && !a.job.Dependent() && a.job.WaitUntil == 0 && g.State.Server.Scheduling {
+		a.deadline = time.Now().Add(suggestionTime)
 		why.Suggestions = a.suggest()
 	}
+}
+
+// supposing asks the scheduler's hooks about a job that is not in the state as it is here.
+func (g Gate) supposing(in sched.Inputs, job *model.Job) *sched.Explainer {
+	var counsel *sched.Counsel
+	if in.Advice != nil {
+		counsels, _ := g.Advise(in, []*model.Job{job}, hooks.SchedulerEvents...)
+		counsel = &counsels[0]
+	}
+	return sched.Supposing(in, job, counsel)
 }

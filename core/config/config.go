@@ -39,7 +39,8 @@ type Config struct {
 
 // Server is [server].
 type Server struct {
-	Listen string `toml:"listen"`
+	Listen   string `toml:"listen"`
+	HookUser string `toml:"hook_user,omitempty"`
 }
 
 // Limits is [limits].
@@ -49,6 +50,10 @@ type Limits struct {
 	ArrayMembers int  `toml:"array_members"`
 	JobNodes     int  `toml:"job_nodes"`
 	Dependencies int  `toml:"dependencies"`
+
+	HookTime     Seconds `toml:"hook_time"`
+	NodeHookTime Seconds `toml:"node_hook_time"`
+	HookMemory   Size    `toml:"hook_memory"`
 }
 
 // Size is bytes, written as 8mb.
@@ -84,7 +89,8 @@ func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Secon
 
 // DefaultLimits are the limits of a site that sets none.
 func DefaultLimits() Limits {
-	return Limits{Script: 8 << 20, Environment: 2 << 20, ArrayMembers: 1_000_000, JobNodes: 100_000, Dependencies: 10_000}
+	return Limits{Script: 8 << 20, Environment: 2 << 20, ArrayMembers: 1_000_000, JobNodes: 100_000, Dependencies: 10_000,
+		HookTime: 1, NodeHookTime: 30, HookMemory: 256 << 20}
 }
 
 // HeadDir holds a head's log, history and keys.
@@ -100,7 +106,7 @@ func Load(files ...string) (*Config, error) {
 		return nil, err
 	}
 	host, _, _ = strings.Cut(host, ".")
-	c := Config{Name: host, StateDir: "/var/lib/purser", Dialect: model.Torque, Server: Server{Listen: ":15100"}, Limits: DefaultLimits(),
+	c := Config{Name: host, StateDir: "/var/lib/purser", Dialect: model.Torque, Server: Server{Listen: ":15100", HookUser: "nobody"}, Limits: DefaultLimits(),
 		Scheduler: DefaultScheduler(), Agent: defaultAgent()}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
@@ -156,6 +162,9 @@ func (c *Config) rules() []rule {
 		{"limits.array_members", c.Limits.ArrayMembers > 0, "at least 1"},
 		{"limits.job_nodes", c.Limits.JobNodes > 0, "at least 1"},
 		{"limits.dependencies", c.Limits.Dependencies > 0, "at least 1"},
+		{"limits.hook_time", c.Limits.HookTime > 0, "at least a second"},
+		{"limits.node_hook_time", c.Limits.NodeHookTime > 0, "at least a second"},
+		{"limits.hook_memory", c.Limits.HookMemory >= 128<<20, "at least 128mb"},
 	})
 }
 

@@ -63,7 +63,7 @@ func (l *Live) Watch(ctx context.Context, now <-chan os.Signal, log *slog.Logger
 func (l *Live) adopt(next *Config, lastComplaint string, log *slog.Logger) (complaint string) {
 	old := l.Get()
 	if next.Name != old.Name || next.StateDir != old.StateDir || next.Server != old.Server {
-		if complaint = "name, state_dir and server.listen change only at a restart"; complaint != lastComplaint {
+		if complaint = "name, state_dir and [server] change only at a restart"; complaint != lastComplaint {
 			log.Warn(complaint)
 		}
 		next.Name, next.StateDir, next.Server = old.Name, old.StateDir, old.Server

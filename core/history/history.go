@@ -151,6 +151,11 @@ func (h *History) Recent(since model.Time, through int64) iter.Seq2[*model.Job, 
 	return h.jobs(`ended >= ? AND +number <= ? AND +member < 0`, since, through)
 }
 
+// Page iterates over some plain jobs and arrays, up to a number, from an id on, that ended since a time.
+func (h *History) Page(from int64, since model.Time, through int64, size int) iter.Seq2[*model.Job, error] {
+	return h.jobs(`seq >= ? AND +ended >= ? AND +number <= ? AND +member < 0 ORDER BY seq LIMIT ?`, from, since, through, size)
+}
+
 func (h *History) jobs(where string, args ...any) iter.Seq2[*model.Job, error] {
 	return func(yield func(*model.Job, error) bool) {
 		rows, err := h.db.Query(`SELECT record FROM jobs WHERE `+where, args...)

@@ -205,6 +205,13 @@ func (l *Ledger) Notify(run model.RunID) {
 	l.changed = append(l.changed, l.Allocation(run).Shares[0].Node)
 }
 
+// NotifyAll does so for all of its nodes.
+func (l *Ledger) NotifyAll(run model.RunID) {
+	for _, share := range l.Allocation(run).Shares {
+		l.changed = append(l.changed, share.Node)
+	}
+}
+
 // Release gives back a run's share of one node, and its tokens with the last share. It may be repeated.
 func (l *Ledger) Release(run model.RunID, node string) {
 	holding, found := l.Node(node).Find(run)

@@ -18,9 +18,19 @@ type Report struct {
 	Ailment  string `json:"ailment,omitempty"`
 	Checking bool   `json:"checking,omitempty"`
 	// Host is where others reach the node's supervisors. It is empty on the head's own host.
-	Host string `json:"host,omitempty"`
+	Host  string     `json:"host,omitempty"`
+	Hooks HookReport `json:"hooks,omitzero"`
 	// Telemetry comes with heartbeats only, and asks for Orders in answer.
 	Telemetry *model.Telemetry `json:"telemetry,omitempty"`
+}
+
+// HookReport is how the hooks on a node fare.
+type HookReport struct {
+	// Version is empty until node_health has had its say, if there is one.
+	Version string `json:"version,omitempty"`
+	// Error is why they cannot be loaded.
+	Error string            `json:"error,omitempty"`
+	Stats []model.HookStats `json:"stats,omitempty"`
 }
 
 // RunReport is one run on the node.
@@ -32,6 +42,10 @@ type RunReport struct {
 	// Frozen is the Freeze of the wish that has taken effect.
 	Frozen int          `json:"frozen,omitempty"`
 	Usage  *model.Usage `json:"usage,omitempty"`
+	// WindingUp asks for the other nodes to be stopped, and for their usage.
+	WindingUp bool `json:"winding_up,omitempty"`
+	// Hooks is for the agent, which adds it to the node's counts.
+	Hooks []model.HookStats `json:"hooks,omitempty"`
 	// Stuck is how the run would have ended, if a process had not outlived KILL.
 	Stuck *model.Outcome `json:"stuck,omitempty"`
 	// Outcome is set once no process of the run is left on the node.
@@ -57,6 +71,8 @@ type Orders struct {
 	Runs  []Order `json:"runs,omitempty"`
 	// Blobs has the scripts and environments of the launches.
 	Blobs model.Blobs `json:"blobs,omitempty"`
+	// Hooks comes with the first orders of a connection, and when they change.
+	Hooks *model.NodeHooks `json:"hooks,omitempty"`
 	// Refusal is why the head is about to hang up.
 	Refusal string `json:"refusal,omitempty"`
 }
@@ -79,6 +95,10 @@ type Wish struct {
 	// Freeze numbers the present suspension, or is zero.
 	Freeze  int           `json:"freeze,omitempty"`
 	Signals model.Signals `json:"signals,omitzero"`
+	// Walltime, if it is set, replaces that of the launch.
+	Walltime int64 `json:"walltime,omitempty"`
+	// Others tells the first node the usage of the rest, once they have all ended.
+	Others *model.Usage `json:"others,omitempty"`
 	// Peers is the address of each share's supervisor. It tells the first node that all are prepared.
 	Peers []string `json:"peers,omitempty"`
 }
@@ -86,11 +106,12 @@ type Wish struct {
 // Launch is all that a node needs to take its share of a run.
 type Launch struct {
 	// Index is the node's place among the shares. The script runs on the first.
-	Index  int           `json:"index"`
-	Shares []model.Share `json:"shares"`
-	Server string        `json:"server"`
-	Name   string        `json:"name"`
-	Spec   *model.Spec   `json:"spec"`
+	Index   int           `json:"index"`
+	Shares  []model.Share `json:"shares"`
+	Server  string        `json:"server"`
+	Name    string        `json:"name"`
+	Spec    *model.Spec   `json:"spec"`
+	Started model.Time    `json:"started"`
 	// KillDelay is the seconds between TERM and KILL.
 	KillDelay int64 `json:"kill_delay"`
 	// Resumed is true if an earlier run may have written output.

@@ -140,7 +140,7 @@ func (a *Array) Take(positions resource.Set) {
 // It returns nil for a member that has one. Pass Array.Next as next.
 func (j *Job) Member(position int, next resource.Set) *Job {
 	member := *j
-	member.ID.Index, member.Array = j.Array.Index(position), nil
+	member.ID.Index, member.Array, member.Trace = j.Array.Index(position), nil, nil
 	switch {
 	case j.Array.Pending.Has(position):
 		member.Holds = j.Array.HoldsAt(position)

@@ -30,6 +30,9 @@ func (b Blobs) Add(data []byte) Hash {
 // values need not be UTF-8.
 type Environment []byte
 
+// MaxVariable is the most that Linux passes to a program in one string.
+const MaxVariable = 128<<10 - 1
+
 // NewEnvironment keeps the last entry of each name, in the place of the first.
 func NewEnvironment(entries ...[]string) Environment {
 	var kept []string
@@ -48,6 +51,17 @@ func NewEnvironment(entries ...[]string) Environment {
 // Entries lists NAME=VALUE in order.
 func (e Environment) Entries() []string {
 	return strings.FieldsFunc(string(e), func(r rune) bool { return r == 0 })
+}
+
+// With sets a variable for a hook, or unsets it if the value is nil. After an error it is as it was.
+func (e Environment) With(name string, value Datum) (Environment, error) {
+	if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value.Text, "\x00") || len(name)+len(value.Text) >= MaxVariable {
+		return e, Errorf(BadValue, "a variable has a name without =, and is under 128kb with no NUL")
+	}
+	if value.Kind == "" {
+		return NewEnvironment(slices.DeleteFunc(e.Entries(), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })), nil
+	}
+	return NewEnvironment(e.Entries(), []string{name + "=" + value.String()}), nil
 }
 
 // WithOrigin adds the variables about a job's submission that only the server can vouch for.

@@ -39,6 +39,8 @@ const (
 	BadRule            Code = "bad_rule"
 	BadTime            Code = "bad_time"
 	UnknownReservation Code = "unknown_reservation"
+	Rejected           Code = "rejected"
+	WhileRunning       Code = "running"
 	TooLarge           Code = "too_large"
 	InUse              Code = "in_use"
 	Unsupported        Code = "unsupported"

@@ -55,6 +55,12 @@ type Spec struct {
 	Request    resource.Request `json:"request"`
 	// Given is the resources before defaults were added.
 	Given resource.List `json:"given,omitempty"`
+	// Chosen names the fields and resources that came from the user, and not from a hook or a default.
+	Chosen []string `json:"chosen,omitempty"`
+	// Tags are the hooks', for accounting.
+	Tags resource.List `json:"tags,omitempty"`
+	// Origin is set once anything in it has been changed.
+	Origin *Origin `json:"origin,omitempty"`
 	// Form is equal for jobs that ask the same of the same nodes, and Shape for those that the scheduler cannot tell apart at all.
 	Form        string `json:"form"`
 	Shape       string `json:"shape"`
@@ -141,6 +147,9 @@ type Job struct {
 	Outcome *Outcome `json:"outcome,omitempty"`
 	Ended   Time     `json:"ended,omitempty"`
 	Comment string   `json:"comment,omitempty"`
+	// Revision counts the changes to Spec.
+	Revision int    `json:"revision,omitempty"`
+	Trace    []Step `json:"trace,omitempty"`
 }
 
 // Run names the latest attempt.

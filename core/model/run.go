@@ -19,6 +19,14 @@ type Share struct {
 	Ranks int64 `json:"ranks"`
 }
 
+// ShareNodes lists their nodes.
+func ShareNodes(shares []Share) (nodes []string) {
+	for _, share := range shares {
+		nodes = append(nodes, share.Node)
+	}
+	return nodes
+}
+
 // ExecHost gives TORQUE's form, such as node01/0-7+node02/0-7.
 func ExecHost(shares []Share) string {
 	parts := make([]string, len(shares))

@@ -28,6 +28,7 @@ const (
 	NodesAway    ReasonKind = "nodes"
 	Routing      ReasonKind = "routing"
 	Refused      ReasonKind = "refused"
+	ByHook       ReasonKind = "hook"
 	NeverFits    ReasonKind = "never"
 	AboutToStart ReasonKind = "next"
 )
@@ -75,6 +76,8 @@ type JobDetail struct {
 	Reason     *Reason          `json:"reason,omitempty"`
 	Standing   *Standing        `json:"standing,omitempty"`
 	Request    resource.Request `json:"request"`
+	Tags       resource.List    `json:"tags,omitempty"`
+	Trace      []Step           `json:"trace,omitempty"`
 	// Routing is true of a job in a routing queue.
 	Routing bool `json:"routing,omitempty"`
 	// Environment is given only to the owner and to managers.

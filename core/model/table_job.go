@@ -69,6 +69,7 @@ func JobTable() Table[JobStatus] {
 		derived("job_arguments", func(j *J) string { return strings.Join(j.Detail.Args, " ") }).alias("argument_list"),
 		derived("node_exclusive", func(j *J) string { return textIf(j.Detail.Exclusive, "True") }),
 		derived("project", func(j *J) string { return j.Detail.Project }),
+		derivedResources("tags", func(j *J) resource.List { return j.Detail.Tags }),
 	}}
 }
 

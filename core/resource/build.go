@@ -9,9 +9,12 @@ import (
 // layouts each give a job's chunks. A job has at most one.
 var layouts = []string{Nodes, Select, Procs, WholeNodes}
 
+// IsLayout tells whether a resource gives a job's chunks.
+func IsLayout(name string) bool { return slices.Contains(layouts, name) }
+
 // Shapes tells whether a resource decides how many cores a job has.
 func Shapes(name string) bool {
-	return slices.Contains(layouts, name) || name == Cores || name == NodeCount
+	return IsLayout(name) || name == Cores || name == NodeCount
 }
 
 // Locates tells whether a built-in resource has a say in where a job fits.

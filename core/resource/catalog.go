@@ -175,6 +175,16 @@ func (c Catalog) Parse(name, text string) (Value, error) {
 	return d.Type.Parse(d.Name, text)
 }
 
+// Amounts gives a bundle's values. It leaves out a resource that no longer exists, as one in a fenced allocation may not.
+func (c Catalog) Amounts(bundle Bundle) (list List) {
+	for name, n := range bundle.All() {
+		if kind := c.Definition(name).Type; kind.Numeric() {
+			list = append(list, Number(name, kind, n))
+		}
+	}
+	return list
+}
+
 // Nearest returns the known word that is closest to a mistyped one.
 func Nearest(word string, known []string) string {
 	word = strings.ToLower(word[:min(len(word), 64)])

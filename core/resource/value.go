@@ -121,6 +121,9 @@ func (v Value) SatisfiedBy(offer Value) bool {
 	}
 }
 
+// Float is the value of a float.
+func (v Value) Float() float64 { return float64(v.Amount) / floatScale }
+
 func (v Value) String() string { return v.Name + "=" + v.Text }
 
 // List holds one value per name, in the order given. It is never changed in place.
@@ -134,6 +137,15 @@ func (l List) Get(name string) Value {
 		}
 	}
 	return Value{}
+}
+
+// Names lists the names that are set.
+func (l List) Names() []string {
+	names := make([]string, len(l))
+	for i, value := range l {
+		names[i] = value.Name
+	}
+	return names
 }
 
 // Has tells whether the name is set.

@@ -24,7 +24,11 @@ type booking struct {
 
 // query asks about a start now.
 func (c *cluster) query(job model.JobID, spec *model.Spec, turn int) *query {
-	return c.move(&query{job: job, spec: spec, turn: turn, level: c.level(spec)}, c.Now)
+	q := &query{job: job, spec: spec, turn: turn, level: c.level(spec)}
+	if counsel := c.counsel(job); counsel != nil && !c.bare {
+		q.advice = counsel.Nodes
+	}
+	return c.move(q, c.Now)
 }
 
 // move gives a query another start. A job in a reservation ends with it at the latest.

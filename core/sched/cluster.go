@@ -226,6 +226,8 @@ func (c *cluster) bar(n *node, q *query) (cause, why string) {
 		return "reservation", "only partly reserved"
 	case n.away != "":
 		return "state", n.away
+	case q.advice != nil:
+		return "hook", q.advice.refusal(n.Node)
 	}
 	return "", ""
 }

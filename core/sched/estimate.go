@@ -27,9 +27,9 @@ func (e *Explainer) forecastDepth() int { return min(max(20_000/(e.State.Nodes.L
 
 // forecast goes on where the pass stopped making promises, until it has reached a job.
 // What it books is hidden from explanations, whose turns all come before.
-func (e *Explainer) forecast(id model.JobID, shape string) (b booking, booked bool) {
+func (e *Explainer) forecast(id model.JobID, lane string) (b booking, booked bool) {
 	for {
-		if b, booked = e.bookings[id]; booked || e.unplaced[shape] || len(e.line) == 0 || e.forecasts >= e.forecastDepth() {
+		if b, booked = e.bookings[id]; booked || e.unplaced[lane] || len(e.line) == 0 || e.forecasts >= e.forecastDepth() {
 			return b, booked
 		}
 		next := heap.Pop(&e.line).(*entry)
@@ -37,7 +37,7 @@ func (e *Explainer) forecast(id model.JobID, shape string) (b booking, booked bo
 		e.forecasts, e.turn = e.forecasts+1, e.turn+1
 		later, placements := c.earliest(c.query(next.id(), next.job.Spec, e.turn), booking{})
 		if later == nil {
-			e.unplaced[next.job.Spec.Shape] = true
+			e.unplaced[e.lane(next.job)] = true
 			continue
 		}
 		e.bookings[later.job] = c.book(later, placements)
@@ -60,9 +60,9 @@ func (e *Explainer) estimate(job *model.Job) model.Estimate {
 	case !e.State.Queues.Get(job.Spec.Queue).Started:
 		return model.Estimate{Unknown: "queue " + job.Spec.Queue + " is stopped"}
 	}
-	b, booked := e.forecast(q.job, job.Spec.Shape)
+	b, booked := e.forecast(q.job, e.lane(job))
 	switch {
-	case !booked && e.unplaced[job.Spec.Shape]:
+	case !booked && e.unplaced[e.lane(job)]:
 		return model.Estimate{Unknown: "the end of no job or reservation makes room for it"}
 	case !booked:
 		return model.Estimate{Unknown: fmt.Sprintf("more than %d jobs are ahead of it", e.forecastDepth())}

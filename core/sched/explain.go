@@ -23,8 +23,8 @@ type Explainer struct {
 }
 
 type judged struct {
-	shape string
-	turn  int
+	lane string
+	turn int
 }
 
 // NewExplainer explains the jobs as they are.
@@ -33,7 +33,9 @@ func NewExplainer(in Inputs) *Explainer {
 }
 
 // Supposing explains one job that is not as the state has it, or is not there at all.
-func Supposing(in Inputs, job *model.Job) *Explainer {
+// counsel is what the hooks say of it, or nil.
+func Supposing(in Inputs, job *model.Job, counsel *Counsel) *Explainer {
+	in.trialCounsel = counsel
 	e := NewExplainer(in)
 	e.trial = job
 	return e
@@ -106,6 +108,11 @@ func (e *Explainer) ownObstacles(job *model.Job) (obstacles []obstacle) {
 	} else if queue.Route {
 		add(model.Routing, "in routing queue %s, until one of its destinations takes it", queue.Name)
 	}
+	if counsel := e.counsel(job.ID); counsel != nil && counsel.Refusal != "" {
+		add(model.ByHook, "a hook that must not be skipped has failed: %s", counsel.Refusal)
+	} else if counsel == nil && e.Advice != nil && len(obstacles) == 0 {
+		add(model.ByHook, "the site's hooks have yet to judge it")
+	}
 	if !e.State.Server.Scheduling {
 		add(model.Paused, "the server has scheduling = False")
 	}
@@ -115,7 +122,7 @@ func (e *Explainer) ownObstacles(job *model.Job) (obstacles []obstacle) {
 // ask is the question that the pass put about a job, with only what it had decided by then.
 func (e *Explainer) ask(job *model.Job) (*cluster, *query) {
 	e.walk()
-	turn := cmp.Or(e.turns[job.Spec.Shape], e.lastTurn)
+	turn := cmp.Or(e.turns[e.lane(job)], e.lastTurn)
 	if b, booked := e.bookings[subject(job)]; booked && b.turn < e.lastTurn {
 		turn = b.turn
 	}
@@ -149,7 +156,7 @@ func (e *Explainer) Explain(job *model.Job) *model.Reason {
 		return &reason
 	}
 	c, q := e.ask(job)
-	key := judged{job.Spec.Shape, q.turn}
+	key := judged{e.lane(job), q.turn}
 	if _, known := e.reasons[key]; !known {
 		e.reasons[key] = aboutToStart
 		if _, o := c.fit(q, nil); e.bookings[q.job].preempting {
@@ -229,13 +236,15 @@ func (e *Explainer) ahead(job *model.Job) (n int) {
 		if queue := e.State.Queues.Get(first.Spec.Queue); queue.Route || !queue.Started || e.prospects[first.Spec.Form] != hopeful {
 			continue
 		}
-		for other := first; other != nil; other = e.State.NextOfShape(other) {
-			if rank := e.rank(other); other.ID == job.ID || other.Array != nil && other.ID.Seq == job.ID.Seq {
-				continue
-			} else if rank.compare(&own) > 0 {
-				break
+		for other := range e.lanes(first) {
+			for ; other != nil; other = e.nextInLane(other) {
+				if rank := e.rank(other); other.ID == job.ID || other.Array != nil && other.ID.Seq == job.ID.Seq {
+					continue
+				} else if rank.compare(&own) > 0 {
+					break
+				}
+				n += other.Startable()
 			}
-			n += other.Startable()
 		}
 	}
 	return n

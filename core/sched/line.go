@@ -40,7 +40,7 @@ func (l *line) Pop() any {
 // join puts a job, which may be nil, in the line.
 func (p *pass) join(job *model.Job) {
 	if job != nil && p.trial != nil && job.ID == p.trial.ID && job != p.trial {
-		job = p.State.NextOfShape(job)
+		job = p.nextInLane(job)
 	}
 	if job == nil {
 		return
@@ -62,7 +62,7 @@ func (p *pass) advance(e *entry) {
 	if e.members = e.members.Minus(e.members.Lowest(1)); len(e.members) > 0 {
 		p.push(e)
 	} else if !e.lone {
-		p.join(p.State.NextOfShape(e.job))
+		p.join(p.nextInLane(e.job))
 	}
 }
 

@@ -32,7 +32,7 @@ type pass struct {
 	// bookings has every start and promise, and promised counts the latter for each queue.
 	bookings map[model.JobID]booking
 	promised map[string]int
-	// passedOver is the entries that neither started nor got a promise, and turns is when that happened to each shape.
+	// passedOver is the entries that neither started nor got a promise, and turns is when that happened to each lane.
 	passedOver []*entry
 	turns      map[string]int
 	running    []runner
@@ -83,7 +83,9 @@ func (p *pass) run(shapes []string) {
 		if job := p.State.FirstOfShape(shape); job != nil && p.State.Server.Scheduling {
 			if queue := p.State.Queues.Get(job.Spec.Queue); queue.Started && !queue.Route {
 				p.joined = append(p.joined, job.Spec)
-				p.join(job)
+				for job := range p.lanes(job) {
+					p.join(job)
+				}
 			}
 		}
 	}
@@ -135,7 +137,7 @@ func (p *pass) consider(e *entry) (decided bool) {
 	if limited := p.limited(c, q); !limited && (!over || e.preempting) && p.preempt(c, q, e) || (kept || !limited) && p.keepPlace(c, q, e) {
 		p.advance(e)
 	} else {
-		p.passedOver, p.turns[q.spec.Shape] = append(p.passedOver, e), p.turn
+		p.passedOver, p.turns[p.lane(e.job)] = append(p.passedOver, e), p.turn
 	}
 	return true
 }

@@ -113,6 +113,11 @@ func (c *cluster) preference(q *query) func(a, b offer) int {
 	default:
 		order = bestFit(request)
 	}
+	if usual := order; q.advice != nil && len(q.advice.Scores) > 0 {
+		order = func(a, b offer) int {
+			return cmp.Or(cmp.Compare(q.advice.Scores[b.Name], q.advice.Scores[a.Name]), usual(a, b))
+		}
+	}
 	return func(a, b offer) int {
 		return cmp.Or(model.TrueFirst(b.suspect, a.suspect), model.TrueFirst(a.invited, b.invited), order(a, b))
 	}

@@ -26,16 +26,12 @@ type pools struct {
 	decided []claim
 }
 
-func covers(scope state.Scope, spec *model.Spec) bool {
-	return (scope.Queue == "" || scope.Queue == spec.Queue) && (scope.Party.Kind == "" || slices.Contains(slices.Collect(spec.Parties()), scope.Party))
-}
-
 func (p *pools) track(scope state.Scope, start func(*track)) *track {
 	if p.tracks[scope] == nil {
 		t := &track{now: p.Now}
 		start(t)
 		for _, c := range p.decided {
-			if covers(scope, c.spec) {
+			if scope.Covers(c.spec) {
 				t.planned = append(t.planned, c)
 			}
 		}
@@ -60,7 +56,7 @@ func (p *pools) limit(quota state.Quota) *track {
 		t.taken = withCount(p.State.Used(quota))
 		t.load = func() (claims []claim) {
 			for a := range p.State.Ledger.Allocations() {
-				if job := p.State.Jobs.Get(a.Run.Job); a.Status != ledger.Fenced && covers(quota.Scope, job.Spec) {
+				if job := p.State.Jobs.Get(a.Run.Job); a.Status != ledger.Fenced && quota.Scope.Covers(job.Spec) {
 					claims = append(claims, claim{Window: model.Window{End: p.runEnd(job, a.Status, true)}, job: job.ID, spec: job.Spec,
 						amounts: withCount(job.Spec.Granted(job.Shares)), passive: true})
 				}

@@ -23,8 +23,8 @@ func (in *Inputs) level(spec *model.Spec) int64 {
 	return 0
 }
 
-// factors is the terms of a job's priority. The jobs of one shape differ only in how long they have waited.
-func (p *pass) factors(job *model.Job) [10]model.Factor {
+// factors is the terms of a job's priority. The jobs of one shape differ only in how long they have waited, and in what hooks say.
+func (p *pass) factors(job *model.Job) [11]model.Factor {
 	spec, policy, w := job.Spec, p.Policy, &p.Policy.Weights
 	waited, expansion, fairShare := float64(max(p.Now-cmp.Or(job.Place.Since, p.Now), 0))/1000, 1.0, 0.0
 	if walltime := spec.Walltime(); walltime > 0 {
@@ -32,6 +32,10 @@ func (p *pass) factors(job *model.Job) [10]model.Factor {
 	}
 	if w.FairShare != 0 {
 		fairShare = p.shares().factor(spec.Consumer())
+	}
+	hook := model.Factor{Name: "hook"}
+	if counsel := p.counsel(job.ID); counsel != nil {
+		hook.Weight, hook.Value = 1, counsel.Bonus
 	}
 	return [...]model.Factor{
 		{Name: "queue", Weight: w.Queue, Value: float64(model.Or(0, p.State.Queues.Get(spec.Queue).Priority))},
@@ -44,15 +48,16 @@ func (p *pass) factors(job *model.Job) [10]model.Factor {
 		{Name: "account", Weight: w.Account, Value: policy.Accounts[spec.Account].Priority},
 		{Name: "qos", Weight: w.QoS, Value: policy.QoS[spec.QoS()].Priority},
 		{Name: "fair_share", Weight: w.FairShare, Value: fairShare},
+		hook,
 	}
 }
 
 // starvesAt is zero for a job that never will.
-func (p *pass) starvesAt(job *model.Job) model.Time {
-	if !p.Policy.HelpStarvingJobs || job.Place.Since == 0 {
+func (in *Inputs) starvesAt(job *model.Job) model.Time {
+	if !in.Policy.HelpStarvingJobs || job.Place.Since == 0 {
 		return 0
 	}
-	return job.Place.Since.Plus(int64(p.Policy.MaxStarve))
+	return job.Place.Since.Plus(int64(in.Policy.MaxStarve))
 }
 
 // rank is where a job stands in the line.

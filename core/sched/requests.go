@@ -31,7 +31,7 @@ func Force(in Inputs, job *model.Job, hosts []string) (*state.Start, error) {
 	}
 	c := e.cluster(job.Spec.Queue, asItIs)
 	q := c.query(job.ID, job.Spec, 1)
-	q.forced, q.hosts = true, hosts
+	q.forced, q.hosts, q.advice = true, hosts, nil
 	placements, o := c.fit(q, nil)
 	if o != nil {
 		return nil, model.Errorf(model.CannotRun, "%s", c.refine(q, *o).words())

@@ -18,6 +18,10 @@ type Inputs struct {
 	Now model.Time
 	// Promises are those of the last plan. They may be nil.
 	Promises Promises
+	// Advice is nil for a site whose hooks have no say in scheduling.
+	Advice *Advice
+	// trialCounsel takes the place of what Advice has for its job.
+	trialCounsel *Counsel
 }
 
 // Presence is what the head has heard from the nodes.

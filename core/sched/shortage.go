@@ -179,7 +179,8 @@ func (c *cluster) describeShortage(q *query) string {
 		unit = "node"
 	}
 	text := fmt.Sprintf("needs %s with %s, and there is room for %d", model.Plural(s.chunk.Count, unit), strings.Join(append(each, s.chunk.Labels...), ":"), s.room)
-	for _, g := range s.groups {
+	const maxCauses = 8
+	for _, g := range s.groups[:min(len(s.groups), maxCauses)] {
 		text += "; " + model.Plural(len(g.nodes), "node") + " " + c.describe(g)
 	}
 	return text
@@ -187,6 +188,8 @@ func (c *cluster) describeShortage(q *query) string {
 
 func (c *cluster) describe(g refusers) string {
 	switch {
+	case g.cause == "hook":
+		return "refused by a hook: " + g.why
 	case g.cause == "feature" || g.cause == "queue":
 		return g.why
 	case g.why != "":

@@ -62,6 +62,8 @@ type query struct {
 	booksOnly bool
 	// forced passes over all policy, for qrun. reserving is for a reservation, which has no queue yet.
 	forced, reserving bool
+	// advice may be nil.
+	advice *NodeAdvice
 	// hosts, if set, are the only nodes to use.
 	hosts []string
 }

@@ -29,8 +29,10 @@ func (s *server) absorb(a *agent, report link.Report) error {
 	} else if err := checkReport(report); err != nil {
 		return err
 	}
+	// A node whose agent has just started is not sound until node_health says so.
+	report.Checking = report.Checking || report.Hooks.Version == "" && s.policy.Load().forNodes.Has(model.OnNodeHealth)
 	use := view.Ledger.Node(name)
-	seen := sighting{connected: true, heard: time.Now(), host: report.Host, runs: report.Runs, telemetry: report.Telemetry}
+	seen := sighting{connected: true, heard: time.Now(), host: report.Host, runs: report.Runs, telemetry: report.Telemetry, hooks: report.Hooks}
 	var commands []state.Command
 	var toWake []string
 	for _, run := range report.Runs {
@@ -45,8 +47,8 @@ func (s *server) absorb(a *agent, report link.Report) error {
 			s.agents.suspect(name)
 		}
 		commands = append(commands, s.runNews(view, holding, run)...)
-		// The first node waits to hear that the others are ready.
-		if first := view.Ledger.Allocation(run.Run).Shares[0].Node; run.Port != 0 && s.agents.run(first, run.Run).Session == 0 {
+		// The first node waits to hear that the others are ready, and may wait to hear that they have ended.
+		if first := view.Ledger.Allocation(run.Run).Shares[0].Node; run.Port != 0 && s.agents.run(first, run.Run).Session == 0 || run.Outcome != nil && first != name {
 			toWake = append(toWake, first)
 		}
 	}
@@ -87,6 +89,8 @@ func (s *server) runNews(view *store.View, holding ledger.Holding, run link.RunR
 		outcome := believable(*run.Stuck)
 		outcome.Detail = node + ": " + outcome.Detail
 		return []state.Command{{Halt: &state.Halt{Run: run.Run, Outcome: outcome, Fence: true}}}
+	case run.WindingUp && holding.Index == 0 && holding.Status.Live():
+		return []state.Command{{WindUp: &state.WindUp{Run: run.Run}}}
 	case view.Confirms(frozen):
 		return []state.Command{{Frozen: frozen}}
 	case holding.Status != ledger.Active:

@@ -25,6 +25,7 @@ type sighting struct {
 	runs      []link.RunReport
 	strays    []model.RunID
 	telemetry *model.Telemetry
+	hooks     link.HookReport
 }
 
 // agent is one connection.

@@ -39,6 +39,8 @@ func (s *server) localCaller(r *http.Request) (caller, error) {
 	who := listedCaller(view, account.Name, view.Server.Name)
 	if int(account.UID) == os.Geteuid() {
 		who.manager, who.operator = true, true
+	} else if account.Name == s.config.Get().Server.HookUser {
+		who.manager, who.operator = false, false
 	}
 	return who, nil
 }

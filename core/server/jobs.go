@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"purser/core/admit"
 	"purser/core/api"
@@ -15,10 +16,10 @@ func (s *server) submit(who caller, submission *api.Submission) (answer api.Subm
 	if who.hostRoot {
 		return answer, model.Errorf(model.BadUser, "root may submit only on the head, and only if acl_roots allows it")
 	}
-	result, err := s.commitFresh(who.key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
-		submitter, err := s.person(who.user, submission.Group, who.host)
+	result, err := s.commitAdmitted(who.key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
+		submitter, err := s.asker(who, submission.Group)
 		if err = cmp.Or(err, s.store.CheckSpace()); err == nil {
-			command.Submit, blobs, err = s.gate(view).Admit(submitter, submission)
+			command, blobs, err = s.gate(view).Admit(submitter, submission)
 		}
 		if err == nil {
 			answer.Warnings = command.Submit.Spec.Warnings
@@ -40,7 +41,35 @@ func (s *server) submit(who caller, submission *api.Submission) (answer api.Subm
 }
 
 func (s *server) gate(view *store.View) admit.Gate {
-	return admit.Gate{State: view.State, Config: s.config.Get(), Past: s.history.Find}
+	return admit.Gate{State: view.State, Config: s.config.Get(), Past: s.history.Find, Advisor: s.advisor(), Now: model.At(time.Now())}
+}
+
+func (s *server) asker(who caller, group string) (admit.Asker, error) {
+	person, err := s.person(who.user, group, who.host)
+	return admit.Asker{Person: person, Manager: who.manager, Operator: who.operator}, err
+}
+
+func (s *server) alter(who caller, alteration *api.Alteration) (api.Submitted, error) {
+	if who.hostRoot {
+		return api.Submitted{}, who.refuse("act on jobs")
+	}
+	return s.alterAs(admit.Asker{Person: model.Person{User: who.user, Host: who.host}, Manager: who.manager, Operator: who.operator}, who.key, alteration)
+}
+
+// alterAs answers with the warnings that are new.
+func (s *server) alterAs(asker admit.Asker, key state.RequestKey, alteration *api.Alteration) (api.Submitted, error) {
+	answer := api.Submitted{ID: alteration.Job}
+	_, err := s.commitAdmitted(key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
+		job, err := s.findFor(caller{user: asker.User, operator: asker.Operator}, view, alteration.Job)
+		if err == nil {
+			command, blobs, err = s.gate(view).Alter(asker, s.ownerOf(job), job, alteration)
+		}
+		if err == nil {
+			answer.Warnings = slices.DeleteFunc(slices.Clone(command.Amend.Spec.Warnings), func(warning string) bool { return slices.Contains(job.Spec.Warnings, warning) })
+		}
+		return command, blobs, err
+	})
+	return answer, err
 }
 
 func (s *server) person(user, groupName, host string) (model.Person, error) {

@@ -13,6 +13,7 @@ import (
 	"purser/core/model"
 	"purser/core/resource"
 	"purser/core/sched"
+	"purser/core/state"
 	"purser/core/store"
 )
 
@@ -180,6 +181,7 @@ func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {
 		Holds: job.Holds, Depends: job.Depends, Awaits: job.Awaits,
 		Created: job.Created, Modified: job.Modified, Eligible: job.Eligible, Started: job.Started, Ended: job.Ended,
 		Runs: job.Runs, Shares: job.Shares, Outcome: job.Outcome, Comment: job.Comment, Reason: l.explainer.Explain(job),
+		Tags: job.Spec.Tags, Trace: visibleSteps(l.who, l.view.State, job.Trace),
 		Standing: l.explainer.Standing(job), Request: job.Spec.Request, Routing: model.Or(model.Queue{}, l.view.Queues.Get(job.Spec.Queue)).Route,
 	}
 	for _, value := range job.Spec.Resources {
@@ -200,10 +202,19 @@ func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {
 		d.SubmitArgs, d.Args = "", nil
 		return d, nil
 	}
-	environment, err := l.store.Blob(job.Spec.Environment)
-	if err != nil {
-		environment, err = l.history.Environment(job.Spec.Environment)
-	}
+	environment, err := l.environment(job.Spec.Environment)
 	d.Environment = job.Spec.WithOrigin(environment, d.Server)
 	return d, err
+}
+
+// visibleSteps leaves out the changes to hidden resources, unless an operator asks.
+func visibleSteps(who caller, s *state.State, steps []model.Step) []model.Step {
+	if who.operator || !slices.ContainsFunc(s.Catalog, resource.Definition.Hidden) {
+		return steps
+	}
+	steps = slices.Clone(steps)
+	for i := range steps {
+		steps[i].Changes = slices.DeleteFunc(slices.Clone(steps[i].Changes), func(d model.Difference) bool { return s.Catalog.Definition(d.Field).Hidden() })
+	}
+	return steps
 }

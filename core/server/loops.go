@@ -51,14 +51,20 @@ func (s *server) forgetFaded() (err error) {
 	return err
 }
 
-// archive lets the state forget finished jobs, once the history has them on disk.
+// archive lets the state forget finished jobs, once job_end has seen them and the history has them on disk.
 func (s *server) archive() error {
-	for view := s.store.View(); view.Archived < view.Ended; view = s.store.View() {
+	for {
+		view := s.store.View()
+		through := view.Ended
+		if len(s.policy.Load().For(model.OnJobEnd)) > 0 {
+			through = view.Digested
+		}
 		var jobs []*model.Job
-		for id := range view.Finished.Values() {
-			if jobs = append(jobs, view.Jobs.Get(id)); len(jobs) == archiveBatch {
-				break
-			}
+		for number := view.Archived + 1; number <= through && len(jobs) < archiveBatch; number++ {
+			jobs = append(jobs, view.Jobs.Get(view.Finished.Get(number)))
+		}
+		if len(jobs) == 0 {
+			return nil
 		}
 		if err := s.history.Add(view.Archived+1, jobs, s.store.Blob); err != nil {
 			return err
@@ -67,7 +73,6 @@ func (s *server) archive() error {
 			return err
 		}
 	}
-	return nil
 }
 
 // absence counts the seconds for which each node with jobs has been away. It

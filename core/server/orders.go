@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"purser/core/ledger"
 	"purser/core/link"
 	"purser/core/model"
@@ -17,8 +18,12 @@ func (s *server) sendOrders(a *agent, first link.Report) {
 	for _, run := range first.Runs {
 		known[run.Run] = true
 	}
-	for {
-		orders, err := s.orders(s.store.View(), a, known)
+	for sent := (*model.NodeHooks)(nil); ; {
+		view, hooks := s.store.View(), s.policy.Load().forNodes
+		orders, err := s.orders(view, a, known)
+		if hooks != sent && view.Nodes.Get(a.session.Host) != nil {
+			orders.Hooks, sent = hooks, hooks
+		}
 		if err != nil {
 			s.log.Warn("hanging up", "host", a.session.Host, "error", err)
 			orders = link.Orders{Refusal: err.Error()}
@@ -45,7 +50,7 @@ func (s *server) orders(view *store.View, a *agent, known map[model.RunID]bool) 
 	size := 0
 	for _, holding := range view.Ledger.Node(a.session.Host).Holdings {
 		job := view.Jobs.Get(holding.Run.Job)
-		order := link.Order{Run: holding.Run, Wish: s.wish(job, holding)}
+		order := link.Order{Run: holding.Run, Wish: s.wish(view, job, holding)}
 		switch {
 		case order.Stop || known[order.Run]:
 		case size > launchBytes:
@@ -71,7 +76,7 @@ func (s *server) orders(view *store.View, a *agent, known map[model.RunID]bool) 
 	return orders, err
 }
 
-func (s *server) wish(job *model.Job, holding ledger.Holding) (wish link.Wish) {
+func (s *server) wish(view *store.View, job *model.Job, holding ledger.Holding) (wish link.Wish) {
 	switch holding.Status {
 	case ledger.Fenced:
 		return link.Wish{Stop: true, Kill: true}
@@ -79,11 +84,17 @@ func (s *server) wish(job *model.Job, holding ledger.Holding) (wish link.Wish) {
 		if holding.Index == 0 && job.Outcome != nil && job.Outcome.Cause != model.Postponed && job.Outcome.Cause != model.NodeFault {
 			wish.Why = job.Outcome.Detail
 		}
+		if holding.Index == 0 && len(job.Shares) > 1 && view.Ledger.Allocation(holding.Run).Clean.Len() == len(job.Shares)-1 {
+			wish.Others = cmp.Or(job.Spent, &model.Usage{})
+		}
 		// A run that has lent its cores has none on which to say goodbye.
 		wish.Stop, wish.Kill = true, holding.Lent
 		return wish
 	case ledger.Suspended, ledger.Resuming:
 		wish.Freeze = job.Pause.Count
+	}
+	if job.Revision > 0 {
+		wish.Walltime = job.Spec.Walltime()
 	}
 	if holding.Index == 0 {
 		if wish.Signals = job.Signals; len(job.Shares) > 1 && s.agents.run(holding.Share.Node, holding.Run).Session == 0 {
@@ -95,7 +106,7 @@ func (s *server) wish(job *model.Job, holding ledger.Holding) (wish link.Wish) {
 
 func (s *server) launch(view *store.View, job *model.Job, index int) *link.Launch {
 	return &link.Launch{
-		Index: index, Shares: job.Shares, Server: view.Server.Name, Name: job.Name(), Spec: job.Spec, Resumed: job.Losses > 0,
+		Index: index, Shares: job.Shares, Server: view.Server.Name, Name: job.Name(), Spec: job.Spec, Started: job.Started, Resumed: job.Losses > 0,
 		KillDelay: model.Or(model.DefaultKillDelay, job.Spec.KillDelay, view.Queues.Get(job.Spec.Queue).KillDelay, view.Server.KillDelay),
 		Secret:    s.authority.RunSecret(view.Epoch, job.Run()),
 	}

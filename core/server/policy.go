@@ -21,7 +21,7 @@ func (s *server) why(who caller, question *api.Question) (answer api.Why, err er
 	case (question.Job == nil) == (question.Submission == nil):
 		return answer, model.Errorf(model.BadSyntax, "ask about either a job or a submission")
 	case question.Submission != nil:
-		person, err := s.person(who.user, question.Submission.Group, who.host)
+		person, err := s.asker(who, question.Submission.Group)
 		if err == nil {
 			answer.Explanation, err = s.gate(view).WhyNew(in, person, question.Submission)
 		}

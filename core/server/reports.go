@@ -22,19 +22,8 @@ func (s *server) resources(caller) (resource.Catalog, error) {
 	return append(resource.Catalog{}, s.store.View().Catalog...), nil
 }
 
-func amounts(view *store.View, bundle resource.Bundle) resource.List {
-	var list resource.List
-	for name, n := range bundle.All() {
-		// A fenced allocation can outlive the definition of a resource.
-		if kind := view.Catalog.Definition(name).Type; kind.Numeric() {
-			list = append(list, resource.Number(name, kind, n))
-		}
-	}
-	return list
-}
-
 func load(view *store.View, counts model.Counts, totals ledger.Totals) model.Load {
-	return model.Load{Counts: counts, Assigned: amounts(view, totals.Assigned), Fenced: amounts(view, totals.Fenced)}
+	return model.Load{Counts: counts, Assigned: view.Catalog.Amounts(totals.Assigned), Fenced: view.Catalog.Amounts(totals.Fenced)}
 }
 
 func (s *server) queues(caller) ([]model.QueueStatus, error) { return s.queuesIn(s.store.View()) }
@@ -81,7 +70,7 @@ func (s *server) nodes(caller) ([]model.NodeStatus, error) {
 	for name, node := range view.Nodes.All() {
 		use, seen := view.Ledger.Node(name), s.agents.seen(name)
 		status := model.NodeStatus{
-			Node: *node, Server: view.Server.Name, Up: seen.up, Connected: seen.connected, Telemetry: seen.telemetry, Assigned: amounts(view, use.Assigned),
+			Node: *node, Server: view.Server.Name, Up: seen.up, Connected: seen.connected, Telemetry: seen.telemetry, Assigned: view.Catalog.Amounts(use.Assigned),
 			Reservations: reserved[name], Full: use.Assigned.Cores > 0 && (use.Exclusive || use.Taken().Cores >= node.Capacity().Cores),
 		}
 		if !seen.heard.IsZero() {

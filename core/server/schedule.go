@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,7 +27,7 @@ type planning struct {
 
 func (s *server) inputs(view *store.View) sched.Inputs {
 	return sched.Inputs{State: view.State, Policy: &s.config.Get().Scheduler, Presence: s.agents.presence(),
-		Now: model.At(time.Now()), Promises: model.Or(nil, s.planning.promises.Load())}
+		Now: model.At(time.Now()), Promises: model.Or(nil, s.planning.promises.Load()), Advice: s.advising.published.Load()}
 }
 
 // schedule plans after every commit, every change of a node or of the policy, and every timer.
@@ -64,7 +65,8 @@ func (s *server) schedule(ctx context.Context) {
 func (s *server) plan(scheduler *sched.Scheduler) (acted bool, next model.Time, err error) {
 	s.planning.turn.Lock()
 	defer s.planning.turn.Unlock()
-	in := s.inputs(s.store.View())
+	view := s.store.View()
+	in := s.inputs(view)
 	var commands []state.Command
 	if next = in.State.NextTimer(); next != 0 && next <= in.Now {
 		commands = []state.Command{{Tick: &state.Tick{}}}
@@ -73,7 +75,7 @@ func (s *server) plan(scheduler *sched.Scheduler) (acted bool, next model.Time, 
 	} else {
 		plan := scheduler.Plan(in)
 		s.planning.promises.Store(&plan.Promises)
-		if commands = plan.Commands; next == 0 || plan.Review != 0 && plan.Review < next {
+		if commands = s.beforeRun(view, plan.Commands); next == 0 || plan.Review != 0 && plan.Review < next {
 			next = plan.Review
 		}
 	}
@@ -99,22 +101,31 @@ func (s *server) route(ctx context.Context) {
 		if !slices.ContainsFunc(slices.Collect(view.Queues.Values()), func(q *model.Queue) bool { return q.Route && view.Counts(q.Name)[model.Queued] > 0 }) {
 			continue
 		}
-		var commands []state.Command
-		for job := range view.Shapes() {
-			if queue := view.Queues.Get(job.Spec.Queue); queue.Route && queue.Started {
-				if spec, err := s.gate(view).Reroute(job, s.ownerOf(job)); err == nil {
-					commands = append(commands, state.Command{Move: &state.Move{Settings: view.Revisions.Settings, Job: job.ID, Spec: spec}})
-				}
-			}
-		}
-		if len(commands) == 0 {
-			continue
-		}
-		slices.SortFunc(commands, func(a, b state.Command) int {
-			return view.Jobs.Get(a.Move.Job).Place.Compare(view.Jobs.Get(b.Move.Job).Place)
-		})
-		if _, err := s.store.Commit(nil, commands...); err != nil && ctx.Err() == nil {
+		began := time.Now()
+		if err := s.routeFirsts(view); err != nil && ctx.Err() == nil {
 			s.log.Error("jobs cannot be routed", "error", err)
 		}
+		// Jobs that stay are tried after every commit, which must not keep the hooks busy.
+		if view == s.store.View() {
+			system.Pause(ctx, 10*time.Since(began))
+		}
 	}
+}
+
+func (s *server) routeFirsts(view *store.View) error {
+	var commands []state.Command
+	blobs := model.Blobs{}
+	for _, job := range slices.SortedFunc(view.Shapes(), func(a, b *model.Job) int { return a.Place.Compare(b.Place) }) {
+		if queue := view.Queues.Get(job.Spec.Queue); queue.Route && queue.Started {
+			if command, more, err := s.gate(view).Reroute(job, s.ownerOf(job)); err == nil {
+				commands = append(commands, command)
+				maps.Copy(blobs, more)
+			}
+		}
+	}
+	if len(commands) == 0 {
+		return nil
+	}
+	_, err := s.store.Commit(blobs, commands...)
+	return err
 }

@@ -12,12 +12,15 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
+	"purser/core/admit/hooks"
 	"purser/core/api"
 	"purser/core/config"
 	"purser/core/history"
 	"purser/core/link"
 	"purser/core/model"
+	"purser/core/sched"
 	"purser/core/state"
 	"purser/core/store"
 	"purser/core/system"
@@ -39,8 +42,12 @@ type server struct {
 	// address is where the agent on this host can dial the head.
 	address string
 
-	wakeScheduler, wakeRouter system.Wake
-	planning                  planning
+	wakeScheduler, wakeRouter, wakePeriodic, wakeDigest system.Wake
+	policy                                              atomic.Pointer[policy]
+	advising                                            advising
+	// admitting is shared by first attempts, and held alone by one whose hooks read something that then changed.
+	admitting sync.RWMutex
+	planning  planning
 	// configuring spares concurrent changes of settings from making each other stale.
 	configuring sync.Mutex
 }
@@ -48,6 +55,7 @@ type server struct {
 // Run serves until ctx ends. Running jobs go on without it.
 func Run(ctx context.Context, settings *config.Live, log *slog.Logger) (err error) {
 	s := &server{config: settings, log: log, wakeScheduler: system.NewWake(), wakeRouter: system.NewWake(),
+		wakePeriodic: system.NewWake(), wakeDigest: system.NewWake(), advising: advising{wake: system.NewWake()},
 		waiters: waiters{clients: map[model.JobID]*client{}}}
 	s.agents = newAgents(s.wakeScheduler)
 	dir := settings.Get().HeadDir()
@@ -70,7 +78,15 @@ func Run(ctx context.Context, settings *config.Live, log *slog.Logger) (err erro
 	if err := s.found(dir); err != nil {
 		return err
 	}
-	return s.serve(ctx)
+	signature := s.hooksSignature()
+	if err := s.startHooks(); err != nil {
+		return err
+	}
+	defer func() { s.policy.Load().Close() }()
+	if len(s.policy.Load().For(hooks.SchedulerEvents...)) > 0 {
+		s.advising.published.Store(sched.NewAdvice())
+	}
+	return s.serve(ctx, signature)
 }
 
 // found makes a new cluster if the store is empty.
@@ -93,7 +109,7 @@ func (s *server) found(dir string) (err error) {
 	return err
 }
 
-func (s *server) serve(ctx context.Context) error {
+func (s *server) serve(ctx context.Context, hooksSignature string) error {
 	tlsSettings, err := s.authority.HeadTLS()
 	if err != nil {
 		return err
@@ -108,13 +124,18 @@ func (s *server) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.store.OnCommit(func(nodes []string) {
+	s.store.OnCommit(func(touched state.Touched) {
 		s.wakeScheduler.Raise()
 		s.wakeRouter.Raise()
-		s.agents.wake(nodes)
+		s.wakeDigest.Raise()
+		s.advising.touch(touched.Jobs)
+		s.agents.wake(touched.Nodes)
 		s.waiters.stir()
 	})
-	s.config.OnReload(s.wakeScheduler.Raise)
+	s.config.OnReload(func() {
+		s.wakeScheduler.Raise()
+		s.advising.wake.Raise()
+	})
 	s.wakeRouter.Raise()
 	for job := range s.store.View().Jobs.Values() {
 		if job.Spec.Interactive {
@@ -126,9 +147,10 @@ func (s *server) serve(ctx context.Context) error {
 	defer workers.Wait()
 	defer stop()
 	workers.Go(func() { s.acceptAgents(ctx, port, tlsSettings) })
-	workers.Go(func() { s.schedule(ctx) })
-	workers.Go(func() { s.route(ctx) })
-	workers.Go(func() { s.keepHouse(ctx) })
+	workers.Go(func() { s.watchHooks(ctx, hooksSignature) })
+	for _, loop := range []func(context.Context){s.schedule, s.route, s.keepHouse, s.advise, s.digest, s.callPeriodic} {
+		workers.Go(func() { loop(ctx) })
+	}
 	view := s.store.View()
 	s.log.Info("serving", "server", view.Server.Name, "port", port.Addr(), "socket", api.Socket(), "jobs", view.TotalCounts().Total())
 	return api.Serve(ctx, socket, s.routes(s.localCaller), s.log)
@@ -150,22 +172,40 @@ func (s *server) commit(blobs model.Blobs, command state.Command) (state.Result,
 	return results[0], results[0].Failure()
 }
 
-// commitFresh prepares a command against the latest view, and again if that goes
-// stale. A repeated request gets its first result, even if it would now be refused.
-func (s *server) commitFresh(key state.RequestKey, prepare func(*store.View) (state.Command, model.Blobs, error)) (state.Result, error) {
+type preparer func(*store.View) (state.Command, model.Blobs, error)
+
+// commitFresh prepares a command against the latest view, and again if that goes stale.
+func (s *server) commitFresh(key state.RequestKey, prepare preparer) (state.Result, error) {
 	for range staleRetries {
-		view := s.store.View()
-		if result, repeated := view.Receipt(key); repeated {
-			return result, nil
-		}
-		command, blobs, err := prepare(view)
-		if err != nil {
-			return state.Result{}, err
-		}
-		command.Key = key
-		if result, err := s.commit(blobs, command); !model.HasCode(err, model.Stale) {
+		if result, err := s.attempt(key, prepare); !model.HasCode(err, model.Stale) {
 			return result, err
 		}
 	}
 	return state.Result{}, model.Errorf(model.Unavailable, "the settings keep changing")
+}
+
+// attempt gives a repeated request its first result, even if it would now be refused.
+func (s *server) attempt(key state.RequestKey, prepare preparer) (state.Result, error) {
+	view := s.store.View()
+	if result, repeated := view.Receipt(key); repeated {
+		return result, nil
+	}
+	command, blobs, err := prepare(view)
+	if err != nil {
+		return state.Result{}, err
+	}
+	command.Key = key
+	return s.commit(blobs, command)
+}
+
+// commitAdmitted tries once beside other admissions, and after that alone, so that many who want one key of the store each get their turn.
+func (s *server) commitAdmitted(key state.RequestKey, prepare preparer) (state.Result, error) {
+	s.admitting.RLock()
+	result, err := s.attempt(key, prepare)
+	if s.admitting.RUnlock(); !model.HasCode(err, model.Stale) {
+		return result, err
+	}
+	s.admitting.Lock()
+	defer s.admitting.Unlock()
+	return s.commitFresh(key, prepare)
 }

@@ -10,6 +10,9 @@ type Command struct {
 	// Key, if set, makes a repeat of the command return the first one's result.
 	Key RequestKey `json:"key,omitzero"`
 
+	// Txn may also stand alone.
+	Txn Txn `json:"txn,omitzero"`
+
 	Init      *Init        `json:"init,omitempty"`
 	Configure *Configure   `json:"configure,omitempty"`
 	AddToken  *model.Token `json:"add_token,omitempty"`
@@ -27,7 +30,10 @@ type Command struct {
 	Tick      *Tick        `json:"tick,omitempty"`
 	Archive   *Archive     `json:"archive,omitempty"`
 
-	Move      *Move      `json:"move,omitempty"`
+	Amend     *Amend     `json:"amend,omitempty"`
+	Postpone  *Postpone  `json:"postpone,omitempty"`
+	Digest    *Digest    `json:"digest,omitempty"`
+	WindUp    *WindUp    `json:"wind_up,omitempty"`
 	Reorder   *Reorder   `json:"reorder,omitempty"`
 	Preempt   *Preempt   `json:"preempt,omitempty"`
 	Reprieve  *Reprieve  `json:"reprieve,omitempty"`
@@ -48,8 +54,15 @@ type Result struct {
 	// Reservation is the id that a Reserve gave. Denied says why it was not made.
 	Reservation string `json:"reservation,omitempty"`
 	Denied      string `json:"denied,omitempty"`
+	Touched     `json:"-"`
+}
+
+// Touched is what others must look at again.
+type Touched struct {
 	// Nodes must be told what they should now hold.
-	Nodes []string `json:"-"`
+	Nodes []string
+	// Jobs wait, or did until now.
+	Jobs []model.JobID
 }
 
 // Failure is Err as an error.
@@ -66,10 +79,14 @@ func (s *State) Apply(c Command) Result {
 		return earlier
 	}
 	s.now = c.At
+	if err := s.checkTxn(c.Txn); err != nil {
+		return Result{Err: model.AsError(err)}
+	}
 	result, err := s.dispatch(c)
 	if err != nil {
 		return Result{Err: model.AsError(err)}
 	}
+	s.applyTxn(c.Txn)
 	s.resumeWaiting()
 	s.settleDependents()
 	s.sweepReservations()
@@ -77,7 +94,7 @@ func (s *State) Apply(c Command) Result {
 	if c.Key != (RequestKey{}) {
 		s.receipts.add(&Receipt{c.Key, s.now, result})
 	}
-	result.Nodes = s.Ledger.TakeChanged()
+	result.Nodes, result.Jobs, s.touched = s.Ledger.TakeChanged(), s.touched, nil
 	return result
 }
 
@@ -123,8 +140,14 @@ func (s *State) dispatch(c Command) (result Result, err error) {
 
 func (s *State) dispatchPolicy(c Command) (result Result, err error) {
 	switch {
-	case c.Move != nil:
-		err = s.move(c.Move)
+	case c.Amend != nil:
+		err = s.amend(c.Amend)
+	case c.Postpone != nil:
+		err = s.postpone(c.Postpone)
+	case c.Digest != nil:
+		err = s.digest(c.Digest)
+	case c.WindUp != nil:
+		s.windUp(c.WindUp)
 	case c.Reorder != nil:
 		err = s.reorder(c.Reorder)
 	case c.Preempt != nil:
@@ -139,7 +162,7 @@ func (s *State) dispatchPolicy(c Command) (result Result, err error) {
 		return s.reserve(c.Reserve)
 	case c.Decay != nil:
 		s.decay(c.Decay)
-	default:
+	case len(c.Txn.Writes) == 0:
 		err = model.Errorf(model.Internal, "the command has no operation")
 	}
 	return result, err

@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"purser/core/ledger"
@@ -94,11 +95,16 @@ func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (c
 	switch {
 	case len(positions.Intersect(job.Array.Pending)) == 0:
 	case c.Action == Hold || c.Action == Release:
-		s.editArray(seq, func(array *model.Array) { changed = array.SetHolds(positions, c.Holds, c.Action == Hold) })
+		job.Array = new(*job.Array)
+		if changed = job.Array.SetHolds(positions, c.Holds, c.Action == Hold); changed {
+			s.noteControl(c, &job)
+		}
+		s.put(job)
 	default:
 		if positions.Len() == job.Array.Progress.Total {
 			job.Outcome, job.Comment = &model.Outcome{Cause: model.Stopped}, c.epitaph()
 		}
+		s.noteControl(c, &job)
 		s.drop(job, positions)
 	}
 	for _, member := range slices.Collect(s.Members(seq)) {
@@ -113,7 +119,17 @@ func (c *Control) epitaph() string {
 	return strings.TrimSuffix("Job deleted at request of "+c.User+": "+c.Message, ": ")
 }
 
+// noteControl also makes the reason for a hold the job's comment.
+func (s *State) noteControl(c *Control, job *model.Job) {
+	text := map[Action]string{Delete: "deleted", Purge: "deleted by force", Hold: "held (" + c.Holds.String() + ")", Release: "released (" + c.Holds.String() + ")",
+		Signal: "sent signal " + strconv.Itoa(c.Signal), Suspend: "suspended", Resume: "resumed"}[c.Action]
+	if job.Note(s.now, model.Step{By: c.User, Text: strings.TrimSuffix(text+": "+c.Message, ": ")}); c.Action == Hold && c.Message != "" {
+		job.Comment = HeldBecause + c.Message
+	}
+}
+
 func (s *State) controlRecord(c *Control, job model.Job) (changed bool) {
+	s.noteControl(c, &job)
 	switch before := job.Holds; {
 	case c.Action == Hold:
 		job.Holds |= c.Holds

@@ -76,6 +76,17 @@ func (s *State) close(job model.Job) {
 	s.put(job)
 }
 
+// WindUp is the first node's word that a job's script has ended, and that it waits for the others' final usage.
+type WindUp struct {
+	Run model.RunID `json:"run"`
+}
+
+func (s *State) windUp(c *WindUp) {
+	if job := s.Jobs.Get(c.Run.Job); job != nil && job.Run() == c.Run && job.Phase == model.Active {
+		s.close(*job)
+	}
+}
+
 // Halt ends a run for a cause that no node's End can give.
 type Halt struct {
 	Run     model.RunID   `json:"run"`
@@ -129,6 +140,8 @@ func (s *State) conclude(job model.Job) {
 		if cause == model.Postponed {
 			job.WaitUntil = s.now.Plus(min(int64(1)<<min(job.Runs-1, 30), maxBackoff))
 		}
+		job.Note(job.Started, model.Step{Text: "started on " + model.NameRanges(model.ShareNodes(job.Shares))})
+		job.Note(s.now, model.Step{Text: "requeued: " + job.Outcome.Detail})
 		job.Phase, job.Comment = model.Pending, "Requeued: "+job.Outcome.Detail
 		job.Started, job.Shares, job.Outcome = 0, nil, nil
 	default:

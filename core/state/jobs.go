@@ -3,7 +3,11 @@ package state
 import (
 	"purser/core/model"
 	"purser/core/resource"
+	"strings"
 )
+
+// HeldBecause begins a comment that goes when the job is released.
+const HeldBecause = "Held: "
 
 // put is the one way in which a job's record changes. It keeps the indexes, a
 // member's array and the numbering of finished jobs in step.
@@ -20,6 +24,12 @@ func (s *State) put(job model.Job) {
 	}
 	if job.Place.Since == 0 && job.Startable() > 0 {
 		job.Place.Since = s.now
+	}
+	if job.Startable() > 0 && strings.HasPrefix(job.Comment, HeldBecause) {
+		job.Comment = ""
+	}
+	if job.Phase == model.Pending || old != nil && old.Phase == model.Pending {
+		s.touched = append(s.touched, job.ID)
 	}
 	if job.Phase == model.Done {
 		s.unlink(job.ID, job.Depends)
@@ -100,4 +110,5 @@ func (s *State) archive(c *Archive) {
 		s.Jobs.Delete(s.Finished.Get(s.Archived))
 		s.Finished.Delete(s.Archived)
 	}
+	s.Digested = max(s.Digested, s.Archived)
 }

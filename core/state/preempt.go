@@ -32,6 +32,7 @@ func (s *State) preempt(c *Preempt) error {
 	by := "preempted by job " + c.For.On(s.Server.Name)
 	for _, victim := range c.Victims {
 		job := *s.Jobs.Get(victim.Run.Job)
+		job.Note(s.now, model.Step{Text: by + " (" + string(victim.Method) + ")"})
 		switch victim.Method {
 		case model.BySuspending:
 			job.Pause.For = &c.For

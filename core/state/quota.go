@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"iter"
+	"slices"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -16,6 +17,11 @@ type Scope struct {
 
 func (s Scope) compare(other Scope) int {
 	return cmp.Or(cmp.Compare(s.Queue, other.Queue), s.Party.Compare(other.Party))
+}
+
+// Covers tells whether a job counts. A scope with no party has all the jobs of its queue.
+func (s Scope) Covers(spec *model.Spec) bool {
+	return (s.Queue == "" || s.Queue == spec.Queue) && (s.Party.Kind == "" || slices.Contains(slices.Collect(spec.Parties()), s.Party))
 }
 
 // Owner is the queue or the server, in words.
@@ -126,12 +132,14 @@ func (s *State) Taken(queue string) resource.Bundle {
 // Used is what counts against a quota now.
 func (s *State) Used(q Quota) model.Tally { return s.headcounts.Get(q.Scope).of(q.Census) }
 
-// CheckRoom applies the limits on waiting jobs to some more of them. Those
-// that only move between queues are already counted on the server.
-func (s *State) CheckRoom(spec *model.Spec, jobs int, moving bool) error {
+// CheckRoom applies the limits on waiting jobs to some more of them or, if old is set, to some that change.
+func (s *State) CheckRoom(spec *model.Spec, jobs int, old *model.Spec) error {
 	for q := range s.Quotas(spec) {
 		each, used := q.Of(spec.Asked()), q.Of(s.Used(q))
-		if q.Census == model.RunningJobs || moving && q.Scope.Queue == "" || each == 0 || int64(jobs) <= (q.Most.Amount-used)/each {
+		if old != nil && q.Scope.Covers(old) {
+			each -= q.Of(old.Asked())
+		}
+		if q.Census == model.RunningJobs || each <= 0 || int64(jobs) <= (q.Most.Amount-used)/each {
 			continue
 		}
 		code := model.UserQueueFull

@@ -22,6 +22,7 @@ type Record struct {
 	Receipt     *Receipt           `json:"receipt,omitempty"`
 	Reservation *model.Reservation `json:"reservation,omitempty"`
 	Meter       *Meter             `json:"meter,omitempty"`
+	Stored      *model.StoreWrite  `json:"stored,omitempty"`
 }
 
 // FinishedJob is an entry of State.Finished.
@@ -42,6 +43,7 @@ func (s *State) Records() iter.Seq[Record] {
 			each(s.Ledger.Allocations(), yield, func(v *ledger.Allocation) Record { return Record{Allocation: v} }) &&
 			each(s.Reservations.Values(), yield, func(v *model.Reservation) Record { return Record{Reservation: v} }) &&
 			each(s.Meters.Values(), yield, func(v Meter) Record { return Record{Meter: &v} }) &&
+			each(s.Store.Keys(), yield, func(key string) Record { return Record{Stored: &model.StoreWrite{Key: key, Value: s.Store.Get(key)}} }) &&
 			each(s.receipts.byKey.Values(), yield, func(v *Receipt) Record { return Record{Receipt: v} })
 		for number, id := range s.Finished.All() {
 			if more = more && yield(Record{Finished: &FinishedJob{number, id}}); !more {
@@ -85,6 +87,8 @@ func (s *State) Load(r Record) error {
 		s.Reservations.Set(r.Reservation.ID, r.Reservation)
 	case r.Meter != nil:
 		s.Meters.Set(r.Meter.Consumer, *r.Meter)
+	case r.Stored != nil:
+		s.Store.Set(r.Stored.Key, r.Stored.Value)
 	case r.Receipt != nil:
 		s.receipts.add(r.Receipt)
 	default:

@@ -48,6 +48,9 @@ func (s *State) start(c *Start) error {
 	if err != nil {
 		return model.Errorf(model.Stale, "job %s cannot start: %v", c.Job, err)
 	}
+	if c.Forced {
+		job.Note(s.now, model.Step{Text: "started ahead of its turn by qrun"})
+	}
 	job.Phase, job.Started, job.Shares, job.Comment = model.Active, s.now, shares, ""
 	s.put(job)
 	return nil

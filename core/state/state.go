@@ -24,6 +24,8 @@ type Header struct {
 	// Ended numbers finished jobs. Those up to Archived have moved to the history.
 	Ended    int64 `json:"ended"`
 	Archived int64 `json:"archived"`
+	// Digested is how far job_end has come.
+	Digested int64 `json:"digested,omitempty"`
 	// HalfLife is the seconds in which the meters lose half, or zero for the default.
 	HalfLife int64 `json:"half_life,omitempty"`
 	// Revisions tell a reader whether what it saw still holds.
@@ -52,13 +54,15 @@ type State struct {
 
 	Reservations sorted.Map[string, *model.Reservation]
 	Meters       sorted.Map[model.Consumer, Meter]
+	// Store is the hooks' own.
+	Store sorted.Map[string, model.Datum]
 
 	receipts receipts
 	indexes
 
 	// Scratch space of the command being applied.
-	now      model.Time
-	advanced []model.JobID
+	now               model.Time
+	advanced, touched []model.JobID
 }
 
 // New returns the state before any command.
@@ -75,6 +79,7 @@ func New() *State {
 
 		Reservations: sorted.NewMap[string, *model.Reservation](strings.Compare),
 		Meters:       sorted.NewMap[model.Consumer, Meter](compareConsumers),
+		Store:        sorted.NewMap[string, model.Datum](strings.Compare),
 		receipts:     newReceipts(),
 		indexes:      newIndexes(),
 	}
@@ -86,7 +91,7 @@ func (s *State) Clone() *State {
 		Header: s.Header,
 		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(),
 		Jobs: s.Jobs.Clone(), Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
-		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), receipts: s.receipts.clone(), indexes: s.clone(),
+		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), Store: s.Store.Clone(), receipts: s.receipts.clone(), indexes: s.clone(),
 	}
 }
 

@@ -14,6 +14,8 @@ type Submit struct {
 	Spec     *model.Spec  `json:"spec"`
 	Array    *model.Array `json:"array,omitempty"`
 	Holds    model.Holds  `json:"holds,omitempty"`
+	Comment  string       `json:"comment,omitempty"`
+	Trace    []model.Step `json:"trace,omitempty"`
 	// Depends are the job's parents. Archived has the progress of those that admission found in the history.
 	Depends  []model.Dependency `json:"depends,omitempty"`
 	Archived []ArchivedParent   `json:"archived,omitempty"`
@@ -33,7 +35,8 @@ func (s *State) submit(c *Submit) (*model.JobID, error) {
 		return nil, stale("the settings")
 	}
 	job := model.Job{ID: model.PlainID(s.NextJob), Spec: c.Spec, Phase: model.Pending, Holds: c.Holds, Awaits: c.Awaits, Created: s.now,
-		Place: model.Place{Seq: s.NextJob}}
+		Place: model.Place{Seq: s.NextJob}, Comment: c.Comment}
+	job.Note(s.now, c.Trace...)
 	if c.Array != nil {
 		array := *c.Array
 		array.SetHolds(array.Members, c.Holds, true)
@@ -46,7 +49,7 @@ func (s *State) submit(c *Submit) (*model.JobID, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(s.checkBefore(c, unmet), s.CheckRoom(c.Spec, job.Counts().Total(), false)); err != nil {
+	if err := cmp.Or(s.checkBefore(c, unmet), s.CheckRoom(c.Spec, job.Counts().Total(), nil)); err != nil {
 		return nil, err
 	}
 

@@ -37,6 +37,7 @@ func (s *State) controlRun(c *Control, job model.Job) (changed bool) {
 	default:
 		return false
 	}
+	s.noteControl(c, &job)
 	s.put(job)
 	return true
 }

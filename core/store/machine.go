@@ -31,7 +31,7 @@ type machine struct {
 	state    *state.State
 	blobs    *blobs
 	view     atomic.Pointer[View]
-	onCommit atomic.Pointer[func(nodes []string)]
+	onCommit atomic.Pointer[func(state.Touched)]
 	// logged is the bytes of log since the last snapshot.
 	logged atomic.Int64
 	// restoreErr is kept because Raft reports only that a restore failed.
@@ -47,14 +47,14 @@ func (m *machine) Apply(log *raft.Log) any {
 	m.blobs.add(e.Blobs)
 	m.logged.Add(int64(len(log.Data)))
 	results := make([]state.Result, len(e.Commands))
-	var nodes []string
+	var touched state.Touched
 	for i, command := range e.Commands {
 		results[i] = m.state.Apply(command)
-		nodes = append(nodes, results[i].Nodes...)
+		touched.Nodes, touched.Jobs = append(touched.Nodes, results[i].Nodes...), append(touched.Jobs, results[i].Jobs...)
 	}
 	m.view.Store(&View{m.state.Clone(), log.Term, log.Index})
 	if notify := m.onCommit.Load(); notify != nil {
-		(*notify)(nodes)
+		(*notify)(touched)
 	}
 	return results
 }

@@ -58,8 +58,8 @@ func (s *Store) View() *View { return s.machine.view.Load() }
 // Blob returns the script or environment of a job in the state.
 func (s *Store) Blob(hash model.Hash) ([]byte, error) { return s.machine.blobs.get(hash) }
 
-// OnCommit names a function that is told of each new View and of the nodes it concerns. It must not block.
-func (s *Store) OnCommit(notify func(nodes []string)) { s.machine.onCommit.Store(&notify) }
+// OnCommit names a function that is told of each new View and of what it concerns. It must not block.
+func (s *Store) OnCommit(notify func(state.Touched)) { s.machine.onCommit.Store(&notify) }
 
 // Commit returns once the commands are on disk and applied. After an error they
 // may still take effect.

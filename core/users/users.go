@@ -41,6 +41,7 @@ type Group struct {
 type Directory struct {
 	accounts cache[Account]
 	groups   cache[Group]
+	names    cache[[]string]
 }
 
 // ByUID finds an account by number.
@@ -72,6 +73,20 @@ func (d *Directory) GroupOf(account Account, name string) (Group, error) {
 		return Group{}, model.Errorf(model.BadGroup, "user %s is not a member of group %s", account.Name, name)
 	}
 	return group, err
+}
+
+// GroupNames lists all of a user's groups. One that has no name goes by its number.
+func (d *Directory) GroupNames(user string) ([]string, error) {
+	if _, err := d.ByName(user); err != nil {
+		return nil, err
+	}
+	return d.names.get(user, func(user string) ([]string, error) {
+		names, err := run("id", "-Gnz", "--", user)
+		if names != "" {
+			return strings.Split(strings.TrimSuffix(names, "\x00"), "\x00"), nil
+		}
+		return nil, err
+	})
 }
 
 func lookUpAccount(key string) (Account, error) {
@@ -134,7 +149,7 @@ func run(program string, args ...string) (string, error) {
 	defer cancel()
 	output, err := exec.CommandContext(ctx, program, args...).Output()
 	if err != nil {
-		return "", fmt.Errorf("cannot look up users with %s: %w", program, err)
+		return string(output), fmt.Errorf("cannot look up users with %s: %w", program, err)
 	}
 	return strings.TrimSuffix(string(output), "\n"), nil
 }

@@ -115,8 +115,7 @@ func verdict(why *api.Why) string {
 	} else if len(why.Obstacles) > 0 {
 		return subject + " waits."
 	}
-	nodes := lines(job.Detail.Shares, func(share model.Share) string { return share.Node })
-	return strings.TrimSpace(subject + " is " + job.State.String() + on(nodes) + ". " + job.Detail.Comment)
+	return strings.TrimSpace(subject + " is " + job.State.String() + on(model.ShareNodes(job.Detail.Shares)) + ". " + job.Detail.Comment)
 }
 
 func describePriority(why *api.Why) (lines []string) {

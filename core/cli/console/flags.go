@@ -24,11 +24,17 @@ func ParseFlags(flags *flag.FlagSet, args []string) error {
 	return err
 }
 
-// Operands reads flags in any place, and insists on one operand for each name.
-func Operands(flags *flag.FlagSet, args []string, names ...string) (operands []string, err error) {
+// AllOperands reads flags in any place.
+func AllOperands(flags *flag.FlagSet, args []string) (operands []string, err error) {
 	for err = ParseFlags(flags, args); err == nil && flags.NArg() > 0; err = ParseFlags(flags, flags.Args()[1:]) {
 		operands = append(operands, flags.Arg(0))
 	}
+	return operands, err
+}
+
+// Operands also insists on one operand for each name.
+func Operands(flags *flag.FlagSet, args []string, names ...string) ([]string, error) {
+	operands, err := AllOperands(flags, args)
 	switch {
 	case err != nil:
 		return nil, err

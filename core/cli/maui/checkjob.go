@@ -103,7 +103,7 @@ func printRequirement(c *console.Console, job *model.JobStatus, index int, chunk
 
 func causeWord(cause string) string {
 	return cmp.Or(map[string]string{resource.Cores: "CPU", resource.Mem: "Memory", resource.Swap: "Swap", "state": "State", "feature": "Features",
-		"queue": "Class", "sharing": "Policy", "reservation": "ReserveTime"}[cause], cause)
+		"queue": "Class", "sharing": "Policy", "hook": "Policy", "reservation": "ReserveTime"}[cause], cause)
 }
 
 func printObstacles(c *console.Console, why *api.Why, verbose bool) {

@@ -98,6 +98,7 @@ func components(weighted []model.Factor) []component {
 		{"FS", [][2]string{{"fair_share", "User"}}},
 		{"Serv", [][2]string{{"wait", "QTime"}, {"expansion", "XFctr"}, {"job", "UPrio"}}},
 		{"Res", [][2]string{{"size", "Proc"}}},
+		{"Site", [][2]string{{"hook", "Hook"}}},
 	}
 	for i := range all {
 		all[i].factors = slices.DeleteFunc(all[i].factors, func(f [2]string) bool {
@@ -129,7 +130,10 @@ func diagnosePriorities(c *console.Console, jobs []*model.JobStatus) {
 		c.Printf("\n")
 	}
 	find := func(factors []model.Factor, name string) model.Factor {
-		return factors[slices.IndexFunc(factors, func(f model.Factor) bool { return f.Name == name })]
+		if i := slices.IndexFunc(factors, func(f model.Factor) bool { return f.Name == name }); i >= 0 {
+			return factors[i]
+		}
+		return model.Factor{}
 	}
 	share := func(sizes map[string]float64) func(component) string {
 		return func(part component) string {

@@ -45,7 +45,7 @@ func isBlocked(job *model.JobStatus) bool {
 }
 
 func blocks(kind model.ReasonKind) bool {
-	return slices.Contains([]model.ReasonKind{model.OnHold, model.OnDependency, model.OnTime, model.Paused, model.AtLimit, model.Routing}, kind)
+	return slices.Contains([]model.ReasonKind{model.OnHold, model.OnDependency, model.OnTime, model.Paused, model.AtLimit, model.Routing, model.ByHook}, kind)
 }
 
 // sorted has the active jobs by the time left, and the idle ones in the order of the line.

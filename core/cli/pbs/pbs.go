@@ -13,7 +13,7 @@ import (
 // Commands lists them.
 func Commands() []console.Command {
 	return []console.Command{qsubCommand(), qstatCommand(), qdelCommand(), qholdCommand(), qrlsCommand(), qsigCommand(), pbsnodesCommand(), qmgrCommand(),
-		qrunCommand(), qorderCommand(), rsubCommand(), rstatCommand(), rdelCommand(), pingdCommand(), pbsdshCommand(), tmrshCommand(), rshCommand()}
+		qalterCommand(), qmoveCommand(), tracejobCommand(), qrunCommand(), qorderCommand(), rsubCommand(), rstatCommand(), rdelCommand(), pingdCommand(), pbsdshCommand(), tmrshCommand(), rshCommand()}
 }
 
 // torqueError is the exit status and the words that programs know a refusal by.
@@ -32,6 +32,7 @@ func torqueError(code model.Code) (status int, words string) {
 		model.BadSignal:          {167, "Unknown/illegal signal name"},
 		model.BadValue:           {168, "Illegal attribute or resource value"},
 		model.Unsupported:        {168, "Illegal attribute or resource value"},
+		model.WhileRunning:       {169, "Cannot modify attribute while job running "},
 		model.WrongState:         {170, "Request invalid for state of job"},
 		model.UnknownQueue:       {172, "Unknown queue"},
 		model.QueueDisabled:      {175, "Queue is not enabled"},

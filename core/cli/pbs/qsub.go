@@ -82,12 +82,7 @@ func qsub(c *console.Console, args []string) error {
 	if err != nil {
 		return refused(err)
 	}
-	// Workflow tools read the id from both streams together.
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		for _, warning := range submitted.Warnings {
-			c.Warnf("qsub: warning: %s", warning)
-		}
-	}
+	warn(c, submitted.Warnings)
 	if q.Interactive {
 		return interact(c, submitted.ID, command, interrupts)
 	}
@@ -98,6 +93,15 @@ func qsub(c *console.Console, args []string) error {
 		return block(c, submitted.ID)
 	}
 	return nil
+}
+
+// warn speaks only to a terminal, because workflow tools read a job's id from both streams together.
+func warn(c *console.Console, warnings []string) {
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		for _, warning := range warnings {
+			c.Warnf("%s: warning: %s", c.Name, warning)
+		}
+	}
 }
 
 // Draft is the submission that qsub would make of its arguments. It reads no standard input.
@@ -261,7 +265,7 @@ func isThisHost(c *console.Console, host string) bool {
 }
 
 func environment(q *pbstext.Qsub) model.Environment {
-	var origin, exported, given []string
+	var origin, exported []string
 	for _, name := range []string{"HOME", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ", "LANG"} {
 		if value, set := os.LookupEnv(name); set {
 			origin = append(origin, "PBS_O_"+name+"="+value)
@@ -273,11 +277,15 @@ func environment(q *pbstext.Qsub) model.Environment {
 			return strings.HasPrefix(entry, "PBS_") || strings.HasPrefix(entry, "PURSER_SOCKET=")
 		})
 	}
+	return model.NewEnvironment(origin, exported, givenVariables(q))
+}
+
+func givenVariables(q *pbstext.Qsub) (given []string) {
 	for _, pair := range q.Variables {
 		if pair.Bare {
 			pair.Value = os.Getenv(pair.Name)
 		}
 		given = append(given, pair.Name+"="+pair.Value)
 	}
-	return model.NewEnvironment(origin, exported, given)
+	return given
 }

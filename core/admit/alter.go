@@ -1,0 +1,173 @@
+package admit
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"purser/core/api"
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/state"
+)
+
+// Alter admits a job once more, with some changes. The command is stale if the job changes meanwhile.
+func (g Gate) Alter(asker Asker, owner model.Person, job *model.Job, a *api.Alteration) (state.Command, model.Blobs, error) {
+	t := ticketOf(job, asker, owner)
+	err := g.checkAlterable(asker, job, a)
+	if err == nil {
+		err = g.applyAlteration(&t, a)
+	}
+	if err == nil {
+		t, err = g.enter(t, t.spec.Queue)
+	}
+	if err != nil {
+		return state.Command{}, nil, err
+	}
+	command, blobs := g.amendment(t)
+	amend := command.Amend
+	if amend.SlotLimit, amend.Comment = a.SlotLimit, cmp.Or(amend.Comment, a.Comment); a.Holds != nil {
+		if amend.Hold, amend.Release = amend.Hold|*a.Holds, model.UserHold; asker.Operator {
+			amend.Release |= model.SystemHold | model.OtherHold
+		}
+	}
+	return command, blobs, nil
+}
+
+func (g Gate) amendment(t ticket) (state.Command, model.Blobs) {
+	blobs := model.Blobs{}
+	if t.environment != nil {
+		t.spec.Environment = blobs.Add(t.environment)
+	}
+	amend := &state.Amend{Settings: g.State.Revisions.Settings, Job: t.stored.ID, Read: state.VersionOf(t.stored), Spec: t.finalSpec(), Hold: t.holds, Trace: t.trace}
+	if t.comment != "" {
+		amend.Comment = &t.comment
+	}
+	return state.Command{Amend: amend, Txn: t.txn}, blobs
+}
+
+func (g Gate) checkAlterable(asker Asker, job *model.Job, a *api.Alteration) error {
+	switch holds := model.Or(0, a.Holds); {
+	case !asker.Operator && asker.User != job.Spec.Owner:
+		return state.ErrNotOwner
+	case job.Phase == model.Done:
+		return state.ErrFinished
+	case job.Phase == model.Closing || job.Phase == model.Active && a.Queue != nil || job.Array != nil && len(job.Array.Pending) == 0:
+		return model.Errorf(model.WrongState, "the job is %s", job.State())
+	case g.State.Jobs.Get(job.ID) == nil:
+		return model.Errorf(model.BadArray, "the members that have not started change together; name %d[]", job.ID.Seq)
+	case a.SlotLimit != nil && (job.Array == nil || *a.SlotLimit < 0):
+		return model.Errorf(model.BadArray, "a slot limit is a number, and goes with a whole array")
+	case !asker.Operator && (holds&^model.UserHold != 0 || a.Comment != nil) || holds&model.LimitHold != 0:
+		return model.Errorf(model.Forbidden, "only an operator may set the comment, or a hold other than u")
+	}
+	return model.CheckText(model.Or("", a.Comment))
+}
+
+func assign[T any](t *ticket, field string, target, value *T) {
+	if value != nil {
+		if *target = *value; field != "" {
+			t.choose(field)
+		}
+	}
+}
+
+func (g Gate) applyAlteration(t *ticket, a *api.Alteration) error {
+	spec := &t.spec
+	assign(t, "name", &spec.Name, a.Name)
+	assign(t, "queue", &spec.Queue, a.Queue)
+	assign(t, "account", &spec.Account, a.Account)
+	assign(t, "project", &spec.Project, a.Project)
+	assign(t, "priority", &spec.Priority, a.Priority)
+	assign(t, "rerunnable", &spec.NoRerun, a.NoRerun)
+	assign(t, "", &spec.NotBefore, a.NotBefore)
+	for target, value := range map[*string]*string{&spec.Stdout: a.Stdout, &spec.Stderr: a.Stderr, &spec.Join: a.Join, &spec.Keep: a.Keep, &spec.Shell: a.Shell,
+		&spec.MailPoints: a.MailPoints, &spec.MailUsers: a.MailUsers} {
+		assign(t, "", target, value)
+	}
+	spec.NoRerun, spec.Name = spec.NoRerun || spec.Interactive, cmp.Or(spec.Name, "none")
+	if err := cmp.Or(g.alterResources(t, a.Resources), g.alterVariables(t, a.Variables), checkOptions(&spec.Options),
+		g.checkSizes(&api.Submission{Options: model.Options{Name: spec.Name}, Environment: t.environment})); err != nil {
+		return err
+	}
+	step := model.Step{By: t.asker.User, Changes: spec.Differences(t.stored.Spec)}
+	if a.Holds != nil {
+		step.Changes = append(step.Changes, model.Difference{Field: "holds", To: a.Holds.String()})
+	}
+	if a.SlotLimit != nil {
+		step.Changes = append(step.Changes, model.Difference{Field: "slot_limit", To: strconv.Itoa(*a.SlotLimit)})
+	}
+	if step.Text = "altered"; a.Queue != nil {
+		step.Text, t.action = "moved", moving
+	}
+	t.note(step)
+	t.held, t.waiting = t.stored.State() == model.Held, spec.NotBefore > g.Now
+	return nil
+}
+
+// alterResources unsets those that have no value, and lets a new layout replace the old one.
+func (g Gate) alterResources(t *ticket, items []model.ResourceText) error {
+	spec := &t.spec
+	for _, item := range items {
+		d, err := g.State.Catalog.Lookup(item.Name)
+		if err != nil {
+			return err
+		} else if d.Restricted() {
+			return model.Errorf(model.BadValue, "%s cannot be asked for directly", d.Name)
+		}
+		replaced := func(name string) bool {
+			return name == d.Name || item.Value != "" && resource.IsLayout(name) && resource.IsLayout(d.Name)
+		}
+		// A value that is replaced keeps its place.
+		spec.Given = slices.DeleteFunc(slices.Clone(spec.Given), func(v resource.Value) bool { return replaced(v.Name) && (v.Name != d.Name || item.Value == "") })
+		spec.Chosen = slices.DeleteFunc(slices.Clone(spec.Chosen), replaced)
+	}
+	values, err := g.parse(spec, slices.DeleteFunc(slices.Clone(items), func(item model.ResourceText) bool { return item.Value == "" }))
+	for _, value := range values {
+		spec.Given = spec.Given.With(value)
+		t.choose(value.Name)
+	}
+	if spec.Warnings = slices.Compact(slices.Clone(spec.Warnings)); err == nil {
+		_, err = g.build(spec.Given)
+	}
+	return err
+}
+
+func (g Gate) alterVariables(t *ticket, variables model.Environment) error {
+	if len(variables) == 0 {
+		return nil
+	} else if t.asker.User != t.spec.Owner && !t.asker.Manager {
+		return model.Errorf(model.Forbidden, "only the owner or a manager may change a job's variables")
+	}
+	err := g.loadEnvironment(t)
+	t.environment = model.NewEnvironment(t.environment.Entries(), variables.Entries())
+	return err
+}
+
+// checkRunning lets through only what can still take effect. An operator may pass the bounds on walltime.
+func (g Gate) checkRunning(t ticket, queue *model.Queue) error {
+	old := t.stored.Spec
+	for _, change := range t.spec.Differences(old) {
+		if !slices.Contains([]string{"name", "priority", "rerunnable", "mail_points", "mail_users", resource.Walltime}, change.Field) && !strings.HasPrefix(change.Field, "tags.") {
+			return model.Errorf(model.WhileRunning, "%s", change.Field+textIf(t.setByHook(change.Field), ", which the site's policy would change"))
+		}
+	}
+	switch longer := cmp.Or(t.spec.Walltime(), math.MaxInt64) > cmp.Or(old.Walltime(), math.MaxInt64); {
+	case t.environment != nil && model.HashOf(t.environment) != old.Environment:
+		return model.Errorf(model.WhileRunning, "variables")
+	case old.Given.Has(resource.Walltime) && !t.spec.Given.Has(resource.Walltime):
+		return model.Errorf(model.WhileRunning, "walltime cannot be unset")
+	case longer && !t.asker.Operator:
+		return model.Errorf(model.Forbidden, "only an operator may give a running job more time")
+	}
+	return setShape(&t.spec, queue)
+}
+
+func textIf(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

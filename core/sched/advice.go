@@ -1,0 +1,173 @@
+package sched
+
+import (
+	"cmp"
+	"iter"
+	"math"
+
+	"purser/core/model"
+	"purser/core/sorted"
+)
+
+// Counsel is what a site's hooks have said of one job.
+type Counsel struct {
+	// Job is as they saw it.
+	Job *model.Job
+	// Bonus is added to its priority.
+	Bonus float64
+	// Nodes may be nil.
+	Nodes *NodeAdvice
+	// Refusal is the error of a hook that must not be skipped.
+	Refusal string
+
+	key laneKey
+}
+
+// NodeAdvice is shared by the jobs that the hooks treat alike.
+type NodeAdvice struct {
+	// Key is equal for equal advice.
+	Key      string
+	Refusals map[string]string
+	Scores   map[string]float64
+	// Judged, if it is set, has the nodes as the filters saw them. One that differs takes no job until they have seen it.
+	Judged map[string]*model.Node
+}
+
+func (a *NodeAdvice) refusal(node *model.Node) string {
+	if a.Judged != nil && a.Judged[node.Name] != node {
+		return cmp.Or(a.Refusals[node.Name], "not yet judged")
+	}
+	return a.Refusals[node.Name]
+}
+
+// laneKey orders the jobs of a lane: those of one shape that have the same advice about nodes.
+type laneKey struct {
+	shape, nodes string
+	// rank is the part of the priority in which they differ, in a form that does not change with the time.
+	rank  float64
+	place model.Place
+	id    model.JobID
+}
+
+func (k laneKey) compare(other laneKey) int {
+	if order := cmp.Or(cmp.Compare(k.shape, other.shape), cmp.Compare(k.nodes, other.nodes)); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(other.rank, k.rank), k.place.Compare(other.place), k.id.Compare(other.id))
+}
+
+// Advice has a counsel for each job that may start. It has one writer, and its clones any number of readers.
+type Advice struct {
+	byJob sorted.Map[model.JobID, *Counsel]
+	order sorted.Map[*Counsel, struct{}]
+}
+
+// NewAdvice has no counsel, and so lets no job start.
+func NewAdvice() *Advice {
+	return &Advice{sorted.NewMap[model.JobID, *Counsel](model.JobID.Compare), sorted.NewMap[*Counsel, struct{}](func(a, b *Counsel) int { return a.key.compare(b.key) })}
+}
+
+// Clone takes constant time.
+func (a *Advice) Clone() *Advice { return &Advice{a.byJob.Clone(), a.order.Clone()} }
+
+func (c *Counsel) holdsFor(job *model.Job) bool {
+	return c != nil && job != nil && c.Job.Revision == job.Revision && c.Job.Place == job.Place
+}
+
+// Has tells whether a job has counsel for how it is now.
+func (a *Advice) Has(job *model.Job) bool { return a.byJob.Get(job.ID).holdsFor(job) }
+
+// Drop forgets a job.
+func (a *Advice) Drop(id model.JobID) {
+	if old := a.byJob.Get(id); old != nil {
+		a.byJob.Delete(id)
+		a.order.Delete(old)
+	}
+}
+
+// Set replaces the counsel for a job.
+func (a *Advice) Set(in *Inputs, c Counsel) {
+	job, w := c.Job, &in.Policy.Weights
+	slope := w.Wait / 60
+	if walltime := job.Spec.Walltime(); walltime > 0 {
+		slope += w.Expansion / float64(walltime)
+	}
+	c.key = laneKey{job.Spec.Shape, model.Or(NodeAdvice{}, c.Nodes).Key, c.Bonus - slope*float64(job.Place.Since)/1000, job.Place, job.ID}
+	if at := in.starvesAt(job); at != 0 && at <= in.Now {
+		c.key.rank = math.MaxFloat64
+	}
+	if old := a.byJob.Get(job.ID); old != nil && old.key == c.key && old.Nodes == c.Nodes && old.Refusal == c.Refusal && old.Bonus == c.Bonus && old.holdsFor(job) {
+		return
+	}
+	a.Drop(job.ID)
+	if a.byJob.Set(job.ID, &c); c.Refusal == "" {
+		a.order.Set(&c, struct{}{})
+	}
+}
+
+// Priorities gives jobs' priorities as they are before any hook.
+func Priorities(in Inputs) func(*model.Job) float64 {
+	in.Advice = nil
+	p := newPass(in)
+	return func(job *model.Job) float64 { return p.rank(job).Total }
+}
+
+// counsel is nil for a job that has none, or has changed since.
+func (in *Inputs) counsel(id model.JobID) *Counsel {
+	if trial := in.trialCounsel; trial != nil && (trial.Job.ID == id || trial.Job.ID == model.ArrayID(id.Seq) && in.State.Jobs.Get(id) == nil) {
+		return trial
+	} else if in.Advice == nil {
+		return nil
+	}
+	job := cmp.Or(in.State.Jobs.Get(id), in.State.Jobs.Get(model.ArrayID(id.Seq)))
+	if job == nil || !in.Advice.Has(job) {
+		return nil
+	}
+	return in.Advice.byJob.Get(job.ID)
+}
+
+// lane is equal for the jobs that the scheduler cannot tell apart.
+func (in *Inputs) lane(job *model.Job) string {
+	if counsel := in.counsel(job.ID); counsel != nil && counsel.Nodes != nil {
+		return job.Spec.Shape + counsel.Nodes.Key
+	}
+	return job.Spec.Shape
+}
+
+// from finds the first job from a key on that may start, within the key's shape.
+func (in *Inputs) from(key laneKey) (*model.Job, laneKey) {
+	for counsel := range in.Advice.order.From(&Counsel{key: key}) {
+		if counsel.key.shape != key.shape {
+			break
+		} else if job := in.State.Jobs.Get(counsel.Job.ID); counsel.holdsFor(job) && job.Startable() > 0 {
+			return job, counsel.key
+		}
+	}
+	return nil, key
+}
+
+// lanes iterates over the first job of each lane of a shape, given the first of the shape.
+func (in *Inputs) lanes(first *model.Job) iter.Seq[*model.Job] {
+	return func(yield func(*model.Job) bool) {
+		if in.Advice == nil {
+			yield(first)
+			return
+		}
+		for job, key := in.from(laneKey{shape: first.Spec.Shape, rank: math.Inf(1)}); job != nil && yield(job); {
+			job, key = in.from(laneKey{shape: key.shape, nodes: key.nodes + "\x00", rank: math.Inf(1)})
+		}
+	}
+}
+
+// nextInLane is nil after the last.
+func (in *Inputs) nextInLane(job *model.Job) *model.Job {
+	if in.Advice == nil {
+		return in.State.NextOfShape(job)
+	}
+	after := in.Advice.byJob.Get(job.ID).key
+	after.id.Index++
+	if next, key := in.from(after); key.nodes == after.nodes {
+		return next
+	}
+	return nil
+}

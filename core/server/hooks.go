@@ -1,0 +1,147 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"purser/core/admit/hooks"
+	"purser/core/config"
+	"purser/core/model"
+	"purser/core/system"
+	"purser/lua"
+)
+
+// hookPace is how often the hooks directory is looked at. A change counts once it has stood for one such time.
+const hookPace = 300 * time.Millisecond
+
+// policy is the hooks in force. A change makes a new one.
+type policy struct {
+	*lua.Hooks
+	forNodes *model.NodeHooks
+	loaded   model.Time
+	// complaint is why the files on disk are not these.
+	complaint string
+}
+
+func (s *server) advisor() hooks.Advisor {
+	return hooks.Advisor{Hooks: s.policy.Load().Hooks, Round: s.advising.round.Load(), Outside: hooks.Outside{
+		Groups: s.users.GroupNames, Environment: s.environment,
+		Sighting: func(node string) (bool, *model.Telemetry) {
+			seen := s.agents.seen(node)
+			return seen.up, seen.telemetry
+		}}}
+}
+
+func (s *server) environment(hash model.Hash) ([]byte, error) {
+	if data, err := s.store.Blob(hash); err == nil {
+		return data, nil
+	}
+	return s.history.Environment(hash)
+}
+
+// openHooks runs them, under root, as a user who can do nothing else.
+func (s *server) openHooks(set model.HookSet) (*lua.Hooks, error) {
+	settings := s.config.Get()
+	load := lua.Load{Set: set, Limits: settings.Limits.HookLimits(false)}
+	if os.Geteuid() == 0 && slices.ContainsFunc(set.Files, lua.IsHook) {
+		account, err := s.users.ByName(settings.Server.HookUser)
+		if err != nil || account.UID == 0 || account.GID == 0 {
+			return nil, errors.Join(errors.New("server.hook_user must be a user other than root"), err)
+		}
+		load.User = &lua.Identity{UID: int(account.UID), GID: int(account.GID)}
+	}
+	return lua.Open(load, nil, s.log)
+}
+
+func (s *server) lastGoodPath() string { return filepath.Join(s.config.Get().HeadDir(), "hooks.json") }
+
+// startHooks falls back on the last good set, lest a restart turn a bad edit into no policy at all.
+func (s *server) startHooks() error {
+	err := s.reloadHooks()
+	if err == nil {
+		return nil
+	}
+	var last model.HookSet
+	text, lastErr := os.ReadFile(s.lastGoodPath())
+	if lastErr != nil || json.Unmarshal(text, &last) != nil || s.adoptHooks(last) != nil {
+		return err
+	}
+	s.complainOfHooks(err)
+	return nil
+}
+
+func (s *server) reloadHooks() error {
+	set, err := config.ReadHooks(config.HooksDir(s.config.Dir()), true)
+	if err == nil {
+		err = s.adoptHooks(set)
+	}
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(set)
+	if err = errors.Join(err, system.WriteFile(s.lastGoodPath(), text)); err != nil {
+		s.log.Error("cannot keep a copy of the hooks", "error", err)
+	}
+	return nil
+}
+
+func (s *server) adoptHooks(set model.HookSet) error {
+	old, limits := s.policy.Load(), s.config.Get().Limits
+	if old != nil && old.Version == set.Version() && old.Limits == limits.HookLimits(false) && old.forNodes.Limits == limits.HookLimits(true) {
+		s.policy.Store(&policy{Hooks: old.Hooks, forNodes: old.forNodes, loaded: old.loaded})
+		return nil
+	}
+	opened, err := s.openHooks(set)
+	if err != nil {
+		return err
+	}
+	next := &policy{Hooks: opened, loaded: model.At(time.Now()), forNodes: &model.NodeHooks{Version: opened.Version, Limits: limits.HookLimits(true)}}
+	for _, handler := range opened.Handlers {
+		if handler.Event.OnNodes() {
+			next.forNodes.HookSet, next.forNodes.Events = set, append(next.forNodes.Events, handler.Event)
+		}
+	}
+	if s.policy.Store(next); old != nil {
+		old.Close()
+	}
+	if old != nil || len(opened.Handlers) > 0 {
+		s.log.Info("hooks loaded", "version", opened.Version, "handlers", len(opened.Handlers))
+	}
+	s.advising.wake.Raise()
+	s.wakePeriodic.Raise()
+	s.wakeDigest.Raise()
+	s.wakeRouter.Raise()
+	s.agents.wake(slices.Collect(s.store.View().Nodes.Keys()))
+	return nil
+}
+
+func (s *server) complainOfHooks(err error) {
+	next := *s.policy.Load()
+	next.complaint = err.Error()
+	s.policy.Store(&next)
+	s.log.Error("keeping the last good hooks", "error", err)
+}
+
+func (s *server) hooksSignature() string {
+	return fmt.Sprint(s.config.Get().Limits, config.HooksSignature(config.HooksDir(s.config.Dir())))
+}
+
+// watchHooks waits for the files to stand still, so that a set which is being copied in is taken whole.
+func (s *server) watchHooks(ctx context.Context, tried string) {
+	for last := tried; ctx.Err() == nil; system.Pause(ctx, hookPace) {
+		now := s.hooksSignature()
+		if now == last && now != tried {
+			if err := s.reloadHooks(); err != nil {
+				s.complainOfHooks(err)
+			}
+			tried = now
+		}
+		last = now
+	}
+}

@@ -1,0 +1,181 @@
+package vm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	glua "github.com/yuin/gopher-lua"
+
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/lua"
+)
+
+// job is a job in the hands of a hook.
+type job struct {
+	*lua.Job
+	// own is true of the job that the call is about.
+	own       bool
+	variables resource.List
+}
+
+// chosenFields are what job.given knows besides resources.
+var chosenFields = []string{"name", "queue", "account", "project", "priority", "rerunnable", "exclusive"}
+
+var jobFields = sync.OnceValue(func() getters[*job] {
+	type value = glua.LValue
+	ended := func(j *job, v value) value { return when(j.Cause != "", v) }
+	return getters[*job]{
+		"id":          func(_ *machine, j *job) value { return text(j.ID) },
+		"name":        func(_ *machine, j *job) value { return text(j.Name) },
+		"owner":       func(_ *machine, j *job) value { return text(j.Owner) },
+		"group":       func(_ *machine, j *job) value { return text(j.Group) },
+		"queue":       func(_ *machine, j *job) value { return text(j.Queue) },
+		"account":     func(_ *machine, j *job) value { return text(j.Account) },
+		"project":     func(_ *machine, j *job) value { return text(j.Project) },
+		"state":       func(_ *machine, j *job) value { return text(j.State) },
+		"holds":       func(_ *machine, j *job) value { return text(j.Holds) },
+		"submit_host": func(_ *machine, j *job) value { return text(j.SubmitHost) },
+		"work_dir":    func(_ *machine, j *job) value { return text(j.WorkDir) },
+		"priority":    func(_ *machine, j *job) value { return number(j.Priority) },
+		"rerunnable":  func(_ *machine, j *job) value { return glua.LBool(j.Rerunnable) },
+		"interactive": func(_ *machine, j *job) value { return glua.LBool(j.Interactive) },
+		"exclusive":   func(_ *machine, j *job) value { return glua.LBool(j.Request.Exclusive) },
+		"count":       func(_ *machine, j *job) value { return number(j.Count) },
+		"array_size":  func(_ *machine, j *job) value { return amount(int64(j.ArraySize)) },
+		"array_index": func(_ *machine, j *job) value { return when(j.Index >= 0, number(j.Index)) },
+		"ncpus":       func(_ *machine, j *job) value { return number(j.Request.Total().Cores) },
+		"ngpus":       func(_ *machine, j *job) value { return number(j.Request.Total().GPUs) },
+		"nodect":      func(_ *machine, j *job) value { return number(j.Request.MostNodes()) },
+		"mem": func(_ *machine, j *job) value {
+			return amount(max(j.Request.Total().Mem, j.Resources.Get(resource.Mem).Amount))
+		},
+		"walltime":    func(_ *machine, j *job) value { return amount(j.Resources.Get(resource.Walltime).Amount) },
+		"qos":         func(_ *machine, j *job) value { return text(j.Resources.Get(resource.QoS).Text) },
+		"submitted":   func(_ *machine, j *job) value { return moment(j.Submitted) },
+		"started":     func(_ *machine, j *job) value { return moment(j.Started) },
+		"ended":       func(_ *machine, j *job) value { return moment(j.Ended) },
+		"nodes":       func(m *machine, j *job) value { return when(len(j.Nodes) > 0, m.words(j.Nodes)) },
+		"node":        func(_ *machine, j *job) value { return text(j.Node) },
+		"tmpdir":      func(_ *machine, j *job) value { return text(j.TmpDir) },
+		"cause":       func(_ *machine, j *job) value { return text(string(j.Cause)) },
+		"exit_status": func(_ *machine, j *job) value { return when(j.Started != 0, ended(j, number(j.ExitStatus))) },
+		"used": func(m *machine, j *job) value {
+			return ended(j, m.fixed("job.used", fields{"walltime": number(float64(j.Usage.WallMillis) / 1000), "cput": number(float64(j.Usage.CPUMillis) / 1000),
+				"mem": number(j.Usage.Mem), "vmem": number(j.Usage.VMem)}))
+		},
+		"waited": (*machine).waitedFor, "chunks": (*machine).chunks, "given": (*machine).given, "tags": (*machine).tags, "env": (*machine).variables,
+		"resources": func(m *machine, j *job) value {
+			return m.resources("job.resources", func() resource.List { return j.Resources }, m.changer(j, lua.SetResource))
+		},
+		"hold":    func(m *machine, j *job) value { return m.action("hold", lua.HoldJob, j) },
+		"release": func(m *machine, j *job) value { return m.action("release", lua.ReleaseJob, j) },
+		"move":    func(m *machine, j *job) value { return m.action("move", lua.MoveJob, j) },
+	}
+})
+
+func (m *machine) job(facts *lua.Job, own bool) *object {
+	j := &job{Job: facts, own: own}
+	o := jobFields().of(m, "job", j)
+	if change := m.changer(j, lua.SetField); change != nil {
+		o.set = func(field string, value glua.LValue) bool {
+			switch {
+			case slices.Contains(chosenFields, field):
+				change(field, m.toDatum(value))
+			case slices.Contains([]string{resource.Walltime, resource.Mem, resource.Cores, resource.GPUs, resource.QoS}, field):
+				m.changer(j, lua.SetResource)(field, m.toDatum(value))
+			default:
+				return false
+			}
+			return true
+		}
+	}
+	return o
+}
+
+// changer is nil where a job cannot be changed. The host checks each change, so that a mistake is raised on its line.
+func (m *machine) changer(j *job, topic lua.Topic) func(name string, value model.Datum) {
+	if !j.own || m.event != model.OnAdmit && (m.event != model.OnJobSetup || topic != lua.SetVariable) {
+		return nil
+	}
+	return func(name string, value model.Datum) {
+		if j.Job != m.call.Job {
+			m.RaiseError("this job was kept from an earlier call")
+		}
+		if changed := m.ask(lua.Question{Topic: topic, Name: name, Value: value}).Job; changed != nil {
+			*j.Job = *changed
+		}
+		j.variables = nil
+	}
+}
+
+func (m *machine) waitedFor(j *job) glua.LValue {
+	m.result.Volatile = true
+	return when(j.Since != 0, number(cmp.Or(j.Started, j.Ended, m.call.Now).SecondsSince(j.Since)))
+}
+
+func (m *machine) chunks(j *job) glua.LValue {
+	return list(m, j.Request.Chunks, func(chunk resource.Chunk) glua.LValue {
+		values := slices.Concat(chunk.Wants, m.call.Catalog.Amounts(chunk.Each))
+		return m.fixed("chunk", fields{"count": number(chunk.Count), "ncpus": number(chunk.Each.Cores), "ngpus": number(chunk.Each.GPUs), "mem": amount(chunk.Each.Mem),
+			"properties": m.words(chunk.Labels), "resources": m.resources("chunk.resources", func() resource.List { return values }, nil)})
+	})
+}
+
+func (m *machine) given(j *job) glua.LValue {
+	return m.wrap(&object{kind: "job.given", names: func() []string { return j.Chosen }, get: func(name string) glua.LValue {
+		if _, err := m.call.Catalog.Lookup(name); err != nil && !slices.Contains(chosenFields, name) && !m.event.OnNodes() {
+			m.RaiseError("job.given: %v", err)
+		}
+		return glua.LBool(slices.Contains(j.Chosen, name))
+	}})
+}
+
+// dictionary is strings under any names.
+func (m *machine) dictionary(kind string, entries func() resource.List, assign func(string, model.Datum)) glua.LValue {
+	return m.wrap(&object{
+		kind: kind, names: func() []string { return entries().Names() },
+		get: func(name string) glua.LValue { return fromResource(entries().Get(name)) },
+		set: func(name string, value glua.LValue) bool {
+			if assign != nil {
+				assign(name, m.toDatum(value))
+			}
+			return assign != nil
+		},
+	})
+}
+
+func (m *machine) tags(j *job) glua.LValue {
+	return m.dictionary("job.tags", func() resource.List { return j.Tags }, m.changer(j, lua.SetTag))
+}
+
+// variables fetches the environment only if it is read, because it can be large.
+func (m *machine) variables(j *job) glua.LValue {
+	return m.dictionary("job.env", func() resource.List {
+		if j.variables == nil {
+			j.variables = resource.List{}
+			for _, entry := range m.ask(lua.Question{Topic: lua.AskEnvironment, Subject: string(j.Environment)}).Words {
+				name, value, _ := strings.Cut(entry, "=")
+				j.variables = append(j.variables, resource.Value{Name: name, Text: value})
+			}
+		}
+		return j.variables
+	}, m.changer(j, lua.SetVariable))
+}
+
+// action gives true, or false and why not: a job may have moved on since it was listed.
+func (m *machine) action(name string, topic lua.Topic, j *job) glua.LValue {
+	return m.method("job:"+name, func() int {
+		m.onlyIn("job:"+name, model.OnPeriodic)
+		question := lua.Question{Topic: topic, Subject: j.ID}
+		if topic != lua.ReleaseJob {
+			question.Name = message(m.CheckString(2))
+		}
+		if refusal := m.ask(question).Words; len(refusal) > 0 {
+			return m.give(glua.LFalse, glua.LString(refusal[0]))
+		}
+		return m.give(glua.LTrue)
+	})
+}
