@@ -78,6 +78,9 @@ func TestPolicyTellsUsersApart(t *testing.T) {
 	const when = "pbs_rsub -R 209901010000 -D 60 "
 	light.Expect("setres ALL", 1, "only a manager")
 	light.Expect(when+"--hosts node01", 159, "only a manager")
+	heavy.Expect("pbs_rsub -R 209901010000 -D 8d", 190, "max_resv_time is 168:00:00")
+	c.Run("qmgr -c 'set queue batch resources_max.walltime = 1:00:00'")
+	heavy.Expect("pbs_rsub -R 209901010000 -D 2h", 190, "resources_max of queue batch")
 	heavy.Expect(when, 0, "^R4.head CONFIRMED")
 	light.Expect("echo true | qsub -q R4", 159, "acl_users of queue R4")
 	light.Expect("pbs_rdel R4", 159, "Unauthorized Request")

@@ -43,11 +43,16 @@ func (g Gate) Reserve(in sched.Inputs, who model.Person, manager bool, request *
 	if len(request.FromHosts) > 0 {
 		command.Access.HostACL = new(true)
 	}
+	for _, queue := range model.Or(model.Guests{}, r.Guests).Queues {
+		if g.State.Queues.Get(queue) == nil {
+			return nil, model.Errorf(model.UnknownQueue, "there is no queue %q", queue)
+		}
+	}
 	if request.Nodes != nil {
 		r.Plots, err = g.wholePlots(request.Nodes)
 		return command, err
 	}
-	if err := g.settleRequest(r, request.Resources, manager); err != nil {
+	if err := g.settleRequest(r, request.Resources, who, manager); err != nil {
 		return nil, err
 	}
 	r.Plots, command.Denied = sched.Confirm(in, r)
@@ -147,6 +152,8 @@ func parseRule(request *api.Reserve) (*rrule.RRule, error) {
 		return nil, model.Errorf(model.BadRule, "a COUNT or an UNTIL is required")
 	case option.Interval > maxOccurrences || option.Freq > rrule.DAILY && len(option.Byhour) > 0 && option.Interval > 1:
 		return nil, model.Errorf(model.BadRule, "INTERVAL is at most %d, and goes with BYHOUR only if FREQ is DAILY or longer", maxOccurrences)
+	case slices.ContainsFunc(option.Byweekday, func(day rrule.Weekday) bool { return max(day.N(), -day.N()) > 4 }):
+		return nil, model.Errorf(model.BadRule, "a day in BYDAY is counted from 1 to 4, or from -1 to -4")
 	case option.Freq > rrule.HOURLY && len(option.Byhour)+len(option.Byweekday) > 0:
 		return nil, model.Errorf(model.BadRule, "BYDAY and BYHOUR need a FREQ of HOURLY or longer")
 	}
@@ -170,8 +177,7 @@ func (g Gate) wholePlots(names []string) (plots []model.Plot, err error) {
 	return plots, nil
 }
 
-// settleRequest holds a user's reservation to the bounds that the server sets on a job.
-func (g Gate) settleRequest(r *model.Reservation, given []model.ResourceText, manager bool) error {
+func (g Gate) settleRequest(r *model.Reservation, given []model.ResourceText, who model.Person, manager bool) error {
 	spec := &model.Spec{}
 	list, err := g.parse(spec, given)
 	if err != nil {
@@ -190,5 +196,33 @@ func (g Gate) settleRequest(r *model.Reservation, given []model.ResourceText, ma
 	if err := g.checkNodeCount(spec); err != nil || manager {
 		return err
 	}
-	return checkBounds(spec, "the server", &g.State.Server.Policy, &model.Policy{})
+	return cmp.Or(g.checkReservedTime(r), g.checkAsJob(spec, who))
+}
+
+func (g Gate) checkReservedTime(r *model.Reservation) error {
+	limit, seconds := model.Or(model.DefaultReservedTime, g.State.Server.ReservedTime), int64(0)
+	for _, other := range append(slices.Collect(g.State.Reservations.Values()), r) {
+		for i := 0; other.Owner == r.Owner && i < len(other.Windows); i++ {
+			seconds += other.Windows[i].Seconds()
+		}
+	}
+	if seconds > limit {
+		return model.Errorf(model.OverLimit, "the reservations of %s would last %s in all, and the server's max_resv_time is %s", r.Owner, resource.FormatDuration(seconds), resource.FormatDuration(limit))
+	}
+	return nil
+}
+
+// checkAsJob keeps a reservation from being a way round the queues: one of them must be open to such a job.
+func (g Gate) checkAsJob(spec *model.Spec, who model.Person) error {
+	refusal := model.Errorf(model.Forbidden, "no queue admits %s@%s", who.User, who.Host)
+	for queue := range g.State.Queues.Values() {
+		if _, refused := queue.Refuses(who); refused || queue.Route || queue.Reserved || !queue.Enabled {
+			continue
+		}
+		if refusal = cmp.Or(checkBounds(spec, "queue "+queue.Name, &model.Policy{Max: queue.Max}, &model.Policy{}),
+			checkBounds(spec, "the server", &g.State.Server.Policy, &queue.Policy)); refusal == nil {
+			break
+		}
+	}
+	return refusal
 }

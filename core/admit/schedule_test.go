@@ -148,7 +148,7 @@ func (s *site) checkLimits() {
 	s.preempting = nil
 }
 
-// checkReservations looks for outsiders on what an open reservation has. Only a suspension can make a job stay so long.
+// checkReservations looks for outsiders on what an open reservation has. Only being suspended again and again can make a job stay so long.
 func (s *site) checkReservations() {
 	for r := range s.state.Reservations.Values() {
 		if !r.Open || r.Request == nil {
@@ -159,7 +159,7 @@ func (s *site) checkReservations() {
 			left := s.state.Nodes.Get(plot.Node).Capacity().Cores - plot.Amounts.Cores
 			for _, job := range s.jobs(model.Active) {
 				for _, share := range job.Shares {
-					if share.Node == plot.Node && job.Spec.Queue != r.ID && job.Pause.Count == 0 {
+					if share.Node == plot.Node && job.Spec.Queue != r.ID && job.State() == model.Running && job.Pause.Count < 2 {
 						left -= share.Amounts.Cores
 					}
 				}
@@ -300,7 +300,9 @@ func (s *site) checkSuggestions() {
 	mustStart := func(changed *state.State, seq int64, suggestion model.Suggestion) {
 		in := s.inputs()
 		in.State = changed
-		if !slices.ContainsFunc(new(sched.Scheduler).Plan(in).Commands, func(c state.Command) bool { return c.Start != nil && c.Start.Job.Seq == seq }) {
+		if !slices.ContainsFunc(new(sched.Scheduler).Plan(in).Commands, func(c state.Command) bool {
+			return c.Start != nil && c.Start.Job.Seq == seq || c.Preempt != nil && c.Preempt.For.Seq == seq
+		}) {
 			s.Fatalf("job %d does not start after: %s", seq, suggestion.Text)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
 	"time"
 
@@ -148,12 +149,28 @@ func (a *adviser) set(v variant, d dial, amount int64) variant {
 		parts := strings.Split(layout.Text, "+")
 		fields := strings.Split(parts[d.part], ":")
 		fields[d.field] = fields[d.field][:strings.IndexByte(fields[d.field], '=')+1] + value.Text
+		if name, _, _ := strings.Cut(fields[d.field], "="); name == resource.Cores {
+			fitRanks(fields, amount)
+		}
 		parts[d.part] = strings.Join(fields, ":")
 		value, layout.Text = layout, strings.Join(parts, "+")
 		value.Text = layout.Text
 	}
 	v.changed = v.changed.With(value)
 	return v
+}
+
+// fitRanks lowers a chunk's threads and ranks to what its cores can run.
+func fitRanks(fields []string, cores int64) {
+	for _, name := range []string{resource.Threads, resource.Ranks} {
+		for i, field := range fields {
+			if text, found := strings.CutPrefix(field, name+"="); found {
+				n, _ := strconv.ParseInt(text, 10, 64)
+				n = max(min(n, cores), 1)
+				fields[i], cores = name+"="+strconv.FormatInt(n, 10), cores/n
+			}
+		}
+	}
 }
 
 // turn lowers one dial as little as it can.
@@ -168,7 +185,7 @@ func (a *adviser) turn(v variant, d dial) (variant, bool) {
 	}
 	most := int64(1+sort.Search(int((d.amount-1)/step)-1, func(i int) bool { return !lowEnough(i + 2) })) * step
 	for _, amount := range []int64{d.rounded(most), most} {
-		if lowered := a.set(v, d, amount); amount < d.amount && a.starts(lowered) {
+		if lowered := a.set(v, d, amount); amount < d.amount && d.worthwhile(amount) && a.starts(lowered) {
 			// Naming a walltime at all is the mildest change there is.
 			if d.amount <= anyWalltime || d.kind != resource.Duration {
 				lowered.cost += 1 - float64(amount)/float64(d.amount)
@@ -177,6 +194,11 @@ func (a *adviser) turn(v variant, d dial) (variant, bool) {
 		}
 	}
 	return v, false
+}
+
+// worthwhile is false of a walltime that would have run out before anyone had typed it.
+func (d dial) worthwhile(amount int64) bool {
+	return d.kind != resource.Duration || amount >= min(60, d.amount/2)
 }
 
 // rounded also leaves a walltime some slack, because the gap shrinks while its owner types.
@@ -243,11 +265,35 @@ func (a *adviser) alternatives(same variant) (variants []variant) {
 		}
 	}
 	for _, value := range a.ticket.spec.Given {
+		for _, plainer := range a.withoutWishes(value) {
+			variants = append(variants, variant{queue: same.queue, changed: resource.List{plainer}, cost: dropCost})
+		}
 		if !resource.Shapes(value.Name) && (resource.Locates(value.Name) || !resource.Builtin(value.Name)) {
 			variants = append(variants, variant{queue: same.queue, drop: value.Name, cost: dropCost})
 		}
 	}
 	return variants
+}
+
+// withoutWishes gives a layout less each of its properties, host names and compared resources in turn.
+func (a *adviser) withoutWishes(layout resource.Value) (layouts []resource.Value) {
+	if layout.Name != resource.Nodes && layout.Name != resource.Select {
+		return nil
+	}
+	parts := strings.Split(layout.Text, "+")
+	for i, part := range parts[:min(len(parts), maxDials)] {
+		fields := strings.Split(part, ":")
+		for j, field := range fields {
+			name, _, named := strings.Cut(field, "=")
+			if _, notCount := strconv.Atoi(field); notCount == nil || named && (name == "ppn" || a.State.Catalog.Definition(name).Type.Numeric()) {
+				continue
+			}
+			changed := slices.Clone(parts)
+			changed[i] = cmp.Or(strings.Join(slices.Delete(slices.Clone(fields), j, j+1), ":"), "1")
+			layouts = append(layouts, resource.Value{Name: layout.Name, Type: layout.Type, Text: strings.Join(changed, "+")})
+		}
+	}
+	return layouts
 }
 
 func (a *adviser) word(v variant) model.Suggestion {

@@ -190,7 +190,7 @@ func (l *Ledger) Lend(run model.RunID, node string) {
 func (l *Ledger) Resume(run model.RunID) bool {
 	a := *l.Allocation(run)
 	for index := range a.Lent.All() {
-		if l.Node(a.Shares[index].Node).blocks(a.holding(index)) {
+		if slices.ContainsFunc(l.Node(a.Shares[index].Node).Holdings, func(h Holding) bool { return h.Blocks(a.holding(index)) }) {
 			return false
 		}
 	}

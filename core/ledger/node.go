@@ -91,11 +91,9 @@ func (u NodeUse) FreeGPUs(capacity resource.Bundle) resource.Set {
 	return resource.Range(0, int(capacity.GPUs)-1).Minus(u.GPUs)
 }
 
-// blocks tells whether another run has what a lent holding needs back.
-func (u NodeUse) blocks(lent Holding) bool {
-	return slices.ContainsFunc(u.Holdings, func(h Holding) bool {
-		return !h.Lent && (h.Exclusive || lent.Exclusive || len(h.Share.Slots.Intersect(lent.Share.Slots)) > 0)
-	})
+// Blocks tells whether a holding has what a lent one needs back.
+func (h Holding) Blocks(lent Holding) bool {
+	return !h.Lent && (h.Exclusive || lent.Exclusive || len(h.Share.Slots.Intersect(lent.Share.Slots)) > 0)
 }
 
 // NodeCounts is how many nodes have batch jobs, and how many have any job.

@@ -8,6 +8,9 @@ import (
 	"purser/core/resource"
 )
 
+// Endless is the seconds that a reservation lasts if it is given no end.
+const Endless = 200 * 365 * 86400
+
 // Window is the time from Start up to, but not including, End.
 type Window struct {
 	Start Time `json:"start"`

@@ -72,7 +72,9 @@ type Server struct {
 	InteractiveNodes *int64   `json:"interactive_nodes,omitempty"`
 	MaxArraySize     *int64   `json:"max_array_size,omitempty"`
 
-	Reservations *bool  `json:"resv_enable,omitempty"`
+	Reservations *bool `json:"resv_enable,omitempty"`
+	// ReservedTime bounds the seconds that one user's reservations last together.
+	ReservedTime *int64 `json:"max_resv_time,omitempty"`
 	Reservers    Access `json:"resv_access,omitzero"`
 }
 
@@ -82,6 +84,7 @@ const (
 	DefaultKillDelay       int64 = 2
 	DefaultNodeFailRequeue int64 = 300
 	DefaultHistoryDuration int64 = 365 * 86400
+	DefaultReservedTime    int64 = 7 * 86400
 	DefaultHalfLife        int64 = 7 * 86400
 )
 

@@ -27,6 +27,7 @@ func ServerTable() Table[ServerStatus] {
 			optionalToggle("query_other_jobs", func(s *S) **bool { return &s.QueryOtherJobs }),
 		}, policyRows(func(s *S) *Policy { return &s.Policy }), accessRows("acl_resv_", func(s *S) *Access { return &s.Reservers }), []attribute[S]{
 			optionalToggle("resv_enable", func(s *S) **bool { return &s.Reservations }),
+			optional("max_resv_time", func(s *S) **int64 { return &s.ReservedTime }, resource.FormatDuration, resource.ParseDuration),
 			list("submit_hosts", func(s *S) *[]string { return &s.SubmitHosts }, anyItem),
 			optionalToggle("allow_node_submit", func(s *S) **bool { return &s.AllowNodeSubmit }),
 			optionalToggle("refuse_unrunnable", func(s *S) **bool { return &s.RefuseUnrunnable }),

@@ -11,6 +11,8 @@ import (
 // lastStart keeps a chain of jobs with no walltime from running off the end of time.
 const lastStart = 4096 * horizon
 
+const maxGaps = 128
+
 // booking is a start, now or later.
 type booking struct {
 	job        model.JobID
@@ -67,21 +69,35 @@ func (c *cluster) moments(q *query) (ends, starts []model.Time) {
 			tracks = append(tracks, &c.nodes[i].track)
 		}
 	}
+	add := func(w model.Window) {
+		if w.End > q.Start && w.End <= lastStart {
+			ends = append(ends, w.End)
+		}
+		if w.Start > q.Start {
+			starts = append(starts, w.Start)
+		}
+	}
+	reservations := map[*model.Reservation]bool{}
 	for _, t := range tracks {
-		for claim := range t.claims() {
-			if claim.End > c.Now && claim.End <= lastStart && q.heeds(claim) {
-				ends = append(ends, claim.End)
+		for claim := range t.claims(model.Window{}) {
+			if q.heeds(claim) {
+				add(claim.Window)
 			}
-			if claim.Start > c.Now && q.heeds(claim) {
-				starts = append(starts, claim.Start)
-			}
+		}
+		for i := range t.series {
+			reservations[t.series[i].reservation] = q.heeds(&t.series[i].claim)
+		}
+	}
+	for r, heeded := range reservations {
+		for i := 0; heeded && i < len(r.Windows); i++ {
+			add(r.Windows[i])
 		}
 	}
 	if c.leader != nil {
 		ends = append(ends, c.leader.start)
 	}
 	if r := c.within; r != nil && !r.Over() {
-		ends = append(ends, max(r.Windows[0].Start, c.soon()))
+		ends = append(ends, max(r.Windows[0].Start, q.Start+1))
 		ends = slices.DeleteFunc(ends, func(end model.Time) bool { return end >= r.Windows[0].End })
 	}
 	slices.Sort(ends)
@@ -99,7 +115,12 @@ func (c *cluster) earliest(q *query, promise booking) (*query, []state.Placement
 		return placements
 	}
 	ends, starts := c.moments(q)
-	for len(ends) > 0 {
+	for gaps := 0; len(ends) > 0; gaps++ {
+		// A job that fits none of the nearest gaps of a standing reservation is planned after the last, until they come nearer.
+		if gaps == maxGaps {
+			last, _ := slices.BinarySearch(ends, starts[len(starts)-1])
+			ends = ends[min(last, len(ends)-1):]
+		}
 		passed := func(i int) int {
 			n, _ := slices.BinarySearch(starts, c.move(q, ends[i]).End)
 			return n

@@ -106,8 +106,7 @@ func (c *cluster) addUse(n *node, use ledger.NodeUse) {
 		whole := n.Capacity()
 		n.taken, n.load = whole.Plus(use.Free(whole), -1), func() []claim { return c.nodeClaims(use, c.within) }
 		if c.within != nil {
-			// A reservation has what its own jobs leave, unless another job has stayed too long.
-			n.taken = c.usedBy(c.within, use).Max(n.taken.Plus(whole.Plus(n.capacity, -1), -1))
+			n.taken, n.held = c.intrusion(n.holders(), whole.Plus(n.capacity, -1))
 		}
 	}
 	if n.away == "" {
@@ -116,6 +115,19 @@ func (c *cluster) addUse(n *node, use ledger.NodeUse) {
 			c.batchRoom++
 		}
 	}
+}
+
+// intrusion counts against a reservation its own jobs, and what the others hold beyond the rest
+// of the node: what it has not reserved, or what they should have given back by now.
+func (c *cluster) intrusion(claims []claim, rest resource.Bundle) (taken resource.Bundle, _ []claim) {
+	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(b.End, a.End) })
+	for i, held := range claims {
+		if held.spec == nil || held.spec.Queue != c.within.ID {
+			claims[i].amounts, rest = resource.Bundle{}.Max(held.amounts.Plus(rest, -1)), resource.Bundle{}.Max(rest.Plus(held.amounts, -1))
+		}
+		taken = taken.Plus(claims[i].amounts, 1)
+	}
+	return taken, claims
 }
 
 func (n *node) read(measured map[string]config.Basis, telemetry func(string) *model.Telemetry) {
@@ -160,28 +172,29 @@ func (c *cluster) usedBy(r *model.Reservation, use ledger.NodeUse) (used resourc
 	return used
 }
 
-// reservationClaims leaves out of an open window what the reservation's jobs already have on the books.
-func reservationClaims(r *model.Reservation, amounts, used resource.Bundle) []claim {
-	claims := make([]claim, len(r.Windows))
-	for i, window := range r.Windows {
-		claims[i] = claim{Window: window, amounts: amounts, reservation: r, exclusive: r.Request == nil || r.Request.Exclusive}
-	}
-	if r.Open {
-		claims[0].amounts = resource.Bundle{}.Max(amounts.Plus(used, -1))
-	}
-	return claims
-}
-
-// addReservations lets only those of named nodes reach into another reservation.
+// addReservations lets one of named nodes reach into another reservation. The others
+// count there only for what that has not reserved, and so may not take from them.
 func (c *cluster) addReservations() {
+	own := map[string]resource.Bundle{}
+	for _, plot := range model.Or(model.Reservation{}, c.within).Plots {
+		own[plot.Node] = plot.Amounts
+	}
 	for r := range c.State.Reservations.Values() {
-		if c.within != nil && (r.Request != nil || c.within.Request == nil) {
+		if r == c.within || c.within != nil && c.within.Request == nil {
 			continue
 		}
 		for _, plot := range r.Plots {
-			if n := c.node(plot.Node); n != nil {
-				n.planned = append(n.planned, reservationClaims(r, plot.Amounts, c.usedBy(r, c.State.Ledger.Node(n.Name)))...)
+			n := c.node(plot.Node)
+			if n == nil {
+				continue
 			}
+			s := seriesOf(r, plot.Amounts, c.usedBy(r, c.State.Ledger.Node(n.Name)))
+			if s.passive = c.within != nil && r.Request != nil; s.passive {
+				for name := range own[plot.Node].All() {
+					s.amounts = s.amounts.With(name, 0)
+				}
+			}
+			n.series = append(n.series, s)
 		}
 	}
 }
@@ -249,8 +262,8 @@ func (n *node) offer(q *query) offer {
 func (o *offer) survey(q *query) (taken resource.Bundle) {
 	request := &q.spec.Request
 	alone, private := request.Exclusive || o.sharing == model.SingleJob, request.SingleUser || o.sharing == model.SingleUser
-	if alone || private || o.guarded || len(o.planned) > 0 {
-		for c := range o.claims() {
+	if alone || private || o.guarded || len(o.planned)+len(o.series) > 0 {
+		for c := range o.claims(q.Window) {
 			if r := c.reservation; r != nil && r.Guests != nil && c.Overlaps(q.Window) && !q.heeds(c) {
 				o.invited = true
 			}

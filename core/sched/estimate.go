@@ -46,7 +46,9 @@ func (e *Explainer) forecast(id model.JobID, lane string) (b booking, booked boo
 }
 
 func (e *Explainer) estimate(job *model.Job) model.Estimate {
-	if own := e.ownObstacles(job); len(own) > 0 {
+	own := e.ownObstacles(job)
+	deferred := len(own) == 1 && own[0].kind == model.OnTime
+	if len(own) > 0 && !deferred {
 		return model.Estimate{Unknown: own[0].words()}
 	}
 	c, q := e.ask(job)
@@ -55,14 +57,20 @@ func (e *Explainer) estimate(job *model.Job) model.Estimate {
 		return model.Estimate{Unknown: "it cannot run on this cluster as it is"}
 	case outlook == needsNodesBack:
 		return model.Estimate{Unknown: "it needs nodes that are down or offline"}
-	case c.within != nil && !c.within.Open && !c.within.Over():
-		return model.Estimate{Unknown: fmt.Sprintf("not before %s, when reservation %s begins", c.within.Windows[0].Start, c.within.ID)}
-	case !e.State.Queues.Get(job.Spec.Queue).Started:
+	case !e.opens(job.Spec.Queue):
 		return model.Estimate{Unknown: "queue " + job.Spec.Queue + " is stopped"}
 	}
-	b, booked := e.forecast(q.job, e.lane(job))
+	var b booking
+	var booked bool
+	if deferred {
+		b, booked = e.after(c, c.move(q, max(job.WaitUntil, c.soon())))
+	} else {
+		b, booked = e.forecast(q.job, e.lane(job))
+	}
 	switch {
-	case !booked && e.unplaced[e.lane(job)]:
+	case booked && known(b.start) && b.start > e.Now.Plus(model.Endless/2):
+		return model.Estimate{Unknown: "a reservation that has no end is in its way"}
+	case !booked && (deferred || e.unplaced[e.lane(job)]):
 		return model.Estimate{Unknown: "the end of no job or reservation makes room for it"}
 	case !booked:
 		return model.Estimate{Unknown: fmt.Sprintf("more than %d jobs are ahead of it", e.forecastDepth())}
@@ -70,6 +78,24 @@ func (e *Explainer) estimate(job *model.Job) model.Estimate {
 		return model.Estimate{Unknown: c.blame(q, b), Reserved: b.turn < e.lastTurn}
 	}
 	return model.Estimate{Start: b.start, Plots: c.plots(&job.Spec.Request, b.placements), Reserved: b.turn < e.lastTurn}
+}
+
+// opens is true of a queue that is started, or will be with its reservation.
+func (e *Explainer) opens(queue string) bool {
+	r := e.State.ReservationOf(queue)
+	return e.State.Queues.Get(queue).Started || r != nil && !r.Over()
+}
+
+// after finds a start for a job that is not yet in the line, beside the places that are kept.
+func (e *Explainer) after(c *cluster, q *query) (b booking, found bool) {
+	placements, _ := c.fit(q, nil)
+	if placements == nil {
+		q, placements = c.earliest(q, booking{})
+	}
+	if placements == nil {
+		return b, false
+	}
+	return booking{start: q.Start, placements: placements, turn: e.lastTurn}, true
 }
 
 // blame names a job whose unknown end a booking waits for.
@@ -80,7 +106,7 @@ func (c *cluster) blame(q *query, b booking) string {
 	}
 	var culprit *claim
 	for _, t := range tracks {
-		for other := range t.claims() {
+		for other := range t.claims(model.Window{}) {
 			if other.spec != nil && other.turn < b.turn && !known(other.End) && other.End <= b.start && (culprit == nil || other.turn < culprit.turn) {
 				culprit = other
 			}

@@ -41,13 +41,14 @@ func Supposing(in Inputs, job *model.Job, counsel *Counsel) *Explainer {
 	return e
 }
 
-// Starts tells whether the scheduler would start a job, or an array's next member, now.
+// Starts tells whether the scheduler would start a job, or an array's next member, now or as soon as others have made way.
 func (e *Explainer) Starts(job *model.Job) bool {
 	if len(e.ownObstacles(job)) > 0 {
 		return false
 	}
 	e.walk()
-	return e.bookings[subject(job)].start == e.Now
+	b := e.bookings[subject(job)]
+	return b.start == e.Now || b.preempting
 }
 
 // walk makes the pass, and lines up the jobs that it passed over for the forecast.
@@ -63,6 +64,16 @@ func (e *Explainer) walk() {
 	e.turn++
 	e.lastTurn, e.line = e.turn, e.passedOver
 	heap.Init(&e.line)
+	for first := range e.State.Shapes() {
+		if queue := first.Spec.Queue; !e.State.Queues.Get(queue).Started && e.opens(queue) {
+			for job := range e.lanes(first) {
+				e.join(job)
+			}
+		}
+	}
+	if e.trial != nil && !e.State.Queues.Get(e.trial.Spec.Queue).Started && e.opens(e.trial.Spec.Queue) {
+		e.join(e.trial)
+	}
 }
 
 // subject is the job itself, or the member of an array that would start next.
@@ -132,6 +143,9 @@ func (e *Explainer) ask(job *model.Job) (*cluster, *query) {
 
 // outlook is set for a job that no other job's end can help.
 func (e *Explainer) outlook(spec *model.Spec) *obstacle {
+	if quota, beyond := e.beyondLimit(spec); beyond {
+		return new(because(model.NeverFits, "it asks for %s by itself, and the %s of %s is %s for %s", quota.Format(quota.Of(spec.Asked())), quota.Name(), quota.Scope.Owner(), quota.Most.Text, quota.Party))
+	}
 	switch e.prospect(spec) {
 	case hopeless:
 		return &obstacle{kind: model.NeverFits, words: e.cluster(spec.Queue, whenWhole).impossible(spec).words}
@@ -141,7 +155,10 @@ func (e *Explainer) outlook(spec *model.Spec) *obstacle {
 	return nil
 }
 
-var aboutToStart = model.Reason{Kind: model.AboutToStart, Text: "it fits, and starts unless a job ahead of it takes the room"}
+var (
+	aboutToStart = model.Reason{Kind: model.AboutToStart, Text: "it fits, and starts unless a job ahead of it takes the room"}
+	makingWay    = model.Reason{Kind: model.AboutToStart, Text: "it starts as soon as other jobs have made way"}
+)
 
 // Explain gives the first obstacle. It is nil for a job that has nothing left to start.
 func (e *Explainer) Explain(job *model.Job) *model.Reason {
@@ -160,7 +177,7 @@ func (e *Explainer) Explain(job *model.Job) *model.Reason {
 	if _, known := e.reasons[key]; !known {
 		e.reasons[key] = aboutToStart
 		if _, o := c.fit(q, nil); e.bookings[q.job].preempting {
-			e.reasons[key] = model.Reason{Kind: model.AboutToStart, Text: "it starts as soon as other jobs have made way"}
+			e.reasons[key] = makingWay
 		} else if o != nil && o.kind != model.Paused && e.prospect(job.Spec) != hopeful {
 			e.reasons[key] = e.outlook(job.Spec).reason()
 		} else if o != nil {
@@ -179,6 +196,9 @@ func (e *Explainer) Why(job *model.Job) model.Explanation {
 	obstacles := e.ownObstacles(job)
 	if !e.State.Queues.Get(job.Spec.Queue).Route {
 		c, q := e.ask(job)
+		if e.bookings[q.job].preempting {
+			return model.Explanation{Obstacles: []model.Reason{makingWay}, Standing: *e.Standing(job)}
+		}
 		var met []obstacle
 		c.judge(q, nil, func(o obstacle) bool {
 			met = append(met, o)
@@ -212,15 +232,33 @@ func (e *Explainer) tell(c *cluster, q *query, met []obstacle, why *model.Explan
 				continue
 			}
 		}
-		if outlook == nil || o.words() != outlook.words() {
+		if _, beyond := e.beyondLimit(q.spec); outlook == nil || o.words() != outlook.words() && (!beyond || o.kind != model.AtLimit) {
 			obstacles = append(obstacles, c.refine(q, o))
 		}
+	}
+	if outlook == nil && len(met) > 0 {
+		obstacles = append(obstacles, e.despitePreemption(c, q)...)
 	}
 	if quota, over := e.demoted(q); over && len(met) > 0 {
 		obstacles = append(obstacles, because(model.AtLimit, "%s would pass %s = %s of %s, so all other jobs come first",
 			quota.Party, quota.Name(), quota.Most.Text, quota.Scope.Owner()))
 	}
 	return obstacles
+}
+
+// despitePreemption says what a job that may preempt would still lack.
+func (e *Explainer) despitePreemption(c *cluster, q *query) []obstacle {
+	if len(e.Policy.PreemptOrder) == 0 || !e.mayOutrank(q) || c.within != nil {
+		return nil
+	}
+	h := hunt{cluster: c, q: c.move(q, c.soon()), prey: e.prey(q)}
+	if _, h.q.evicted = h.methods(); len(h.q.evicted) == 0 {
+		return []obstacle{because(model.NoRoom, "it may preempt none of the running jobs")}
+	}
+	if _, o := c.fit(h.q, nil); o != nil {
+		return []obstacle{because(model.NoRoom, "preempting would not be enough (suspending frees only cores): %s", o.words())}
+	}
+	return nil
 }
 
 // demoted finds the soft limit that sends a job to the back.
@@ -233,7 +271,7 @@ func (e *Explainer) demoted(q *query) (state.Quota, bool) {
 func (e *Explainer) ahead(job *model.Job) (n int) {
 	own := e.rank(job)
 	for first := range e.State.Shapes() {
-		if queue := e.State.Queues.Get(first.Spec.Queue); queue.Route || !queue.Started || e.prospects[first.Spec.Form] != hopeful {
+		if queue := e.State.Queues.Get(first.Spec.Queue); queue.Route || !queue.Started || e.dormant[first.Spec.Shape] {
 			continue
 		}
 		for other := range e.lanes(first) {

@@ -20,11 +20,31 @@ func (in *Inputs) runEnd(job *model.Job, status ledger.Status, inside bool) mode
 	} else if status != ledger.Active {
 		end = horizon
 	}
+	if status == ledger.Resuming && job.Spec.Walltime() > 0 {
+		end = min(in.resumeAt(job).Plus(job.Spec.Walltime()-job.Elapsed(in.Now)), horizon)
+	}
 	// What a job gives back early stays with its reservation.
 	if r := in.State.ReservationOf(job.Spec.Queue); r != nil && r.Open && (!inside || end > r.Windows[0].End) {
 		end = r.Windows[0].End
 	}
 	return max(end, in.soon())
+}
+
+// resumeAt is when the jobs that have a resuming one's cores should have ended.
+func (in *Inputs) resumeAt(job *model.Job) model.Time {
+	at := in.Now
+	for _, share := range job.Shares {
+		use := in.State.Ledger.Node(share.Node)
+		own, _ := use.Find(job.Run())
+		for _, h := range use.Holdings {
+			if other := in.State.Jobs.Get(h.Run.Job); h.Run != own.Run && h.Blocks(own) && h.Status == ledger.Active {
+				at = max(at, endOf(other.Started+other.Pause.Before, other.Spec.Walltime()))
+			} else if h.Run != own.Run && h.Blocks(own) && h.Status != ledger.Releasing {
+				return horizon
+			}
+		}
+	}
+	return at
 }
 
 // runClaims splits what a run has into the cores, which a suspension frees, and the rest.
@@ -42,22 +62,24 @@ func (in *Inputs) runClaims(run model.RunID, status ledger.Status, amounts resou
 	return cores, rest
 }
 
-// nodeClaims lists what runs hold of a node. Within a reservation, other jobs count only for sharing.
+// nodeClaims lists what runs hold of a node. within is the reservation from which it is seen, if any.
 func (in *Inputs) nodeClaims(use ledger.NodeUse, within *model.Reservation) (claims []claim) {
-	counted := use.Slots
+	counted, resumedEnd := use.Slots, in.soon()
+	for _, h := range use.Holdings {
+		if h.Status == ledger.Resuming {
+			resumedEnd = max(resumedEnd, in.runEnd(in.State.Jobs.Get(h.Run.Job), h.Status, within != nil))
+		}
+	}
 	for _, h := range use.Holdings {
 		cores, rest := in.runClaims(h.Run, h.Status, h.Share.Amounts, within != nil)
 		cores.exclusive = h.Exclusive
 		// Slots that a resuming job wants back will not be free when their borrower ends.
-		contested := claim{Window: model.Window{End: horizon}, passive: true}
+		contested := claim{Window: model.Window{End: resumedEnd}, passive: true}
 		if h.Lent {
 			cores.amounts.Cores = int64(h.Share.Slots.Minus(counted).Len())
 		} else if len(use.Claimed) > 0 {
 			contested.amounts.Cores = int64(h.Share.Slots.Intersect(use.Claimed).Len())
 			cores.amounts.Cores -= contested.amounts.Cores
-		}
-		if within != nil && cores.spec.Queue != within.ID {
-			cores.amounts, rest.amounts, contested.amounts = resource.Bundle{}, resource.Bundle{}, resource.Bundle{}
 		}
 		if claims = append(claims, rest); !h.Lent || h.Status == ledger.Resuming {
 			claims, counted = append(claims, cores), counted.Union(h.Share.Slots)

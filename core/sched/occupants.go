@@ -39,6 +39,8 @@ func (c *cluster) occupant(of *claim) model.Occupant {
 		o.Until = of.End
 	}
 	switch {
+	case of.reservation != nil && of.End > c.Now.Plus(model.Endless/2):
+		o.Until, o.Text = 0, "has no end, from "+of.Start.String()
 	case of.reservation != nil:
 		o.Text = fmt.Sprintf("lasts from %s to %s", of.Start, of.End)
 	case of.Start == c.soon():
@@ -59,9 +61,12 @@ func (c *cluster) occupant(of *claim) model.Occupant {
 // occupants lists who has, or is promised, what some obstacles are about. Those that are yet to begin come first.
 func (c *cluster) occupants(q *query, obstacles []obstacle) (occupants []model.Occupant) {
 	var claims []*claim
-	nodes := map[string][]string{}
+	nodes, span := map[string][]string{}, q.Window
+	for _, repeat := range q.repeats {
+		span.End = repeat.End
+	}
 	gather := func(t *track, node string, counts func(*claim) bool) {
-		for claim := range t.claims() {
+		for claim := range t.claims(span) {
 			if claim.spec == nil && claim.reservation == nil || !counts(claim) || !slices.ContainsFunc(slices.Collect(q.windows()), func(w *query) bool { return w.meets(claim) }) {
 				continue
 			}

@@ -24,7 +24,9 @@ type pass struct {
 	line     line
 	clusters map[clusterKey]*cluster
 	tree     *shareTree
-	joined   []*model.Spec
+	// joined is the shapes in the line, and dormant those of them that cannot start until the cluster changes.
+	joined  []string
+	dormant map[string]bool
 	// earlier has the prospects of the last pass, if they still hold.
 	earlier, prospects map[string]prospect
 
@@ -45,7 +47,7 @@ type pass struct {
 func newPass(in Inputs) *pass {
 	return &pass{pools: &pools{Inputs: &in, tracks: map[state.Scope]*track{}}, plan: Plan{Promises: Promises{}}, turn: 1,
 		clusters: map[clusterKey]*cluster{}, prospects: map[string]prospect{}, bookings: map[model.JobID]booking{},
-		promised: map[string]int{}, turns: map[string]int{}, evicted: eviction{}}
+		promised: map[string]int{}, turns: map[string]int{}, evicted: eviction{}, dormant: map[string]bool{}}
 }
 
 // view is a way to look at the nodes.
@@ -82,14 +84,14 @@ func (p *pass) run(shapes []string) {
 	for _, shape := range shapes {
 		if job := p.State.FirstOfShape(shape); job != nil && p.State.Server.Scheduling {
 			if queue := p.State.Queues.Get(job.Spec.Queue); queue.Started && !queue.Route {
-				p.joined = append(p.joined, job.Spec)
+				p.joined = append(p.joined, shape)
 				for job := range p.lanes(job) {
 					p.join(job)
 				}
 			}
 		}
 	}
-	if p.trial != nil {
+	if p.trial != nil && p.State.Queues.Get(p.trial.Spec.Queue).Started {
 		p.join(p.trial)
 	}
 	for ; len(p.line) > 0; p.turn++ {
@@ -131,6 +133,7 @@ func (p *pass) consider(e *entry) (decided bool) {
 		}
 	}
 	if p.prospect(q.spec) != hopeful {
+		p.dormant[q.spec.Shape] = true
 		return true
 	}
 	p.review(e.job)
@@ -208,7 +211,20 @@ const (
 	hopeless
 )
 
+// beyondLimit finds a hard limit that a job passes by itself.
+func (p *pass) beyondLimit(spec *model.Spec) (state.Quota, bool) {
+	for _, quota := range p.quotas(spec, false) {
+		if quota.Exceeded(model.Tally{}, spec.Asked()) {
+			return quota, true
+		}
+	}
+	return state.Quota{}, false
+}
+
 func (p *pass) prospect(spec *model.Spec) prospect {
+	if _, beyond := p.beyondLimit(spec); beyond {
+		return hopeless
+	}
 	outlook, judged := p.prospects[spec.Form]
 	if !judged {
 		outlook, judged = p.earlier[spec.Form]

@@ -45,7 +45,7 @@ func (p *pools) pool(queue string) *track {
 		t.taken, t.load = p.State.Taken(queue), func() []claim { return p.poolClaims(queue) }
 		for r := range p.State.Reservations.Values() {
 			if queue == "" && r.Request != nil {
-				t.planned = append(t.planned, reservationClaims(r, r.Total(), p.State.Taken(r.ID))...)
+				t.series = append(t.series, seriesOf(r, r.Total(), p.State.Taken(r.ID)))
 			}
 		}
 	})

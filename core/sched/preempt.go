@@ -134,10 +134,9 @@ func (h *hunt) try(victims eviction) []state.Placement {
 	return placements
 }
 
-// choose uses the first method that each job allows. Only if that frees too
-// little does it end jobs, and then only those that it must.
-func (h *hunt) choose() eviction {
-	gentle, firm := eviction{}, eviction{}
+// methods gives the first method that each job allows, and the first that frees all that it has, if there is one.
+func (h *hunt) methods() (gentle, firm eviction) {
+	gentle, firm = eviction{}, eviction{}
 	for _, r := range h.prey {
 		for _, method := range slices.Backward(h.Policy.PreemptOrder) {
 			if !h.suits(method, r) {
@@ -148,6 +147,12 @@ func (h *hunt) choose() eviction {
 			}
 		}
 	}
+	return gentle, firm
+}
+
+// choose ends jobs only if gentler ways free too little, and then only those that it must.
+func (h *hunt) choose() eviction {
+	gentle, firm := h.methods()
 	if victims := h.fewest(gentle); victims != nil || maps.Equal(gentle, firm) {
 		return victims
 	}
@@ -167,7 +172,21 @@ func (h *hunt) suits(method model.Preemption, r runner) bool {
 	private := h.q.spec.Request.SingleUser || r.Spec.Request.SingleUser || slices.ContainsFunc(r.Shares, func(share model.Share) bool {
 		return h.node(share.Node).sharing == model.SingleUser
 	})
-	return method.Suits(r.Spec) && (method != model.BySuspending || !private || r.Spec.Owner == h.q.spec.Owner)
+	return method.Suits(r.Spec) && (method != model.BySuspending || (!private || r.Spec.Owner == h.q.spec.Owner) && !h.pushesIntoReservation(r))
+}
+
+// pushesIntoReservation is true of a job that would last into one if it stood still for the other's walltime.
+func (h *hunt) pushesIntoReservation(r runner) bool {
+	end := h.runEnd(r.Job, h.State.Ledger.Allocation(r.Run()).Status, false)
+	delayed := &query{spec: r.Spec, turn: 1, Window: model.Window{Start: end, End: end + h.q.End - h.Now}}
+	for _, share := range r.Shares {
+		for c := range h.node(share.Node).future(delayed.Window) {
+			if c.reservation != nil && c.Start >= end && delayed.meets(c) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // fewest finds a good set quickly, and then looks for a smaller one for as long as the budget lasts.

@@ -92,6 +92,8 @@ func Degraded(s *state.State, r *model.Reservation, up func(string) bool) string
 		switch n := s.Nodes.Get(plot.Node); {
 		case n == nil:
 			problem = "deleted"
+		case !n.Capacity().Max(plot.Amounts).Equal(n.Capacity()):
+			problem = "smaller than it was"
 		case n.Offline:
 			problem = "offline"
 		case !up(n.Name):
@@ -134,7 +136,7 @@ func (e *Explainer) Openings(spec *model.Spec) []model.Opening {
 		if _, why := c.bar(n, q); why != "" || c.leader != nil && c.leader.turn < q.turn {
 			continue
 		}
-		for _, claim := range n.planned {
+		for claim := range n.future(model.Window{Start: c.Now, End: forever}) {
 			if claim.Start > c.Now {
 				ends = append(ends, claim.Start)
 			}

@@ -79,11 +79,6 @@ func (sc *Scheduler) Plan(in Inputs) Plan {
 	slices.Sort(shapes)
 	p.earlier = sc.prospects
 	p.run(slices.Compact(shapes))
-	sc.prospects, sc.awake, sc.seen = p.prospects, nil, seen
-	for _, spec := range p.joined {
-		if p.prospects[spec.Form] == hopeful {
-			sc.awake = append(sc.awake, spec.Shape)
-		}
-	}
+	sc.prospects, sc.seen, sc.awake = p.prospects, seen, slices.DeleteFunc(p.joined, func(shape string) bool { return p.dormant[shape] })
 	return p.plan
 }

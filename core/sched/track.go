@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sort"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -116,6 +117,37 @@ type track struct {
 	held  []claim
 	// planned claims come on top of the books.
 	planned []claim
+	series  []series
+}
+
+// series is a reservation's claims, which are made only for the windows that a query meets.
+type series struct {
+	claim
+	// used is what the reservation's jobs already have on the books, of a window that is open.
+	used resource.Bundle
+}
+
+func seriesOf(r *model.Reservation, amounts, used resource.Bundle) series {
+	return series{claim{amounts: amounts, reservation: r, exclusive: r.Request == nil || r.Request.Exclusive}, used}
+}
+
+// during counts all that follow the first few windows as one, which errs on the side of the reservation.
+func (s *series) during(w model.Window, yield func(*claim) bool) bool {
+	const most = 32
+	windows := s.reservation.Windows
+	first := sort.Search(len(windows), func(i int) bool { return windows[i].End > w.Start })
+	for i := first; i < min(len(windows), first+most) && windows[i].Start < w.End; i++ {
+		c := s.claim
+		if c.Window = windows[i]; i == first+most-1 {
+			c.End = windows[len(windows)-1].End
+		} else if i == 0 && s.reservation.Open {
+			c.amounts = resource.Bundle{}.Max(c.amounts.Plus(s.used, -1))
+		}
+		if !yield(&c) {
+			return false
+		}
+	}
+	return true
 }
 
 func (t *track) holders() []claim {
@@ -125,15 +157,30 @@ func (t *track) holders() []claim {
 	return t.held
 }
 
-func (t *track) claims() iter.Seq[*claim] {
+// future is the planned claims, and those of reservations during a window.
+func (t *track) future(w model.Window) iter.Seq[*claim] {
 	return func(yield func(*claim) bool) {
-		for _, claims := range [...][]claim{t.holders(), t.planned} {
-			for i := range claims {
-				if !yield(&claims[i]) {
-					return
-				}
+		for i := range t.planned {
+			if !yield(&t.planned[i]) {
+				return
 			}
 		}
+		for i := 0; i < len(t.series) && t.series[i].during(w, yield); {
+			i++
+		}
+	}
+}
+
+// claims is future with the holders.
+func (t *track) claims(w model.Window) iter.Seq[*claim] {
+	return func(yield func(*claim) bool) {
+		held := t.holders()
+		for i := range held {
+			if !yield(&held[i]) {
+				return
+			}
+		}
+		t.future(w)(yield)
 	}
 }
 
@@ -146,8 +193,8 @@ func (t *track) peak(q *query) resource.Bundle {
 	}
 	var edges []edge
 	level := t.taken
-	for i := range t.planned {
-		if c := &t.planned[i]; !q.meets(c) {
+	for c := range t.future(q.Window) {
+		if !q.meets(c) {
 			continue
 		} else if c.Start <= q.Start {
 			level = level.Plus(c.amounts, 1)
@@ -167,7 +214,7 @@ func (t *track) peak(q *query) resource.Bundle {
 	if len(edges) == 0 {
 		return level
 	}
-	for c := range t.claims() {
+	for c := range t.claims(q.Window) {
 		if c.End < q.End && q.meets(c) {
 			edges = append(edges, edge{c.End, -1, c})
 		}

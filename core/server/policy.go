@@ -57,12 +57,15 @@ func (s *server) openings(who caller, ask *api.Openings) (api.Opened, error) {
 	return api.Opened{User: spec.Owner, Group: spec.Group, Nodes: sched.NewExplainer(s.inputs(view)).Openings(spec)}, err
 }
 
-// fairShare shows other users only to those who may see their jobs.
+// fairShare shows the branches that do not lead to the caller only to those who may see others' jobs.
 func (s *server) fairShare(who caller) (model.FairShare, error) {
 	view := s.store.View()
 	tree := sched.FairShare(s.inputs(view))
+	all := slices.Clone(tree.Branches)
 	tree.Branches = slices.DeleteFunc(tree.Branches, func(b model.ShareBranch) bool {
-		return b.User && !who.maySee(view, &model.Job{Spec: &model.Spec{Owner: b.Path[len(b.Path)-1]}})
+		return !who.maySee(view, &model.Job{Spec: &model.Spec{}}) && !slices.ContainsFunc(all, func(own model.ShareBranch) bool {
+			return own.User && own.Path[len(own.Path)-1] == who.user && slices.Equal(own.Path[:min(len(b.Path), len(own.Path))], b.Path)
+		})
 	})
 	return tree, nil
 }

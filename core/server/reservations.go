@@ -28,6 +28,12 @@ func (s *server) reserve(who caller, request *api.Reserve) (api.Reserved, error)
 		return api.Reserved{}, who.refuse("make reservations")
 	}
 	person, err := s.person(who.user, "", who.host)
+	// A mistyped name would lock out the very user whom the nodes are for.
+	for _, guest := range model.Or(model.Guests{}, request.Guests).Users {
+		if err == nil && who.manager {
+			_, err = s.users.ByName(guest)
+		}
+	}
 	if err != nil {
 		return api.Reserved{}, err
 	}

@@ -34,7 +34,7 @@ func (s *State) start(c *Start) error {
 	}
 	job := *found
 	job.Runs++
-	shares, err := s.shares(&job.Spec.Request, c.Placements)
+	shares, err := s.shares(&job, c.Placements)
 	if err == nil {
 		err = s.checkLimits(job.Spec, job.Spec.Granted(shares), c.Forced)
 	}
@@ -57,7 +57,8 @@ func (s *State) start(c *Start) error {
 }
 
 // shares checks placements against the request, and picks slots and GPUs.
-func (s *State) shares(request *resource.Request, placements []Placement) ([]model.Share, error) {
+func (s *State) shares(job *model.Job, placements []Placement) ([]model.Share, error) {
+	request := &job.Spec.Request
 	var shares []model.Share
 	shareOf, placed := map[string]int{}, make([]int64, len(request.Chunks))
 	for _, p := range placements {
@@ -98,10 +99,25 @@ func (s *State) shares(request *resource.Request, placements []Placement) ([]mod
 			share.Amounts.Cores = max(share.Amounts.Cores, capacity.Cores)
 			share.Ranks = share.Amounts.Cores
 		}
-		share.Slots = s.Nodes.Get(share.Node).Hardware.PickSlots(use.FreeSlots(capacity), int(share.Amounts.Cores))
+		share.Slots = s.pickSlots(job.ID, share.Node, int(share.Amounts.Cores))
 		share.GPUs = use.FreeGPUs(capacity).Lowest(int(share.Amounts.GPUs))
 	}
 	return shares, nil
+}
+
+// pickSlots takes first those of the jobs that were suspended for this one. On any
+// others it would let them resume, into room that may be kept for something else.
+func (s *State) pickSlots(job model.JobID, name string, n int) resource.Set {
+	node, use := s.Nodes.Get(name), s.Ledger.Node(name)
+	var lent resource.Set
+	free := use.FreeSlots(node.Capacity())
+	for _, h := range use.Holdings {
+		if victim := s.yielding.Get(h.Run.Job); h.Lent && victim != nil && victim.Pause.For.Seq == job.Seq {
+			lent = lent.Union(h.Share.Slots.Intersect(free))
+		}
+	}
+	picked := node.Hardware.PickSlots(lent, min(n, lent.Len()))
+	return picked.Union(node.Hardware.PickSlots(free.Minus(picked), n-picked.Len()))
 }
 
 func (s *State) checkPools(queue string, need resource.Bundle) error {

@@ -75,7 +75,9 @@ func printWhy(c *console.Console, why *api.Why) {
 	for i := 1; i < len(suggestions); i++ {
 		suggestions[i] = "or " + suggestions[i]
 	}
-	if len(suggestions) == 0 && why.Obstacles[0].Kind != model.AboutToStart {
+	if len(suggestions) == 0 && !slices.ContainsFunc(why.Obstacles, func(r model.Reason) bool {
+		return slices.Contains([]model.ReasonKind{model.AboutToStart, model.OnDependency, model.OnTime, model.Paused, model.Routing}, r.Kind)
+	}) {
 		suggestions = []string{"no smaller request, shorter walltime or other queue would do"}
 	}
 	section("To start now", suggestions...)
@@ -102,6 +104,8 @@ func number(n float64) string {
 func verdict(why *api.Why) string {
 	job := why.Job
 	switch {
+	case job == nil && why.Obstacles[0].Kind == model.AboutToStart && why.Estimate.Start > why.Now:
+		return "The job would preempt others, and start" + on(model.PlotNodes(why.Estimate.Plots)) + "."
 	case job == nil && why.Obstacles[0].Kind == model.AboutToStart:
 		return "The job would start now" + on(model.PlotNodes(why.Estimate.Plots)) + "."
 	case job == nil && why.Obstacles[0].Kind == model.Refused:

@@ -68,8 +68,7 @@ func fail(c *console.Console, format string, args ...any) error {
 const (
 	none     = "[NONE]"
 	infinity = "INFINITY"
-	// endless is the seconds that a reservation lasts if it is given no end.
-	endless = 200 * 365 * 86400
+	endless  = model.Endless
 )
 
 // clock is a signed number of seconds.

@@ -34,7 +34,7 @@ the cause and exit status 1. Jobs use reservation R7 with qsub -q R7.
 }
 
 // span is the times of a reservation as they were typed.
-type span struct{ start, end, duration string }
+type span struct{ start, end, duration, walltime string }
 
 func rsub(c *console.Console, args []string) error {
 	var request api.Reserve
@@ -71,7 +71,7 @@ func rsub(c *console.Console, args []string) error {
 	}
 	request.Nodes, request.Resources = operands, slices.DeleteFunc(q.ResourceTexts(), func(item model.ResourceText) bool {
 		if item.Name == resource.Walltime {
-			times.duration = cmp.Or(times.duration, item.Value)
+			times.duration, times.walltime = cmp.Or(times.duration, item.Value), item.Value
 		}
 		return item.Name == resource.Walltime
 	})
@@ -118,9 +118,11 @@ func (s span) window(now time.Time) (w model.Window, err error) {
 		}
 	}
 	seconds, err := resource.ParseDuration(cmp.Or(s.duration, "0"))
-	switch {
+	switch walltime, _ := resource.ParseDuration(s.walltime); {
 	case err != nil:
 		return w, pbstext.Usagef("illegal -D value: %v", err)
+	case s.walltime != "" && walltime != seconds:
+		return w, model.Errorf(model.BadTime, "-D and -l walltime= disagree")
 	case s.start != "" && s.end != "" && (s.duration == "" || w.Seconds() == seconds):
 	case s.start != "" && s.end == "" && s.duration != "":
 		w.End = w.Start.Plus(seconds)
