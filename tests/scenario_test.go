@@ -29,12 +29,15 @@ func TestScenarios(t *testing.T) {
 	}
 	common, err := txtar.ParseFile("scenarios/common.txtar")
 	harness.Check(t, err)
+	shipped, err := filepath.Abs("../etc")
+	harness.Check(t, err)
 	for _, path := range paths {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
 			t.Parallel()
 			archive, err := txtar.ParseFile(path)
 			harness.Check(t, err)
 			shell := harness.Outside(t)
+			shell.Env = append(shell.Env, "SHIPPED="+shipped)
 			shell.Write("etc/purser.toml", harness.Quick)
 			for _, file := range slices.Concat(common.Files, archive.Files) {
 				shell.Write(file.Name, string(file.Data))

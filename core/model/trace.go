@@ -109,7 +109,8 @@ func (s *Spec) Differences(old *Spec) (changes []Difference) {
 	before, after := old.settable(), s.settable()
 	for _, field := range after {
 		if i := slices.IndexFunc(before, func(d Difference) bool { return d.Field == field.Field }); i >= 0 {
-			field.From, before = before[i].To, slices.Delete(before, i, i+1)
+			field.From = before[i].To
+			before = slices.Delete(before, i, i+1)
 		}
 		if field.From != field.To {
 			changes = append(changes, field)

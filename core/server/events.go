@@ -73,7 +73,7 @@ func (s *server) digest(ctx context.Context) {
 			through++
 			job := lua.JobOf(view.Jobs.Get(view.Finished.Get(through)))
 			for _, number := range advisor.Hooks.For(model.OnJobEnd) {
-				if job.Count > 0 {
+				if job.Count > 0 && through > s.policy.Load().unwatched {
 					advisor.Call(d, lua.Call{Handler: number, Job: &job}, d.Answer)
 				}
 			}

@@ -27,6 +27,8 @@ type policy struct {
 	loaded   model.Time
 	// complaint is why the files on disk are not these.
 	complaint string
+	// unwatched counts the jobs that ended while there was no job_end.
+	unwatched int64
 }
 
 func (s *server) advisor() hooks.Advisor {
@@ -94,7 +96,7 @@ func (s *server) reloadHooks() error {
 func (s *server) adoptHooks(set model.HookSet) error {
 	old, limits := s.policy.Load(), s.config.Get().Limits
 	if old != nil && old.Version == set.Version() && old.Limits == limits.HookLimits(false) && old.forNodes.Limits == limits.HookLimits(true) {
-		s.policy.Store(&policy{Hooks: old.Hooks, forNodes: old.forNodes, loaded: old.loaded})
+		s.policy.Store(&policy{Hooks: old.Hooks, forNodes: old.forNodes, loaded: old.loaded, unwatched: old.unwatched})
 		return nil
 	}
 	opened, err := s.openHooks(set)
@@ -105,6 +107,11 @@ func (s *server) adoptHooks(set model.HookSet) error {
 	for _, handler := range opened.Handlers {
 		if handler.Event.OnNodes() {
 			next.forNodes.HookSet, next.forNodes.Events = set, append(next.forNodes.Events, handler.Event)
+		}
+	}
+	if old != nil {
+		if next.unwatched = old.unwatched; len(old.For(model.OnJobEnd)) == 0 {
+			next.unwatched = s.store.View().Ended
 		}
 	}
 	if s.policy.Store(next); old != nil {

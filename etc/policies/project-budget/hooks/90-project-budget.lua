@@ -1,0 +1,37 @@
+-- Each account in budgets.toml has so many core hours. A job is charged in full
+-- when it is submitted, and gets back what it did not use when it ends.
+-- "purser hook store" shows what has been spent. This file comes last, so that
+-- it sees the job as the other hooks have left it.
+
+---@param job purser.Job
+---@return number
+local function hours_for_each(job)
+  return job.ncpus * (job.walltime or 0) / 3600
+end
+
+purser.on("admit", function(job, ctx)
+  local old = ctx.old
+  if old and old.tags.budget then
+    purser.store.add("spent/" .. old.tags.budget, -hours_for_each(old) * old.count)
+  end
+  ---@type number?
+  local budget = job.account and purser.data("budgets.toml")[job.account]
+  job.tags.budget = budget and job.account
+  if not budget then
+    return
+  elseif not job.walltime then
+    return purser.reject("a job of " .. job.account .. " needs a walltime")
+  end
+  local cost = hours_for_each(job) * job.count
+  local spent = purser.store.add("spent/" .. job.account, cost)
+  local costs_more = not old or old.account ~= job.account or hours_for_each(job) > hours_for_each(old)
+  if spent > budget and costs_more then
+    return purser.reject(("the job costs %.1f core hours, and %s has %.1f left"):format(cost, job.account, budget - spent + cost))
+  end
+end)
+
+purser.on("job_end", function(job)
+  if job.tags.budget then
+    purser.store.add("spent/" .. job.tags.budget, job.ncpus * job.used.walltime / 3600 - hours_for_each(job) * job.count)
+  end
+end)

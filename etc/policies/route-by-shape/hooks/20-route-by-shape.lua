@@ -1,0 +1,26 @@
+-- Sends a job to the queue for its shape, unless its owner chose one.
+-- A queue that the site does not have is passed over.
+
+---@param job purser.Job
+---@return string?
+local function queue_for(job)
+  if job.ngpus > 0 then
+    return "gpu"
+  elseif job.mem and job.mem / job.ncpus > purser.size("16gb") then
+    return "bigmem"
+  elseif job.walltime and job.walltime <= purser.duration("00:30:00") then
+    return "short"
+  end
+end
+
+purser.on("admit", function(job, ctx)
+  if job.given.queue or job.state == "running" or ctx.action == "move" then
+    return
+  end
+  local queue = queue_for(job)
+  if queue and purser.queue(queue) then
+    job.queue = queue
+  elseif ctx.old and queue_for(ctx.old) == job.queue then
+    job.queue = "batch"
+  end
+end)
