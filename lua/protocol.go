@@ -3,7 +3,9 @@
 package lua
 
 import (
+	"strings"
 	"time"
+	"unicode"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -27,6 +29,7 @@ type Identity struct{ UID, GID int }
 type Call struct {
 	Handler int
 	Now     model.Time
+	Server  string
 	Catalog resource.Catalog
 
 	Job, Old *Job
@@ -99,6 +102,8 @@ const (
 	SetResource
 	SetTag
 	SetVariable
+	// AskJob is for that job, after the changes.
+	AskJob
 	AskEnvironment
 	AskUser
 	AskQueues
@@ -133,8 +138,7 @@ type JobFilter struct{ Owner, Queue, State string }
 
 // Answer has the field that its question is about.
 type Answer struct {
-	Error string
-	// Job is the job of the call after a change.
+	Error  string
 	Job    *Job
 	Jobs   []Job
 	Words  []string
@@ -154,8 +158,26 @@ type ToWorker struct {
 	Answer *Answer
 }
 
-// FromWorker is a question, or else the result.
+// Change is an assignment to the job of the call.
+type Change struct {
+	Question
+	Place string
+}
+
+// FromWorker is a question, or else the result. Changes come before either, to spare each a round trip.
 type FromWorker struct {
+	Changes  []Change
 	Question *Question
 	Result   Result
+}
+
+// Message makes a hook's text fit on one line of a comment or a log.
+func Message(text string) string {
+	const most = 1024
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, strings.TrimSpace(text[:min(len(text), most)]))
 }

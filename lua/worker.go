@@ -136,22 +136,39 @@ func (w *worker) Read(buffer []byte) (int, error) {
 // converse returns an error only if the worker cannot be used again.
 func (w *worker) converse(message ToWorker, host Host) (Result, error) {
 	w.looked, w.spent, w.waited = time.Now(), 0, 0
+	// mistake is the first change that was refused. The hook cannot catch it, as its line is past.
+	var mistake error
 	for {
 		var reply FromWorker
 		err := cmp.Or(w.input.SetWriteDeadline(time.Now().Add(WaitLimit)), w.out.Encode(message))
 		if err == nil {
 			err = w.in.Decode(&reply)
 		}
+		if mistake == nil {
+			mistake = apply(reply.Changes, host)
+		}
 		if err != nil || reply.Question == nil {
+			if mistake != nil {
+				reply.Result.Error = mistake.Error()
+			}
 			return reply.Result, err
 		}
 		_ = w.charge(false) // The next read says so if the call is late.
 		answer, err := host(*reply.Question)
-		if message = (ToWorker{Answer: &answer}); err != nil {
+		if message, err = (ToWorker{Answer: &answer}), cmp.Or(mistake, err); err != nil {
 			answer.Error = err.Error()
 		}
 		_ = w.charge(reply.Question.Topic >= AskGroups)
 	}
+}
+
+func apply(changes []Change, host Host) error {
+	for _, change := range changes {
+		if _, err := host(change.Question); err != nil {
+			return errors.New(Message(change.Place + ": " + err.Error()))
+		}
+	}
+	return nil
 }
 
 // autopsy says where and why a worker was lost.

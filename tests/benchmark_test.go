@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,9 +34,8 @@ func BenchmarkBehindUnrunnableJobs(b *testing.B) {
 		times := strings.Fields(c.Run(`date +%s%N; echo 'date +%s%N >began' | qsub -z -d . -j oe -o /dev/null -W block=true; cat began`))
 		starts = append(starts, (number(b, times[1])-number(b, times[0]))/1e6)
 	}
-	slices.Sort(starts)
-	b.ReportMetric(starts[len(starts)/2], "median-start-ms")
-	b.ReportMetric(starts[len(starts)-1], "worst-start-ms")
+	b.ReportMetric(median(starts), "median-start-ms")
+	b.ReportMetric(slices.Max(starts), "worst-start-ms")
 
 	const idle, ticksPerSecond = 30 * time.Second, 100
 	ticks := func() float64 {
@@ -55,3 +55,107 @@ func number(b *testing.B, text string) float64 {
 	harness.Check(b, err)
 	return n
 }
+
+// admitHooks are a usual one, which tests a group and routes, and one that reads the job again after a change.
+var admitHooks = []struct{ name, body string }{
+	{"plain", ""},
+	{"typical", `if ctx.user:in_group("banned") or job.ngpus > 0 and not ctx.user:in_group("gpu") then return purser.reject("no") end
+		if job.walltime and job.walltime <= purser.duration("00:30:00") then job.queue = "short" end`},
+	{"rereading", `job.queue = "short"; if not job.mem then job.mem = job.ncpus * purser.size("2gb") end`},
+}
+
+// BenchmarkAdmit gives each hook a head of its own, and each head in turn 200 submissions from every client.
+func BenchmarkAdmit(b *testing.B) {
+	for _, clients := range []int{1, 8} {
+		b.Run(fmt.Sprint("clients=", clients), func(b *testing.B) {
+			const each = 200
+			sockets, times := make([]string, len(admitHooks)), make([][]float64, len(admitHooks))
+			for i, hook := range admitHooks {
+				c := withHook(b, "--nodes 1", "")
+				if hook.body != "" {
+					saveHook(c, `purser.on("admit", function(job, ctx) `+hook.body+" end)")
+				}
+				c.Run("qmgr -c 'create queue short enabled=t,started=t'")
+				sockets[i] = c.Root + "/head.sock"
+			}
+			for b.Loop() {
+				for i, socket := range sockets {
+					began := time.Now()
+					submitMany(b, socket, clients, clients*each, func(int) api.Submission {
+						return api.Submission{Options: model.Options{WorkDir: "/"}, Hold: true, Script: []byte("true"), Resources: []model.ResourceText{{Name: "walltime", Value: "600"}}}
+					})
+					times[i] = append(times[i], milliseconds(began)/float64(clients*each))
+				}
+			}
+			b.ReportMetric(median(times[0]), "plain-ms")
+			for i, hook := range admitHooks[1:] {
+				b.ReportMetric(median(times[i+1])-median(times[0]), hook.name+"-adds-ms")
+			}
+		})
+	}
+}
+
+func submitMany(b *testing.B, socket string, clients, jobs int, job func(int) api.Submission) {
+	var group sync.WaitGroup
+	for first := range clients {
+		group.Go(func() {
+			client := api.Client{Socket: socket}
+			for i := first; i < jobs; i += clients {
+				if _, err := client.Submit(job(i)); err != nil {
+					b.Error(err)
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
+// BenchmarkReprioritise saves a priority hook over 100,000 waiting jobs, and waits for the one that it favours to come first.
+func BenchmarkReprioritise(b *testing.B) {
+	const jobs = 100_000
+	c := withHook(b, "--nodes 1 --cores 8", "")
+	c.Run("qmgr -c 'set server scheduling=false'")
+	submitMany(b, c.Root+"/head.sock", 32, jobs, func(i int) api.Submission {
+		return api.Submission{Options: model.Options{WorkDir: "/", Name: fmt.Sprint("j", i), Account: fmt.Sprint("a", i%100)}, Script: []byte("sleep 3600"),
+			Resources: []model.ResourceText{{Name: "ncpus", Value: fmt.Sprint(5 + i%4)}, {Name: "walltime", Value: fmt.Sprint(3600 + i%500)}}}
+	})
+	c.Run("qmgr -c 'set server scheduling=true'")
+	var times []float64
+	for round := 0; b.Loop(); round++ {
+		// Each hook moves every job, and puts the last but a few first.
+		favourite := jobs - 1 - round
+		saveHook(c, fmt.Sprintf(`purser.on("priority", function(job)
+			return job.priority + (job.id == "%d.head" and 1e6 or job.account == "a%d" and 1000 or job.ncpus * %[2]d)
+		end)`, favourite, round+1))
+		began := time.Now()
+		c.Until(fmt.Sprint("purser why ", favourite), "no waiting job comes first")
+		times = append(times, milliseconds(began))
+	}
+	b.ReportMetric(median(times), "median-ms")
+	b.ReportMetric(slices.Max(times), "worst-ms")
+}
+
+// BenchmarkRunaway times the message for each hook that must not be left to finish, and for a syntax error.
+func BenchmarkRunaway(b *testing.B) {
+	c := withHook(b, "--nodes 1", "")
+	worst := map[string]float64{}
+	for b.Loop() {
+		for _, r := range runaways {
+			saveHook(c, runaway("admit", r.body))
+			began := time.Now()
+			c.Expect("echo true | qsub -N bad", 1, r.says)
+			worst[r.name] = max(worst[r.name], milliseconds(began))
+		}
+		began := time.Now()
+		saveHook(c, "if then")
+		worst["syntax"] = max(worst["syntax"], milliseconds(began))
+	}
+	for name, ms := range worst {
+		b.ReportMetric(ms, name+"-ms")
+	}
+}
+
+func milliseconds(since time.Time) float64 { return time.Since(since).Seconds() * 1000 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -63,6 +63,8 @@ func (j *job) callHooks(event model.Event, facts lua.Job, final func(model.Handl
 		switch q.Topic {
 		case lua.AskEnvironment:
 			a.Words = j.Environment.Entries()
+		case lua.AskJob:
+			a.Job = &facts
 		case lua.SetVariable:
 			j.Environment, err = j.Environment.With(q.Name, q.Value)
 		default:
@@ -72,7 +74,7 @@ func (j *job) callHooks(event model.Event, facts lua.Job, final func(model.Handl
 	}
 	for _, number := range hooks.For(event) {
 		before := j.Environment
-		result := hooks.Call(lua.Call{Handler: number, Now: model.At(time.Now()), Job: &facts}, host)
+		result := hooks.Call(lua.Call{Handler: number, Now: model.At(time.Now()), Server: j.Server, Job: &facts}, host)
 		if result.Error != "" {
 			j.Environment = before
 		}

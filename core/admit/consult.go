@@ -52,7 +52,9 @@ func (g Gate) consult(t ticket) (ticket, error) {
 			t.note(step)
 			continue
 		}
-		step.Changes = append(e.t.spec.Differences(&t.spec), e.variables...)
+		if e.edited {
+			step.Changes = append(e.t.spec.Differences(&t.spec), e.variables...)
+		}
 		e.t.log, e.t.txn = t.log, e.desk.Txn
 		t = e.t
 		var said []string
@@ -73,8 +75,9 @@ func (g Gate) consult(t ticket) (ticket, error) {
 // editor makes one handler's changes, each only if it leaves the job valid.
 type editor struct {
 	Gate
-	t    ticket
-	desk *hooks.Desk
+	t      ticket
+	desk   *hooks.Desk
+	edited bool
 	// variables names those that it has changed. Their values are the owner's secret.
 	variables []model.Difference
 }
@@ -93,6 +96,8 @@ func (e *editor) facts() *lua.Job {
 func (e *editor) answer(q lua.Question) (_ lua.Answer, err error) {
 	t := e.t
 	switch q.Topic {
+	case lua.AskJob:
+		return lua.Answer{Job: e.facts()}, nil
 	case lua.SetField:
 		err = setField(&t.spec.Options, q.Name, q.Value)
 	case lua.SetResource:
@@ -115,8 +120,8 @@ func (e *editor) answer(q lua.Question) (_ lua.Answer, err error) {
 		return lua.Answer{}, err
 	}
 	t.spec.NoRerun = t.spec.NoRerun || t.spec.Interactive
-	e.t = t
-	return lua.Answer{Job: e.facts()}, nil
+	e.t, e.edited = t, true
+	return lua.Answer{}, nil
 }
 
 func setField(o *model.Options, field string, value model.Datum) error {

@@ -87,7 +87,7 @@ func (s Spec) Restored() Spec {
 
 // settable lists what can change after submission, by the names that hooks use.
 func (s *Spec) settable() []Difference {
-	var fields []Difference
+	fields := make([]Difference, 0, 24)
 	add := func(field, value string) { fields = append(fields, Difference{Field: field, To: value}) }
 	for _, pair := range [][2]string{{"name", s.Name}, {"queue", s.Queue}, {"account", s.Account}, {"project", s.Project}, {"group", s.Group},
 		{"priority", strconv.Itoa(s.Priority)}, {"rerunnable", strconv.FormatBool(!s.NoRerun)}, {"exclusive", strconv.FormatBool(s.Exclusive)},

@@ -68,7 +68,7 @@ func (m *machine) askNumber(h handler, otherwise float64, args ...glua.LValue) (
 	if n, isNumber := results[0].(glua.LNumber); isNumber && math.Abs(float64(n)) <= maxNumber {
 		return float64(n), nil
 	}
-	return otherwise, fmt.Errorf("%s: %s returned %s, not a number up to %g", h.Place, h.Event, message(results[0].String()), maxNumber)
+	return otherwise, fmt.Errorf("%s: %s returned %s, not a number up to %g", h.Place, h.Event, lua.Message(results[0].String()), maxNumber)
 }
 
 func (m *machine) recallOf(h handler) (*recall, error) {
@@ -164,7 +164,7 @@ func (m *machine) survey(h handler, job glua.LValue) (*choice, error) {
 			return nil, err
 		}
 		if len(results) > 1 && results[1] != glua.LNil {
-			m.result.Reason = message(results[1].String())
+			m.result.Reason = lua.Message(results[1].String())
 		}
 		if m.result.Verdict == lua.Reject || len(results) > 0 && glua.LVIsFalse(results[0]) {
 			c.Refusals[name] = m.result.Reason + " (" + h.Place + ")"

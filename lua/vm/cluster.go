@@ -3,6 +3,7 @@ package vm
 import (
 	"slices"
 	"sync"
+	"time"
 
 	glua "github.com/yuin/gopher-lua"
 	"golang.org/x/sys/unix"
@@ -19,9 +20,23 @@ type user struct {
 	use    *lua.User
 }
 
+// groupMemory spares a burst of calls from asking again.
+type groupMemory struct {
+	since time.Time
+	of    map[string][]string
+}
+
+const groupsFreshFor = 5 * time.Second
+
 func (m *machine) groupsOf(u *user) []string {
 	if m.result.Volatile = true; u.groups == nil {
-		u.groups = append([]string{}, m.ask(lua.Question{Topic: lua.AskGroups, Subject: u.name}).Words...)
+		if time.Since(m.groups.since) > groupsFreshFor {
+			m.groups = groupMemory{time.Now(), map[string][]string{}}
+		}
+		if m.groups.of[u.name] == nil {
+			m.groups.of[u.name] = append([]string{}, m.ask(lua.Question{Topic: lua.AskGroups, Subject: u.name}).Words...)
+		}
+		u.groups = m.groups.of[u.name]
 	}
 	return u.groups
 }

@@ -22,7 +22,7 @@ var events = map[model.Event]struct {
 
 func (m *machine) serve(call *lua.Call) {
 	h := m.handlers[call.Handler]
-	m.event, m.call, m.users, m.waited = h.Event, call, map[string]*object{}, 0
+	m.event, m.call, m.users, m.waited, m.outdated = h.Event, call, map[string]*object{}, 0, false
 	if len(call.Batch) > 0 {
 		m.serveBatch(h)
 		return
@@ -32,7 +32,7 @@ func (m *machine) serve(call *lua.Call) {
 	results, err := m.protect(h.Place, h.function, m.arguments()...)
 	// A false could be meant as a refusal, and must not pass for consent.
 	if err == nil && len(results) > 0 && results[0] != glua.LNil && results[0] != glua.LTrue && events[h.Event].onError != "" {
-		err = fmt.Errorf("%s: %s returned %s; it decides by calling a function, such as purser.reject", h.Place, h.Event, message(results[0].String()))
+		err = fmt.Errorf("%s: %s returned %s; it decides by calling a function, such as purser.reject", h.Place, h.Event, lua.Message(results[0].String()))
 	}
 	if err != nil {
 		m.result.Error = err.Error()

@@ -24,11 +24,14 @@ type job struct {
 // chosenFields are what job.given knows besides resources.
 var chosenFields = []string{"name", "queue", "account", "project", "priority", "rerunnable", "exclusive"}
 
+// changeableFields may differ after a hook's change. Its tags, resources and variables see to themselves.
+var changeableFields = slices.Concat(chosenFields, strings.Fields("ncpus ngpus nodect mem walltime qos chunks"))
+
 var jobFields = sync.OnceValue(func() getters[*job] {
 	type value = glua.LValue
 	ended := func(j *job, v value) value { return when(j.Cause != "", v) }
 	return getters[*job]{
-		"id":          func(_ *machine, j *job) value { return text(j.ID) },
+		"id":          func(m *machine, j *job) value { return when(j.ID != "", text(j.ID+"."+m.call.Server)) },
 		"name":        func(_ *machine, j *job) value { return text(j.Name) },
 		"owner":       func(_ *machine, j *job) value { return text(j.Owner) },
 		"group":       func(_ *machine, j *job) value { return text(j.Group) },
@@ -68,7 +71,7 @@ var jobFields = sync.OnceValue(func() getters[*job] {
 		},
 		"waited": (*machine).waitedFor, "chunks": (*machine).chunks, "given": (*machine).given, "tags": (*machine).tags, "env": (*machine).variables,
 		"resources": func(m *machine, j *job) value {
-			return m.resources("job.resources", func() resource.List { return j.Resources }, m.changer(j, lua.SetResource))
+			return m.resources("job.resources", func() resource.List { return m.current(j).Resources }, m.changer(j, lua.SetResource))
 		},
 		"hold":    func(m *machine, j *job) value { return m.action("hold", lua.HoldJob, j) },
 		"release": func(m *machine, j *job) value { return m.action("release", lua.ReleaseJob, j) },
@@ -80,6 +83,13 @@ func (m *machine) job(facts *lua.Job, own bool) *object {
 	j := &job{Job: facts, own: own}
 	o := jobFields().of(m, "job", j)
 	if change := m.changer(j, lua.SetField); change != nil {
+		get := o.get
+		o.get = func(field string) glua.LValue {
+			if slices.Contains(changeableFields, field) {
+				m.current(j)
+			}
+			return get(field)
+		}
 		o.set = func(field string, value glua.LValue) bool {
 			switch {
 			case slices.Contains(chosenFields, field):
@@ -95,7 +105,7 @@ func (m *machine) job(facts *lua.Job, own bool) *object {
 	return o
 }
 
-// changer is nil where a job cannot be changed. The host checks each change, so that a mistake is raised on its line.
+// changer is nil where a job cannot be changed. The host checks each change, and names its line if it is a mistake.
 func (m *machine) changer(j *job, topic lua.Topic) func(name string, value model.Datum) {
 	if !j.own || m.event != model.OnAdmit && (m.event != model.OnJobSetup || topic != lua.SetVariable) {
 		return nil
@@ -104,11 +114,22 @@ func (m *machine) changer(j *job, topic lua.Topic) func(name string, value model
 		if j.Job != m.call.Job {
 			m.RaiseError("this job was kept from an earlier call")
 		}
-		if changed := m.ask(lua.Question{Topic: topic, Name: name, Value: value}).Job; changed != nil {
-			*j.Job = *changed
+		change := lua.Change{Question: lua.Question{Topic: topic, Name: name, Value: value}, Place: strings.TrimSuffix(m.Where(1), ":")}
+		if m.changes, m.outdated, j.variables = append(m.changes, change), m.event == model.OnAdmit, nil; len(m.changes) >= maxChanges {
+			m.ask(lua.Question{Topic: lua.AskJob})
 		}
-		j.variables = nil
 	}
+}
+
+// maxChanges bounds those that wait to be sent.
+const maxChanges = 32
+
+// current is the job with the hook's changes, and all that follows from them.
+func (m *machine) current(j *job) *job {
+	if m.outdated && j.Job == m.call.Job {
+		*j.Job, m.outdated = *m.ask(lua.Question{Topic: lua.AskJob}).Job, false
+	}
+	return j
 }
 
 func (m *machine) waitedFor(j *job) glua.LValue {
@@ -148,7 +169,7 @@ func (m *machine) dictionary(kind string, entries func() resource.List, assign f
 }
 
 func (m *machine) tags(j *job) glua.LValue {
-	return m.dictionary("job.tags", func() resource.List { return j.Tags }, m.changer(j, lua.SetTag))
+	return m.dictionary("job.tags", func() resource.List { return m.current(j).Tags }, m.changer(j, lua.SetTag))
 }
 
 // variables fetches the environment only if it is read, because it can be large.
@@ -156,7 +177,7 @@ func (m *machine) variables(j *job) glua.LValue {
 	return m.dictionary("job.env", func() resource.List {
 		if j.variables == nil {
 			j.variables = resource.List{}
-			for _, entry := range m.ask(lua.Question{Topic: lua.AskEnvironment, Subject: string(j.Environment)}).Words {
+			for _, entry := range m.ask(lua.Question{Topic: lua.AskEnvironment, Subject: string(m.current(j).Environment)}).Words {
 				name, value, _ := strings.Cut(entry, "=")
 				j.variables = append(j.variables, resource.Value{Name: name, Text: value})
 			}
@@ -171,7 +192,7 @@ func (m *machine) action(name string, topic lua.Topic, j *job) glua.LValue {
 		m.onlyIn("job:"+name, model.OnPeriodic)
 		question := lua.Question{Topic: topic, Subject: j.ID}
 		if topic != lua.ReleaseJob {
-			question.Name = message(m.CheckString(2))
+			question.Name = lua.Message(m.CheckString(2))
 		}
 		if refusal := m.ask(question).Words; len(refusal) > 0 {
 			return m.give(glua.LFalse, glua.LString(refusal[0]))

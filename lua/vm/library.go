@@ -58,7 +58,7 @@ func (m *machine) onlyIn(what string, events ...model.Event) {
 func (m *machine) verdict(verdict lua.Verdict, events ...model.Event) glua.LGFunction {
 	return func(*glua.LState) int {
 		m.onlyIn("purser."+string(verdict), events...)
-		reason, seconds := message(m.CheckString(1)), float64(m.OptNumber(2, defaultPostpone))
+		reason, seconds := lua.Message(m.CheckString(1)), float64(m.OptNumber(2, defaultPostpone))
 		if reason == "" || !(seconds >= 1 && seconds <= maxPostpone) {
 			m.RaiseError("purser.%s needs a reason, and a postponement is from 1 to %d seconds", verdict, maxPostpone)
 		}
@@ -81,12 +81,12 @@ func (m *machine) log(*glua.LState) int {
 	for i := range words {
 		words[i] = m.ToStringMeta(m.Get(i + 1)).String()
 	}
-	return appendLine(&m.result.Log, message(strings.Join(words, " ")))
+	return appendLine(&m.result.Log, lua.Message(strings.Join(words, " ")))
 }
 
 func (m *machine) warn(*glua.LState) int {
 	m.onlyIn("purser.warn", model.OnAdmit)
-	return appendLine(&m.result.Warnings, message(m.CheckString(1)))
+	return appendLine(&m.result.Warnings, lua.Message(m.CheckString(1)))
 }
 
 func (m *machine) output(*glua.LState) int {

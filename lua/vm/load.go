@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	glua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/parse"
@@ -19,10 +18,7 @@ import (
 	"purser/lua"
 )
 
-const (
-	maxMessage   = 1024
-	defaultEvery = 60
-)
+const defaultEvery = 60
 
 type handler struct {
 	model.Handler
@@ -149,22 +145,12 @@ func (m *machine) protect(place string, function *glua.LFunction, args ...glua.L
 		if !regexp.MustCompile(`^hooks/[^:]+:\d+: `).MatchString(text) {
 			text = place + ": " + text
 		}
-		return nil, errors.New(message(text))
+		return nil, errors.New(lua.Message(text))
 	}
 	for i := range m.GetTop() {
 		results = append(results, m.Get(i+1))
 	}
 	return results, nil
-}
-
-// message makes a hook's text fit on one line of a comment or a log.
-func message(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, strings.TrimSpace(text[:min(len(text), maxMessage)]))
 }
 
 // on is purser.on(event, function, options).

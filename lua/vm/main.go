@@ -33,6 +33,7 @@ type machine struct {
 	modules  map[string]glua.LValue
 	data     map[string]glua.LValue
 	memory   nodeMemory
+	groups   groupMemory
 
 	// The rest belongs to the call in progress. event is empty while the files load.
 	event  model.Event
@@ -40,6 +41,9 @@ type machine struct {
 	result lua.Result
 	users  map[string]*object
 	waited time.Duration
+	// changes have not been sent yet, and outdated is true until the job has been fetched again.
+	changes  []lua.Change
+	outdated bool
 }
 
 // Main serves the parent on the standard streams until that closes them.
@@ -64,7 +68,7 @@ func Main() error {
 		} else if err := m.load(*message.Load); err != nil {
 			m.result.Error = err.Error()
 		}
-		if err := m.out.Encode(lua.FromWorker{Result: m.result}); err != nil {
+		if err := m.out.Encode(lua.FromWorker{Changes: m.takeChanges(), Result: m.result}); err != nil {
 			return err
 		}
 	}
@@ -100,10 +104,15 @@ func limitData(bytes uint64) error {
 	return errors.Join(err, unix.Setrlimit(unix.RLIMIT_DATA, &limit))
 }
 
+func (m *machine) takeChanges() (changes []lua.Change) {
+	changes, m.changes = m.changes, nil
+	return changes
+}
+
 // ask raises the host's refusal in Lua.
 func (m *machine) ask(question lua.Question) *lua.Answer {
 	var reply lua.ToWorker
-	if m.out.Encode(lua.FromWorker{Question: &question}) != nil || m.in.Decode(&reply) != nil {
+	if m.out.Encode(lua.FromWorker{Changes: m.takeChanges(), Question: &question}) != nil || m.in.Decode(&reply) != nil {
 		os.Exit(1)
 	}
 	if reply.Answer == nil {
