@@ -111,25 +111,25 @@ func submitMany(b *testing.B, socket string, clients, jobs int, job func(int) ap
 	group.Wait()
 }
 
-// BenchmarkReprioritise saves a priority hook over 100,000 waiting jobs, and waits for the one that it favours to come first.
+// BenchmarkReprioritise has a new hook change the priority of 100,000 waiting jobs, and put one of the last first.
+// It times from when the hook is in force until that job has run, which under strict ordering it cannot before.
 func BenchmarkReprioritise(b *testing.B) {
 	const jobs = 100_000
-	c := withHook(b, "--nodes 1 --cores 8", "")
-	c.Run("qmgr -c 'set server scheduling=false'")
+	c := harness.Start(b, "--nodes 1 --cores 8", harness.Quick+"[scheduler]\nstrict_ordering = true\n")
+	c.Await(c.Submit("-l ncpus=5,walltime=1:00:00", "sleep 3600"), "R")
 	submitMany(b, c.Root+"/head.sock", 32, jobs, func(i int) api.Submission {
-		return api.Submission{Options: model.Options{WorkDir: "/", Name: fmt.Sprint("j", i), Account: fmt.Sprint("a", i%100)}, Script: []byte("sleep 3600"),
+		return api.Submission{Options: model.Options{WorkDir: "/", Name: fmt.Sprint("j", i), Account: fmt.Sprint("a", i%100)}, Script: []byte("true"),
 			Resources: []model.ResourceText{{Name: "ncpus", Value: fmt.Sprint(5 + i%4)}, {Name: "walltime", Value: fmt.Sprint(3600 + i%500)}}}
 	})
-	c.Run("qmgr -c 'set server scheduling=true'")
 	var times []float64
-	for round := 0; b.Loop(); round++ {
-		// Each hook moves every job, and puts the last but a few first.
-		favourite := jobs - 1 - round
+	for round := 1; b.Loop(); round++ {
+		name := fmt.Sprint("last", round)
+		c.Submit("-j oe -o /dev/null -N "+name, "echo $$ >"+name)
 		saveHook(c, fmt.Sprintf(`purser.on("priority", function(job)
-			return job.priority + (job.id == "%d.head" and 1e6 or job.account == "a%d" and 1000 or job.ncpus * %[2]d)
-		end)`, favourite, round+1))
+			return job.priority + (job.name == %q and 1e6 or job.account == "a%d" and 1000 or job.ncpus * %[2]d)
+		end)`, name, round))
 		began := time.Now()
-		c.Until(fmt.Sprint("purser why ", favourite), "no waiting job comes first")
+		c.PID(name)
 		times = append(times, milliseconds(began))
 	}
 	b.ReportMetric(median(times), "median-ms")

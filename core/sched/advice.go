@@ -2,6 +2,7 @@ package sched
 
 import (
 	"cmp"
+	"encoding/binary"
 	"iter"
 	"math"
 
@@ -49,22 +50,38 @@ type laneKey struct {
 	id    model.JobID
 }
 
-func (k laneKey) compare(other laneKey) int {
-	if order := cmp.Or(cmp.Compare(k.shape, other.shape), cmp.Compare(k.nodes, other.nodes)); order != 0 {
-		return order
+// slot is a counsel in the order. It has the start of the shape at hand, which settles most comparisons.
+type slot struct {
+	prefix uint64
+	*Counsel
+}
+
+func slotOf(c *Counsel) slot {
+	var start [8]byte
+	copy(start[:], c.key.shape)
+	return slot{binary.BigEndian.Uint64(start[:]), c}
+}
+
+func (s slot) compare(other slot) int {
+	if s.prefix != other.prefix {
+		return cmp.Compare(s.prefix, other.prefix)
 	}
-	return cmp.Or(cmp.Compare(other.rank, k.rank), k.place.Compare(other.place), k.id.Compare(other.id))
+	a, b := &s.key, &other.key
+	if a.shape != b.shape || a.nodes != b.nodes {
+		return cmp.Or(cmp.Compare(a.shape, b.shape), cmp.Compare(a.nodes, b.nodes))
+	}
+	return cmp.Or(cmp.Compare(b.rank, a.rank), a.place.Compare(b.place), a.id.Compare(b.id))
 }
 
 // Advice has a counsel for each job that may start. It has one writer, and its clones any number of readers.
 type Advice struct {
 	byJob sorted.Map[model.JobID, *Counsel]
-	order sorted.Map[*Counsel, struct{}]
+	order sorted.Map[slot, struct{}]
 }
 
 // NewAdvice has no counsel, and so lets no job start.
 func NewAdvice() *Advice {
-	return &Advice{sorted.NewMap[model.JobID, *Counsel](model.JobID.Compare), sorted.NewMap[*Counsel, struct{}](func(a, b *Counsel) int { return a.key.compare(b.key) })}
+	return &Advice{sorted.NewMap[model.JobID, *Counsel](model.JobID.Compare), sorted.NewMap[slot, struct{}](slot.compare)}
 }
 
 // Clone takes constant time.
@@ -81,7 +98,7 @@ func (a *Advice) Has(job *model.Job) bool { return a.byJob.Get(job.ID).holdsFor(
 func (a *Advice) Drop(id model.JobID) {
 	if old := a.byJob.Get(id); old != nil {
 		a.byJob.Delete(id)
-		a.order.Delete(old)
+		a.order.Delete(slotOf(old))
 	}
 }
 
@@ -96,12 +113,14 @@ func (a *Advice) Set(in *Inputs, c Counsel) {
 	if at := in.starvesAt(job); at != 0 && at <= in.Now {
 		c.key.rank = math.MaxFloat64
 	}
-	if old := a.byJob.Get(job.ID); old != nil && old.key == c.key && old.Nodes == c.Nodes && old.Refusal == c.Refusal && old.Bonus == c.Bonus && old.holdsFor(job) {
-		return
+	if old := a.byJob.Get(job.ID); old != nil {
+		if old.key == c.key && old.Nodes == c.Nodes && old.Refusal == c.Refusal && old.Bonus == c.Bonus && old.holdsFor(job) {
+			return
+		}
+		a.order.Delete(slotOf(old))
 	}
-	a.Drop(job.ID)
 	if a.byJob.Set(job.ID, &c); c.Refusal == "" {
-		a.order.Set(&c, struct{}{})
+		a.order.Set(slotOf(&c), struct{}{})
 	}
 }
 
@@ -119,11 +138,16 @@ func (in *Inputs) counsel(id model.JobID) *Counsel {
 	} else if in.Advice == nil {
 		return nil
 	}
-	job := cmp.Or(in.State.Jobs.Get(id), in.State.Jobs.Get(model.ArrayID(id.Seq)))
-	if job == nil || !in.Advice.Has(job) {
-		return nil
+	job := in.State.Jobs.Get(id)
+	if job == nil {
+		job = in.State.Jobs.Get(model.ArrayID(id.Seq))
 	}
-	return in.Advice.byJob.Get(job.ID)
+	if job != nil {
+		if counsel := in.Advice.byJob.Get(job.ID); counsel.holdsFor(job) {
+			return counsel
+		}
+	}
+	return nil
 }
 
 // lane is equal for the jobs that the scheduler cannot tell apart.
@@ -136,7 +160,7 @@ func (in *Inputs) lane(job *model.Job) string {
 
 // from finds the first job from a key on that may start, within the key's shape.
 func (in *Inputs) from(key laneKey) (*model.Job, laneKey) {
-	for counsel := range in.Advice.order.From(&Counsel{key: key}) {
+	for counsel := range in.Advice.order.From(slotOf(&Counsel{key: key})) {
 		if counsel.key.shape != key.shape {
 			break
 		} else if job := in.State.Jobs.Get(counsel.Job.ID); counsel.holdsFor(job) && job.Startable() > 0 {

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	adviceBatch = 2000
+	// A step takes up to adviceBatch jobs, which go to the hooks in parts.
+	adviceBatch, advicePart = 8000, 1000
 	// grace is how long a new job waits for its priority before it goes ahead without.
 	grace = 250 * time.Millisecond
 	// changeover is how long new hooks have to judge the whole queue before a part of their answers counts.
@@ -185,18 +186,31 @@ func (c *counsellor) ask(advisor hooks.Advisor, in sched.Inputs) (asked bool) {
 			jobs, places = append(jobs, job), append(places, i)
 		}
 	}
-	done := len(ids)
-	if len(jobs) > 0 {
-		counsels, volatile := advisor.Advise(in, jobs, events...)
-		for _, counsel := range counsels {
-			c.advice.Set(&in, counsel)
-		}
-		c.volatile, done = c.volatile || volatile, append(places, done)[len(counsels)]
-	}
+	done := append(places, len(ids))[c.gather(advisor, in, jobs, events)]
 	if !isFresh {
 		c.stale = c.stale[done:]
 	} else if c.fresh = c.fresh[done:]; overdue {
 		c.stale = append(c.stale, ids[:done]...)
 	}
 	return len(jobs) > 0
+}
+
+// gather files the answers for one part while the hooks work on the next. It counts the jobs that there was time for.
+func (c *counsellor) gather(advisor hooks.Advisor, in sched.Inputs, jobs []*model.Job, events []model.Event) (answered int) {
+	parts := make(chan []sched.Counsel, 1)
+	go func() {
+		defer close(parts)
+		for began := time.Now(); len(jobs) > 0 && time.Since(began) < hookSlice; {
+			counsels, volatile := advisor.Advise(in, jobs[:min(len(jobs), advicePart)], events...)
+			c.volatile, jobs = c.volatile || volatile, jobs[len(counsels):]
+			parts <- counsels
+		}
+	}()
+	for counsels := range parts {
+		for _, counsel := range counsels {
+			c.advice.Set(&in, counsel)
+		}
+		answered += len(counsels)
+	}
+	return answered
 }

@@ -97,11 +97,20 @@ func (m *machine) output(*glua.LState) int {
 	return appendLine(&m.result.Output, m.CheckString(1))
 }
 
+// parser remembers some answers, because hooks mostly give it the same few texts.
 func (m *machine) parser(parse func(string) (int64, error)) glua.LGFunction {
+	const most = 100
+	known := map[string]int64{}
 	return func(*glua.LState) int {
-		n, err := parse(strings.TrimSpace(m.CheckString(1)))
-		if err != nil {
-			m.RaiseError("%v", err)
+		text := m.CheckString(1)
+		n, isKnown := known[text]
+		if !isKnown {
+			var err error
+			if n, err = parse(strings.TrimSpace(text)); err != nil {
+				m.RaiseError("%v", err)
+			} else if len(known) < most {
+				known[text] = n
+			}
 		}
 		return m.give(number(n))
 	}

@@ -90,6 +90,7 @@ func (m *machine) confine() error {
 		_, err = fmt.Sscan(string(statm), &size, &resident, &shared, &text, &library, &data)
 	}
 	debug.SetMemoryLimit(m.settings.Limits.Memory / 2)
+	debug.SetGCPercent(400)
 	if err = errors.Join(err, limitData(uint64(m.settings.Limits.Memory+data*int64(os.Getpagesize())))); err != nil || m.settings.User == nil {
 		return err
 	}
