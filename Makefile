@@ -11,7 +11,7 @@ build:
 install: build
 	install -D -m 755 bin/purser $(DESTDIR)$(PREFIX)/bin/purser
 	$(DESTDIR)$(PREFIX)/bin/purser links $(DESTDIR)$(PREFIX)/bin
-	install -D -m 644 etc/purser.toml $(DESTDIR)$(PREFIX)/share/purser/purser.toml
+	cd etc && find . -type f -exec install -D -m 644 {} $(abspath $(DESTDIR)$(PREFIX))/share/purser/{} ';'
 
 demo: build
 	@bin/purser sandbox -- sh docs/demo/run.sh

@@ -71,7 +71,7 @@ func BenchmarkAdmit(b *testing.B) {
 			const each = 200
 			sockets, times := make([]string, len(admitHooks)), make([][]float64, len(admitHooks))
 			for i, hook := range admitHooks {
-				c := withHook(b, "--nodes 1", "")
+				c := withHook(b, "")
 				if hook.body != "" {
 					saveHook(c, `purser.on("admit", function(job, ctx) `+hook.body+" end)")
 				}
@@ -138,7 +138,7 @@ func BenchmarkReprioritise(b *testing.B) {
 
 // BenchmarkRunaway times the message for each hook that must not be left to finish, and for a syntax error.
 func BenchmarkRunaway(b *testing.B) {
-	c := withHook(b, "--nodes 1", "")
+	c := withHook(b, "")
 	worst := map[string]float64{}
 	for b.Loop() {
 		for _, r := range runaways {

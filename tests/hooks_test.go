@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,12 +19,12 @@ import (
 )
 
 // withHook starts a sandbox whose hooks are one file, site.lua.
-func withHook(t testing.TB, options, text string) *harness.Sandbox {
+func withHook(t testing.TB, text string) *harness.Sandbox {
 	t.Helper()
 	shell := harness.Outside(t)
 	shell.Write("etc/purser.toml", harness.Quick)
 	shell.Write("etc/hooks/site.lua", text)
-	return shell.Sandbox("--etc etc " + options)
+	return shell.Sandbox("--etc etc --nodes 1")
 }
 
 // saveHook replaces site.lua, and returns when the head has taken or refused it.
@@ -61,7 +62,7 @@ const dawdle = "for _ = 1, 100000 do end\n"
 
 func TestTwoAlterationsCannotShareOutARule(t *testing.T) {
 	t.Parallel()
-	c := withHook(t, "--nodes 1", `purser.on("admit", function(job)
+	c := withHook(t, `purser.on("admit", function(job)
 		`+dawdle+`if job.ncpus * job.walltime > 4 * 3600 then purser.reject("too much") end
 	end)`)
 	for range 8 {
@@ -82,7 +83,7 @@ end)`
 
 func TestSubmissionsAtOnceCannotOverspend(t *testing.T) {
 	t.Parallel()
-	c := withHook(t, "--nodes 1", budget)
+	c := withHook(t, budget)
 	if passed := together(c.Shell, slices.Repeat([]string{"echo true | qsub -h"}, 12)...); passed != 5 {
 		t.Errorf("%d passed, on a budget of 5", passed)
 	}
@@ -91,7 +92,7 @@ func TestSubmissionsAtOnceCannotOverspend(t *testing.T) {
 
 func TestARetriedSubmissionIsChargedOnce(t *testing.T) {
 	t.Parallel()
-	c := withHook(t, "--nodes 1", budget)
+	c := withHook(t, budget)
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", c.Root+"/head.sock")
 	}}}
@@ -144,7 +145,7 @@ func checkAlive(c *harness.Sandbox) {
 
 func TestARunawayHookHurtsNothing(t *testing.T) {
 	t.Parallel()
-	c := withHook(t, "--nodes 1", "")
+	c := withHook(t, "")
 	head := c.Daemon("head")
 	for _, r := range runaways {
 		said := `hooks/site.lua:3: ` + r.says
@@ -178,7 +179,7 @@ func TestHooksHaveNoPowerOnARootHead(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can give up its rights")
 	}
-	c := withHook(t, "--nodes 1", "")
+	c := withHook(t, "")
 	saveHook(c, fmt.Sprintf(`purser.on("periodic", function()
 		local function try(name, line)
 			local result = purser.run({"sh", "-c", "cd %[1]s; export PURSER_SOCKET=%[1]s/head.sock; " .. line})
@@ -197,4 +198,29 @@ func TestHooksHaveNoPowerOnARootHead(t *testing.T) {
 	user.Expect("purser hook test --history 1d", 1, "may not replay")
 	user.Expect("purser hook test --etc etc -- -l ncpus=1", 1, "may not test other hooks")
 	user.Expect("purser hook test -- -l ncpus=1", 0, "^accepted in queue batch")
+}
+
+// Reading a field that does not exist is an error, and pairs gives those that do.
+func TestTheAnnotationsMatchTheAPI(t *testing.T) {
+	t.Parallel()
+	types, err := os.ReadFile("../etc/types/purser.lua")
+	harness.Check(t, err)
+	var class, declared string
+	for _, match := range regexp.MustCompile(`(?m)^---@class purser\.(\w+)|^---@field (\w+)|^function (\w+)[:.](\w+)`).FindAllStringSubmatch(string(types), -1) {
+		if class = cmp.Or(match[1], class); match[1] == "" {
+			declared += fmt.Sprintf("declare(%q, %q)\n", cmp.Or(match[3], class), match[2]+match[4])
+		}
+	}
+	c := withHook(t, `local classes = {}
+	local function declare(class, field) classes[class] = classes[class] or {}; classes[class][field] = true end
+	`+declared+`for field in pairs(classes.Server) do declare("Queue", field) end
+	purser.on("admit", function(job, ctx)
+		for class, value in pairs({purser = purser, Job = job, Chunk = job.chunks[1], Context = ctx, User = ctx.user, Date = purser.date(),
+			Node = purser.node("node01"), Server = purser.server(), Queue = purser.queue("batch")}) do
+			for field in pairs(classes[class]) do local _ = value[field] end
+			for field in pairs(value) do assert(classes[class][field], class .. "." .. field .. " has no annotation") end
+		end
+		purser.warn("compared")
+	end)`)
+	c.Expect("purser hook test -- -l walltime=60,mem=1gb -t 1-2 -A a -P p", 0, "warned: compared")
 }

@@ -196,7 +196,8 @@ func (t *track) peak(q *query) resource.Bundle {
 	for c := range t.future(q.Window) {
 		if !q.meets(c) {
 			continue
-		} else if c.Start <= q.Start {
+		}
+		if c.Start <= q.Start {
 			level = level.Plus(c.amounts, 1)
 		} else {
 			edges = append(edges, edge{c.Start, 1, c})

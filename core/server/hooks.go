@@ -61,6 +61,14 @@ func (s *server) openHooks(set model.HookSet) (*lua.Hooks, error) {
 	return lua.Open(load, nil, s.log)
 }
 
+// lastGood is the stored form of a set.
+type lastGood struct {
+	Format int `json:"format"`
+	model.HookSet
+}
+
+const lastGoodFormat = 1
+
 func (s *server) lastGoodPath() string { return filepath.Join(s.config.Get().HeadDir(), "hooks.json") }
 
 // startHooks falls back on the last good set, lest a restart turn a bad edit into no policy at all.
@@ -69,9 +77,9 @@ func (s *server) startHooks() error {
 	if err == nil {
 		return nil
 	}
-	var last model.HookSet
+	var last lastGood
 	text, lastErr := os.ReadFile(s.lastGoodPath())
-	if lastErr != nil || json.Unmarshal(text, &last) != nil || s.adoptHooks(last) != nil {
+	if lastErr != nil || json.Unmarshal(text, &last) != nil || last.Format != lastGoodFormat || s.adoptHooks(last.HookSet) != nil {
 		return err
 	}
 	s.complainOfHooks(err)
@@ -86,7 +94,7 @@ func (s *server) reloadHooks() error {
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(set)
+	text, err := json.Marshal(lastGood{lastGoodFormat, set})
 	if err = errors.Join(err, system.WriteFile(s.lastGoodPath(), text)); err != nil {
 		s.log.Error("cannot keep a copy of the hooks", "error", err)
 	}

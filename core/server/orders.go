@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+
 	"purser/core/ledger"
 	"purser/core/link"
 	"purser/core/model"

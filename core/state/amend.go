@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+
 	"purser/core/model"
 )
 

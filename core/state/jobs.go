@@ -1,9 +1,10 @@
 package state
 
 import (
+	"strings"
+
 	"purser/core/model"
 	"purser/core/resource"
-	"strings"
 )
 
 // HeldBecause begins a comment that goes when the job is released.
