@@ -47,9 +47,7 @@ func JobOf(job *model.Job) Job {
 	}
 	holds := job.Holds
 	if array := job.Array; array != nil {
-		if j.ArraySize, j.Count = array.Members.Len(), array.Pending.Len(); job.Phase == model.Done {
-			j.Count = array.Dropped.Len()
-		} else if j.Count > 0 && len(array.Unheld()) == 0 {
+		if j.ArraySize, j.Count = array.Members.Len(), array.Pending.Len(); j.Count > 0 && len(array.Unheld()) == 0 {
 			j.State, holds = model.Held.String(), array.HoldsAt(array.Pending[0].Low)
 		}
 	}
@@ -61,6 +59,21 @@ func JobOf(job *model.Job) Job {
 		j.ExitStatus, _ = job.Outcome.TorqueStatus(true)
 	}
 	return j
+}
+
+// EndsOf describes a finished job or, for an array, the members that never started.
+func EndsOf(job *model.Job) (ends []Job) {
+	if job.Array == nil {
+		return []Job{JobOf(job)}
+	}
+	for _, dropping := range job.Droppings() {
+		then := *job
+		then.Spec = dropping.Spec
+		end := JobOf(&then)
+		end.Count = dropping.Count
+		ends = append(ends, end)
+	}
+	return ends
 }
 
 // User is a user's jobs and use.

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// maxAdmitting bounds the workers that submissions can occupy.
-	maxAdmitting = 4
+	// These bound the workers that submissions can occupy, in all and for one user.
+	maxAdmitting, maxForOne = 4, 2
 	// rest is how long a scheduler's hook is left alone after it has cost a worker, lest it cost one for each job.
 	rest = 30 * time.Second
 )
@@ -37,6 +37,7 @@ type Hooks struct {
 	stats  []model.HookStats
 	// resting is until when each handler is left alone.
 	resting map[int]time.Time
+	turns   map[string]chan struct{}
 }
 
 // IsHook tells whether a file is run when its set loads.
@@ -46,7 +47,7 @@ func IsHook(file model.HookFile) bool {
 
 // Open loads a set. Its error names a file and a line. start may be nil.
 func Open(load Load, start Starter, log *slog.Logger) (*Hooks, error) {
-	h := &Hooks{Load: load, Version: load.Set.Version(), start: start, log: log, admitting: make(chan struct{}, maxAdmitting), resting: map[int]time.Time{}}
+	h := &Hooks{Load: load, Version: load.Set.Version(), start: start, log: log, admitting: make(chan struct{}, maxAdmitting), resting: map[int]time.Time{}, turns: map[string]chan struct{}{}}
 	if start == nil {
 		h.start = startProcess
 	}
@@ -145,18 +146,30 @@ func (h *Hooks) For(events ...model.Event) (numbers []int) {
 	return numbers
 }
 
+func (h *Hooks) awaitTurn(call Call) (done func()) {
+	if h.Handlers[call.Handler].Event != model.OnAdmit {
+		return func() {}
+	}
+	h.mu.Lock()
+	if h.turns[call.By] == nil {
+		h.turns[call.By] = make(chan struct{}, maxForOne)
+	}
+	own := h.turns[call.By]
+	h.mu.Unlock()
+	own <- struct{}{}
+	h.admitting <- struct{}{}
+	return func() { <-h.admitting; <-own }
+}
+
 // Try makes a call that leaves no mark in the log or the statistics.
 func (h *Hooks) Try(call Call, host Host) Result {
+	defer h.awaitTurn(call)()
 	result, _ := h.try(call, host)
 	return result
 }
 
 func (h *Hooks) try(call Call, host Host) (result Result, lost bool) {
 	handler := h.Handlers[call.Handler]
-	if handler.Event == model.OnAdmit {
-		h.admitting <- struct{}{}
-		defer func() { <-h.admitting }()
-	}
 	w, err := h.take()
 	if err != nil {
 		return Result{Error: handler.Place + ": " + err.Error()}, true
@@ -171,6 +184,7 @@ func (h *Hooks) try(call Call, host Host) (result Result, lost bool) {
 
 // Call calls a handler. A failure is in the result, and has been counted and logged.
 func (h *Hooks) Call(call Call, host Host) Result {
+	defer h.awaitTurn(call)()
 	handler, began := h.Handlers[call.Handler], time.Now()
 	h.mu.Lock()
 	lastError, resting := h.stats[call.Handler].LastError, began.Before(h.resting[call.Handler])

@@ -182,7 +182,8 @@ func (w *worker) autopsy(err error, fallback string) string {
 	}
 	_ = w.words.SetReadDeadline(time.Now().Add(time.Second))
 	words, _ := io.ReadAll(io.LimitReader(w.words, 4096))
-	if regexp.MustCompile(`memory|allocate|stack overflow`).Match(words) {
+	// The runtime does not check each of its own allocations.
+	if regexp.MustCompile(`memory|allocate|stack overflow|SIGSEGV`).Match(words) {
 		return place + ": the hook used more than " + resource.FormatSize(w.Limits.Memory) + " of memory"
 	}
 	first, _, _ := strings.Cut(string(words), "\n")

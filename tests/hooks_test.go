@@ -224,3 +224,46 @@ func TestTheAnnotationsMatchTheAPI(t *testing.T) {
 	end)`)
 	c.Expect("purser hook test -- -l walltime=60,mem=1gb -t 1-2 -A a -P p", 0, "warned: compared")
 }
+
+func TestTwoAlterationsCannotShareOutAUsersLimit(t *testing.T) {
+	t.Parallel()
+	c := withHook(t, `purser.on("admit", function(job, ctx)
+		local cores = ctx.user.queued_cores - (ctx.old and ctx.old.ncpus or 0) + job.ncpus
+		`+dawdle+`if cores > 10 then purser.reject("too much") end
+	end)`)
+	for range 4 {
+		first, second := c.Submit("-h", "true"), c.Submit("-h", "true")
+		if passed := together(c.Shell, "qalter -l ncpus=8 "+first, "qalter -l ncpus=8 "+second); passed != 1 {
+			t.Fatalf("%d of the two passed", passed)
+		}
+		c.Run("qdel " + first + " " + second)
+	}
+}
+
+func TestAUserKeepsNoPrivilegeThatAHookWouldNotGive(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("whoever starts a sandbox is a manager, and only root can be someone else")
+	}
+	c := withHook(t, `purser.on("admit", function(job)
+		if job.ncpus > 4 then purser.reject("too wide") elseif job.walltime <= 1800 then job.queue = "short" end
+	end)`)
+	c.Run("qmgr -c 'create queue short enabled=t,started=t,from_route_only=t'")
+	user := c.As("daemon")
+	job := user.Submit("-h -l walltime=60", "true")
+	user.Run("qalter -l walltime=120 " + job)
+	user.Expect("qalter -l walltime=9:00:00 "+job, 174, "chose queue short for the job as it was")
+	user.Expect("pbs_rsub -R 209901010000 -D 2h -l ncpus=8", 1, "too wide")
+	user.Expect("pbs_rsub -R 209901010000 -D 2h -l ncpus=4", 0, "CONFIRMED")
+}
+
+func TestPostponedJobsDoNotStarveTheRest(t *testing.T) {
+	t.Parallel()
+	c := withHook(t, `purser.on("before_run", function(job)
+		if job.name ~= "never" then return end
+		for _ = 1, 1000000 do end
+		purser.postpone("not yet", 1)
+	end)`)
+	c.Run("for i in $(seq 40); do echo true | qsub -z -N never -l ncpus=8; done")
+	checkAlive(c)
+}

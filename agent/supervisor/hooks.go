@@ -1,11 +1,14 @@
 package supervisor
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -53,7 +56,17 @@ func (j *job) startWorker(path string, argv []string, attributes *os.ProcAttr) (
 
 // callHooks calls each handler of an event until one's result is final.
 func (j *job) callHooks(event model.Event, facts lua.Job, final func(model.Handler, lua.Result) bool) error {
-	hooks, err := lua.Open(lua.Load{Set: j.Hooks.HookSet, Limits: j.Hooks.Limits}, j.startWorker, j.log)
+	start := func(path string, argv []string, attributes *os.ProcAttr) (func(), error) {
+		kill, err := j.startWorker(path, argv, attributes)
+		if err != nil || event != model.OnJobSetup {
+			return kill, err
+		}
+		// A job that is deleted does not wait for its set-up.
+		kill = sync.OnceFunc(kill)
+		context.AfterFunc(j.stopped, kill)
+		return kill, nil
+	}
+	hooks, err := lua.Open(lua.Load{Set: j.Hooks.HookSet, Limits: j.Hooks.Limits}, start, j.log)
 	if err != nil {
 		return err
 	}
@@ -109,7 +122,7 @@ func (j *job) setUp() (refusal error) {
 		}
 		return refusal != nil
 	})
-	return blame(model.Postponed, errors.Join(err, refusal))
+	return cmp.Or(context.Cause(j.stopped), blame(model.Postponed, errors.Join(err, refusal)))
 }
 
 // cleanUp cannot change how the job ended. On the first node, it sees the usage of all.

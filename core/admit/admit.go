@@ -184,7 +184,7 @@ func (g Gate) checkCredentials(t *ticket) error {
 	policy, spec, who := &g.Config.Scheduler, &t.spec, t.owner
 	name := spec.Given.Get(resource.QoS).Text
 	switch qos, known := policy.QoS[name]; {
-	case name == "" || t.stored != nil && name == t.stored.Spec.Given.Get(resource.QoS).Text:
+	case name == "" || t.stored != nil && name == t.stored.Spec.Given.Get(resource.QoS).Text && !t.lapsed(resource.QoS, name):
 	case len(policy.QoS) == 0:
 		t.warn("qos is recorded, and has no effect")
 	case !known:
@@ -193,7 +193,7 @@ func (g Gate) checkCredentials(t *ticket) error {
 		return model.Errorf(model.Forbidden, "qos %s is not for %s", name, who.User)
 	}
 	switch account, known := policy.Accounts[spec.Account]; {
-	case t.stored != nil && spec.Account == t.stored.Spec.Account:
+	case t.stored != nil && spec.Account == t.stored.Spec.Account && !t.lapsed("account", spec.Account):
 	case spec.Account != "" && !known && policy.FairShare.By == "account":
 		return model.Errorf(model.BadValue, "there is no account %q", spec.Account)
 	case len(account.Users) > 0 && !model.Listed(account.Users, who.User, who.Host) && !t.setByHook("account"):

@@ -129,9 +129,14 @@ func (g Gate) alterResources(t *ticket, items []model.ResourceText) error {
 		spec.Given = spec.Given.With(value)
 		t.choose(value.Name)
 	}
-	if spec.Warnings = slices.Compact(slices.Clone(spec.Warnings)); err == nil {
-		_, err = g.build(spec.Given)
+	if spec.Warnings = slices.Compact(slices.Clone(spec.Warnings)); err != nil {
+		return err
 	}
+	// What a hook or a routing queue added gives way to the user's own words. Hooks then have their say again.
+	if _, err := g.build(spec.Given); err != nil {
+		spec.Given = slices.DeleteFunc(slices.Clone(spec.Given), func(v resource.Value) bool { return resource.Locates(v.Name) && !slices.Contains(spec.Chosen, v.Name) })
+	}
+	_, err = g.build(spec.Given)
 	return err
 }
 
@@ -146,12 +151,15 @@ func (g Gate) alterVariables(t *ticket, variables model.Environment) error {
 	return err
 }
 
+// liveFields can still take effect in a running job.
+var liveFields = []string{"name", "priority", "rerunnable", "mail_points", "mail_users", resource.Walltime}
+
 // checkRunning lets through only what can still take effect. An operator may pass the bounds on walltime.
 func (g Gate) checkRunning(t ticket, queue *model.Queue) error {
 	old := t.stored.Spec
 	for _, change := range t.spec.Differences(old) {
-		if !slices.Contains([]string{"name", "priority", "rerunnable", "mail_points", "mail_users", resource.Walltime}, change.Field) && !strings.HasPrefix(change.Field, "tags.") {
-			return model.Errorf(model.WhileRunning, "%s", change.Field+textIf(t.setByHook(change.Field), ", which the site's policy would change"))
+		if !slices.Contains(liveFields, change.Field) && !strings.HasPrefix(change.Field, "tags.") {
+			return model.Errorf(model.WhileRunning, "%s", change.Field)
 		}
 	}
 	switch longer := cmp.Or(t.spec.Walltime(), math.MaxInt64) > cmp.Or(old.Walltime(), math.MaxInt64); {
@@ -163,11 +171,4 @@ func (g Gate) checkRunning(t ticket, queue *model.Queue) error {
 		return model.Errorf(model.Forbidden, "only an operator may give a running job more time")
 	}
 	return setShape(&t.spec, queue)
-}
-
-func textIf(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
 }

@@ -2,6 +2,7 @@ package admit
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -95,6 +96,9 @@ func (e *editor) facts() *lua.Job {
 
 func (e *editor) answer(q lua.Question) (_ lua.Answer, err error) {
 	t := e.t
+	if t.running() && (q.Topic == lua.SetVariable || (q.Topic == lua.SetField || q.Topic == lua.SetResource) && !slices.Contains(liveFields, q.Name)) {
+		return lua.Answer{}, nil
+	}
 	switch q.Topic {
 	case lua.AskJob:
 		return lua.Answer{Job: e.facts()}, nil
@@ -116,12 +120,23 @@ func (e *editor) answer(q lua.Question) (_ lua.Answer, err error) {
 	if err == nil {
 		err = cmp.Or(checkOptions(&t.spec.Options), e.checkSizes(&api.Submission{Options: model.Options{Name: t.spec.Name}, Environment: t.environment}), e.settle(&t))
 	}
-	if err != nil {
+	if err = cmp.Or(err, checkEffect(&t.spec, q)); err != nil {
 		return lua.Answer{}, err
+	}
+	if q.Topic == lua.SetField || q.Topic == lua.SetResource {
+		t.assigned = append(slices.Clip(t.assigned), q.Name)
 	}
 	t.spec.NoRerun = t.spec.NoRerun || t.spec.Interactive
 	e.t, e.edited = t, true
 	return lua.Answer{}, nil
+}
+
+// checkEffect finds an assignment that another part of the request outweighs.
+func checkEffect(spec *model.Spec, q lua.Question) error {
+	if q.Topic == lua.SetField && q.Name == "exclusive" && spec.Request.Exclusive != spec.Exclusive {
+		return errors.New("the job is exclusive by its place, naccesspolicy or size; change that in job.resources, or reject it")
+	}
+	return nil
 }
 
 func setField(o *model.Options, field string, value model.Datum) error {
@@ -162,6 +177,10 @@ func (g Gate) setResource(spec *model.Spec, name string, value model.Datum) erro
 	if value.Kind == "" {
 		spec.Given = spec.Given.Without(name)
 		return nil
+	}
+	// The larger of the two would count.
+	if name == resource.Mem {
+		spec.Given = spec.Given.Without(resource.MemPerCore)
 	}
 	parsed, err := hooks.ResourceValue(g.State.Catalog, name, value)
 	if err != nil {

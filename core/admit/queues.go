@@ -74,6 +74,9 @@ func (g Gate) checkEntry(t ticket, queue *model.Queue) error {
 	case slices.Contains(t.trail, queue.Name):
 		return model.Errorf(model.NoRoute, "a hook sends it back to queue %s", queue.Name)
 	case t.stored != nil && queue.Name == t.stored.Spec.Queue:
+		if t.lapsed("queue", queue.Name) && model.Or(false, queue.FromRouteOnly) {
+			return model.Errorf(model.RouteOnly, "the site's policy chose queue %s for the job as it was; qmove it first", queue.Name)
+		}
 	case t.trail == nil && !t.setByHook("queue") && !t.asker.Hook && model.Or(false, queue.FromRouteOnly):
 		return model.Errorf(model.RouteOnly, "queue %s takes jobs only from a routing queue", queue.Name)
 	case refused:
@@ -93,7 +96,7 @@ func (g Gate) route(t ticket, queue *model.Queue) (ticket, error) {
 			continue
 		}
 		onward := t
-		onward.note(model.Step{Text: "routed from " + queue.Name + " to " + name})
+		onward.note(model.Step{Text: "routed from " + queue.Name + " to " + name, Admitting: t.stored == nil})
 		// The hooks are spared the queues that would not take the job anyway.
 		_, err := g.withoutHooks().enter(onward, name)
 		if err == nil {
@@ -113,8 +116,15 @@ func (g Gate) route(t ticket, queue *model.Queue) (ticket, error) {
 }
 
 // Reroute passes a job that waits in a routing queue to the first destination that takes it.
+// Its error is Rejected if hooks are all that keeps the job out.
 func (g Gate) Reroute(job *model.Job, owner model.Person) (state.Command, model.Blobs, error) {
-	t, err := g.route(ticketOf(job, Asker{Person: owner}, owner), g.State.Queues.Get(job.Spec.Queue))
+	waiting, queue := ticketOf(job, Asker{Person: owner}, owner), g.State.Queues.Get(job.Spec.Queue)
+	t, err := g.route(waiting, queue)
+	if model.HasCode(err, model.NoRoute) {
+		if _, otherwise := g.withoutHooks().route(waiting, queue); otherwise == nil {
+			err = model.Errorf(model.Rejected, "no destination takes it: %v", err)
+		}
+	}
 	command, blobs := g.amendment(t)
 	return command, blobs, err
 }

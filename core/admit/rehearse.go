@@ -44,6 +44,8 @@ func (g Gate) Replay(job *model.Job, owner model.Person) (r api.Replayed, judged
 	}
 	t := newTicket(Asker{Person: owner}, again)
 	g.Now, t.replayed = job.Created, true
+	// One that was not routed at once had something to keep it.
+	t.held = !slices.ContainsFunc(job.Trace, func(step model.Step) bool { return step.Admitting && !step.Hook })
 	r = api.Replayed{ID: job.ID, Owner: spec.Owner, Submitted: job.Created, Rehearsal: g.rehearse(t, spec.Queue),
 		Then: slices.DeleteFunc(slices.Clone(job.Trace), func(step model.Step) bool { return !step.Admitting })}
 	if r.Verdict == api.Refused && g.withoutHooks().rehearse(t, spec.Queue).Verdict == api.Refused {

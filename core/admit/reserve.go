@@ -212,7 +212,7 @@ func (g Gate) checkReservedTime(r *model.Reservation) error {
 	return nil
 }
 
-// checkAsJob keeps a reservation from being a way round the queues: one of them must be open to such a job.
+// checkAsJob keeps a reservation from being a way round the queues or the hooks: one of them must be open to such a job.
 func (g Gate) checkAsJob(spec *model.Spec, who model.Person) error {
 	refusal := model.Errorf(model.Forbidden, "no queue admits %s@%s", who.User, who.Host)
 	for queue := range g.State.Queues.Values() {
@@ -220,9 +220,30 @@ func (g Gate) checkAsJob(spec *model.Spec, who model.Person) error {
 			continue
 		}
 		if refusal = cmp.Or(checkBounds(spec, "queue "+queue.Name, &model.Policy{Max: queue.Max}, &model.Policy{}),
-			checkBounds(spec, "the server", &g.State.Server.Policy, &queue.Policy)); refusal == nil {
+			checkBounds(spec, "the server", &g.State.Server.Policy, &queue.Policy)); refusal != nil {
+			continue
+		}
+		if refusal = g.askAsJob(spec.Resources, who, queue.Name); refusal == nil {
 			break
 		}
 	}
 	return refusal
+}
+
+// askAsJob heeds only the hooks' verdict, and none of their changes.
+func (g Gate) askAsJob(resources resource.List, who model.Person, queue string) error {
+	spec := &model.Spec{Options: model.Options{Name: "reservation", Queue: queue, Group: who.Group, WorkDir: "/"}, Owner: who.User, SubmitHost: who.Host,
+		Given: resources, Chosen: resources.Names()}
+	t := newTicket(Asker{Person: who}, &model.Job{Spec: spec, Phase: model.Pending, Created: g.Now, ID: model.PlainID(g.State.NextJob)})
+	t.action, t.environment = reserving, model.Environment{}
+	if len(g.Hooks.For(model.OnAdmit)) == 0 {
+		return nil
+	} else if err := g.settle(&t); err != nil {
+		return err
+	}
+	t, err := g.consult(t)
+	if err == nil && t.holds != 0 {
+		return model.Errorf(model.Rejected, "%s", strings.TrimPrefix(t.comment, state.HeldBecause))
+	}
+	return err
 }

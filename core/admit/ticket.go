@@ -20,6 +20,7 @@ const (
 	submitting = "submit"
 	altering   = "alter"
 	moving     = "move"
+	reserving  = "reserve"
 )
 
 // ticket is a job on its way into a queue. A copy can be tried and thrown away.
@@ -44,11 +45,12 @@ type ticket struct {
 	replayed bool
 
 	// The rest is what hooks have done.
-	holds   model.Holds
-	comment string
-	trace   []model.Step
-	log     []string
-	txn     state.Txn
+	assigned []string
+	holds    model.Holds
+	comment  string
+	trace    []model.Step
+	log      []string
+	txn      state.Txn
 }
 
 func newTicket(asker Asker, job *model.Job) ticket {
@@ -95,8 +97,17 @@ func (t *ticket) choose(field string) {
 	}
 }
 
-func (t *ticket) setByHook(field string) bool {
-	return slices.ContainsFunc(t.trace, func(step model.Step) bool {
-		return step.Hook && slices.ContainsFunc(step.Changes, func(d model.Difference) bool { return d.Field == field })
-	})
+func (t *ticket) setByHook(field string) bool { return slices.Contains(t.assigned, field) }
+
+// lapsed is true of a value that a hook gave the job for other resources, and has not given it again.
+func (t *ticket) lapsed(field, value string) bool {
+	if t.asker.Operator || t.running() || t.setByHook(field) || slices.Equal(t.spec.Given, t.stored.Spec.Given) {
+		return false
+	}
+	for _, step := range slices.Backward(t.stored.Trace) {
+		if i := slices.IndexFunc(step.Changes, func(d model.Difference) bool { return d.Field == field }); i >= 0 {
+			return step.Hook && step.Changes[i].To == value
+		}
+	}
+	return false
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,6 +23,8 @@ type Array struct {
 	Pending resource.Set `json:"pending,omitempty"`
 	// Dropped members ended while they were pending.
 	Dropped resource.Set `json:"dropped,omitempty"`
+	// Earlier counts those of them that ended before the array was last altered, by what they had asked for.
+	Earlier []Dropping `json:"earlier,omitempty"`
 	// Held has the pending members under each settable hold.
 	Held [settableHolds]resource.Set `json:"held"`
 
@@ -29,6 +32,24 @@ type Array struct {
 	Live     int      `json:"live,omitempty"`
 	Running  int      `json:"running,omitempty"`
 	Progress Progress `json:"progress"`
+}
+
+// Dropping is some members that ended while they were pending.
+type Dropping struct {
+	Count int   `json:"count"`
+	Spec  *Spec `json:"spec"`
+}
+
+// Droppings is all of an array's dropped members.
+func (j *Job) Droppings() []Dropping {
+	latest := Dropping{j.Array.Dropped.Len(), j.Spec}
+	for _, earlier := range j.Array.Earlier {
+		latest.Count -= earlier.Count
+	}
+	if latest.Count == 0 {
+		return j.Array.Earlier
+	}
+	return append(slices.Clip(j.Array.Earlier), latest)
 }
 
 // ParseArray reads 1,3,5-9 or 1-9:2, with an optional slot limit such as %4.

@@ -51,6 +51,9 @@ func (e *Explainer) estimate(job *model.Job) model.Estimate {
 	if len(own) > 0 && !deferred {
 		return model.Estimate{Unknown: own[0].words()}
 	}
+	if deferred && job.WaitUntil != job.Spec.NotBefore {
+		return model.Estimate{Unknown: "it may be put off again (" + job.Comment + ")"}
+	}
 	c, q := e.ask(job)
 	switch outlook := e.prospect(job.Spec); {
 	case outlook == hopeless:

@@ -95,11 +95,12 @@ func (p *pass) preempt(c *cluster, q *query, e *entry) bool {
 		if len(victims) == 0 {
 			return false
 		}
-		command := &state.Preempt{For: q.job}
+		placements = h.try(victims)
+		command := &state.Preempt{For: q.job, Placements: placements}
 		for _, id := range slices.SortedFunc(maps.Keys(victims), model.JobID.Compare) {
 			command.Victims = append(command.Victims, state.Victim{Run: p.State.Jobs.Get(id).Run(), Method: victims[id]})
 		}
-		p.plan.Commands, placements = append(p.plan.Commands, state.Command{Preempt: command}), h.try(victims)
+		p.plan.Commands = append(p.plan.Commands, state.Command{Preempt: command})
 		maps.Copy(p.evicted, victims)
 	}
 	b := c.book(soon, placements)

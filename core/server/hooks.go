@@ -71,15 +71,20 @@ const lastGoodFormat = 1
 
 func (s *server) lastGoodPath() string { return filepath.Join(s.config.Get().HeadDir(), "hooks.json") }
 
+func (s *server) readLastGood() (_ model.HookSet, found bool) {
+	var last lastGood
+	text, err := os.ReadFile(s.lastGoodPath())
+	found = err == nil && json.Unmarshal(text, &last) == nil && last.Format == lastGoodFormat
+	return last.HookSet, found
+}
+
 // startHooks falls back on the last good set, lest a restart turn a bad edit into no policy at all.
 func (s *server) startHooks() error {
 	err := s.reloadHooks()
 	if err == nil {
 		return nil
 	}
-	var last lastGood
-	text, lastErr := os.ReadFile(s.lastGoodPath())
-	if lastErr != nil || json.Unmarshal(text, &last) != nil || last.Format != lastGoodFormat || s.adoptHooks(last.HookSet) != nil {
+	if last, found := s.readLastGood(); !found || s.adoptHooks(last) != nil {
 		return err
 	}
 	s.complainOfHooks(err)
@@ -87,7 +92,11 @@ func (s *server) startHooks() error {
 }
 
 func (s *server) reloadHooks() error {
-	set, err := config.ReadHooks(config.HooksDir(s.config.Dir()), true)
+	dir := config.HooksDir(s.config.Dir())
+	if last, _ := s.readLastGood(); !system.IsDir(dir) && slices.ContainsFunc(last.Files, lua.IsHook) {
+		return fmt.Errorf("%s is missing; for no hooks, make an empty directory", dir)
+	}
+	set, err := config.ReadHooks(dir, true)
 	if err == nil {
 		err = s.adoptHooks(set)
 	}

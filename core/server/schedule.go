@@ -13,6 +13,7 @@ import (
 	"purser/core/state"
 	"purser/core/store"
 	"purser/core/system"
+	"purser/lua"
 )
 
 const patientFailures = 100
@@ -23,6 +24,8 @@ type planning struct {
 	// start lands on a reservation, or on a qrun, that it did not see.
 	turn     sync.Mutex
 	promises atomic.Pointer[sched.Promises]
+	// postponingSince is when the present run of plans that each postponed a job began.
+	postponingSince time.Time
 }
 
 func (s *server) inputs(view *store.View) sched.Inputs {
@@ -120,6 +123,10 @@ func (s *server) routeFirsts(view *store.View) error {
 			if command, more, err := s.gate(view).Reroute(job, s.ownerOf(job)); err == nil {
 				commands = append(commands, command)
 				maps.Copy(blobs, more)
+			} else if model.HasCode(err, model.Rejected) {
+				// Hooks tell apart the jobs of a shape, so this one must not stand in the way of the rest.
+				commands = append(commands, state.Command{Control: &state.Control{Action: state.Hold, Jobs: []model.JobID{job.ID}, Holds: model.SystemHold,
+					Message: lua.Message(err.Error()), User: "routing", Operator: true}})
 			}
 		}
 	}

@@ -42,18 +42,21 @@ func (s *State) amend(c *Amend) error {
 	if err := s.CheckRoom(c.Spec, old.Counts().Total(), old.Spec); err != nil {
 		return err
 	}
+	const maxDroppings = 100
+	if old.Array != nil && len(old.Droppings()) > maxDroppings {
+		return model.Errorf(model.TooLarge, "an array can be altered %d times after deleting some of its members", maxDroppings)
+	}
 	job := *old
 	job.Spec, job.Revision, job.Comment = c.Spec, job.Revision+1, model.Or(job.Comment, c.Comment)
-	if c.Spec.NotBefore != old.Spec.NotBefore {
-		if job.WaitUntil = 0; c.Spec.NotBefore > s.now {
-			job.WaitUntil = c.Spec.NotBefore
-		}
+	// A postponement was of the job as it was.
+	if job.WaitUntil = 0; c.Spec.NotBefore > s.now {
+		job.WaitUntil = c.Spec.NotBefore
 	}
 	if job.Array == nil {
 		job.Holds = job.Holds&^c.Release | c.Hold
 	} else {
 		job.Array = new(*job.Array)
-		job.Array.Limit = cmp.Or(c.SlotLimit, job.Array.Limit)
+		job.Array.Limit, job.Array.Earlier = cmp.Or(c.SlotLimit, job.Array.Limit), old.Droppings()
 		job.Array.SetHolds(job.Array.Pending, c.Release, false)
 		job.Array.SetHolds(job.Array.Pending, c.Hold, true)
 	}

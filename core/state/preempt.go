@@ -11,6 +11,8 @@ import (
 type Preempt struct {
 	For     model.JobID `json:"for"`
 	Victims []Victim    `json:"victims"`
+	// Placements is where the job will then start.
+	Placements []Placement `json:"-"`
 }
 
 // Victim is a run, and what is done to it.

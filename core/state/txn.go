@@ -1,6 +1,9 @@
 package state
 
-import "purser/core/model"
+import (
+	"purser/core/model"
+	"purser/core/resource"
+)
 
 // Txn is what hooks read and wrote while a command was prepared. The writes
 // take effect with the command, and only if what was read still holds.
@@ -10,16 +13,23 @@ type Txn struct {
 	Writes []model.StoreWrite `json:"writes,omitempty"`
 }
 
-// UserRead is how many unfinished jobs a user had. It holds for as long as there are no more.
+// UserRead is how many unfinished jobs a user had, and their cores. It holds for as long as there are no more.
 type UserRead struct {
-	User string `json:"user"`
-	Jobs int64  `json:"jobs"`
+	User  string `json:"user"`
+	Jobs  int64  `json:"jobs"`
+	Cores int64  `json:"cores"`
 }
 
 // Tallies is a user's running jobs, and those that have not started.
 func (s *State) Tallies(user string) (running, pending model.Tally) {
 	h := s.headcounts.Get(Scope{Party: model.Party{Kind: model.ByUser, Name: user}})
 	return h.running, h.pending
+}
+
+// ReadUser is what a user has now.
+func (s *State) ReadUser(user string) UserRead {
+	running, pending := s.Tallies(user)
+	return UserRead{user, running.Jobs + pending.Jobs, running.Amounts.Get(resource.Cores) + pending.Amounts.Get(resource.Cores)}
 }
 
 func (s *State) checkTxn(t Txn) error {
@@ -29,7 +39,7 @@ func (s *State) checkTxn(t Txn) error {
 		}
 	}
 	for _, read := range t.Users {
-		if running, pending := s.Tallies(read.User); running.Jobs+pending.Jobs > read.Jobs {
+		if now := s.ReadUser(read.User); now.Jobs > read.Jobs || now.Cores > read.Cores {
 			return stale("the jobs of " + read.User)
 		}
 	}

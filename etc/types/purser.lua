@@ -78,7 +78,7 @@ function Job:move(queue) end
 
 ---@class purser.Context
 ---@field user purser.User the job's owner
----@field action "submit"|"alter"|"move"|nil in admit
+---@field action "submit"|"alter"|"move"|"reserve"|nil in admit
 ---@field old purser.Job? the job before an alteration or a move
 ---@field by string? who asks for it
 ---@field manager boolean whether that is a manager

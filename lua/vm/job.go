@@ -150,8 +150,19 @@ func (m *machine) given(j *job) glua.LValue {
 		if _, err := m.call.Catalog.Lookup(name); err != nil && !slices.Contains(chosenFields, name) && !m.event.OnNodes() {
 			m.RaiseError("job.given: %v", err)
 		}
-		return glua.LBool(slices.Contains(j.Chosen, name))
+		return glua.LBool(slices.ContainsFunc(j.Chosen, func(chosen string) bool { return gives(j.Resources.Get(chosen), name) || chosen == name }))
 	}})
+}
+
+// gives tells whether a resource is another way to give the one with a name.
+func gives(value resource.Value, name string) bool {
+	if !resource.IsLayout(value.Name) {
+		return value.Name == resource.MemPerCore && name == resource.Mem || value.Name == resource.TorqueGPUs && name == resource.GPUs
+	}
+	return name == resource.Cores || slices.ContainsFunc(strings.FieldsFunc(value.Text, func(r rune) bool { return r == ':' || r == '+' }), func(part string) bool {
+		key, _, _ := strings.Cut(part, "=")
+		return key == name || key == resource.TorqueGPUs && name == resource.GPUs
+	})
 }
 
 // dictionary is strings under any names.

@@ -59,8 +59,10 @@ func (m *machine) verdict(verdict lua.Verdict, events ...model.Event) glua.LGFun
 	return func(*glua.LState) int {
 		m.onlyIn("purser."+string(verdict), events...)
 		reason, seconds := lua.Message(m.CheckString(1)), float64(m.OptNumber(2, defaultPostpone))
-		if reason == "" || !(seconds >= 1 && seconds <= maxPostpone) {
-			m.RaiseError("purser.%s needs a reason, and a postponement is from 1 to %d seconds", verdict, maxPostpone)
+		if reason == "" {
+			m.RaiseError("purser.%s needs a reason", verdict)
+		} else if !(seconds >= 1 && seconds <= maxPostpone) {
+			m.RaiseError("a postponement is from 1 to %d seconds", maxPostpone)
 		}
 		if m.result.Verdict != lua.Reject {
 			m.result.Verdict, m.result.Reason, m.result.Seconds = verdict, reason, int64(seconds)

@@ -32,10 +32,13 @@ type Desk struct {
 	State *state.State
 	Now   model.Time
 	Txn   state.Txn
+	// SawLoad is true once a hook has read something that any start changes.
+	SawLoad bool
 }
 
 // Answer is a lua.Host.
 func (d *Desk) Answer(q lua.Question) (a lua.Answer, err error) {
+	d.SawLoad = d.SawLoad || slices.Contains([]lua.Topic{lua.AskUser, lua.AskServer, lua.AskQueues, lua.AskNodes}, q.Topic)
 	switch q.Topic {
 	case lua.AskEnvironment:
 		var environment model.Environment
@@ -97,7 +100,7 @@ func (d *Desk) user(name string) lua.User {
 		}
 		user.CoreHours += d.State.Reading(meter, d.Now) / millisPerHour
 	}
-	if read := (state.UserRead{User: name, Jobs: running.Jobs + pending.Jobs}); len(d.Txn.Users) < maxKeys && !slices.Contains(d.Txn.Users, read) {
+	if read := d.State.ReadUser(name); len(d.Txn.Users) < maxKeys && !slices.Contains(d.Txn.Users, read) {
 		d.Txn.Users = append(slices.Clip(d.Txn.Users), read)
 	}
 	return user

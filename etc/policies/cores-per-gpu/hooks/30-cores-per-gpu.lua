@@ -3,9 +3,10 @@
 local MOST = 8
 
 purser.on("admit", function(job)
-  for _, chunk in ipairs(job.chunks) do
-    if chunk.ngpus > 0 and chunk.ncpus > MOST * chunk.ngpus then
-      return purser.reject(("ask for at most %d cores for each GPU, not %d for %d"):format(MOST, chunk.ncpus, chunk.ngpus))
+  -- The whole job counts too, because its chunks may share a node.
+  for _, part in ipairs({ job, unpack(job.chunks) }) do
+    if part.ngpus > 0 and part.ncpus > MOST * part.ngpus then
+      return purser.reject(("ask for at most %d cores for each GPU, not %d for %d"):format(MOST, part.ncpus, part.ngpus))
     end
   end
 end)

@@ -14,13 +14,16 @@ purser.on("admit", function(job, ctx)
   if old and old.tags.budget then
     purser.store.add("spent/" .. old.tags.budget, -hours_for_each(old) * old.count)
   end
-  ---@type number?
-  local budget = job.account and purser.data("budgets.toml")[job.account]
-  job.tags.budget = budget and job.account
+  -- A job in a routing queue has yet to get its defaults, and comes here again when it moves.
+  ---@type number|false|nil
+  local budget = not purser.queue(job.queue).route and job.account and purser.data("budgets.toml")[job.account]
+  job.tags.budget = budget and job.account or nil
   if not budget then
     return
   elseif not job.walltime then
     return purser.reject("a job of " .. job.account .. " needs a walltime")
+  elseif job.exclusive then
+    return purser.reject("a job of " .. job.account .. " pays by the core, and so cannot have nodes to itself")
   end
   local cost = hours_for_each(job) * job.count
   local spent = purser.store.add("spent/" .. job.account, cost)

@@ -14,7 +14,7 @@ local function queue_for(job)
 end
 
 purser.on("admit", function(job, ctx)
-  if job.given.queue or job.state == "running" or ctx.action == "move" then
+  if job.given.queue or ctx.action == "move" then
     return
   end
   local queue = queue_for(job)
