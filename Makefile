@@ -1,17 +1,31 @@
 PREFIX  ?= /usr/local
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+# The last number counts commits, so that a later package is an upgrade.
+VERSION ?= 0.1.$(shell git rev-list --count HEAD 2>/dev/null || echo 0)
+ARCHES  ?= amd64 arm64
+DIST    ?= dist
 # TESTFLAGS=-race also builds the binary under test with the race detector.
 TESTFLAGS ?=
 
-.PHONY: build install demo test test-system test-guest lint clean
+.PHONY: build install rpm deb demo test test-system test-guest lint clean
+
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/system.version=$(VERSION)'
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/system.version=$(VERSION)' -o bin/purser .
+	$(BUILD) -o bin/purser .
+
+ROOT = $(abspath $(DESTDIR)$(PREFIX))
 
 install: build
-	install -D -m 755 bin/purser $(DESTDIR)$(PREFIX)/bin/purser
-	$(DESTDIR)$(PREFIX)/bin/purser links $(DESTDIR)$(PREFIX)/bin
-	cd etc && find . -type f -exec install -D -m 644 {} $(abspath $(DESTDIR)$(PREFIX))/share/purser/{} ';'
+	install -D -m 755 bin/purser $(ROOT)/bin/purser
+	$(ROOT)/bin/purser links $(ROOT)/bin
+	$(ROOT)/bin/purser manual $(ROOT)/share/man/man1
+	install -D -m 644 packaging/completion.bash $(ROOT)/share/bash-completion/completions/purser
+	install -D -m 644 -t $(ROOT)/lib/systemd/system packaging/systemd/*
+	sed -i 's|/usr/bin/purser|$(PREFIX)/bin/purser|' $(ROOT)/lib/systemd/system/purser-*.service
+	cd etc && find . -type f -exec install -D -m 644 {} $(ROOT)/share/purser/{} ';'
+
+rpm deb:
+	packaging/make-packages $@ '$(VERSION)' '$(DIST)' $(ARCHES)
 
 demo: build
 	@bin/purser sandbox -- sh docs/demo/run.sh
@@ -25,7 +39,8 @@ test:
 # These two need root on Debian, and install what they need.
 test-system:
 	tests/beds/prepare hosts
-	$(TEST) -tags system -skip TestGuest -parallel 4 ./tests/system
+	tests/beds/prepare tree
+	$(TEST) -timeout 20m -tags system -skip TestGuest -parallel 4 ./tests/system
 
 test-guest:
 	tests/beds/prepare guest
@@ -36,4 +51,4 @@ lint:
 	golangci-lint run
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -23,6 +23,7 @@ import (
 	"purser/core/cli/console"
 	"purser/core/config"
 	"purser/core/server"
+	"purser/core/system"
 	"purser/lua"
 	"purser/lua/vm"
 )
@@ -36,15 +37,15 @@ func main() {
 		args = append([]string{name}, args...)
 	}
 	var err error
-	switch log := slog.New(slog.NewTextHandler(os.Stderr, nil)); {
+	switch {
 	case len(args) == 2 && args[0] == supervisor.Flag:
-		err = supervisor.Main(args[1], log)
+		err = supervisor.Main(args[1], system.NewLog())
 	case len(args) == 1 && args[0] == lua.Flag:
 		err = vm.Main()
 	case len(args) == 1 && args[0] == supervisor.EnterFlag:
 		err = supervisor.Enter()
 	case len(args) > 0 && strings.HasPrefix(args[0], "--") && !slices.Contains(args, "--help") && args[0] != "--version":
-		err = runDaemons(args, log)
+		err = runDaemons(args, system.NewLog())
 	default:
 		if slices.Contains(args, "--help") && strings.HasPrefix(args[0], "--") {
 			args = []string{"--help"}
@@ -85,16 +86,19 @@ func runDaemons(args []string, log *slog.Logger) error {
 	signal.Notify(reload, syscall.SIGHUP)
 	go settings.Watch(ctx, reload, log)
 
-	results, running := make(chan error), 0
+	var daemons []func(system.Service) error
 	if *isServer {
-		running++
-		go func() { results <- server.Run(ctx, settings, log) }()
+		daemons = append(daemons, func(service system.Service) error { return server.Run(ctx, settings, service, log) })
 	}
 	if *isAgent {
-		running++
-		go func() { results <- agent.Run(ctx, settings, *isServer, log) }()
+		daemons = append(daemons, func(service system.Service) error { return agent.Run(ctx, settings, *isServer, service, log) })
 	}
-	for range running {
+	results, service := make(chan error), system.NewService(len(daemons))
+	go service.Report(ctx)
+	for _, run := range daemons {
+		go func() { results <- run(service) }()
+	}
+	for range daemons {
 		err = errors.Join(err, <-results)
 		stop()
 	}
@@ -104,7 +108,7 @@ func runDaemons(args []string, log *slog.Logger) error {
 func joinCommand() console.Command {
 	return console.Command{Name: "join", Summary: "Enrol this host in a cluster", Usage: "purser join [--etc DIR] HEAD[:PORT] TOKEN", Options: `
 TOKEN comes from "purser token" on the head, and decides whether this host
-becomes a compute node or a login node. Then start "purser --agent".
+becomes a compute node or a login node. Then start the agent.
 `, Run: func(c *console.Console, args []string) error {
 		settings, operands, err := hostSettings(args, "HEAD", "TOKEN")
 		if err != nil {

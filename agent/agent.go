@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -44,6 +45,13 @@ type agent struct {
 	// changed asks for a report to be sent.
 	changed system.Wake
 	hooks   nodeHooks
+	// recall is true from when the head asks how the runs began until it gives orders.
+	recall atomic.Bool
+	// complaint is why there is no connection, and empty while there is one.
+	complaint atomic.Pointer[string]
+	// probe is taken by the loop that dials or, once that has connected, by the one that reports.
+	probe    system.Probe
+	baseline supervisor.Baseline
 
 	mu     sync.Mutex
 	books  *books.Books
@@ -51,14 +59,17 @@ type agent struct {
 	// failures is the owners of the runs that have failed to start since the last one that did.
 	failures  map[model.RunID]string
 	restUntil time.Time
+	// rebooting is true once the order has been acted on.
+	rebooting     bool
+	rebootFailure string
 }
 
 // Run serves until ctx ends. Running jobs go on without it. withHead says that
 // this process is the head as well.
-func Run(ctx context.Context, settings *config.Live, withHead bool, log *slog.Logger) error {
+func Run(ctx context.Context, settings *config.Live, withHead bool, service system.Service, log *slog.Logger) error {
 	dir := settings.Get().NodeDir()
 	a := &agent{config: settings, log: log, dir: supervisor.Dir(dir), changed: system.NewWake(), wishes: map[model.RunID]*wish{},
-		failures: map[model.RunID]string{}}
+		failures: map[model.RunID]string{}, probe: make(system.Probe)}
 	a.pool.dir, a.hooks.arrived = a.dir, system.NewWake()
 	if err := errors.Join(system.MakeDir(dir, 0o711), system.MakeDir(a.dir.Records(), 0o700), system.MakeDir(a.dir.Sockets(), 0o700),
 		system.MakeDir(a.dir.Jobs(), 0o711), system.MakeDir(a.dir.Undelivered(), 0o711)); err != nil {
@@ -75,6 +86,9 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, log *slog.Lo
 	if err := cmp.Or(a.linkLauncher(), a.recover()); err != nil {
 		return err
 	}
+	if a.baseline, err = supervisor.ReadBaseline(); err != nil {
+		log.Warn("cannot read systemd's default limits; jobs will have the agent's", "error", err)
+	}
 	isCompute := a.identity.Role == model.ComputeRole
 	if a.machine.Store(&machine{checking: isCompute}); isCompute {
 		go a.examine(ctx)
@@ -83,6 +97,7 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, log *slog.Lo
 	}
 	go a.stayConnected(ctx)
 	if a.identity.OnHead {
+		a.announce(ctx, service)
 		<-ctx.Done()
 		return nil
 	}
@@ -90,7 +105,24 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, log *slog.Lo
 	if err != nil {
 		return err
 	}
+	go a.announce(ctx, service)
 	return api.Serve(ctx, socket, a.relay(), log)
+}
+
+// announce waits for the first word from the head, or the first failure: a node must be able to start while its head is down.
+func (a *agent) announce(ctx context.Context, service system.Service) {
+	for a.complaint.Load() == nil && ctx.Err() == nil {
+		system.Pause(ctx, 10*time.Millisecond)
+	}
+	service <- func(ctx context.Context) string {
+		a.probe.Pass(ctx)
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if complaint := model.Or("", a.complaint.Load()); complaint != "" {
+			return fmt.Sprintf("Jobs here: %d. No connection to %s: %s", len(a.wishes), a.identity.Head, complaint)
+		}
+		return fmt.Sprintf("Jobs here: %d. Connected to %s.", len(a.wishes), a.identity.Head)
+	}
 }
 
 func (a *agent) linkLauncher() error {
@@ -104,57 +136,6 @@ func (a *agent) linkLauncher() error {
 }
 
 func (a *agent) isSandbox() bool { return os.Getenv("PURSER_SANDBOX") != "" }
-
-// enrol needs no token on the head's own host.
-func (a *agent) enrol(withHead bool) (err error) {
-	settings := a.config.Get()
-	if a.identity, err = link.OpenIdentity(settings.NodeDir()); err != nil || a.identity.Joined() && !a.identity.OnHead {
-		return err
-	}
-	if _, err := os.Stat(settings.HeadDir()); err != nil && !withHead {
-		return errors.New("this host has not joined a cluster; run purser token on the head, then purser join HEAD TOKEN here")
-	}
-	client, err := api.NewClient()
-	enrolment, keyErr := a.identity.Enrolment(settings.Name)
-	if err := errors.Join(err, keyErr); err != nil {
-		return err
-	}
-	// At every start, because the head's port may have changed.
-	membership, err := client.Enrol(enrolment)
-	if err != nil {
-		return err
-	}
-	a.identity.OnHead = true
-	return adopt(a.identity, a.dir, membership)
-}
-
-// Join enrols this host with a token.
-func Join(settings *config.Config, head, token string) (api.Membership, error) {
-	identity, err := link.OpenIdentity(settings.NodeDir())
-	if err != nil {
-		return api.Membership{}, err
-	}
-	lock, err := system.Lock(settings.NodeDir())
-	if err != nil {
-		return api.Membership{}, errors.Join(err, errors.New("stop the agent first; its jobs go on"))
-	}
-	defer lock.Close()
-	membership, err := identity.Join(head, token, settings.Name)
-	if err != nil {
-		return membership, err
-	}
-	identity.OnHead = false
-	return membership, adopt(identity, supervisor.Dir(settings.NodeDir()), membership)
-}
-
-// adopt refuses to carry runs into another cluster, where their ids would name other jobs.
-func adopt(identity *link.Identity, dir supervisor.Dir, membership api.Membership) error {
-	if records, _ := dir.ReadAll(false); len(records) > 0 && identity.Cluster != membership.Cluster {
-		return errors.New("this host holds jobs of another cluster; end them, then empty " + dir.Records())
-	}
-	identity.Membership = membership
-	return identity.Save()
-}
 
 // kept is the little that an agent remembers apart from its runs.
 type kept struct {

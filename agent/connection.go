@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"reflect"
+	"strings"
 	"time"
 
 	"purser/agent/status"
@@ -29,6 +31,10 @@ func (a *agent) stayConnected(ctx context.Context) {
 	var complaint string
 	for wait := time.Duration(0); ctx.Err() == nil; wait = min(2*wait+10*time.Millisecond, maxRedial) {
 		system.Pause(ctx, wait/2+rand.N(wait/2+1))
+		select {
+		case <-a.probe:
+		default:
+		}
 		session, err := a.identity.Dial(ctx)
 		if err == nil {
 			var heard bool
@@ -36,8 +42,12 @@ func (a *agent) stayConnected(ctx context.Context) {
 				wait, complaint = 0, ""
 			}
 		}
+		if expires := a.identity.Expires(); time.Now().After(expires) && strings.Contains(err.Error(), "certificate") {
+			err = refusal{fmt.Errorf("this host's certificate expired on %s; run purser join again", expires.Format(time.DateTime))}
+		}
 		if ctx.Err() == nil && err.Error() != complaint {
 			complaint = err.Error()
+			a.complaint.Store(new(complaint))
 			a.log.Warn("no connection to the head", "head", a.identity.Head, "error", err)
 		}
 		if _, refused := errors.AsType[refusal](err); refused {
@@ -54,16 +64,27 @@ func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool
 	defer a.session.Store(nil)
 	go a.report(session)
 	go a.serveFiles(session)
-	for ; ; heard = true {
+	for {
 		orders, err := link.Receive[link.Orders](session)
 		if err != nil {
 			return heard, err
 		} else if orders.Refusal != "" {
 			return heard, refusal{errors.New(orders.Refusal)}
+		} else if a.recall.Store(orders.Recall); orders.Recall {
+			a.changed.Raise()
+			continue
 		} else if err := a.obey(orders); err != nil {
 			return heard, refusal{err}
 		}
+		if orders.Certificate != nil {
+			a.identity.Certificate = orders.Certificate
+			if err := a.identity.Save(); err != nil {
+				a.log.Error("cannot save the renewed certificate", "error", err)
+			}
+		}
 		if !heard {
+			heard = true
+			a.complaint.Store(new(""))
 			a.log.Info("connected", "head", a.identity.Head, "name", a.identity.Name)
 		}
 	}
@@ -74,29 +95,39 @@ func (a *agent) report(session *link.Session) {
 	defer session.Close()
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
-	report := link.Report{Boot: a.kernelBoot + "/" + a.memory}
+	var report link.Report
 	var cores int64
 	for beat := true; ; {
 		m := a.machine.Load()
 		report.Hardware, report.Checking, report.Host, report.Telemetry = m.hardware, m.checking, a.streamHost(session), nil
 		if beat || cores != m.hardware.Cores {
 			report.Telemetry, cores = status.Sample(m.hardware), m.hardware.Cores
+			report.Telemetry.Confinement = m.parent.String()
 		}
 		hooks, ailment := a.hooks.state()
 		a.mu.Lock()
-		report.Runs, report.Ailment, report.Hooks = a.books.Runs(), cmp.Or(m.ailment, ailment, a.exhaustion()), hooks
+		report.Boot, report.Runs, report.Ailment, report.Hooks = a.boot(), a.books.Runs(), cmp.Or(a.rebootFailure, m.ailment, ailment, a.exhaustion()), hooks
 		a.mu.Unlock()
+		if report.Recalled = a.recall.Load(); report.Recalled {
+			for i, run := range report.Runs {
+				record, _ := a.dir.Read(run.Run) // A run without one never began.
+				report.Runs[i].Launch = record.Launch
+			}
+		}
 		if link.Send(session, report) != nil {
 			a.changed.Raise() // It may have been meant for the next connection.
 			return
 		}
-		select {
-		case <-a.changed:
-			beat = false
-		case <-ticker.C:
-			beat = true
-		case <-session.CloseChan():
-			return
+		for due := false; !due; {
+			select {
+			case <-a.probe:
+			case <-a.changed:
+				due, beat = true, false
+			case <-ticker.C:
+				due, beat = true, true
+			case <-session.CloseChan():
+				return
+			}
 		}
 	}
 }
@@ -161,7 +192,7 @@ func (a *agent) obey(orders link.Orders) error {
 			a.log.Error("cannot remove the files of a run", "run", run, "error", err)
 		}
 	}
-	if steps.Report {
+	if a.reboot(orders.Reboot); steps.Report {
 		a.changed.Raise()
 	}
 	return nil

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -26,7 +27,7 @@ func (a *agent) relay() http.Handler {
 			r.Out.Header.Set(api.UserHeader, r.In.Header.Get(api.UserHeader))
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			api.Refuse(w, model.Errorf(model.Unavailable, "the agent on %s cannot reach the head at %s: %v", a.identity.Name, a.identity.Head, err))
+			api.Refuse(w, model.Errorf(model.Unavailable, "the agent on %s cannot reach the head at %s: %v", a.identity.Name, a.identity.Head, cmp.Or(model.Or("", a.complaint.Load()), err.Error())))
 		},
 		ErrorLog: slog.NewLogLogger(a.log.Handler(), slog.LevelDebug),
 	}

@@ -24,7 +24,8 @@ func (a *agent) launch(order link.Order, orders link.Orders, wish *wish) {
 		return
 	}
 	record := supervisor.Record{Run: order.Run, Share: order.Launch.Share(), Stamp: orders.Stamp, Boot: a.kernelBoot, Supervisor: handle.Name, Cookie: assignment.Cookie,
-		Account: &assignment.Account}
+		Account: &assignment.Account, Launch: new(*order.Launch)}
+	record.Launch.Secret = ""
 	if err := a.dir.Create(record); err != nil {
 		a.pool.give(handle)
 		a.end(order.Run, model.Outcome{Cause: model.NodeFault, Detail: "cannot record a start: " + err.Error()})

@@ -20,7 +20,7 @@ var rows = [][]string{
 	{"state"},
 	{"sched"},
 	{"store", "history"},
-	{"admit"},
+	{"admit", "backup"},
 	{"server"},
 	{"sandbox"},
 	{"cli"},

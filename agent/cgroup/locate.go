@@ -15,10 +15,10 @@ import (
 // name. mode is agent.cgroups. The result is nil if that is "off", or is "auto" and nothing works.
 // Under systemd, the process moves into a delegated scope.
 func Locate(mode, name string) (*Group, error) {
+	inScope, scopeErr := enterScope(name)
 	if mode == "off" {
 		return nil, nil
 	}
-	inScope, scopeErr := enterScope(name)
 	own, err := ownDirs()
 	if err != nil {
 		return nil, err

@@ -52,6 +52,8 @@ func startScope(ctx context.Context, conn *dbus.Conn, unit string, pids []uint32
 	result := make(chan string, 1)
 	_, err := conn.StartTransientUnitContext(ctx, unit, "fail", []dbus.Property{
 		dbus.PropDescription("Purser's jobs"), dbus.PropPids(pids...),
+		// At a shutdown, the agent thus stops taking jobs before they are ended, and they end before their file systems go.
+		dbus.PropBefore("purser-agent.service"), dbus.PropAfter("remote-fs.target", "network.target"),
 		{Name: "Delegate", Value: bus.MakeVariant(true)},
 		{Name: "TasksMax", Value: bus.MakeVariant(uint64(math.MaxUint64))},
 		{Name: "CollectMode", Value: bus.MakeVariant("inactive-or-failed")},

@@ -44,6 +44,8 @@ type entry struct {
 	CPUs       resource.Set
 	Nice       int
 	Limits     []rlimit
+	// InUnit is true under systemd.
+	InUnit bool
 }
 
 type rlimit struct {
@@ -75,6 +77,11 @@ func (j *job) rlimits() (limits []rlimit) {
 			limits = append(limits, rlimit{kind, bytes, bytes})
 		}
 	}
+	for _, base := range j.Baseline {
+		if !slices.ContainsFunc(limits, func(l rlimit) bool { return l.Resource == base.Resource }) {
+			limits = append(limits, base)
+		}
+	}
 	return limits
 }
 
@@ -91,7 +98,7 @@ func (l rlimit) apply() error {
 
 // start returns a syscall.Errno, wrapped or not, if the program cannot be run.
 func (j *job) start(p program) (system.Child, error) {
-	e := entry{Program: p, Credential: j.Account.Credential(), Group: j.group, Nice: int(j.limit(resource.Nice)), Limits: j.rlimits()}
+	e := entry{Program: p, Credential: j.Account.Credential(), Group: j.group, Nice: int(j.limit(resource.Nice)), Limits: j.rlimits(), InUnit: len(j.Baseline) > 0}
 	if !j.group.Pins() {
 		e.CPUs = j.CPUs
 	}
@@ -158,6 +165,9 @@ func (e *entry) confineSelf() error {
 			mask.Set(cpu)
 		}
 		err = cmp.Or(err, unix.SchedSetaffinity(0, mask))
+	}
+	if e.InUnit {
+		shedPrivileges()
 	}
 	if e.Nice > 0 {
 		_ = unix.Setpriority(unix.PRIO_PROCESS, 0, e.Nice) // It fails only if the process is nicer already.

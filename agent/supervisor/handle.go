@@ -36,6 +36,7 @@ type Site struct {
 	GPUs          gpu.Inventory `json:"gpus"`
 	AllJobsMemory int64         `json:"all_jobs_memory,omitempty"`
 	Sandbox       bool          `json:"sandbox,omitempty"`
+	Baseline      Baseline      `json:"baseline,omitempty"`
 }
 
 // Assignment is all that a supervisor needs for one run.

@@ -53,6 +53,8 @@ type Record struct {
 	Run     model.RunID `json:"run,omitzero"`
 	Share   model.Share `json:"share,omitzero"`
 	Stamp   link.Stamp  `json:"stamp,omitzero"`
+	// Launch, without its secret, is for a head that has been restored.
+	Launch *link.Launch `json:"launch,omitempty"`
 	// Boot is the kernel's boot id. Process ids mean nothing under another.
 	Boot       string `json:"boot,omitempty"`
 	Supervisor string `json:"supervisor,omitempty"`
@@ -113,7 +115,7 @@ func readRecord(path string) (r Record, err error) {
 		}
 	}
 	if r.Version > recordVersion {
-		err = fmt.Errorf("%s: its format is version %d, and this release reads %d", path, r.Version, recordVersion)
+		err = fmt.Errorf("%s: %w", path, model.NewerFormat(r.Version, recordVersion))
 	}
 	return r, err
 }

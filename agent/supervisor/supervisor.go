@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -130,6 +131,7 @@ func (s *supervisor) handle(e event) {
 		<-s.reports.Changed // The agent knows that much.
 		go s.job.run()
 	case r.Tell != nil && s.job != nil && r.Tell.Run == s.job.Run:
+		r.Tell.Walltime = cmp.Or(r.Tell.Walltime, s.job.wish.Get().Walltime)
 		if s.job.wish.Set(r.Tell.Wish); r.Tell.Stop {
 			s.job.stop(nil)
 		}

@@ -137,7 +137,8 @@ func (j *job) obey(wish link.Wish, shell system.Child) {
 		system.Signal(processes, syscall.Signal(signal))
 		m.signalled = append(m.signalled, signal)
 	}
-	m.signalsOut = max(m.signalsOut, wish.Signals.Sent)
+	// A restored head counts on from an earlier number.
+	m.signalsOut = wish.Signals.Sent
 }
 
 // decode counts a script that died of a signal from qsig as if its shell had.

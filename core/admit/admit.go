@@ -63,8 +63,12 @@ func (g Gate) receive(asker Asker, s *api.Submission) (t ticket, submit *state.S
 	if len(spec.SubmitArgs) > maxSubmitArgs {
 		spec.SubmitArgs = strings.ToValidUTF8(spec.SubmitArgs[:maxSubmitArgs], "") + "..."
 	}
-	if s.MailUsers != "" || s.MailPoints != "" && s.MailPoints != "n" {
-		spec.Warnings = append(slices.Clip(spec.Warnings), "this server sends no mail")
+	if s.MailUsers != "" || s.MailPoints != "" && s.MailPoints != "n" && s.MailPoints != "p" {
+		if _, unusable := spec.Recipients(); g.Config.Server.Mailer(g.State.Server) == "" {
+			spec.Warnings = append(slices.Clip(spec.Warnings), "this server sends no mail")
+		} else if len(unusable) > 0 {
+			spec.Warnings = append(slices.Clip(spec.Warnings), fmt.Sprintf("no mail goes to %.80q; -M takes up to ten plain addresses", unusable[0]))
+		}
 	}
 	submit = &state.Submit{Settings: g.State.Revisions.Settings, Spec: spec}
 	if s.Hold {

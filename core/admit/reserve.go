@@ -161,20 +161,12 @@ func parseRule(request *api.Reserve) (*rrule.RRule, error) {
 	return rrule.NewRRule(*option)
 }
 
-func (g Gate) wholePlots(names []string) (plots []model.Plot, err error) {
-	seen := map[string]bool{}
+func (g Gate) wholePlots(lists []string) (plots []model.Plot, err error) {
+	names, err := g.State.ChooseNodes(lists...)
 	for _, name := range names {
-		node := g.State.FindNode(name)
-		if node == nil {
-			return nil, model.Errorf(model.UnknownNode, "there is no node %q", name)
-		} else if !seen[node.Name] {
-			plots, seen[node.Name] = append(plots, sched.WholePlot(node)), true
-		}
+		plots = append(plots, sched.WholePlot(g.State.Nodes.Get(name)))
 	}
-	if len(plots) == 0 {
-		return nil, model.Errorf(model.UnknownNode, "no node is named")
-	}
-	return plots, nil
+	return plots, err
 }
 
 func (g Gate) settleRequest(r *model.Reservation, given []model.ResourceText, who model.Person, manager bool) error {

@@ -55,7 +55,7 @@ func NewClient() (*Client, error) {
 func (c *Client) call(method, path string, body []byte, read func(*json.Decoder) error) error {
 	key, deadline := rand.Text(), time.Now().Add(c.Patience)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		err := c.try(method, path, key, body, read)
+		err := c.try(method, path, key, body, func(r io.Reader) error { return read(json.NewDecoder(r)) })
 		if refusal, ok := errors.AsType[*model.Error](err); err == nil || ok && refusal.Code != model.Unavailable {
 			return err
 		}
@@ -68,7 +68,7 @@ func (c *Client) call(method, path string, body []byte, read func(*json.Decoder)
 }
 
 // try uses a connection of its own, which costs a command less than a Transport would.
-func (c *Client) try(method, path, key string, body []byte, read func(*json.Decoder) error) error {
+func (c *Client) try(method, path, key string, body []byte, read func(io.Reader) error) error {
 	request, err := http.NewRequest(method, "http://purser/v1/"+path, bytes.NewReader(body))
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (c *Client) try(method, path, key string, body []byte, read func(*json.Deco
 	c.Server, c.Head = response.Header.Get(ServerHeader), response.Header.Get(HeadHeader)
 	c.Dialect = cmp.Or(c.Dialect, model.Dialect(response.Header.Get(DialectHeader)))
 	if response.StatusCode == http.StatusOK {
-		return read(json.NewDecoder(response.Body))
+		return read(response.Body)
 	}
 	text, err := io.ReadAll(response.Body)
 	if refusal := new(model.Error); err == nil && json.Unmarshal(text, refusal) == nil {

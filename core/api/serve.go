@@ -42,7 +42,7 @@ func Refuse(w http.ResponseWriter, err error) {
 	switch refusal.Code {
 	case model.Forbidden:
 		status = http.StatusForbidden
-	case model.UnknownJob, model.UnknownQueue, model.UnknownNode, model.UnknownReservation:
+	case model.UnknownJob, model.UnknownQueue, model.UnknownNode, model.UnknownProperty, model.UnknownReservation:
 		status = http.StatusNotFound
 	case model.WrongState, model.InUse, model.Stale, model.CannotRun:
 		status = http.StatusConflict

@@ -36,6 +36,8 @@ type Cluster struct {
 	Host string `json:"host"`
 	// MaxScript is in bytes.
 	MaxScript int64 `json:"max_script"`
+	// Now is the head's clock.
+	Now model.Time `json:"now"`
 }
 
 // Submission is the body of POST /v1/jobs.
@@ -143,6 +145,7 @@ type TokenRequest struct {
 // Token is its answer.
 type Token struct {
 	Token   string     `json:"token"`
+	ID      string     `json:"id"`
 	Role    model.Role `json:"role"`
 	Expires model.Time `json:"expires"`
 }

@@ -39,12 +39,12 @@ func names(commands []console.Command) (names []string) {
 func Main(args []string, etc fs.FS, more ...console.Command) int {
 	own, linked := append(admin.Commands(), more...), linkedCommands()
 	if len(args) == 0 {
-		fmt.Fprint(os.Stderr, overview(own, linked))
+		fmt.Fprint(os.Stderr, overview(own, linked).Help())
 		return usageStatus
 	}
 	switch args[0] {
 	case "--help", "-h", "help":
-		fmt.Print(overview(own, linked))
+		fmt.Print(overview(own, linked).Help())
 		return 0
 	case "--version":
 		args[0] = "version"
@@ -55,7 +55,8 @@ func Main(args []string, etc fs.FS, more ...console.Command) int {
 		fmt.Fprintf(os.Stderr, "purser: no command is called %q; the nearest is %s\n", args[0], resource.Nearest(args[0], names(all)))
 		return usageStatus
 	}
-	c := &console.Console{Name: args[0], Out: bufio.NewWriterSize(os.Stdout, 32<<10), Etc: etc, Links: names(linked)}
+	c := &console.Console{Name: args[0], Out: bufio.NewWriterSize(os.Stdout, 32<<10), Etc: etc, Links: names(linked),
+		Manual: func() []console.Command { return append([]console.Command{overview(own, linked)}, all...) }}
 	if i < len(own) {
 		c.Name = "purser " + c.Name
 	}
@@ -101,12 +102,10 @@ func exitStatus(c *console.Console, command console.Command, err error) int {
 	return status
 }
 
-func overview(own, linked []console.Command) string {
-	text := `usage: purser [--server] [--agent] [--etc DIR]
-       purser COMMAND [--help] ...
-
-Purser is a batch system for compute clusters. --server runs the head, --agent
-runs a node, and both together make a cluster of one machine.
+func overview(own, linked []console.Command) console.Command {
+	text := `
+--server runs the head, --agent runs a node, and both together make a cluster of
+one machine.
 `
 	for i, commands := range [][]console.Command{own, linked} {
 		text += [...]string{"\nCommands:\n", "\nCommands that also answer to their own name:\n"}[i]
@@ -114,5 +113,5 @@ runs a node, and both together make a cluster of one machine.
 			text += fmt.Sprintf("  %-11s %s\n", command.Name, command.Summary)
 		}
 	}
-	return text
+	return console.Command{Name: "purser", Summary: "A batch system for compute clusters", Usage: "purser [--server] [--agent] [--etc DIR]\npurser COMMAND [--help] ...", Options: text}
 }

@@ -28,9 +28,10 @@ type Agent struct {
 	StreamAddress string       `toml:"stream_address"`
 	StreamPorts   resource.Set `toml:"stream_ports"`
 
-	ScriptTimeout  Seconds `toml:"script_timeout"`
-	HealthCheck    string  `toml:"health_check"`
-	HealthInterval Seconds `toml:"health_interval"`
+	ScriptTimeout  Seconds  `toml:"script_timeout"`
+	HealthCheck    string   `toml:"health_check"`
+	HealthInterval Seconds  `toml:"health_interval"`
+	RebootCommand  []string `toml:"reboot_command"`
 
 	LoginShell     bool              `toml:"login_shell"`
 	JobPath        string            `toml:"job_path"`
@@ -43,7 +44,7 @@ type GPU struct {
 	Device string `toml:"device"`
 }
 
-// Rlimits is [agent.rlimits]. A nil one is inherited from the agent.
+// Rlimits is [agent.rlimits]. A nil one is the system's default.
 type Rlimits struct {
 	Memlock *Rlimit `toml:"memlock"`
 	Stack   *Rlimit `toml:"stack"`
@@ -80,7 +81,7 @@ func (r Rlimit) MarshalText() ([]byte, error) {
 
 func defaultAgent() Agent {
 	return Agent{Slot: "thread", Cgroups: "auto", KillTimeout: 60, TmpDir: "/tmp", StreamPorts: resource.Range(15101, 15999),
-		ScriptTimeout: 300, HealthInterval: 120, LoginShell: true}
+		ScriptTimeout: 300, HealthInterval: 120, LoginShell: true, RebootCommand: []string{"systemctl", "reboot"}}
 }
 
 func (a *Agent) rules() []rule {
@@ -100,6 +101,7 @@ func (a *Agent) rules() []rule {
 		{"agent.script_timeout", a.ScriptTimeout > 0, "at least a second"},
 		{"agent.health_check", optionalPath(a.HealthCheck), "an absolute path"},
 		{"agent.health_interval", a.HealthInterval > 0, "at least a second"},
+		{"agent.reboot_command", len(a.RebootCommand) > 0, "a program and its arguments"},
 		{"agent.job_path", optionalPath(a.JobPath), "an absolute path"},
 	}
 }

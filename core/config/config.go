@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,6 +19,7 @@ import (
 
 	"purser/core/model"
 	"purser/core/resource"
+	"purser/core/system"
 )
 
 // DefaultDir is where the configuration is unless --etc says otherwise.
@@ -31,6 +33,7 @@ type Config struct {
 	Name      string        `toml:"name,omitempty"`
 	StateDir  string        `toml:"state_dir,omitempty"`
 	Dialect   model.Dialect `toml:"dialect,omitempty"`
+	Join      Join          `toml:"join,omitempty"`
 	Server    Server        `toml:"server,omitempty"`
 	Scheduler Scheduler     `toml:"scheduler,omitempty"`
 	Limits    Limits        `toml:"limits,omitempty"`
@@ -39,8 +42,36 @@ type Config struct {
 
 // Server is [server].
 type Server struct {
-	Listen   string `toml:"listen"`
-	HookUser string `toml:"hook_user,omitempty"`
+	Listen          string  `toml:"listen"`
+	HookUser        string  `toml:"hook_user,omitempty"`
+	CertificateLife Seconds `toml:"certificate_life,omitzero"`
+	Sendmail        string  `toml:"sendmail,omitempty"`
+}
+
+// Mailer is the program that sends mail, or empty if there is to be none.
+func (s Server) Mailer(server *model.Server) string {
+	// Trying a script in a sandbox must not mail anyone.
+	if s.Sendmail == "" && os.Getenv("PURSER_SANDBOX") == "" {
+		s.Sendmail = "/usr/sbin/sendmail"
+	}
+	if server.MailDomain == "never" || !system.IsFile(s.Sendmail) {
+		return ""
+	}
+	return s.Sendmail
+}
+
+// Join is [join], by which a host enrols itself.
+type Join struct {
+	Head      string `toml:"head"`
+	TokenFile string `toml:"token_file"`
+}
+
+// HostFiles is this host's configuration: that in dir if one is given, else in a sandbox that of its head.
+func HostFiles(dir string) []string {
+	if sandbox := os.Getenv("PURSER_SANDBOX"); dir == "" && sandbox != "" {
+		return []string{File(filepath.Join(sandbox, "etc")), filepath.Join(sandbox, "hosts", "head.toml")}
+	}
+	return []string{File(cmp.Or(dir, DefaultDir))}
 }
 
 // Limits is [limits].
@@ -106,7 +137,8 @@ func Load(files ...string) (*Config, error) {
 		return nil, err
 	}
 	host, _, _ = strings.Cut(host, ".")
-	c := Config{Name: host, StateDir: "/var/lib/purser", Dialect: model.Torque, Server: Server{Listen: ":15100", HookUser: "nobody"}, Limits: DefaultLimits(),
+	c := Config{Name: host, StateDir: "/var/lib/purser", Dialect: model.Torque, Server: Server{Listen: ":15100", HookUser: "nobody", CertificateLife: 365 * 86400},
+		Join: Join{TokenFile: filepath.Join(DefaultDir, "token")}, Limits: DefaultLimits(),
 		Scheduler: DefaultScheduler(), Agent: defaultAgent()}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
@@ -157,6 +189,9 @@ func (c *Config) rules() []rule {
 		{"state_dir", filepath.IsAbs(c.StateDir), "an absolute path"},
 		{"dialect", c.Dialect.Check() == nil, `"torque" or "cplant"`},
 		{"server.listen", badAddress == nil, `an address such as ":15100"`},
+		{"server.certificate_life", c.Server.CertificateLife >= 4, "at least 4 seconds"},
+		{"server.sendmail", filepath.IsAbs(c.Server.Sendmail), "an absolute path"},
+		{"join.token_file", filepath.IsAbs(c.Join.TokenFile), "an absolute path"},
 		{"limits.script", c.Limits.Script > 0 && c.Limits.Script <= maxBlob, "from 1b to 256mb"},
 		{"limits.environment", c.Limits.Environment > 0 && c.Limits.Environment <= maxBlob, "from 1b to 256mb"},
 		{"limits.array_members", c.Limits.ArrayMembers > 0, "at least 1"},

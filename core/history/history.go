@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"net/url"
+	"os"
 
 	_ "modernc.org/sqlite" // The driver.
 
@@ -15,6 +16,9 @@ import (
 )
 
 const schemaVersion = 1
+
+// File is the history's name in a head's directory.
+const File = "history.db"
 
 // number is the order in which jobs finished. member is model.JobID.Index.
 const schema = `
@@ -46,7 +50,7 @@ func Open(path string) (*History, error) {
 		if err == nil && version == 0 {
 			_, err = tx.Exec(schema)
 		} else if err == nil && version != schemaVersion {
-			err = fmt.Errorf("its format is version %d, and this release reads %d", version, schemaVersion)
+			err = model.NewerFormat(version, schemaVersion)
 		}
 		return err
 	})
@@ -196,4 +200,17 @@ func (h *History) Environment(hash model.Hash) (data []byte, err error) {
 func (h *History) Newest() (number int64, err error) {
 	err = h.db.QueryRow(`SELECT coalesce(max(number), 0) FROM jobs`).Scan(&number)
 	return number, err
+}
+
+// Copy writes a new file that has the jobs up to a number.
+func (h *History) Copy(path string, through int64) error {
+	if _, err := h.db.Exec(`VACUUM INTO ?`, path); err != nil {
+		return err
+	}
+	copied, err := Open(path)
+	if err != nil {
+		return err
+	}
+	_, err = copied.db.Exec(`DELETE FROM jobs WHERE number > ?`, through)
+	return errors.Join(err, copied.Close(), os.Chmod(path, 0o600))
 }

@@ -35,6 +35,9 @@ const (
 	carryProtocol = "purser-carry/1"
 )
 
+// AuthorityFile is the authority's name in a head's directory.
+const AuthorityFile = "authority.pem"
+
 // Authority is the cluster's certificate authority.
 type Authority struct {
 	certificate *x509.Certificate
@@ -43,7 +46,7 @@ type Authority struct {
 
 // OpenAuthority loads the authority in dir, or founds one if that is allowed.
 func OpenAuthority(dir string, mayFound bool) (*Authority, error) {
-	path := filepath.Join(dir, "authority.pem")
+	path := filepath.Join(dir, AuthorityFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) && mayFound {
 		if text, err = foundAuthority(); err == nil {
@@ -97,20 +100,37 @@ func (a *Authority) Certificate() []byte { return a.certificate.Raw }
 
 // RunSecret is derived, so that it is in no log or snapshot and is the same after a restart.
 func (a *Authority) RunSecret(epoch uint64, run model.RunID) string {
+	return a.sign("run secret", epoch, run)
+}
+
+// Seal lets a later head believe a node about whose run it holds, and on what.
+func (a *Authority) Seal(run model.RunID, l *Launch) string {
+	return a.sign("launch", l.Epoch, run, l.Spec.Owner, l.Spec.Queue, model.ExecHost(l.Shares))
+}
+
+// Vouches tells whether a head of this cluster made a launch.
+func (a *Authority) Vouches(run model.RunID, l *Launch) bool {
+	return l.Spec != nil && len(l.Spec.Request.Chunks) > 0 && l.Index >= 0 && l.Index < len(l.Shares) && hmac.Equal([]byte(l.Seal), []byte(a.Seal(run, l)))
+}
+
+func (a *Authority) sign(words ...any) string {
 	key, _ := a.key.Bytes() // The key was parsed, so it is valid.
 	mac := hmac.New(sha256.New, key)
-	mac.Write(fmt.Appendf(nil, "run secret %d %s", epoch, run))
+	mac.Write(fmt.Appendln(nil, words...))
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
+// Expires is when the authority itself does.
+func (a *Authority) Expires() time.Time { return a.certificate.NotAfter }
+
 // Issue gives a host a certificate with which it can dial a head, and cannot pose as one.
-func (a *Authority) Issue(name string, publicKey []byte) ([]byte, error) {
+func (a *Authority) Issue(name string, publicKey []byte, life time.Duration) ([]byte, error) {
 	key, err := x509.ParsePKIXPublicKey(publicKey)
 	if err != nil {
 		return nil, model.Errorf(model.BadValue, "the public key cannot be read: %v", err)
 	}
 	host := template(name)
-	host.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
+	host.ExtKeyUsage, host.NotAfter = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}, time.Now().Add(life)
 	return x509.CreateCertificate(rand.Reader, host, a.certificate, key, a.key)
 }
 

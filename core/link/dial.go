@@ -5,7 +5,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -65,9 +67,17 @@ func (id *Identity) dial(ctx context.Context, protocol string) (*tls.Conn, error
 		err = giveUpAfter(raw, agentSilence)
 	}
 	if err := errors.Join(err, conn.HandshakeContext(ctx)); err != nil {
-		return nil, errors.Join(err, raw.Close())
+		return nil, errors.Join(explain(err), raw.Close())
 	}
 	return conn, nil
+}
+
+// explain says what is behind the complaints of TLS about protocols, which have no type.
+func explain(err error) error {
+	if err != nil && strings.Contains(err.Error(), "application protocol") {
+		return fmt.Errorf("the head and the host run releases with different protocols; upgrade the head first (%w)", err)
+	}
+	return err
 }
 
 // Dial connects an agent to its head.
@@ -86,8 +96,10 @@ func (id *Identity) DialCarry(ctx context.Context) (net.Conn, error) {
 
 // Peer is a host, as its certificate names it.
 type Peer struct {
-	Host string
-	Key  model.Hash
+	Host      string
+	Key       model.Hash
+	PublicKey []byte
+	Expires   time.Time
 }
 
 // Arrival is a connection to the head's port. At most one of Session and Carry is set.
@@ -101,7 +113,7 @@ type Arrival struct {
 func Accept(raw net.Conn, settings *tls.Config, enrol func(api.Enrolment) (api.Membership, error)) (arrival Arrival, err error) {
 	conn := tls.Server(raw, settings)
 	if err := errors.Join(conn.SetDeadline(time.Now().Add(handshakeTimeout)), conn.Handshake()); err != nil {
-		return arrival, err
+		return arrival, explain(err)
 	}
 	state := conn.ConnectionState()
 	if state.NegotiatedProtocol == joinProtocol {
@@ -111,7 +123,7 @@ func Accept(raw net.Conn, settings *tls.Config, enrol func(api.Enrolment) (api.M
 		return arrival, errors.New("the peer is not an enrolled host")
 	}
 	certificate := state.VerifiedChains[0][0]
-	arrival.Peer = Peer{certificate.Subject.CommonName, model.HashOf(certificate.RawSubjectPublicKeyInfo)}
+	arrival.Peer = Peer{certificate.Subject.CommonName, model.HashOf(certificate.RawSubjectPublicKeyInfo), certificate.RawSubjectPublicKeyInfo, certificate.NotAfter}
 	if state.NegotiatedProtocol == carryProtocol {
 		arrival.Carry = conn
 		return arrival, nil

@@ -37,6 +37,11 @@ func (a *Authority) NewToken() (string, model.Hash) {
 	return tokenPrefix + "." + pin(a.Certificate()) + "." + secret, model.HashOf([]byte(secret))
 }
 
+// TokenHash is that of a token's secret.
+func TokenHash(token string) model.Hash {
+	return model.HashOf([]byte(token[strings.LastIndexByte(token, '.')+1:]))
+}
+
 // Identity is a host's key and, once it has joined, its membership.
 type Identity struct {
 	Version int    `json:"version"`
@@ -49,9 +54,12 @@ type Identity struct {
 	key  *ecdsa.PrivateKey
 }
 
+// IdentityFile is its name in a node's directory.
+const IdentityFile = "identity.json"
+
 // OpenIdentity stores a new key before any head hears of it, so that a join can be repeated.
 func OpenIdentity(dir string) (*Identity, error) {
-	id := &Identity{path: filepath.Join(dir, "identity.json")}
+	id := &Identity{path: filepath.Join(dir, IdentityFile)}
 	text, err := os.ReadFile(id.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if id.key, err = newKey(); err != nil {
@@ -67,7 +75,7 @@ func OpenIdentity(dir string) (*Identity, error) {
 		return nil, err
 	}
 	if err = json.Unmarshal(text, id); err == nil && id.Version != identityVersion {
-		err = fmt.Errorf("its format is version %d, and this release reads %d", id.Version, identityVersion)
+		err = model.NewerFormat(id.Version, identityVersion)
 	} else if err == nil {
 		id.key, err = x509.ParseECPrivateKey(id.Key)
 	}
@@ -79,6 +87,15 @@ func OpenIdentity(dir string) (*Identity, error) {
 
 // Joined is false while the host has only a key.
 func (id *Identity) Joined() bool { return id.Certificate != nil }
+
+// Expires is when the host's certificate does.
+func (id *Identity) Expires() time.Time {
+	certificate, err := x509.ParseCertificate(id.Certificate)
+	if err != nil {
+		return time.Time{}
+	}
+	return certificate.NotAfter
+}
 
 // Save writes the identity to disk.
 func (id *Identity) Save() error {
@@ -117,7 +134,7 @@ func (id *Identity) Join(address, token, name string) (api.Membership, error) {
 		VerifyConnection:   func(state tls.ConnectionState) error { return verifyPinned(state.PeerCertificates, parts[1]) },
 	})
 	if err != nil {
-		return api.Membership{}, fmt.Errorf("cannot join %s: %w", address, err)
+		return api.Membership{}, fmt.Errorf("cannot join %s: %w", address, explain(err))
 	}
 	defer conn.Close()
 	enrolment, err := id.Enrolment(name)

@@ -20,6 +20,8 @@ type Report struct {
 	// Host is where others reach the node's supervisors. It is empty on the head's own host.
 	Host  string     `json:"host,omitempty"`
 	Hooks HookReport `json:"hooks,omitzero"`
+	// Recalled is true if each run has its Launch.
+	Recalled bool `json:"recalled,omitempty"`
 	// Telemetry comes with heartbeats only, and asks for Orders in answer.
 	Telemetry *model.Telemetry `json:"telemetry,omitempty"`
 }
@@ -48,6 +50,8 @@ type RunReport struct {
 	Hooks []model.HookStats `json:"hooks,omitempty"`
 	// Stuck is how the run would have ended, if a process had not outlived KILL.
 	Stuck *model.Outcome `json:"stuck,omitempty"`
+	// Launch is how the run began, if the head has asked.
+	Launch *Launch `json:"launch,omitempty"`
 	// Outcome is set once no process of the run is left on the node.
 	Outcome *model.Outcome `json:"outcome,omitempty"`
 }
@@ -73,6 +77,12 @@ type Orders struct {
 	Blobs model.Blobs `json:"blobs,omitempty"`
 	// Hooks comes with the first orders of a connection, and when they change.
 	Hooks *model.NodeHooks `json:"hooks,omitempty"`
+	// Certificate, if set, is the host's new one.
+	Certificate []byte `json:"certificate,omitempty"`
+	// Reboot is the Boot that the node should end.
+	Reboot string `json:"reboot,omitempty"`
+	// Recall stands alone. It asks how each run began, and orders nothing.
+	Recall bool `json:"recall,omitempty"`
 	// Refusal is why the head is about to hang up.
 	Refusal string `json:"refusal,omitempty"`
 }
@@ -95,7 +105,7 @@ type Wish struct {
 	// Freeze numbers the present suspension, or is zero.
 	Freeze  int           `json:"freeze,omitempty"`
 	Signals model.Signals `json:"signals,omitzero"`
-	// Walltime, if it is set, replaces that of the launch.
+	// Walltime, if it is set, replaces the one before.
 	Walltime int64 `json:"walltime,omitempty"`
 	// Others tells the first node the usage of the rest, once they have all ended.
 	Others *model.Usage `json:"others,omitempty"`
@@ -118,6 +128,9 @@ type Launch struct {
 	Resumed bool `json:"resumed,omitempty"`
 	// Secret opens streams to the run's supervisors.
 	Secret string `json:"secret"`
+	// Seal is the head's mark, made in Epoch.
+	Epoch uint64 `json:"epoch"`
+	Seal  string `json:"seal"`
 }
 
 // Share is the node's own.

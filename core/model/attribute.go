@@ -192,3 +192,22 @@ type Change struct {
 	Names []string `json:"names,omitempty"`
 	Edits []Edit   `json:"edits,omitempty"`
 }
+
+// String is the change as qmgr would take it.
+func (c Change) String() string {
+	verb, edits := string(c.Verb), make([]string, len(c.Edits))
+	for i, edit := range c.Edits {
+		if edits[i] = edit.FullName() + " " + string(edit.Op) + " " + edit.Value; edit.Op == Unset {
+			verb, edits[i] = string(Unset), edit.FullName()
+		}
+	}
+	return strings.Join(strings.Fields(strings.Join([]string{verb, string(c.Kind), NameRanges(c.Names), strings.Join(edits, ", ")}, " ")), " ")
+}
+
+// ChangeRecord is who changed a setting, and when.
+type ChangeRecord struct {
+	Number int64  `json:"number"`
+	At     Time   `json:"at"`
+	By     string `json:"by"`
+	What   string `json:"what"`
+}

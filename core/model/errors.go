@@ -15,6 +15,8 @@ const (
 	BadJobID           Code = "bad_job_id"
 	UnknownJob         Code = "unknown_job"
 	UnknownQueue       Code = "unknown_queue"
+	TooNew             Code = "too_new"
+	UnknownProperty    Code = "unknown_property"
 	UnknownNode        Code = "unknown_node"
 	UnknownAttribute   Code = "unknown_attribute"
 	UnknownResource    Code = "unknown_resource"
@@ -81,3 +83,8 @@ func AsError(err error) *Error {
 
 // HasCode tells whether err is a refusal with that code.
 func HasCode(err error, code Code) bool { return err != nil && AsError(err).Code == code }
+
+// NewerFormat refuses what a later release has stored.
+func NewerFormat(found, known int) error {
+	return Errorf(TooNew, "its format is version %d, and this release reads %d; install the release that wrote it, or a later one", found, known)
+}

@@ -57,6 +57,19 @@ type Node struct {
 	Note        string `json:"note,omitempty"`
 	// Ailment is what the node last found wrong with itself.
 	Ailment string `json:"ailment,omitempty"`
+	// Reboot is set from the request until the node is back and healthy.
+	Reboot *Reboot `json:"reboot,omitempty"`
+	// Epoch is the last in which it told a restored head what it runs.
+	Epoch uint64 `json:"epoch,omitempty"`
+}
+
+// Reboot is a request for one.
+type Reboot struct {
+	By string `json:"by"`
+	// From is the node's Boot at the time.
+	From string `json:"from"`
+	// StayOffline is true if an operator has taken the node offline as well.
+	StayOffline bool `json:"stay_offline,omitempty"`
 }
 
 // Sharing is which jobs may be on a node together.
@@ -119,11 +132,18 @@ type Host struct {
 	Role Role   `json:"role"`
 	// Key is the hash of its public key.
 	Key Hash `json:"key"`
+	// Token is the hash of the one that it joined with.
+	Token Hash `json:"token,omitempty"`
 }
 
 // Token lets hosts enrol. Only its hash is kept.
 type Token struct {
-	Hash    Hash `json:"hash"`
-	Role    Role `json:"role"`
-	Expires Time `json:"expires"`
+	Hash    Hash   `json:"hash"`
+	Role    Role   `json:"role"`
+	Expires Time   `json:"expires"`
+	Created Time   `json:"created,omitempty"`
+	By      string `json:"by,omitempty"`
 }
+
+// ID names a token, and gives nothing of it away.
+func (t *Token) ID() string { return string(t.Hash[:10]) }

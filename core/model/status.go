@@ -128,6 +128,10 @@ type Telemetry struct {
 	NetBytes *uint64  `json:"net_bytes,omitempty"`
 	Version  string   `json:"version"`
 	At       Time     `json:"at"`
+	// Confinement is the cgroups that jobs get.
+	Confinement string `json:"confinement,omitempty"`
+	// Ahead is by how many milliseconds the node's clock was ahead of the head's. The head sets it.
+	Ahead int64 `json:"ahead_ms,omitempty"`
 }
 
 // Memory is in bytes.

@@ -32,6 +32,7 @@ func NodeTable() Table[NodeStatus] {
 			derived("fenced", func(n *N) string { return n.jobList(func(j NodeJob) bool { return j.Fenced }) }),
 			derived("status", (*N).statusLine),
 			text("note", func(n *N) *string { return &n.Note }).alias("comment").forOperators(),
+			derived("reboot", (*N).RebootStage),
 			slotCount("gpus", resource.GPUs),
 			text("queue", func(n *N) *string { return &n.Queue }),
 			scalar("sharing", func(n *N) *Sharing { return &n.Sharing }, func(s Sharing) string { return string(s) }, parseSharing),
@@ -55,9 +56,11 @@ func editNodeState(n *NodeStatus, edit Edit, _ resource.Catalog) error {
 	}
 	switch offline := slices.Contains(states, "offline"); {
 	case edit.Op == Unset || edit.Op == Remove && offline || edit.Op == Assign && states[0] == "free":
-		n.Offline = false
+		n.Offline, n.Reboot = false, nil
 	case offline:
-		n.Offline = true
+		if n.Offline = true; n.Reboot != nil {
+			n.Reboot = &Reboot{n.Reboot.By, n.Reboot.From, true}
+		}
 	default:
 		return Errorf(BadValue, "only offline can be set or cleared; the other states follow from the node")
 	}
@@ -116,6 +119,19 @@ func checkProperty(property string) error {
 		return Errorf(BadValue, "%q is not a property: use letters, digits, _, . and -", property)
 	}
 	return nil
+}
+
+// RebootStage is empty unless a reboot has been asked for.
+func (n *NodeStatus) RebootStage() string {
+	switch {
+	case n.Reboot == nil:
+		return ""
+	case n.Ailment != "" && (n.Boot != n.Reboot.From || len(n.Jobs) == 0):
+		return "waiting for it to be healthy: " + n.Ailment
+	case n.Boot == n.Reboot.From && len(n.Jobs) > 0:
+		return fmt.Sprintf("waiting for its jobs to end (%d)", len(n.Jobs))
+	}
+	return "rebooting"
 }
 
 func (n *NodeStatus) jobList(wanted func(NodeJob) bool) string {

@@ -35,13 +35,15 @@ func ServerTable() Table[ServerStatus] {
 			seconds("node_fail_requeue", func(s *S) **int64 { return &s.NodeFailRequeue }),
 			optional("job_history_duration", func(s *S) **int64 { return &s.HistoryDuration }, resource.FormatDuration, resource.ParseDuration),
 			number("max_job_array_size", 1, func(s *S) **int64 { return &s.MaxArraySize }).alias("max_array_size"),
+			scalar("mail_from", func(s *S) *string { return &s.MailFrom }, strings.Clone, mailPart("")),
+			scalar("mail_domain", func(s *S) *string { return &s.MailDomain }, strings.Clone, mailPart("user@")),
 			derived("server_name", func(s *S) string { return s.Name }),
 			derived("pbs_version", func(s *S) string { return s.Version }),
 			{torque: "next_job_number", show: func(s *S) []Field { return one(decimal(s.NextJob), false) }, edit: raiseNextJob},
 		}),
 		obsolete: `acl_host_enable acl_hosts auto_node_np down_on_error eligible_time_enable flatuid job_force_cancel_time
 			job_history_enable job_start_timeout job_stat_rate license_count log_events log_file_max_size log_file_roll_depth
-			log_keep_days log_level mail_domain mail_from max_concurrent_provision moab_array_compatible mom_job_sync
+			log_keep_days log_level max_concurrent_provision moab_array_compatible mom_job_sync
 			net_counter node_check_rate node_pack node_ping_rate note_append_on_error nppcu owner_purge pbs_license_info
 			pbs_license_linger_time pbs_license_max pbs_license_min poll_jobs rpp_highwater rpp_retry scheduler_iteration
 			tcp_timeout timeout_for_job_delete timeout_for_job_requeue`,
@@ -64,6 +66,16 @@ func raiseNextJob(s *ServerStatus, edit Edit, _ resource.Catalog) error {
 	}
 	s.NextJob = next
 	return nil
+}
+
+// mailPart reads what makes an address after a prefix.
+func mailPart(prefix string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		if !PlainAddress(prefix + text) {
+			return "", Errorf(BadValue, "%q is not a plain mail address", prefix+text)
+		}
+		return text, nil
+	}
 }
 
 func userAtHost(entry string) error {

@@ -121,3 +121,11 @@ func (s *Spec) Differences(old *Spec) (changes []Difference) {
 	}
 	return changes
 }
+
+// SinceBackup is in the comment of each job that a restore has held.
+const SinceBackup = "between the backup and the restore"
+
+// DeletedBy tells whether a user's qdel is in the trace.
+func (j *Job) DeletedBy(user string) bool {
+	return slices.ContainsFunc(j.Trace, func(step Step) bool { return step.By == user && strings.HasPrefix(step.Text, "deleted") })
+}

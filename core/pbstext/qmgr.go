@@ -71,7 +71,7 @@ func parseStatement(text string) (c model.Change, err error) {
 	// The server's name is optional, and is there if a second word follows that begins an attribute.
 	names, afterNames := nextWord(rest)
 	if c.Kind != model.ServerKind || afterNames != "" && unicode.IsLetter(rune(afterNames[0])) && !strings.Contains(names, "=") {
-		c.Names, rest = strings.FieldsFunc(names, func(r rune) bool { return r == ',' }), afterNames
+		c.Names, rest = model.SplitNames(names), afterNames
 	}
 	return c, parseEdits(&c, rest)
 }

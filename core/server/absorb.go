@@ -33,6 +33,9 @@ func (s *server) absorb(a *agent, report link.Report) error {
 	report.Checking = report.Checking || report.Hooks.Version == "" && s.policy.Load().forNodes.Has(model.OnNodeHealth)
 	use := view.Ledger.Node(name)
 	seen := sighting{connected: true, heard: time.Now(), host: report.Host, runs: report.Runs, telemetry: report.Telemetry, hooks: report.Hooks}
+	if t := report.Telemetry; t != nil {
+		t.Ahead = int64(t.At - model.At(seen.heard))
+	}
 	var commands []state.Command
 	var toWake []string
 	for _, run := range report.Runs {
@@ -45,6 +48,10 @@ func (s *server) absorb(a *agent, report link.Report) error {
 		}
 		if run.Outcome != nil && run.Outcome.Cause == model.Postponed {
 			s.agents.suspect(name)
+		}
+		// A head that has just started cannot tell which starts it has announced.
+		if holding.Index == 0 && holding.Status != ledger.Fenced && run.Session != 0 && s.agents.run(name, run.Run).Session == 0 && !s.agents.seen(name).heard.IsZero() {
+			s.announceStart(view.Jobs.Get(run.Run.Job))
 		}
 		commands = append(commands, s.runNews(view, holding, run)...)
 		// The first node waits to hear that the others are ready, and may wait to hear that they have ended.
@@ -128,6 +135,9 @@ func nodeNews(node *model.Node, report link.Report) (commands []state.Command) {
 	}
 	if ailment := oneLine(report.Ailment); !report.Checking && (ailment != node.Ailment || ailment != "" && !node.Offline) {
 		commands = append(commands, state.Command{Health: &state.Health{Node: node.Name, Ailment: ailment}})
+	}
+	if isBackFromReboot(node, report) {
+		commands = append(commands, state.Command{Reboot: &state.Reboot{Nodes: []string{node.Name}, Over: true}})
 	}
 	return commands
 }

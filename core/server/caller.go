@@ -19,6 +19,10 @@ type caller struct {
 	manager, operator bool
 	// hostRoot is root on another host. It may read, and drain that host.
 	hostRoot bool
+	// headOwner is the user that the head runs as.
+	headOwner bool
+	// isHook is true of periodic.
+	isHook bool
 	// key is the request's idempotency key, if it has one.
 	key state.RequestKey
 	// connected ends when the caller hangs up.
@@ -38,7 +42,7 @@ func (s *server) localCaller(r *http.Request) (caller, error) {
 	view := s.store.View()
 	who := listedCaller(view, account.Name, view.Server.Name)
 	if int(account.UID) == os.Geteuid() {
-		who.manager, who.operator = true, true
+		who.manager, who.operator, who.headOwner = true, true, true
 	} else if account.Name == s.config.Get().Server.HookUser {
 		who.manager, who.operator = false, false
 	}
@@ -79,6 +83,12 @@ func (c caller) owns(job *model.Job) bool { return !c.hostRoot && job.Spec.Owner
 
 func (c caller) maySee(view *store.View, job *model.Job) bool {
 	return c.owns(job) || c.operator || c.hostRoot || model.Or(false, view.Server.QueryOtherJobs)
+}
+
+func (c caller) String() string { return c.user + "@" + c.host }
+
+func (c caller) attribution(what string) *state.Attribution {
+	return &state.Attribution{By: c.String(), What: oneLine(what)}
 }
 
 func (c caller) refuse(what string) error {

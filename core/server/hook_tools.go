@@ -137,7 +137,7 @@ func (s *server) writeStore(who caller, write *model.StoreWrite) (done, error) {
 	_, err := s.commitFresh(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
 		d := desk(s.advisor(), view)
 		_, err := d.Write(*write)
-		return state.Command{Txn: d.Blind()}, nil, err
+		return state.Command{Txn: d.Blind(), Attribution: who.attribution("write " + write.Key + " in the hooks' store")}, nil, err
 	})
 	return done{}, err
 }

@@ -69,8 +69,14 @@ func (s *server) archive() error {
 		if err := s.history.Add(view.Archived+1, jobs, s.store.Blob); err != nil {
 			return err
 		}
-		if _, err := s.commit(nil, state.Command{Archive: &state.Archive{Through: view.Archived + int64(len(jobs))}}); err != nil || len(jobs) < archiveBatch {
+		if _, err := s.commit(nil, state.Command{Archive: &state.Archive{Through: view.Archived + int64(len(jobs))}}); err != nil {
 			return err
+		}
+		for _, job := range jobs {
+			s.announceEnd(job)
+		}
+		if len(jobs) < archiveBatch {
+			return nil
 		}
 	}
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"time"
 
 	"purser/core/ledger"
 	"purser/core/link"
@@ -19,13 +20,15 @@ func (s *server) sendOrders(a *agent, first link.Report) {
 	for _, run := range first.Runs {
 		known[run.Run] = true
 	}
+	expires := a.session.Expires
 	for sent := (*model.NodeHooks)(nil); ; {
 		view, hooks := s.store.View(), s.policy.Load().forNodes
 		orders, err := s.orders(view, a, known)
 		if hooks != sent && view.Nodes.Get(a.session.Host) != nil {
 			orders.Hooks, sent = hooks, hooks
 		}
-		if err != nil {
+		var renewal <-chan time.Time
+		if orders.Certificate, renewal = s.renew(a.session.Peer, &expires); err != nil {
 			s.log.Warn("hanging up", "host", a.session.Host, "error", err)
 			orders = link.Orders{Refusal: err.Error()}
 		}
@@ -38,6 +41,7 @@ func (s *server) sendOrders(a *agent, first link.Report) {
 		}
 		select {
 		case <-a.wake:
+		case <-renewal:
 		case <-a.session.CloseChan():
 			return
 		}
@@ -46,7 +50,8 @@ func (s *server) sendOrders(a *agent, first link.Report) {
 
 // orders attaches a launch to each run that the node does not know of.
 func (s *server) orders(view *store.View, a *agent, known map[model.RunID]bool) (link.Orders, error) {
-	orders := link.Orders{Stamp: link.Stamp{Cluster: view.Cluster, Epoch: view.Epoch, Term: view.Term, Index: view.Index}, Blobs: model.Blobs{}}
+	orders := link.Orders{Stamp: link.Stamp{Cluster: view.Cluster, Epoch: view.Epoch, Term: view.Term, Index: view.Index}, Blobs: model.Blobs{},
+		Reboot: rebootOrder(view, a.session.Host)}
 	_, err := enrolled(view, a.session.Peer)
 	size := 0
 	for _, holding := range view.Ledger.Node(a.session.Host).Holdings {
@@ -106,9 +111,11 @@ func (s *server) wish(view *store.View, job *model.Job, holding ledger.Holding) 
 }
 
 func (s *server) launch(view *store.View, job *model.Job, index int) *link.Launch {
-	return &link.Launch{
+	launch := &link.Launch{
 		Index: index, Shares: job.Shares, Server: view.Server.Name, Name: job.Name(), Spec: job.Spec, Started: job.Started, Resumed: job.Losses > 0,
 		KillDelay: model.Or(model.DefaultKillDelay, job.Spec.KillDelay, view.Queues.Get(job.Spec.Queue).KillDelay, view.Server.KillDelay),
-		Secret:    s.authority.RunSecret(view.Epoch, job.Run()),
+		Secret:    s.authority.RunSecret(view.Epoch, job.Run()), Epoch: view.Epoch,
 	}
+	launch.Seal = s.authority.Seal(job.Run(), launch)
+	return launch
 }

@@ -131,7 +131,7 @@ func (c *caretaker) offer(q lua.Question) (_ resource.List, err error) {
 		err = fmt.Errorf("%s is built in; a hook sets only the site's own resources", q.Name)
 	}
 	if err == nil && value != offered().Get(q.Name) {
-		_, err = c.change(caller{user: c.place, host: c.desk.State.Server.Name, manager: true, operator: true}, change)
+		_, err = c.change(caller{user: c.place, host: c.desk.State.Server.Name, manager: true, operator: true, isHook: true}, change)
 	}
 	return offered(), err
 }

@@ -53,6 +53,11 @@ func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handl
 		"POST /v1/reservations/delete": write(s.unreserve),
 		"POST /v1/settings":            write(s.change),
 		"POST /v1/tokens":              write(s.token),
+		"GET /v1/tokens":               read(s.tokens),
+		"POST /v1/tokens/revoke":       write(s.revoke),
+		"POST /v1/nodes/reboot":        write(s.reboot),
+		"GET /v1/changes":              read(s.changes),
+		"GET /v1/backup":               s.backup,
 		"POST /v1/hosts":               write(s.enrolOnHead),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {

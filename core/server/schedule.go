@@ -26,6 +26,7 @@ type planning struct {
 	promises atomic.Pointer[sched.Promises]
 	// postponingSince is when the present run of plans that each postponed a job began.
 	postponingSince time.Time
+	probe           system.Probe
 }
 
 func (s *server) inputs(view *store.View) sched.Inputs {
@@ -49,6 +50,10 @@ func (s *server) schedule(ctx context.Context) {
 			system.Pause(ctx, time.Second)
 		}
 		if acted {
+			select {
+			case <-s.planning.probe:
+			default:
+			}
 			continue
 		}
 		var due <-chan time.Time
@@ -56,11 +61,20 @@ func (s *server) schedule(ctx context.Context) {
 			// A minute at most, because the wall clock may be set while the timer runs.
 			due = time.After(time.Duration(min(next-model.At(time.Now()), 60_000)) * time.Millisecond)
 		}
+		s.awaitWork(ctx, due)
+	}
+}
+
+func (s *server) awaitWork(ctx context.Context, due <-chan time.Time) {
+	for {
 		select {
+		case <-s.planning.probe:
+			continue
 		case <-s.wakeScheduler:
 		case <-due:
 		case <-ctx.Done():
 		}
+		return
 	}
 }
 

@@ -50,12 +50,16 @@ type server struct {
 	planning  planning
 	// configuring spares concurrent changes of settings from making each other stale.
 	configuring sync.Mutex
+	backingUp   sync.Mutex
+	post        post
+	service     system.Service
 }
 
 // Run serves until ctx ends. Running jobs go on without it.
-func Run(ctx context.Context, settings *config.Live, log *slog.Logger) (err error) {
+func Run(ctx context.Context, settings *config.Live, service system.Service, log *slog.Logger) (err error) {
 	s := &server{config: settings, log: log, wakeScheduler: system.NewWake(), wakeRouter: system.NewWake(),
 		wakePeriodic: system.NewWake(), wakeDigest: system.NewWake(), advising: advising{wake: system.NewWake()},
+		service: service, post: post{letters: make(chan letter, mailBacklog)}, planning: planning{probe: make(system.Probe)},
 		waiters: waiters{clients: map[model.JobID]*client{}}}
 	s.agents = newAgents(s.wakeScheduler)
 	dir := settings.Get().HeadDir()
@@ -71,7 +75,7 @@ func Run(ctx context.Context, settings *config.Live, log *slog.Logger) (err erro
 		return err
 	}
 	defer func() { err = errors.Join(err, s.store.Close()) }()
-	if s.history, err = history.Open(filepath.Join(dir, "history.db")); err != nil {
+	if s.history, err = history.Open(filepath.Join(dir, history.File)); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.history.Close()) }()
@@ -96,7 +100,7 @@ func (s *server) found(dir string) (err error) {
 	if newest, err := s.history.Newest(); err != nil {
 		return err
 	} else if newest > s.store.View().Ended {
-		return fmt.Errorf("%s has a history that is newer than its log; restore the whole directory from one copy", dir)
+		return fmt.Errorf("%s has a history that is newer than its log; bring back a backup with purser restore", dir)
 	}
 	if s.authority, err = link.OpenAuthority(dir, isNew); err != nil || !isNew {
 		return err
@@ -148,11 +152,12 @@ func (s *server) serve(ctx context.Context, hooksSignature string) error {
 	defer stop()
 	workers.Go(func() { s.acceptAgents(ctx, port, tlsSettings) })
 	workers.Go(func() { s.watchHooks(ctx, hooksSignature) })
-	for _, loop := range []func(context.Context){s.schedule, s.route, s.keepHouse, s.advise, s.digest, s.callPeriodic} {
+	for _, loop := range []func(context.Context){s.schedule, s.route, s.keepHouse, s.advise, s.digest, s.callPeriodic, s.sendMail} {
 		workers.Go(func() { loop(ctx) })
 	}
 	view := s.store.View()
 	s.log.Info("serving", "server", view.Server.Name, "port", port.Addr(), "socket", api.Socket(), "jobs", view.TotalCounts().Total())
+	s.service <- s.pulse
 	return api.Serve(ctx, socket, s.routes(s.localCaller), s.log)
 }
 
@@ -168,6 +173,9 @@ func (s *server) commit(blobs model.Blobs, command state.Command) (state.Result,
 	results, err := s.store.Commit(blobs, command)
 	if err != nil {
 		return state.Result{}, err
+	}
+	if a := command.Attribution; a != nil && results[0].Err == nil {
+		s.log.Info("settings changed", "by", a.By, "change", a.What)
 	}
 	return results[0], results[0].Failure()
 }

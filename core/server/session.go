@@ -59,10 +59,15 @@ func (s *server) serveAgent(ctx context.Context, a *agent) error {
 	var sending sync.Once
 	for {
 		report, err := link.Receive[link.Report](a.session)
-		if err == nil {
-			err = s.absorb(a, report)
-		}
 		if err != nil {
+			return err
+		}
+		if done, err := s.reconcile(a, report); err != nil {
+			return err
+		} else if !done {
+			continue
+		}
+		if err := s.absorb(a, report); err != nil {
 			return err
 		}
 		// Orders wait for the first report, so that a reboot is known before anything is launched again.

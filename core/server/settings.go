@@ -31,12 +31,17 @@ func (s *server) change(who caller, change *model.Change) (answer api.Changed, e
 		e := editor{Change: change, view: view, who: who, result: state.Configure{Read: view.Revisions}}
 		err := e.run()
 		answer.Notices = e.notices
-		return state.Command{Configure: &e.result}, nil, err
+		command := state.Command{Configure: &e.result}
+		// A count that a hook follows would soon push all else from the record.
+		if !who.isHook {
+			command.Attribution = who.attribution(change.String())
+		}
+		return command, nil, err
 	})
-	if err == nil {
-		s.log.Info("settings changed", "by", who.user+"@"+who.host, "change", fmt.Sprint(*change))
-		s.agents.dropUnenrolled(s.store.View())
+	if err == nil && who.isHook {
+		s.log.Info("settings changed", "by", who.user, "change", change.String())
 	}
+	s.agents.dropUnenrolled(s.store.View())
 	return answer, err
 }
 
@@ -61,26 +66,31 @@ func (e *editor) run() error {
 	if !e.who.manager && (!routine || !e.who.operator && !ownNode) {
 		return e.who.refuse("change these settings")
 	}
-	for _, name := range e.names() {
+	names, err := e.names()
+	for _, name := range names {
 		if err := editOne(name); err != nil {
 			return err
 		}
 	}
-	return nil
+	return err
 }
 
 // names lets @default, or @SERVER, stand for every queue or node that is to be set.
-func (e *editor) names() []string {
+func (e *editor) names() ([]string, error) {
 	all := e.Verb == model.Set && len(e.Names) == 1 && (e.Names[0] == "@default" || e.Names[0] == "@"+e.view.Server.Name)
 	switch {
 	case e.Kind == model.ServerKind && len(e.Names) == 0:
-		return []string{e.view.Server.Name}
+		return []string{e.view.Server.Name}, nil
 	case e.Kind == model.NodeKind && all:
-		return slices.Collect(e.view.Nodes.Keys())
+		return slices.Collect(e.view.Nodes.Keys()), nil
 	case e.Kind == model.QueueKind && all:
-		return slices.Collect(e.view.Queues.Keys())
+		return slices.Collect(e.view.Queues.Keys()), nil
+	case e.Kind == model.NodeKind && slices.ContainsFunc(e.Names, func(name string) bool { return strings.HasPrefix(name, ":") }):
+		return e.view.ChooseNodes(e.Names...)
+	case e.Kind == model.NodeKind:
+		return model.ExpandNames(e.Names...)
 	}
-	return e.Names
+	return e.Names, nil
 }
 
 func applyEdits[T any](e *editor, table model.Table[T], object *T) error {
@@ -189,4 +199,11 @@ func (e *editor) editResource(name string) error {
 		return model.Errorf(model.BadValue, "%v", err)
 	}
 	return nil
+}
+
+func (s *server) changes(who caller) ([]*model.ChangeRecord, error) {
+	if !who.operator {
+		return nil, who.refuse("read the record of changes")
+	}
+	return slices.AppendSeq([]*model.ChangeRecord{}, s.store.View().Changes.Values()), nil
 }

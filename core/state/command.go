@@ -12,6 +12,8 @@ type Command struct {
 
 	// Txn may also stand alone.
 	Txn Txn `json:"txn,omitzero"`
+	// Attribution, if set, is recorded when the command takes effect.
+	Attribution *Attribution `json:"attribution,omitempty"`
 
 	Init      *Init        `json:"init,omitempty"`
 	Configure *Configure   `json:"configure,omitempty"`
@@ -41,6 +43,11 @@ type Command struct {
 	Unreserve *Unreserve `json:"unreserve,omitempty"`
 	Relocate  *Relocate  `json:"relocate,omitempty"`
 	Decay     *Decay     `json:"decay,omitempty"`
+
+	RevokeToken *RevokeToken `json:"revoke_token,omitempty"`
+	Reboot      *Reboot      `json:"reboot,omitempty"`
+	Restore     *Restore     `json:"restore,omitempty"`
+	Reconcile   *Reconcile   `json:"reconcile,omitempty"`
 }
 
 // Result is what came of a command.
@@ -87,6 +94,7 @@ func (s *State) Apply(c Command) Result {
 		return Result{Err: model.AsError(err)}
 	}
 	s.applyTxn(c.Txn)
+	s.record(c.Attribution)
 	s.resumeWaiting()
 	s.settleDependents()
 	s.sweepReservations()
@@ -162,6 +170,14 @@ func (s *State) dispatchPolicy(c Command) (result Result, err error) {
 		return s.reserve(c.Reserve)
 	case c.Decay != nil:
 		s.decay(c.Decay)
+	case c.RevokeToken != nil:
+		s.Tokens.Delete(c.RevokeToken.Hash)
+	case c.Reboot != nil:
+		err = s.reboot(c.Reboot)
+	case c.Restore != nil:
+		s.restore(c.Restore)
+	case c.Reconcile != nil:
+		err = s.reconcile(c.Reconcile)
 	case len(c.Txn.Writes) == 0:
 		err = model.Errorf(model.Internal, "the command has no operation")
 	}

@@ -8,61 +8,6 @@ import (
 	"purser/core/model"
 )
 
-func (s *State) addToken(token *model.Token) {
-	for _, old := range slices.Collect(s.Tokens.Values()) {
-		if old.Expires <= s.now {
-			s.Tokens.Delete(old.Hash)
-		}
-	}
-	s.Tokens.Set(token.Hash, token)
-}
-
-// Enrol records a host's key.
-type Enrol struct {
-	Name  string     `json:"name"`
-	Key   model.Hash `json:"key"`
-	Token model.Hash `json:"token,omitempty"`
-	// OnHead is set for the agent on the head's own host, which needs no token.
-	OnHead bool `json:"on_head,omitempty"`
-}
-
-// CheckEnrol lets the server refuse a stranger without writing to the log.
-func (s *State) CheckEnrol(c *Enrol, now model.Time) (model.Role, error) {
-	if c.OnHead {
-		return model.ComputeRole, nil
-	}
-	token := s.Tokens.Get(c.Token)
-	if token == nil || token.Expires <= now {
-		return "", model.Errorf(model.Forbidden, "the token is unknown or has expired; get a new one with purser token")
-	}
-	if model.SameHost(c.Name, s.Server.Name) {
-		return "", model.Errorf(model.Forbidden, "%s is the head's name", c.Name)
-	}
-	// Access lists let a short name stand for a full one, so the two count as one host.
-	short, _, _ := strings.Cut(c.Name, ".")
-	for name, host := range s.Hosts.From(short) {
-		if !strings.HasPrefix(name, short) {
-			break
-		}
-		if model.SameHost(name, c.Name) && (name != c.Name || host.Key != c.Key || host.Role != token.Role) {
-			return "", model.Errorf(model.InUse, "%s is already enrolled; to replace it, first run: qmgr -c 'delete node %s'", name, name)
-		}
-	}
-	return token.Role, nil
-}
-
-func (s *State) enrol(c *Enrol) error {
-	role, err := s.CheckEnrol(c, s.now)
-	if err != nil {
-		return err
-	}
-	s.Hosts.Set(c.Name, &model.Host{Name: c.Name, Role: role, Key: c.Key})
-	if role == model.ComputeRole && s.Nodes.Get(c.Name) == nil {
-		s.putNode(model.Node{Name: c.Name})
-	}
-	return nil
-}
-
 // FindNode ignores case, and lets a short name stand for a full one and the other way round. It is nil for an unknown node.
 func (s *State) FindNode(name string) *model.Node {
 	name = strings.ToLower(name)
@@ -150,4 +95,13 @@ func (s *State) lose(c *Lose) {
 			s.fence(*s.Jobs.Get(holding.Run.Job), &model.Outcome{Cause: model.Lost, Detail: c.Node + ": the node was lost"})
 		}
 	}
+}
+
+// ChooseNodes reads names, ranges and :PROPERTY.
+func (s *State) ChooseNodes(lists ...string) (names []string, err error) {
+	nodes, err := model.ChooseNodes(slices.Collect(s.Nodes.Values()), func(node **model.Node) *model.Node { return *node }, lists...)
+	for _, node := range nodes {
+		names = append(names, node.Name)
+	}
+	return names, err
 }

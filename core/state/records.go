@@ -11,18 +11,19 @@ import (
 // Record is one piece of a snapshot. Exactly one field is set. Totals and
 // indexes are not among them: loading derives them afresh.
 type Record struct {
-	Header      *Header            `json:"header,omitempty"`
-	Queue       *model.Queue       `json:"queue,omitempty"`
-	Node        *model.Node        `json:"node,omitempty"`
-	Host        *model.Host        `json:"host,omitempty"`
-	Token       *model.Token       `json:"token,omitempty"`
-	Job         *model.Job         `json:"job,omitempty"`
-	Finished    *FinishedJob       `json:"finished,omitempty"`
-	Allocation  *ledger.Allocation `json:"allocation,omitempty"`
-	Receipt     *Receipt           `json:"receipt,omitempty"`
-	Reservation *model.Reservation `json:"reservation,omitempty"`
-	Meter       *Meter             `json:"meter,omitempty"`
-	Stored      *model.StoreWrite  `json:"stored,omitempty"`
+	Header      *Header             `json:"header,omitempty"`
+	Queue       *model.Queue        `json:"queue,omitempty"`
+	Node        *model.Node         `json:"node,omitempty"`
+	Host        *model.Host         `json:"host,omitempty"`
+	Token       *model.Token        `json:"token,omitempty"`
+	Job         *model.Job          `json:"job,omitempty"`
+	Finished    *FinishedJob        `json:"finished,omitempty"`
+	Allocation  *ledger.Allocation  `json:"allocation,omitempty"`
+	Receipt     *Receipt            `json:"receipt,omitempty"`
+	Reservation *model.Reservation  `json:"reservation,omitempty"`
+	Meter       *Meter              `json:"meter,omitempty"`
+	Stored      *model.StoreWrite   `json:"stored,omitempty"`
+	Change      *model.ChangeRecord `json:"change,omitempty"`
 }
 
 // FinishedJob is an entry of State.Finished.
@@ -44,6 +45,7 @@ func (s *State) Records() iter.Seq[Record] {
 			each(s.Reservations.Values(), yield, func(v *model.Reservation) Record { return Record{Reservation: v} }) &&
 			each(s.Meters.Values(), yield, func(v Meter) Record { return Record{Meter: &v} }) &&
 			each(s.Store.Keys(), yield, func(key string) Record { return Record{Stored: &model.StoreWrite{Key: key, Value: s.Store.Get(key)}} }) &&
+			each(s.Changes.Values(), yield, func(v *model.ChangeRecord) Record { return Record{Change: v} }) &&
 			each(s.receipts.byKey.Values(), yield, func(v *Receipt) Record { return Record{Receipt: v} })
 		for number, id := range s.Finished.All() {
 			if more = more && yield(Record{Finished: &FinishedJob{number, id}}); !more {
@@ -89,6 +91,8 @@ func (s *State) Load(r Record) error {
 		s.Meters.Set(r.Meter.Consumer, *r.Meter)
 	case r.Stored != nil:
 		s.Store.Set(r.Stored.Key, r.Stored.Value)
+	case r.Change != nil:
+		s.Changes.Set(r.Change.Number, r.Change)
 	case r.Receipt != nil:
 		s.receipts.add(r.Receipt)
 	default:

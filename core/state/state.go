@@ -21,6 +21,10 @@ type Header struct {
 	Server  *model.Server    `json:"server"`
 	Catalog resource.Catalog `json:"catalog,omitempty"`
 	NextJob int64            `json:"next_job"`
+	// FirstLost is the first job number that the last restore did not know of.
+	FirstLost int64 `json:"first_lost,omitempty"`
+	// Changed numbers the changes of settings.
+	Changed int64 `json:"changed,omitempty"`
 	// Ended numbers finished jobs. Those up to Archived have moved to the history.
 	Ended    int64 `json:"ended"`
 	Archived int64 `json:"archived"`
@@ -55,7 +59,8 @@ type State struct {
 	Reservations sorted.Map[string, *model.Reservation]
 	Meters       sorted.Map[model.Consumer, Meter]
 	// Store is the hooks' own.
-	Store sorted.Map[string, model.Datum]
+	Store   sorted.Map[string, model.Datum]
+	Changes sorted.Map[int64, *model.ChangeRecord]
 
 	receipts receipts
 	indexes
@@ -80,6 +85,7 @@ func New() *State {
 		Reservations: sorted.NewMap[string, *model.Reservation](strings.Compare),
 		Meters:       sorted.NewMap[model.Consumer, Meter](compareConsumers),
 		Store:        sorted.NewMap[string, model.Datum](strings.Compare),
+		Changes:      sorted.NewMap[int64, *model.ChangeRecord](cmp.Compare),
 		receipts:     newReceipts(),
 		indexes:      newIndexes(),
 	}
@@ -91,7 +97,8 @@ func (s *State) Clone() *State {
 		Header: s.Header,
 		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(),
 		Jobs: s.Jobs.Clone(), Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
-		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), Store: s.Store.Clone(), receipts: s.receipts.clone(), indexes: s.clone(),
+		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), Store: s.Store.Clone(), Changes: s.Changes.Clone(),
+		receipts: s.receipts.clone(), indexes: s.clone(),
 	}
 }
 

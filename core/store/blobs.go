@@ -19,6 +19,8 @@ var blobBucket = []byte("blobs")
 // hold the durable copies, so this file is never synced and is rebuilt at each start.
 type blobs struct {
 	db *bbolt.DB
+	// sweeping is shared by those who read the blobs of an old view.
+	sweeping sync.RWMutex
 
 	mu sync.Mutex
 	// recent were added since the last snapshot began, which therefore cannot know them.
@@ -89,6 +91,8 @@ func (b *blobs) beginSnapshot() {
 
 // sweep deletes what neither the snapshot nor a later entry has named.
 func (b *blobs) sweep(inSnapshot map[model.Hash]bool) error {
+	b.sweeping.Lock()
+	defer b.sweeping.Unlock()
 	var unused []model.Hash
 	err := b.db.View(func(tx *bbolt.Tx) error {
 		return tx.Bucket(blobBucket).ForEach(func(key, _ []byte) error {

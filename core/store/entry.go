@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"hash/crc32"
 
 	"purser/core/model"
@@ -35,7 +34,7 @@ func checkEntry(data []byte) error {
 	case len(data) < entryHeader:
 		return errors.New("it is cut short")
 	case data[0] != entryVersion:
-		return fmt.Errorf("its format is version %d, and this release reads %d", data[0], entryVersion)
+		return model.NewerFormat(int(data[0]), entryVersion)
 	case binary.BigEndian.Uint32(data[1:]) != crc32.ChecksumIEEE(data[entryHeader:]):
 		return errors.New("its checksum is wrong")
 	}

@@ -128,7 +128,7 @@ func (m *machine) restore(in *json.Decoder) error {
 		return errors.Join(errors.New("the snapshot has no header"), err)
 	}
 	if first.Format.Version != snapshotVersion {
-		return fmt.Errorf("the snapshot's format is version %d, and this release reads %d", first.Format.Version, snapshotVersion)
+		return fmt.Errorf("the snapshot: %w", model.NewerFormat(first.Format.Version, snapshotVersion))
 	}
 	restored, batch, size := state.New(), model.Blobs{}, 0
 	for in.More() {

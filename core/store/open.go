@@ -15,7 +15,9 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 
+	"purser/core/model"
 	"purser/core/state"
+	"purser/core/system"
 )
 
 const (
@@ -28,7 +30,7 @@ var idKey = []byte("PurserID")
 
 // Open replays what is in dir, and returns when the store can serve. It refuses a damaged one.
 func Open(dir string, log *slog.Logger) (_ *Store, err error) {
-	s := &Store{dir: dir, log: log, machine: &machine{state: state.New()}, requests: make(chan request), stopped: make(chan struct{})}
+	s := &Store{dir: dir, log: log, machine: &machine{state: state.New()}, requests: make(chan request), Probe: make(system.Probe), stopped: make(chan struct{})}
 	s.machine.view.Store(&View{State: state.New()})
 	defer func() {
 		if err != nil {
@@ -41,8 +43,10 @@ func Open(dir string, log *slog.Logger) (_ *Store, err error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, "raft.db")
-	if err := s.openLog(path, snapshots); err != nil {
-		return nil, fmt.Errorf("%s cannot be used: %w; restore %s from a copy", path, err, dir)
+	if err := s.openLog(path, snapshots); model.HasCode(err, model.TooNew) {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s cannot be used: %w; bring back a backup with purser restore", path, err)
 	}
 	if s.machine.blobs, err = openBlobs(filepath.Join(dir, "blobs.db")); err != nil {
 		return nil, err

@@ -2,9 +2,14 @@
 package store
 
 import (
+	"bufio"
+	"cmp"
+	"encoding/json"
 	"errors"
+	"io"
 	"log/slog"
 	"maps"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +21,7 @@ import (
 	"purser/core/model"
 	"purser/core/resource"
 	"purser/core/state"
+	"purser/core/system"
 )
 
 const (
@@ -30,6 +36,9 @@ const (
 
 // Store is safe for concurrent use.
 type Store struct {
+	// Probe is taken by the loop that commits.
+	Probe system.Probe
+
 	dir     string
 	log     *slog.Logger
 	machine *machine
@@ -80,6 +89,7 @@ func (s *Store) commitLoop() {
 		select {
 		case first := <-s.requests:
 			s.commit(s.gather(first))
+		case <-s.Probe:
 		case <-s.stopped:
 			return
 		}
@@ -139,6 +149,32 @@ func (s *Store) commit(batch []request, merged entry) {
 
 // Snapshot writes the state out and shortens the log. Raft also does so by itself.
 func (s *Store) Snapshot() error { return s.raft.Snapshot().Error() }
+
+// Export writes the present state as a snapshot, and holds up no commit.
+func (s *Store) Export(w io.Writer) (*View, error) {
+	s.machine.blobs.sweeping.RLock()
+	defer s.machine.blobs.sweeping.RUnlock()
+	view, buffered := s.View(), bufio.NewWriter(w)
+	return view, cmp.Or(snapshot{view, s.machine.blobs}.write(json.NewEncoder(buffered), map[model.Hash]bool{}), buffered.Flush())
+}
+
+// Import replaces the state with a file that Export wrote.
+func (s *Store) Import(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	// Raft panics at a snapshot that does not load.
+	if err := (&machine{blobs: s.machine.blobs}).Restore(file); err != nil {
+		return err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	return s.raft.Restore(&raft.SnapshotMeta{Version: raft.SnapshotVersionMax, Size: size}, io.NewSectionReader(file, 0, size), 0)
+}
 
 // CheckSpace refuses new work before the disk is too full to record the end of old work.
 func (s *Store) CheckSpace() error {

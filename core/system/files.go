@@ -73,6 +73,12 @@ func IsDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
+// IsFile follows links.
+func IsFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
 // WriteFile replaces a private file in one step that survives a power cut.
 func WriteFile(path string, data []byte) error {
 	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
@@ -83,7 +89,12 @@ func WriteFile(path string, data []byte) error {
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), path); err != nil {
+	return Rename(file.Name(), path)
+}
+
+// Rename returns once the new name is on disk.
+func Rename(old, path string) error {
+	if err := os.Rename(old, path); err != nil {
 		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))

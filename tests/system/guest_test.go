@@ -3,7 +3,6 @@
 package system
 
 import (
-	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,8 +10,6 @@ import (
 
 	"purser/tests/harness"
 )
-
-func beds() string { return cmp.Or(os.Getenv("PURSER_BEDS"), "/var/cache/purser-beds") }
 
 // TestGuest runs tests/beds/guest-checks under systemd, on an emulated machine of two
 // NUMA nodes, each with one core of two threads. It is slow, and has a make target of its own.
@@ -28,10 +25,10 @@ func TestGuest(t *testing.T) {
 				"-smp", "4,sockets=2,cores=1,threads=2", "-cpu", "Nehalem", "-m", "1G",
 				"-object", "memory-backend-ram,id=m0,size=512M", "-numa", "node,cpus=0-1,memdev=m0",
 				"-object", "memory-backend-ram,id=m1,size=512M", "-numa", "node,cpus=2-3,memdev=m1",
-				"-serial", "file:console", "-kernel", filepath.Join(beds(), "vmlinuz"),
+				"-serial", "file:console", "-kernel", filepath.Join(harness.Beds(), "vmlinuz"),
 				"-append", "root=/dev/nvme0n1 rw rootwait console=ttyS0 quiet panic=-1 mitigations=off systemd.unit=bed.service systemd.mask=getty.target "+kernelOptions,
 				"-device", "nvme,serial=bed",
-				"-drive", "if=none,id=r,format=raw,snapshot=on,file="+filepath.Join(beds(), "guest.img"), "-device", "nvme-ns,drive=r,nsid=1",
+				"-drive", "if=none,id=r,format=raw,snapshot=on,file="+filepath.Join(harness.Beds(), "guest.img"), "-device", "nvme-ns,drive=r,nsid=1",
 				"-drive", "if=none,id=i,format=raw,file=in.tar", "-device", "nvme-ns,drive=i,nsid=2",
 				"-drive", "if=none,id=o,format=raw,file=out.tar", "-device", "nvme-ns,drive=o,nsid=3")
 			qemu.Dir = shell.Dir

@@ -4,30 +4,28 @@ package admin
 import (
 	"os"
 	"runtime"
+	"time"
 
-	"purser/core/api"
+	"purser/core/cli/admin/doctor"
 	"purser/core/cli/console"
-	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/resource"
 	"purser/core/system"
 )
 
 // Commands lists them.
 func Commands() []console.Command {
 	return []console.Command{
-		sandboxCommand(), whyCommand(), hookCommand(),
+		sandboxCommand(), whyCommand(), hookCommand(), doctor.Command(), tokenCommand(), rebootCommand(), backupCommand(), restoreCommand(),
 		{Name: "audit", Summary: "Check the books against the jobs and the nodes", Run: audit, Usage: "purser audit [--json]", Options: `
 Recomputes every total from the allocations, and compares the allocations with
 the jobs and with what the nodes report. Exits 1 if it finds anything.
 `},
-		{Name: "token", Summary: "Make a token with which hosts can join", Run: token, Usage: "purser token [--submit] [--expires TIME] [--json]", Options: `
-  --submit        for login nodes, which run no jobs and vouch for any user but root
-  --expires TIME  how long the token lasts (24h); any number of hosts may use it
+		{Name: "changes", Summary: "Show who changed which settings", Run: changes, Usage: "purser changes [--json]", Options: `
+Lists the last 10,000, oldest first. The head's log has them all. For operators.
 `},
 		{Name: "links", Summary: "Link qsub, qstat and the rest to this binary", Run: links, Usage: "purser links DIR", Options: `
 Changes nothing if one of the names in DIR belongs to another program.
 `},
+		manualCommand(),
 		{Name: "version", Summary: "Print the version", Run: version, Usage: "purser version [--json]"},
 	}
 }
@@ -57,28 +55,28 @@ func audit(c *console.Console, args []string) error {
 	return err
 }
 
-func token(c *console.Console, args []string) error {
+// report prints an answer as JSON or as text, unless there is an error.
+func report[T any](c *console.Console, answer T, err error, asJSON bool, asText func()) error {
+	if err == nil && asJSON {
+		return console.JSON(c, answer)
+	} else if err == nil {
+		asText()
+	}
+	return err
+}
+
+func changes(c *console.Console, args []string) error {
 	flags := console.Flags()
-	submit, expires, asJSON := flags.Bool("submit", false, ""), flags.String("expires", "24h", ""), flags.Bool("json", false, "")
-	_, err := console.Operands(flags, args)
-	if err != nil {
+	asJSON := flags.Bool("json", false, "")
+	if _, err := console.Operands(flags, args); err != nil {
 		return err
 	}
-	request := api.TokenRequest{Role: model.ComputeRole}
-	if *submit {
-		request.Role = model.SubmitRole
-	}
-	if request.Seconds, err = resource.ParseDuration(*expires); err != nil {
-		return pbstext.Usagef("--expires: %v", err)
-	}
-	made, err := c.Client.Token(request)
-	if err != nil {
-		return err
-	} else if *asJSON {
-		return console.JSON(c, made)
-	}
-	c.Printf("%s\n", made.Token)
-	return nil
+	records, err := c.Client.Changes()
+	return report(c, records, err, *asJSON, func() {
+		for _, r := range records {
+			c.Printf("%s  %s  %s\n", r.At.Clock().Format(time.DateTime), console.Printable(r.By), console.Printable(r.What))
+		}
+	})
 }
 
 func links(c *console.Console, args []string) error {

@@ -58,11 +58,8 @@ func readHooks(dir string) (model.HookSet, error) {
 }
 
 func checkHooks(c *console.Console, args []string) error {
-	flags, dir := console.Flags(), config.DefaultDir
+	flags, dir := console.Flags(), filepath.Dir(config.HostFiles("")[0])
 	asJSON := flags.Bool("json", false, "")
-	if sandbox := os.Getenv("PURSER_SANDBOX"); sandbox != "" {
-		dir = filepath.Join(sandbox, "etc")
-	}
 	operands, err := console.AllOperands(flags, args)
 	if err != nil || len(operands) > 1 {
 		return cmp.Or(err, pbstext.Usagef("name one directory"))

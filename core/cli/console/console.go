@@ -46,6 +46,8 @@ type Console struct {
 	Etc fs.FS
 	// Links is the names by which the binary may be called.
 	Links []string
+	// Manual gives every command, after purser itself.
+	Manual func() []Command
 }
 
 // Exit ends a command that has already said what went wrong.

@@ -101,10 +101,12 @@ func checknode(c *console.Console, args []string) error {
 	}
 	bookings := s.bookingsByNode()
 	for _, name := range names {
-		if i := slices.IndexFunc(s.nodes, func(n model.NodeStatus) bool { return name != "" && model.SameHost(n.Name, name) }); i < 0 {
+		chosen, unknown := model.ChooseStatuses(s.nodes, name)
+		if unknown != nil {
 			err = fail(c, "cannot locate node '%s'", name)
-		} else {
-			s.printNode(c, &s.nodes[i], queues, bookings[s.nodes[i].Name])
+		}
+		for _, node := range chosen {
+			s.printNode(c, &node, queues, bookings[node.Name])
 		}
 	}
 	return err

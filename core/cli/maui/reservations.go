@@ -157,7 +157,7 @@ func parseTime(text string, now, earliest time.Time) (time.Time, bool) {
 	return now, false
 }
 
-// matchNodes takes a node's own name for that node alone, although it would also match longer ones.
+// matchNodes reads a pattern as a regular expression only if it is not a name or a range of nodes.
 func matchNodes(c *console.Console, patterns, properties []string) (names []string, err error) {
 	nodes, err := c.Client.Nodes()
 	if err != nil {
@@ -167,14 +167,17 @@ func matchNodes(c *console.Console, patterns, properties []string) (names []stri
 		if strings.HasPrefix(pattern, "TASKS") {
 			return nil, pbstext.Usagef("setres takes nodes by name; pbs_rsub -l procs=N reserves cores anywhere")
 		}
-		expression, err := regexp.Compile(pick(pattern == "ALL", "", "(?i)"+pattern))
-		if err != nil || pattern == "" {
-			return nil, pbstext.Usagef("%q is not a regular expression", pattern)
+		chosen, unknown := model.ChooseStatuses(nodes, pattern)
+		if unknown != nil {
+			expression, err := regexp.Compile(pick(pattern == "ALL", "", "(?i)"+pattern))
+			if err != nil || pattern == "" {
+				return nil, pbstext.Usagef("%q is not a regular expression", pattern)
+			}
+			chosen = slices.DeleteFunc(slices.Clone(nodes), func(node model.NodeStatus) bool { return !expression.MatchString(node.Name) })
 		}
-		exact, before := slices.ContainsFunc(nodes, func(n model.NodeStatus) bool { return model.SameHost(n.Name, pattern) }), len(names)
-		for _, node := range nodes {
-			lacks := slices.ContainsFunc(properties, func(property string) bool { return !node.Has(property) })
-			if pick(exact, model.SameHost(node.Name, pattern), expression.MatchString(node.Name)) && !lacks {
+		before := len(names)
+		for _, node := range chosen {
+			if !slices.ContainsFunc(properties, func(property string) bool { return !node.Has(property) }) {
 				names = append(names, node.Name)
 			}
 		}

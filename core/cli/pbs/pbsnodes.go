@@ -14,7 +14,7 @@ import (
 func pbsnodesCommand() console.Command {
 	return console.Command{Name: "pbsnodes", Summary: "Show nodes, or take them offline", Run: pbsnodes, Status: func(error) int { return 1 },
 		Usage: "pbsnodes [-a] [NODE...]\npbsnodes -l [-n] [STATE] [NODE...]\npbsnodes [-o|-c|-r] [-N NOTE] NODE...", Options: `
-A NODE may also be :PROPERTY, for all nodes that have it.
+A NODE may be a range such as node[01-40], or :PROPERTY for all that have it.
 
   -a       every attribute of every node
   -l       one line for each node that is down or offline, or else is in STATE:
@@ -99,29 +99,18 @@ func inState(word string) func(*model.NodeStatus) bool {
 	return nil
 }
 
-func chooseNodes(c *console.Console, all []model.NodeStatus, operands []string) (chosen []model.NodeStatus, err error) {
+func chooseNodes(c *console.Console, all []model.NodeStatus, operands []string) ([]model.NodeStatus, error) {
 	if len(operands) == 0 && len(all) == 0 {
 		return nil, errors.New("the server has no nodes; purser token and purser join add one")
 	} else if len(operands) == 0 {
 		return all, nil
 	}
-	for _, operand := range operands {
-		property, isProperty := strings.CutPrefix(operand, ":")
-		matches := slices.DeleteFunc(slices.Clone(all), func(n model.NodeStatus) bool {
-			if isProperty {
-				return property != "ALL" && !n.Has(property)
-			}
-			return operand == "" || !model.SameHost(operand, n.Name)
-		})
-		if len(matches) == 0 && isProperty {
-			c.Warnf("pbsnodes: No nodes found with the property %s", property)
-			return nil, console.Exit(2)
-		} else if len(matches) == 0 {
-			return nil, model.Errorf(model.UnknownNode, "cannot locate node %s", operand)
-		}
-		chosen = append(chosen, matches...)
+	chosen, err := model.ChooseStatuses(all, operands...)
+	if model.HasCode(err, model.UnknownProperty) {
+		c.Warnf("pbsnodes: %v", err)
+		return nil, console.Exit(2)
 	}
-	return chosen, nil
+	return chosen, err
 }
 
 func printNode(c *console.Console, node *model.NodeStatus) {

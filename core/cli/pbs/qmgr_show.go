@@ -82,6 +82,15 @@ func choose[T any](c model.Change, table model.Table[T], all []T, fetchErr error
 		c.Names = []string{"@default"}
 	}
 	isHost := c.Kind == model.NodeKind || c.Kind == model.ServerKind
+	if nodes, areNodes := any(all).([]model.NodeStatus); areNodes && strings.ContainsAny(strings.Join(c.Names, ""), "[:") {
+		chosen, err := model.ChooseStatuses(nodes, c.Names...)
+		if c.Names = nil; err != nil {
+			return nil, err
+		}
+		for _, node := range chosen {
+			c.Names = append(c.Names, node.Name)
+		}
+	}
 	for _, name := range c.Names {
 		name, _, _ = strings.Cut(name, "@")
 		before := len(objects)

@@ -56,7 +56,8 @@ stand on #PBS lines before the script's first command; the command line wins.
   -F ARGS      the script's arguments
   -r y|n       whether the job may run again after the loss of a node
   -K SECONDS   the time between TERM and KILL
-  -m, -M       mail options; recorded, but no mail is sent
+  -m abe       mail when it is aborted (the default), begins or ends; n for none
+  -M ADDRESS,... where mail goes
   -C PREFIX    what begins a directive (#PBS)
   -z           do not print the id
 `}

@@ -1,0 +1,89 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"purser/agent/supervisor"
+	"purser/core/api"
+	"purser/core/config"
+	"purser/core/link"
+	"purser/core/system"
+)
+
+// enrol needs no token on the head's own host.
+func (a *agent) enrol(withHead bool) (err error) {
+	settings := a.config.Get()
+	if a.identity, err = link.OpenIdentity(settings.NodeDir()); err != nil {
+		return err
+	}
+	switch isHead, isMember := withHead || system.IsFile(filepath.Join(settings.HeadDir(), link.AuthorityFile)), a.identity.Joined() && !a.identity.OnHead; {
+	case settings.Join.Head != "" && !isHead && (!isMember || time.Now().After(a.identity.Expires())):
+		return a.joinByFile(settings)
+	case isMember:
+		return nil
+	case !isHead:
+		return errors.New("this host has not joined a cluster; run purser token on the head, then purser join HEAD TOKEN here")
+	}
+	client, err := api.NewClient()
+	enrolment, keyErr := a.identity.Enrolment(settings.Name)
+	if err := errors.Join(err, keyErr); err != nil {
+		return err
+	}
+	// At every start, because the head's port may have changed.
+	membership, err := client.Enrol(enrolment)
+	if err != nil {
+		return err
+	}
+	a.identity.OnHead = true
+	return adopt(a.identity, a.dir, membership)
+}
+
+func (a *agent) joinByFile(settings *config.Config) error {
+	path := settings.Join.TokenFile
+	info, err := os.Stat(path)
+	if err == nil && info.Mode()&0o077 != 0 {
+		return fmt.Errorf("%s would let any user pose as a node; run chmod 600 on it", path)
+	}
+	token, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	membership, err := a.identity.Join(settings.Join.Head, string(token), settings.Name)
+	if err != nil {
+		return err
+	}
+	a.identity.OnHead = false
+	return adopt(a.identity, a.dir, membership)
+}
+
+// Join enrols this host with a token.
+func Join(settings *config.Config, head, token string) (api.Membership, error) {
+	identity, err := link.OpenIdentity(settings.NodeDir())
+	if err != nil {
+		return api.Membership{}, err
+	}
+	lock, err := system.Lock(settings.NodeDir())
+	if err != nil {
+		return api.Membership{}, errors.Join(err, errors.New("stop the agent first; its jobs go on"))
+	}
+	defer lock.Close()
+	membership, err := identity.Join(head, token, settings.Name)
+	if err != nil {
+		return membership, err
+	}
+	identity.OnHead = false
+	return membership, adopt(identity, supervisor.Dir(settings.NodeDir()), membership)
+}
+
+// adopt refuses to carry runs into another cluster, where their ids would name other jobs.
+func adopt(identity *link.Identity, dir supervisor.Dir, membership api.Membership) error {
+	if records, _ := dir.ReadAll(false); len(records) > 0 && identity.Cluster != membership.Cluster {
+		return errors.New("this host holds jobs of another cluster; end them, then empty " + dir.Records())
+	}
+	identity.Membership = membership
+	return identity.Save()
+}

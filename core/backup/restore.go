@@ -1,0 +1,165 @@
+package backup
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"purser/core/config"
+	"purser/core/history"
+	"purser/core/link"
+	"purser/core/model"
+	"purser/core/state"
+	"purser/core/store"
+	"purser/core/system"
+)
+
+// baseSkip job numbers are left out, and one more for each second of the backup's age.
+const baseSkip = 100_000
+
+// Restored is what came of a restore.
+type Restored struct {
+	Manifest
+	NextJob int64 `json:"next_job"`
+	// Replaced is where the earlier state now is, if there was any.
+	Replaced string `json:"replaced,omitempty"`
+	// Files are those of the configuration that were missing or different.
+	Files []string `json:"files,omitempty"`
+}
+
+// Restore makes a head's state and configuration from a backup. It overwrites nothing, and changes
+// nothing until the new state has opened. files begins with the host's purser.toml. A skip of zero is the default.
+func Restore(path string, files []string, skip int64) (r Restored, err error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return r, err
+	}
+	defer source.Close()
+	if r.Manifest, err = Check(source); err != nil {
+		return r, fmt.Errorf("%s: %w", path, err)
+	}
+	settings, err := config.Load(files...)
+	if err != nil {
+		return r, err
+	}
+	headDir := settings.HeadDir()
+	if err := system.MakeDir(headDir, 0o700); err != nil {
+		return r, err
+	}
+	lock, err := system.Lock(headDir)
+	if err != nil {
+		return r, errors.Join(err, errors.New("stop the head first; its jobs go on"))
+	}
+	defer lock.Close()
+	fresh := headDir + ".new"
+	defer os.RemoveAll(fresh)
+	if err := cmp.Or(os.RemoveAll(fresh), os.Mkdir(fresh, 0o700), unpack(source, fresh)); err != nil {
+		return r, err
+	}
+	// The restored configuration will be the one that says where the state is.
+	if next, err := config.Load(append([]string{config.File(filepath.Join(fresh, etcDir))}, files[1:]...)...); err == nil && next.StateDir != settings.StateDir &&
+		system.IsFile(config.File(filepath.Join(fresh, etcDir))) {
+		return r, fmt.Errorf("the backup has state_dir = %q; first set that in %s", next.StateDir, files[0])
+	}
+	if r.NextJob, err = revive(fresh, cmp.Or(skip, baseSkip+max(model.At(time.Now()).SecondsSince(r.Taken), 0))); err != nil {
+		return r, err
+	}
+	if r.Files, err = restoreFiles(filepath.Join(fresh, etcDir), filepath.Dir(files[0])); err != nil {
+		return r, err
+	}
+	r.Replaced, err = swap(fresh, headDir)
+	return r, err
+}
+
+func unpack(source io.ReadSeeker, dir string) error {
+	root, err := os.OpenRoot(dir)
+	if _, seekErr := source.Seek(0, io.SeekStart); err != nil || seekErr != nil {
+		return errors.Join(err, seekErr)
+	}
+	defer root.Close()
+	_, err = read(source, func(header *tar.Header, content io.Reader) error {
+		if err := root.MkdirAll(filepath.Dir(header.Name), 0o700); err != nil {
+			return err
+		}
+		file, err := root.OpenFile(header.Name, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, content)
+		return errors.Join(err, file.Chmod(fs.FileMode(header.Mode).Perm()), file.Sync(), file.Close())
+	})
+	return err
+}
+
+// revive turns the unpacked parts into a head's directory, in a new epoch.
+func revive(dir string, skip int64) (nextJob int64, err error) {
+	if _, err := link.OpenAuthority(dir, false); err != nil {
+		return 0, err
+	}
+	past, err := history.Open(filepath.Join(dir, history.File))
+	if err != nil {
+		return 0, err
+	}
+	live, err := store.Open(dir, slog.New(slog.DiscardHandler))
+	if err := errors.Join(err, past.Close()); err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, live.Close()) }()
+	if err := cmp.Or(live.Import(filepath.Join(dir, stateFile)), os.Remove(filepath.Join(dir, stateFile))); err != nil {
+		return 0, err
+	}
+	// By the clock, so that a second restore, of this backup or an older one, is newer than the first.
+	view := live.View()
+	restore := &state.Restore{Epoch: max(view.Epoch+1, uint64(time.Now().UnixMilli())), NextJob: view.NextJob + skip}
+	_, err = live.Commit(nil, state.Command{Restore: restore, Attribution: &state.Attribution{By: cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "root") + "@" + view.Server.Name, What: "restore a backup"}})
+	return restore.NextJob, err
+}
+
+// restoreFiles keeps a file that differs as NAME.orig.
+func restoreFiles(from, to string) (written []string, err error) {
+	if !system.IsDir(from) {
+		return nil, nil
+	}
+	err = fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		target := filepath.Join(to, name)
+		if err != nil || entry.IsDir() {
+			return cmp.Or(err, system.MakeDir(target, 0o755))
+		}
+		info, infoErr := entry.Info()
+		text, err := os.ReadFile(filepath.Join(from, name))
+		old, missing := os.ReadFile(target)
+		if err = errors.Join(err, infoErr); err != nil || missing == nil && bytes.Equal(old, text) {
+			return err
+		} else if missing == nil {
+			err = os.Rename(target, target+".orig")
+		}
+		if written = append(written, target); err != nil {
+			return err
+		}
+		return cmp.Or(system.WriteFile(target, text), os.Chmod(target, info.Mode()))
+	})
+	return written, errors.Join(err, os.RemoveAll(from))
+}
+
+func swap(fresh, headDir string) (replaced string, err error) {
+	if entries, err := os.ReadDir(headDir); err != nil {
+		return "", err
+	} else if len(entries) > 1 {
+		replaced = headDir + time.Now().Format(".before-20060102-150405.000")
+		err = os.Rename(headDir, replaced)
+	} else {
+		err = os.RemoveAll(headDir) // It has only the lock.
+	}
+	if err != nil {
+		return "", err
+	}
+	return replaced, system.Rename(fresh, headDir)
+}

@@ -1,0 +1,38 @@
+package server
+
+import (
+	"purser/core/api"
+	"purser/core/link"
+	"purser/core/model"
+	"purser/core/state"
+	"purser/core/store"
+)
+
+func (s *server) reboot(who caller, request *api.Reboot) (answer api.Rebooting, err error) {
+	if !who.manager {
+		return answer, who.refuse("reboot nodes")
+	}
+	_, err = s.commitFresh(who.key, func(view *store.View) (command state.Command, _ model.Blobs, err error) {
+		verb := "reboot "
+		if answer.Nodes, err = view.ChooseNodes(request.Nodes...); request.Cancel {
+			verb = "cancel the reboot of "
+		}
+		command.Reboot = &state.Reboot{Nodes: answer.Nodes, By: who.String(), Over: request.Cancel}
+		command.Attribution = who.attribution(verb + model.NameRanges(answer.Nodes))
+		return command, nil, err
+	})
+	s.agents.wake(answer.Nodes)
+	return answer, err
+}
+
+// rebootOrder names the boot that is to end, so that a repeat of the order does no harm.
+func rebootOrder(view *store.View, name string) string {
+	if node := view.Nodes.Get(name); node != nil && node.Reboot != nil && len(view.Ledger.Node(name).Holdings) == 0 {
+		return node.Reboot.From
+	}
+	return ""
+}
+
+func isBackFromReboot(node *model.Node, report link.Report) bool {
+	return node.Reboot != nil && node.Reboot.From != report.Boot && !report.Checking && report.Ailment == ""
+}

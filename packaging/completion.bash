@@ -1,0 +1,32 @@
+# Completion for purser and its commands. Options come from each one's --help.
+
+_purser_jobs() { PURSER_TIMEOUT=0 purser qstat 2>/dev/null | awk 'NR > 2 && $5 != "C" {sub(/\..*/, "", $1); print $1}'; }
+_purser_queues() { PURSER_TIMEOUT=0 purser qmgr -c 'list queue' 2>/dev/null | awk '/^Queue / {print $2}'; }
+_purser_nodes() { PURSER_TIMEOUT=0 purser pbsnodes -l all 2>/dev/null | awk '{print $1}'; }
+_purser_options() { purser "$@" --help | grep -oE '(^|[][ |,])--?[A-Za-z][a-z]*' | tr -d '][ |,' | sort -u; }
+
+_purser() {
+	local word=${COMP_WORDS[COMP_CWORD]} last=${COMP_WORDS[COMP_CWORD - 1]} command=${COMP_WORDS[0]##*/} words=
+	if [[ $command == purser ]] && ((COMP_CWORD == 1)); then
+		words="--server --agent --help $(purser --help | awk '/^  [a-z]/ {print $1}')"
+	else
+		[[ $command == purser ]] && command=${COMP_WORDS[1]}
+		case $command:$last:$word in
+		*:*:-*) words=$(_purser_options "$command" 2>/dev/null) ;;
+		qsub:-q:* | qmove:*qmove:*) words=$(_purser_queues) ;;
+		hook:hook:*) words='check test list store' ;;
+		pbsnodes:* | checknode:* | reboot:* | setres:*) words=$(_purser_nodes) ;;
+		qstat:* | qdel:* | qhold:* | qrls:* | qalter:* | qmove:* | qsig:* | qrun:* | qorder:* | tracejob:* | checkjob:* | showstart:* | why:*)
+			words=$(_purser_jobs) ;;
+		esac
+	fi
+	local candidate
+	COMPREPLY=()
+	while read -r candidate; do
+		[[ -n $candidate && $candidate == "$word"* ]] && COMPREPLY+=("$candidate")
+	done <<<"${words// /$'\n'}"
+	return 0
+}
+
+# This file is also loaded under the name of each command that is Purser's on this host.
+complete -o default -F _purser purser "${BASH_SOURCE[0]##*/}"

@@ -1,0 +1,87 @@
+package harness
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"purser/core/system"
+)
+
+// Beds is where tests/beds/prepare keeps what it builds.
+func Beds() string { return cmp.Or(os.Getenv("PURSER_BEDS"), "/var/cache/purser-beds") }
+
+// Boot starts hosts with systemd on one bridge, and gives a root shell on each. They have Debian's
+// base system, no Purser, the users ann and ben, and the shells' directory as /share. It needs root.
+func Boot(t testing.TB, names ...string) map[string]Shell {
+	t.Helper()
+	shell := Outside(t)
+	scripts, err := filepath.Abs("../beds")
+	Check(t, err)
+	cgroups := bedCgroups(t, filepath.Base(shell.Dir))
+	shell.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "BED_CGROUPS=" + strings.Join(cgroups, " ")}
+	addresses := "127.0.0.1 localhost\n"
+	for i, name := range names {
+		addresses += fmt.Sprintf("10.78.0.%d %s\n", i+1, name)
+	}
+	shell.Write("hosts", addresses)
+	shell.Run("install -d -o 61001 -g 61001 ann; install -d -o 61002 -g 61002 ben")
+	outside, _ := hold(shell, "--net --mount --uts --pid --fork --kill-child --mount-proc", "ip link add br0 type bridge; ip link set br0 up")
+	hosts := map[string]Shell{}
+	for i, name := range names {
+		outside.Run(fmt.Sprintf(`setsid unshare --mount %s/boot %s/tree "$PWD" %s 10.78.0.%d </dev/null >%[3]s.console 2>&1 &`, scripts, Beds(), name, i+1))
+		host := outside
+		host.Prefix = append(slices.Clip(outside.Prefix), scripts+"/enter", name)
+		hosts[name] = host
+	}
+	t.Cleanup(func() {
+		for _, name := range names {
+			if t.Failed() {
+				t.Log(name, "\n", shell.Try("tail -n 5 "+name+".console").Stdout, hosts[name].Try("journalctl -n 40 -o cat -t purser + _PID=1").Stdout)
+			}
+		}
+	})
+	for _, host := range hosts {
+		host.Until("systemctl is-system-running", "^(running|degraded)")
+	}
+	return hosts
+}
+
+// bedCgroups names children of this process's own, in each hierarchy that systemd uses, and removes them afterwards.
+func bedCgroups(t testing.TB, name string) (dirs []string) {
+	memberships, err := os.ReadFile("/proc/self/cgroup")
+	Check(t, err)
+	for line := range strings.Lines(string(memberships)) {
+		switch fields := strings.SplitN(strings.TrimSpace(line), ":", 3); {
+		case fields[1] == "name=systemd":
+			dirs = append(dirs, filepath.Join("/sys/fs/cgroup/systemd", fields[2], name))
+		case fields[1] == "" && system.IsDir("/sys/fs/cgroup/unified"):
+			dirs = append(dirs, filepath.Join("/sys/fs/cgroup/unified", fields[2], name))
+		case fields[1] == "":
+			dirs = append(dirs, filepath.Join("/sys/fs/cgroup", fields[2], name))
+		}
+	}
+	t.Cleanup(func() {
+		var all []string
+		for _, dir := range dirs {
+			_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+				if err == nil && entry.IsDir() {
+					all = append(all, path)
+				}
+				return nil
+			})
+		}
+		for _, dir := range slices.Backward(all) {
+			if !Poll(func() bool { return syscall.Rmdir(dir) != syscall.EBUSY }) {
+				t.Errorf("%s cannot be removed", dir)
+			}
+		}
+	})
+	return dirs
+}
