@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"reflect"
-	"strings"
 	"time"
 
 	"purser/agent/status"
@@ -35,14 +34,16 @@ func (a *agent) stayConnected(ctx context.Context) {
 		case <-a.probe:
 		default:
 		}
+		var heard bool
 		session, err := a.identity.Dial(ctx)
+		_, unreached := errors.AsType[*net.OpError](err)
 		if err == nil {
-			var heard bool
-			if heard, err = a.converse(ctx, session); heard {
-				wait, complaint = 0, ""
-			}
+			heard, err = a.converse(ctx, session)
 		}
-		if expires := a.identity.Expires(); time.Now().After(expires) && strings.Contains(err.Error(), "certificate") {
+		// A head that refuses a certificate just hangs up.
+		if expires := a.identity.Expires(); heard {
+			wait, complaint = 0, ""
+		} else if !unreached && time.Now().After(expires) {
 			err = refusal{fmt.Errorf("this host's certificate expired on %s; run purser join again", expires.Format(time.DateTime))}
 		}
 		if ctx.Err() == nil && err.Error() != complaint {

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -119,8 +118,9 @@ func (j *job) kill(outcome model.Outcome) {
 // interruption recognises a job that init killed while shutting the node down, which is no end of its own.
 func (j *job) interruption(outcome model.Outcome) error {
 	byTerm := outcome.Signal == int(syscall.SIGTERM) || outcome.Code == 128+int(syscall.SIGTERM)
-	if byTerm && time.Since(j.termed.Get()) < time.Minute {
-		return blame(model.Lost, errors.New("the node is shutting down"))
+	// systemd may signal the job before its supervisor, and the job may catch the signal.
+	if byTerm && time.Since(j.termed.Get()) < time.Minute || outcome.Cause == model.Exited && !outcome.Succeeded() && isShuttingDown() {
+		return errShutdown
 	}
 	return nil
 }

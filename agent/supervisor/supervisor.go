@@ -23,6 +23,8 @@ import (
 	"purser/core/system"
 )
 
+var errShutdown = blame(model.Lost, errors.New("the node is shutting down"))
+
 // event is a new connection, a request on it, or its end if both are nil.
 type event struct {
 	conn    net.Conn
@@ -81,9 +83,11 @@ func (s *supervisor) serve(events <-chan event, signals <-chan os.Signal) {
 		case received := <-signals:
 			switch received {
 			case system.AbortSignal:
-				abort(blame(model.Lost, errors.New("the node is shutting down")))
+				abort(errShutdown)
 			case syscall.SIGTERM:
-				s.termed.Set(time.Now())
+				if s.termed.Set(time.Now()); isShuttingDown() {
+					abort(errShutdown)
+				}
 			}
 		case <-s.reports.Changed:
 			if s.job != nil && s.tell().Outcome != nil {

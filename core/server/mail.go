@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"mime"
-	"mime/quotedprintable"
 	"os/exec"
 	"strings"
 	"sync"
@@ -118,12 +117,12 @@ func (s *server) send(ctx context.Context, l letter) error {
 	return nil
 }
 
-// compose has users' text only in an encoded subject and an encoded body.
+// compose has users' text only in an encoded subject, and within the lines of the body.
 func (l letter) compose(server, from string, to []string) *bytes.Buffer {
 	job, text := l.job, new(bytes.Buffer)
 	subject := fmt.Sprintf("PBS JOB %s (%.60s) %s", job.ID.On(server), job.Name(), l.news)
 	fmt.Fprintf(text, "From: %s\nTo: %s\nSubject: %s\nAuto-Submitted: auto-generated\nPrecedence: bulk\nMIME-Version: 1.0\n"+
-		"Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: quoted-printable\n\n", from, strings.Join(to, ",\n "), mime.QEncoding.Encode("utf-8", subject))
+		"Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: 8bit\n\n", from, strings.Join(to, ",\n "), mime.QEncoding.Encode("utf-8", subject))
 	lines := []string{"PBS Job Id: " + job.ID.On(server), "Job Name:   " + job.Name(), "Queue:      " + job.Spec.Queue}
 	if len(job.Shares) > 0 {
 		lines = append(lines, "Exec host:  "+model.NameRanges(model.ShareNodes(job.Shares)))
@@ -131,12 +130,11 @@ func (l letter) compose(server, from string, to []string) *bytes.Buffer {
 	if lines = append(lines, "The job "+l.news+"."); job.Phase == model.Done {
 		lines = append(lines, results(job)...)
 	}
-	var body bytes.Buffer
-	encoder := quotedprintable.NewWriter(&body)
-	_, _ = encoder.Write([]byte(strings.Join(lines, "\n") + "\n")) // A buffer takes all.
-	_ = encoder.Close()
-	// sendmail takes the host's own line ends.
-	text.WriteString(strings.ReplaceAll(body.String(), "\r\n", "\n"))
+	// A mailer may refuse a longer line.
+	const longest = 900
+	for _, line := range lines {
+		text.WriteString(oneLine(line[:min(len(line), longest)]) + "\n")
+	}
 	return text
 }
 

@@ -43,7 +43,7 @@ func Boot(t testing.TB, names ...string) map[string]Shell {
 	t.Cleanup(func() {
 		for _, name := range names {
 			if t.Failed() {
-				t.Log(name, "\n", shell.Try("tail -n 5 "+name+".console").Stdout, hosts[name].Try("journalctl -n 40 -o cat -t purser + _PID=1").Stdout)
+				t.Log(name, "\n", shell.Try("tail -n 5 "+name+".console").Stdout, hosts[name].Try("journalctl -n 25 -o cat -u 'purser*'").Stdout)
 			}
 		}
 	})

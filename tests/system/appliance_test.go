@@ -101,7 +101,7 @@ func (a *appliance) checkUnits() {
 	a.head.Until("cat mail", "^Exit_status=0")
 
 	a.head.Run(`mkdir /etc/systemd/system/purser-agent.service.d
-		printf '[Service]\nLimitNOFILE=777\nLimitSTACK=4M\nNice=3\nOOMScoreAdjust=100\nTasksMax=60\n' >/etc/systemd/system/purser-agent.service.d/tight.conf
+		printf '[Service]\nLimitNOFILE=777:4096\nLimitSTACK=4M:infinity\nNice=3\nOOMScoreAdjust=100\nTasksMax=60\n' >/etc/systemd/system/purser-agent.service.d/tight.conf
 		systemctl daemon-reload; systemctl enable --now purser-agent`)
 	a.ann.Expect(`echo 'ulimit -n; ulimit -s; cat /proc/self/oom_score_adj /proc/self/cgroup' | qsub -z -l nodes=head -o limits -W block=true; cat limits`,
 		0, `\A1024\n8192\n0\n(.*\n)*0::.*/purser-head_\w+\.scope/`)
@@ -145,10 +145,11 @@ func (a *appliance) restartAndUpgradeUnderJobs() {
 }
 
 func (a *appliance) rebootNodes() {
-	again, once := a.begin("again", "-l nodes=n1"), a.begin("once", "-l nodes=n1 -r n")
+	again, once := a.begin("again", "-l nodes=n1"), a.begin("once", "-l nodes=n2+n1 -r n")
 	a.n1.Try("systemctl reboot")
 	a.ann.Until("wc -l <again", "^2$")
 	a.ann.Finish(once, "-4")
+	a.n1.Expect("journalctl -o cat -b -1 -u 'purser-n1_*.scope' | tail -n 2", 0, "Deactivated successfully")
 
 	boot := a.n1.Run("cat /proc/sys/kernel/random/boot_id")
 	a.head.Expect("purser reboot 'n[1-2]'", 0, `^n1 +waiting for its jobs to end \(1\)\nn2 +rebooting`)

@@ -49,6 +49,7 @@ func (v *visit) head() {
 		})
 		return
 	}
+	v.Skipped = ""
 	unit := map[bool]string{true: "purser-server", false: "purser-agent"}[v.isHead()]
 	conn, err := system.Dial(v.client.Socket)
 	if err != nil {

@@ -12,18 +12,34 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// dialSystemd gives nil unless this process comes from one of its units, as root.
+func dialSystemd() (*dbus.Conn, error) {
+	if os.Getenv("INVOCATION_ID") == "" || os.Geteuid() != 0 {
+		return nil, nil
+	}
+	return dbus.NewSystemdConnectionContext(context.Background())
+}
+
+// isShuttingDown is false if systemd does not say so in time.
+func isShuttingDown() bool {
+	conn, _ := dialSystemd()
+	if conn == nil {
+		return false
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	state, err := conn.SystemStateContext(ctx)
+	return err == nil && state.Value.Value() == "stopping"
+}
+
 // Baseline is the limits that a process has when no unit has changed them.
 type Baseline []rlimit
 
 // ReadBaseline asks systemd, so that jobs do not inherit the limits of the agent's unit. It is empty outside one.
 func ReadBaseline() (baseline Baseline, err error) {
-	if os.Getenv("INVOCATION_ID") == "" || os.Geteuid() != 0 {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	conn, err := dbus.NewSystemdConnectionContext(ctx)
-	if err != nil {
+	conn, err := dialSystemd()
+	if conn == nil {
 		return nil, err
 	}
 	defer conn.Close()

@@ -1,0 +1,96 @@
+package tests
+
+import (
+	"context"
+	"crypto/tls"
+	"strings"
+	"testing"
+
+	"purser/tests/harness"
+)
+
+// outsider prepares a host of some name outside a sandbox, in a directory of its own, and gives the address of the head.
+func outsider(c *harness.Sandbox, dir, name, more string) (head string) {
+	c.T.Helper()
+	head = c.Run(`sed -n 's/.*listen = "\(.*\)"/\1/p' "$PURSER_SANDBOX/hosts/head.toml"`)
+	c.Write(dir+"/purser.toml", "name = '"+name+"'\nstate_dir = '"+c.Dir+"/"+dir+"/state'\n"+strings.ReplaceAll(more, "HEAD", head)+"\n[agent]\ncores = 1\ncgroups = 'off'\nlogin_shell = false\n")
+	return head
+}
+
+// runAgent returns a function that stops it.
+func runAgent(c *harness.Sandbox, dir string) func() {
+	c.T.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	agent := c.Command(ctx, `PURSER_SOCKET=$PWD/`+dir+`/sock exec purser --agent --etc `+dir+` 2>>`+dir+`/log`)
+	harness.Check(c.T, agent.Start())
+	stop := func() { cancel(); _ = agent.Wait() }
+	c.T.Cleanup(stop)
+	return stop
+}
+
+func TestWhatATokenMayClaim(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	image, other := c.Run("purser token --expires 30d"), c.Run("purser token")
+	join := func(dir, name, token string) string {
+		return "purser join --etc " + dir + " " + outsider(c, dir, name, "") + " " + token
+	}
+	c.Expect(join("a", "head", image), 1, "is the head's name")
+	c.Expect(join("a", "node01", image), 1, "already enrolled")
+
+	outsider(c, "first", "diskless", "[join]\nhead = 'HEAD'\ntoken_file = '"+c.Dir+"/token'")
+	c.Write("token", image+"\r\n")
+	c.Expect("purser --agent --etc first", 1, "run chmod 600")
+	c.Run("chmod 600 token")
+	runAgent(c, "first")
+	job := c.Submit("-l nodes=diskless -N busy", noted)
+	c.PID("busy.pid")
+	c.Expect(join("second", "diskless", image), 1, "holds jobs")
+	c.Run("touch busy.go")
+	c.Finish(job, "7")
+	c.Expect(join("second", "diskless", other), 1, "already enrolled")
+	c.Run(join("second", "diskless", image))
+	c.Until("cat first/log", "no longer enrolled")
+
+	c.Expect("purser token --list", 0, `^\w{10}  compute  .*@head +diskless\n\w{10}  compute .* -$`)
+	c.Run("purser token --revoke " + image + " && purser token --revoke $(purser token --list | awk 'END {print $1}')")
+	for _, token := range []string{image, other} {
+		c.Expect(join("third", "third", token), 1, "revoked")
+	}
+	c.Expect("purser token --revoke nosuch", 1, "no such token")
+	c.Expect("purser token --list --submit", 2, "go with no option")
+	brief := c.Run("purser token --expires 1")
+	c.Until("purser token --list | grep -c ' -$'", "^0$")
+	c.Expect(join("third", "third", brief), 1, "expired")
+	c.Expect("purser changes", 0, `root@diskless  join with the token \w+\n.*@head  revoke the token`)
+}
+
+func TestCertificatesRenewThemselves(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick+"[server]\ncertificate_life = 8\n")
+	head := outsider(c, "away", "away", "")
+	c.Run("purser join --etc away " + head + " $(purser token)")
+	// By the time that this one has expired, so has the first of the sandbox's node.
+	c.Until("purser doctor --etc away --only certificates", "certificate expired.*\n.*purser join")
+	c.Kill("head")
+	c.Revive("head")
+	c.Finish(c.Submit("-l nodes=node01", "true"), "0")
+	c.Kill("node01")
+	c.Revive("node01")
+
+	stop := runAgent(c, "away")
+	c.Until("cat away/log", "certificate expired .* run purser join again")
+	stop()
+	c.Run("purser join --etc away " + head + " $(purser token)")
+	runAgent(c, "away")
+	c.Until("pbsnodes -l all", "^away +free")
+}
+
+func TestANewerProtocolIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	if conn, err := tls.Dial("tcp", outsider(c, "a", "a", ""), &tls.Config{ServerName: "head", NextProtos: []string{"purser-agent/2"}}); err == nil {
+		t.Fatal("the head took it", conn.Close())
+	}
+	c.Until(`cat "$PURSER_SANDBOX/head.log"`, "different protocols; upgrade the head first.*purser-agent/2")
+}

@@ -1,0 +1,109 @@
+package tests
+
+import (
+	"testing"
+
+	"purser/tests/harness"
+)
+
+// noted is a script that notes each of its runs, and exits with 7 once there is a file of its name with ".go".
+const noted = `echo "$PBS_JOBNAME" >>runs; echo $$ >"$PBS_JOBNAME.pid"; until [ -e "$PBS_JOBNAME.go" ]; do sleep 0.02; done; exit 7`
+
+func wipeAndRestore(c *harness.Sandbox, file string) {
+	c.T.Helper()
+	c.Kill("head")
+	c.Expect(`rm -r "$PURSER_SANDBOX/state/head"; purser restore `+file, 0, "^Restored the head")
+	c.Revive("head")
+}
+
+func TestRestoreNeitherKillsNorRepeats(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 2 --cores 8", harness.Quick)
+	begin := func(name, options string) string {
+		job := c.Submit("-j oe -o /dev/null -N "+name+" "+options, noted)
+		c.PID(name + ".pid")
+		return job
+	}
+	past := c.Submit("-N past -j oe -o /dev/null", "exit 3")
+	c.Finish(past, "3")
+	through, gone := begin("through", "-l nodes=2"), begin("gone", "-l nodes=node01")
+	waiting, started, over := c.Submit("-h -N waiting", noted), c.Submit("-h -N started", noted), c.Submit("-h -N over", "echo over >>runs")
+	array := c.Submit("-h -N member -t 1-3", noted)
+	c.Run("qmgr -c 'create queue kept; set server comment = before'; purser hook store spent 5; purser backup backup")
+
+	c.Run("touch gone.go; qmgr -c 'set server comment = after; create queue newer enabled=t,started=t'; qrls " + started + " " + over + "; qrls -t 2 '" + array + "'")
+	c.Finish(gone, "7")
+	c.Finish(over, "0")
+	later, frozen := begin("later", "-q newer -l nodes=2:ppn=2"), begin("frozen", "-l nodes=node02")
+	laterArray := c.Submit("-j oe -o /dev/null -N new -t 5-6", noted)
+	for _, name := range []string{"started", "member-2", "new-5", "new-6"} {
+		c.PID(name + ".pid")
+	}
+	c.Run("qsig -s suspend " + frozen)
+	c.Until("pbsnodes node02", "suspended = ")
+	c.Expect("purser restore backup", 1, "stop the head first")
+
+	// The nodes hear of the restore one after the other.
+	c.Kill("node02")
+	c.Kill("node01")
+	wipeAndRestore(c, "backup")
+	c.Revive("node01")
+	c.Await(later, "R")
+	c.Revive("node02")
+
+	c.Expect("qmgr -c 'print server'; purser hook store", 0, `(?s)create queue kept.*comment = before.*spent = 5`)
+	c.Finish(past, "3")
+	c.Await(frozen, "S")
+	for _, job := range []string{gone, waiting, over} {
+		c.Expect("qstat -f -1 "+job, 0, `job_state = H(.*\n)*.*between the backup and the restore`)
+	}
+	c.Until("purser audit", "The books balance")
+	c.Run("qsig -s resume " + frozen + "; for name in through started later frozen member-2 new-5 new-6; do touch $name.go; done")
+	for _, job := range []string{through, started, later, frozen, "6[2]"} {
+		c.Finish(job, "7")
+	}
+	c.Await(laterArray, "C")
+	c.Expect("sort runs | uniq -c | awk '{print $1}' | uniq; wc -l <runs", 0, `\A1\n9\n\z`)
+
+	c.Expect("qdel "+gone+" "+over+"; purser restore --release", 0, "^Released 2 jobs")
+	c.Run("touch waiting.go member-1.go member-3.go; qrls " + waiting + " '" + array + "'")
+	c.Finish(waiting, "7")
+	c.Await(array, "C")
+	c.Expect("echo true | qsub -h", 0, `^1000\d\d\.head`)
+
+	// The nodes would refuse a head whose epoch had not risen again.
+	wipeAndRestore(c, "--skip 500000 backup")
+	c.Finish(c.Submit("-l nodes=2 -j oe -o /dev/null", "true"), "0")
+	c.Until("purser audit", "The books balance")
+}
+
+func TestJobThatEndsWithoutAHeadKeepsItsStatusThroughARestore(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c.Run("purser backup backup")
+	job := c.Submit("-N lone", noted)
+	pid := c.PID("lone.pid")
+	c.Kill("head")
+	c.Run("touch lone.go")
+	harness.AwaitDeath(t, pid)
+	c.Expect("purser restore backup", 0, "The earlier state is now in .*/head.before-")
+	c.Revive("head")
+	c.Finish(job, "7")
+}
+
+func TestBadBackupChangesNothing(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	job := c.Submit("-h", "true")
+	c.Expect("purser backup backup; stat -c %a backup", 0, "^600$")
+	c.Expect("purser backup nowhere/backup", 1, "nowhere/backup: no such file")
+	c.Kill("head")
+	c.Run(`head -c -9 backup >short; mkdir parts; tar -xzf backup -C parts; cd parts
+		sed -i '1s/"version":1/"version":2/' state.jsonl; tar -czf ../newer backup.json state.jsonl history.db authority.pem
+		sed -i 's/"format":1/"format":2/' backup.json; tar -czf ../newest backup.json`)
+	for file, says := range map[string]string{"short": "not a whole backup", "etc/purser.toml": "not a whole backup", "newer": "version 2, and this release reads 1", "newest": "version 2"} {
+		c.Expect("purser restore "+file, 1, says)
+	}
+	c.Revive("head")
+	c.Expect(`ls "$PURSER_SANDBOX/state/head"; qstat `+job, 0, `(?s)\Ahead\nJob.* H batch`)
+}
