@@ -93,12 +93,13 @@ func (a *appliance) checkUnits() {
 	a.head.Expect("systemctl reload purser-server", 1, "failed")
 	a.head.Run("sed -i '$d' /etc/purser/purser.toml; echo '# mine' >>/etc/purser/purser.toml; echo '-- mine' >/etc/purser/hooks/mine.lua; systemctl reload purser-server")
 
-	// The head's own confinement leaves it able to run hooks and send mail.
+	// The head's own confinement leaves it able to run hooks, send mail and write users' output.
 	a.head.Run(`printf '#!/bin/sh\ncat >>/share/mail\n' >/usr/sbin/sendmail; chmod +x /usr/sbin/sendmail
 		echo 'purser.on("admit", function(job, ctx) job.account = ctx.user.groups[1] end)' >/etc/purser/hooks/mine.lua`)
 	a.ann.Until("purser hook test -- -N x", "set account = ann")
 	a.ann.Submit("-m e -j oe -o /dev/null", "true")
 	a.head.Until("cat mail", "^Exit_status=0")
+	a.ann.Expect("mkdir /tmp/only-here; echo 'echo carried' | qsub -z -o /tmp/only-here/out -W block=true; cat /tmp/only-here/out", 0, `\Acarried\n\z`)
 
 	a.head.Run(`mkdir /etc/systemd/system/purser-agent.service.d
 		printf '[Service]\nLimitNOFILE=777:4096\nLimitSTACK=4M:infinity\nNice=3\nOOMScoreAdjust=100\nTasksMax=60\n' >/etc/systemd/system/purser-agent.service.d/tight.conf

@@ -20,7 +20,9 @@ func TestGuest(t *testing.T) {
 			checks, err := os.ReadFile("../beds/guest-checks")
 			harness.Check(t, err)
 			shell.Write("share/run", string(checks))
-			shell.Run("cp " + harness.Binary + " share && tar cf in.tar -C share . && truncate -s 64M out.tar")
+			units, err := filepath.Abs("../../packaging/systemd")
+			harness.Check(t, err)
+			shell.Run("cp " + harness.Binary + " " + units + "/* share && tar cf in.tar -C share . && truncate -s 64M out.tar")
 			qemu := exec.Command("timeout", "900", "qemu-system-x86_64", "-accel", "tcg", "-nodefaults", "-display", "none", "-no-reboot",
 				"-smp", "4,sockets=2,cores=1,threads=2", "-cpu", "Nehalem", "-m", "1G",
 				"-object", "memory-backend-ram,id=m0,size=512M", "-numa", "node,cpus=0-1,memdev=m0",
