@@ -101,7 +101,9 @@ func (a *agent) report(session *link.Session) {
 	for beat := true; ; {
 		m := a.machine.Load()
 		report.Hardware, report.Checking, report.Host, report.Telemetry = m.hardware, m.checking, a.streamHost(session), nil
-		if beat || cores != m.hardware.Cores {
+		// The head drops the report to which it answers with Recall.
+		report.Recalled = a.recall.Load()
+		if beat || report.Recalled || cores != m.hardware.Cores {
 			report.Telemetry, cores = status.Sample(m.hardware), m.hardware.Cores
 			report.Telemetry.Confinement = m.parent.String()
 		}
@@ -109,7 +111,7 @@ func (a *agent) report(session *link.Session) {
 		a.mu.Lock()
 		report.Boot, report.Runs, report.Ailment, report.Hooks = a.boot(), a.books.Runs(), cmp.Or(a.rebootFailure, m.ailment, ailment, a.exhaustion()), hooks
 		a.mu.Unlock()
-		if report.Recalled = a.recall.Load(); report.Recalled {
+		if report.Recalled {
 			for i, run := range report.Runs {
 				record, _ := a.dir.Read(run.Run) // A run without one never began.
 				report.Runs[i].Launch = record.Launch

@@ -43,6 +43,7 @@ func TestWhatATokenMayClaim(t *testing.T) {
 	c.Expect("purser --agent --etc first", 1, "run chmod 600")
 	c.Run("chmod 600 token")
 	runAgent(c, "first")
+	c.Until("pbsnodes -l all", "^diskless +free")
 	job := c.Submit("-l nodes=diskless -N busy", noted)
 	c.PID("busy.pid")
 	c.Expect(join("second", "diskless", image), 1, "holds jobs")

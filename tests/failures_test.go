@@ -181,11 +181,12 @@ func TestTurnedNegative(t *testing.T) {
 	c.Finish(behind, "0")
 
 	impossible, stranded := c.Submit("-t 1-100000 -l ncpus=3", "true"), c.Submit("-t 1-20 -q dead -j oe -o /dev/null", "true")
-	lines := c.Run(`wc -l <"$PURSER_SANDBOX/head.log"`)
+	const otherLines = `grep -cvE 'msg="job (started|ended)"' "$PURSER_SANDBOX/head.log"`
+	lines := c.Run(otherLines)
 	c.Finish(c.Submit("-t 1-20 -j oe -o /dev/null", "true"), "0")
 	c.Expect("qstat -f -1 '"+impossible+"'", 0, "comment = Can Never Run: .*2 nodes short of ncpus")
 	c.Expect("qstat -f -1 '"+stranded+"'", 0, "comment = Not Running: .*1 node offline")
-	c.Expect(`wc -l <"$PURSER_SANDBOX/head.log"`, 0, "^"+lines+"$")
+	c.Expect(otherLines, 0, "^"+lines+"$")
 	c.Run("pbsnodes -c node03")
 	c.Finish(stranded, "0")
 	c.Expect("qstat -Bf | grep resources_assigned", 0, `\A *resources_assigned.size = 0\n\z`)

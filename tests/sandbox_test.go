@@ -86,7 +86,7 @@ func TestOneMachineClusterAndJoin(t *testing.T) {
 	node.Expect("purser join --etc etc "+address+" "+token+"X", 1, "the token is unknown")
 	node.Expect("purser join --etc etc "+address+" "+harness.Start(t, "--nodes 0", "").Run("purser token"), 1, "the token is for another cluster")
 	node.Expect("purser join --etc etc "+address+" "+token, 0, "extra has joined")
-	host(t, "extra").Expect("purser join --etc etc "+address+" "+token, 1, "already enrolled")
+	host(t, "extra").Expect("purser join --etc etc "+address+" "+head.Run("purser token"), 1, "already enrolled")
 	host(t, "main").Expect("purser join --etc etc "+address+" "+token, 1, "the head's name")
 
 	daemon(node, "--agent --etc etc")

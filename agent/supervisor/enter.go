@@ -8,8 +8,10 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -190,14 +192,28 @@ func (e *entry) confineSelf() error {
 }
 
 func (e *entry) become() error {
-	if err := syscall.Chdir(e.Program.Dir); err != nil {
+	p := e.Program
+	if err := syscall.Chdir(p.Dir); err != nil {
 		return err
 	}
-	// Last, because this program's own address space is larger than a job's may be.
-	for _, limit := range e.Limits {
-		if limit.Resource == unix.RLIMIT_AS {
-			_ = limit.apply() // Lowering cannot fail, and raising stops at the hard limit.
-		}
+	if i := slices.IndexFunc(e.Limits, func(l rlimit) bool { return l.Resource == unix.RLIMIT_AS }); i >= 0 {
+		return execWithin(e.Limits[i], p)
 	}
-	return syscall.Exec(e.Program.Path, e.Program.Argv, e.Program.Env)
+	return syscall.Exec(p.Path, p.Argv, p.Env)
+}
+
+// execWithin allocates nothing after it has set the limit, which this program's own address space may be over already.
+func execWithin(addressSpace rlimit, p program) error {
+	path, badPath := syscall.BytePtrFromString(p.Path)
+	argv, badArgv := syscall.SlicePtrFromStrings(p.Argv)
+	env, badEnv := syscall.SlicePtrFromStrings(p.Env)
+	if err := cmp.Or(badPath, badArgv, badEnv); err != nil {
+		return err
+	}
+	// Even an Exec that fails puts back the limit on open files, which the runtime has raised.
+	_ = syscall.Exec("", nil, nil)
+	debug.SetGCPercent(-1)
+	_ = addressSpace.apply() // Lowering cannot fail, and raising stops at the hard limit.
+	_, _, errno := syscall.RawSyscall(unix.SYS_EXECVE, uintptr(unsafe.Pointer(path)), uintptr(unsafe.Pointer(&argv[0])), uintptr(unsafe.Pointer(&env[0])))
+	return errno
 }

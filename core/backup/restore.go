@@ -150,13 +150,16 @@ func restoreFiles(from, to string) (written []string, err error) {
 }
 
 func swap(fresh, headDir string) (replaced string, err error) {
-	if entries, err := os.ReadDir(headDir); err != nil {
+	entries, err := os.ReadDir(headDir)
+	if err != nil {
 		return "", err
-	} else if len(entries) > 1 {
+	}
+	// One entry is the lock.
+	if len(entries) > 1 {
 		replaced = headDir + time.Now().Format(".before-20060102-150405.000")
 		err = os.Rename(headDir, replaced)
 	} else {
-		err = os.RemoveAll(headDir) // It has only the lock.
+		err = os.RemoveAll(headDir)
 	}
 	if err != nil {
 		return "", err

@@ -149,7 +149,7 @@ func (s *sandbox) await(ctx context.Context, daemons ...*daemon) error {
 				return d.name == headName && err == nil || d.name != headName && answers(s.socket(d.name))
 			}
 			return slices.ContainsFunc(nodes, func(n model.NodeStatus) bool {
-				return n.Name == d.name && n.Up && n.Telemetry.At >= d.started && answers(s.socket(d.name))
+				return n.Name == d.name && n.Up && n.Telemetry != nil && n.Telemetry.At >= d.started && answers(s.socket(d.name))
 			})
 		})
 		for _, d := range daemons {

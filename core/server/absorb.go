@@ -40,7 +40,7 @@ func (s *server) absorb(a *agent, report link.Report) error {
 	var toWake []string
 	for _, run := range report.Runs {
 		holding, held := use.Find(run.Run)
-		if run.Outcome == nil && run.Stuck == nil && (!held || holding.Status == ledger.Fenced) {
+		if isAlive(run) && (!held || holding.Status == ledger.Fenced) {
 			seen.strays = append(seen.strays, run.Run)
 		}
 		if !held {
@@ -49,8 +49,7 @@ func (s *server) absorb(a *agent, report link.Report) error {
 		if run.Outcome != nil && run.Outcome.Cause == model.Postponed {
 			s.agents.suspect(name)
 		}
-		// A head that has just started cannot tell which starts it has announced.
-		if holding.Index == 0 && holding.Status != ledger.Fenced && run.Session != 0 && s.agents.run(name, run.Run).Session == 0 && !s.agents.seen(name).heard.IsZero() {
+		if s.hasJustBegun(holding, run) {
 			s.announceStart(view.Jobs.Get(run.Run.Job))
 		}
 		commands = append(commands, s.runNews(view, holding, run)...)
@@ -74,6 +73,14 @@ func (s *server) absorb(a *agent, report link.Report) error {
 	s.agents.wake(toWake)
 	s.waiters.stir()
 	return s.confirmBegun(name)
+}
+
+func isAlive(run link.RunReport) bool { return run.Outcome == nil && run.Stuck == nil }
+
+// hasJustBegun is false in a node's first report, because the head may have said so before it restarted.
+func (s *server) hasJustBegun(holding ledger.Holding, run link.RunReport) bool {
+	node := holding.Share.Node
+	return holding.Index == 0 && holding.Status != ledger.Fenced && run.Session != 0 && s.agents.run(node, run.Run).Session == 0 && !s.agents.seen(node).heard.IsZero()
 }
 
 func checkReport(report link.Report) error {

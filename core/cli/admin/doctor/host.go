@@ -41,14 +41,16 @@ func (v *visit) hooks() {
 	if errors.Is(err, fs.ErrPermission) {
 		v.Skipped = "it needs root"
 		return
-	} else if !v.isHead() {
+	}
+	if !v.isHead() {
 		for _, file := range set.Files {
 			if lua.IsHook(file) {
 				v.find("Move it to the head, which hands hooks to the nodes.", "%s has no effect on this host", lua.SourceName(file))
 			}
 		}
 		return
-	} else if err == nil {
+	}
+	if err == nil {
 		var hooks *lua.Hooks
 		hooks, err = lua.Open(lua.Load{Set: set, Limits: v.settings.Limits.HookLimits(false)}, nil, slog.New(slog.DiscardHandler))
 		hooks.Close()
