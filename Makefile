@@ -31,7 +31,7 @@ demo: build
 	@bin/purser sandbox -- sh docs/demo/run.sh
 
 # The race detector needs cgo. Without it, the tests share the build's cache.
-TEST = $(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -trimpath -count=1 $(TESTFLAGS)
+TEST = $(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -trimpath -count=1 -timeout 20m $(TESTFLAGS)
 
 test:
 	$(TEST) ./...
@@ -40,7 +40,7 @@ test:
 test-system:
 	tests/beds/prepare hosts
 	tests/beds/prepare tree
-	$(TEST) -timeout 20m -tags system -skip TestGuest -parallel 4 ./tests/system
+	$(TEST) -tags system -skip TestGuest -parallel 4 ./tests/system
 
 test-guest:
 	tests/beds/prepare guest

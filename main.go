@@ -55,9 +55,15 @@ func main() {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "purser:", strings.ReplaceAll(err.Error(), "\n", "; "))
+		if errors.Is(err, server.ErrHalted) {
+			os.Exit(haltedStatus)
+		}
 		os.Exit(1)
 	}
 }
+
+// haltedStatus tells systemd not to start the head again.
+const haltedStatus = 3
 
 func runDaemons(args []string, log *slog.Logger) error {
 	flags := console.Flags()

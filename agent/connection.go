@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"purser/agent/status"
+	"purser/core/api"
 	"purser/core/carry"
 	"purser/core/link"
 	"purser/core/system"
@@ -70,12 +71,20 @@ func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool
 		if err != nil {
 			return heard, err
 		} else if orders.Refusal != "" {
+			if orders.Rejoin && a.rejoin() {
+				return heard, errors.New("enrolled afresh after a restore")
+			}
 			return heard, refusal{errors.New(orders.Refusal)}
 		} else if a.recall.Store(orders.Recall); orders.Recall {
 			a.changed.Raise()
 			continue
 		} else if err := a.obey(orders); err != nil {
 			return heard, refusal{err}
+		}
+		if orders.Dialect != "" && !a.identity.OnHead {
+			if err := api.PublishDialect(orders.Dialect); err != nil && !heard {
+				a.log.Warn("cannot tell the commands on this host the dialect", "error", err)
+			}
 		}
 		if orders.Certificate != nil {
 			a.identity.Certificate = orders.Certificate

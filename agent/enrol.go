@@ -22,7 +22,11 @@ func (a *agent) enrol(withHead bool) (err error) {
 	}
 	switch isHead, isMember := withHead || system.IsFile(filepath.Join(settings.HeadDir(), link.AuthorityFile)), a.identity.Joined() && !a.identity.OnHead; {
 	case settings.Join.Head != "" && !isHead && (!isMember || time.Now().After(a.identity.Expires())):
-		return a.joinByFile(settings)
+		membership, err := a.joinByFile(settings)
+		if a.identity.OnHead = false; err != nil {
+			return err
+		}
+		return adopt(a.identity, a.dir, membership)
 	case isMember:
 		return nil
 	case !isHead:
@@ -42,22 +46,31 @@ func (a *agent) enrol(withHead bool) (err error) {
 	return adopt(a.identity, a.dir, membership)
 }
 
-func (a *agent) joinByFile(settings *config.Config) error {
+func (a *agent) joinByFile(settings *config.Config) (api.Membership, error) {
 	path := settings.Join.TokenFile
 	info, err := os.Stat(path)
 	if err == nil && info.Mode()&0o077 != 0 {
-		return fmt.Errorf("%s would let any user pose as a node; run chmod 600 on it", path)
+		return api.Membership{}, fmt.Errorf("%s would let any user pose as a node; run chmod 600 on it", path)
 	}
 	token, err := os.ReadFile(path)
 	if err != nil {
-		return err
+		return api.Membership{}, err
 	}
-	membership, err := a.identity.Join(settings.Join.Head, string(token), settings.Name)
-	if err != nil {
-		return err
+	return a.identity.Join(settings.Join.Head, string(token), settings.Name)
+}
+
+// rejoin is for a node without a disk, whose key is newer than the backup that the head came from.
+func (a *agent) rejoin() bool {
+	settings := a.config.Get()
+	if settings.Join.Head == "" {
+		return false
 	}
-	a.identity.OnHead = false
-	return adopt(a.identity, a.dir, membership)
+	membership, err := a.joinByFile(settings)
+	if err != nil || membership.Cluster != a.identity.Cluster {
+		return false
+	}
+	a.identity.Certificate = membership.Certificate
+	return a.identity.Save() == nil
 }
 
 // Join enrols this host with a token.

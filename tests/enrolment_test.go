@@ -95,3 +95,21 @@ func TestANewerProtocolIsRefusedByName(t *testing.T) {
 	}
 	c.Until(`cat "$PURSER_SANDBOX/head.log"`, "different protocols; upgrade the head first.*purser-agent/2")
 }
+
+func TestDisklessNodeRejoinsARestoredHead(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 0", harness.Quick)
+	c.Run("umask 077; purser token >token")
+	boot := func(dir string) func() {
+		outsider(c, dir, "diskless", "[join]\nhead = 'HEAD'\ntoken_file = '"+c.Dir+"/token'")
+		stop := runAgent(c, dir)
+		c.Until("cat "+dir+"/log", "msg=connected")
+		return stop
+	}
+	stop := boot("first")
+	c.Run("purser backup backup")
+	stop()
+	boot("second")
+	wipeAndRestore(c, "backup")
+	c.Until("pbsnodes -l all", "^diskless +free")
+}

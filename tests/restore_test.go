@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"strings"
 	"testing"
 
 	"purser/tests/harness"
@@ -49,6 +50,8 @@ func TestRestoreNeitherKillsNorRepeats(t *testing.T) {
 	wipeAndRestore(c, "backup")
 	c.Revive("node01")
 	c.Await(later, "R")
+	c.Expect("purser restore --release", 1, "node02 may be running some of the held jobs")
+	c.Expect("purser doctor --only head", 1, "node02: not heard from since the restore")
 	c.Revive("node02")
 
 	c.Expect("qmgr -c 'print server'; purser hook store", 0, `(?s)create queue kept.*comment = before.*spent = 5`)
@@ -106,4 +109,55 @@ func TestBadBackupChangesNothing(t *testing.T) {
 	}
 	c.Revive("head")
 	c.Expect(`ls "$PURSER_SANDBOX/state/head"; qstat `+job, 0, `(?s)\Ahead\nJob.* H batch`)
+}
+
+func TestRestoreSparesDependentsLateNodesAndRaisedWalltimes(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 2", harness.Quick)
+	parent := c.Submit("-N parent -r n -l nodes=node01", strings.Replace(noted, "exit 7", "exit 0", 1))
+	child := c.Submit("-N child -l nodes=node02 -W depend=afterok:"+parent, noted)
+	other := c.Submit("-h -N other -W depend=afterok:"+parent, "true")
+	long := c.Submit("-N long -l nodes=node02,walltime=10:00", noted)
+	c.PID("parent.pid")
+	pid := c.PID("long.pid")
+	c.Run("qmgr -c 'set server node_fail_requeue = 1'; purser backup backup; touch parent.go; qalter -l walltime=5:00:00 " + long)
+	c.PID("child.pid")
+	c.Run("qmsg altered " + long)
+	c.Until("cat long.e*", "altered")
+	c.Run("qmgr -c 'set server node_fail_requeue = 0'")
+
+	c.Kill("node02")
+	wipeAndRestore(c, "backup")
+	c.Finish(parent, "-4")
+	// The head's housekeeping comes round once a second, and each job here waits for one more round.
+	for range 3 {
+		job := c.Submit("-l nodes=node01 -o /dev/null -j oe", "true")
+		c.Until(`cat "$PURSER_SANDBOX"/state/head/accounting/*`, ";E;"+job)
+	}
+	c.Revive("node02")
+	c.Await(child, "R")
+	c.Expect("qalter -N renamed "+long+"; qstat -f "+long, 0, `job_state = R(.*\n)*.*walltime = 05:00:00`)
+	c.Expect("purser restore --release; qrls "+other+"; qstat -f -1 "+other, 0, `job_state = H(.*\n)*.*how job 0 ended is not known`)
+	if !harness.Alive(pid) {
+		t.Error("the job on the late node was killed")
+	}
+	c.Run("touch child.go long.go")
+	c.Finish(child, "7")
+}
+
+func TestRestoreKeepsFilesModesAndIds(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c.Run(`cd "$PURSER_SANDBOX/etc"; mkdir -m 700 secret; echo key >secret/key; echo first >note; ln -s . loop`)
+	c.Expect("purser backup backup", 1, "too many levels of symbolic links")
+	c.Run(`rm "$PURSER_SANDBOX/etc/loop"; purser backup backup; qmgr -c 'set server next_job_number = 7000000'`)
+	c.Kill("head")
+	for _, edit := range []string{"second", "third"} {
+		c.Run(`cd "$PURSER_SANDBOX/etc"; rm -r secret; touch hooks/new.lua; echo ` + edit + ` >note`)
+		c.Expect("purser restore backup", 0, `(?s)The next job is 7000000\..*Left \S*/hooks/new.lua, which is not in the backup`)
+	}
+	c.Expect(`cd "$PURSER_SANDBOX/etc"; stat -c %a secret; cat note note.orig note.orig.2`, 0, `\A700\nfirst\nsecond\nthird\n\z`)
+
+	c.Run(`cd "$PURSER_SANDBOX/state/head/head"; rm -r snapshots; : >raft.db`)
+	c.Expect("purser sandbox start head", 1, "its log is now empty or missing")
 }

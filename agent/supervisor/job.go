@@ -36,12 +36,14 @@ type job struct {
 	// termed is when this process last got TERM.
 	termed *system.Latest[time.Time]
 
-	group    *cgroup.Group
-	tmpDir   string
-	listener net.Listener
-	output   output
-	tasks    tasks
-	meter    meter
+	group  *cgroup.Group
+	tmpDir string
+	// privateDir is set while that is this node's to remove.
+	privateDir string
+	listener   net.Listener
+	output     output
+	tasks      tasks
+	meter      meter
 	// staged is the paths that stagein created.
 	staged []string
 	// remarks go into the job's comment.
@@ -85,7 +87,9 @@ func outcomeOf(err error) model.Outcome {
 
 func (j *job) isFirst() bool { return j.Index == 0 }
 
-func (j *job) killDelay() time.Duration { return time.Duration(j.KillDelay) * time.Second }
+func (j *job) killDelay() time.Duration {
+	return time.Duration(model.Or(j.KillDelay, j.wish.Get().Grace)) * time.Second
+}
 
 func (j *job) report(change func(*link.RunReport)) {
 	report := j.reports.Get()
@@ -226,7 +230,13 @@ func (j *job) tidy(outcome model.Outcome) {
 	} else {
 		j.unstage()
 	}
+	if outcome.Succeeded() {
+		j.discardOutput()
+	}
 	j.deliverOutput()
+	if j.privateDir != "" {
+		j.remark(j.Account.Act(func() error { return removeTree(j.privateDir) }))
+	}
 	if err := j.Dir.clear(Record{Run: j.Run, Account: &j.Account, Group: j.group, TmpDir: j.tmpDir, Sister: !j.isFirst()}); err != nil {
 		j.log.Warn("cannot clear up after a run", "run", j.Run, "error", err)
 	}

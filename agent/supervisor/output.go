@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"purser/core/model"
@@ -53,10 +55,10 @@ func (j *job) isOneFile() bool {
 func (j *job) openStream(stream model.Stream) (file *os.File, err error) {
 	// Without O_NONBLOCK, a named pipe with no reader would hold the job for ever.
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND | syscall.O_NONBLOCK | syscall.O_NOCTTY
-	if !j.Resumed {
-		flags |= os.O_TRUNC
-	}
 	refusal := j.Account.Act(func() (err error) {
+		if !j.Resumed && !j.paths().IsShared(stream, system.IsDir) {
+			flags |= os.O_TRUNC
+		}
 		if file, err = os.OpenFile(j.paths().Output(stream, system.IsDir), flags, 0o666); err == nil {
 			err = syscall.SetNonblock(int(file.Fd()), false)
 		}
@@ -79,6 +81,35 @@ func (j *job) openStream(stream model.Stream) (file *os.File, err error) {
 
 func (j *job) paths() model.Paths {
 	return model.Paths{Options: &j.Spec.Options, ID: j.Run.Job, Server: j.Server, Owner: j.Account.Name, Home: j.Account.Home}
+}
+
+func (o *output) file(stream model.Stream) *os.File {
+	if stream == model.Stdout {
+		return o.stdout
+	}
+	return o.stderr
+}
+
+// discardOutput is qsub -R. A file that both streams share goes only if both are named, or the one that -j joins them in.
+func (j *job) discardOutput() {
+	out := &j.output
+	for _, stream := range []model.Stream{model.Stdout, model.Stderr} {
+		file := out.file(stream)
+		if file == nil || !strings.Contains(j.Spec.Discard, string(stream)) || out.stdout.Name() == out.stderr.Name() && len(j.Spec.Discard) < 2 && !strings.HasPrefix(j.Spec.Join, string(stream)) {
+			continue
+		}
+		if i := slices.IndexFunc(out.kept, func(kept keptOutput) bool { return kept.path == file.Name() }); i >= 0 {
+			out.kept = slices.Delete(out.kept, i, i+1)
+			j.remark(os.Remove(file.Name()))
+			continue
+		}
+		j.remark(j.Account.Act(func() error {
+			if !system.IsFile(file.Name()) || j.paths().IsShared(stream, system.IsDir) {
+				return nil
+			}
+			return os.Remove(file.Name())
+		}))
+	}
 }
 
 // say adds a line to the job's standard error.

@@ -34,7 +34,14 @@ const (
 
 func (j *job) file(name string) string { return filepath.Join(j.Dir.job(j.Run), name) }
 
-func (j *job) startDir() string { return cmp.Or(j.Spec.InitDir, j.Account.Home) }
+func (j *job) startDir() string { return cmp.Or(j.Spec.InitDir, j.jobDir()) }
+
+func (j *job) jobDir() string {
+	if j.Spec.PrivateDir {
+		return filepath.Join(j.Account.Home, "pbs."+j.Run.Job.On(j.Server)+".x8z")
+	}
+	return j.Account.Home
+}
 
 // prepare does all that may block on a remote file system.
 func (j *job) prepare() error {
@@ -49,6 +56,12 @@ func (j *job) prepare() error {
 	err := j.Account.Act(func() error {
 		if _, err := os.Stat(j.file(nodeFile)); err != nil {
 			return fmt.Errorf("user %s cannot reach the job's files: %w", j.Account.Name, err)
+		}
+		// Where home directories are shared, the first node removes it for all. One that cannot be made is found missing below.
+		if j.Spec.PrivateDir {
+			if _ = os.Mkdir(j.jobDir(), 0o700); j.isFirst() {
+				j.privateDir = j.jobDir()
+			}
 		}
 		if _, noStartDir = os.Stat(j.startDir() + "/."); noStartDir != nil {
 			noStartDir = fmt.Errorf("cannot enter %s: %w", j.startDir(), errors.Unwrap(noStartDir))

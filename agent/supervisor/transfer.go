@@ -87,7 +87,7 @@ func (j *job) unstage() {
 	}
 }
 
-// stageOut keeps the job's TMPDIR if that holds a result which could not be sent.
+// stageOut keeps the job's TMPDIR or private directory if that holds a result which could not be sent.
 func (j *job) stageOut() {
 	tmpDir, keep := j.tmpDir, false
 	for i, stage := range j.Spec.StageOut {
@@ -100,6 +100,7 @@ func (j *job) stageOut() {
 		}
 		if j.Account.Act(func() error { _, err := os.Stat(local); return err }) == nil {
 			err, keep = fmt.Errorf("%w; it is kept in %s", err, local), keep || strings.HasPrefix(local, tmpDir)
+			j.privateDir = ""
 		}
 		j.remark(fmt.Errorf("stageout %s: %w", stage, err))
 	}

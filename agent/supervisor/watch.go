@@ -29,13 +29,14 @@ type meter struct {
 	before  time.Duration
 	started bool
 
-	cpu        time.Duration
-	mem, vmem  int64
-	freeze     int
-	freezing   bool
-	signalled  []int
-	signalsOut int
-	exit       syscall.WaitStatus
+	cpu         time.Duration
+	mem, vmem   int64
+	freeze      int
+	freezing    bool
+	signalled   []int
+	signalsOut  int
+	messagesOut int
+	exit        syscall.WaitStatus
 }
 
 func (m *meter) start() {
@@ -60,6 +61,7 @@ func (m *meter) usage() *model.Usage {
 // watch returns nil when the shell has exited, or else why the job must end.
 func (j *job) watch(shell system.Child) error {
 	defer j.meter.halt()
+	defer j.passOnMessages()
 	memory, _ := j.memoryLimits()
 	interval := closeSampling
 	sample := time.NewTimer(interval)
@@ -97,7 +99,9 @@ func (j *job) watch(shell system.Child) error {
 	}
 }
 
-func (j *job) walltimeSeconds() int64 { return cmp.Or(j.wish.Get().Walltime, j.Spec.Walltime()) }
+func (j *job) walltimeSeconds() int64 {
+	return cmp.Or(j.wish.Get().Walltime, j.reports.Get().Walltime, j.Spec.Walltime())
+}
 
 func (j *job) walltime() time.Duration {
 	limit := time.Duration(j.walltimeSeconds()) * time.Second
@@ -107,11 +111,15 @@ func (j *job) walltime() time.Duration {
 	return limit
 }
 
-// obey suspends, resumes and signals. Signals wait while the job is suspended.
+// obey passes on messages, suspends, resumes and signals. Signals wait while the job is suspended.
 func (j *job) obey(wish link.Wish, shell system.Child) {
 	m := &j.meter
 	if wish.Stop {
 		return
+	}
+	j.passOnMessages()
+	if wish.Walltime != 0 && wish.Walltime != j.reports.Get().Walltime {
+		j.report(func(r *link.RunReport) { r.Walltime = wish.Walltime })
 	}
 	if wish.Freeze != m.freeze {
 		if m.freeze, m.freezing = wish.Freeze, wish.Freeze != 0; m.freezing {
@@ -139,6 +147,14 @@ func (j *job) obey(wish link.Wish, shell system.Child) {
 	}
 	// A restored head counts on from an earlier number.
 	m.signalsOut = wish.Signals.Sent
+}
+
+func (j *job) passOnMessages() {
+	messages := j.wish.Get().Messages
+	for _, message := range messages.After(j.meter.messagesOut) {
+		write(j.output.file(message.To), message.Text)
+	}
+	j.meter.messagesOut = messages.Sent
 }
 
 // decode counts a script that died of a signal from qsig as if its shell had.

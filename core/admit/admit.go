@@ -23,7 +23,8 @@ const (
 	maxSubmitArgs = 4096
 	maxArgs       = 64 << 10
 	maxWarnings   = 32
-	maxKillDelay  = 30
+	// MaxKillDelay is the seconds that a user may ask for between TERM and KILL, unless kill_delay is more.
+	MaxKillDelay = 30
 )
 
 // Gate admits jobs against one snapshot.
@@ -41,7 +42,7 @@ type Gate struct {
 func (g Gate) Admit(who Asker, s *api.Submission) (state.Command, model.Blobs, error) {
 	t, submit, err := g.receive(who, s)
 	if err == nil {
-		t, err = g.enter(t, cmp.Or(s.Queue, g.State.Server.DefaultQueue))
+		t, err = g.enter(t, cmp.Or(t.spec.Queue, g.State.Server.DefaultQueue))
 	}
 	if err != nil {
 		return state.Command{}, nil, err
@@ -59,7 +60,7 @@ func (g Gate) receive(asker Asker, s *api.Submission) (t ticket, submit *state.S
 		return t, nil, err
 	}
 	spec := &model.Spec{Options: s.Options, Owner: who.User, SubmitHost: who.Host}
-	spec.Name, spec.Group = cmp.Or(s.Name, "STDIN"), who.Group
+	spec.Name, spec.Group, spec.GroupChosen = cmp.Or(s.Name, "STDIN"), who.Group, s.Group != ""
 	if len(spec.SubmitArgs) > maxSubmitArgs {
 		spec.SubmitArgs = strings.ToValidUTF8(spec.SubmitArgs[:maxSubmitArgs], "") + "..."
 	}
@@ -80,7 +81,7 @@ func (g Gate) receive(asker Asker, s *api.Submission) (t ticket, submit *state.S
 	if _, err := g.build(spec.Given); err != nil {
 		return t, nil, err
 	}
-	if err := cmp.Or(g.settleArray(submit, s.Array), g.settleStages(spec), settleInteractive(submit)); err != nil {
+	if err := cmp.Or(g.settleArray(submit, s.Array), g.settleStages(spec), g.settleReservation(spec, s.Reservation), settleInteractive(submit)); err != nil {
 		return t, nil, err
 	}
 	err = g.settleDependencies(submit, s)
@@ -127,7 +128,7 @@ func (g Gate) checkSizes(s *api.Submission) error {
 // checkOptions trusts nothing that qsub has checked, because any program may call the API.
 func checkOptions(o *model.Options) error {
 	texts := [][2]string{{"name", o.Name}, {"account", o.Account}, {"project", o.Project}, {"work_dir", o.WorkDir}, {"init_dir", o.InitDir},
-		{"stdout", o.Stdout}, {"stderr", o.Stderr}, {"shell", o.Shell}, {"mail_points", o.MailPoints}, {"mail_users", o.MailUsers}}
+		{"stdout", o.Stdout}, {"stderr", o.Stderr}, {"shell", o.Shell}, {"stem", o.Stem}, {"extension", o.Extension}, {"mail_points", o.MailPoints}, {"mail_users", o.MailUsers}}
 	for _, warning := range o.Warnings {
 		texts = append(texts, [2]string{"warnings", warning})
 	}
@@ -145,6 +146,9 @@ func checkOptions(o *model.Options) error {
 		{o.Priority >= -1024 && o.Priority <= 1023, "priority must be from -1024 to 1023"},
 		{o.Join == "" || o.Join == "oe" || o.Join == "eo", "join must be oe or eo"},
 		{len(o.Keep) <= 2 && strings.Trim(o.Keep, "oe") == "", "keep must be o, e or oe"},
+		{len(o.Discard) <= 2 && strings.Trim(o.Discard, "oe") == "", "discard must be o, e or oe"},
+		{o.Naming == model.Dashed || o.Naming == model.Dotted, "naming must be dotted, or left out"},
+		{!o.PrivateDir || o.InitDir == "", "a job with a private directory starts there, and has no init_dir"},
 		{model.Or(0, o.Umask)&^0o777 == 0, "umask must be from 0 to 0777"},
 		{model.Or(0, o.KillDelay) >= 0, "kill_delay must not be negative"},
 		{o.NotBefore >= 0 && o.NotBefore.Clock().Year() < 10000, "not_before must be between the years 1970 and 9999"},
@@ -215,10 +219,10 @@ func (g Gate) settleArray(submit *state.Submit, text string) (err error) {
 	}
 	size := submit.Array.Members.Len()
 	if limit := g.Config.Limits.ArrayMembers; size > limit {
-		return model.Errorf(model.BadArray, "%d members are more than the limit of %d (limits.array_members)", size, limit)
+		return model.Errorf(model.ArrayTooLarge, "%d members are more than the limit of %d (limits.array_members)", size, limit)
 	}
 	if limit := g.State.Server.MaxArraySize; limit != nil && int64(size) > *limit {
-		return model.Errorf(model.BadArray, "%d members are more than the limit of %d (max_job_array_size)", size, *limit)
+		return model.Errorf(model.ArrayTooLarge, "%d members are more than the limit of %d (max_job_array_size)", size, *limit)
 	}
 	return nil
 }

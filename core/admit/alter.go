@@ -28,6 +28,12 @@ func (g Gate) Alter(asker Asker, owner model.Person, job *model.Job, a *api.Alte
 	}
 	command, blobs := g.amendment(t)
 	amend := command.Amend
+	if a.Parents != nil {
+		amend.Parents = &state.Submit{}
+		if err := g.settleDependencies(amend.Parents, &api.Submission{Depends: a.Parents.Depends, Awaits: a.Parents.Awaits}); err != nil {
+			return state.Command{}, nil, err
+		}
+	}
 	if amend.SlotLimit, amend.Comment = a.SlotLimit, cmp.Or(amend.Comment, a.Comment); a.Holds != nil {
 		if amend.Hold, amend.Release = amend.Hold|*a.Holds, model.UserHold; asker.Operator {
 			amend.Release |= model.SystemHold | model.OtherHold
@@ -57,9 +63,13 @@ func (g Gate) checkAlterable(asker Asker, job *model.Job, a *api.Alteration) err
 	case job.Phase == model.Closing || job.Phase == model.Active && a.Queue != nil || job.Array != nil && len(job.Array.Pending) == 0:
 		return model.Errorf(model.WrongState, "the job is %s", job.State())
 	case g.State.Jobs.Get(job.ID) == nil:
-		return model.Errorf(model.BadArray, "the members that have not started change together; name %d[]", job.ID.Seq)
+		return model.Errorf(model.WholeArray, "the members that have not started change together; name %d[]", job.ID.Seq)
+	case a.Parents != nil && job.Phase != model.Pending:
+		return model.Errorf(model.WhileRunning, "depend")
+	case a.Parents != nil && (len(a.Parents.Depends) > g.Config.Limits.Dependencies || slices.ContainsFunc(a.Parents.Depends, func(d model.DependencyRef) bool { return d.Before })):
+		return model.Errorf(model.BadDependency, "an alteration takes up to %d of the after conditions, and on:N", g.Config.Limits.Dependencies)
 	case a.SlotLimit != nil && (job.Array == nil || *a.SlotLimit < 0):
-		return model.Errorf(model.BadArray, "a slot limit is a number, and goes with a whole array")
+		return model.Errorf(model.NotAnArray, "a slot limit is a number, and goes with a whole array")
 	case !asker.Operator && (holds&^model.UserHold != 0 || a.Comment != nil) || holds&model.LimitHold != 0:
 		return model.Errorf(model.Forbidden, "only an operator may set the comment, or a hold other than u")
 	}
@@ -76,7 +86,19 @@ func assign[T any](t *ticket, field string, target, value *T) {
 
 func (g Gate) applyAlteration(t *ticket, a *api.Alteration) error {
 	spec := &t.spec
+	if a.Name != nil {
+		spec.Stem = cmp.Or(spec.Stem, spec.Name)
+	}
+	if a.Umask != nil {
+		spec.Umask = a.Umask
+	}
+	if a.Group != nil {
+		spec.Group, spec.GroupChosen = t.owner.Group, true
+	}
 	assign(t, "name", &spec.Name, a.Name)
+	assign(t, "exclusive", &spec.Exclusive, a.Exclusive)
+	assign(t, "", &spec.StageIn, a.StageIn)
+	assign(t, "", &spec.StageOut, a.StageOut)
 	assign(t, "queue", &spec.Queue, a.Queue)
 	assign(t, "account", &spec.Account, a.Account)
 	assign(t, "project", &spec.Project, a.Project)
@@ -84,17 +106,20 @@ func (g Gate) applyAlteration(t *ticket, a *api.Alteration) error {
 	assign(t, "rerunnable", &spec.NoRerun, a.NoRerun)
 	assign(t, "", &spec.NotBefore, a.NotBefore)
 	for target, value := range map[*string]*string{&spec.Stdout: a.Stdout, &spec.Stderr: a.Stderr, &spec.Join: a.Join, &spec.Keep: a.Keep, &spec.Shell: a.Shell,
-		&spec.MailPoints: a.MailPoints, &spec.MailUsers: a.MailUsers} {
+		&spec.Discard: a.Discard, &spec.Extension: a.Extension, &spec.MailPoints: a.MailPoints, &spec.MailUsers: a.MailUsers} {
 		assign(t, "", target, value)
 	}
 	spec.NoRerun, spec.Name = spec.NoRerun || spec.Interactive, cmp.Or(spec.Name, "none")
-	if err := cmp.Or(g.alterResources(t, a.Resources), g.alterVariables(t, a.Variables), checkOptions(&spec.Options),
+	if err := cmp.Or(g.alterResources(t, a.Resources), g.alterVariables(t, a.Variables), checkOptions(&spec.Options), g.alterStages(spec, a),
 		g.checkSizes(&api.Submission{Options: model.Options{Name: spec.Name}, Environment: t.environment})); err != nil {
 		return err
 	}
 	step := model.Step{By: t.asker.User, Changes: spec.Differences(t.stored.Spec)}
 	if a.Holds != nil {
 		step.Changes = append(step.Changes, model.Difference{Field: "holds", To: a.Holds.String()})
+	}
+	if a.Parents != nil {
+		step.Changes = append(step.Changes, model.Difference{Field: "depend", To: model.Plural(len(a.Parents.Depends)+a.Parents.Awaits, "job")})
 	}
 	if a.SlotLimit != nil {
 		step.Changes = append(step.Changes, model.Difference{Field: "slot_limit", To: strconv.Itoa(*a.SlotLimit)})
@@ -107,6 +132,14 @@ func (g Gate) applyAlteration(t *ticket, a *api.Alteration) error {
 	return nil
 }
 
+// alterStages leaves alone those that were good when the job was submitted.
+func (g Gate) alterStages(spec *model.Spec, a *api.Alteration) error {
+	if a.StageIn == nil && a.StageOut == nil {
+		return nil
+	}
+	return g.settleStages(spec)
+}
+
 // alterResources unsets those that have no value, and lets a new layout replace the old one.
 func (g Gate) alterResources(t *ticket, items []model.ResourceText) error {
 	spec := &t.spec
@@ -115,7 +148,7 @@ func (g Gate) alterResources(t *ticket, items []model.ResourceText) error {
 		if err != nil {
 			return err
 		} else if d.Restricted() {
-			return model.Errorf(model.BadValue, "%s cannot be asked for directly", d.Name)
+			return model.Errorf(model.ReadOnly, "%s cannot be asked for directly", d.Name)
 		}
 		replaced := func(name string) bool {
 			return name == d.Name || item.Value != "" && resource.IsLayout(name) && resource.IsLayout(d.Name)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"purser/core/model"
+	"purser/core/resource"
 	"purser/core/state"
 )
 
@@ -51,4 +52,34 @@ func settleInteractive(submit *state.Submit) error {
 	}
 	submit.Spec.NoRerun = submit.Spec.NoRerun || submit.Spec.Interactive
 	return nil
+}
+
+// settleReservation sends a job to a reservation's queue or, if it has none, keeps it to its nodes and back until it opens.
+func (g Gate) settleReservation(spec *model.Spec, id string) error {
+	if id == "" {
+		return nil
+	}
+	for r := range g.State.Reservations.Values() {
+		guest := *spec
+		guest.Queue, guest.Resources = cmp.Or(spec.Queue, g.State.Server.DefaultQueue), spec.Given
+		switch group, _, _ := strings.Cut(r.ID, "."); {
+		case r.Over() || !r.Is(id, g.State.Server.Name) && id != group:
+			continue
+		case r.Guests == nil:
+			spec.Queue = r.ID
+		case !r.Guests.Include(&guest):
+			return model.Errorf(model.Forbidden, "reservation %s is not for this job", r.ID)
+		default:
+			var hosts []string
+			for _, plot := range r.Plots {
+				hosts = append(hosts, plot.Node)
+			}
+			if !spec.Given.Has(resource.HostList) {
+				spec.Given = spec.Given.With(resource.Value{Name: resource.HostList, Type: resource.String, Text: strings.Join(hosts, "+")})
+			}
+			spec.NotBefore = max(spec.NotBefore, r.Next().Start)
+		}
+		return nil
+	}
+	return model.Errorf(model.UnknownReservation, "there is no reservation %q", id)
 }

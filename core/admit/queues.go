@@ -40,7 +40,7 @@ func (g Gate) enter(t ticket, name string) (_ ticket, err error) {
 		if err == nil && !stays || model.HasCode(err, model.NoRoute) {
 			return onward, err
 		}
-	} else if model.Or(true, g.State.Server.RefuseUnrunnable) || queue.Reserved {
+	} else if model.Or(!t.spec.Patient, g.State.Server.RefuseUnrunnable) || queue.Reserved {
 		if why, never := sched.Impossible(sched.Inputs{State: g.State, Policy: &g.Config.Scheduler}, &t.spec); never {
 			return t, model.Errorf(model.OverLimit, "cannot locate feasible nodes: %s", why)
 		}
@@ -104,7 +104,7 @@ func (g Gate) route(t ticket, queue *model.Queue) (ticket, error) {
 				return onward, nil
 			}
 		}
-		if slices.Contains([]model.Code{model.QueueDisabled, model.QueueFull, model.UserQueueFull}, model.AsError(err).Code) {
+		if slices.Contains([]model.Code{model.QueueDisabled, model.QueueFull, model.UserQueueFull, model.ResourceQuota}, model.AsError(err).Code) {
 			code = model.QueueFull
 		}
 		refusals = append(refusals, fmt.Sprintf("%s: %v", name, err))

@@ -41,7 +41,7 @@ func (g Gate) resolve(spec *model.Spec, queue *model.Queue) (err error) {
 func (g Gate) checkResources(spec *model.Spec, queue *model.Queue) error {
 	server := &g.State.Server.Policy
 	// A job that ignores TERM runs on for this long, whatever its walltime.
-	if limit := max(model.Or(0, queue.KillDelay, server.KillDelay), maxKillDelay); model.Or(0, spec.KillDelay) > limit && !queue.Route {
+	if limit := max(model.Or(0, queue.KillDelay, server.KillDelay), MaxKillDelay); model.Or(0, spec.KillDelay) > limit && !queue.Route {
 		return model.Errorf(model.OverLimit, "-K is more than the limit of %d seconds (kill_delay)", limit)
 	}
 	if err := cmp.Or(g.checkNodeCount(spec), checkBounds(spec, "queue "+queue.Name, &queue.Policy, &model.Policy{})); err != nil || queue.Route {
@@ -78,7 +78,7 @@ func (g Gate) parse(spec *model.Spec, given []model.ResourceText) (resource.List
 		}
 		switch definition := g.State.Catalog.Definition(value.Name); {
 		case definition.Restricted():
-			return nil, model.Errorf(model.BadValue, "%s cannot be asked for directly", value.Name)
+			return nil, model.Errorf(model.ReadOnly, "%s cannot be asked for directly", value.Name)
 		case definition.Inert && !list.Has(value.Name):
 			spec.Warnings = append(slices.Clip(spec.Warnings), value.Name+" is recorded, and has no effect")
 		}

@@ -69,7 +69,7 @@ func (g Gate) WhyNew(in sched.Inputs, who Asker, s *api.Submission) (model.Expla
 }
 
 // policyRefusals are explained. Any other refusal is a mistake in the question.
-var policyRefusals = []model.Code{model.OverLimit, model.Forbidden, model.QueueDisabled, model.QueueFull, model.UserQueueFull, model.RouteOnly, model.NoRoute, model.Rejected}
+var policyRefusals = []model.Code{model.OverLimit, model.Forbidden, model.QueueDisabled, model.QueueFull, model.UserQueueFull, model.ResourceQuota, model.RouteOnly, model.NoRoute, model.Rejected}
 
 func (g Gate) advise(why *model.Explanation, a adviser) {
 	if why.Obstacles[0].Kind != model.AboutToStart && !a.job.Dependent() && a.job.WaitUntil == 0 && g.State.Server.Scheduling {

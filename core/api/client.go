@@ -31,14 +31,14 @@ type Client struct {
 	Server string
 	// Head is where this host reaches the head, known after any answer. It is empty on the head.
 	Head string
-	// Dialect is PURSER_DIALECT, or else the site's after any answer.
-	Dialect model.Dialect
+
+	dialect model.Dialect
 }
 
 // NewClient follows PURSER_SOCKET, PURSER_DIALECT and PURSER_TIMEOUT.
 func NewClient() (*Client, error) {
-	client := &Client{Socket: Socket(), Patience: 30 * time.Second, Dialect: model.Dialect(os.Getenv("PURSER_DIALECT"))}
-	if err := cmp.Or(client.Dialect, model.Torque).Check(); err != nil {
+	client := &Client{Socket: Socket(), Patience: 30 * time.Second, dialect: model.Dialect(os.Getenv("PURSER_DIALECT"))}
+	if err := cmp.Or(client.dialect, model.Torque).Check(); err != nil {
 		return nil, errors.New("PURSER_DIALECT: " + err.Error())
 	}
 	if text := os.Getenv("PURSER_TIMEOUT"); text != "" {
@@ -90,7 +90,7 @@ func (c *Client) try(method, path, key string, body []byte, read func(io.Reader)
 	}
 	defer response.Body.Close()
 	c.Server, c.Head = response.Header.Get(ServerHeader), response.Header.Get(HeadHeader)
-	c.Dialect = cmp.Or(c.Dialect, model.Dialect(response.Header.Get(DialectHeader)))
+	c.dialect = cmp.Or(c.dialect, model.Dialect(response.Header.Get(DialectHeader)))
 	if response.StatusCode == http.StatusOK {
 		return read(response.Body)
 	}

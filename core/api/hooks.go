@@ -4,27 +4,42 @@ import "purser/core/model"
 
 // Alteration is the body of POST /v1/jobs/alter. What is left out stays as it is. With Queue, it is a move.
 type Alteration struct {
-	Job        model.JobRef `json:"job"`
-	Name       *string      `json:"name,omitempty"`
-	Queue      *string      `json:"queue,omitempty"`
-	Account    *string      `json:"account,omitempty"`
-	Project    *string      `json:"project,omitempty"`
-	Priority   *int         `json:"priority,omitempty"`
-	NoRerun    *bool        `json:"no_rerun,omitempty"`
-	NotBefore  *model.Time  `json:"not_before,omitempty"`
-	Stdout     *string      `json:"stdout,omitempty"`
-	Stderr     *string      `json:"stderr,omitempty"`
-	Join       *string      `json:"join,omitempty"`
-	Keep       *string      `json:"keep,omitempty"`
-	Shell      *string      `json:"shell,omitempty"`
-	MailPoints *string      `json:"mail_points,omitempty"`
-	MailUsers  *string      `json:"mail_users,omitempty"`
+	Job        model.JobRef   `json:"job"`
+	Name       *string        `json:"name,omitempty"`
+	Queue      *string        `json:"queue,omitempty"`
+	Account    *string        `json:"account,omitempty"`
+	Project    *string        `json:"project,omitempty"`
+	Priority   *int           `json:"priority,omitempty"`
+	NoRerun    *bool          `json:"no_rerun,omitempty"`
+	NotBefore  *model.Time    `json:"not_before,omitempty"`
+	Stdout     *string        `json:"stdout,omitempty"`
+	Stderr     *string        `json:"stderr,omitempty"`
+	Join       *string        `json:"join,omitempty"`
+	Keep       *string        `json:"keep,omitempty"`
+	Shell      *string        `json:"shell,omitempty"`
+	MailPoints *string        `json:"mail_points,omitempty"`
+	MailUsers  *string        `json:"mail_users,omitempty"`
+	Discard    *string        `json:"discard,omitempty"`
+	Extension  *string        `json:"extension,omitempty"`
+	Group      *string        `json:"group,omitempty"`
+	Umask      *int           `json:"umask,omitempty"`
+	Exclusive  *bool          `json:"exclusive,omitempty"`
+	StageIn    *[]model.Stage `json:"stage_in,omitempty"`
+	StageOut   *[]model.Stage `json:"stage_out,omitempty"`
+	// Parents replaces the dependencies.
+	Parents *Parents `json:"parents,omitempty"`
 	// Resources with an empty value are unset.
 	Resources []model.ResourceText `json:"resources,omitempty"`
 	Variables model.Environment    `json:"variables,omitempty"`
 	Holds     *model.Holds         `json:"holds,omitempty"`
 	SlotLimit *int                 `json:"slot_limit,omitempty"`
 	Comment   *string              `json:"comment,omitempty"`
+}
+
+// Parents is what a job waits for.
+type Parents struct {
+	Depends []model.DependencyRef `json:"depends,omitempty"`
+	Awaits  int                   `json:"awaits,omitempty"`
 }
 
 // HookList is the answer to GET /v1/hooks.

@@ -63,3 +63,26 @@ func (c *Client) Backup(read func(io.Reader) error) error {
 	patient.Patience = BackupTime
 	return patient.try(http.MethodGet, "backup", "", nil, read)
 }
+
+// Report is the body of POST /v1/report. It covers the runs that ended at From or later, and before To.
+type Report struct {
+	By   model.Grouping `json:"by"`
+	From model.Time     `json:"from"`
+	To   model.Time     `json:"to"`
+}
+
+// Reported is its answer.
+type Reported struct {
+	Rows []model.UsageTotals `json:"rows"`
+	// Only is the caller, if they may not see other users' jobs.
+	Only string `json:"only,omitempty"`
+}
+
+// Report sums up usage.
+func (c *Client) Report(r Report) (Reported, error) { return post[Reported](c, "report", r) }
+
+// Stop ends the head's daemon.
+func (c *Client) Stop() error {
+	_, err := post[struct{}](c, "server/stop", struct{}{})
+	return err
+}

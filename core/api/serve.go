@@ -44,7 +44,7 @@ func Refuse(w http.ResponseWriter, err error) {
 		status = http.StatusForbidden
 	case model.UnknownJob, model.UnknownQueue, model.UnknownNode, model.UnknownProperty, model.UnknownReservation:
 		status = http.StatusNotFound
-	case model.WrongState, model.InUse, model.Stale, model.CannotRun:
+	case model.WrongState, model.JobFinished, model.InUse, model.Stale, model.CannotRun:
 		status = http.StatusConflict
 	case model.TooLarge:
 		status = http.StatusRequestEntityTooLarge

@@ -44,15 +44,17 @@ type Cluster struct {
 type Submission struct {
 	model.Options
 	// Server and User, if set, must be this server and the caller.
-	Server      string                `json:"server,omitempty"`
-	User        string                `json:"user,omitempty"`
-	Resources   []model.ResourceText  `json:"resources,omitempty"`
-	Array       string                `json:"array,omitempty"`
-	Hold        bool                  `json:"hold,omitempty"`
-	Depends     []model.DependencyRef `json:"depends,omitempty"`
-	Awaits      int                   `json:"awaits,omitempty"`
-	Script      []byte                `json:"script"`
-	Environment model.Environment     `json:"environment,omitempty"`
+	Server    string                `json:"server,omitempty"`
+	User      string                `json:"user,omitempty"`
+	Resources []model.ResourceText  `json:"resources,omitempty"`
+	Array     string                `json:"array,omitempty"`
+	Hold      bool                  `json:"hold,omitempty"`
+	Depends   []model.DependencyRef `json:"depends,omitempty"`
+	Awaits    int                   `json:"awaits,omitempty"`
+	// Reservation, if set, is the only place where the job may run.
+	Reservation string            `json:"reservation,omitempty"`
+	Script      []byte            `json:"script"`
+	Environment model.Environment `json:"environment,omitempty"`
 }
 
 // Submitted is the answer to a Submission.
@@ -66,19 +68,32 @@ type JobQuery struct {
 	// Targets are job ids or queue names. None means every job.
 	Targets []string
 	Users   []string
-	// Members lists an array's members in its place.
-	Members bool
-	Detail  bool
+	// Members lists an array's members in its place, or after it if Arrays is set too.
+	Members, Arrays bool
+	Detail          bool
+	Finished        Finished
 }
+
+// Finished is which finished jobs a queue's listing has.
+type Finished string
+
+// Recent ones ended within keep_completed.
+const (
+	RecentFinished Finished = ""
+	NoFinished     Finished = "none"
+	AllFinished    Finished = "all"
+)
 
 func (q JobQuery) encode() string {
 	return url.Values{"target": q.Targets, "user": q.Users,
-		"members": {strconv.FormatBool(q.Members)}, "detail": {strconv.FormatBool(q.Detail)}}.Encode()
+		"members": {strconv.FormatBool(q.Members)}, "arrays": {strconv.FormatBool(q.Arrays)},
+		"detail": {strconv.FormatBool(q.Detail)}, "finished": {string(q.Finished)}}.Encode()
 }
 
 // ParseJobQuery reads the parameters of a request.
 func ParseJobQuery(values url.Values) JobQuery {
-	return JobQuery{values["target"], values["user"], values.Get("members") == "true", values.Get("detail") == "true"}
+	return JobQuery{values["target"], values["user"], values.Get("members") == "true", values.Get("arrays") == "true", values.Get("detail") == "true",
+		Finished(values.Get("finished"))}
 }
 
 // JobLine is one line of the answer to GET /v1/jobs. Exactly one of Job, Error and End is set.
@@ -93,7 +108,7 @@ type JobLine struct {
 	BatchNodes int `json:"batch_nodes,omitempty"`
 }
 
-// Control is the body of POST /v1/jobs/delete, hold, release, signal, suspend and resume.
+// Control is the body of POST /v1/jobs/delete, hold, release, signal, suspend, resume, rerun and message.
 type Control struct {
 	Jobs []model.JobRef `json:"jobs"`
 	// Indices chooses among the members of each array.
@@ -103,6 +118,15 @@ type Control struct {
 	Force   bool        `json:"force,omitempty"`
 	Message string      `json:"message,omitempty"`
 	Signal  int         `json:"signal,omitempty"`
+	// All adds every unfinished job that the caller may delete, for which there are no refusals.
+	All bool `json:"all,omitempty"`
+	// Kill is a Force that owners may ask for, and that counts as signal 9.
+	Kill bool `json:"kill,omitempty"`
+	// Grace is the seconds between TERM and KILL. Quiet deletions send no mail.
+	Grace *int64 `json:"grace,omitempty"`
+	Quiet bool   `json:"quiet,omitempty"`
+	// Streams is where a message goes.
+	Streams []model.Stream `json:"streams,omitempty"`
 }
 
 // Wait is the body of POST /v1/jobs/wait. It is answered when the job has finished, or after half a minute.

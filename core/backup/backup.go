@@ -3,6 +3,7 @@ package backup
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -62,6 +63,10 @@ func Stage(headDir, etc string, live *store.Store, past *history.History) (_ *St
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err
 	}
+	// A fault in the configuration is found now, while the client can still be told of it.
+	if err := s.addEtc(tar.NewWriter(io.Discard)); err != nil {
+		return nil, err
+	}
 	manifest, err := json.Marshal(Manifest{format, system.Version(), view.Server.Name, taken, view.TotalCounts().Total()})
 	return s, errors.Join(err, os.WriteFile(filepath.Join(s.dir, manifestFile), manifest, 0o600), past.Copy(filepath.Join(s.dir, history.File), view.Archived))
 }
@@ -78,12 +83,26 @@ func (s *Staged) Pack(w io.Writer) error {
 			return err
 		}
 	}
-	if system.IsDir(s.etc) {
-		if err := add(archive, s.etc, etcDir); err != nil {
-			return err
-		}
+	if err := s.addEtc(archive); err != nil {
+		return err
 	}
 	return errors.Join(archive.Close(), zipped.Close())
+}
+
+func (s *Staged) addEtc(archive *tar.Writer) error {
+	if !system.IsDir(s.etc) {
+		return nil
+	}
+	return add(archive, s.etc, etcDir)
+}
+
+func describe(archive *tar.Writer, info fs.FileInfo, name string) error {
+	header, err := tar.FileInfoHeader(info, "")
+	if err != nil {
+		return err
+	}
+	header.Name = name
+	return archive.WriteHeader(header)
 }
 
 // add follows links, as the head does, and leaves out what leads nowhere.
@@ -96,6 +115,7 @@ func add(archive *tar.Writer, path, name string) error {
 		return err
 	case info.IsDir():
 		entries, err := os.ReadDir(path)
+		err = cmp.Or(err, describe(archive, info, name))
 		for _, entry := range entries {
 			if err == nil {
 				err = add(archive, filepath.Join(path, entry.Name()), name+"/"+entry.Name())
@@ -110,7 +130,7 @@ func add(archive *tar.Writer, path, name string) error {
 		return err
 	}
 	defer file.Close()
-	if err := archive.WriteHeader(&tar.Header{Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}); err != nil {
+	if err := describe(archive, info, name); err != nil {
 		return err
 	}
 	_, err = io.Copy(archive, file)

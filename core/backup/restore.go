@@ -2,7 +2,6 @@ package backup
 
 import (
 	"archive/tar"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -33,6 +32,8 @@ type Restored struct {
 	Replaced string `json:"replaced,omitempty"`
 	// Files are those of the configuration that were missing or different.
 	Files []string `json:"files,omitempty"`
+	// Extra are hooks that are there, and that the backup lacks.
+	Extra []string `json:"extra,omitempty"`
 }
 
 // Restore makes a head's state and configuration from a backup. It overwrites nothing, and changes
@@ -54,6 +55,10 @@ func Restore(path string, files []string, skip int64) (r Restored, err error) {
 	if err := system.MakeDir(headDir, 0o700); err != nil {
 		return r, err
 	}
+	// It may be a link to another disk.
+	if headDir, err = filepath.EvalSymlinks(headDir); err != nil {
+		return r, err
+	}
 	lock, err := system.Lock(headDir)
 	if err != nil {
 		return r, errors.Join(err, errors.New("stop the head first; its jobs go on"))
@@ -69,10 +74,10 @@ func Restore(path string, files []string, skip int64) (r Restored, err error) {
 		system.IsFile(config.File(filepath.Join(fresh, etcDir))) {
 		return r, fmt.Errorf("the backup has state_dir = %q; first set that in %s", next.StateDir, files[0])
 	}
-	if r.NextJob, err = revive(fresh, cmp.Or(skip, baseSkip+max(model.At(time.Now()).SecondsSince(r.Taken), 0))); err != nil {
+	if r.NextJob, err = revive(fresh, cmp.Or(skip, baseSkip+max(model.At(time.Now()).SecondsSince(r.Taken), 0)), nextJobIn(headDir)); err != nil {
 		return r, err
 	}
-	if r.Files, err = restoreFiles(filepath.Join(fresh, etcDir), filepath.Dir(files[0])); err != nil {
+	if err = r.restoreFiles(filepath.Join(fresh, etcDir), filepath.Dir(files[0])); err != nil {
 		return r, err
 	}
 	r.Replaced, err = swap(fresh, headDir)
@@ -89,18 +94,35 @@ func unpack(source io.ReadSeeker, dir string) error {
 		if err := root.MkdirAll(filepath.Dir(header.Name), 0o700); err != nil {
 			return err
 		}
+		if header.Typeflag == tar.TypeDir {
+			err := cmp.Or(root.MkdirAll(header.Name, 0o700), root.Chmod(header.Name, fs.FileMode(header.Mode).Perm()|0o700))
+			return cmp.Or(err, giveTo(filepath.Join(dir, header.Name), header))
+		}
 		file, err := root.OpenFile(header.Name, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 		if err != nil {
 			return err
 		}
 		_, err = io.Copy(file, content)
-		return errors.Join(err, file.Chmod(fs.FileMode(header.Mode).Perm()), file.Sync(), file.Close())
+		return errors.Join(err, file.Chmod(fs.FileMode(header.Mode).Perm()), file.Sync(), file.Close(), giveTo(file.Name(), header))
 	})
 	return err
 }
 
+// nextJobIn is zero if there is no state in the directory, or it cannot be read.
+func nextJobIn(dir string) int64 {
+	if !store.IsFounded(dir) {
+		return 0
+	}
+	old, err := store.Open(dir, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return 0
+	}
+	defer old.Close()
+	return old.View().NextJob
+}
+
 // revive turns the unpacked parts into a head's directory, in a new epoch.
-func revive(dir string, skip int64) (nextJob int64, err error) {
+func revive(dir string, skip, least int64) (nextJob int64, err error) {
 	if _, err := link.OpenAuthority(dir, false); err != nil {
 		return 0, err
 	}
@@ -118,35 +140,9 @@ func revive(dir string, skip int64) (nextJob int64, err error) {
 	}
 	// By the clock, so that a second restore, of this backup or an older one, is newer than the first.
 	view := live.View()
-	restore := &state.Restore{Epoch: max(view.Epoch+1, uint64(time.Now().UnixMilli())), NextJob: view.NextJob + skip}
+	restore := &state.Restore{Epoch: max(view.Epoch+1, uint64(time.Now().UnixMilli())), NextJob: max(view.NextJob+skip, least)}
 	_, err = live.Commit(nil, state.Command{Restore: restore, Attribution: &state.Attribution{By: cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "root") + "@" + view.Server.Name, What: "restore a backup"}})
-	return restore.NextJob, err
-}
-
-// restoreFiles keeps a file that differs as NAME.orig.
-func restoreFiles(from, to string) (written []string, err error) {
-	if !system.IsDir(from) {
-		return nil, nil
-	}
-	err = fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
-		target := filepath.Join(to, name)
-		if err != nil || entry.IsDir() {
-			return cmp.Or(err, system.MakeDir(target, 0o755))
-		}
-		info, infoErr := entry.Info()
-		text, err := os.ReadFile(filepath.Join(from, name))
-		old, missing := os.ReadFile(target)
-		if err = errors.Join(err, infoErr); err != nil || missing == nil && bytes.Equal(old, text) {
-			return err
-		} else if missing == nil {
-			err = os.Rename(target, target+".orig")
-		}
-		if written = append(written, target); err != nil {
-			return err
-		}
-		return cmp.Or(system.WriteFile(target, text), os.Chmod(target, info.Mode()))
-	})
-	return written, errors.Join(err, os.RemoveAll(from))
+	return restore.NextJob, cmp.Or(err, store.MarkFounded(dir))
 }
 
 func swap(fresh, headDir string) (replaced string, err error) {

@@ -15,6 +15,7 @@ import (
 	"purser/core/cli/console"
 	"purser/core/cli/maui"
 	"purser/core/cli/pbs"
+	"purser/core/model"
 	"purser/core/pbstext"
 	"purser/core/resource"
 	"purser/core/system"
@@ -69,17 +70,21 @@ func Main(args []string, etc fs.FS, more ...console.Command) int {
 }
 
 func run(c *console.Console, command console.Command, args []string, linked bool) (err error) {
-	switch {
-	case len(args) > 0 && args[0] == "--help":
+	if len(args) > 0 && args[0] == "--help" {
 		return flag.ErrHelp
-	case len(args) == 1 && args[0] == "--version" && linked:
-		c.Printf("Version: %s\n", system.Version())
-		return nil
-	}
-	if c.Client, err = api.NewClient(); err != nil {
+	} else if c.Client, err = api.NewClient(); err != nil {
 		return err
 	}
-	return command.Run(c, args)
+	switch {
+	case len(args) != 1 || args[0] != "--version" || !linked:
+		return command.Run(c, args)
+	case c.Client.Dialect() == model.OpenPBS:
+		// Toil tells the dialects apart by this word.
+		c.Printf("pbs_version = PBSPro_%s (Purser)\n", system.Version())
+	default:
+		c.Printf("Version: %s\n", system.Version())
+	}
+	return nil
 }
 
 func exitStatus(c *console.Console, command console.Command, err error) int {
@@ -96,8 +101,8 @@ func exitStatus(c *console.Console, command console.Command, err error) int {
 		fmt.Fprint(os.Stderr, command.Synopsis())
 		status = usageStatus
 	}
-	if command.Status != nil {
-		return command.Status(err)
+	if command.Status != nil && c.Client != nil {
+		return command.Status(c, err)
 	}
 	return status
 }

@@ -187,7 +187,7 @@ func (c *Config) rules() []rule {
 	return slices.Concat(c.Agent.rules(), c.Scheduler.rules(), []rule{
 		{"name", resource.ValidLabel(c.Name), "a host name"},
 		{"state_dir", filepath.IsAbs(c.StateDir), "an absolute path"},
-		{"dialect", c.Dialect.Check() == nil, `"torque" or "cplant"`},
+		{"dialect", c.Dialect.Check() == nil, `"torque", "openpbs" or "cplant"`},
 		{"server.listen", badAddress == nil, `an address such as ":15100"`},
 		{"server.certificate_life", c.Server.CertificateLife >= 4, "at least 4 seconds"},
 		{"server.sendmail", filepath.IsAbs(c.Server.Sendmail), "an absolute path"},

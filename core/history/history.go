@@ -1,4 +1,4 @@
-// Package history keeps finished jobs in SQLite. Scheduling never reads it.
+// Package history keeps finished jobs in SQLite, and writes the accounting files. Scheduling never reads it.
 package history
 
 import (
@@ -15,21 +15,8 @@ import (
 	"purser/core/model"
 )
 
-const schemaVersion = 1
-
 // File is the history's name in a head's directory.
 const File = "history.db"
-
-// number is the order in which jobs finished. member is model.JobID.Index.
-const schema = `
-CREATE TABLE jobs (
-	number INTEGER PRIMARY KEY, seq INTEGER NOT NULL, member INTEGER NOT NULL, queue TEXT NOT NULL,
-	ended INTEGER NOT NULL, tally INTEGER NOT NULL, environment TEXT NOT NULL, record TEXT NOT NULL);
-CREATE UNIQUE INDEX jobs_by_id ON jobs (seq, member);
-CREATE INDEX jobs_by_end ON jobs (ended, queue, tally);
-CREATE INDEX jobs_by_environment ON jobs (environment);
-CREATE TABLE environments (hash TEXT PRIMARY KEY, data BLOB);
-PRAGMA user_version = 1;`
 
 // History is safe for concurrent use.
 type History struct {
@@ -44,17 +31,7 @@ func Open(path string) (*History, error) {
 		return nil, err
 	}
 	h := &History{db}
-	err = h.transact(func(tx *sql.Tx) error {
-		var version int
-		err := tx.QueryRow(`PRAGMA user_version`).Scan(&version)
-		if err == nil && version == 0 {
-			_, err = tx.Exec(schema)
-		} else if err == nil && version != schemaVersion {
-			err = model.NewerFormat(version, schemaVersion)
-		}
-		return err
-	})
-	if err != nil {
+	if err := h.transact(migrate); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
 	return h, nil
@@ -122,7 +99,7 @@ func (h *History) Expire(before model.Time) error {
 		_, err := tx.Exec(`DELETE FROM environments WHERE hash IN (SELECT environment FROM jobs WHERE ended < ?1)
 			AND NOT EXISTS (SELECT 1 FROM jobs WHERE environment = hash AND ended >= ?1)`, before)
 		if err == nil {
-			_, err = tx.Exec(`DELETE FROM jobs WHERE ended < ?`, before)
+			_, err = tx.Exec(`DELETE FROM jobs WHERE ended < ?1; DELETE FROM runs WHERE ended < ?1`, before)
 		}
 		return err
 	})
@@ -130,7 +107,7 @@ func (h *History) Expire(before model.Time) error {
 
 // Find is nil for a job that is not here.
 func (h *History) Find(id model.JobID) (*model.Job, error) {
-	for job, err := range h.jobs(`seq = ? AND member = ?`, id.Seq, id.Index) {
+	for job, err := range jobs(h.db, `seq = ? AND member = ?`, id.Seq, id.Index) {
 		return job, err
 	}
 	if !id.IsMember() {
@@ -147,22 +124,32 @@ func (h *History) Find(id model.JobID) (*model.Job, error) {
 
 // Members iterates over the members of an array that have a record, in order.
 func (h *History) Members(seq int64) iter.Seq2[*model.Job, error] {
-	return h.jobs(`seq = ? AND member >= 0 ORDER BY member`, seq)
+	return jobs(h.db, `seq = ? AND member >= 0 ORDER BY member`, seq)
 }
 
 // Recent iterates over the plain jobs and arrays, up to a number, that ended since a time.
 func (h *History) Recent(since model.Time, through int64) iter.Seq2[*model.Job, error] {
-	return h.jobs(`ended >= ? AND +number <= ? AND +member < 0`, since, through)
+	return jobs(h.db, `ended >= ? AND +number <= ? AND +member < 0`, since, through)
 }
 
 // Page iterates over some plain jobs and arrays, up to a number, from an id on, that ended since a time.
 func (h *History) Page(from int64, since model.Time, through int64, size int) iter.Seq2[*model.Job, error] {
-	return h.jobs(`seq >= ? AND +ended >= ? AND +number <= ? AND +member < 0 ORDER BY seq LIMIT ?`, from, since, through, size)
+	return jobs(h.db, `seq >= ? AND +ended >= ? AND +number <= ? AND +member < 0 ORDER BY seq LIMIT ?`, from, since, through, size)
 }
 
-func (h *History) jobs(where string, args ...any) iter.Seq2[*model.Job, error] {
+// OwnedBy is Page for one user's jobs, of any age.
+func (h *History) OwnedBy(user string, from, through int64, size int) iter.Seq2[*model.Job, error] {
+	return jobs(h.db, `record ->> '$.spec.owner' = ? AND seq >= ? AND member < 0 AND +number <= ? ORDER BY seq LIMIT ?`, user, from, through, size)
+}
+
+// querier is the database, or a transaction.
+type querier interface {
+	Query(query string, args ...any) (*sql.Rows, error)
+}
+
+func jobs(db querier, where string, args ...any) iter.Seq2[*model.Job, error] {
 	return func(yield func(*model.Job, error) bool) {
-		rows, err := h.db.Query(`SELECT record FROM jobs WHERE `+where, args...)
+		rows, err := db.Query(`SELECT record FROM jobs WHERE `+where, args...)
 		if err != nil {
 			yield(nil, err)
 			return

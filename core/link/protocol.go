@@ -42,8 +42,10 @@ type RunReport struct {
 	// Port is the supervisor's, once the node is prepared for the run.
 	Port int `json:"port,omitempty"`
 	// Frozen is the Freeze of the wish that has taken effect.
-	Frozen int          `json:"frozen,omitempty"`
-	Usage  *model.Usage `json:"usage,omitempty"`
+	Frozen int `json:"frozen,omitempty"`
+	// Walltime is that of the last wish that had one.
+	Walltime int64        `json:"walltime,omitempty"`
+	Usage    *model.Usage `json:"usage,omitempty"`
 	// WindingUp asks for the other nodes to be stopped, and for their usage.
 	WindingUp bool `json:"winding_up,omitempty"`
 	// Hooks is for the agent, which adds it to the node's counts.
@@ -79,12 +81,16 @@ type Orders struct {
 	Hooks *model.NodeHooks `json:"hooks,omitempty"`
 	// Certificate, if set, is the host's new one.
 	Certificate []byte `json:"certificate,omitempty"`
+	// Dialect is the site's.
+	Dialect model.Dialect `json:"dialect,omitempty"`
 	// Reboot is the Boot that the node should end.
 	Reboot string `json:"reboot,omitempty"`
 	// Recall stands alone. It asks how each run began, and orders nothing.
 	Recall bool `json:"recall,omitempty"`
 	// Refusal is why the head is about to hang up.
 	Refusal string `json:"refusal,omitempty"`
+	// Rejoin says that a restore is the cause of it.
+	Rejoin bool `json:"rejoin,omitempty"`
 }
 
 // Order is one run that the node should hold.
@@ -103,8 +109,11 @@ type Wish struct {
 	// Why is for the job's standard error, if the cause lies on another node.
 	Why string `json:"why,omitempty"`
 	// Freeze numbers the present suspension, or is zero.
-	Freeze  int           `json:"freeze,omitempty"`
-	Signals model.Signals `json:"signals,omitzero"`
+	Freeze   int                          `json:"freeze,omitempty"`
+	Signals  model.Backlog[int]           `json:"signals,omitzero"`
+	Messages model.Backlog[model.Message] `json:"messages,omitzero"`
+	// Grace, if set, replaces the launch's KillDelay.
+	Grace *int64 `json:"grace,omitempty"`
 	// Walltime, if it is set, replaces the one before.
 	Walltime int64 `json:"walltime,omitempty"`
 	// Others tells the first node the usage of the rest, once they have all ended.

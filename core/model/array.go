@@ -178,3 +178,44 @@ func (j *Job) Member(position int, next resource.Set) *Job {
 	}
 	return &member
 }
+
+// Summary counts the members of an array.
+func (j *Job) Summary() *ArrayStatus {
+	a := j.Array
+	ended := a.Progress.Succeeded + a.Progress.Failed
+	var remaining []string
+	for _, span := range a.Pending {
+		text := resource.Range(a.Index(span.Low), a.Index(span.High)).String()
+		remaining = append(remaining, text+textIf(a.Step > 1 && span.High > span.Low, ":"+strconv.Itoa(a.Step)))
+	}
+	return &ArrayStatus{Waiting: a.Progress.Total - a.Running - ended, Running: a.Running, Ended: ended, Remaining: strings.Join(remaining, ","), SlotLimit: a.Limit,
+		Begun: a.Pending.Len()+a.Dropped.Len() < a.Progress.Total, Held: len(a.Pending) > 0 && (j.Dependent() || len(a.Unheld()) == 0)}
+}
+
+// ParseMembers reads some members of an array, such as 12[3-7:2].head. For any other id, members is nil.
+func ParseMembers(text string) (ref JobRef, members *Array, err error) {
+	seq, rest, _ := strings.Cut(text, "[")
+	if indices, server, closed := strings.Cut(rest, "]"); closed && strings.ContainsAny(indices, "-,") {
+		if members, err = ParseArray(indices); err != nil || members.Limit != nil {
+			return ref, nil, Errorf(BadJobID, "%q", text)
+		}
+		text = seq + "[]" + server
+	}
+	ref, err = ParseJobRef(text)
+	return ref, members, err
+}
+
+// Indices is those of all the members.
+func (a *Array) Indices() (resource.Set, error) {
+	const most = 100_000
+	if a.Step == 1 {
+		return a.Members, nil
+	} else if a.Members.Len() > most {
+		return nil, Errorf(TooLarge, "a range with a step names more than the limit of %d members", most)
+	}
+	var spans []resource.Span
+	for position := range a.Members.All() {
+		spans = append(spans, resource.One(a.Index(position))...)
+	}
+	return resource.NewSet(spans), nil
+}

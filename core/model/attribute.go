@@ -22,8 +22,8 @@ const (
 
 // Check refuses a dialect that the commands do not speak.
 func (d Dialect) Check() error {
-	if d != Torque && d != Cplant {
-		return Errorf(BadValue, "%q is neither torque nor cplant", string(d))
+	if d != Torque && d != OpenPBS && d != Cplant {
+		return Errorf(BadValue, "%q is not one of torque, openpbs and cplant", string(d))
 	}
 	return nil
 }
@@ -37,7 +37,22 @@ type Field struct {
 	Items []string
 	// Setting is true if a dump of the configuration must hold the field.
 	Setting bool
+	// Type and Raw are for JSON and XML.
+	Type FieldType
+	Raw  []string
 }
+
+// FieldType is what a Field is, beyond its text.
+type FieldType int
+
+// Raw has a moment's seconds since 1970, a list's items, or NAME=VALUE for each variable.
+const (
+	TextField FieldType = iota
+	NumberField
+	MomentField
+	ListField
+	VariablesField
+)
 
 // FullName joins the attribute and the resource.
 func (f Field) FullName() string { return strings.TrimSuffix(f.Name+"."+f.Resource, ".") }
@@ -73,6 +88,8 @@ type attribute[T any] struct {
 	torque, openPBS string
 	// show gives no field for an unset attribute. The table fills in the names.
 	show func(*T) []Field
+	// showInOpenPBS, if set, takes its place in that dialect.
+	showInOpenPBS func(*T) []Field
 	// edit is nil for a read-only attribute.
 	edit         func(*T, Edit, resource.Catalog) error
 	hasResources bool
@@ -82,6 +99,24 @@ type attribute[T any] struct {
 
 func (a attribute[T]) alias(openPBS string) attribute[T] {
 	a.openPBS = openPBS
+	return a
+}
+
+// inOpenPBS gives the attribute another's value in that dialect.
+func (a attribute[T]) inOpenPBS(other attribute[T]) attribute[T] {
+	a.showInOpenPBS = other.show
+	return a
+}
+
+func (a attribute[T]) numeric() attribute[T] {
+	show := a.show
+	a.show = func(object *T) []Field {
+		fields := show(object)
+		for i := range fields {
+			fields[i].Type = NumberField
+		}
+		return fields
+	}
 	return a
 }
 
@@ -99,10 +134,21 @@ type Table[T any] struct {
 	moved string
 }
 
+// only gives the rows with some names, in that order.
+func (t Table[T]) only(names string) (rows []attribute[T]) {
+	for name := range strings.FieldsSeq(names) {
+		rows = append(rows, t.rows[slices.IndexFunc(t.rows, func(row attribute[T]) bool { return row.torque == name })])
+	}
+	return rows
+}
+
 // Fields lists the attributes that have a value.
 func (t Table[T]) Fields(object *T, dialect Dialect) []Field {
 	var fields []Field
 	for _, row := range t.rows {
+		if dialect == OpenPBS && row.showInOpenPBS != nil {
+			row.show = row.showInOpenPBS
+		}
 		for _, field := range row.show(object) {
 			if field.Name = row.torque; dialect == OpenPBS {
 				field.Name = cmp.Or(row.openPBS, row.torque)

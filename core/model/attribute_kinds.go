@@ -40,6 +40,9 @@ func resourceFields(values resource.List, setting bool) []Field {
 	fields := make([]Field, len(values))
 	for i, value := range values {
 		fields[i] = Field{Resource: value.Name, Items: []string{value.Text}, Setting: setting}
+		if value.Type == resource.Long || value.Type == resource.Float {
+			fields[i].Type = NumberField
+		}
 	}
 	return fields
 }
@@ -108,11 +111,11 @@ func atLeast(least int64) func(string) (int64, error) {
 }
 
 func number[T any](name string, least int64, field func(*T) **int64) attribute[T] {
-	return optional(name, field, decimal, atLeast(least))
+	return optional(name, field, decimal, atLeast(least)).numeric()
 }
 
 func seconds[T any](name string, field func(*T) **int64) attribute[T] {
-	return optional(name, field, decimal, resource.ParseDuration)
+	return optional(name, field, decimal, resource.ParseDuration).numeric()
 }
 
 func list[T any](name string, field func(*T) *[]string, check func(string) error) attribute[T] {

@@ -29,6 +29,15 @@ const (
 	BadGroup           Code = "bad_group"
 	Forbidden          Code = "forbidden"
 	WrongState         Code = "wrong_state"
+	JobFinished        Code = "finished"
+	NotRerunnable      Code = "not_rerunnable"
+	ArrayTooLarge      Code = "array_too_large"
+	NotAnArray         Code = "not_an_array"
+	WholeArray         Code = "whole_array"
+	ResourceQuota      Code = "resource_quota"
+	TwoLayouts         Code = "two_layouts"
+	NotInChunk         Code = "not_in_chunk"
+	ReadOnly           Code = "read_only"
 	NotHeld            Code = "not_held"
 	QueueDisabled      Code = "queue_disabled"
 	NoDefaultQueue     Code = "no_default_queue"
@@ -76,7 +85,8 @@ func AsError(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		code = known.Code
 	} else if bad, ok := errors.AsType[*resource.Error](err); ok {
-		code = [...]Code{resource.UnknownName: UnknownResource, resource.BadValue: BadValue, resource.BadSyntax: BadSyntax}[bad.Problem]
+		code = [...]Code{resource.UnknownName: UnknownResource, resource.BadValue: BadValue, resource.BadSyntax: BadSyntax,
+			resource.TwoLayouts: TwoLayouts, resource.NotInChunk: NotInChunk}[bad.Problem]
 	}
 	return &Error{code, err.Error()}
 }

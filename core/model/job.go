@@ -10,16 +10,20 @@ import (
 
 // Options are what a submitter chooses, apart from resources, arrays and dependencies.
 type Options struct {
-	Name     string `json:"name,omitempty"`
-	Queue    string `json:"queue,omitempty"`
-	Group    string `json:"group,omitempty"`
-	Account  string `json:"account,omitempty"`
-	Project  string `json:"project,omitempty"`
-	Priority int    `json:"priority,omitempty"`
-	NoRerun  bool   `json:"no_rerun,omitempty"`
+	Name  string `json:"name,omitempty"`
+	Queue string `json:"queue,omitempty"`
+	Group string `json:"group,omitempty"`
+	// GroupChosen is true if Group is not the owner's by default.
+	GroupChosen bool   `json:"group_chosen,omitempty"`
+	Account     string `json:"account,omitempty"`
+	Project     string `json:"project,omitempty"`
+	Priority    int    `json:"priority,omitempty"`
+	NoRerun     bool   `json:"no_rerun,omitempty"`
 	// Exclusive keeps other jobs off this job's nodes.
 	Exclusive bool `json:"exclusive,omitempty"`
 	NotBefore Time `json:"not_before,omitempty"`
+	// Patient jobs wait although no node could run them, unless refuse_unrunnable says otherwise.
+	Patient bool `json:"patient,omitempty"`
 	// Interactive jobs have a client in place of a script and output files.
 	Interactive bool `json:"interactive,omitempty"`
 
@@ -32,13 +36,25 @@ type Options struct {
 	// Join is "oe" or "eo": the first stream's file takes both.
 	Join string `json:"join,omitempty"`
 	// Keep holds "o" and "e" for streams that go to the home directory.
-	Keep     string  `json:"keep,omitempty"`
-	Umask    *int    `json:"umask,omitempty"`
-	StageIn  []Stage `json:"stage_in,omitempty"`
-	StageOut []Stage `json:"stage_out,omitempty"`
+	Keep string `json:"keep,omitempty"`
+	// Discard holds "o" and "e" for streams whose files are removed if the job succeeds.
+	Discard string `json:"discard,omitempty"`
+	// Naming is how output files and an array's members are named.
+	Naming Naming `json:"naming,omitempty"`
+	// Stem, if set, stands for Name in the names of output files, which a new name does not change.
+	Stem string `json:"stem,omitempty"`
+	// PrivateDir starts the job in a directory of its own, which is removed with it.
+	PrivateDir bool    `json:"private_dir,omitempty"`
+	Umask      *int    `json:"umask,omitempty"`
+	StageIn    []Stage `json:"stage_in,omitempty"`
+	StageOut   []Stage `json:"stage_out,omitempty"`
 
-	Shell      string   `json:"shell,omitempty"`
-	Args       []string `json:"args,omitempty"`
+	Shell string   `json:"shell,omitempty"`
+	Args  []string `json:"args,omitempty"`
+	// Command is true if Args is a program and its arguments, and the script only runs that.
+	Command bool `json:"command,omitempty"`
+	// Extension is what -W x= said. Its effect is in the other fields.
+	Extension  string   `json:"extension,omitempty"`
 	KillDelay  *int64   `json:"kill_delay,omitempty"`
 	MailPoints string   `json:"mail_points,omitempty"`
 	MailUsers  string   `json:"mail_users,omitempty"`
@@ -70,6 +86,9 @@ type Spec struct {
 
 // Walltime is zero for a job that has no limit.
 func (s *Spec) Walltime() int64 { return s.Resources.Get(resource.Walltime).Amount }
+
+// Mem is the job's in all. A job-wide size may have lost a few bytes when it was split.
+func (s *Spec) Mem() int64 { return max(s.Request.Total().Mem, s.Resources.Get(resource.Mem).Amount) }
 
 // QoS is empty for a job that has none.
 func (s *Spec) QoS() string { return s.Resources.Get(resource.QoS).Text }
@@ -136,14 +155,21 @@ type Job struct {
 	// Begun is true once a node has confirmed that the script started. That is logged only if a job waits for it.
 	Begun bool `json:"begun,omitempty"`
 	// Started and Shares describe the present or final run.
-	Started Time    `json:"started,omitempty"`
-	Shares  []Share `json:"shares,omitempty"`
-	Pause   Pause   `json:"pause,omitzero"`
-	Signals Signals `json:"signals,omitzero"`
+	Started  Time             `json:"started,omitempty"`
+	Shares   []Share          `json:"shares,omitempty"`
+	Pause    Pause            `json:"pause,omitzero"`
+	Signals  Backlog[int]     `json:"signals,omitzero"`
+	Messages Backlog[Message] `json:"messages,omitzero"`
+	// Wrote is true once a run may have left output, to which the next adds.
+	Wrote bool `json:"wrote,omitempty"`
 	// Spent is the usage of the nodes that have finished with the run.
 	Spent *Usage `json:"spent,omitempty"`
 	// Deleted is remembered from qdel until the nodes confirm it.
-	Deleted bool     `json:"deleted,omitempty"`
+	Deleted bool `json:"deleted,omitempty"`
+	// Grace, if set, is the seconds between TERM and KILL that qdel asked for.
+	Grace *int64 `json:"grace,omitempty"`
+	// Quiet jobs send no mail about their end.
+	Quiet   bool     `json:"quiet,omitempty"`
 	Outcome *Outcome `json:"outcome,omitempty"`
 	Ended   Time     `json:"ended,omitempty"`
 	Comment string   `json:"comment,omitempty"`
@@ -160,9 +186,9 @@ func (j *Job) Elapsed(now Time) int64 {
 	return cmp.Or(j.Pause.Since, now).SecondsSince(j.Started + j.Pause.Before)
 }
 
-// Name carries the index for a member.
+// Name may carry the index of a member.
 func (j *Job) Name() string {
-	if j.ID.IsMember() {
+	if j.ID.IsMember() && j.Spec.Naming == Dashed {
 		return j.Spec.Name + "-" + strconv.Itoa(j.ID.Index)
 	}
 	return j.Spec.Name

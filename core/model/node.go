@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 
 	"purser/core/resource"
 )
@@ -96,8 +97,15 @@ func (n *Node) Capacity() resource.Bundle {
 	return capacity
 }
 
-// Has tells whether a label is the node's name, one of its properties or a true boolean.
+// Has tells whether a label is the node's name, one of its properties or a true boolean. Bars part a choice of names.
 func (n *Node) Has(label string) bool {
+	if strings.Contains(label, "|") {
+		for name := range strings.SplitSeq(label, "|") {
+			if SameHost(name, n.Name) {
+				return true
+			}
+		}
+	}
 	value := n.Available.Get(label)
 	return SameHost(label, n.Name) || slices.Contains(n.Properties, label) || value.Type == resource.Boolean && value.Amount == 1
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"strconv"
@@ -15,6 +16,17 @@ const (
 	Stdout Stream = "o"
 	Stderr Stream = "e"
 )
+
+// Naming is a convention for output files.
+type Naming string
+
+// Dashed gives job.o12-3, and expands variables. Dotted gives job.o12.3 or DIR/12[3].head.OU, and knows only ^array_index^.
+const (
+	Dashed Naming = ""
+	Dotted Naming = "dotted"
+)
+
+const indexMark = "^array_index^"
 
 // Paths works out the files of one job, in the same way on every host.
 type Paths struct {
@@ -61,20 +73,54 @@ func (p Paths) Output(stream Stream, isDir func(string) bool) string {
 	if stream == Stderr {
 		given = p.Stderr
 	}
-	if strings.Contains(p.Keep, string(stream)) {
+	if p.Name != cmp.Or(p.Stem, p.Name) {
+		p.Options = new(*p.Options)
+		p.Name = p.Stem
+	}
+	kept := strings.Contains(p.Keep, string(stream))
+	if kept {
 		given = "$HOME/"
+	}
+	usual := path.Base(p.Name) + "." + string(stream) + strconv.FormatInt(p.ID.Seq, 10)
+	if p.Naming == Dotted && given != "" && !kept {
+		return p.dotted(given, stream, isDir)
 	}
 	file := p.Within(p.WorkDir, given)
 	if file == "/dev/null" {
 		return file
 	}
 	if strings.HasSuffix(file, "/") || isDir(file) {
-		file = strings.TrimSuffix(file, "/") + "/" + path.Base(p.Name) + "." + string(stream) + strconv.FormatInt(p.ID.Seq, 10)
+		file = strings.TrimSuffix(file, "/") + "/" + usual
 	}
-	if p.ID.IsMember() && !strings.Contains(given, "^array_index^") {
-		file += "-" + strconv.Itoa(p.ID.Index)
+	switch {
+	case p.Naming == Dotted && p.ID.IsArray():
+		return file + "." + indexMark
+	case !p.ID.IsMember() || strings.Contains(given, indexMark):
+		return file
+	case p.Naming == Dotted:
+		return file + "." + strconv.Itoa(p.ID.Index)
+	}
+	return file + "-" + strconv.Itoa(p.ID.Index)
+}
+
+func (p Paths) dotted(file string, stream Stream, isDir func(string) bool) string {
+	if !path.IsAbs(file) {
+		file = strings.TrimSuffix(p.WorkDir, "/") + "/" + file
+	}
+	if p.ID.IsMember() {
+		file = strings.ReplaceAll(file, indexMark, strconv.Itoa(p.ID.Index))
+	}
+	if strings.HasSuffix(file, "/") || isDir(file) {
+		return path.Join(file, p.ID.On(p.Server)+map[Stream]string{Stdout: ".OU", Stderr: ".ER"}[stream])
 	}
 	return file
+}
+
+// IsShared is true of a file to which every member of an array writes.
+func (p Paths) IsShared(stream Stream, isDir func(string) bool) bool {
+	other := p
+	other.ID.Index++
+	return p.ID.IsMember() && p.Output(stream, isDir) == other.Output(stream, isDir)
 }
 
 // Stage is a file or directory that is copied between a job's first node and another host.

@@ -17,6 +17,14 @@ type Share struct {
 	Amounts resource.Bundle `json:"amounts"`
 	// Ranks is the node's number of lines in the node file.
 	Ranks int64 `json:"ranks"`
+	// Pieces is what of the request lies here. It is left out if that is one piece.
+	Pieces []Pieces `json:"pieces,omitempty"`
+}
+
+// Pieces is some of one chunk of a request.
+type Pieces struct {
+	Chunk int   `json:"chunk,omitempty"`
+	Count int64 `json:"count"`
 }
 
 // ShareNodes lists their nodes.
@@ -57,7 +65,7 @@ const (
 	// Lost means that a node or supervisor vanished under the job.
 	Lost             Cause = "lost"
 	DependencyFailed Cause = "dependency"
-	// Preempted runs are requeued.
+	// Preempted runs are requeued, as are those that qrerun ends.
 	Preempted Cause = "preempted"
 )
 
@@ -104,21 +112,27 @@ const (
 // Suits is false where a job must never run twice.
 func (p Preemption) Suits(spec *Spec) bool { return p != ByRequeuing || !spec.NoRerun }
 
-// Signals is all that have been sent to a run. A node counts those it has delivered, so a repeat does no harm.
-type Signals struct {
-	Sent int   `json:"sent,omitempty"`
-	Last []int `json:"last,omitempty"`
+// Backlog is all that has been sent to a run. A node counts what it has delivered, so a repeat does no harm.
+type Backlog[T any] struct {
+	Sent int `json:"sent,omitempty"`
+	Last []T `json:"last,omitempty"`
 }
 
 // With adds one, and keeps only the latest few.
-func (s Signals) With(signal int) Signals {
+func (b Backlog[T]) With(item T) Backlog[T] {
 	const kept = 32
-	return Signals{s.Sent + 1, slices.Concat(s.Last[max(len(s.Last)-kept, 0):], []int{signal})}
+	return Backlog[T]{b.Sent + 1, slices.Concat(b.Last[max(len(b.Last)-kept, 0):], []T{item})}
 }
 
-// After is the signals that follow a number of earlier ones.
-func (s Signals) After(delivered int) []int {
-	return s.Last[len(s.Last)-min(max(s.Sent-delivered, 0), len(s.Last)):]
+// After is those that follow a number of earlier ones.
+func (b Backlog[T]) After(delivered int) []T {
+	return b.Last[len(b.Last)-min(max(b.Sent-delivered, 0), len(b.Last)):]
+}
+
+// Message is a line for a running job's output.
+type Message struct {
+	To   Stream `json:"to"`
+	Text string `json:"text"`
 }
 
 // Outcome is how a run or a job ended.
@@ -162,4 +176,17 @@ func (o *Outcome) TorqueStatus(started bool) (int, bool) {
 		return o.Code, true
 	}
 	return bySignal + int(syscall.SIGTERM), started
+}
+
+// Status is the exit status in a dialect. It is absent for a job that never ran, except as TORQUE has it.
+func (o *Outcome) Status(dialect Dialect, started bool) (int, bool) {
+	own, differs := map[Cause]int{OverWalltime: -29, OverMemory: -27, OverCPUTime: -28, Lost: -20, Preempted: -11, Postponed: -3, NodeFault: -3}[o.Cause]
+	switch {
+	case dialect != OpenPBS:
+	case differs:
+		return own, true
+	case o.Cause == DependencyFailed:
+		return 0, false
+	}
+	return o.TorqueStatus(started)
 }

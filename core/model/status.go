@@ -50,8 +50,29 @@ type JobStatus struct {
 	Waited  int64  `json:"waited"`
 	Session int    `json:"session,omitempty"`
 	Usage   *Usage `json:"usage,omitempty"`
+	// Chunks is the pieces that were asked for, however many nodes they lie on.
+	Chunks int64 `json:"chunks"`
+	// Array is set for a whole array.
+	Array *ArrayStatus `json:"array,omitempty"`
+	// InLiveArray is true of a member until its array has finished.
+	InLiveArray bool `json:"in_live_array,omitempty"`
+	// OverSlotLimit is true of a member that nothing else holds.
+	OverSlotLimit bool `json:"over_slot_limit,omitempty"`
 	// Detail is present when it was asked for.
 	Detail *JobDetail `json:"detail,omitempty"`
+}
+
+// ArrayStatus counts an array's members.
+type ArrayStatus struct {
+	Waiting int `json:"waiting"`
+	Running int `json:"running"`
+	Ended   int `json:"ended"`
+	// Begun is true once any has started. Held is true if none may start.
+	Begun bool `json:"begun,omitempty"`
+	Held  bool `json:"held,omitempty"`
+	// Remaining is the indices that have yet to start.
+	Remaining string `json:"remaining,omitempty"`
+	SlotLimit *int   `json:"slot_limit,omitempty"`
 }
 
 // JobDetail is the rest of a JobStatus.
@@ -78,6 +99,8 @@ type JobDetail struct {
 	Request    resource.Request `json:"request"`
 	Tags       resource.List    `json:"tags,omitempty"`
 	Trace      []Step           `json:"trace,omitempty"`
+	// Deleted is true of a job that was told to end.
+	Deleted bool `json:"deleted,omitempty"`
 	// Routing is true of a job in a routing queue.
 	Routing bool `json:"routing,omitempty"`
 	// Environment is given only to the owner and to managers.
@@ -99,7 +122,9 @@ func (d *JobDetail) Remark() string {
 // Load is the jobs and resources of a queue or of the server.
 type Load struct {
 	// Counts are of queued, held, waiting, running, exiting and finished jobs.
-	Counts   Counts        `json:"counts"`
+	Counts Counts `json:"counts"`
+	// Begun is the number of arrays that have a member running.
+	Begun    int           `json:"begun,omitempty"`
 	Assigned resource.List `json:"resources_assigned,omitempty"`
 	// Fenced resources are neither used nor free, until their node confirms that it is clean.
 	Fenced resource.List `json:"resources_fenced,omitempty"`
@@ -159,14 +184,20 @@ type NodeStatus struct {
 	// Up means that the agent is connected and holds no stray.
 	Up bool `json:"up"`
 	// Full means that no core is left to grant.
-	Full         bool          `json:"full,omitempty"`
-	Jobs         []NodeJob     `json:"jobs,omitempty"`
-	Assigned     resource.List `json:"resources_assigned,omitempty"`
+	Full bool `json:"full,omitempty"`
+	// Exclusive means that a job has it to itself.
+	Exclusive bool          `json:"exclusive,omitempty"`
+	Jobs      []NodeJob     `json:"jobs,omitempty"`
+	Assigned  resource.List `json:"resources_assigned,omitempty"`
+	// Taken adds what is fenced.
+	Taken        resource.List `json:"resources_taken,omitempty"`
 	Telemetry    *Telemetry    `json:"telemetry,omitempty"`
 	Reservations []string      `json:"reservations,omitempty"`
 	// Reported is what the agent last said that it runs, at the time Heard.
 	Reported []ReportedJob `json:"reported,omitempty"`
 	Heard    Time          `json:"heard,omitempty"`
+	// Unreconciled is true from a restore until the node has said what it runs.
+	Unreconciled bool `json:"unreconciled,omitempty"`
 	// Connected is false if that report is stale.
 	Connected bool `json:"connected"`
 }

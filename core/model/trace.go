@@ -91,7 +91,8 @@ func (s *Spec) settable() []Difference {
 	add := func(field, value string) { fields = append(fields, Difference{Field: field, To: value}) }
 	for _, pair := range [][2]string{{"name", s.Name}, {"queue", s.Queue}, {"account", s.Account}, {"project", s.Project}, {"group", s.Group},
 		{"priority", strconv.Itoa(s.Priority)}, {"rerunnable", strconv.FormatBool(!s.NoRerun)}, {"exclusive", strconv.FormatBool(s.Exclusive)},
-		{"not_before", textIf(s.NotBefore != 0, s.NotBefore)}, {"stdout", s.Stdout}, {"stderr", s.Stderr}, {"join", s.Join}, {"keep", s.Keep}, {"shell", s.Shell},
+		{"not_before", textIf(s.NotBefore != 0, s.NotBefore)}, {"stdout", s.Stdout}, {"stderr", s.Stderr}, {"join", s.Join}, {"keep", s.Keep}, {"discard", s.Discard},
+		{"umask", textIf(s.Umask != nil, strconv.FormatInt(int64(Or(0, s.Umask)), 8))}, {"stagein", formatStages(s.StageIn)}, {"stageout", formatStages(s.StageOut)}, {"shell", s.Shell},
 		{"mail_points", s.MailPoints}, {"mail_users", s.MailUsers}} {
 		add(pair[0], pair[1])
 	}

@@ -1,7 +1,6 @@
 package pbstext
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,7 +14,7 @@ import (
 )
 
 // QsubOptions is the Getopt spec of qsub.
-const QsubOptions = "a:A:c:C:d:D:e:fF:hIj:J:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:u:v:Vw:W:xXz"
+const QsubOptions = "a:A:b:c:C:d:D:e:fF:hIj:J:k:K:l:L:m:M:nN:o:p:P:q:r:R:S:t:T:u:v:Vw:W:xXz"
 
 // Pair is NAME=VALUE, or a bare NAME.
 type Pair struct {
@@ -27,6 +26,8 @@ type Pair struct {
 type Qsub struct {
 	// Now is the time to which -a is relative.
 	Now time.Time
+	// FirstWins keeps the earlier value of a resource that is given twice, as OpenPBS does in a script.
+	FirstWins bool
 
 	model.Options
 	// Server is the part of -q after the @, and User is from -u.
@@ -35,7 +36,15 @@ type Qsub struct {
 	Variables    []Pair
 	ExportAll    bool
 	Array        string
-	Hold, Quiet  bool
+	// TorqueArray is true if -t gave the Array.
+	TorqueArray bool
+	SlotLimit   *int
+	Reservation string
+	// Patience is the value of -b.
+	Patience                string
+	Hold, Quiet, Foreground bool
+	// tasks are the values of -L.
+	tasks []string
 	// Block waits for the job's end. Execute makes the operands a command for an interactive job.
 	Block, Execute bool
 	Dependencies
@@ -52,7 +61,8 @@ func (q *Qsub) ResourceTexts() (texts []model.ResourceText) {
 	return texts
 }
 
-func (q *Qsub) warn(format string, args ...any) {
+// Warn records a warning once.
+func (q *Qsub) Warn(format string, args ...any) {
 	if warning := fmt.Sprintf(format, args...); !slices.Contains(q.Warnings, warning) {
 		q.Warnings = append(q.Warnings, warning)
 	}
@@ -72,12 +82,12 @@ func (q *Qsub) Apply(options []Option) error {
 }
 
 func (q *Qsub) apply(o Option) (err error) {
-	texts := map[byte]*string{'A': &q.Account, 'P': &q.Project, 'M': &q.MailUsers, 'o': &q.Stdout, 'e': &q.Stderr, 'd': &q.InitDir, 'w': &q.WorkDir}
+	texts := map[byte]*string{'A': &q.Account, 'P': &q.Project, 'M': &q.MailUsers, 'o': &q.Stdout, 'e': &q.Stderr, 'd': &q.InitDir, 'w': &q.WorkDir, 'b': &q.Patience}
 	if text := texts[o.Letter]; text != nil {
 		*text = o.Value
 		return nil
 	}
-	switches := map[byte]*bool{'h': &q.Hold, 'n': &q.Exclusive, 'V': &q.ExportAll, 'z': &q.Quiet, 'I': &q.Interactive, 'x': &q.Execute}
+	switches := map[byte]*bool{'h': &q.Hold, 'n': &q.Exclusive, 'V': &q.ExportAll, 'z': &q.Quiet, 'I': &q.Interactive, 'x': &q.Execute, 'f': &q.Foreground}
 	if on := switches[o.Letter]; on != nil {
 		*on = true
 		return nil
@@ -88,7 +98,10 @@ func (q *Qsub) apply(o Option) (err error) {
 	case 'q':
 		q.Queue, q.Server, _ = strings.Cut(o.Value, "@")
 	case 'l':
-		q.Resources, err = mergePairs(q.Resources, o.Value)
+		err = q.setResources(o.Value)
+	case 'L':
+		q.tasks = append(q.tasks, o.Value)
+		_, err = q.parseTasks(o.Value)
 	case 'v':
 		err = q.setVariables(o.Value)
 	case 'W':
@@ -99,12 +112,13 @@ func (q *Qsub) apply(o Option) (err error) {
 			q.Args[i] = shellUnquote(arg)
 		}
 	case 't', 'J':
-		if q.Array = o.Value; o.Value == "" || o.Letter == 't' && strings.Contains(o.Value, ":") {
+		if q.Array, q.TorqueArray = o.Value, o.Letter == 't'; o.Value == "" || o.Letter == 't' && strings.Contains(o.Value, ":") {
 			err = model.Errorf(model.BadArray, "-%c %q: give a range such as 1-10; only -J takes a step", o.Letter, o.Value)
 		}
 	case 'C':
-	case 'D', 'f', 'L', 'X':
-		err = Usagef("-%c is not supported", o.Letter)
+	case 'D', 'T', 'X':
+		err = Usagef("-%c is not supported; %s", o.Letter, map[byte]string{'D': "run the job in a container", 'T': "the site's job_setup hook can run a script",
+			'X': "use ssh -X to a node of a running job"}[o.Letter])
 	default:
 		if wanted := q.setChecked(o); wanted != "" {
 			err = o.Illegal(wanted)
@@ -143,6 +157,9 @@ func (q *Qsub) setChecked(o Option) (wanted string) {
 			q.Keep = ""
 		}
 		need(lettersOrN("oed"), "write n, or letters from o, e and d")
+	case 'R':
+		q.Discard = v
+		need(v == "o" || v == "e" || v == "oe" || v == "eo", "write o, e or oe")
 	case 'm':
 		q.MailPoints = v
 		need(lettersOrN("abefjp"), "write n, or letters from a, b and e")
@@ -164,7 +181,52 @@ func (q *Qsub) setChecked(o Option) (wanted string) {
 	return wanted
 }
 
-func mergePairs(pairs []Pair, list string) ([]Pair, error) {
+func (q *Qsub) setResources(list string) error {
+	pairs, err := mergePairs(nil, list, q.FirstWins)
+	for _, pair := range pairs {
+		if extension := strings.ToLower(pair.Name); err == nil && slices.Contains([]string{"advres", "gres", "hostlist"}, extension) && pair.Value != "" {
+			err = q.extend(extension, pair.Value)
+		} else {
+			q.Resources = withPair(q.Resources, pair, q.FirstWins)
+		}
+	}
+	return err
+}
+
+func withPair(pairs []Pair, pair Pair, firstWins bool) []Pair {
+	same := func(old Pair) bool { return old.Name == pair.Name }
+	if firstWins && slices.ContainsFunc(pairs, same) {
+		return pairs
+	}
+	return append(slices.DeleteFunc(pairs, same), pair)
+}
+
+// Settle works out what follows from several options together, once all have been applied.
+func (q *Qsub) Settle() error {
+	if q.Naming == model.Dotted && strings.ContainsAny(q.Stdout+q.Stderr, "$~") {
+		q.Warn("variables and ~ in -o and -e are left as written")
+	}
+	switch {
+	case q.SlotLimit == nil:
+	case q.Array == "":
+		return model.Errorf(model.NotAnArray, "max_run_subjobs needs -J")
+	case strings.Contains(q.Array, "%"):
+		return Usagef("multiple max_run_subjobs values found")
+	default:
+		q.Array += "%" + strconv.Itoa(*q.SlotLimit)
+	}
+	if err := q.settleTasks(); err != nil {
+		return err
+	}
+	// A list of hosts, with no word of how many, asks for all of them.
+	list := slices.IndexFunc(q.Resources, func(p Pair) bool { return p.Name == resource.HostList })
+	if list >= 0 && !slices.ContainsFunc(q.Resources, func(p Pair) bool { return resource.Shapes(strings.ToLower(p.Name)) }) {
+		q.Resources = append(q.Resources, Pair{Name: resource.Nodes, Value: q.Resources[list].Value})
+	}
+	return nil
+}
+
+func mergePairs(pairs []Pair, list string, firstWins bool) ([]Pair, error) {
 	pieces, err := splitCommas(list)
 	for _, piece := range pieces {
 		name, value, hasValue := strings.Cut(piece, "=")
@@ -174,7 +236,7 @@ func mergePairs(pairs []Pair, list string) ([]Pair, error) {
 		} else {
 			pair.Value = strings.ReplaceAll(pair.Value, `\,`, ",")
 		}
-		pairs = append(slices.DeleteFunc(pairs, func(old Pair) bool { return old.Name == pair.Name }), pair)
+		pairs = withPair(pairs, pair, firstWins)
 	}
 	return pairs, err
 }
@@ -185,7 +247,7 @@ type VariableError string
 func (e VariableError) Error() string { return "invalid -v syntax: " + string(e) }
 
 func (q *Qsub) setVariables(list string) (err error) {
-	if q.Variables, err = mergePairs(q.Variables, list); err != nil {
+	if q.Variables, err = mergePairs(q.Variables, list, false); err != nil {
 		return VariableError(err.Error())
 	}
 	for _, pair := range q.Variables {
@@ -194,96 +256,4 @@ func (q *Qsub) setVariables(list string) (err error) {
 		}
 	}
 	return nil
-}
-
-func (q *Qsub) setAttributes(list string) error {
-	pieces, err := splitCommas(list)
-	if err != nil {
-		return err
-	}
-	for len(pieces) > 0 {
-		name, value, _ := strings.Cut(pieces[0], "=")
-		for pieces = pieces[1:]; len(pieces) > 0 && !strings.Contains(pieces[0], "="); pieces = pieces[1:] {
-			value += "," + pieces[0]
-		}
-		if err := q.setAttribute(name, unquote(value)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (q *Qsub) setAttribute(name, value string) (err error) {
-	switch name {
-	case "depend":
-		// To drop an earlier list would let the job start too soon.
-		var more Dependencies
-		more, err = parseDependencies(value)
-		q.Depends, q.Awaits = append(q.Depends, more.Depends...), cmp.Or(more.Awaits, q.Awaits)
-	case "group_list":
-		q.Group, _, _ = strings.Cut(value, "@")
-	case "umask":
-		umask, bad := strconv.ParseUint(value, 8, 9)
-		if q.Umask = new(int(umask)); bad != nil {
-			err = Usagef("illegal -W umask value %q: write an octal number such as 022", value)
-		}
-	case "block":
-		if q.Block, err = resource.ParseBool(value); err != nil {
-			err = Usagef("illegal -W block value: %v", err)
-		}
-	case "stagein":
-		q.StageIn, err = addStages(q.StageIn, value)
-	case "stageout":
-		q.StageOut, err = addStages(q.StageOut, value)
-	case "x":
-		err = Usagef("-W %s is not supported", name)
-	default:
-		err = model.Errorf(model.UnknownAttribute, "-W %s: no such attribute; the nearest is %s", name,
-			resource.Nearest(name, []string{"depend", "group_list", "umask", "block", "stagein", "stageout"}))
-	}
-	return err
-}
-
-func addStages(stages []model.Stage, list string) ([]model.Stage, error) {
-	for item := range strings.SplitSeq(list, ",") {
-		local, rest, _ := strings.Cut(strings.TrimSpace(item), "@")
-		host, remote, whole := strings.Cut(rest, ":")
-		if !whole {
-			return nil, Usagef("illegal -W staging value %q: write LOCAL@HOST:REMOTE", item)
-		}
-		stages = append(stages, model.Stage{Local: local, Host: host, Remote: remote})
-	}
-	return stages, nil
-}
-
-// DateTimeHint says what ParseDateTime takes.
-const DateTimeHint = "write [[[[CC]YY]MM]DD]hhmm[.SS]"
-
-// ParseDateTime reads [[[[CC]YY]MM]DD]hhmm[.SS]. Without a year, it means the next such moment.
-func ParseDateTime(text string, now time.Time) (time.Time, bool) {
-	digits, seconds, hasSeconds := strings.Cut(text, ".")
-	if !hasSeconds {
-		seconds = "00"
-	}
-	const layout = "200601021504"
-	if len(digits) < 4 || len(digits) > len(layout) || len(digits)%2 != 0 || len(seconds) != 2 {
-		return time.Time{}, false
-	}
-	// Eight steps reach the next leap year, or month with 31 days.
-	for step := range 9 {
-		base := now
-		switch len(digits) {
-		case len("hhmm"):
-			base = now.AddDate(0, 0, step)
-		case len("DDhhmm"):
-			base = now.AddDate(0, step, 1-now.Day())
-		case len("MMDDhhmm"):
-			base = now.AddDate(step, 0, 1-now.Day())
-		}
-		at, err := time.ParseInLocation(layout+"05", base.Format(layout)[:len(layout)-len(digits)]+digits+seconds, now.Location())
-		if err == nil && (len(digits) > len("MMDDhhmm") || !at.Before(now.Truncate(time.Minute))) {
-			return at, true
-		}
-	}
-	return time.Time{}, false
 }

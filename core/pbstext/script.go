@@ -38,7 +38,7 @@ func (q *Qsub) ReadDirectives(script []byte, prefix string) error {
 		rest, isDirective := directive(line, prefix)
 		switch {
 		case firstCommand > 0 && isDirective:
-			q.warn("line %d: %s lines have no effect after the first command, on line %d", number, prefix, firstCommand)
+			q.Warn("line %d: %s lines have no effect after the first command, on line %d", number, prefix, firstCommand)
 			return nil
 		case firstCommand > 0:
 		case isDirective || pending != "":
@@ -49,6 +49,8 @@ func (q *Qsub) ReadDirectives(script []byte, prefix string) error {
 			} else {
 				pending = ""
 			}
+		case strings.HasPrefix(line, "<<<<<<<") || strings.HasPrefix(line, "=======") || strings.HasPrefix(line, ">>>>>>>"):
+			return fmt.Errorf("line %d: %w", number, Usagef("a merge conflict is marked among the directives; resolve it"))
 		case line != "" && line[0] != '#' && line != ":":
 			firstCommand = number
 		}

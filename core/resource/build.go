@@ -19,7 +19,7 @@ func Shapes(name string) bool {
 
 // Locates tells whether a built-in resource has a say in where a job fits.
 func Locates(name string) bool {
-	return Shapes(name) || slices.Contains([]string{Place, Mem, MemPerCore, Swap, GPUs, TorqueGPUs, Host, Vnode, Feature, AccessPolicy}, name)
+	return Shapes(name) || slices.Contains([]string{Place, Mem, MemPerCore, Swap, GPUs, TorqueGPUs, Host, Vnode, Feature, HostList, AccessPolicy}, name)
 }
 
 // Build turns a job's resource list into a Request. With nodesAreTasks, the
@@ -88,7 +88,7 @@ func (r *Request) setAccess(policy string) error {
 func (c Catalog) layOut(list List, nodesAreTasks bool) (request Request, layout string, err error) {
 	for _, name := range layouts {
 		if list.Has(name) && layout != "" {
-			return request, "", errorf(BadSyntax, name, "cannot be combined with %s=", layout)
+			return request, "", errorf(TwoLayouts, name, "cannot be combined with %s=", layout)
 		} else if list.Has(name) {
 			layout = name
 		}
@@ -156,7 +156,7 @@ func (c Catalog) applyJobWide(r *Request, value Value) error {
 	case value.Name == PreemptTargets:
 		_, err := ParseTargets(value.Text)
 		return err
-	case value.Name == Feature || value.Name == NeedNodes:
+	case value.Name == Feature || value.Name == NeedNodes || value.Name == HostList:
 		labels, err := featureLabels(value)
 		for i := range r.Chunks {
 			r.Chunks[i].Labels = slices.Concat(r.Chunks[i].Labels, labels)

@@ -31,6 +31,7 @@ const (
 	Host           = "host"
 	Vnode          = "vnode"
 	Feature        = "feature"
+	HostList       = "hostlist"
 	NeedNodes      = "neednodes"
 	AccessPolicy   = "naccesspolicy"
 
@@ -109,6 +110,7 @@ var builtins = []Definition{
 	{Name: Host, Type: String},
 	{Name: Vnode, Type: String},
 	{Name: Feature, Type: String},
+	{Name: HostList, Type: String},
 	{Name: NeedNodes, Type: String, Flags: "r"},
 	{Name: AccessPolicy, Type: String},
 	{Name: CPUTime, Type: Duration},

@@ -68,7 +68,7 @@ func (c Catalog) addField(chunk *Chunk, syntax, field string) error {
 		return err
 	}
 	if d := c.Definition(value.Name); d.Restricted() || !c.addToChunk(chunk, value) {
-		return errorf(BadSyntax, syntax, "%s does not belong inside %s=; put a comma before it", value.Name, syntax)
+		return errorf(NotInChunk, syntax, "%s does not belong inside %s=; put a comma before it", value.Name, syntax)
 	}
 	return nil
 }
@@ -129,9 +129,15 @@ func (c Catalog) parsePlace(request *Request, text string) error {
 	return nil
 }
 
-// featureLabels reads feature= or neednodes=. Old sites write the latter as a
+// featureLabels reads hostlist=, feature= or neednodes=. Old sites write the last as a
 // whole node list, such as 1:ppn=1:fast, of which the properties count.
 func featureLabels(value Value) ([]string, error) {
+	if hosts := strings.Split(value.Text, "+"); value.Name == HostList {
+		if slices.ContainsFunc(hosts, func(host string) bool { return !ValidLabel(host) }) {
+			return nil, errorf(BadValue, HostList, "%.80q is not host names joined by +", value.Text)
+		}
+		return []string{strings.Join(hosts, "|")}, nil
+	}
 	var labels []string
 	for word := range strings.SplitSeq(value.Text, ":") {
 		switch {

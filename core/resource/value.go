@@ -179,6 +179,8 @@ const (
 	UnknownName Problem = iota
 	BadValue
 	BadSyntax
+	TwoLayouts
+	NotInChunk
 )
 
 // Error names the resource that could not be read.

@@ -202,10 +202,11 @@ func (c *cluster) addReservations() {
 // addYielding keeps the cores of a preempted job from those that could not have preempted it.
 func (c *cluster) addYielding() {
 	for job := range c.State.Yielding() {
+		lent := &yield{c.level(job.Spec), job.Pause.For.Seq, c.slack(job, endOf(c.Now.Plus(-job.Elapsed(c.Now)), job.Spec.Walltime()))}
 		for _, share := range job.Shares {
 			if n := c.node(share.Node); n != nil {
 				n.planned = append(n.planned, claim{Window: model.Window{End: horizon}, job: job.ID, spec: job.Spec, passive: true,
-					amounts: resource.Bundle{Cores: share.Amounts.Cores}, yields: &yield{c.level(job.Spec), job.Pause.For.Seq}})
+					amounts: resource.Bundle{Cores: share.Amounts.Cores}, yields: lent})
 			}
 		}
 	}

@@ -178,16 +178,25 @@ func (h *hunt) suits(method model.Preemption, r runner) bool {
 
 // pushesIntoReservation is true of a job that would last into one if it stood still for the other's walltime.
 func (h *hunt) pushesIntoReservation(r runner) bool {
-	end := h.runEnd(r.Job, h.State.Ledger.Allocation(r.Run()).Status, false)
-	delayed := &query{spec: r.Spec, turn: 1, Window: model.Window{Start: end, End: end + h.q.End - h.Now}}
-	for _, share := range r.Shares {
-		for c := range h.node(share.Node).future(delayed.Window) {
-			if c.reservation != nil && c.Start >= end && delayed.meets(c) {
-				return true
+	return h.q.End-h.Now > h.slack(r.Job, h.runEnd(r.Job, h.State.Ledger.Allocation(r.Run()).Status, false))
+}
+
+// slack is how long a run that would end at some time can stand still before it lasts into a reservation.
+func (c *cluster) slack(job *model.Job, end model.Time) model.Time {
+	later, first := &query{spec: job.Spec, turn: 1, Window: model.Window{Start: end, End: forever}}, forever
+	for _, share := range job.Shares {
+		if n := c.node(share.Node); n != nil {
+			for claim := range n.future(later.Window) {
+				if claim.reservation != nil && claim.Start >= end && later.meets(claim) {
+					first = min(first, claim.Start)
+				}
 			}
 		}
 	}
-	return false
+	if first == forever {
+		return forever
+	}
+	return first - end
 }
 
 // fewest finds a good set quickly, and then looks for a smaller one for as long as the budget lasts.

@@ -44,8 +44,11 @@ type claim struct {
 	yields *yield
 }
 
-// yield lets jobs above a level have some cores, and the job that they were taken for.
-type yield struct{ level, seq int64 }
+// yield lets the job that some cores were taken for have them, and jobs above a level that take no longer than slack.
+type yield struct {
+	level, seq int64
+	slack      model.Time
+}
 
 // query asks what a job could have for a window.
 type query struct {
@@ -99,7 +102,7 @@ func (q *query) heeds(c *claim) bool {
 	case c.turn >= q.turn:
 		return false
 	case c.yields != nil:
-		return q.level <= c.yields.level && q.job.Seq != c.yields.seq && !q.forced
+		return (q.level <= c.yields.level || q.End-q.Start > c.yields.slack) && q.job.Seq != c.yields.seq && !q.forced
 	case r == nil:
 		return true
 	case r.Guests != nil:

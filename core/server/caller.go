@@ -82,7 +82,11 @@ func vouches(view *store.View, host *model.Host, user string) bool {
 func (c caller) owns(job *model.Job) bool { return !c.hostRoot && job.Spec.Owner == c.user }
 
 func (c caller) maySee(view *store.View, job *model.Job) bool {
-	return c.owns(job) || c.operator || c.hostRoot || model.Or(false, view.Server.QueryOtherJobs)
+	return c.owns(job) || c.seesAll(view)
+}
+
+func (c caller) seesAll(view *store.View) bool {
+	return c.operator || c.hostRoot || model.Or(false, view.Server.QueryOtherJobs)
 }
 
 func (c caller) String() string { return c.user + "@" + c.host }

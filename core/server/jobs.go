@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -61,8 +62,15 @@ func (s *server) alterAs(asker admit.Asker, key state.RequestKey, alteration *ap
 	answer := api.Submitted{ID: alteration.Job}
 	_, err := s.commitAdmitted(key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
 		job, err := s.findFor(caller{user: asker.User, operator: asker.Operator}, view, alteration.Job)
+		if err != nil {
+			return command, nil, err
+		}
+		owner := s.ownerOf(job)
+		if alteration.Group != nil {
+			owner, err = s.person(owner.User, *alteration.Group, owner.Host)
+		}
 		if err == nil {
-			command, blobs, err = s.gate(view).Alter(asker, s.ownerOf(job), job, alteration)
+			command, blobs, err = s.gate(view).Alter(asker, owner, job, alteration)
 		}
 		if err == nil {
 			answer.Warnings = slices.DeleteFunc(slices.Clone(command.Amend.Spec.Warnings), func(warning string) bool { return slices.Contains(job.Spec.Warnings, warning) })
@@ -101,20 +109,9 @@ var noJob = model.PlainID(1<<63 - 1)
 
 func (s *server) control(action state.Action) func(caller, *api.Control) (api.Controlled, error) {
 	return func(who caller, request *api.Control) (api.Controlled, error) {
-		control := &state.Control{Action: action, Indices: request.Indices, Message: request.Message, Signal: request.Signal, User: who.user, Operator: who.operator}
-		const highestSignal = 64
-		holding := action == state.Hold || action == state.Release
-		switch {
-		case who.hostRoot:
-			return api.Controlled{}, who.refuse("act on jobs")
-		case request.Signal < 0 || request.Signal > highestSignal || request.Signal != 0 && action != state.Signal:
-			return api.Controlled{}, model.Errorf(model.BadSignal, "a signal is from 0 to %d, and goes only with the action signal", highestSignal)
-		case action != state.Delete && (request.Force || request.Message != ""), !holding && request.Holds != 0, request.Holds&model.LimitHold != 0:
-			return api.Controlled{}, model.Errorf(model.BadValue, "force and message go only with delete, and the holds u, o and s only with hold and release")
-		case request.Force:
-			control.Action = state.Purge
-		case holding:
-			control.Holds = cmp.Or(request.Holds, model.UserHold)
+		control, err := s.checkControl(who, action, request)
+		if err != nil {
+			return api.Controlled{}, err
 		}
 		result, err := s.commitFresh(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
 			control.Jobs = make([]model.JobID, len(request.Jobs))
@@ -130,6 +127,42 @@ func (s *server) control(action state.Action) func(caller, *api.Control) (api.Co
 		}
 		return s.explainUnknown(who, request.Jobs, result.Refusals)
 	}
+}
+
+func (s *server) checkControl(who caller, action state.Action, r *api.Control) (*state.Control, error) {
+	control := &state.Control{Action: action, Indices: r.Indices, Message: r.Message, Signal: r.Signal, Streams: r.Streams, Grace: r.Grace, Quiet: r.Quiet, All: r.All,
+		User: who.user, Host: who.host, Operator: who.operator}
+	const highestSignal = 64
+	deleting, holding, saying := action == state.Delete, action == state.Hold || action == state.Release, action == state.Say
+	longest := max(model.Or(0, s.store.View().Server.KillDelay), admit.MaxKillDelay)
+	for _, rule := range []struct {
+		broken bool
+		code   model.Code
+		text   string
+	}{
+		{who.hostRoot, model.Forbidden, who.refuse("act on jobs").Error()},
+		{r.Signal < 0 || r.Signal > highestSignal || r.Signal != 0 && action != state.Signal, model.BadSignal, "a signal is from 0 to 64, and goes only with the action signal"},
+		{!deleting && (r.All || r.Kill || r.Quiet || r.Grace != nil), model.BadValue, "all, kill, quiet and grace go only with delete"},
+		{!deleting && (r.Force && action != state.Rerun || r.Message != "" && !saying), model.BadValue, "force goes only with delete and rerun, and a message with delete and message"},
+		{!holding && r.Holds != 0 || r.Holds&model.LimitHold != 0, model.BadValue, "the holds u, o and s go only with hold and release"},
+		{saying != slices.Contains([]string{"[o]", "[e]", "[o e]", "[e o]"}, fmt.Sprint(r.Streams)), model.BadValue, "a message, and nothing else, names the streams o, e or both"},
+		{model.Or(0, r.Grace) < 0 || model.Or(0, r.Grace) > longest && !who.operator, model.OverLimit, fmt.Sprintf("the delay is not from 0 to the limit of %d seconds (kill_delay)", longest)},
+	} {
+		if rule.broken {
+			return nil, model.Errorf(rule.code, "%s", rule.text)
+		}
+	}
+	switch {
+	case r.Force && deleting:
+		control.Action = state.Purge
+	case r.Force:
+		control.Action = state.Evict
+	case r.Kill:
+		control.Action = state.Kill
+	case holding:
+		control.Holds = cmp.Or(r.Holds, model.UserHold)
+	}
+	return control, nil
 }
 
 // explainUnknown tells a job that has moved to the history from one that never was.

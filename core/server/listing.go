@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"iter"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -56,13 +57,15 @@ func (l *listing) listTarget(target string) error {
 	if target == "" || target[0] < '0' || target[0] > '9' {
 		return l.listQueue(target)
 	}
-	ref, err := model.ParseJobRef(target)
+	ref, members, err := model.ParseMembers(target)
 	if err != nil {
 		return err
 	}
 	job, err := l.findFor(l.who, l.view, ref)
 	if err != nil {
 		return err
+	} else if members != nil {
+		return l.listMembers(job, func(index int) bool { _, is := members.Position(index); return is })
 	}
 	return l.listJob(job)
 }
@@ -72,34 +75,67 @@ func (l *listing) listQueue(name string) error {
 	if name != "" && l.view.Queues.Get(name) == nil {
 		return model.Errorf(model.UnknownQueue, "there is no queue %q", name)
 	}
-	wanted := func(job *model.Job) bool {
-		return !job.ID.IsMember() && (name == "" || job.Spec.Queue == name) && l.who.maySee(l.view, job) &&
-			(job.Phase != model.Done || job.Ended > keptSince(l.view, job.Spec.Queue, l.now))
-	}
-	oldest := keptSince(l.view, "", l.now)
-	for queue := range l.view.Queues.Values() {
-		oldest = min(oldest, keptSince(l.view, queue.Name, l.now))
-	}
-	var jobs []*model.Job
-	for job, err := range l.history.Recent(oldest, l.view.Archived) {
-		if err != nil {
-			return err
-		} else if wanted(job) {
-			jobs = append(jobs, job)
+	list := func(job *model.Job) error {
+		kept := l.query.Finished == api.AllFinished || l.query.Finished == api.RecentFinished && job.Ended > keptSince(l.view, job.Spec.Queue, l.now)
+		if job.ID.IsMember() || name != "" && job.Spec.Queue != name || !l.who.maySee(l.view, job) || job.Phase == model.Done && !kept {
+			return nil
 		}
+		return l.listJob(job)
 	}
-	for job := range l.view.Jobs.Values() {
-		if wanted(job) {
-			jobs = append(jobs, job)
+	live, stop := iter.Pull(l.view.Jobs.Values())
+	defer stop()
+	next, more := live()
+	listBefore := func(seq int64) (err error) {
+		for ; err == nil && more && next.ID.Seq < seq; next, more = live() {
+			err = list(next)
 		}
+		return err
 	}
-	slices.SortFunc(jobs, func(a, b *model.Job) int { return a.ID.Compare(b.ID) })
-	for _, job := range jobs {
-		if err := l.listJob(job); err != nil {
+	for from := int64(0); from >= 0; {
+		var page []*model.Job
+		var err error
+		if page, from, err = l.archived(from); err != nil {
 			return err
 		}
+		for _, job := range page {
+			if err := cmp.Or(listBefore(job.ID.Seq), list(job)); err != nil {
+				return err
+			}
+		}
 	}
-	return nil
+	return listBefore(math.MaxInt64)
+}
+
+// archived gives some of the jobs in the history that may be wanted, in order, and where the next begin, or -1.
+func (l *listing) archived(from int64) (page []*model.Job, next int64, err error) {
+	const pageSize = 1000
+	var jobs iter.Seq2[*model.Job, error]
+	switch users := l.query.Users; {
+	case l.query.Finished == api.NoFinished:
+		return nil, -1, nil
+	case l.query.Finished != api.AllFinished:
+		oldest := keptSince(l.view, "", l.now)
+		for queue := range l.view.Queues.Values() {
+			oldest = min(oldest, keptSince(l.view, queue.Name, l.now))
+		}
+		jobs = l.history.Recent(oldest, l.view.Archived)
+	case !l.who.seesAll(l.view):
+		jobs = l.history.OwnedBy(l.who.user, from, l.view.Archived, pageSize)
+	case len(users) == 1:
+		jobs = l.history.OwnedBy(users[0], from, l.view.Archived, pageSize)
+	default:
+		jobs = l.history.Page(from, 0, l.view.Archived, pageSize)
+	}
+	for job, err := range jobs {
+		if page = append(page, job); err != nil {
+			return nil, -1, err
+		}
+	}
+	slices.SortFunc(page, func(a, b *model.Job) int { return a.ID.Compare(b.ID) })
+	if l.query.Finished != api.AllFinished || len(page) < pageSize {
+		return page, -1, nil
+	}
+	return page, page[len(page)-1].ID.Seq + 1, nil
 }
 
 // keptSince is the time before which a queue's finished jobs are no longer listed.
@@ -113,7 +149,15 @@ func (l *listing) listJob(job *model.Job) error {
 	}
 	if job.Array == nil || !l.query.Members {
 		return l.write(job)
+	} else if l.query.Arrays {
+		if err := l.write(job); err != nil {
+			return err
+		}
 	}
+	return l.listMembers(job, func(int) bool { return true })
+}
+
+func (l *listing) listMembers(job *model.Job, wanted func(index int) bool) error {
 	archived, stop := iter.Pull2(l.history.Members(job.ID.Seq))
 	defer stop()
 	past, err, _ := archived()
@@ -130,7 +174,7 @@ func (l *listing) listJob(job *model.Job) error {
 		if member == nil && past != nil && past.ID == id {
 			member = past
 		}
-		if member != nil && err == nil {
+		if member != nil && err == nil && wanted(id.Index) {
 			err = l.write(member)
 		}
 		if err != nil {
@@ -149,25 +193,12 @@ func (l *listing) write(job *model.Job) error {
 }
 
 func (l *listing) status(job *model.Job) (status model.JobStatus, err error) {
-	spec, total := job.Spec, job.Spec.Request.Total()
-	status = model.JobStatus{
-		ID: job.ID, Name: job.Name(), Owner: spec.Owner, Queue: spec.Queue, State: job.State(),
-		Nodes: spec.Request.MostNodes(), Cores: total.Cores, Mem: max(total.Mem, spec.Resources.Get(resource.Mem).Amount), Walltime: spec.Walltime(),
-		Waited: cmp.Or(job.Started, job.Ended, l.now).SecondsSince(job.Created),
+	if status = job.Status(l.now); len(job.Shares) > 0 && job.Phase != model.Done {
+		status.Session, status.Usage = l.agents.run(job.Shares[0].Node, job.Run()).Session, l.agents.usage(job)
 	}
-	if len(job.Shares) > 0 {
-		status.Nodes, status.Cores = int64(len(job.Shares)), 0
-		for _, share := range job.Shares {
-			status.Cores += share.Amounts.Cores
-		}
-		switch {
-		case job.Phase != model.Done:
-			status.Session, status.Usage, status.Elapsed = l.agents.run(job.Shares[0].Node, job.Run()).Session, l.agents.usage(job), new(job.Elapsed(l.now))
-		case job.Outcome.Usage != nil:
-			status.Session, status.Usage, status.Elapsed = job.Outcome.Session, job.Outcome.Usage, new(job.Outcome.Usage.WallMillis/1000)
-		default:
-			status.Elapsed = new(job.Elapsed(job.Ended))
-		}
+	if job.ID.IsMember() {
+		array := l.view.Jobs.Get(model.ArrayID(job.ID.Seq))
+		status.InLiveArray = array != nil && array.Phase != model.Done
 	}
 	if l.query.Detail {
 		status.Detail, err = l.detail(job)
@@ -176,26 +207,15 @@ func (l *listing) status(job *model.Job) (status model.JobStatus, err error) {
 }
 
 func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {
-	d := &model.JobDetail{
-		Options: job.Spec.Options, Server: l.view.Server.Name, SubmitHost: job.Spec.SubmitHost,
-		Holds: job.Holds, Depends: job.Depends, Awaits: job.Awaits,
-		Created: job.Created, Modified: job.Modified, Eligible: job.Eligible, Started: job.Started, Ended: job.Ended,
-		Runs: job.Runs, Shares: job.Shares, Outcome: job.Outcome, Comment: job.Comment, Reason: l.explainer.Explain(job),
-		Tags: job.Spec.Tags, Trace: visibleSteps(l.who, l.view.State, job.Trace),
-		Standing: l.explainer.Standing(job), Request: job.Spec.Request, Routing: model.Or(model.Queue{}, l.view.Queues.Get(job.Spec.Queue)).Route,
-	}
+	d := job.Detail(l.view.Server.Name)
+	d.Resources, d.Trace = nil, visibleSteps(l.who, l.view.State, job.Trace)
+	d.Reason, d.Standing, d.Routing = l.explainer.Explain(job), l.explainer.Standing(job), model.Or(model.Queue{}, l.view.Queues.Get(job.Spec.Queue)).Route
 	for _, value := range job.Spec.Resources {
 		if l.who.operator || !l.view.Catalog.Definition(value.Name).Hidden() {
 			d.Resources = append(d.Resources, value)
 		} else {
 			d.Request = d.Request.Without(value.Name)
 		}
-	}
-	if job.Dependent() {
-		d.Holds = d.Holds&^model.LimitHold | model.SystemHold
-	}
-	if job.Array != nil {
-		d.Array = job.Array.Text
 	}
 	if !l.who.owns(job) && !l.who.manager {
 		// These can hold what -v and -F were given.

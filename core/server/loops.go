@@ -29,7 +29,7 @@ func (s *server) keepHouse(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		err := errors.Join(s.archive(), s.deleteDeserted())
+		err := errors.Join(s.archive(), s.account(), s.deleteDeserted())
 		if lost := absence.tick(s.store.View(), s.agents); len(lost) > 0 {
 			err = errors.Join(err, s.giveUp(lost))
 		}
@@ -82,7 +82,8 @@ func (s *server) archive() error {
 }
 
 // absence counts the seconds for which each node with jobs has been away. It
-// starts afresh with the head, which cannot know what happened while it was down.
+// starts afresh with the head, which cannot know what happened while it was down. After a
+// restore it leaves out the nodes that have yet to report, which may be waiting for an admin.
 type absence struct {
 	seconds map[string]int64
 }
@@ -91,7 +92,7 @@ func (a *absence) tick(view *store.View, agents *agents) (lost []string) {
 	away := map[string]int64{}
 	for name := range view.Nodes.All() {
 		for _, holding := range view.Ledger.Node(name).Holdings {
-			if holding.Status != ledger.Fenced && !agents.seen(name).connected {
+			if holding.Status != ledger.Fenced && !agents.seen(name).connected && !view.Unreconciled(name) {
 				away[name] = a.seconds[name]
 				break
 			}

@@ -49,7 +49,7 @@ func (s *server) announceStart(job *model.Job) {
 
 func (s *server) announceEnd(job *model.Job) {
 	spec, outcome := job.Spec, job.Outcome
-	status, _ := outcome.TorqueStatus(true)
+	status, _ := outcome.Status(s.config.Get().Dialect, true)
 	if job.Array != nil {
 		s.post.begun.Delete(job.ID.Seq)
 	} else if len(job.Shares) > 0 {
@@ -58,7 +58,7 @@ func (s *server) announceEnd(job *model.Job) {
 	// Owners know of their own qdel.
 	aborted := outcome.Cause != model.Exited && !job.DeletedBy(spec.Owner)
 	switch {
-	case job.ID.IsMember() && !spec.MailsAt("j"):
+	case job.Quiet, job.ID.IsMember() && !spec.MailsAt("j"):
 	case aborted && spec.MailsAt("a"):
 		s.mail(letter{job, "was aborted"})
 	case spec.MailsAt("e") && (job.Started != 0 || job.Array != nil), spec.MailsAt("f") && !outcome.Succeeded():

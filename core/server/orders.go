@@ -51,7 +51,7 @@ func (s *server) sendOrders(a *agent, first link.Report) {
 // orders attaches a launch to each run that the node does not know of.
 func (s *server) orders(view *store.View, a *agent, known map[model.RunID]bool) (link.Orders, error) {
 	orders := link.Orders{Stamp: link.Stamp{Cluster: view.Cluster, Epoch: view.Epoch, Term: view.Term, Index: view.Index}, Blobs: model.Blobs{},
-		Reboot: rebootOrder(view, a.session.Host)}
+		Reboot: rebootOrder(view, a.session.Host), Dialect: s.config.Get().Dialect}
 	_, err := enrolled(view, a.session.Peer)
 	size := 0
 	for _, holding := range view.Ledger.Node(a.session.Host).Holdings {
@@ -90,11 +90,14 @@ func (s *server) wish(view *store.View, job *model.Job, holding ledger.Holding) 
 		if holding.Index == 0 && job.Outcome != nil && job.Outcome.Cause != model.Postponed && job.Outcome.Cause != model.NodeFault {
 			wish.Why = job.Outcome.Detail
 		}
+		if holding.Index == 0 {
+			wish.Messages = job.Messages
+		}
 		if holding.Index == 0 && len(job.Shares) > 1 && view.Ledger.Allocation(holding.Run).Clean.Len() == len(job.Shares)-1 {
 			wish.Others = cmp.Or(job.Spent, &model.Usage{})
 		}
 		// A run that has lent its cores has none on which to say goodbye.
-		wish.Stop, wish.Kill = true, holding.Lent
+		wish.Stop, wish.Kill, wish.Grace = true, holding.Lent, job.Grace
 		return wish
 	case ledger.Suspended, ledger.Resuming:
 		wish.Freeze = job.Pause.Count
@@ -103,7 +106,7 @@ func (s *server) wish(view *store.View, job *model.Job, holding ledger.Holding) 
 		wish.Walltime = job.Spec.Walltime()
 	}
 	if holding.Index == 0 {
-		if wish.Signals = job.Signals; len(job.Shares) > 1 && s.agents.run(holding.Share.Node, holding.Run).Session == 0 {
+		if wish.Signals, wish.Messages = job.Signals, job.Messages; len(job.Shares) > 1 && s.agents.run(holding.Share.Node, holding.Run).Session == 0 {
 			wish.Peers = s.agents.peers(job)
 		}
 	}
@@ -112,7 +115,7 @@ func (s *server) wish(view *store.View, job *model.Job, holding ledger.Holding) 
 
 func (s *server) launch(view *store.View, job *model.Job, index int) *link.Launch {
 	launch := &link.Launch{
-		Index: index, Shares: job.Shares, Server: view.Server.Name, Name: job.Name(), Spec: job.Spec, Started: job.Started, Resumed: job.Losses > 0,
+		Index: index, Shares: job.Shares, Server: view.Server.Name, Name: job.Name(), Spec: job.Spec, Started: job.Started, Resumed: job.Losses > 0 || job.Wrote,
 		KillDelay: model.Or(model.DefaultKillDelay, job.Spec.KillDelay, view.Queues.Get(job.Spec.Queue).KillDelay, view.Server.KillDelay),
 		Secret:    s.authority.RunSecret(view.Epoch, job.Run()), Epoch: view.Epoch,
 	}

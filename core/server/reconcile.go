@@ -17,7 +17,7 @@ func (s *server) reconcile(a *agent, report link.Report) (done bool, err error) 
 	}
 	command := &state.Reconcile{Node: name}
 	for _, run := range report.Runs {
-		found := state.Found{Run: run.Run, Frozen: run.Frozen}
+		found := state.Found{Run: run.Run, Frozen: run.Frozen, Walltime: run.Walltime}
 		if l := run.Launch; l != nil && s.authority.Vouches(run.Run, l) && l.Share().Node == name && l.Epoch < view.Epoch {
 			found.Spec, found.Shares, found.Started = l.Spec, l.Shares, l.Started
 		}

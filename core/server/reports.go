@@ -36,7 +36,7 @@ func (s *server) queuesIn(view *store.View) ([]model.QueueStatus, error) {
 			unarchived[job.Spec.Queue] += history.Tally(job)
 		}
 	}
-	queues := []model.QueueStatus{}
+	queues, begun := []model.QueueStatus{}, begunArrays(view)
 	for name, queue := range view.Queues.All() {
 		archived, err := s.history.Count(name, keptSince(view, name, now), view.Archived)
 		if err != nil {
@@ -44,9 +44,23 @@ func (s *server) queuesIn(view *store.View) ([]model.QueueStatus, error) {
 		}
 		counts := view.Counts(name)
 		counts[model.Finished] = archived + unarchived[name]
-		queues = append(queues, model.QueueStatus{Queue: *queue, Load: load(view, counts, view.Ledger.Queue(name))})
+		status := model.QueueStatus{Queue: *queue, Load: load(view, counts, view.Ledger.Queue(name))}
+		status.Begun = begun[name]
+		queues = append(queues, status)
 	}
 	return queues, nil
+}
+
+// begunArrays counts, by queue, the arrays that have a member running.
+func begunArrays(view *store.View) map[string]int {
+	seen, begun := map[int64]bool{}, map[string]int{}
+	for allocation := range view.Ledger.Allocations() {
+		if id := allocation.Run.Job; id.IsMember() && allocation.Status != ledger.Fenced && !seen[id.Seq] {
+			seen[id.Seq] = true
+			begun[allocation.Queue]++
+		}
+	}
+	return begun
 }
 
 func (s *server) serverStatus(caller) (model.ServerStatus, error) {
@@ -56,6 +70,7 @@ func (s *server) serverStatus(caller) (model.ServerStatus, error) {
 	queues, err := s.queuesIn(view)
 	for _, queue := range queues {
 		status.Counts[model.Finished] += queue.Counts[model.Finished]
+		status.Begun += queue.Begun
 	}
 	return status, err
 }
@@ -72,7 +87,8 @@ func (s *server) nodes(caller) ([]model.NodeStatus, error) {
 		use, seen := view.Ledger.Node(name), s.agents.seen(name)
 		status := model.NodeStatus{
 			Node: *node, Server: view.Server.Name, Up: seen.up, Connected: seen.connected, Telemetry: seen.telemetry, Assigned: view.Catalog.Amounts(use.Assigned),
-			Reservations: reserved[name], Full: use.Assigned.Cores > 0 && (use.Exclusive || use.Taken().Cores >= node.Capacity().Cores),
+			Reservations: reserved[name], Taken: view.Catalog.Amounts(use.Taken()), Exclusive: use.Exclusive, Unreconciled: node.Boot != "" && view.Unreconciled(name),
+			Full: use.Assigned.Cores > 0 && (use.Exclusive || use.Taken().Cores >= node.Capacity().Cores),
 		}
 		if !seen.heard.IsZero() {
 			status.Heard = model.At(seen.heard)

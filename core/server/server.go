@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"purser/core/admit/hooks"
 	"purser/core/api"
@@ -52,7 +53,10 @@ type server struct {
 	configuring sync.Mutex
 	backingUp   sync.Mutex
 	post        post
-	service     system.Service
+	bookkeeper  bookkeeper
+	// stop ends the serving.
+	stop    context.CancelCauseFunc
+	service system.Service
 }
 
 // Run serves until ctx ends. Running jobs go on without it.
@@ -102,15 +106,25 @@ func (s *server) found(dir string) (err error) {
 	} else if newest > s.store.View().Ended {
 		return fmt.Errorf("%s has a history that is newer than its log; bring back a backup with purser restore", dir)
 	}
-	if s.authority, err = link.OpenAuthority(dir, isNew); err != nil || !isNew {
+	if isNew && store.IsFounded(dir) {
+		return fmt.Errorf("%s held a cluster, and its log is now empty or missing; bring back a backup with purser restore", dir)
+	}
+	if s.authority, err = link.OpenAuthority(dir, isNew); err != nil {
 		return err
+	} else if !isNew {
+		return store.MarkFounded(dir)
 	}
 	founding := &state.Init{Cluster: rand.Text(), Name: s.config.Get().Name}
 	if os.Getenv("PURSER_SANDBOX") != "" && os.Geteuid() == 0 {
 		founding.Roots = []string{"root"}
 	}
-	_, err = s.commit(nil, state.Command{Init: founding})
-	return err
+	if s.config.Get().Dialect == model.OpenPBS {
+		founding.Open = new(true)
+	}
+	if _, err = s.commit(nil, state.Command{Init: founding}); err != nil {
+		return err
+	}
+	return store.MarkFounded(dir)
 }
 
 func (s *server) serve(ctx context.Context, hooksSignature string) error {
@@ -136,7 +150,9 @@ func (s *server) serve(ctx context.Context, hooksSignature string) error {
 		s.agents.wake(touched.Nodes)
 		s.waiters.stir()
 	})
+	s.publishDialect()
 	s.config.OnReload(func() {
+		s.publishDialect()
 		s.wakeScheduler.Raise()
 		s.advising.wake.Raise()
 	})
@@ -146,10 +162,11 @@ func (s *server) serve(ctx context.Context, hooksSignature string) error {
 			s.waiters.attend(job.ID, 0, unseenGrace)
 		}
 	}
-	ctx, stop := context.WithCancel(ctx)
+	s.bookkeeper.doubtful = s.store.View().Entered
+	ctx, s.stop = context.WithCancelCause(ctx)
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	defer stop()
+	defer s.stop(nil)
 	workers.Go(func() { s.acceptAgents(ctx, port, tlsSettings) })
 	workers.Go(func() { s.watchHooks(ctx, hooksSignature) })
 	for _, loop := range []func(context.Context){s.schedule, s.route, s.keepHouse, s.advise, s.digest, s.callPeriodic, s.sendMail} {
@@ -158,7 +175,32 @@ func (s *server) serve(ctx context.Context, hooksSignature string) error {
 	view := s.store.View()
 	s.log.Info("serving", "server", view.Server.Name, "port", port.Addr(), "socket", api.Socket(), "jobs", view.TotalCounts().Total())
 	s.service <- s.pulse
-	return api.Serve(ctx, socket, s.routes(s.localCaller), s.log)
+	err = errors.Join(api.Serve(ctx, socket, s.routes(s.localCaller), s.log), s.account())
+	if errors.Is(context.Cause(ctx), ErrHalted) {
+		return errors.Join(ErrHalted, err)
+	}
+	return err
+}
+
+// ErrHalted is what Run returns after qterm.
+var ErrHalted = errors.New("stopped by qterm")
+
+// halt stops the head once its answer is on the way.
+func (s *server) halt(who caller, _ *struct{}) (done, error) {
+	if !who.operator {
+		return done{}, who.refuse("stop the server")
+	}
+	s.log.Info("stopping", "by", who.String())
+	// An agent that relays the answer needs a moment too.
+	const lastWord = 200 * time.Millisecond
+	context.AfterFunc(who.connected, func() { time.AfterFunc(lastWord, func() { s.stop(ErrHalted) }) })
+	return done{}, nil
+}
+
+func (s *server) publishDialect() {
+	if err := api.PublishDialect(s.config.Get().Dialect); err != nil {
+		s.log.Warn("cannot tell the commands on this host the dialect", "error", err)
+	}
 }
 
 func dialable(address *net.TCPAddr) string {

@@ -48,7 +48,7 @@ func (s *server) acceptAgents(ctx context.Context, port net.Listener, settings *
 func (s *server) serveAgent(ctx context.Context, a *agent) error {
 	defer a.hangUp()
 	if _, err := enrolled(s.store.View(), a.session.Peer); err != nil {
-		return errors.Join(err, link.Send(a.session, link.Orders{Refusal: err.Error()}))
+		return errors.Join(err, link.Send(a.session, link.Orders{Refusal: err.Error(), Rejoin: s.store.View().Unreconciled(a.session.Host)}))
 	}
 	s.log.Info("agent connected", "host", a.session.Host)
 	s.agents.add(a)

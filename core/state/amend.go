@@ -19,6 +19,8 @@ type Amend struct {
 	SlotLimit *int         `json:"slot_limit,omitempty"`
 	Comment   *string      `json:"comment,omitempty"`
 	Trace     []model.Step `json:"trace,omitempty"`
+	// Parents, if set, has the dependencies that replace the job's.
+	Parents *Submit `json:"parents,omitempty"`
 }
 
 // Version changes with all that admission reads of a job.
@@ -47,6 +49,10 @@ func (s *State) amend(c *Amend) error {
 		return model.Errorf(model.TooLarge, "an array can be altered %d times after deleting some of its members", maxDroppings)
 	}
 	job := *old
+	broken, err := s.replaceParents(&job, c.Parents)
+	if err != nil {
+		return err
+	}
 	job.Spec, job.Revision, job.Comment = c.Spec, job.Revision+1, model.Or(job.Comment, c.Comment)
 	// A postponement was of the job as it was.
 	if job.WaitUntil = 0; c.Spec.NotBefore > s.now {
@@ -63,8 +69,28 @@ func (s *State) amend(c *Amend) error {
 	if job.Note(s.now, c.Trace...); job.Phase == model.Active {
 		s.Ledger.NotifyAll(job.Run())
 	}
-	s.put(job)
+	if changes := c.Spec.Differences(old.Spec); len(changes) > 0 && c.Spec.Queue == old.Spec.Queue {
+		s.enter(model.Entry{Kind: model.JobAltered, Job: new(job), Changes: changes})
+	}
+	if s.put(job); broken != nil {
+		s.abandon(job.ID, *broken)
+	}
 	return nil
+}
+
+// replaceParents changes nothing if it fails.
+func (s *State) replaceParents(job *model.Job, c *Submit) (broken *model.Dependency, err error) {
+	if c == nil {
+		return nil, nil
+	}
+	unmet, broken, err := s.judgeAtSubmission(c)
+	if err = cmp.Or(err, s.checkDescent(unmet, map[model.JobID]int{job.ID: 1})); err != nil {
+		return nil, err
+	}
+	s.unlink(job.ID, job.Depends)
+	s.link(job.ID, unmet)
+	job.Depends, job.Awaits = unmet, c.Awaits
+	return broken, nil
 }
 
 // Postpone keeps a job, or the members of an array that wait, from starting for some time.

@@ -31,6 +31,7 @@ type Command struct {
 	End       *End         `json:"end,omitempty"`
 	Tick      *Tick        `json:"tick,omitempty"`
 	Archive   *Archive     `json:"archive,omitempty"`
+	Account   *Account     `json:"account,omitempty"`
 
 	Amend     *Amend     `json:"amend,omitempty"`
 	Postpone  *Postpone  `json:"postpone,omitempty"`
@@ -140,6 +141,8 @@ func (s *State) dispatch(c Command) (result Result, err error) {
 		s.tick()
 	case c.Archive != nil:
 		s.archive(c.Archive)
+	case c.Account != nil:
+		s.account(c.Account)
 	default:
 		return s.dispatchPolicy(c)
 	}

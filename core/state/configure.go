@@ -13,6 +13,8 @@ type Init struct {
 	Cluster string   `json:"cluster"`
 	Name    string   `json:"name"`
 	Roots   []string `json:"roots,omitempty"`
+	// Open sets query_other_jobs.
+	Open *bool `json:"open,omitempty"`
 }
 
 func (s *State) initialise(c *Init) error {
@@ -20,7 +22,7 @@ func (s *State) initialise(c *Init) error {
 		return stale("the cluster")
 	}
 	s.Cluster, s.Epoch = c.Cluster, 1
-	s.Server = &model.Server{Name: c.Name, Scheduling: true, DefaultQueue: "batch", Roots: c.Roots}
+	s.Server = &model.Server{Name: c.Name, Scheduling: true, DefaultQueue: "batch", Roots: c.Roots, QueryOtherJobs: c.Open}
 	s.Queues.Set("batch", &model.Queue{Name: "batch", Enabled: true, Started: true})
 	return nil
 }

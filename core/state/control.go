@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"purser/core/ledger"
 	"purser/core/model"
@@ -13,7 +14,7 @@ import (
 // Action is what a Control does.
 type Action string
 
-// A Purge ends a job without waiting for its nodes.
+// Purge and Kill end a job without waiting for its nodes, and Evict requeues one so.
 const (
 	Delete  Action = "delete"
 	Purge   Action = "purge"
@@ -22,6 +23,10 @@ const (
 	Signal  Action = "signal"
 	Suspend Action = "suspend"
 	Resume  Action = "resume"
+	Kill    Action = "kill"
+	Rerun   Action = "rerun"
+	Evict   Action = "evict"
+	Say     Action = "say"
 )
 
 // Control acts on each of some jobs, or says why not.
@@ -29,11 +34,17 @@ type Control struct {
 	Action Action        `json:"action"`
 	Jobs   []model.JobID `json:"jobs"`
 	// Indices, if set, chooses among the members of each array.
-	Indices resource.Set `json:"indices,omitempty"`
-	Holds   model.Holds  `json:"holds,omitempty"`
-	Signal  int          `json:"signal,omitempty"`
-	Message string       `json:"message,omitempty"`
-	User    string       `json:"user"`
+	Indices resource.Set   `json:"indices,omitempty"`
+	Holds   model.Holds    `json:"holds,omitempty"`
+	Signal  int            `json:"signal,omitempty"`
+	Message string         `json:"message,omitempty"`
+	Streams []model.Stream `json:"streams,omitempty"`
+	Grace   *int64         `json:"grace,omitempty"`
+	Quiet   bool           `json:"quiet,omitempty"`
+	// All adds every unfinished job that User may act on.
+	All  bool   `json:"all,omitempty"`
+	User string `json:"user"`
+	Host string `json:"host,omitempty"`
 	// Operator lets User act on anyone's jobs.
 	Operator bool `json:"operator,omitempty"`
 }
@@ -43,11 +54,33 @@ func (s *State) control(c *Control) []*model.Error {
 	for i, id := range c.Jobs {
 		refusals[i] = model.AsError(s.controlOne(c, id))
 	}
+	if c.All {
+		// From the last, so that no job ends for want of a parent before its own turn.
+		for _, id := range slices.Backward(slices.Collect(s.Jobs.Keys())) {
+			if !id.IsMember() {
+				_ = s.controlOne(c, id) // Others' jobs, and finished ones, are not meant.
+			}
+		}
+	}
 	return refusals
 }
 
+func (a Action) needsOperator() bool {
+	return slices.Contains([]Action{Purge, Suspend, Resume, Rerun, Evict}, a)
+}
+
+func (a Action) needsRun() bool {
+	return slices.Contains([]Action{Signal, Suspend, Resume, Rerun, Evict, Say}, a)
+}
+
+func (s *State) enterDeletion(c *Control, job model.Job) {
+	if !job.Deleted {
+		s.enter(model.Entry{Kind: model.JobDeleted, Job: &job, By: strings.TrimSuffix(c.User+"@"+c.Host, "@")})
+	}
+}
+
 // ErrFinished refuses an action on a job that is over.
-var ErrFinished = model.Errorf(model.WrongState, "invalid state for job - COMPLETE")
+var ErrFinished = model.Errorf(model.JobFinished, "invalid state for job - COMPLETE")
 
 // ErrNotOwner refuses an action on someone else's job.
 var ErrNotOwner = model.Errorf(model.Forbidden, "the job belongs to another user")
@@ -59,13 +92,13 @@ func (s *State) controlOne(c *Control, id model.JobID) error {
 		return model.Errorf(model.UnknownJob, "no such job")
 	case !c.Operator && job.Spec.Owner != c.User:
 		return ErrNotOwner
-	case !c.Operator && (c.Action == Purge || c.Action == Suspend || c.Action == Resume || c.Holds&^model.UserHold != 0):
-		return model.Errorf(model.Forbidden, "only an operator may force a deletion, suspend, resume, or change a hold other than u")
 	case job.Phase == model.Done:
 		return ErrFinished
+	case !c.Operator && (c.Action.needsOperator() || c.Holds&^model.UserHold != 0):
+		return model.Errorf(model.Forbidden, "only an operator may purge, suspend, resume, rerun, or change a hold other than u")
 	case c.Indices != nil && job.Array == nil:
 		return model.Errorf(model.BadArray, "a range needs a whole array, such as %d[]", id.Seq)
-	case c.Action == Signal || c.Action == Suspend || c.Action == Resume:
+	case c.Action.needsRun():
 		return s.controlRuns(c, job)
 	}
 	var changed bool
@@ -105,6 +138,8 @@ func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (c
 			job.Outcome, job.Comment = &model.Outcome{Cause: model.Stopped}, c.epitaph()
 		}
 		s.noteControl(c, &job)
+		s.enterDeletion(c, job)
+		job.Quiet = c.Quiet
 		s.drop(job, positions)
 	}
 	for _, member := range slices.Collect(s.Members(seq)) {
@@ -121,7 +156,8 @@ func (c *Control) epitaph() string {
 
 // noteControl also makes the reason for a hold the job's comment.
 func (s *State) noteControl(c *Control, job *model.Job) {
-	text := map[Action]string{Delete: "deleted", Purge: "deleted by force", Hold: "held (" + c.Holds.String() + ")", Release: "released (" + c.Holds.String() + ")",
+	text := map[Action]string{Delete: "deleted", Purge: "deleted by force", Kill: "deleted by force", Rerun: "rerun", Evict: "rerun by force", Say: "sent a message",
+		Hold: "held (" + c.Holds.String() + ")", Release: "released (" + c.Holds.String() + ")",
 		Signal: "sent signal " + strconv.Itoa(c.Signal), Suspend: "suspended", Resume: "resumed"}[c.Action]
 	if job.Note(s.now, model.Step{By: c.User, Text: strings.TrimSuffix(text+": "+c.Message, ": ")}); c.Action == Hold && c.Message != "" {
 		job.Comment = HeldBecause + c.Message
@@ -129,7 +165,10 @@ func (s *State) noteControl(c *Control, job *model.Job) {
 }
 
 func (s *State) controlRecord(c *Control, job model.Job) (changed bool) {
-	s.noteControl(c, &job)
+	if s.noteControl(c, &job); c.Action != Hold && c.Action != Release {
+		s.enterDeletion(c, job)
+		job.Quiet, job.Grace = c.Quiet, c.Grace
+	}
 	switch before := job.Holds; {
 	case c.Action == Hold:
 		job.Holds |= c.Holds
@@ -139,9 +178,12 @@ func (s *State) controlRecord(c *Control, job model.Job) (changed bool) {
 		}
 	case job.Phase == model.Pending:
 		job.Phase, job.Outcome, job.Comment = model.Done, &model.Outcome{Cause: model.Stopped}, c.epitaph()
-	case c.Action == Purge:
-		job.Deleted, job.Comment = true, c.epitaph()
-		s.fence(job, &model.Outcome{Cause: model.Stopped})
+	case c.Action == Purge || c.Action == Kill:
+		outcome := &model.Outcome{Cause: model.Stopped}
+		if job.Deleted, job.Comment = true, c.epitaph(); c.Action == Kill {
+			outcome.Signal = int(syscall.SIGKILL)
+		}
+		s.fence(job, outcome)
 		return true
 	default:
 		job.Phase, job.Deleted, job.Comment = model.Closing, true, c.epitaph()

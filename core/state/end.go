@@ -127,7 +127,7 @@ func (s *State) conclude(job model.Job) {
 	if job.Pause.Since != 0 && !job.Deleted {
 		job.Comment = ""
 	}
-	job.Pause, job.Signals = model.Pause{}, model.Signals{}
+	job.Pause, job.Signals, job.Messages = model.Pause{}, model.Backlog[int]{}, model.Backlog[model.Message]{}
 	cause := job.Outcome.Cause
 	unstarted := cause == model.Postponed || cause == model.NodeFault
 	if cause == model.Lost {
@@ -140,6 +140,9 @@ func (s *State) conclude(job model.Job) {
 		if cause == model.Postponed {
 			job.WaitUntil = s.now.Plus(min(int64(1)<<min(job.Runs-1, 30), maxBackoff))
 		}
+		run := job
+		run.Phase, run.Ended, job.Wrote = model.Done, s.now, job.Wrote || !unstarted
+		s.enter(model.Entry{Kind: model.JobRequeued, Job: &run})
 		job.Note(job.Started, model.Step{Text: "started on " + model.NameRanges(model.ShareNodes(job.Shares))})
 		job.Note(s.now, model.Step{Text: "requeued: " + job.Outcome.Detail})
 		job.Phase, job.Comment = model.Pending, "Requeued: "+job.Outcome.Detail

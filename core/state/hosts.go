@@ -53,7 +53,8 @@ func (s *State) CheckEnrol(c *Enrol, now model.Time) (model.Role, error) {
 		case !model.SameHost(name, c.Name), name == c.Name && host.Key == c.Key && host.Role == token.Role:
 		case name != c.Name || host.Token != c.Token:
 			return "", model.Errorf(model.InUse, "%s is already enrolled; to replace it, first run: qmgr -c 'delete node %s'", name, name)
-		case slices.ContainsFunc(s.Ledger.Node(name).Holdings, func(h ledger.Holding) bool { return h.Status != ledger.Fenced }):
+		// What a backup says that it holds may have ended long ago.
+		case !s.Unreconciled(name) && slices.ContainsFunc(s.Ledger.Node(name).Holdings, func(h ledger.Holding) bool { return h.Status != ledger.Fenced }):
 			return "", model.Errorf(model.InUse, "%s is already enrolled, and holds jobs; it can enrol afresh once they have ended or been given up", name)
 		}
 	}
@@ -65,7 +66,12 @@ func (s *State) enrol(c *Enrol) error {
 	if err != nil {
 		return err
 	}
-	s.Hosts.Set(c.Name, &model.Host{Name: c.Name, Role: role, Key: c.Key, Token: c.Token})
+	host := &model.Host{Name: c.Name, Role: role, Key: c.Key, Token: c.Token}
+	// The token in its image must still do at the next boot.
+	if old := s.Hosts.Get(c.Name); old != nil && old.Key == c.Key && s.Tokens.Get(old.Token) != nil {
+		host.Token = old.Token
+	}
+	s.Hosts.Set(c.Name, host)
 	if role == model.ComputeRole && s.Nodes.Get(c.Name) == nil {
 		s.putNode(model.Node{Name: c.Name})
 	}

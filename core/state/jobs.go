@@ -44,6 +44,7 @@ func (s *State) put(job model.Job) {
 	s.add(&job)
 	s.recount(old, &job)
 	s.charge(old, &job)
+	s.enterStep(old, &job)
 	s.Jobs.Set(job.ID, &job)
 
 	var before model.Progress

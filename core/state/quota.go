@@ -146,6 +146,9 @@ func (s *State) CheckRoom(spec *model.Spec, jobs int, old *model.Spec) error {
 		if q.Party.Kind == model.Overall {
 			code = model.QueueFull
 		}
+		if q.Most.Name != "" {
+			code = model.ResourceQuota
+		}
 		return model.Errorf(code, "the %s of %s is %s for %s, who has %s there already", q.Name(), q.Scope.Owner(), q.Most.Text, q.Party, q.Format(used))
 	}
 	return nil

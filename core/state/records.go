@@ -24,6 +24,7 @@ type Record struct {
 	Meter       *Meter              `json:"meter,omitempty"`
 	Stored      *model.StoreWrite   `json:"stored,omitempty"`
 	Change      *model.ChangeRecord `json:"change,omitempty"`
+	Entry       *model.Entry        `json:"entry,omitempty"`
 }
 
 // FinishedJob is an entry of State.Finished.
@@ -46,6 +47,7 @@ func (s *State) Records() iter.Seq[Record] {
 			each(s.Meters.Values(), yield, func(v Meter) Record { return Record{Meter: &v} }) &&
 			each(s.Store.Keys(), yield, func(key string) Record { return Record{Stored: &model.StoreWrite{Key: key, Value: s.Store.Get(key)}} }) &&
 			each(s.Changes.Values(), yield, func(v *model.ChangeRecord) Record { return Record{Change: v} }) &&
+			each(s.Entries.Values(), yield, func(v *model.Entry) Record { return Record{Entry: v} }) &&
 			each(s.receipts.byKey.Values(), yield, func(v *Receipt) Record { return Record{Receipt: v} })
 		for number, id := range s.Finished.All() {
 			if more = more && yield(Record{Finished: &FinishedJob{number, id}}); !more {
@@ -93,6 +95,8 @@ func (s *State) Load(r Record) error {
 		s.Store.Set(r.Stored.Key, r.Stored.Value)
 	case r.Change != nil:
 		s.Changes.Set(r.Change.Number, r.Change)
+	case r.Entry != nil:
+		s.Entries.Set(r.Entry.Number, r.Entry)
 	case r.Receipt != nil:
 		s.receipts.add(r.Receipt)
 	default:

@@ -60,6 +60,8 @@ type Found struct {
 	Shares  []model.Share `json:"shares,omitempty"`
 	Started model.Time    `json:"started,omitempty"`
 	Frozen  int           `json:"frozen,omitempty"`
+	// Walltime is set if it has been altered since the run began.
+	Walltime int64 `json:"walltime,omitempty"`
 }
 
 func (s *State) reconcile(c *Reconcile) error {
@@ -91,7 +93,33 @@ func (s *State) reconcile(c *Reconcile) error {
 	return nil
 }
 
+// spareDependents holds the jobs that wait for the result of one whose result is lost. They may be running.
+func (s *State) spareDependents(parent model.JobID) {
+	for _, e := range s.edgesFrom(model.PlainID(parent.Seq), func(id model.JobID) bool { return id.Seq == parent.Seq }) {
+		child, changed := *s.Jobs.Get(e.child), false
+		child.Depends = slices.Clone(child.Depends)
+		for i, d := range child.Depends {
+			if (d.Parent == parent || d.Parent == model.ArrayID(parent.Seq)) && d.On != model.AfterAny {
+				child.Depends[i].On, changed = model.AfterAny, true
+			}
+		}
+		if !changed {
+			continue
+		} else if child.Array == nil {
+			child.Holds |= model.OtherHold
+		} else {
+			child.Array = new(*child.Array)
+			child.Array.SetHolds(child.Array.Pending, model.OtherHold, true)
+		}
+		child.Comment = inDoubt + "; and how job " + parent.String() + " ended is not known, so it also needs qrls -h o"
+		s.put(child)
+	}
+}
+
 func (s *State) endUnseen(node string, run model.RunID) {
+	if job := s.Jobs.Get(run.Job); job != nil && job.Run() == run && job.Phase != model.Done && (job.Spec.NoRerun || job.Deleted || job.Losses+1 >= maxLosses) {
+		s.spareDependents(run.Job)
+	}
 	s.end(&End{node, run, model.Outcome{Cause: model.Lost, Detail: "it ended " + model.SinceBackup + ", and how is not known"}})
 	if job := s.Jobs.Get(run.Job); job != nil && job.Phase != model.Done && job.Run() == run {
 		doubted := *job
@@ -159,11 +187,16 @@ func (s *State) addMember(member *model.Job, spec *model.Spec) {
 	s.put(job)
 }
 
-// confirm ends the doubt about a job whose script is still there, and keeps a frozen run frozen.
+// confirm ends the doubt about a job whose script is still there, and takes its walltime and suspension from the node.
 func (s *State) confirm(found Found, holding ledger.Holding) {
 	job := *s.Jobs.Get(found.Run.Job)
 	if holding.Index == 0 && job.Comment == inDoubt {
 		job.Holds, job.Comment = job.Holds&^model.SystemHold, ""
+	}
+	if found.Walltime != 0 && found.Walltime != job.Spec.Walltime() {
+		value := resource.Number(resource.Walltime, resource.Duration, found.Walltime)
+		job.Spec = new(*job.Spec)
+		job.Spec.Resources, job.Spec.Given = job.Spec.Resources.With(value), job.Spec.Given.With(value)
 	}
 	if found.Frozen != 0 && job.Pause.Count != found.Frozen {
 		s.suspend(&job, "Found suspended after a restore; qsig -s resume lets it go on")

@@ -78,7 +78,7 @@ func (s *State) shares(job *model.Job, placements []Placement) ([]model.Share, e
 			shareOf[p.Node], shares = len(shares), append(shares, model.Share{Node: p.Node})
 		}
 		share := &shares[shareOf[p.Node]]
-		share.Amounts = share.Amounts.Plus(chunk.Each, p.Count)
+		share.Amounts, share.Pieces = share.Amounts.Plus(chunk.Each, p.Count), append(share.Pieces, model.Pieces{Chunk: p.Chunk, Count: p.Count})
 		if chunk.Ranks == 0 {
 			share.Ranks += chunk.Each.Cores * p.Count
 		}
@@ -95,6 +95,9 @@ func (s *State) shares(job *model.Job, placements []Placement) ([]model.Share, e
 	for i := range shares {
 		share := &shares[i]
 		capacity, use := s.Nodes.Get(share.Node).Capacity(), s.Ledger.Node(share.Node)
+		if len(share.Pieces) == 1 && share.Pieces[0].Count == 1 {
+			share.Pieces = nil
+		}
 		if request.AllCores {
 			share.Amounts.Cores = max(share.Amounts.Cores, capacity.Cores)
 			share.Ranks = share.Amounts.Cores

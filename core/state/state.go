@@ -30,6 +30,8 @@ type Header struct {
 	Archived int64 `json:"archived"`
 	// Digested is how far job_end has come.
 	Digested int64 `json:"digested,omitempty"`
+	// Entered numbers the entries for accounting.
+	Entered int64 `json:"entered,omitempty"`
 	// HalfLife is the seconds in which the meters lose half, or zero for the default.
 	HalfLife int64 `json:"half_life,omitempty"`
 	// Revisions tell a reader whether what it saw still holds.
@@ -61,6 +63,8 @@ type State struct {
 	// Store is the hooks' own.
 	Store   sorted.Map[string, model.Datum]
 	Changes sorted.Map[int64, *model.ChangeRecord]
+	// Entries wait for the accounting files.
+	Entries sorted.Map[int64, *model.Entry]
 
 	receipts receipts
 	indexes
@@ -86,6 +90,7 @@ func New() *State {
 		Meters:       sorted.NewMap[model.Consumer, Meter](compareConsumers),
 		Store:        sorted.NewMap[string, model.Datum](strings.Compare),
 		Changes:      sorted.NewMap[int64, *model.ChangeRecord](cmp.Compare),
+		Entries:      sorted.NewMap[int64, *model.Entry](cmp.Compare),
 		receipts:     newReceipts(),
 		indexes:      newIndexes(),
 	}
@@ -98,7 +103,7 @@ func (s *State) Clone() *State {
 		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(),
 		Jobs: s.Jobs.Clone(), Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
 		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), Store: s.Store.Clone(), Changes: s.Changes.Clone(),
-		receipts: s.receipts.clone(), indexes: s.clone(),
+		Entries: s.Entries.Clone(), receipts: s.receipts.clone(), indexes: s.clone(),
 	}
 }
 

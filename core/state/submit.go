@@ -107,7 +107,11 @@ func (s *State) checkBefore(c *Submit, parents []model.Dependency) error {
 	if len(named) == 0 {
 		return nil
 	}
-	// A job that waited for its own descendant would wait for ever.
+	return s.checkDescent(parents, named)
+}
+
+// checkDescent refuses parents that descend from a named job, which would then wait for ever.
+func (s *State) checkDescent(parents []model.Dependency, named map[model.JobID]int) error {
 	visited := map[int64]bool{}
 	for parents = slices.Clone(parents); len(parents) > 0; parents = parents[1:] {
 		seq := parents[0].Parent.Seq

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"purser/core/ledger"
@@ -8,15 +9,20 @@ import (
 	"purser/core/resource"
 )
 
-// controlRuns signals, suspends or resumes a running job, or the running members of an array.
+// controlRuns acts on a running job, or on the running members of an array.
 func (s *State) controlRuns(c *Control, named *model.Job) error {
 	jobs := []*model.Job{named}
 	if named.Array != nil {
 		jobs = slices.Collect(s.Members(named.ID.Seq))
 	}
+	if (c.Action == Rerun || c.Action == Evict) && named.Spec.NoRerun {
+		return model.Errorf(model.NotRerunnable, "the job was submitted with -r n, or is interactive")
+	} else if c.Action == Say && named.Spec.Interactive {
+		return model.Errorf(model.WrongState, "an interactive job has no output file")
+	}
 	err := model.Errorf(model.WrongState, "the job is %s", named.State())
 	for _, job := range jobs {
-		if job.Phase == model.Active && (c.Indices == nil || c.Indices.Has(job.ID.Index)) && s.controlRun(c, *job) {
+		if (job.Phase == model.Active || job.Phase == model.Closing && c.Action == Evict && !job.Deleted) && (c.Indices == nil || c.Indices.Has(job.ID.Index)) && s.controlRun(c, *job) {
 			err = nil
 		}
 	}
@@ -28,6 +34,19 @@ func (s *State) controlRun(c *Control, job model.Job) (changed bool) {
 	case c.Action == Signal:
 		job.Signals = job.Signals.With(c.Signal)
 		s.Ledger.Notify(job.Run())
+	case c.Action == Say:
+		for _, stream := range c.Streams {
+			job.Messages = job.Messages.With(model.Message{To: stream, Text: c.Message})
+		}
+		s.Ledger.Notify(job.Run())
+	case c.Action == Rerun || c.Action == Evict:
+		s.noteControl(c, &job)
+		if job.Outcome = cmp.Or(job.Outcome, &model.Outcome{Cause: model.Preempted, Detail: "rerun at request of " + c.User}); c.Action == Evict {
+			s.fence(job, nil)
+		} else {
+			s.close(job)
+		}
+		return true
 	case c.Action == Resume && suspended:
 		job.Comment = "Resuming as soon as its cores are free"
 		s.resume(&job)

@@ -156,3 +156,16 @@ func (s *Store) startRaft(snapshots raft.SnapshotStore, logger hclog.Logger) err
 		return errors.New("this head could not become the leader")
 	}
 }
+
+const foundedFile = "founded"
+
+// IsFounded tells a directory that has lost its log from one that never had a cluster.
+func IsFounded(dir string) bool { return system.IsFile(filepath.Join(dir, foundedFile)) }
+
+// MarkFounded is for a directory whose log holds a cluster.
+func MarkFounded(dir string) error {
+	if IsFounded(dir) {
+		return nil
+	}
+	return system.WriteFile(filepath.Join(dir, foundedFile), nil)
+}

@@ -51,7 +51,7 @@ func (a *appliance) followTheInstallPage() {
 	page, err := os.ReadFile("../../docs/install.md")
 	harness.Check(a.head.T, err)
 	// Another batch system has one of the names.
-	a.n2.Run("echo other >/usr/bin/qstat")
+	a.n2.Run("echo other >/usr/bin/qstat; mkdir -p /opt/pbs/bin; touch /opt/pbs/bin/qselect")
 	var token, last string
 	for _, line := range regexp.MustCompile(`(?m)^    (head#|node#|head\$) (.*)`).FindAllStringSubmatch(string(page), -1) {
 		for _, shell := range map[string][]harness.Shell{"head#": {a.head}, "node#": {a.n1, a.n2}, "head$": {a.ann}}[line[1]] {
@@ -70,7 +70,7 @@ func (a *appliance) followTheInstallPage() {
 }
 
 func (a *appliance) checkWhatIsInstalled() {
-	a.n2.Expect("cat /usr/bin/qstat; readlink /usr/bin/qsub; /usr/lib/purser/bin/qstat -B", 0, `\Aother\n/usr/lib/purser/bin/qsub\nServer`)
+	a.n2.Expect("cat /usr/bin/qstat; readlink /usr/bin/qselect /usr/bin/qsub; /usr/lib/purser/bin/qstat -B", 0, `\Aother\n/usr/lib/purser/bin/qsub\nServer`)
 	a.n1.Expect("zcat /usr/share/man/man1/qsub.1.gz", 0, `^purser-qsub \\- Submit`)
 	a.head.Expect(`bash -c '. /usr/share/bash-completion/completions/pbsnodes; complete -p pbsnodes
 		try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _purser; echo "${COMPREPLY[*]}"; }

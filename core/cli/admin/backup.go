@@ -28,13 +28,14 @@ on the head.
 
 func restoreCommand() console.Command {
 	return console.Command{Name: "restore", Summary: "Make this host the head that a backup was taken of", Run: restore,
-		Usage: "purser restore [--etc DIR] [--skip N] [--json] FILE\npurser restore --release [--json]", Options: `
+		Usage: "purser restore [--etc DIR] [--skip N] [--json] FILE\npurser restore --release [--force] [--json]", Options: `
 Stop the head first. What it has is moved aside, not deleted. Once it is started,
 it takes on the jobs that the nodes are running. Every other job of the backup
 is held, because it may have run since.
 
   --skip N   leave out N job numbers (100000, and one for each second since the backup)
   --release  release all the jobs that a restore has held; qrls -h s releases one
+  --force    do so although some nodes, which may be running them, have yet to report
 `}
 }
 
@@ -71,13 +72,14 @@ func takeBackup(c *console.Console, args []string) error {
 func restore(c *console.Console, args []string) error {
 	flags := console.Flags()
 	etc, skip, asJSON, release := flags.String("etc", "", ""), flags.Int64("skip", 0, ""), flags.Bool("json", false, ""), flags.Bool("release", false, "")
+	force := flags.Bool("force", false, "")
 	operands, err := console.AllOperands(flags, args)
 	switch {
 	case err != nil:
 		return err
 	case *release && len(operands) == 0 && *etc == "" && *skip == 0:
-		return releaseDoubted(c, *asJSON)
-	case *release || len(operands) != 1:
+		return releaseDoubted(c, *force, *asJSON)
+	case *release || *force || len(operands) != 1:
 		return pbstext.Usagef("give one FILE, or --release")
 	case *skip < 0 || *skip > 1e12:
 		return pbstext.Usagef("--skip is from 1 to 1000000000000")
@@ -91,12 +93,27 @@ func restore(c *console.Console, args []string) error {
 		for _, path := range r.Files {
 			c.Printf("Wrote %s.\n", console.Printable(path))
 		}
+		for _, path := range r.Extra {
+			c.Printf("Left %s, which is not in the backup.\n", console.Printable(path))
+		}
 		c.Printf("Now start the head. Of its %d unfinished jobs, those that no node is running stay held.\n", r.Jobs)
 	})
 }
 
 // releaseDoubted leaves a job that seems to run, because its node has yet to be heard from.
-func releaseDoubted(c *console.Console, asJSON bool) error {
+func releaseDoubted(c *console.Console, force, asJSON bool) error {
+	nodes, err := c.Client.Nodes()
+	var silent []string
+	for _, node := range nodes {
+		if node.Unreconciled {
+			silent = append(silent, node.Name)
+		}
+	}
+	if err != nil {
+		return err
+	} else if len(silent) > 0 && !force {
+		return fmt.Errorf("%s may be running some of the held jobs; wait for their agents to report, or give --force", model.NameRanges(silent))
+	}
 	lines, err := c.Client.Jobs(api.JobQuery{Detail: true})
 	if err != nil {
 		return err

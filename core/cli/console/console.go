@@ -4,6 +4,7 @@ package console
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ type Command struct {
 	Usage, Options string
 	Run            func(c *Console, args []string) error
 	// Status gives the exit status for an error. Without it, that is 1.
-	Status func(error) int
+	Status func(*Console, error) int
 }
 
 // Synopsis is the usage lines.
@@ -66,16 +67,33 @@ func (c *Console) Warnf(format string, args ...any) {
 
 // JSON prints a value.
 func JSON[T any](c *Console, value T) error {
-	encoder := json.NewEncoder(c.Out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err == nil {
+		c.Printf("%s\n", Inert(text, `\u%04x`))
+	}
+	return err
+}
+
+func isUnsafe(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// Inert rewrites, in a format's own escape, the characters that its encoder lets through and that could drive a terminal.
+func Inert(encoded []byte, escape string) []byte {
+	var safe []byte
+	for {
+		i := bytes.IndexFunc(encoded, func(r rune) bool { return r > '~' && isUnsafe(r) })
+		if i < 0 {
+			return append(safe, encoded...)
+		}
+		r, size := utf8.DecodeRune(encoded[i:])
+		safe, encoded = fmt.Appendf(append(safe, encoded[:i]...), escape, r), encoded[i+size:]
+	}
 }
 
 // Printable escapes whatever could forge a line or drive a terminal.
 func Printable(text string) string {
-	unsafe := func(r rune) bool {
-		return unicode.IsControl(r) || r == utf8.RuneError || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-	}
+	unsafe := func(r rune) bool { return r == utf8.RuneError || isUnsafe(r) }
 	if !strings.ContainsFunc(text, func(r rune) bool { return (r < ' ' || r > '~') && unsafe(r) }) {
 		return text
 	}

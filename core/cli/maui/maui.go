@@ -16,7 +16,7 @@ import (
 // Commands lists them.
 func Commands() []console.Command {
 	return []console.Command{showqCommand(), checkjobCommand(), checknodeCommand(), showstartCommand(), showbfCommand(),
-		showresCommand(), setresCommand(), releaseresCommand(), diagnoseCommand()}
+		showresCommand(), setresCommand(), releaseresCommand(), diagnoseCommand(), canceljobCommand(), setholdCommand(), releaseholdCommand()}
 }
 
 // options is the last value of each letter that was given.

@@ -1,7 +1,6 @@
 package pbs
 
 import (
-	"errors"
 	"strings"
 
 	"purser/core/api"
@@ -9,8 +8,6 @@ import (
 	"purser/core/model"
 	"purser/core/pbstext"
 )
-
-const qrunFailed = 2
 
 func qrunCommand() console.Command {
 	return console.Command{Name: "qrun", Summary: "Start jobs ahead of their turn (operators)", Run: qrun, Usage: "qrun [-a] [-H NODES] JOB...", Options: `
@@ -20,12 +17,7 @@ job or a reservation has, and a held job stays held.
   -H NODES  use only these: node01+node02, or (node01:ncpus=4)+(node02:ncpus=4);
             the job gets what it asked for, whatever amounts are written here
   -a        do not wait for the script to begin; qrun never does
-`, Status: func(err error) int {
-		if _, misuse := errors.AsType[pbstext.UsageError](err); misuse {
-			return 1
-		}
-		return qrunFailed
-	}}
+`, Status: operatorStatus}
 }
 
 func qrun(c *console.Console, args []string) error {
@@ -41,7 +33,7 @@ func qrun(c *console.Console, args []string) error {
 	} else if len(operands) == 0 {
 		return pbstext.Usagef("name a job")
 	}
-	var last console.Exit
+	failed := failures{Console: c}
 	for _, operand := range operands {
 		if run.Job, err = model.ParseJobRef(operand); err == nil {
 			err = c.Client.Run(run)
@@ -49,11 +41,11 @@ func qrun(c *console.Console, args []string) error {
 		if model.HasCode(err, model.Unavailable) {
 			return err
 		} else if err != nil {
-			c.Warnf("qrun: %v %s", worded(err), fullID(c, operand))
-			last = qrunFailed
+			failed.addAbout(operand, err)
+			failed.last = operatorFailed
 		}
 	}
-	return last
+	return failed.last
 }
 
 // hostNames reads either system's list of places.
@@ -83,8 +75,13 @@ func qorder(c *console.Console, args []string) (err error) {
 	}
 	for i, operand := range args {
 		if order.Jobs[i], err = model.ParseJobRef(operand); err != nil {
-			return worded(err)
+			return worded(c, err)
 		}
 	}
-	return worded(c.Client.Order(order))
+	if err = c.Client.Order(order); err == nil || !isOpenPBS(c) || model.HasCode(err, model.Unavailable) {
+		return worded(c, err)
+	}
+	failed := failures{Console: c}
+	failed.addAbout(fullID(c, args[0])+" or "+fullID(c, args[1]), err)
+	return failed.last
 }

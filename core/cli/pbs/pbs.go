@@ -2,8 +2,8 @@
 package pbs
 
 import (
-	"errors"
 	"fmt"
+	"strings"
 
 	"purser/core/cli/console"
 	"purser/core/model"
@@ -12,84 +12,9 @@ import (
 
 // Commands lists them.
 func Commands() []console.Command {
-	return []console.Command{qsubCommand(), qstatCommand(), qdelCommand(), qholdCommand(), qrlsCommand(), qsigCommand(), pbsnodesCommand(), qmgrCommand(),
-		qalterCommand(), qmoveCommand(), tracejobCommand(), qrunCommand(), qorderCommand(), rsubCommand(), rstatCommand(), rdelCommand(), pingdCommand(), pbsdshCommand(), tmrshCommand(), rshCommand()}
-}
-
-// torqueError is the exit status and the words that programs know a refusal by.
-func torqueError(code model.Code) (status int, words string) {
-	known, found := map[model.Code]struct {
-		status int
-		words  string
-	}{
-		model.BadJobID:           {1, "illegally formed job identifier"},
-		model.BadSyntax:          {27, "Command syntax invalid"},
-		model.NotHeld:            {70, "The requested state can't be set from the job's current state"},
-		model.Unavailable:        {111, ""},
-		model.UnknownJob:         {153, "Unknown Job Id Error"},
-		model.UnknownAttribute:   {154, "Undefined attribute "},
-		model.Forbidden:          {159, "Unauthorized Request "},
-		model.BadSignal:          {167, "Unknown/illegal signal name"},
-		model.BadValue:           {168, "Illegal attribute or resource value"},
-		model.Unsupported:        {168, "Illegal attribute or resource value"},
-		model.WhileRunning:       {169, "Cannot modify attribute while job running "},
-		model.WrongState:         {170, "Request invalid for state of job"},
-		model.UnknownQueue:       {172, "Unknown queue"},
-		model.QueueDisabled:      {175, "Queue is not enabled"},
-		model.BadUser:            {177, "Bad UID for job execution"},
-		model.UnknownResource:    {189, "Unknown resource type "},
-		model.OverLimit:          {190, "Job exceeds queue resource limits"},
-		model.TooLarge:           {190, "Job exceeds queue resource limits"},
-		model.NoDefaultQueue:     {191, "No default queue specified"},
-		model.BadGroup:           {199, "Bad GID for job execution"},
-		model.BadDependency:      {208, "Invalid Job Dependency"},
-		model.BadArray:           {235, "Bad Job Array Request"},
-		model.UnknownNode:        {1, "Unknown node "},
-		model.RouteOnly:          {174, "Access to queue is denied"},
-		model.NoRoute:            {193, "Job rejected by all possible destinations (check syntax, queue resources, ...)"},
-		model.QueueFull:          {200, "Maximum number of jobs already in queue"},
-		model.UserQueueFull:      {228, "Maximum number of jobs already in queue for user"},
-		model.CannotRun:          {198, "Resource temporarily unavailable"},
-		model.BadRule:            {30, "Undefined iCalendar syntax"},
-		model.UnknownReservation: {236, "Unknown Reservation Id"},
-		model.BadTime:            {238, "Bad time specification(s)"},
-	}[code]
-	if !found {
-		return 1, ""
-	}
-	return known.status, known.words
-}
-
-func status(err error) int {
-	if _, is := errors.AsType[pbstext.UsageError](err); is {
-		return 2
-	} else if _, is := errors.AsType[pbstext.VariableError](err); is {
-		return 3
-	}
-	status, _ := torqueError(model.AsError(err).Code)
-	return status
-}
-
-// worded puts TORQUE's words before Purser's own.
-func worded(err error) error {
-	if err == nil {
-		return nil
-	}
-	if _, words := torqueError(model.AsError(err).Code); words != "" {
-		return fmt.Errorf("%s MSG=%w", words, err)
-	}
-	return err
-}
-
-// failures lets a command go on after a bad operand, and still exit by it.
-type failures struct {
-	*console.Console
-	last console.Exit
-}
-
-func (f *failures) add(err error, format string, args ...any) {
-	f.Warnf(f.Name+": "+format, args...)
-	f.last = console.Exit(status(err))
+	return append([]console.Command{qsubCommand(), qstatCommand(), qdelCommand(), qholdCommand(), qrlsCommand(), qsigCommand(), pbsnodesCommand(), qmgrCommand(),
+		qalterCommand(), qmoveCommand(), qrerunCommand(), qselectCommand(), qmsgCommand(), tracejobCommand(), qrunCommand(), qorderCommand(), qtermCommand(),
+		rsubCommand(), rstatCommand(), rdelCommand(), pingdCommand(), pbsdshCommand(), tmrshCommand(), rshCommand()}, queueCommands()...)
 }
 
 // eachOption calls take for every option, and returns the operands.
@@ -101,6 +26,48 @@ func eachOption(args []string, spec string, take func(pbstext.Option) error) ([]
 		}
 	}
 	return operands, err
+}
+
+// letters is the options that were given.
+type letters string
+
+func (l letters) has(anyOf string) bool { return strings.ContainsAny(string(l), anyOf) }
+
+func (l letters) conflict(pairs ...[2]string) error {
+	for _, pair := range pairs {
+		for _, a := range pair[0] {
+			if at := strings.IndexAny(string(l), pair[1]); at >= 0 && l.has(string(a)) {
+				return pbstext.Usagef("conflicting options: -%c and -%c", a, l[at])
+			}
+		}
+	}
+	return nil
+}
+
+// decide lets an option that only one system has choose the dialect of the call.
+func (l letters) decide(c *console.Console, torque, openPBS string) error {
+	if l.has(openPBS) {
+		c.Client.Speak(model.OpenPBS)
+	} else if l.has(torque) {
+		c.Client.Speak(model.Torque)
+	}
+	return l.conflict([2]string{torque, openPBS})
+}
+
+func pick[T any](condition bool, ifTrue, ifFalse T) T {
+	if condition {
+		return ifTrue
+	}
+	return ifFalse
+}
+
+// userNames reads a list such as ann,ben@host.
+func userNames(list string) (names []string) {
+	for user := range strings.SplitSeq(list, ",") {
+		name, _, _ := strings.Cut(strings.TrimSpace(user), "@")
+		names = append(names, name)
+	}
+	return names
 }
 
 // checkServer refuses the name of another server. It needs an earlier answer from this one.

@@ -28,11 +28,11 @@ func pingd(c *console.Console, args []string) error {
 	}
 	server, err := c.Client.Status()
 	if err != nil {
-		return worded(err)
+		return worded(c, err)
 	}
 	nodes, err := c.Client.Nodes()
 	if err != nil {
-		return worded(err)
+		return worded(c, err)
 	}
 	if !summaryOnly {
 		c.Printf("Node                 Job ID                  SessID Remarks\n-------------------- ----------------------- ------ -------\n")

@@ -37,7 +37,7 @@ Statements, whose first two words may be shortened to a letter:
 
 func qmgrCommand() console.Command {
 	return console.Command{Name: "qmgr", Summary: "Show or change the server, queues, nodes and resources", Run: qmgr,
-		Status: func(error) int { return int(qmgrFailed) }, Usage: "qmgr [-a] [-e] [-n] [-z] [-c STATEMENTS]", Options: `
+		Status: func(*console.Console, error) int { return int(qmgrFailed) }, Usage: "qmgr [-a] [-e] [-n] [-z] [-c STATEMENTS]", Options: `
 Without -c, reads standard input, and changes nothing if a line of it cannot be
 read. It exits 2 if any statement fails.
 
@@ -130,7 +130,7 @@ func (m *manager) runScript(script []byte) (quit bool, err error) {
 		if err := m.execute(s); model.HasCode(err, model.Unavailable) {
 			return true, err
 		} else if err != nil {
-			m.complain("qmgr obj=%s svr=default: %s%v", strings.Join(s.Names, ","), s.place, worded(err))
+			m.complain("qmgr obj=%s svr=default: %s%v", strings.Join(s.Names, ","), s.place, worded(m.Console, err))
 			if m.failed = true; m.given.has("a") {
 				return true, nil
 			}

@@ -1,6 +1,8 @@
 package pbs
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -11,124 +13,195 @@ import (
 )
 
 func qstatCommand() console.Command {
-	return console.Command{Name: "qstat", Summary: "Show jobs, queues or the server", Run: qstat, Status: status,
-		Usage: "qstat [-a|-i|-r] [-n] [-s] [-1] [-c] [-t] [-u USERS] [JOB|QUEUE...]\nqstat -f [-1] [-c] [-t] [-u USERS] [JOB|QUEUE...]\nqstat -q [QUEUE...]\nqstat -Q [-f [-1]] [QUEUE...]\nqstat -B [-f [-1]]", Options: `
-  -a        more columns; -r only running jobs; -i only those that wait
-  -n        add each job's nodes
-  -s        add each job's comment, which says why it waits
-  -f        every attribute
-  -1        keep each item on one line
-  -c        leave out finished jobs
-  -t        list an array's members in its place
-  -u USERS  only these users' jobs
-  -q, -Q    the queues, by limits or by job counts
-  -B        the server
-`}
+	return console.Command{Name: "qstat", Summary: "Show jobs, queues or the server", Run: qstat, Usage: `qstat [-a|-i|-r|-H|-T|-R] [-n] [-s] [-1] [-G|-M] [OPTION...] [JOB|QUEUE...]
+qstat -f [-1|-w|-F FORMAT [-D TEXT]] [OPTION...] [JOB|QUEUE...]
+qstat -q [-G|-M] [QUEUE...]
+qstat -Q|-B [-f [-1|-w|-F FORMAT [-D TEXT]]] [QUEUE...]`, Options: `
+  -a         more columns; -r only running jobs; -i only those that wait
+  -n         add each job's nodes
+  -s         add each job's comment, which says why it waits
+  -f         every attribute
+  -1         keep each item on one line
+  -t         list an array's members
+  -u USERS   only these users' jobs
+  -x         in torque, XML; in openpbs, finished jobs too
+  -G, -M     sizes in gigabytes, or in megawords of eight bytes
+  -q, -Q     the queues, by limits or by job counts
+  -B         the server
+
+These give TORQUE's output at any site, as does -f -1:
+  -c         leave out finished jobs
+  -e         only jobs in execution queues
+  -l         whole names
+  -R         the columns for disk reservations
+
+These give OpenPBS's:
+  -F FORMAT  json or dsv; -D TEXT is the latter's delimiter
+  -w         wider columns, and no wrapping
+  -H         only finished jobs
+  -T         estimated start times
+  -J         only arrays or, with -t, their members
+  -p         how much of each job is done
+  -E         put the named jobs in order
+`, Status: func(c *console.Console, err error) int {
+		return pick(isOpenPBS(c) && model.HasCode(err, model.Unavailable), 255, status(c, err))
+	}}
 }
 
-// letters is the options that were given.
-type letters string
-
-func (l letters) has(anyOf string) bool { return strings.ContainsAny(string(l), anyOf) }
-
-func (l letters) conflict(pairs ...[2]string) error {
-	for _, pair := range pairs {
-		for _, a := range pair[0] {
-			if at := strings.IndexAny(string(l), pair[1]); at >= 0 && l.has(string(a)) {
-				return pbstext.Usagef("conflicting options: -%c and -%c", a, l[at])
-			}
-		}
-	}
-	return nil
+// stat is one call of qstat.
+type stat struct {
+	*console.Console
+	letters
+	formChoice
+	// rows counts those of a table that have been printed.
+	rows int
 }
+
+// wideLetters each choose the table of -a.
+const wideLetters = "ainrsuGHMRT"
 
 func qstat(c *console.Console, args []string) error {
-	var given letters
+	s := stat{Console: c}
 	var query api.JobQuery
-	operands, err := eachOption(args, "aBcfinqQrstu:1", func(o pbstext.Option) error {
-		given += letters(o.Letter)
-		for user := range strings.SplitSeq(o.Value, ",") {
-			if name, _, _ := strings.Cut(strings.TrimSpace(user), "@"); o.Letter == 'u' {
-				query.Users = append(query.Users, name)
-			}
+	operands, err := eachOption(args, "aBcD:eEfF:GHiJlMnpqQrRstTu:wx1", func(o pbstext.Option) error {
+		if s.letters += letters(o.Letter); o.Letter == 'u' {
+			query.Users = append(query.Users, userNames(o.Value)...)
 		}
-		return nil
+		return s.take(o)
 	})
-	if err == nil {
-		err = given.conflict([2]string{"fqQB", "airns"}, [2]string{"qQB", "ctu"}, [2]string{"q", "fQB"}, [2]string{"Q", "B"}, [2]string{"i", "r"})
+	err = cmp.Or(err, s.check(), s.decide(c, "celR"+pick(s.has("f") && !s.has("ns"), "1", ""), "DEFHJpTw"),
+		s.conflict([2]string{"qQB", "airnsctuelRHTJpE"}, [2]string{"q", "fQBx"}, [2]string{"Q", "B"}, [2]string{"i", "r"}, [2]string{"H", "irT"}, [2]string{"G", "M"}, [2]string{"QB", "GM"}))
+	if isOpenPBS(c) {
+		err = cmp.Or(err, s.conflict([2]string{"F", "ainrsGMT"}, [2]string{"x", "QB"}, [2]string{"p", "f" + wideLetters}))
+	} else {
+		err = cmp.Or(err, s.conflict([2]string{"fx", "airnsGMRl"}))
 	}
 	switch {
 	case err != nil:
 		return err
-	case given.has("1") && !given.has("fns"):
+	case s.has("1") && !s.has("fns"):
 		return pbstext.Usagef("-1 goes with -f, -n or -s")
-	case given.has("B"):
-		return statServer(c, given, operands)
-	case given.has("qQ"):
-		return statQueues(c, given, operands)
+	case s.has("F") && !s.has("f"):
+		return pbstext.Usagef("-F goes with -f")
+	case s.has("B"):
+		return s.server(operands)
+	case s.has("qQ"):
+		return s.queues(operands)
 	}
-	query.Members, query.Detail = given.has("t"), given.has("fns")
-	return statJobs(c, given, query, operands)
+	query.Targets = operands
+	return s.jobs(query)
 }
 
-func statJobs(c *console.Console, given letters, query api.JobQuery, operands []string) error {
+// form is nil for a table. group is the key in JSON, and kind the element in XML.
+func (s *stat) form(group, kind, key string) form {
+	switch {
+	case s.has("F"):
+		return s.open(s.Console, group)
+	case s.has("x") && !isOpenPBS(s.Console):
+		return &xmlForm{Console: s.Console, kind: kind, key: key, declared: true}
+	case s.has("f") && (!isOpenPBS(s.Console) || !s.has("ainrsuGMT")):
+		return textForm{s.Console, s.has("1w")}
+	}
+	return nil
+}
+
+func isQueueName(operand string) bool { return operand != "" && operand[0] > '9' }
+
+// listJobs takes QUEUE@SERVER too.
+func listJobs(c *console.Console, query api.JobQuery) ([]api.JobLine, error) {
 	var servers []string
-	for _, operand := range operands {
-		if queue, server, _ := strings.Cut(operand, "@"); queue == "" || queue[0] > '9' {
-			operand, servers = queue, append(servers, server)
+	for i, operand := range query.Targets {
+		if queue, server, _ := strings.Cut(operand, "@"); queue == "" || isQueueName(queue) {
+			query.Targets[i], servers = queue, append(servers, server)
 		}
-		query.Targets = append(query.Targets, operand)
 	}
 	lines, err := c.Client.Jobs(query)
-	if err != nil {
-		return worded(err)
-	}
 	for _, server := range servers {
-		if err := checkServer(c, server); err != nil {
-			return err
-		}
+		err = cmp.Or(err, checkServer(c, server))
 	}
-	failed, printed, isCplant := failures{Console: c}, false, c.Client.Dialect == model.Cplant && given.has("airnsu") && !given.has("f")
-	for _, line := range lines {
-		switch {
-		case line.End && isCplant:
-			c.Printf("\nTotal compute nodes allocated: %d\n", line.BatchNodes)
-		case line.End:
-		case line.Error != nil:
-			failed.addTarget(line)
-		case !given.wants(line.Job.State):
-		case given.has("f"):
-			printFull(c, "Job Id: "+line.Job.ID.On(c.Client.Server), model.JobTable().Fields(line.Job, model.Torque), given)
-		case given.has("airnsu"):
-			printWideRow(c, line.Job, given, !printed)
-			printed = true
-		default:
-			printRow(c, line.Job, !printed)
-			printed = true
-		}
+	if err != nil {
+		return nil, worded(c, err)
 	}
-	return failed.last
+	return lines, nil
 }
 
-func (l letters) wants(state model.State) bool {
-	switch {
-	case l.has("r"):
-		return state == model.Running || state == model.Exiting || state == model.Suspended
-	case l.has("i"):
-		return slices.Contains([]model.State{model.Queued, model.Held, model.Waiting}, state)
+func (s *stat) jobs(query api.JobQuery) error {
+	dialect, form := s.Client.Dialect(), s.form("Jobs", "Job", "Job_Id")
+	namesJobs := slices.ContainsFunc(query.Targets, func(target string) bool { return !isQueueName(target) })
+	if xml, is := form.(*xmlForm); is {
+		xml.separately = namesJobs
 	}
-	return state != model.Finished || !l.has("c")
+	query.Members, query.Detail = s.has("te"), form != nil || s.has("enspT")
+	if dialect == model.OpenPBS {
+		query.Arrays, query.Finished = !s.has("J"), pick(s.has("Hx"), api.AllFinished, api.NoFinished)
+	}
+	lines, err := listJobs(s.Console, query)
+	if err != nil {
+		return err
+	}
+	end, table, failed := lines[len(lines)-1], model.JobTable(dialect), failures{Console: s.Console}
+	for _, line := range s.sorted(lines[:len(lines)-1]) {
+		switch job := line.Job; {
+		case line.Error != nil:
+			failed.addTarget(line)
+		case job.Letter(dialect) == "F" && !s.has("Hx"):
+			failed.add(model.Errorf(model.JobFinished, ""), "%s Job has finished, use -x or -H to obtain historical job information", job.ID.On(s.Client.Server))
+		case !s.wants(job, namesJobs):
+		case form != nil:
+			form.print("Job Id: ", job.ID.On(s.Client.Server), table.Fields(job, dialect))
+		default:
+			s.printRow(job)
+		}
+	}
+	if form != nil {
+		err = form.finish()
+	} else if dialect == model.Cplant && s.has(wideLetters) {
+		s.Printf("\nTotal compute nodes allocated: %d\n", end.BatchNodes)
+	}
+	return cmp.Or(err, error(failed.last))
+}
+
+func estimatedStart(job *model.JobStatus) model.Time {
+	return model.Or(model.Standing{}, job.Detail.Standing).Estimate.Start
+}
+
+// sorted puts running jobs first for -T, and then the others by when they should start.
+func (s *stat) sorted(lines []api.JobLine) []api.JobLine {
+	key := func(line api.JobLine) int64 {
+		switch {
+		case line.Job == nil:
+			return math.MaxInt64
+		case !s.has("T"):
+			return line.Job.ID.Seq
+		case line.Job.Elapsed != nil:
+			return 0
+		}
+		return int64(cmp.Or(estimatedStart(line.Job), math.MaxInt64))
+	}
+	if s.has("ET") {
+		slices.SortStableFunc(lines, func(a, b api.JobLine) int { return cmp.Compare(key(a), key(b)) })
+	}
+	return lines
+}
+
+func (s *stat) wants(job *model.JobStatus, named bool) bool {
+	switch letter := job.Letter(s.Client.Dialect()); {
+	case s.has("J") && !job.ID.IsArray() && !job.ID.IsMember(), s.has("e") && job.Detail.Routing:
+		return false
+	case s.has("r"):
+		return strings.Contains("RES", letter)
+	case s.has("i"):
+		return strings.Contains("QHW", letter)
+	case s.has("H") && !named:
+		return job.State == model.Finished
+	}
+	return job.State != model.Finished || !s.has("c")
 }
 
 func (f *failures) addTarget(line api.JobLine) {
-	switch line.Error.Code {
-	case model.UnknownJob:
-		f.add(line.Error, "Unknown Job Id Error %s", fullID(f.Console, line.Target))
-	case model.UnknownQueue:
+	if line.Error.Code == model.UnknownQueue {
 		f.add(line.Error, "Unknown queue destination %s", line.Target)
-	case model.BadJobID:
-		f.add(line.Error, "illegally formed job identifier: %s", line.Target)
-	default:
-		f.add(line.Error, "%v %s", worded(line.Error), fullID(f.Console, line.Target))
+	} else {
+		f.addAbout(line.Target, line.Error)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"purser/core/cli/console"
 	"purser/core/model"
@@ -16,45 +15,79 @@ import (
 const missing = " -- "
 
 // printRow never cuts an id or a queue, which programs read back.
-func printRow(c *console.Console, job *model.JobStatus, first bool) {
-	if first {
-		c.Printf("Job ID                    Name             User            Time Use S Queue\n" +
-			"------------------------- ---------------- --------------- -------- - -----\n")
+func (s *stat) printRow(job *model.JobStatus) {
+	switch wide := s.has(wideLetters); {
+	case isOpenPBS(s.Console) && wide:
+		s.printOpenPBSColumns(job)
+	case isOpenPBS(s.Console):
+		s.printOpenPBSRow(job)
+	case wide:
+		s.printWideRow(job)
+	default:
+		s.printTorqueRow(job)
 	}
-	name, used := []rune(console.Printable(job.Name)), "0"
-	if len(name) > 16 {
-		name = append([]rune("..."), name[len(name)-13:]...)
-	}
-	if job.Usage != nil {
-		used = resource.FormatDuration(job.Usage.CPUMillis / 1000)
-	}
-	c.Printf("%-25s %-16s %-15.15s %8s %s %-15s\n", job.ID.On(c.Client.Server), string(name), job.Owner, used, job.State.Letter(), job.Queue)
+	s.rows++
 }
 
-func printCplantColumns(c *console.Console, job *model.JobStatus, first bool) {
-	if first {
-		c.Printf("\n%s: \n%69sTime In Req'd  Req'd     Elap\n", c.Client.Server, "")
-		c.Printf("Job ID                  Username    Queue    Jobname          SessID Queue   Nodes  Time   S  Time\n" +
+func cpuTime(job *model.JobStatus) string {
+	if job.Usage == nil {
+		return pick(job.Elapsed == nil, "0", "00:00:00")
+	}
+	return resource.FormatDuration(job.Usage.CPUMillis / 1000)
+}
+
+func (s *stat) printTorqueRow(job *model.JobStatus) {
+	if s.rows == 0 {
+		s.Printf("Job ID                    Name             User            Time Use S Queue\n" +
+			"------------------------- ---------------- --------------- -------- - -----\n")
+	}
+	name := []rune(console.Printable(job.Name))
+	if len(name) > 16 && !s.has("l") {
+		name = append([]rune("..."), name[len(name)-13:]...)
+	}
+	s.Printf("%-25s %-16s %-15.15s %8s %s %-15s\n", job.ID.On(s.Client.Server), string(name), job.Owner, cpuTime(job), job.State.Letter(), job.Queue)
+}
+
+func (s *stat) printCplantColumns(job *model.JobStatus) {
+	if s.rows == 0 {
+		s.Printf("\n%s: \n%69sTime In Req'd  Req'd     Elap\n", s.Client.Server, "")
+		s.Printf("Job ID                  Username    Queue    Jobname          SessID Queue   Nodes  Time   S  Time\n" +
 			"----------------------- ----------- -------- ---------------- ------ ------- ----- ------- - -------\n")
 	}
 	minutes := func(seconds int64) string { return fmt.Sprintf("%03d:%02d", seconds/3600, seconds/60%60) }
-	printIdentity(c, job)
-	c.Printf(" %7s %5d %7s %s %7s", minutes(job.Waited), job.Nodes, unlessZero(job.Walltime, minutes), job.State.Letter(), elapsed(job, minutes))
+	s.printIdentity(job)
+	s.Printf(" %7s %5d %7s %s %7s", minutes(job.Waited), job.Nodes, unlessZero(job.Walltime, minutes), job.State.Letter(), elapsed(job, minutes))
 }
 
-func printTorqueColumns(c *console.Console, job *model.JobStatus, first bool) {
-	if first {
-		c.Printf("\n%s: \n%82sReq'd       Req'd       Elap\n", c.Client.Server, "")
-		c.Printf("Job ID                  Username    Queue    Jobname          SessID  NDS   TSK   Memory      Time    S   Time\n" +
+func (s *stat) printTorqueColumns(job *model.JobStatus) {
+	if s.rows == 0 {
+		s.Printf("\n%s: \n%82sReq'd       Req'd       Elap\n", s.Client.Server, "")
+		s.Printf("Job ID                  Username    Queue    Jobname          SessID  NDS   TSK   Memory      Time    S   Time\n" +
 			"----------------------- ----------- -------- ---------------- ------ ----- ------ --------- --------- - ---------\n")
 	}
-	printIdentity(c, job)
-	c.Printf(" %5d %6d %9s %9s %s %9s", job.Nodes, job.Cores, unlessZero(job.Mem, shortSize), unlessZero(job.Walltime, resource.FormatDuration),
+	s.printIdentity(job)
+	s.printRequest(job)
+}
+
+// printDiskColumns has three that only Cray's file systems filled.
+func (s *stat) printDiskColumns(job *model.JobStatus) {
+	if s.rows == 0 {
+		s.Printf("\n%s: \n%58sReq'd     Req'd       Elap\n", s.Client.Server, "")
+		s.Printf("Job ID                  Username    Queue    NDS   TSK    Memory    Time      S Time       BIG  FAST   PFS\n" +
+			"----------------------- ----------- -------- ----- ------ --------- --------- - --------- ----- ----- -----\n")
+	}
+	s.Printf("%-23s %-11.11s %-8.8s", job.ID.On(s.Client.Server), job.Owner, job.Queue)
+	s.printRequest(job)
+	s.Printf(" %5[1]s %5[1]s %5[1]s", missing)
+}
+
+func (s *stat) printRequest(job *model.JobStatus) {
+	s.Printf(" %5d %6d %9s %9s %s %9s", job.Nodes, job.Cores, unlessZero(job.Mem, s.size(8)), unlessZero(job.Walltime, resource.FormatDuration),
 		job.State.Letter(), elapsed(job, resource.FormatDuration))
 }
 
-func printIdentity(c *console.Console, job *model.JobStatus) {
-	c.Printf("%-23s %-11.11s %-8.8s %-16.16s %6s", job.ID.On(c.Client.Server), job.Owner, job.Queue, console.Printable(job.Name), unlessZero(int64(job.Session), decimal))
+func (s *stat) printIdentity(job *model.JobStatus) {
+	s.Printf("%-23s %-11.11s %-8.8s %-16.*s %6s", job.ID.On(s.Client.Server), job.Owner, job.Queue, pick(s.has("l"), 1<<16, 16), console.Printable(job.Name), unlessZero(int64(job.Session), decimal))
 }
 
 func elapsed(job *model.JobStatus, format func(int64) string) string {
@@ -64,28 +97,31 @@ func elapsed(job *model.JobStatus, format func(int64) string) string {
 	return format(*job.Elapsed)
 }
 
-func printWideRow(c *console.Console, job *model.JobStatus, given letters, first bool) {
-	if c.Client.Dialect == model.Cplant {
-		printCplantColumns(c, job, first)
-	} else {
-		printTorqueColumns(c, job, first)
+func (s *stat) printWideRow(job *model.JobStatus) {
+	switch {
+	case s.has("R"):
+		s.printDiskColumns(job)
+	case s.Client.Dialect() == model.Cplant:
+		s.printCplantColumns(job)
+	default:
+		s.printTorqueColumns(job)
 	}
 	more := func(text string) {
-		if !given.has("1") {
-			c.Printf("\n")
+		if !s.has("1") {
+			s.Printf("\n")
 		}
-		c.Printf("   %s", cmp.Or(console.Printable(text), missing))
+		s.Printf("   %s", cmp.Or(console.Printable(text), missing))
 	}
-	if given.has("n") {
+	if s.has("n") {
 		for i := range job.Detail.Shares {
 			job.Detail.Shares[i].Node, _, _ = strings.Cut(job.Detail.Shares[i].Node, ".")
 		}
 		more(model.ExecHost(job.Detail.Shares))
 	}
-	if given.has("s") {
+	if s.has("s") {
 		more(job.Detail.Remark())
 	}
-	c.Printf("\n")
+	s.Printf("\n")
 }
 
 func decimal(n int64) string { return strconv.FormatInt(n, 10) }
@@ -97,53 +133,17 @@ func unlessZero(n int64, format func(int64) string) string {
 	return format(n)
 }
 
-// shortSize rounds up to a unit that fits a narrow column.
-func shortSize(bytes int64) string {
-	for unit := int64(1 << 10); len(resource.FormatSize(bytes)) > 8; unit <<= 10 {
-		bytes = (bytes + unit - 1) / unit * unit
+// size rounds up to the unit of -G or -M, or else to one that fits a column.
+func (s *stat) size(width int) func(int64) string {
+	return func(bytes int64) string {
+		const gigabyte, megaword = 1 << 30, 8 << 20
+		if s.has("GM") {
+			unit := pick[int64](s.has("G"), gigabyte, megaword)
+			return decimal((bytes+unit-1)/unit) + pick(s.has("G"), "gb", "mw")
+		}
+		for unit := int64(1 << 10); len(resource.FormatSize(bytes)) > width; unit <<= 10 {
+			bytes = (bytes + unit - 1) / unit * unit
+		}
+		return resource.FormatSize(bytes)
 	}
-	return resource.FormatSize(bytes)
-}
-
-func printFull(c *console.Console, title string, fields []model.Field, given letters) {
-	c.Printf("%s\n", title)
-	for _, field := range fields {
-		label, value := "    "+field.FullName()+" = ", console.Printable(field.Text())
-		if !given.has("1") {
-			value = wrap(value, len(label))
-		}
-		c.Printf("%s%s\n", label, value)
-	}
-	c.Printf("\n")
-}
-
-// wrap breaks a value where TORQUE does. Deleting each newline and tab undoes it.
-func wrap(value string, column int) string {
-	const width = 77
-	if column+len(value) < width {
-		return value
-	}
-	var out strings.Builder
-	for i, piece := range strings.Split(value, ",") {
-		if i > 0 {
-			out.WriteByte(',')
-		}
-		if length := utf8.RuneCountInString(piece); column+length < width {
-			out.WriteString(piece)
-			column += length
-			continue
-		}
-		if i > 0 {
-			out.WriteString("\n\t")
-			column = 9
-		}
-		for _, r := range piece {
-			out.WriteRune(r)
-			if column++; column > width {
-				out.WriteString("\n\t")
-				column = 8
-			}
-		}
-	}
-	return strings.TrimSuffix(out.String(), "\n\t")
 }

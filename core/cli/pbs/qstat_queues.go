@@ -2,39 +2,49 @@ package pbs
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
-	"purser/core/cli/console"
 	"purser/core/model"
 	"purser/core/resource"
 )
 
-func statServer(c *console.Console, given letters, operands []string) error {
-	server, err := c.Client.Status()
+func (s *stat) server(operands []string) error {
+	server, err := s.Client.Status()
 	for _, name := range operands {
-		err = cmp.Or(err, checkServer(c, name))
+		err = cmp.Or(err, checkServer(s.Console, name))
 	}
 	if err != nil {
-		return worded(err)
+		return worded(s.Console, err)
 	}
-	if given.has("f") {
-		printFull(c, "Server: "+server.Name, model.ServerTable().Fields(&server, model.Torque), given)
-		return nil
+	if form := s.form("Server", "Server", "name"); form != nil {
+		form.print("Server: ", server.Name, model.ServerTable().Fields(&server, s.Client.Dialect()))
+		return form.finish()
 	}
 	n := server.Counts
-	c.Printf("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n" +
-		"----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------\n")
 	most, _ := server.MaxRunning()
-	c.Printf("%-16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n", server.Name, most, n.Total(),
-		n[model.Queued], n[model.Running], n[model.Held], n[model.Waiting], 0, n[model.Exiting], n[model.Finished], server.State())
+	if isOpenPBS(s.Console) {
+		s.Printf("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext Status\n" +
+			"---------------- ----- ----- ----- ----- ----- ----- ----- ----- -----------\n")
+		s.Printf("%-16s %5d %5d %s %-10s\n", server.Name, most, n.Total()-n[model.Finished], liveCounts(n), server.State())
+		return nil
+	}
+	s.Printf("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n" +
+		"----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------\n")
+	s.Printf("%-16s %5d %5d %s %5d %-10s\n", server.Name, most, n.Total(), liveCounts(n), n[model.Finished], server.State())
 	return nil
 }
 
-func statQueues(c *console.Console, given letters, operands []string) error {
+func liveCounts(n model.Counts) string {
+	return fmt.Sprintf("%5d %5d %5d %5d %5d %5d", n[model.Queued], n[model.Running], n[model.Held], n[model.Waiting], 0, n[model.Exiting])
+}
+
+func (s *stat) queues(operands []string) error {
+	c := s.Console
 	all, err := c.Client.Queues()
 	if err != nil {
-		return worded(err)
+		return worded(c, err)
 	}
 	failed := failures{Console: c}
 	var queues []model.QueueStatus
@@ -50,56 +60,55 @@ func statQueues(c *console.Console, given letters, operands []string) error {
 		case name == "":
 			queues = append(queues, all...)
 		case i < 0:
-			err := worded(model.Errorf(model.UnknownQueue, "cannot locate queue %s", name))
-			failed.add(err, "%v", err)
+			failed.add(model.Errorf(model.UnknownQueue, ""), "Unknown queue %s%s", pick(isOpenPBS(c), "", "MSG=cannot locate queue "), name)
 		default:
 			queues = append(queues, all[i])
 		}
 	}
-	switch {
-	case len(queues) == 0:
-	case given.has("f"):
+	switch form := s.form("Queue", "Queue", "name"); {
+	case form != nil:
 		for _, queue := range queues {
-			printFull(c, "Queue: "+queue.Name, model.QueueTable().Fields(&queue, model.Torque), given)
+			form.print("Queue: ", queue.Name, model.QueueTable().Fields(&queue, c.Client.Dialect()))
 		}
-	case given.has("Q"):
-		printQueueCounts(c, queues)
+		err = form.finish()
+	case len(queues) == 0:
+	case s.has("Q"):
+		s.printQueueCounts(queues)
 	default:
-		printQueueLimits(c, queues)
+		s.printQueueLimits(queues)
 	}
-	return failed.last
+	return cmp.Or(err, error(failed.last))
 }
 
-func pick(condition bool, ifTrue, ifFalse string) string {
-	if condition {
-		return ifTrue
-	}
-	return ifFalse
-}
-
-func printQueueCounts(c *console.Console, queues []model.QueueStatus) {
-	c.Printf("Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   Cpt\n" +
-		"----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---\n")
+func (s *stat) printQueueCounts(queues []model.QueueStatus) {
+	s.Printf("%s", pick(isOpenPBS(s.Console),
+		"Queue              Max   Tot Ena Str   Que   Run   Hld   Wat   Trn   Ext Type\n---------------- ----- ----- --- --- ----- ----- ----- ----- ----- ----- ----\n",
+		"Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   Cpt\n----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---\n"))
 	for _, q := range queues {
-		n := q.Counts
 		most, _ := q.MaxRunning()
-		c.Printf("%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d\n", q.Name, most, n.Total(), pick(q.Enabled, "yes", "no"), pick(q.Started, "yes", "no"),
-			n[model.Queued], n[model.Running], n[model.Held], n[model.Waiting], 0, n[model.Exiting], q.Type(), n[model.Finished])
+		n, enabled, started := q.Counts, pick(q.Enabled, "yes", "no"), pick(q.Started, "yes", "no")
+		if isOpenPBS(s.Console) {
+			s.Printf("%-16s %5d %5d %3s %3s %s %s\n", q.Name, most, n.Total()-n[model.Finished], enabled, started, liveCounts(n), starred(q.Type(), 4))
+		} else {
+			s.Printf("%-16s %5d %6d %5s %5s %s %.1s %5d\n", q.Name, most, n.Total(), enabled, started, liveCounts(n), q.Type(), n[model.Finished])
+		}
 	}
 }
 
-func printQueueLimits(c *console.Console, queues []model.QueueStatus) {
-	c.Printf("\nserver: %s\n\n", c.Client.Server)
-	c.Printf("Queue            Memory CPU Time Walltime Node  Run Que Lm  State\n" +
-		"---------------- ------ -------- -------- ----  --- --- --  -----\n")
+func (s *stat) printQueueLimits(queues []model.QueueStatus) {
+	header, row := "Node  Run Que Lm  State\n---------------- ------ -------- -------- ----  --- --- --  -----\n", "%5s %3d %3d %2s"
+	if isOpenPBS(s.Console) {
+		header, row = "Node   Run   Que   Lm  State\n---------------- ------ -------- -------- ---- ----- ----- ----  -----\n", "%4s %5d %5d %4s"
+	}
+	s.Printf("\nserver: %s\n\nQueue            Memory CPU Time Walltime %s", s.Client.Server, header)
 	var allRunning, allQueued int
 	for _, q := range queues {
 		limit := func(name, none string) string { return cmp.Or(q.Max.Get(name).Text, none) }
 		running, queued := q.Counts[model.Running]+q.Counts[model.Exiting], q.Counts[model.Queued]+q.Counts[model.Held]+q.Counts[model.Waiting]
 		most, limited := q.MaxRunning()
 		allRunning, allQueued = allRunning+running, allQueued+queued
-		c.Printf("%-16s %6s %8s %8s %5s %3d %3d %2s   %s %s\n", q.Name, limit(resource.Mem, "--  "), limit(resource.CPUTime, "--   "), limit(resource.Walltime, "--   "),
-			limit(resource.NodeCount, "-- "), running, queued, pick(limited, decimal(most), "--"), pick(q.Enabled, "E", "D"), pick(q.Started, "R", "S"))
+		s.Printf("%-16s %6s %8s %8s "+row+"   %s %s\n", q.Name, pick(q.Max.Has(resource.Mem), s.size(6)(q.Max.Get(resource.Mem).Amount), "--  "), limit(resource.CPUTime, "--   "),
+			limit(resource.Walltime, "--   "), limit(resource.NodeCount, "-- "), running, queued, pick(limited, decimal(most), "--"), pick(q.Enabled, "E", "D"), pick(q.Started, "R", "S"))
 	}
-	c.Printf("%47s----- -----\n%52d %5d\n", "", allRunning, allQueued)
+	s.Printf("%47s----- -----\n%52d %5d\n", "", allRunning, allQueued)
 }

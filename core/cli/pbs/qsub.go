@@ -25,12 +25,16 @@ import (
 )
 
 func qsubCommand() console.Command {
-	return console.Command{Name: "qsub", Summary: "Submit a job", Run: qsub, Status: status, Usage: "qsub [OPTION...] [SCRIPT]\nqsub -I [OPTION...] [-x [--] COMMAND...]", Options: `
+	return console.Command{Name: "qsub", Summary: "Submit a job", Run: qsub, Status: status, Usage: "qsub [OPTION...] [SCRIPT]\nqsub [OPTION...] -- COMMAND [ARGUMENT...]\nqsub -I [OPTION...] [-x [--] COMMAND...]", Options: `
 Reads SCRIPT, or standard input, and prints the new job's id. Options may also
 stand on #PBS lines before the script's first command; the command line wins.
 
   -l LIST      resources, such as nodes=2:ppn=8,mem=4gb,walltime=1:00:00
                or select=2:ncpus=8:mem=2gb,place=scatter
+  -L tasks=N:lprocs=M:memory=SIZE
+               the same as TORQUE 6 writes it
+  -W x=NAME:VALUE[;...]
+               Maui's NACCESSPOLICY, HOSTLIST, GRES, ADVRES, QOS and PARTITION
   -n           keep other jobs off this job's nodes
   -q QUEUE     the queue
   -N NAME      the job's name
@@ -50,6 +54,9 @@ stand on #PBS lines before the script's first command; the command line wins.
   -o PATH      standard output, a file or a directory; -e PATH standard error
   -j oe|eo|n   put both streams in the first one's file
   -k oe        write those streams in the home directory
+  -R oe        remove those streams' files if the job succeeds
+  -W sandbox=PRIVATE
+               start in a new directory, which is removed with the job
   -d DIR       start in DIR and not at home; -w DIR sets only PBS_O_WORKDIR
   -v LIST      variables, such as A=1,B="x,y",C; -V passes all of them
   -S SHELL     the login shell that runs the script
@@ -59,6 +66,7 @@ stand on #PBS lines before the script's first command; the command line wins.
   -m abe       mail when it is aborted (the default), begins or ends; n for none
   -M ADDRESS,... where mail goes
   -C PREFIX    what begins a directive (#PBS)
+  -b SECONDS   keep trying for this long to reach the server
   -z           do not print the id
 `}
 }
@@ -81,7 +89,7 @@ func qsub(c *console.Console, args []string) error {
 	}
 	submitted, err := c.Client.Submit(submission)
 	if err != nil {
-		return refused(err)
+		return refused(c, err)
 	}
 	warn(c, submitted.Warnings)
 	if q.Interactive {
@@ -116,17 +124,19 @@ func Draft(c *console.Console, args []string) (api.Submission, error) {
 
 // readQsub gathers the options and the script. An interactive job takes only a script's directives.
 func readQsub(c *console.Console, args []string, fromStdin bool) (q *pbstext.Qsub, script []byte, command []string, err error) {
-	options, operands, err := pbstext.Getopt(args, pbstext.QsubOptions)
+	options, operands, command, err := splitQsub(c, args)
 	// A mistake should not wait for someone to finish typing a script.
 	first := pbstext.Qsub{Now: time.Now()}
 	if err = cmp.Or(err, first.Apply(options)); err != nil {
-		return nil, nil, nil, refused(err)
+		return nil, nil, nil, refused(c, err)
 	}
 	if first.Execute {
-		command, operands = operands, nil
+		command, operands = append(operands, command...), nil
 	}
-	q, path := &pbstext.Qsub{Now: first.Now}, append(operands, "-")[0]
+	q, path := &pbstext.Qsub{Now: first.Now, FirstWins: isOpenPBS(c)}, append(operands, "-")[0]
 	switch {
+	case len(operands) > 0 && len(command) > 0:
+		return nil, nil, nil, pbstext.Usagef("give a script, or a command after --, and not both")
 	case len(operands) > 1:
 		return nil, nil, nil, pbstext.Usagef("%q is a second script; -F gives the script arguments", operands[1])
 	case first.Execute && (!first.Interactive || len(command) == 0):
@@ -134,32 +144,72 @@ func readQsub(c *console.Console, args []string, fromStdin bool) (q *pbstext.Qsu
 	case path != "-":
 		q.Name = nameFor(path)
 	}
-	if path != "-" || fromStdin && !first.Interactive {
+	if path != "-" || fromStdin && !first.Interactive && len(command) == 0 {
 		if script, err = readScript(c, path); err != nil {
 			return nil, nil, nil, err
 		}
 	}
 	if err := q.ReadDirectives(script, directivePrefix(options)); err != nil {
-		return nil, nil, nil, refused(fmt.Errorf("%s: %w", cmp.Or(strings.TrimPrefix(path, "-"), "standard input"), err))
+		return nil, nil, nil, refused(c, fmt.Errorf("%s: %w", cmp.Or(strings.TrimPrefix(path, "-"), "standard input"), err))
 	}
 	if q.Execute {
 		return nil, nil, nil, pbstext.Usagef("-x belongs on the command line")
 	}
-	q.SubmitArgs = strings.Join(args, " ")
-	if err := q.Apply(options); err != nil {
-		return nil, nil, nil, refused(err)
+	q.SubmitArgs, q.FirstWins = strings.Join(args, " "), false
+	if err := cmp.Or(q.Apply(options), speakFor(c, q), q.Settle()); err != nil {
+		return nil, nil, nil, refused(c, err)
 	}
 	if q.Interactive {
-		script = nil
+		script, q.Execute = nil, len(command) > 0
+	} else if len(command) > 0 {
+		script, q.Args, q.Command = []byte(commandScript), command, true
 	}
 	return q, script, command, nil
 }
 
-func refused(err error) error {
-	if _, words := torqueError(model.AsError(err).Code); words == "" {
-		return err
+// commandScript runs its arguments, and ends as OpenPBS does if it cannot.
+const commandScript = `#!/bin/sh
+command -v "$1" >/dev/null || { printf 'exec of %s failed: no such program\n' "$1" >&2; exit 254; }
+exec "$@"
+`
+
+// splitQsub takes what follows -- as a command. At a TORQUE site, a lone relative path there is still a script.
+func splitQsub(c *console.Console, args []string) (options []pbstext.Option, operands, command []string, err error) {
+	for i, word := range args {
+		// A -- that is an option's value leaves that option without one here.
+		if options, operands, err = pbstext.Getopt(args[:pick(word == "--", i, 0)], pbstext.QsubOptions); word != "--" || err != nil {
+			continue
+		}
+		if command = args[i+1:]; len(command) > 1 || len(command) == 1 && (isOpenPBS(c) || filepath.IsAbs(command[0])) {
+			return options, operands, command, nil
+		}
+		break
 	}
-	return fmt.Errorf("submit error (%w)", worded(err))
+	options, operands, err = pbstext.Getopt(args, pbstext.QsubOptions)
+	return options, operands, nil, err
+}
+
+// speakFor turns the dialect of the call into the job's own choices.
+func speakFor(c *console.Console, q *pbstext.Qsub) error {
+	if q.TorqueArray {
+		c.Client.Speak(model.Torque)
+	}
+	if isOpenPBS(c) {
+		q.Naming, q.Patient = model.Dotted, true
+	} else if q.Foreground {
+		q.Warn("-f has no effect: the loss of any node ends or requeues a job")
+	}
+	if q.Patience == "" {
+		return nil
+	}
+	return setPatience(c, pbstext.Option{Letter: 'b', Value: q.Patience})
+}
+
+func refused(c *console.Console, err error) error {
+	if wordingOf(c, err).words == "" || isOpenPBS(c) {
+		return worded(c, err)
+	}
+	return fmt.Errorf("submit error (%w)", worded(c, err))
 }
 
 func directivePrefix(options []pbstext.Option) string {
@@ -198,7 +248,7 @@ func readScript(c *console.Console, path string) (script []byte, err error) {
 		var rest []byte
 		rest, err = io.ReadAll(io.LimitReader(file, cluster.MaxScript-limit))
 		if script = append(script, rest...); int64(len(script)) > cluster.MaxScript {
-			return nil, refused(model.Errorf(model.TooLarge, "the script is larger than the limit of %s (limits.script)", config.Size(cluster.MaxScript)))
+			return nil, refused(c, model.Errorf(model.TooLarge, "the script is larger than the limit of %s (limits.script)", config.Size(cluster.MaxScript)))
 		}
 	}
 	if err == nil {
@@ -211,15 +261,9 @@ func readScript(c *console.Console, path string) (script []byte, err error) {
 }
 
 func newSubmission(c *console.Console, q *pbstext.Qsub, script []byte) (api.Submission, error) {
-	s := api.Submission{Options: q.Options, Server: q.Server, User: q.User, Array: q.Array, Hold: q.Hold, Depends: q.Depends, Awaits: q.Awaits,
+	s := api.Submission{Options: q.Options, Server: q.Server, User: q.User, Array: q.Array, Hold: q.Hold, Depends: q.Depends, Awaits: q.Awaits, Reservation: q.Reservation,
 		Script: script, Environment: environment(q), Resources: q.ResourceTexts()}
-	for _, stages := range [][]model.Stage{s.StageIn, s.StageOut} {
-		for i, stage := range stages {
-			if isThisHost(c, stage.Host) {
-				stages[i].Host = ""
-			}
-		}
-	}
+	dropThisHost(c, s.StageIn, s.StageOut)
 	var initErr, workErr error
 	if q.InitDir != "" {
 		s.InitDir, initErr = directory(pbstext.Option{Letter: 'd', Value: q.InitDir})
@@ -227,6 +271,16 @@ func newSubmission(c *console.Console, q *pbstext.Qsub, script []byte) (api.Subm
 	s.WorkDir, workErr = directory(pbstext.Option{Letter: 'w', Value: cmp.Or(q.WorkDir, s.InitDir, ".")})
 	s.Stdout, s.Stderr = outputPath(c, s.Stdout, s.WorkDir), outputPath(c, s.Stderr, s.WorkDir)
 	return s, cmp.Or(initErr, workErr)
+}
+
+func dropThisHost(c *console.Console, lists ...[]model.Stage) {
+	for _, stages := range lists {
+		for i, stage := range stages {
+			if isThisHost(c, stage.Host) {
+				stages[i].Host = ""
+			}
+		}
+	}
 }
 
 func directory(option pbstext.Option) (string, error) {
@@ -272,6 +326,7 @@ func environment(q *pbstext.Qsub) model.Environment {
 			origin = append(origin, "PBS_O_"+name+"="+value)
 		}
 	}
+	origin = append(origin, "PBS_O_SYSTEM=Linux")
 	if q.ExportAll {
 		// What describes the submitting job, or this host, would mislead the new job.
 		exported = slices.DeleteFunc(os.Environ(), func(entry string) bool {

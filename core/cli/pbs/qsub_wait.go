@@ -18,9 +18,9 @@ import (
 	"purser/core/stream"
 )
 
-// await returns when the job has finished or is ready for its client. It rides
+// Await returns when the job has finished or is ready for its client. It rides
 // out any absence of the head, because the job does too.
-func await(client api.Client, wait api.Wait) (api.Waited, error) {
+func Await(client api.Client, wait api.Wait) (api.Waited, error) {
 	client.Patience = max(client.Patience, time.Second)
 	for {
 		waited, err := client.Wait(wait)
@@ -28,33 +28,40 @@ func await(client api.Client, wait api.Wait) (api.Waited, error) {
 			if waited.Door != nil {
 				waited.Door.Address = stream.Resolve(waited.Door.Address, client.Head)
 			}
-			return waited, worded(err)
+			return waited, err
 		}
 	}
 }
 
-// block exits as OpenPBS does: with the job's status, or 3 if it never ran.
 func block(c *console.Console, id model.JobRef) error {
-	const neverRan = 3
 	if err := c.Out.Flush(); err != nil {
 		return err
 	}
-	waited, err := await(*c.Client, api.Wait{Job: id})
+	waited, err := Await(*c.Client, api.Wait{Job: id})
 	if err != nil {
-		return err
+		return worded(c, err)
 	}
-	detail := waited.Job.Detail
-	status, _ := detail.Outcome.TorqueStatus(true)
-	switch {
-	case detail.Outcome.Cause == model.Exited && detail.Outcome.Signal == 0:
-		return console.Exit(status)
-	case detail.Started == 0 || detail.Outcome.Cause == model.BadLaunch:
+	status, why := ShellStatus(c, &waited.Job)
+	if why != "" {
+		c.Warnf("qsub: %s %s", id, why)
+	}
+	return console.Exit(status)
+}
+
+// ShellStatus is how a finished job ended, as OpenPBS's qsub would exit: with its status, or 3 if it never ran.
+// why is empty if it ended by itself.
+func ShellStatus(c *console.Console, job *model.JobStatus) (status int, why string) {
+	const neverRan = 3
+	d := job.Detail
+	switch status, _ = d.Outcome.Status(c.Client.Dialect(), true); {
+	case d.Outcome.Cause == model.Exited && d.Outcome.Signal == 0:
+		return status, ""
+	case d.Started == 0 || d.Outcome.Cause == model.BadLaunch:
 		status = neverRan
 	case status > 256:
 		status = 128 + status - 256
 	}
-	c.Warnf("qsub: %s %s", id, cmp.Or(detail.Comment, "was killed"))
-	return console.Exit(status & 0xff)
+	return status & 0xff, cmp.Or(d.Comment, "was killed")
 }
 
 func isTerminal() bool { return term.IsTerminal(0) && term.IsTerminal(1) }
@@ -114,7 +121,7 @@ func attach(client api.Client, id model.JobRef, open stream.Open, interrupts <-c
 	}
 	done := make(chan result, 1)
 	go func() {
-		switch waited, err := await(client, api.Wait{Job: id, Attach: true}); {
+		switch waited, err := Await(client, api.Wait{Job: id, Attach: true}); {
 		case err != nil:
 			done <- result{err: err}
 		case waited.Door == nil:

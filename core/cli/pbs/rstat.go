@@ -29,7 +29,7 @@ func rstat(c *console.Console, args []string) error {
 	}
 	all, err := c.Client.Reservations()
 	if err != nil {
-		return worded(err)
+		return worded(c, err)
 	}
 	failed, chosen := failures{Console: c}, all
 	if len(operands) > 0 {

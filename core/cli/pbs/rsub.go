@@ -63,7 +63,7 @@ func rsub(c *console.Console, args []string) error {
 	})
 	switch {
 	case err != nil:
-		return worded(err)
+		return worded(c, err)
 	case hosts >= 0 != (len(operands) > 0):
 		return pbstext.Usagef("nodes are named after --hosts, and nothing else takes an operand")
 	case request.Rule != "":
@@ -83,7 +83,7 @@ func rsub(c *console.Console, args []string) error {
 		}
 	}
 	if request.Window, err = times.window(time.Now().In(zone)); err != nil {
-		return worded(err)
+		return worded(c, err)
 	}
 	return reserve(c, request)
 }
@@ -91,7 +91,7 @@ func rsub(c *console.Console, args []string) error {
 func reserve(c *console.Console, request api.Reserve) error {
 	made, err := c.Client.Reserve(request)
 	if err != nil {
-		return worded(err)
+		return worded(c, err)
 	}
 	if c.Printf("%s.%s %s\n", made.ID, c.Client.Server, pick(made.Denied == "", "CONFIRMED", "DENIED")); made.Denied != "" {
 		c.Warnf("pbs_rsub: %s", made.Denied)
@@ -147,10 +147,8 @@ func rdel(c *console.Console, args []string) error {
 	for _, id := range operands {
 		if err := c.Client.Unreserve(id); model.HasCode(err, model.Unavailable) {
 			return err
-		} else if model.HasCode(err, model.UnknownReservation) {
-			failed.add(err, "Unknown Reservation Id %s", fullID(c, id))
 		} else if err != nil {
-			failed.add(err, "%v %s", worded(err), fullID(c, id))
+			failed.addAbout(id, err)
 		}
 	}
 	return failed.last

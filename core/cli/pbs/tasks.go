@@ -53,7 +53,7 @@ gives it no input, -q drops this command's own messages and -x asks for no X11.
 `}
 }
 
-func remoteStatus(error) int { return unreachable }
+func remoteStatus(*console.Console, error) int { return unreachable }
 
 // allocation is the job that the command runs in.
 type allocation struct {

@@ -2,9 +2,10 @@ package pbs
 
 import (
 	"cmp"
-	"fmt"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"purser/core/api"
@@ -15,18 +16,27 @@ import (
 
 func tracejobCommand() console.Command {
 	return console.Command{Name: "tracejob", Summary: "Show what has happened to jobs, and which hook changed what", Run: tracejob, Status: status,
-		Usage: "tracejob [-n DAYS] [-q] [-v] JOB...", Options: `
+		Usage: "tracejob [-n DAYS] [-w WIDTH] [-almqvz] JOB...", Options: `
   -n DAYS  only the last so many days; without it, all
   -q       say nothing of a job that is not found
   -v       add the command line that submitted it
+  -w WIDTH wrap the lines
+  -a -l -m leave out the accounting file, and the logs of the scheduler and the nodes;
+           the steps always come from the job's own record
+  -z       leave out no repeated lines; tracejob never does
 `}
 }
 
 func tracejob(c *console.Console, args []string) error {
 	var given letters
 	var since model.Time
-	ids, err := eachOption(args, "n:qv", func(o pbstext.Option) error {
-		if given += letters(o.Letter); o.Letter == 'n' {
+	width := math.MaxInt
+	ids, err := eachOption(args, "almn:qvw:z", func(o pbstext.Option) (err error) {
+		if given += letters(o.Letter); o.Letter == 'w' {
+			if width, err = strconv.Atoi(o.Value); err != nil || width < 40 {
+				return o.Illegal("write a number from 40 up")
+			}
+		} else if o.Letter == 'n' {
 			days, err := strconv.ParseUint(o.Value, 10, 16)
 			if since = model.At(time.Now().AddDate(0, 0, -int(days))); err != nil || days == 0 {
 				return o.Illegal("write a number of days")
@@ -43,19 +53,30 @@ func tracejob(c *console.Console, args []string) error {
 		case model.HasCode(err, model.Unavailable):
 			return err
 		case model.HasCode(err, model.UnknownJob) && given.has("q"):
-			failed.last = console.Exit(status(err))
+			failed.last = console.Exit(pick(isOpenPBS(c), 1, status(c, err)))
+		case model.HasCode(err, model.UnknownJob) && isOpenPBS(c):
+			c.Warnf("tracejob: Couldn't find Job Id %s in the history", fullID(c, id))
+			failed.last = 1
 		case err != nil:
-			failed.add(err, "%v %s", worded(err), fullID(c, id))
+			failed.addAbout(id, err)
 		default:
 			c.Printf("\nJob: %s\n\n", job.On(c.Client.Server))
 			for _, step := range steps {
 				if step.At >= since {
-					c.Printf("%s S    %s\n", step.At.Clock().Format("01/02/2006 15:04:05.000"), console.Printable(step.String()))
+					printStep(c, step, width)
 				}
 			}
 		}
 	}
 	return failed.last
+}
+
+func printStep(c *console.Console, step model.Step, width int) {
+	label := step.At.Clock().Format("01/02/2006 15:04:05"+pick(isOpenPBS(c), " ", ".000")) + " S    "
+	for piece := range slices.Chunk([]rune(console.Printable(step.String())), width-len(label)) {
+		c.Printf("%s%s\n", label, string(piece))
+		label = strings.Repeat(" ", len(label))
+	}
 }
 
 // trace gives a member its array's steps too, up to its own start.
@@ -81,21 +102,22 @@ func trace(c *console.Console, id string, verbose bool) (model.JobID, []model.St
 	}
 	if d.Started != 0 {
 		d.Trace = slices.Insert(d.Trace, len(slices.DeleteFunc(slices.Clone(d.Trace), func(step model.Step) bool { return step.At > d.Started })),
-			model.Step{At: d.Started, Text: "started in queue " + job.Queue + " on " + model.ExecHost(d.Shares)})
+			model.Step{At: d.Started, Text: "started in queue " + job.Queue + " on " + d.ExecHost(c.Client.Dialect())})
 	}
 	if steps = append(steps, d.Trace...); d.Ended != 0 {
-		steps = append(steps, model.Step{At: d.Ended, Text: ending(job)})
+		steps = append(steps, model.Step{At: d.Ended, Text: ending(job, c.Client.Dialect())})
 	}
 	slices.SortStableFunc(steps, func(a, b model.Step) int { return cmp.Compare(a.At, b.At) })
 	return job.ID, steps, nil
 }
 
-func ending(job *model.JobStatus) string {
+func ending(job *model.JobStatus, dialect model.Dialect) string {
 	text := "ended"
-	for _, field := range model.JobTable().Fields(job, model.OpenPBS) {
-		if field.Name == "Exit_status" || field.Name == "resources_used" {
-			text += fmt.Sprintf(" %s=%s", field.FullName(), field.Text())
-		}
+	if status := job.ExitStatus(dialect); status != "" {
+		text += " Exit_status=" + status
+	}
+	for _, value := range job.Used(dialect) {
+		text += " resources_used." + value.String()
 	}
 	return text + pick(job.Detail.Comment == "", "", "; "+job.Detail.Comment)
 }

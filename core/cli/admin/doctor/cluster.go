@@ -45,6 +45,9 @@ func sample(node *model.NodeStatus) model.Telemetry {
 func (v *visit) head() {
 	if v.reach() {
 		v.findOnNodes(`Run "purser doctor" there. If it is gone for good: qmgr -c 'delete node NAME'`, func(node *model.NodeStatus) string {
+			if node.Unreconciled {
+				return "not heard from since the restore"
+			}
 			return map[bool]string{false: "not connected"}[node.Connected || node.Offline]
 		})
 		return

@@ -1,0 +1,145 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"net/url"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+// Style is how accounting records are written.
+type Style struct {
+	Server  string
+	Dialect model.Dialect
+}
+
+// lines iterates over an entry's records, each with its newline.
+func (s Style) lines(e *model.Entry) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		isOpenPBS, job := s.Dialect == model.OpenPBS, e.Job
+		stamp, text := e.At.Clock().Format("01/02/2006 15:04:05;")+string(e.Kind)+";", ";"+s.text(e)+"\n"
+		switch {
+		case !isOpenPBS && unicode.IsLower(rune(e.Kind[0])):
+		case !isOpenPBS && e.Kind == model.JobQueued && job.Array != nil:
+			for position := range job.Array.Pending.All() {
+				if !yield(stamp + model.JobID{Seq: job.ID.Seq, Index: job.Array.Index(position)}.On(s.Server) + text) {
+					return
+				}
+			}
+		default:
+			yield(stamp + job.ID.On(s.Server) + text)
+		}
+	}
+}
+
+// record is the text of one line.
+type record []string
+
+// add leaves out an empty value. Readers split a line at spaces and know no quoting, so what could end a value is percent-encoded.
+func (r *record) add(key, value string) {
+	if value == "" {
+		return
+	}
+	var word strings.Builder
+	for _, c := range key + "=" + value {
+		if unicode.IsSpace(c) || !unicode.IsGraphic(c) || c == ';' || c == '"' {
+			word.WriteString(url.PathEscape(string(c)))
+		} else {
+			word.WriteRune(c)
+		}
+	}
+	*r = append(*r, word.String())
+}
+
+func (r *record) number(key string, n int64) { r.add(key, strconv.FormatInt(n, 10)) }
+
+func (r *record) moment(key string, at model.Time) { r.number(key, int64(at/1000)) }
+
+func (r *record) list(prefix string, values resource.List) {
+	for _, value := range values {
+		if value.Type == resource.Size && !strings.HasSuffix(value.Text, "kb") {
+			value.Text = resource.FormatSize(value.Amount)
+		}
+		r.add(prefix+"."+value.Name, value.Text)
+	}
+}
+
+func (s Style) text(e *model.Entry) string {
+	var r record
+	switch isOpenPBS := s.Dialect == model.OpenPBS; {
+	case e.Kind == model.JobDeleted:
+		r.add("requestor", e.By)
+	case e.Kind == model.JobAborted && isOpenPBS:
+		return e.Job.Comment
+	case e.Kind == model.JobAltered:
+		for _, change := range e.Changes {
+			if e.Job.Spec.Resources.Has(change.Field) {
+				change.Field = "Resource_List." + change.Field
+			}
+			r.add(change.Field, cmp.Or(change.To, "UNSET"))
+		}
+	case e.Kind == model.JobQueued && !isOpenPBS:
+		r.add("queue", e.Job.Spec.Queue)
+	case e.Kind == model.JobEnded, e.Kind == model.JobRequeued && isOpenPBS:
+		return strings.Join(s.describe(e), " ")
+	case e.Kind == model.JobQueued, e.Kind == model.JobStarted:
+		return strings.Join(s.describe(e), " ") + " "
+	}
+	return strings.Join(r, " ")
+}
+
+func (s Style) describe(e *model.Entry) (r record) {
+	job, isOpenPBS := e.Job.Status(e.At), s.Dialect == model.OpenPBS
+	d := e.Job.Detail(s.Server)
+	if job.Detail = d; isOpenPBS {
+		d.Project = cmp.Or(d.Project, model.DefaultProject)
+	}
+	for _, pair := range [][2]string{{"user", job.Owner}, {"group", d.Group}, {"account", d.Account}, {"project", d.Project}, {"jobname", job.Name}, {"queue", job.Queue}} {
+		r.add(pair[0], pair[1])
+	}
+	r.moment("ctime", d.Created)
+	r.moment("qtime", d.Created)
+	r.moment("etime", cmp.Or(d.Eligible, d.Started))
+	r.add("array_indices", d.Array)
+	if d.Started != 0 && isOpenPBS {
+		r.moment("start", d.Started)
+		r.add("exec_host", d.ExecHost(s.Dialect))
+		r.add("exec_vnode", d.ExecVnode())
+	} else if d.Started != 0 {
+		r.number("start_count", int64(d.Runs))
+		r.moment("start", d.Started)
+		r.add("owner", job.Owner+"@"+d.SubmitHost)
+		r.add("exec_host", d.ExecHost(s.Dialect))
+		r.add("exec_gpus", job.ExecGPUs())
+	}
+	r.list("Resource_List", d.ResourceList(s.Dialect))
+	if e.Kind == model.JobStarted && isOpenPBS {
+		r.list("resource_assigned", resource.Catalog{}.Amounts(e.Job.Spec.Request.Total()))
+	} else if job.State == model.Finished {
+		s.describeEnd(&r, &job)
+	}
+	return r
+}
+
+func (s Style) describeEnd(r *record, job *model.JobStatus) {
+	used := job.Used(s.Dialect)
+	if r.number("session", int64(job.Session)); s.Dialect != model.OpenPBS {
+		r.number("total_execution_slots", job.Cores)
+		r.number("unique_node_count", job.Nodes)
+		if used.Has(resource.CPUTime) {
+			used = used.With(resource.Value{Name: resource.CPUTime, Text: fmt.Sprint(used.Get(resource.CPUTime).Amount)})
+		}
+	}
+	r.moment("end", job.Detail.Ended)
+	r.add("Exit_status", job.ExitStatus(s.Dialect))
+	if r.list("resources_used", used); s.Dialect == model.OpenPBS {
+		r.number("run_count", int64(job.Detail.Runs))
+	}
+	r.list("tags", job.Detail.Tags)
+}

@@ -1,0 +1,46 @@
+package model
+
+// Grouping is what a report has a row for.
+type Grouping string
+
+// As purser report --by takes them.
+const (
+	PerUser    Grouping = "user"
+	PerGroup   Grouping = "group"
+	PerAccount Grouping = "account"
+	PerQueue   Grouping = "queue"
+)
+
+// UsageTotals sums up some runs. Times are seconds.
+type UsageTotals struct {
+	Name string `json:"name"`
+	// Jobs and Failed count final runs, and Requeues the others.
+	Jobs     int64 `json:"jobs"`
+	Failed   int64 `json:"failed"`
+	Requeues int64 `json:"requeues"`
+	// Waited is from when each job was first free to start until its final run.
+	Waited      float64 `json:"waited"`
+	LongestWait float64 `json:"longest_wait"`
+	CoreTime    float64 `json:"core_time"`
+	GPUTime     float64 `json:"gpu_time"`
+	// CPUGranted is the CoreTime of the runs that were measured.
+	CPUUsed    float64 `json:"cpu_used"`
+	CPUGranted float64 `json:"cpu_granted"`
+	// These are byte-seconds of the measured runs that asked for memory, each counted at its peak.
+	MemUsed    float64 `json:"mem_used"`
+	MemGranted float64 `json:"mem_granted"`
+}
+
+// Plus adds other's figures.
+func (t UsageTotals) Plus(other UsageTotals) UsageTotals {
+	return UsageTotals{t.Name, t.Jobs + other.Jobs, t.Failed + other.Failed, t.Requeues + other.Requeues, t.Waited + other.Waited, max(t.LongestWait, other.LongestWait),
+		t.CoreTime + other.CoreTime, t.GPUTime + other.GPUTime, t.CPUUsed + other.CPUUsed, t.CPUGranted + other.CPUGranted, t.MemUsed + other.MemUsed, t.MemGranted + other.MemGranted}
+}
+
+// Waited is the milliseconds from when a job was first free to start until its run began.
+func (j *Job) Waited() int64 {
+	if j.Eligible == 0 {
+		return 0
+	}
+	return int64(max(j.Started-j.Eligible, 0))
+}

@@ -1,0 +1,38 @@
+package pbstext
+
+import (
+	"strings"
+	"time"
+)
+
+// DateTimeHint says what ParseDateTime takes.
+const DateTimeHint = "write [[[[CC]YY]MM]DD]hhmm[.SS]"
+
+// ParseDateTime reads [[[[CC]YY]MM]DD]hhmm[.SS]. Without a year, it means the next such moment.
+func ParseDateTime(text string, now time.Time) (time.Time, bool) {
+	digits, seconds, hasSeconds := strings.Cut(text, ".")
+	if !hasSeconds {
+		seconds = "00"
+	}
+	const layout = "200601021504"
+	if len(digits) < 4 || len(digits) > len(layout) || len(digits)%2 != 0 || len(seconds) != 2 {
+		return time.Time{}, false
+	}
+	// Eight steps reach the next leap year, or month with 31 days.
+	for step := range 9 {
+		base := now
+		switch len(digits) {
+		case len("hhmm"):
+			base = now.AddDate(0, 0, step)
+		case len("DDhhmm"):
+			base = now.AddDate(0, step, 1-now.Day())
+		case len("MMDDhhmm"):
+			base = now.AddDate(step, 0, 1-now.Day())
+		}
+		at, err := time.ParseInLocation(layout+"05", base.Format(layout)[:len(layout)-len(digits)]+digits+seconds, now.Location())
+		if err == nil && (len(digits) > len("MMDDhhmm") || !at.Before(now.Truncate(time.Minute))) {
+			return at, true
+		}
+	}
+	return time.Time{}, false
+}
