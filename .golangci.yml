@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [system]
+  build-tags: [system, clients]
 linters:
   default: standard
   enable:

@@ -6,7 +6,7 @@ DIST    ?= dist
 # TESTFLAGS=-race also builds the binary under test with the race detector.
 TESTFLAGS ?=
 
-.PHONY: build install rpm deb demo test test-system test-guest lint clean
+.PHONY: build install rpm deb demo test test-system test-clients test-guest lint clean
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/system.version=$(VERSION)'
 
@@ -36,11 +36,15 @@ TEST = $(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -trimpath -
 test:
 	$(TEST) ./...
 
-# These two need root on Debian, and install what they need.
+# These three need root on Debian, and install what they need.
 test-system:
 	tests/beds/prepare hosts
 	tests/beds/prepare tree
 	$(TEST) -tags system -skip TestGuest -parallel 4 ./tests/system
+
+test-clients:
+	tests/beds/prepare clients
+	PURSER_CLIENTS=$${PURSER_BEDS:-/var/cache/purser-beds}/clients $(TEST) -tags clients ./tests/clients
 
 test-guest:
 	tests/beds/prepare guest

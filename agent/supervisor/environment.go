@@ -47,7 +47,7 @@ func (j *job) identity() []string {
 		"ENVIRONMENT=" + kind, "PBS_ENVIRONMENT=PBS_" + kind, "PBS_VERSION=Purser-" + system.Version(), "PBS_SERVER=" + j.Server,
 		"PBS_JOBID=" + id.On(j.Server), "PBS_JOBNAME=" + j.Name, "PBS_QUEUE=" + j.Spec.Queue, "PBS_JOBDIR=" + j.jobDir(),
 		"PBS_NP=" + decimal(j.totalCores()), "PBS_NUM_NODES=" + strconv.Itoa(len(j.Shares)), "PBS_NUM_PPN=" + decimal(j.Shares[0].Amounts.Cores),
-		"NCPUS=" + decimal(j.Spec.Request.Chunks[0].Each.Cores),
+		"PBS_NCPUS=" + decimal(j.totalCores()), "NCPUS=" + decimal(j.Spec.Request.Chunks[0].Each.Cores),
 	}
 	if walltime := j.Spec.Walltime(); walltime > 0 {
 		variables = append(variables, "PBS_WALLTIME="+decimal(walltime))
@@ -61,7 +61,7 @@ func (j *job) identity() []string {
 // locality is the variables that hold for one task on this node. They replace any that come from another.
 func (j *job) locality(rank, task int) []string {
 	return []string{
-		"HOSTNAME=" + j.Share().Node, "TMPDIR=" + j.tmpDir, cookieVariable + j.Cookie, stream.AccessVariable + "=" + j.file(accessFile),
+		"HOSTNAME=" + j.Share().Node, "TMPDIR=" + j.tmpDir, "PBS_JOBFS=" + j.tmpDir, cookieVariable + j.Cookie, stream.AccessVariable + "=" + j.file(accessFile),
 		"PBS_NODEFILE=" + j.file(nodeFile), "PBS_GPUFILE=" + j.file(gpuFile), "OMPI_MCA_orte_default_hostfile=" + j.file(hostFile),
 		"PBS_NODENUM=" + strconv.Itoa(j.Index), "PBS_VNODENUM=" + strconv.Itoa(rank), "PBS_TASKNUM=" + strconv.Itoa(task),
 		"CUDA_VISIBLE_DEVICES=" + j.GPUs.Visible(j.Share().GPUs, j.group.FiltersDevices()),

@@ -32,6 +32,8 @@ type Array struct {
 	Live     int      `json:"live,omitempty"`
 	Running  int      `json:"running,omitempty"`
 	Progress Progress `json:"progress"`
+	// Began is when the first member started.
+	Began Time `json:"began,omitempty"`
 }
 
 // Dropping is some members that ended while they were pending.
@@ -189,7 +191,7 @@ func (j *Job) Summary() *ArrayStatus {
 		remaining = append(remaining, text+textIf(a.Step > 1 && span.High > span.Low, ":"+strconv.Itoa(a.Step)))
 	}
 	return &ArrayStatus{Waiting: a.Progress.Total - a.Running - ended, Running: a.Running, Ended: ended, Remaining: strings.Join(remaining, ","), SlotLimit: a.Limit,
-		Begun: a.Pending.Len()+a.Dropped.Len() < a.Progress.Total, Held: len(a.Pending) > 0 && (j.Dependent() || len(a.Unheld()) == 0)}
+		Began: a.Began, Held: len(a.Pending) > 0 && (j.Dependent() || len(a.Unheld()) == 0)}
 }
 
 // ParseMembers reads some members of an array, such as 12[3-7:2].head. For any other id, members is nil.

@@ -194,6 +194,12 @@ func (j *Job) Name() string {
 	return j.Spec.Name
 }
 
+// Unheld is the job as qrun sees it: with no holds, and no time to wait for.
+func (j Job) Unheld() *Job {
+	j.Holds, j.WaitUntil = 0, 0
+	return &j
+}
+
 // Dependent tells whether the job waits for other jobs.
 func (j *Job) Dependent() bool { return len(j.Depends) > 0 || j.Awaits > 0 }
 

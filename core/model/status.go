@@ -67,8 +67,8 @@ type ArrayStatus struct {
 	Waiting int `json:"waiting"`
 	Running int `json:"running"`
 	Ended   int `json:"ended"`
-	// Begun is true once any has started. Held is true if none may start.
-	Begun bool `json:"begun,omitempty"`
+	// Began is when the first started. Held is true if none may start.
+	Began Time `json:"began,omitempty"`
 	Held  bool `json:"held,omitempty"`
 	// Remaining is the indices that have yet to start.
 	Remaining string `json:"remaining,omitempty"`
@@ -124,10 +124,20 @@ type Load struct {
 	// Counts are of queued, held, waiting, running, exiting and finished jobs.
 	Counts Counts `json:"counts"`
 	// Begun is the number of arrays that have a member running.
-	Begun    int           `json:"begun,omitempty"`
-	Assigned resource.List `json:"resources_assigned,omitempty"`
+	Begun int `json:"begun,omitempty"`
+	// OverSlotLimit is those of their members that count as held only for that.
+	OverSlotLimit int           `json:"over_slot_limit,omitempty"`
+	Assigned      resource.List `json:"resources_assigned,omitempty"`
 	// Fenced resources are neither used nor free, until their node confirms that it is clean.
 	Fenced resource.List `json:"resources_fenced,omitempty"`
+}
+
+// CountsIn is Counts as a dialect has them. OpenPBS leaves out finished jobs, and calls a member over its slot limit queued.
+func (l *Load) CountsIn(dialect Dialect) Counts {
+	if dialect != OpenPBS {
+		return l.Counts
+	}
+	return l.Counts.Plus(Counts{Queued: l.OverSlotLimit, Held: -l.OverSlotLimit, Finished: -l.Counts[Finished]}, 1)
 }
 
 // QueueStatus is a queue as the API reports it.

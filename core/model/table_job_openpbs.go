@@ -31,7 +31,8 @@ func openPBSJobTable() Table[JobStatus] {
 		rows{derived("Remove_Files", func(j *J) string { return j.Detail.Discard })},
 		shared("Rerunable"),
 		rows{derivedResources("Resource_List", func(j *J) resource.List { return j.Detail.ResourceList(OpenPBS) })},
-		shared("start_time comp_time session_id Shell_Path_List"),
+		rows{{torque: "stime", show: func(j *J) []Field { return momentField(j.began()) }}},
+		shared("comp_time session_id Shell_Path_List"),
 		rows{derived("sandbox", func(j *J) string { return textIf(j.Detail.PrivateDir, "PRIVATE") })},
 		shared("stagein stageout"),
 		rows{derived("substate", (*J).substate).numeric()},
@@ -75,7 +76,7 @@ func (j *JobStatus) Letter(dialect Dialect) string {
 		return "X"
 	case j.State == Finished:
 		return "F"
-	case array.Begun:
+	case array.Began != 0:
 		return "B"
 	case array.Held:
 		return "H"
@@ -104,10 +105,14 @@ func (j *JobStatus) substate() string {
 // Remark is the job's comment in a dialect.
 func (j *JobStatus) Remark(dialect Dialect) string {
 	d := j.Detail
-	if dialect != OpenPBS || d.Started == 0 {
+	if dialect != OpenPBS || j.began() == 0 {
 		return d.Remark()
 	}
-	text := "Job run at " + d.Started.Clock().Format("Mon Jan 02 at 15:04") + " on " + d.ExecVnode()
+	at := j.began().Clock().Format("Mon Jan 02 at 15:04")
+	text := "Job run at " + at + " on " + d.ExecVnode()
+	if j.Array != nil {
+		text = "Job Array Began at " + at
+	}
 	switch {
 	case j.State != Finished:
 	case d.Outcome.Cause == OverWalltime:
@@ -115,8 +120,10 @@ func (j *JobStatus) Remark(dialect Dialect) string {
 	default:
 		text += " and " + map[string]string{"91": "terminated", "92": "finished", "93": "failed"}[j.substate()]
 	}
-	return strings.TrimSuffix(text+"; "+d.Comment, "; ")
+	return strings.TrimSuffix(text+"; "+d.Remark(), "; ")
 }
+
+func (j *JobStatus) began() Time { return cmp.Or(j.Detail.Started, Or(ArrayStatus{}, j.Array).Began) }
 
 // Used is resources_used in a dialect.
 func (j *JobStatus) Used(dialect Dialect) resource.List {

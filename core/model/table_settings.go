@@ -125,13 +125,13 @@ func localQueue(name string) error {
 func loadRows[T any](load func(*T) *Load) []attribute[T] {
 	return []attribute[T]{
 		derived("total_jobs", func(o *T) string { return strconv.Itoa(load(o).Counts.Total()) }).numeric().
-			inOpenPBS(derived("", func(o *T) string { return strconv.Itoa(load(o).Counts.Total() - load(o).Counts[Finished]) }).numeric()),
+			inOpenPBS(derived("", func(o *T) string { return strconv.Itoa(load(o).CountsIn(OpenPBS).Total()) }).numeric()),
 		derived("state_count", func(o *T) string {
 			c := load(o).Counts
 			return fmt.Sprintf("Transit:0 Queued:%d Held:%d Waiting:%d Running:%d Exiting:%d Complete:%d ",
 				c[Queued], c[Held], c[Waiting], c[Running], c[Exiting], c[Finished])
 		}).inOpenPBS(derived("", func(o *T) string {
-			c := load(o).Counts
+			c := load(o).CountsIn(OpenPBS)
 			return fmt.Sprintf("Transit:0 Queued:%d Held:%d Waiting:%d Running:%d Exiting:%d Begun:%d ", c[Queued], c[Held], c[Waiting], c[Running], c[Exiting], load(o).Begun)
 		})),
 		derivedResources("resources_assigned", func(o *T) resource.List { return load(o).Assigned }),

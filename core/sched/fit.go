@@ -113,8 +113,8 @@ func (c *cluster) checkPools(q *query, need model.Tally, note func(obstacle)) {
 		if q.reserving || !c.State.Policy(scope.Queue).Available.Has(want.Name) {
 			scope.Queue = ""
 		}
-		// As in OpenPBS, a number that neither sets is no limit.
-		if offer := c.State.Policy(scope.Queue).Available.Get(want.Name); !want.SatisfiedBy(offer) && (offer.Name != "" || !want.Type.Numeric()) {
+		// As in OpenPBS, what neither sets is no limit.
+		if offer := c.State.Policy(scope.Queue).Available.Get(want.Name); !want.SatisfiedBy(offer) && offer.Name != "" {
 			note(because(model.NeverFits, "needs %s, which %s does not offer", want, scope.Owner()))
 		}
 	}

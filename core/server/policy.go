@@ -86,8 +86,10 @@ func (s *server) runJob(who caller, request *api.Run) (done, error) {
 			hosts = append(hosts, node.Name)
 		}
 		job, err := s.findFor(who, view, request.Job)
-		if err == nil {
-			command.Start, err = sched.Force(s.inputs(view), job, hosts)
+		if err == nil && job.Phase == model.Done {
+			err = state.ErrFinished
+		} else if err == nil {
+			command.Start, err = sched.Force(s.inputs(view), job.Unheld(), hosts)
 		}
 		return command, nil, err
 	})

@@ -45,19 +45,21 @@ func (s *server) queuesIn(view *store.View) ([]model.QueueStatus, error) {
 		counts := view.Counts(name)
 		counts[model.Finished] = archived + unarchived[name]
 		status := model.QueueStatus{Queue: *queue, Load: load(view, counts, view.Ledger.Queue(name))}
-		status.Begun = begun[name]
+		status.Begun, status.OverSlotLimit = begun[name].Begun, begun[name].OverSlotLimit
 		queues = append(queues, status)
 	}
 	return queues, nil
 }
 
 // begunArrays counts, by queue, the arrays that have a member running.
-func begunArrays(view *store.View) map[string]int {
-	seen, begun := map[int64]bool{}, map[string]int{}
+func begunArrays(view *store.View) map[string]model.Load {
+	seen, begun := map[int64]bool{}, map[string]model.Load{}
 	for allocation := range view.Ledger.Allocations() {
 		if id := allocation.Run.Job; id.IsMember() && allocation.Status != ledger.Fenced && !seen[id.Seq] {
-			seen[id.Seq] = true
-			begun[allocation.Queue]++
+			array := view.Jobs.Get(model.ArrayID(id.Seq))
+			load := begun[array.Spec.Queue]
+			load.Begun, load.OverSlotLimit = load.Begun+1, load.OverSlotLimit+max(array.Array.Unheld().Len()-array.Array.Room(), 0)
+			seen[id.Seq], begun[array.Spec.Queue] = true, load
 		}
 	}
 	return begun
@@ -70,7 +72,7 @@ func (s *server) serverStatus(caller) (model.ServerStatus, error) {
 	queues, err := s.queuesIn(view)
 	for _, queue := range queues {
 		status.Counts[model.Finished] += queue.Counts[model.Finished]
-		status.Begun += queue.Begun
+		status.Begun, status.OverSlotLimit = status.Begun+queue.Begun, status.OverSlotLimit+queue.OverSlotLimit
 	}
 	return status, err
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"strings"
 
 	"purser/core/model"
@@ -59,6 +60,7 @@ func (s *State) put(job model.Job) {
 			if old == nil {
 				position, _ := array.Position(job.ID.Index)
 				array.Take(resource.One(position))
+				array.Began = cmp.Or(array.Began, s.now)
 			} else {
 				tally(array, old, -1)
 			}

@@ -16,7 +16,7 @@ type Start struct {
 	Placements []Placement `json:"placements"`
 	// Alone is set where the nodes take only one job at a time.
 	Alone bool `json:"alone,omitempty"`
-	// Forced starts come from qrun. They pass limits, but never capacity.
+	// Forced starts come from qrun. They pass holds and limits, but never capacity.
 	Forced bool `json:"forced,omitempty"`
 }
 
@@ -29,6 +29,9 @@ type Placement struct {
 
 func (s *State) start(c *Start) error {
 	found := s.Find(c.Job)
+	if found != nil && c.Forced {
+		found = found.Unheld()
+	}
 	if found == nil || found.Array != nil || found.Startable() == 0 {
 		return model.Errorf(model.Stale, "job %s cannot start now", c.Job)
 	}

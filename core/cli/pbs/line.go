@@ -11,8 +11,8 @@ import (
 
 func qrunCommand() console.Command {
 	return console.Command{Name: "qrun", Summary: "Start jobs ahead of their turn (operators)", Run: qrun, Usage: "qrun [-a] [-H NODES] JOB...", Options: `
-A job passes the line, limits and a stopped queue. It never gets what another
-job or a reservation has, and a held job stays held.
+A job passes the line, holds, limits and a stopped queue. It never gets what
+another job or a reservation has, and still waits for the jobs it depends on.
 
   -H NODES  use only these: node01+node02, or (node01:ncpus=4)+(node02:ncpus=4);
             the job gets what it asked for, whatever amounts are written here

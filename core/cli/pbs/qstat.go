@@ -175,6 +175,8 @@ func (s *stat) sorted(lines []api.JobLine) []api.JobLine {
 			return line.Job.ID.Seq
 		case line.Job.Elapsed != nil:
 			return 0
+		case line.Job.Letter(model.OpenPBS) == "B":
+			return 1
 		}
 		return int64(cmp.Or(estimatedStart(line.Job), math.MaxInt64))
 	}

@@ -22,12 +22,12 @@ func (s *stat) server(operands []string) error {
 		form.print("Server: ", server.Name, model.ServerTable().Fields(&server, s.Client.Dialect()))
 		return form.finish()
 	}
-	n := server.Counts
+	n := server.CountsIn(s.Client.Dialect())
 	most, _ := server.MaxRunning()
 	if isOpenPBS(s.Console) {
 		s.Printf("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext Status\n" +
 			"---------------- ----- ----- ----- ----- ----- ----- ----- ----- -----------\n")
-		s.Printf("%-16s %5d %5d %s %-10s\n", server.Name, most, n.Total()-n[model.Finished], liveCounts(n), server.State())
+		s.Printf("%-16s %5d %5d %s %-10s\n", server.Name, most, n.Total(), liveCounts(n), server.State())
 		return nil
 	}
 	s.Printf("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n" +
@@ -86,9 +86,9 @@ func (s *stat) printQueueCounts(queues []model.QueueStatus) {
 		"Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   Cpt\n----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---\n"))
 	for _, q := range queues {
 		most, _ := q.MaxRunning()
-		n, enabled, started := q.Counts, pick(q.Enabled, "yes", "no"), pick(q.Started, "yes", "no")
+		n, enabled, started := q.CountsIn(s.Client.Dialect()), pick(q.Enabled, "yes", "no"), pick(q.Started, "yes", "no")
 		if isOpenPBS(s.Console) {
-			s.Printf("%-16s %5d %5d %3s %3s %s %s\n", q.Name, most, n.Total()-n[model.Finished], enabled, started, liveCounts(n), starred(q.Type(), 4))
+			s.Printf("%-16s %5d %5d %3s %3s %s %s\n", q.Name, most, n.Total(), enabled, started, liveCounts(n), starred(q.Type(), 4))
 		} else {
 			s.Printf("%-16s %5d %6d %5s %5s %s %.1s %5d\n", q.Name, most, n.Total(), enabled, started, liveCounts(n), q.Type(), n[model.Finished])
 		}

@@ -261,8 +261,9 @@ func readScript(c *console.Console, path string) (script []byte, err error) {
 }
 
 func newSubmission(c *console.Console, q *pbstext.Qsub, script []byte) (api.Submission, error) {
+	variables := environment(q)
 	s := api.Submission{Options: q.Options, Server: q.Server, User: q.User, Array: q.Array, Hold: q.Hold, Depends: q.Depends, Awaits: q.Awaits, Reservation: q.Reservation,
-		Script: script, Environment: environment(q), Resources: q.ResourceTexts()}
+		Script: script, Environment: variables, Resources: q.ResourceTexts()}
 	dropThisHost(c, s.StageIn, s.StageOut)
 	var initErr, workErr error
 	if q.InitDir != "" {
@@ -339,7 +340,10 @@ func environment(q *pbstext.Qsub) model.Environment {
 func givenVariables(q *pbstext.Qsub) (given []string) {
 	for _, pair := range q.Variables {
 		if pair.Bare {
-			pair.Value = os.Getenv(pair.Name)
+			var set bool
+			if pair.Value, set = os.LookupEnv(pair.Name); !set && len(q.Warnings) < 8 {
+				q.Warn("-v %q: it is not set here, so the job gets it empty", pair.Name)
+			}
 		}
 		given = append(given, pair.Name+"="+pair.Value)
 	}

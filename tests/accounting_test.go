@@ -1,0 +1,84 @@
+package tests
+
+import (
+	"encoding/json"
+	"encoding/xml"
+	"fmt"
+	"strings"
+	"testing"
+	"unicode"
+
+	"purser/tests/harness"
+)
+
+const accountingFiles = `"$PURSER_SANDBOX"/state/head/accounting`
+
+func TestAccountingNeitherLosesNorDoublesThroughCrashes(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 2", harness.Quick)
+	const rounds, members = 4, 40
+	for round := range rounds {
+		array := c.Submit(fmt.Sprintf("-t 1-%d -j oe -o /dev/null", members), "true")
+		// Some heads die before they have written anything of the round, and some just after.
+		if round%2 == 1 {
+			c.Until("cat "+accountingFiles+"/*", fmt.Sprintf(`;Q;%d\[1\]`, round))
+		}
+		c.Kill("head")
+		c.Revive("head")
+		c.Run("purser wait '" + array + "'")
+	}
+	c.Run("purser report")
+	c.Expect("cut -d';' -f2,3 "+accountingFiles+"/* | sort | uniq -c | awk '{print $1, substr($2, 1, 1)}' | sort | uniq -c | awk '{print $1, $2, $3}'", 0,
+		fmt.Sprintf(`\A%[1]d 1 E\n%[1]d 1 Q\n%[1]d 1 S\n\z`, rounds*members))
+	c.Expect("purser report --csv | cut -d, -f2", 0, fmt.Sprintf("^%d$", rounds*members))
+}
+
+// A backup that is taken while the files cannot be written has the state of a head that died before it could note its writing.
+func TestAccountingMendsAHalfWrittenFile(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c.Run("touch " + accountingFiles)
+	c.Finish(c.Submit("-t 1-3 -j oe -o /dev/null", "true"), "0")
+	c.Expect("purser report", 1, "accounting")
+	c.Run("purser backup backup; rm " + accountingFiles + "; purser report")
+	whole := c.Run("cat " + accountingFiles + "/*")
+	if strings.Count(whole, "\n") != 8 {
+		t.Fatalf("not nine records:\n%s", whole)
+	}
+	c.Run("for file in " + accountingFiles + `/*; do last=$file; done; truncate -s -500 "$last"`)
+	wipeAndRestore(c, "backup")
+	if mended := c.Run("purser report >/dev/null; cat " + accountingFiles + "/*"); mended != whole {
+		t.Errorf("got\n%s\nwant\n%s", mended, whole)
+	}
+}
+
+func TestJSONAndXMLAreValidAndInertForAnyBytes(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c.Run(`echo true | NUMBER=0012 ODD=$(printf '<&>"\\\033[2J\n\302\233\377\342\200\256\\') qsub -h -N 007 -A 1e5 -v NUMBER,ODD`)
+	asJSON, asXML := c.Run("qstat -f -F json"), c.Run("qstat -x")
+	for _, text := range []string{asJSON, asXML, c.Run("qstat -f -F dsv")} {
+		if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && (unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control)) }) {
+			t.Errorf("could drive a terminal: %q", text)
+		}
+	}
+	var listing struct {
+		Jobs map[string]struct {
+			Name      string            `json:"Job_Name"`
+			Account   string            `json:"Account_Name"`
+			Priority  *int              `json:"Priority"`
+			Variables map[string]string `json:"Variable_List"`
+		}
+	}
+	harness.Check(t, json.Unmarshal([]byte(asJSON), &listing))
+	if job := listing.Jobs["0.head"]; job.Name != "007" || job.Account != "1e5" || job.Priority == nil || job.Variables["NUMBER"] != "0012" ||
+		job.Variables["ODD"] != "<&>\"\\\x1b[2J\n\u009b\ufffd\u202e\\" {
+		t.Errorf("read %+v from %s", job, asJSON)
+	}
+	var data struct {
+		Variables string `xml:"Job>Variable_List"`
+	}
+	if harness.Check(t, xml.Unmarshal([]byte(asXML), &data)); !strings.Contains(data.Variables, `ODD=<&>"`) || strings.Count(asXML, "\n") != 1 {
+		t.Errorf("read %q from %s", data.Variables, asXML)
+	}
+}
