@@ -21,7 +21,7 @@ func sandboxCommand() console.Command {
   --mem SIZE      memory of each node (16gb)
   --gpus N        GPUs of each node (0)
   --heads N       heads; the only value is 1
-  --dialect NAME  torque, the default, or cplant
+  --dialect NAME  torque, the default, openpbs or cplant
   --etc DIR       start from a copy of this configuration
   --dir DIR       keep the cluster here; a later sandbox reopens it with its jobs
 
