@@ -197,12 +197,13 @@ func (g Gate) checkCredentials(t *ticket) error {
 		t.warn("qos is recorded, and has no effect")
 	case !known:
 		return model.Errorf(model.BadValue, "there is no qos %q; the nearest is %s", name, resource.Nearest(name, slices.Sorted(maps.Keys(policy.QoS))))
-	case len(qos.Users)+len(qos.Groups) > 0 && !model.Listed(qos.Users, who.User, who.Host) && !model.Lets(qos.Groups, who.In) && !t.setByHook(resource.QoS):
+	case !qos.Admits(who, spec) && !t.setByHook(resource.QoS):
 		return model.Errorf(model.Forbidden, "qos %s is not for %s", name, who.User)
 	}
+	_, open := policy.Accounts[config.Others]
 	switch account, known := policy.Accounts[spec.Account]; {
 	case t.stored != nil && spec.Account == t.stored.Spec.Account && !t.lapsed("account", spec.Account):
-	case spec.Account != "" && !known && policy.FairShare.By == "account":
+	case spec.Account != "" && !known && !open && policy.FairShare.By == "account":
 		return model.Errorf(model.BadValue, "there is no account %q", spec.Account)
 	case len(account.Users) > 0 && !model.Listed(account.Users, who.User, who.Host) && !t.setByHook("account"):
 		return model.Errorf(model.Forbidden, "account %s is not for %s", spec.Account, who.User)

@@ -17,6 +17,9 @@ func (g Gate) resolve(spec *model.Spec, queue *model.Queue) (err error) {
 		return list.WithChunkDefaults(queue.Chunk).WithChunkDefaults(server.Chunk)
 	}
 	list := g.withDefaults(g.withDefaults(spec.Given, queue.Defaults), server.Defaults)
+	if qos := g.Config.Scheduler.DefaultQoS(spec); qos != "" && !spec.Given.Has(resource.QoS) {
+		list = list.With(resource.Value{Name: resource.QoS, Type: resource.String, Text: qos})
+	}
 	// A maximum would mean nothing if a job could dodge it by naming no walltime.
 	for _, limits := range []resource.List{queue.Max, server.Max} {
 		if list.Get(resource.Walltime).Amount == 0 && limits.Has(resource.Walltime) {
@@ -62,7 +65,13 @@ func (g Gate) checkNodeCount(spec *model.Spec) error {
 var errBelowMinimum = errors.New("")
 
 func (g Gate) build(list resource.List) (resource.Request, error) {
-	return g.State.Catalog.Build(list, g.Config.Scheduler.NodesAreTasks)
+	request, err := g.State.Catalog.Build(list, g.Config.Scheduler.NodesAreTasks)
+	for _, name := range g.Config.Scheduler.IgnoredResources {
+		if d, unknown := g.State.Catalog.Lookup(name); unknown == nil {
+			request = request.Without(d.Name)
+		}
+	}
+	return request, err
 }
 
 func (g Gate) parse(spec *model.Spec, given []model.ResourceText) (resource.List, error) {

@@ -22,17 +22,35 @@ type Scheduler struct {
 	NodeAccess   model.Sharing `toml:"node_access"`
 	Availability Availability  `toml:"availability"`
 
-	PreemptOrder     []model.Preemption `toml:"preempt_order"`
+	NodeSets      []string  `toml:"node_sets,omitempty"`
+	NodeSetPolicy SetPolicy `toml:"node_set_policy"`
+	// IgnoredResources are recorded on jobs, and keep none waiting.
+	IgnoredResources []string `toml:"ignored_resources,omitempty"`
+
+	PreemptOrder     []model.Preemption `toml:"preempt_order,omitempty"`
 	PreemptQueuePrio int64              `toml:"preempt_queue_prio"`
 	PreemptOverSoft  bool               `toml:"preempt_over_soft_limit"`
+	PreemptMarked    bool               `toml:"preempt_marked_only"`
 
-	Weights   Weights           `toml:"weights"`
-	FairShare FairShare         `toml:"fair_share"`
-	Users     map[string]Member `toml:"users"`
-	Groups    map[string]Branch `toml:"groups"`
-	Accounts  map[string]Branch `toml:"accounts"`
-	QoS       map[string]QoS    `toml:"qos"`
+	Weights     Weights               `toml:"weights"`
+	FairShare   FairShare             `toml:"fair_share"`
+	Users       map[string]Member     `toml:"users,omitempty"`
+	Groups      map[string]Member     `toml:"groups,omitempty"`
+	Accounts    map[string]Member     `toml:"accounts,omitempty"`
+	Departments map[string]Department `toml:"departments,omitempty"`
+	Queues      map[string]Queue      `toml:"queues,omitempty"`
+	QoS         map[string]QoS        `toml:"qos,omitempty"`
 }
+
+// SetPolicy is when a job may lie in more than one set of nodes.
+type SetPolicy string
+
+// PreferSet spans sets if none has room now, WaitForSet only if none ever could, and RequireSet never.
+const (
+	PreferSet  SetPolicy = "prefer"
+	WaitForSet SetPolicy = "wait"
+	RequireSet SetPolicy = "require"
+)
 
 // NodeOrder is how nodes are chosen among those that have room.
 type NodeOrder string
@@ -81,6 +99,21 @@ type Weights struct {
 	Account   float64 `toml:"account"`
 	QoS       float64 `toml:"qos"`
 	FairShare float64 `toml:"fair_share"`
+
+	Nodes    float64 `toml:"nodes"`
+	Mem      float64 `toml:"mem"`
+	Walltime float64 `toml:"walltime"`
+
+	UserTarget    float64 `toml:"user_target"`
+	GroupTarget   float64 `toml:"group_target"`
+	AccountTarget float64 `toml:"account_target"`
+	QoSTarget     float64 `toml:"qos_target"`
+	QueueTarget   float64 `toml:"queue_target"`
+}
+
+// FollowTargets tells whether any target counts.
+func (w *Weights) FollowTargets() bool {
+	return w.UserTarget != 0 || w.GroupTarget != 0 || w.AccountTarget != 0 || w.QoSTarget != 0 || w.QueueTarget != 0
 }
 
 // FairShare is [scheduler.fair_share].
@@ -89,33 +122,10 @@ type FairShare struct {
 	HalfLife Seconds `toml:"half_life"`
 }
 
-// Member is [scheduler.users.NAME].
-type Member struct {
-	Priority float64  `toml:"priority"`
-	Shares   *float64 `toml:"shares"`
-}
-
-// Branch is [scheduler.groups.NAME] or [scheduler.accounts.NAME].
-type Branch struct {
-	Member
-	Parent string `toml:"parent"`
-	// Users, if it is set on an account, are the only ones who may charge it.
-	Users []string `toml:"users"`
-}
-
-// QoS is [scheduler.qos.NAME]. Without users and groups, anyone may ask for it.
-type QoS struct {
-	Priority    float64  `toml:"priority"`
-	Users       []string `toml:"users"`
-	Groups      []string `toml:"groups"`
-	Express     bool     `toml:"express"`
-	Preemptible bool     `toml:"preemptible"`
-}
-
 // DefaultScheduler is first come, first served, with backfill.
 func DefaultScheduler() Scheduler {
 	return Scheduler{
-		BackfillDepth: 1, MaxStarve: 86400, NodeOrder: BestFit, NodeAccess: model.Shared, PreemptQueuePrio: 150,
+		BackfillDepth: 1, MaxStarve: 86400, NodeOrder: BestFit, NodeAccess: model.Shared, NodeSetPolicy: WaitForSet, PreemptQueuePrio: 150,
 		Availability: Availability{Dedicated, Dedicated, Dedicated},
 		// One step of a queue's priority outweighs the whole range of qsub -p.
 		Weights:   Weights{Queue: 10000, Job: 1, User: 1, Group: 1, Account: 1, QoS: 1},
@@ -123,19 +133,9 @@ func DefaultScheduler() Scheduler {
 	}
 }
 
-// Tree is the branches above users in the tree of shares.
-func (s *Scheduler) Tree() map[string]Branch {
-	switch s.FairShare.By {
-	case "group":
-		return s.Groups
-	case "account":
-		return s.Accounts
-	}
-	return nil
-}
+const maxDepth, maxWeight = 1000, 1e12
 
 func (s *Scheduler) rules() []rule {
-	const maxDepth, maxWeight = 1000, 1e12
 	badMethod := func(method model.Preemption) bool {
 		return method != model.BySuspending && method != model.ByRequeuing && method != model.ByDeleting
 	}
@@ -143,6 +143,10 @@ func (s *Scheduler) rules() []rule {
 		{"scheduler.backfill_depth", s.BackfillDepth >= 0 && s.BackfillDepth <= maxDepth, "from 0 to 1000"},
 		{"scheduler.node_order", slices.Contains([]NodeOrder{BestFit, FirstFit, Spread}, s.NodeOrder), `"best_fit", "first_fit" or "spread"`},
 		{"scheduler.node_access", s.NodeAccess.Valid(), `"shared", "singleuser" or "singlejob"`},
+		{"scheduler.node_sets", !slices.ContainsFunc(s.NodeSets, func(name string) bool { return !resource.ValidLabel(name) }), "a list of node properties"},
+		{"scheduler.node_set_policy", slices.Contains([]SetPolicy{PreferSet, WaitForSet, RequireSet}, s.NodeSetPolicy), `"prefer", "wait" or "require"`},
+		{"scheduler.ignored_resources", !slices.ContainsFunc(s.IgnoredResources, resource.Builtin), "a list of the site's own resources"},
+		{"scheduler.preempt_marked_only", !s.PreemptMarked || len(s.PreemptOrder) > 0 && !s.PreemptOverSoft, "false unless preempt_order is set and preempt_over_soft_limit is not"},
 		{"scheduler.preempt_order", !slices.ContainsFunc(s.PreemptOrder, badMethod), `a list from "suspend", "requeue" and "delete"`},
 		{"scheduler.preempt_over_soft_limit", !s.PreemptOverSoft || len(s.PreemptOrder) > 0, "false unless preempt_order is set"},
 		{"scheduler.fair_share.by", slices.Contains([]string{"user", "group", "account"}, s.FairShare.By), `"user", "group" or "account"`},
@@ -150,50 +154,18 @@ func (s *Scheduler) rules() []rule {
 		{"scheduler.weights.wait", s.Weights.Wait >= 0, "zero or more"},
 		{"scheduler.weights.expansion", s.Weights.Expansion >= 0, "zero or more"},
 	}
-	bounded := func(key string, n float64) {
-		rules = append(rules, rule{"scheduler." + key, math.Abs(n) <= maxWeight, "a number from -1e12 to 1e12"})
-	}
 	for name, basis := range s.Availability.Measured() {
 		rules = append(rules, rule{"scheduler.availability." + name, basis == Utilized || basis == Combined, `"dedicated", "utilized" or "combined"`})
 	}
 	w := s.Weights
 	for name, weight := range map[string]float64{"queue": w.Queue, "job": w.Job, "wait": w.Wait, "expansion": w.Expansion, "size": w.Size,
-		"user": w.User, "group": w.Group, "account": w.Account, "qos": w.QoS, "fair_share": w.FairShare} {
-		bounded("weights."+name, weight)
+		"user": w.User, "group": w.Group, "account": w.Account, "qos": w.QoS, "fair_share": w.FairShare, "nodes": w.Nodes, "mem": w.Mem, "walltime": w.Walltime,
+		"user_target": w.UserTarget, "group_target": w.GroupTarget, "account_target": w.AccountTarget, "qos_target": w.QoSTarget, "queue_target": w.QueueTarget} {
+		rules = append(rules, bounded("weights."+name, weight))
 	}
-	member := func(key string, m Member) {
-		bounded(key+".priority", m.Priority)
-		shares := model.Or(1, m.Shares)
-		rules = append(rules, rule{"scheduler." + key + ".shares", shares >= 0 && shares <= maxWeight, "from 0 to 1e12"})
-	}
-	for name, user := range s.Users {
-		member(keyOf("users", name), user)
-	}
-	for table, branches := range map[string]map[string]Branch{"groups": s.Groups, "accounts": s.Accounts} {
-		for name, branch := range branches {
-			key, inTree := keyOf(table, name), table == s.FairShare.By+"s"
-			member(key, branch.Member)
-			rules = append(rules, rule{"scheduler." + key + ".parent", rooted(branches, name), "another of the " + table + " here, and not lead in a circle"},
-				rule{"scheduler." + key + ".parent", inTree, "left out unless fair_share.by names the " + table},
-				rule{"scheduler." + key + ".shares", inTree, "left out unless fair_share.by names the " + table},
-				rule{"scheduler." + key + ".users", table == "accounts", "left out: the system says who is in a group"})
-		}
-	}
-	for name, qos := range s.QoS {
-		key := keyOf("qos", name)
-		bounded(key+".priority", qos.Priority)
-		rules = append(rules, rule{"scheduler." + key + ".express", !qos.Express || !qos.Preemptible && len(s.PreemptOrder) > 0, "false unless preempt_order is set and preemptible is not"},
-			rule{"scheduler." + key + ".preemptible", !qos.Preemptible || len(s.PreemptOrder) > 0, "false unless preempt_order is set"})
-	}
-	return rules
+	return append(rules, s.credentialRules()...)
 }
 
-func rooted(branches map[string]Branch, name string) bool {
-	for range branches {
-		branch, known := branches[name]
-		if name = branch.Parent; !known || name == "" {
-			return known
-		}
-	}
-	return false
+func bounded(key string, n float64) rule {
+	return rule{"scheduler." + key, math.Abs(n) <= maxWeight, "a number from -1e12 to 1e12"}
 }

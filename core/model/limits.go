@@ -13,12 +13,13 @@ import (
 // PartyKind is a way to sort jobs for a limit.
 type PartyKind string
 
-// The letters of OpenPBS, and one for accounts.
+// The letters of OpenPBS, and two for accounts and QoS.
 const (
 	ByUser    PartyKind = "u"
 	ByGroup   PartyKind = "g"
 	ByAccount PartyKind = "a"
 	ByProject PartyKind = "p"
+	ByQoS     PartyKind = "q"
 	Overall   PartyKind = "o"
 )
 
@@ -44,6 +45,8 @@ func (p Party) String() string {
 		return "account " + p.Name
 	case ByProject:
 		return "project " + p.Name
+	case ByQoS:
+		return "qos " + p.Name
 	}
 	return "everyone"
 }
@@ -51,7 +54,7 @@ func (p Party) String() string {
 // Parties iterates over those that a job counts for.
 func (s *Spec) Parties() iter.Seq[Party] {
 	return func(yield func(Party) bool) {
-		for _, party := range [...]Party{{Overall, ""}, {ByUser, s.Owner}, {ByGroup, s.Group}, {ByAccount, s.Account}, {ByProject, s.Project}} {
+		for _, party := range [...]Party{{Overall, ""}, {ByUser, s.Owner}, {ByGroup, s.Group}, {ByAccount, s.Account}, {ByProject, s.Project}, {ByQoS, s.QoS()}} {
 			if (party.Name != "" || party.Kind == Overall) && !yield(party) {
 				return
 			}
@@ -290,9 +293,9 @@ func parseLimitEntries(text string) (entries []limitEntry, err error) {
 		name, value, _ := strings.Cut(rest, "=")
 		party := Party{PartyKind(strings.TrimSpace(letter)), strings.Trim(name, ` "'`)}
 		generic := party.Name == wildcard(party.Kind)
-		if !opened || !closed || !slices.Contains([]PartyKind{ByUser, ByGroup, ByAccount, ByProject, Overall}, party.Kind) || party.Name == "" ||
+		if !opened || !closed || !slices.Contains([]PartyKind{ByUser, ByGroup, ByAccount, ByProject, ByQoS, Overall}, party.Kind) || party.Name == "" ||
 			!generic && (party.Kind == Overall || party.Name == wildcard(Overall)) {
-			return nil, Errorf(BadValue, "%q is not like [u:bob=2], [g:PBS_GENERIC=8] or [o:PBS_ALL=20]; the letters are u, g, a, p and o", item)
+			return nil, Errorf(BadValue, "%q is not like [u:bob=2], [g:PBS_GENERIC=8] or [o:PBS_ALL=20]; the letters are u, g, a, p, q and o", item)
 		}
 		if generic {
 			party.Name = ""

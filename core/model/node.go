@@ -142,6 +142,8 @@ type Host struct {
 	Key Hash `json:"key"`
 	// Token is the hash of the one that it joined with.
 	Token Hash `json:"token,omitempty"`
+	// Alias is its own name, if it joined as a node that had its short or full one.
+	Alias string `json:"alias,omitempty"`
 }
 
 // Token lets hosts enrol. Only its hash is kept.

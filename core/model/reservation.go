@@ -30,12 +30,14 @@ type Guests struct {
 	Accounts []string `json:"accounts,omitempty"`
 	Queues   []string `json:"queues,omitempty"`
 	QoS      []string `json:"qos,omitempty"`
+	// Walltime, if set, lets in every job that asks for no more.
+	Walltime int64 `json:"walltime,omitempty"`
 }
 
 // Include tells whether a job is among them.
 func (g *Guests) Include(spec *Spec) bool {
 	return slices.Contains(g.Users, spec.Owner) || slices.Contains(g.Groups, spec.Group) || slices.Contains(g.Accounts, spec.Account) ||
-		slices.Contains(g.Queues, spec.Queue) || slices.Contains(g.QoS, spec.QoS())
+		slices.Contains(g.Queues, spec.Queue) || slices.Contains(g.QoS, spec.QoS()) || spec.Walltime() > 0 && spec.Walltime() <= g.Walltime
 }
 
 // Plot is the part of a reservation, or of a job's expected run, that lies on one node.
@@ -81,6 +83,10 @@ type Reservation struct {
 	Request *resource.Request `json:"request,omitempty"`
 	Plots   []Plot            `json:"plots"`
 	Guests  *Guests           `json:"guests,omitempty"`
+	// Partial is true if it has Guests, and leaves what its plots do not name to other jobs.
+	Partial bool `json:"partial,omitempty"`
+	// Weekly, if set, is the pattern from which the head renews the windows for ever.
+	Weekly Weekly `json:"weekly,omitempty"`
 	// Open is true during a window.
 	Open bool `json:"open,omitempty"`
 }

@@ -12,6 +12,9 @@ type Policy struct {
 	Available resource.List `json:"resources_available,omitempty"`
 	Chunk     resource.List `json:"default_chunk,omitempty"`
 
+	// NodeGroupKeys are resources. A job is kept to nodes that share a value of one of them.
+	NodeGroupKeys []string `json:"node_group_key,omitempty"`
+
 	Limits []Limit `json:"limits,omitempty"`
 	Access
 	KeepCompleted *int64 `json:"keep_completed,omitempty"`
@@ -46,6 +49,15 @@ type Queue struct {
 	Reserved bool `json:"reserved,omitempty"`
 }
 
+// CheckQueueName refuses one that could be taken for a job's id or a server.
+func CheckQueueName(name string) error {
+	const longest = 64
+	if !resource.ValidLabel(name) || name[0] <= '9' || len(name) > longest {
+		return Errorf(BadValue, "%q is not a queue name: use a letter, then up to %d letters, digits, _, . or -", name, longest-1)
+	}
+	return nil
+}
+
 // Type is Execution or Route.
 func (q *Queue) Type() string {
 	if q.Route {
@@ -67,6 +79,7 @@ type Server struct {
 	AllowNodeSubmit  *bool    `json:"allow_node_submit,omitempty"`
 	QueryOtherJobs   *bool    `json:"query_other_jobs,omitempty"`
 	RefuseUnrunnable *bool    `json:"refuse_unrunnable,omitempty"`
+	NodeGroups       *bool    `json:"node_group_enable,omitempty"`
 	NodeFailRequeue  *int64   `json:"node_fail_requeue,omitempty"`
 	HistoryDuration  *int64   `json:"job_history_duration,omitempty"`
 	InteractiveNodes *int64   `json:"interactive_nodes,omitempty"`

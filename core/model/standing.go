@@ -133,10 +133,16 @@ type Consumer struct {
 	User    string `json:"user"`
 	Group   string `json:"group"`
 	Account string `json:"account,omitempty"`
+	Queue   string `json:"queue,omitempty"`
+	QoS     string `json:"qos,omitempty"`
+	// Imported use is kept apart, so that the next import can replace it.
+	Imported bool `json:"imported,omitempty"`
 }
 
 // Consumer is whom a job is charged to.
-func (s *Spec) Consumer() Consumer { return Consumer{s.Owner, s.Group, s.Account} }
+func (s *Spec) Consumer() Consumer {
+	return Consumer{User: s.Owner, Group: s.Group, Account: s.Account, Queue: s.Queue, QoS: s.QoS()}
+}
 
 // FairShare is the tree of shares.
 type FairShare struct {
@@ -147,6 +153,16 @@ type FairShare struct {
 	// CoreHours is everyone's use, after decay.
 	CoreHours float64       `json:"core_hours"`
 	Branches  []ShareBranch `json:"branches"`
+	// Targets has only the kinds whose targets have a weight.
+	Targets []ShareTarget `json:"targets,omitempty"`
+}
+
+// ShareTarget compares the use of a user, group, account, qos or queue with its target, as percentages of all use.
+type ShareTarget struct {
+	Kind   string  `json:"kind"`
+	Name   string  `json:"name"`
+	Used   float64 `json:"used"`
+	Target float64 `json:"target,omitempty"`
 }
 
 // ShareBranch is a group, an account or a user. Parents come before their children.

@@ -31,6 +31,7 @@ func ServerTable() Table[ServerStatus] {
 			list("submit_hosts", func(s *S) *[]string { return &s.SubmitHosts }, anyItem),
 			optionalToggle("allow_node_submit", func(s *S) **bool { return &s.AllowNodeSubmit }),
 			optionalToggle("refuse_unrunnable", func(s *S) **bool { return &s.RefuseUnrunnable }),
+			optionalToggle("node_group_enable", func(s *S) **bool { return &s.NodeGroups }),
 			number("interactive_nodes", 0, func(s *S) **int64 { return &s.InteractiveNodes }),
 			seconds("node_fail_requeue", func(s *S) **int64 { return &s.NodeFailRequeue }),
 			optional("job_history_duration", func(s *S) **int64 { return &s.HistoryDuration }, resource.FormatDuration, resource.ParseDuration),
@@ -41,13 +42,8 @@ func ServerTable() Table[ServerStatus] {
 			derived("pbs_version", func(s *S) string { return s.Version }),
 			{torque: "next_job_number", show: func(s *S) []Field { return one(decimal(s.NextJob), false) }, edit: raiseNextJob},
 		}),
-		obsolete: `acl_host_enable acl_hosts auto_node_np down_on_error eligible_time_enable flatuid job_force_cancel_time
-			job_history_enable job_start_timeout job_stat_rate license_count log_events log_file_max_size log_file_roll_depth
-			log_keep_days log_level max_concurrent_provision moab_array_compatible mom_job_sync
-			net_counter node_check_rate node_pack node_ping_rate note_append_on_error nppcu owner_purge pbs_license_info
-			pbs_license_linger_time pbs_license_max pbs_license_min poll_jobs rpp_highwater rpp_retry scheduler_iteration
-			tcp_timeout timeout_for_job_delete timeout_for_job_requeue`,
-		moved: "backfill_depth",
+		obsolete: obsoleteOnServer,
+		moved:    "backfill_depth",
 	}
 }
 
@@ -102,7 +98,7 @@ func QueueTable() Table[QueueStatus] {
 			toggle("enabled", func(q *Q) *bool { return &q.Enabled }).forOperators(),
 			toggle("started", func(q *Q) *bool { return &q.Started }).forOperators(),
 		}),
-		obsolete: "mtime hasnodes route_retry_time acl_group_sloppy",
+		obsolete: obsoleteOnQueues,
 		moved:    "backfill_depth",
 	}
 }
@@ -146,10 +142,29 @@ func policyRows[T any](policy func(*T) *Policy) []attribute[T] {
 		resources("resources_default", func(o *T) *resource.List { return &policy(o).Defaults }, false, resource.Catalog.Check),
 		resources("default_chunk", func(o *T) *resource.List { return &policy(o).Chunk }, true, resource.Catalog.CheckInChunk),
 		resources("resources_available", func(o *T) *resource.List { return &policy(o).Available }, true, poolsOnly),
+		nodeGroupKey(policy),
 		seconds("keep_completed", func(o *T) **int64 { return &policy(o).KeepCompleted }),
 		seconds("kill_delay", func(o *T) **int64 { return &policy(o).KillDelay }),
 		text("comment", func(o *T) *string { return &policy(o).Comment }).forOperators(),
 	})
+}
+
+// nodeGroupKey takes the resources that place=group= does, and spells them as the catalog does.
+func nodeGroupKey[T any](policy func(*T) *Policy) attribute[T] {
+	row := list("node_group_key", func(o *T) *[]string { return &policy(o).NodeGroupKeys }, anyItem)
+	editList := row.edit
+	row.edit = func(o *T, edit Edit, catalog resource.Catalog) error {
+		keys := strings.FieldsFunc(edit.Value, func(r rune) bool { return r == ',' || r == ' ' })
+		for i, key := range keys {
+			request, err := catalog.Build(resource.List{{Name: resource.Place, Type: resource.String, Text: "group=" + key}}, false)
+			if keys[i] = request.Group; err != nil || strings.Contains(key, ":") {
+				return Errorf(BadValue, "%q is not a string resource with the flag h", key)
+			}
+		}
+		edit.Value = strings.Join(keys, ",")
+		return editList(o, edit, catalog)
+	}
+	return row
 }
 
 func comparableOnly(_ resource.Catalog, value resource.Value) error {

@@ -157,26 +157,38 @@ func (c Catalog) CheckInChunk(value Value) error {
 	return err
 }
 
-// WithChunkDefaults adds to each chunk of select= the defaults that neither it nor the job names.
+// WithChunkDefaults adds to each chunk the defaults that neither it nor the job names.
+// Only select= takes the default for ncpus, because the other forms say for themselves how many cores they mean.
 func (l List) WithChunkDefaults(defaults List) List {
-	if !l.Has(Select) || len(defaults) == 0 {
+	if len(defaults) == 0 {
 		return l
 	}
-	selection := l.Get(Select)
-	parts := strings.Split(selection.Text, "+")
+	layout := l.Get(Select)
+	if layout.Name == "" {
+		if layout = l.Get(Nodes); slices.ContainsFunc(l, func(v Value) bool { return Shapes(v.Name) }) {
+			defaults = defaults.Without(Cores)
+		}
+	}
+	parts := strings.Split(layout.Text, "+")
 	for i, part := range parts {
 		for _, value := range defaults {
 			names := []string{value.Name}
 			if alias, has := map[string]string{Cores: "ppn", GPUs: TorqueGPUs, Mem: MemPerCore}[value.Name]; has {
 				names = append(names, alias)
 			}
-			if !slices.ContainsFunc(names, func(name string) bool {
+			switch {
+			case slices.ContainsFunc(names, func(name string) bool {
 				return l.Has(name) || strings.Contains(":"+strings.ToLower(strings.ReplaceAll(part, "=", ":"))+":", ":"+strings.ToLower(name)+":")
-			}) {
+			}):
+			case layout.Name == "":
+				l = l.With(value)
+			default:
 				parts[i] += ":" + value.String()
 			}
 		}
 	}
-	selection.Text = strings.Join(parts, "+")
-	return l.With(selection)
+	if layout.Text = strings.Join(parts, "+"); layout.Name == "" {
+		return l
+	}
+	return l.With(layout)
 }

@@ -52,10 +52,12 @@ type cluster struct {
 	batchRoom int
 	// leader is the last job that strict_ordering lets nothing pass.
 	leader *booking
+	// outgrown has, by form, whether a job is too large for every set of nodes.
+	outgrown map[string]bool
 }
 
 func (p *pools) newCluster(within *model.Reservation, bare bool) *cluster {
-	c := &cluster{pools: p, within: within, bare: bare, tied: map[string]bool{}, batchRoom: -int(model.Or(0, p.State.Server.InteractiveNodes))}
+	c := &cluster{pools: p, within: within, bare: bare, tied: map[string]bool{}, outgrown: map[string]bool{}, batchRoom: -int(model.Or(0, p.State.Server.InteractiveNodes))}
 	measured := p.Policy.Availability.Measured()
 	if within == nil {
 		c.nodes = make([]node, 0, p.State.Nodes.Len())
@@ -165,7 +167,7 @@ func (c *cluster) node(name string) *node {
 // usedBy is what the jobs of a reservation hold of a node.
 func (c *cluster) usedBy(r *model.Reservation, use ledger.NodeUse) (used resource.Bundle) {
 	for _, h := range use.Holdings {
-		if c.State.Ledger.Allocation(h.Run).Queue == r.ID {
+		if c.State.Ledger.Allocation(h.Run).Queue == r.ID || r.Partial && h.Status != ledger.Fenced && r.Guests.Include(c.State.Jobs.Get(h.Run.Job).Spec) {
 			used = used.Plus(h.Amounts(), 1)
 		}
 	}

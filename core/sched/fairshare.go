@@ -63,8 +63,7 @@ func newShareTree(in *Inputs) *shareTree {
 
 // lineage is the branches from the top down to a user. It adds those that are missing.
 func (t *shareTree) lineage(c model.Consumer) (lineage []*branch) {
-	name := map[string]string{"group": c.Group, "account": c.Account}[t.Policy.FairShare.By]
-	lineage = t.ancestry(name)
+	lineage = t.ancestry(t.Policy.BranchOf(c))
 	return append(lineage, t.last(lineage).child(twig{c.User, true}, t.Policy.Users[c.User].Shares))
 }
 
@@ -72,7 +71,7 @@ func (t *shareTree) ancestry(name string) []*branch {
 	if name == "" {
 		return nil
 	}
-	settings := t.Policy.Tree()[name]
+	settings := t.Policy.Branch(name)
 	above := t.ancestry(settings.Parent)
 	return append(above, t.last(above).child(twig{name: name}, settings.Shares))
 }
@@ -128,7 +127,7 @@ func FairShare(in Inputs) model.FairShare {
 	for job := range in.State.Shapes() {
 		t.lineage(job.Spec.Consumer())
 	}
-	for name := range in.Policy.Tree() {
+	for _, name := range in.Policy.Branches() {
 		t.ancestry(name)
 	}
 	for name, user := range in.Policy.Users {
@@ -137,7 +136,7 @@ func FairShare(in Inputs) model.FairShare {
 		}
 	}
 	return model.FairShare{By: in.Policy.FairShare.By, HalfLife: int64(in.Policy.FairShare.HalfLife), Weight: in.Policy.Weights.FairShare,
-		CoreHours: t.root.used / millisPerHour, Branches: t.describe(nil, model.ShareBranch{Target: 1})}
+		CoreHours: t.root.used / millisPerHour, Branches: t.describe(nil, model.ShareBranch{Target: 1}), Targets: newTargetUse(&in).describe()}
 }
 
 func (t *shareTree) describe(lineage []*branch, parent model.ShareBranch) []model.ShareBranch {

@@ -24,6 +24,7 @@ type pass struct {
 	line     line
 	clusters map[clusterKey]*cluster
 	tree     *shareTree
+	use      *targetUse
 	// joined is the shapes in the line, and dormant those of them that cannot start until the cluster changes.
 	joined  []string
 	dormant map[string]bool
@@ -183,7 +184,7 @@ func (p *pass) keep(c *cluster, b booking) {
 // review notes when a waiting job may rise.
 func (p *pass) review(job *model.Job) {
 	var times []model.Time
-	if w := p.Policy.Weights; w.Wait != 0 || w.Expansion != 0 || w.FairShare != 0 {
+	if w := p.Policy.Weights; w.Wait != 0 || w.Expansion != 0 || w.FairShare != 0 || w.FollowTargets() {
 		times = append(times, p.Now.Plus(reviewSeconds))
 	}
 	for _, at := range append(times, p.starvesAt(job)) {

@@ -2,7 +2,6 @@ package sched
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -75,21 +74,15 @@ func (c *cluster) place(q *query, first func(a, b offer) int) []state.Placement 
 		offers = []offer{slices.MinFunc(offers, order)}
 	}
 	slices.SortStableFunc(offers, order)
-	if request.Group == "" {
-		return arrange(request, offers)
+	if request.Group != "" {
+		return arrangeInSet(request, offers, func(n *node) []string { return n.groups(request.Group) })
 	}
-	groups, cores := map[string][]offer{}, map[string]int64{}
-	for _, o := range offers {
-		for _, value := range o.groups(request.Group) {
-			groups[value], cores[value] = append(groups[value], o), cores[value]+o.free.Cores
-		}
-	}
-	for _, value := range slices.SortedFunc(maps.Keys(groups), func(a, b string) int { return cmp.Or(cmp.Compare(cores[a], cores[b]), cmp.Compare(a, b)) }) {
-		if placements := arrange(request, groups[value]); placements != nil {
+	if sets := c.nodeSets(q); sets != nil {
+		if placements := arrangeInSet(request, offers, sets); placements != nil || !c.maySpan(q, sets) {
 			return placements
 		}
 	}
-	return nil
+	return arrange(request, offers)
 }
 
 // preference orders offers by node_order. Equal ones stay in the order of their names.

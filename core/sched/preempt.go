@@ -73,7 +73,8 @@ func (p *pass) prey(q *query) (prey []runner) {
 			own := r.Spec.Resources.Get(value.Name)
 			return err == nil && own.Name != "" && (own.Text == value.Text || own.Type.Numeric() && own.Amount == value.Amount)
 		})
-		if r.level < q.level && targeted && p.evicted[r.ID] == "" {
+		marked := !p.Policy.PreemptMarked || p.Policy.MarksOf(r.Spec).Preemptible
+		if r.level < q.level && marked && targeted && p.evicted[r.ID] == "" {
 			prey = append(prey, r)
 		}
 	}
@@ -110,12 +111,7 @@ func (p *pass) preempt(c *cluster, q *query, e *entry) bool {
 }
 
 func (p *pass) mayOutrank(q *query) bool {
-	for _, qos := range p.Policy.QoS {
-		if qos.Preemptible && q.level >= 0 {
-			return true
-		}
-	}
-	return q.level > 0 || q.level == 0 && p.Policy.PreemptOverSoft
+	return q.level > 0 || q.level == 0 && !p.Policy.PreemptMarked && (p.Policy.PreemptOverSoft || p.Policy.AnyPreemptible())
 }
 
 // eviction is jobs, and what is to be done to each.

@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 
+	"purser/core/config"
 	"purser/core/model"
 )
 
@@ -11,20 +12,20 @@ func (in *Inputs) level(spec *model.Spec) int64 {
 	if len(in.Policy.PreemptOrder) == 0 {
 		return 0
 	}
-	queue, qos := model.Or(model.Queue{}, in.State.Queues.Get(spec.Queue)), in.Policy.QoS[spec.QoS()]
+	queue, marks := model.Or(model.Queue{}, in.State.Queues.Get(spec.Queue)), in.Policy.MarksOf(spec)
 	switch {
-	case queue.Priority != nil && *queue.Priority >= in.Policy.PreemptQueuePrio:
+	case !in.Policy.PreemptMarked && queue.Priority != nil && *queue.Priority >= in.Policy.PreemptQueuePrio:
 		return 1 + *queue.Priority - in.Policy.PreemptQueuePrio
-	case qos.Express:
+	case marks.Express:
 		return 1
-	case qos.Preemptible:
+	case marks.Preemptible && !in.Policy.PreemptMarked:
 		return -1
 	}
 	return 0
 }
 
 // factors is the terms of a job's priority. The jobs of one shape differ only in how long they have waited, and in what hooks say.
-func (p *pass) factors(job *model.Job) [11]model.Factor {
+func (p *pass) factors(job *model.Job) [19]model.Factor {
 	spec, policy, w := job.Spec, p.Policy, &p.Policy.Weights
 	waited, expansion, fairShare := float64(max(p.Now-cmp.Or(job.Place.Since, p.Now), 0))/1000, 1.0, 0.0
 	if walltime := spec.Walltime(); walltime > 0 {
@@ -33,7 +34,11 @@ func (p *pass) factors(job *model.Job) [11]model.Factor {
 	if w.FairShare != 0 {
 		fairShare = p.shares().factor(spec.Consumer())
 	}
-	hook := model.Factor{Name: "hook"}
+	var short shortfalls
+	if w.FollowTargets() {
+		short = p.targets().shortfalls(spec.Consumer())
+	}
+	total, hook := spec.Request.Total(), model.Factor{Name: "hook"}
 	if counsel := p.counsel(job.ID); counsel != nil {
 		hook.Weight, hook.Value = 1, counsel.Bonus
 	}
@@ -42,12 +47,20 @@ func (p *pass) factors(job *model.Job) [11]model.Factor {
 		{Name: "job", Weight: w.Job, Value: float64(spec.Priority)},
 		{Name: "wait", Weight: w.Wait, Value: waited / 60},
 		{Name: "expansion", Weight: w.Expansion, Value: expansion},
-		{Name: "size", Weight: w.Size, Value: float64(spec.Request.Total().Cores)},
-		{Name: "user", Weight: w.User, Value: policy.Users[spec.Owner].Priority},
-		{Name: "group", Weight: w.Group, Value: policy.Groups[spec.Group].Priority},
-		{Name: "account", Weight: w.Account, Value: policy.Accounts[spec.Account].Priority},
+		{Name: "size", Weight: w.Size, Value: float64(total.Cores)},
+		{Name: "nodes", Weight: w.Nodes, Value: float64(spec.Request.MostNodes())},
+		{Name: "mem", Weight: w.Mem, Value: float64(total.Mem) / (1 << 20)},
+		{Name: "walltime", Weight: w.Walltime, Value: float64(spec.Walltime())},
+		{Name: "user", Weight: w.User, Value: config.MemberOf(policy.Users, spec.Owner).Priority},
+		{Name: "group", Weight: w.Group, Value: config.MemberOf(policy.Groups, spec.Group).Priority},
+		{Name: "account", Weight: w.Account, Value: config.MemberOf(policy.Accounts, spec.Account).Priority},
 		{Name: "qos", Weight: w.QoS, Value: policy.QoS[spec.QoS()].Priority},
 		{Name: "fair_share", Weight: w.FairShare, Value: fairShare},
+		{Name: "user_target", Weight: w.UserTarget, Value: short[userTarget]},
+		{Name: "group_target", Weight: w.GroupTarget, Value: short[groupTarget]},
+		{Name: "account_target", Weight: w.AccountTarget, Value: short[accountTarget]},
+		{Name: "qos_target", Weight: w.QoSTarget, Value: short[qosTarget]},
+		{Name: "queue_target", Weight: w.QueueTarget, Value: short[queueTarget]},
 		hook,
 	}
 }

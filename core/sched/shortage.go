@@ -162,6 +162,8 @@ func (c *cluster) describeShortage(q *query) string {
 		return "the cluster has no nodes"
 	case s == nil && request.Group != "":
 		return cmp.Or(c.shortTotal(q), "no set of nodes with one value of "+request.Group+" has room for all of it")
+	case s == nil && c.nodeSets(q) != nil && !c.maySpan(q, c.nodeSets(q)):
+		return cmp.Or(c.shortTotal(q), "no one set of nodes (node_sets, node_group_key) has room for all of it")
 	case s == nil && request.NodeLimit > 0:
 		return cmp.Or(c.shortTotal(q), "the cores do not fit on the "+model.Plural(request.NodeLimit, "node")+" that resources_max.nodect allows")
 	case s == nil:

@@ -131,7 +131,7 @@ type series struct {
 }
 
 func seriesOf(r *model.Reservation, amounts, used resource.Bundle) series {
-	return series{claim{amounts: amounts, reservation: r, exclusive: r.Request == nil || r.Request.Exclusive}, used}
+	return series{claim{amounts: amounts, reservation: r, exclusive: r.Request == nil && !r.Partial || r.Request != nil && r.Request.Exclusive}, used}
 }
 
 // during counts all that follow the first few windows as one, which errs on the side of the reservation.

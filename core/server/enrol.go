@@ -69,7 +69,11 @@ func (s *server) revoke(who caller, request *api.Revocation) (api.TokenStatus, e
 }
 
 func (s *server) enrolByToken(e api.Enrolment) (api.Membership, error) {
-	return s.enrol(e.PublicKey, &state.Enrol{Name: strings.ToLower(e.Name), Token: model.HashOf([]byte(e.Secret))})
+	enrol := &state.Enrol{Name: strings.ToLower(e.Name), Token: model.HashOf([]byte(e.Secret))}
+	if name := s.store.View().NameToJoin(enrol.Name); name != enrol.Name && resource.ValidLabel(enrol.Name) {
+		enrol.Name, enrol.Alias = name, enrol.Name
+	}
+	return s.enrol(e.PublicKey, enrol)
 }
 
 func (s *server) enrolOnHead(who caller, e *api.Enrolment) (api.Membership, error) {

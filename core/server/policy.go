@@ -67,6 +67,9 @@ func (s *server) fairShare(who caller) (model.FairShare, error) {
 			return own.User && own.Path[len(own.Path)-1] == who.user && slices.Equal(own.Path[:min(len(b.Path), len(own.Path))], b.Path)
 		})
 	})
+	tree.Targets = slices.DeleteFunc(tree.Targets, func(t model.ShareTarget) bool {
+		return !who.maySee(view, &model.Job{Spec: &model.Spec{}}) && (t.Kind != "user" || t.Name != who.user)
+	})
 	return tree, nil
 }
 

@@ -56,6 +56,8 @@ func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handl
 		"POST /v1/reservations":        write(s.reserve),
 		"POST /v1/reservations/delete": write(s.unreserve),
 		"POST /v1/settings":            write(s.change),
+		"GET /v1/scheduler":            read(s.schedulerSettings),
+		"POST /v1/import":              write(s.importSite),
 		"POST /v1/tokens":              write(s.token),
 		"GET /v1/tokens":               read(s.tokens),
 		"POST /v1/tokens/revoke":       write(s.revoke),

@@ -85,7 +85,9 @@ func (s *server) plan(scheduler *sched.Scheduler) (acted bool, next model.Time, 
 	view := s.store.View()
 	in := s.inputs(view)
 	var commands []state.Command
-	if next = in.State.NextTimer(); next != 0 && next <= in.Now {
+	if renewal := renewStanding(view, in.Now); renewal != nil {
+		commands = []state.Command{{Configure: renewal}}
+	} else if next = in.State.NextTimer(); next != 0 && next <= in.Now {
 		commands = []state.Command{{Tick: &state.Tick{}}}
 	} else if halfLife := int64(in.Policy.FairShare.HalfLife); halfLife != in.State.UsageHalfLife() {
 		commands = []state.Command{{Decay: &state.Decay{HalfLife: halfLife}}}

@@ -13,23 +13,50 @@ import (
 	"purser/core/store"
 )
 
-const maxQueueName = 64
-
-// editor turns one model.Change into the objects that it would leave.
+// editor turns changes into the objects that they would leave. Each sees what those before it have made.
 type editor struct {
 	*model.Change
 	view    *store.View
 	who     caller
 	result  state.Configure
 	notices []string
+	nodes   map[string]*model.Node
+}
+
+func newEditor(view *store.View, who caller) *editor {
+	return &editor{view: view, who: who, result: state.Configure{Read: view.Revisions}, nodes: map[string]*model.Node{}}
+}
+
+func (e *editor) catalog() resource.Catalog { return model.Or(e.view.Catalog, e.result.Catalog) }
+
+func (e *editor) queue(name string) *model.Queue {
+	if slices.Contains(e.result.DeleteQueues, name) {
+		return nil
+	}
+	for _, queue := range slices.Backward(e.result.Queues) {
+		if queue.Name == name {
+			return queue
+		}
+	}
+	return e.view.Queues.Get(name)
+}
+
+// node gives the name under which a node is kept, and the node if there is one.
+func (e *editor) node(name string) (string, *model.Node) {
+	// The agent on the head's own host joins under the server's name.
+	if name = strings.ToLower(name); model.SameHost(name, e.view.Server.Name) && e.view.FindNode(name) == nil {
+		name = e.view.Server.Name
+	}
+	name = model.Or(model.Node{Name: name}, e.view.FindNode(name)).Name
+	return name, cmp.Or(e.nodes[name], e.view.Nodes.Get(name))
 }
 
 func (s *server) change(who caller, change *model.Change) (answer api.Changed, err error) {
 	s.configuring.Lock()
 	defer s.configuring.Unlock()
 	_, err = s.commitFresh(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
-		e := editor{Change: change, view: view, who: who, result: state.Configure{Read: view.Revisions}}
-		err := e.run()
+		e := newEditor(view, who)
+		err := e.run(change)
 		answer.Notices = e.notices
 		command := state.Command{Configure: &e.result}
 		// A count that a hook follows would soon push all else from the record.
@@ -45,7 +72,8 @@ func (s *server) change(who caller, change *model.Change) (answer api.Changed, e
 	return answer, err
 }
 
-func (e *editor) run() error {
+func (e *editor) run(change *model.Change) error {
+	e.Change = change
 	var editOne func(name string) error
 	var forOperators func(attribute string) bool
 	switch e.Kind {
@@ -95,11 +123,14 @@ func (e *editor) names() ([]string, error) {
 
 func applyEdits[T any](e *editor, table model.Table[T], object *T) error {
 	for _, edit := range e.Edits {
-		notice, err := table.Apply(object, edit, e.view.Catalog)
-		if err != nil {
-			return err
+		edit, notice := model.FromDump(e.Kind, edit)
+		if notice == "" {
+			var err error
+			if notice, err = table.Apply(object, table.Summed(object, edit, e.catalog()), e.catalog()); err != nil {
+				return err
+			}
 		}
-		if notice != "" {
+		if notice != "" && !slices.Contains(e.notices, notice) {
 			e.notices = append(e.notices, notice)
 		}
 	}
@@ -121,22 +152,22 @@ func (e *editor) editServer(name string) error {
 	if e.Verb != model.Set || !model.SameHost(name, e.view.Server.Name) {
 		return model.Errorf(model.BadValue, "the only server is %s, and it can only be set", e.view.Server.Name)
 	}
-	status := model.ServerStatus{Server: *e.view.Server, NextJob: e.view.NextJob}
+	status := model.ServerStatus{Server: *cmp.Or(e.result.Server, e.view.Server), NextJob: max(e.view.NextJob, e.result.NextJob)}
 	err := applyEdits(e, model.ServerTable(), &status)
 	e.result.Server, e.result.NextJob = &status.Server, status.NextJob
-	if queue := status.DefaultQueue; queue != e.view.Server.DefaultQueue && queue != "" && e.view.Queues.Get(queue) == nil {
+	if queue := status.DefaultQueue; queue != e.view.Server.DefaultQueue && queue != "" && e.queue(queue) == nil {
 		e.notices = append(e.notices, "default_queue names a queue that does not exist yet")
 	}
 	return err
 }
 
 func (e *editor) editQueue(name string) error {
-	old := e.view.Queues.Get(name)
+	old := e.queue(name)
 	if err := e.presence(name, old != nil, model.UnknownQueue); err != nil {
 		return err
 	}
-	if !resource.ValidLabel(name) || name[0] <= '9' || len(name) > maxQueueName {
-		return model.Errorf(model.BadValue, "%q is not a queue name: use a letter, then up to %d letters, digits, _, . or -", name, maxQueueName-1)
+	if err := model.CheckQueueName(name); err != nil {
+		return err
 	}
 	if e.Verb == model.Delete {
 		e.result.DeleteQueues = append(e.result.DeleteQueues, name)
@@ -148,8 +179,8 @@ func (e *editor) editQueue(name string) error {
 }
 
 func (e *editor) editNode(name string) error {
-	name = model.Or(model.Node{Name: strings.ToLower(name)}, e.view.FindNode(name)).Name
-	old, host := e.view.Nodes.Get(name), e.view.Hosts.Get(name)
+	name, old := e.node(name)
+	host := e.view.Hosts.Get(name)
 	if err := e.presence(name, old != nil || host != nil && e.Verb == model.Delete, model.UnknownNode); err != nil {
 		return err
 	}
@@ -167,10 +198,10 @@ func (e *editor) editNode(name string) error {
 	if slices.ContainsFunc(e.Edits, func(edit model.Edit) bool { return strings.EqualFold(edit.Attribute, "state") }) {
 		status.SelfDrained = status.Offline && e.who.hostRoot
 	}
-	if queue := e.view.Queues.Get(status.Queue); err == nil && status.Queue != "" && (queue == nil || queue.Route || queue.Reserved) {
+	if queue := e.queue(status.Queue); err == nil && status.Queue != "" && (queue == nil || queue.Route || queue.Reserved) {
 		return model.Errorf(model.UnknownQueue, "there is no execution queue %q", status.Queue)
 	}
-	e.result.Nodes = append(e.result.Nodes, &status.Node)
+	e.result.Nodes, e.nodes[name] = append(e.result.Nodes, &status.Node), &status.Node
 	return err
 }
 
@@ -182,7 +213,7 @@ func (e *editor) editResource(name string) error {
 		e.notices = append(e.notices, name+" is built in; skipped")
 		return nil
 	}
-	catalog := slices.Clone(model.Or(e.view.Catalog, e.result.Catalog))
+	catalog := slices.Clone(e.catalog())
 	i := slices.IndexFunc(catalog, func(d resource.Definition) bool { return strings.EqualFold(d.Name, name) })
 	if err := e.presence(name, i >= 0, model.UnknownResource); err != nil {
 		return err

@@ -39,10 +39,14 @@ type Configure struct {
 	DeleteQueues []string          `json:"delete_queues,omitempty"`
 	// DeleteNodes also revokes the hosts' enrolment.
 	DeleteNodes []string `json:"delete_nodes,omitempty"`
+	// Standing reservations have guests, and replace those of the same id.
+	Standing []*model.Reservation `json:"standing,omitempty"`
+	// Seeds, if there are any, replace all imported use.
+	Seeds []Meter `json:"seeds,omitempty"`
 }
 
 func (s *State) configure(c *Configure) error {
-	if err := s.checkConfigure(c); err != nil {
+	if err := s.CheckConfigure(c); err != nil {
 		return err
 	}
 	if c.Server != nil {
@@ -72,10 +76,20 @@ func (s *State) configure(c *Configure) error {
 	if c.Server != nil || c.Catalog != nil || len(c.Queues)+len(c.DeleteQueues) > 0 {
 		s.Revisions.Settings++
 	}
+	for _, r := range c.Standing {
+		s.putReservation(*r)
+	}
+	if len(c.Standing) > 0 {
+		s.turnReservations()
+	}
+	if len(c.Seeds) > 0 {
+		s.seed(c.Seeds)
+	}
 	return nil
 }
 
-func (s *State) checkConfigure(c *Configure) error {
+// CheckConfigure lets the server try a change without writing to the log.
+func (s *State) CheckConfigure(c *Configure) error {
 	if c.Read.Settings != s.Revisions.Settings || len(c.Nodes) > 0 && c.Read.Nodes != s.Revisions.Nodes {
 		return stale("the settings")
 	}
@@ -128,7 +142,7 @@ func (s *State) checkQueues(c *Configure) error {
 // userOf names something that has a value for a resource.
 func (s *State) userOf(name string) string {
 	names := func(p *model.Policy) bool {
-		return p.Defaults.Has(name) || p.Min.Has(name) || p.Max.Has(name) || p.Available.Has(name) || p.Chunk.Has(name) ||
+		return p.Defaults.Has(name) || p.Min.Has(name) || p.Max.Has(name) || p.Available.Has(name) || p.Chunk.Has(name) || slices.Contains(p.NodeGroupKeys, name) ||
 			slices.ContainsFunc(p.Limits, func(l model.Limit) bool { return l.Most.Name == name })
 	}
 	if names(&s.Server.Policy) {

@@ -27,8 +27,20 @@ type Enrol struct {
 	Name  string     `json:"name"`
 	Key   model.Hash `json:"key"`
 	Token model.Hash `json:"token,omitempty"`
+	// Alias is the name that the host gave, if that is not Name.
+	Alias string `json:"alias,omitempty"`
 	// OnHead is set for the agent on the head's own host, which needs no token.
 	OnHead bool `json:"on_head,omitempty"`
+}
+
+// NameToJoin lets a host become the node that was made for it under its short or its full name.
+func (s *State) NameToJoin(name string) string {
+	if node := s.FindNode(name); node != nil && s.Hosts.Get(name) == nil {
+		if host := s.Hosts.Get(node.Name); host == nil || host.Alias == name {
+			return node.Name
+		}
+	}
+	return name
 }
 
 // CheckEnrol lets the server refuse a stranger without writing to the log.
@@ -66,7 +78,7 @@ func (s *State) enrol(c *Enrol) error {
 	if err != nil {
 		return err
 	}
-	host := &model.Host{Name: c.Name, Role: role, Key: c.Key, Token: c.Token}
+	host := &model.Host{Name: c.Name, Role: role, Key: c.Key, Token: c.Token, Alias: c.Alias}
 	// The token in its image must still do at the next boot.
 	if old := s.Hosts.Get(c.Name); old != nil && old.Key == c.Key && s.Tokens.Get(old.Token) != nil {
 		host.Token = old.Token

@@ -90,7 +90,7 @@ func (s *State) Load(r Record) error {
 	case r.Reservation != nil:
 		s.Reservations.Set(r.Reservation.ID, r.Reservation)
 	case r.Meter != nil:
-		s.Meters.Set(r.Meter.Consumer, *r.Meter)
+		s.loadMeter(*r.Meter)
 	case r.Stored != nil:
 		s.Store.Set(r.Stored.Key, r.Stored.Value)
 	case r.Change != nil:

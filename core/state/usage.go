@@ -18,7 +18,8 @@ type Meter struct {
 }
 
 func compareConsumers(a, b model.Consumer) int {
-	return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Account, b.Account))
+	return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Account, b.Account),
+		cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.QoS, b.QoS), model.TrueFirst(b.Imported, a.Imported))
 }
 
 // UsageHalfLife is in seconds.
@@ -47,9 +48,44 @@ func chargedCores(job *model.Job) (cores int64) {
 }
 
 func (s *State) charge(old, job *model.Job) {
-	if change := chargedCores(job) - chargedCores(old); change != 0 {
-		meter := s.settled(s.Meters.Get(job.Spec.Consumer()))
-		meter.Consumer, meter.Cores = job.Spec.Consumer(), meter.Cores+change
+	before, after := chargedCores(old), chargedCores(job)
+	if before > 0 && old.Spec.Consumer() != job.Spec.Consumer() {
+		s.addCores(old.Spec, -before)
+		before = 0
+	}
+	if after != before {
+		s.addCores(job.Spec, after-before)
+	}
+}
+
+func (s *State) addCores(spec *model.Spec, cores int64) {
+	meter := s.settled(s.Meters.Get(spec.Consumer()))
+	meter.Consumer, meter.Cores = spec.Consumer(), meter.Cores+cores
+	s.Meters.Set(meter.Consumer, meter)
+}
+
+// loadMeter follows the jobs. A meter that was saved without a queue hands its running cores on to those that have one.
+func (s *State) loadMeter(m Meter) {
+	if m.Queue == "" && m.Cores > 0 {
+		for job := range s.Jobs.Values() {
+			if c, cores := job.Spec.Consumer(), chargedCores(job); cores > 0 && c.User == m.User && c.Group == m.Group && c.Account == m.Account {
+				s.Meters.Set(c, Meter{Consumer: c, At: m.At, Cores: s.Meters.Get(c).Cores + cores})
+			}
+		}
+		m.Cores = 0
+	}
+	s.Meters.Set(m.Consumer, m)
+}
+
+// seed replaces the use that an earlier import brought.
+func (s *State) seed(meters []Meter) {
+	for _, meter := range slices.Collect(s.Meters.Values()) {
+		if meter.Imported {
+			s.Meters.Delete(meter.Consumer)
+		}
+	}
+	for _, meter := range meters {
+		meter.Imported, meter.Cores, meter.At = true, 0, s.now
 		s.Meters.Set(meter.Consumer, meter)
 	}
 }

@@ -95,9 +95,9 @@ type component struct {
 func components(weighted []model.Factor) []component {
 	all := []component{
 		{"Cred", [][2]string{{"user", "User"}, {"group", "Group"}, {"account", "Accnt"}, {"qos", "QOS"}, {"queue", "Class"}}},
-		{"FS", [][2]string{{"fair_share", "User"}}},
+		{"FS", [][2]string{{"fair_share", "User"}, {"user_target", "User"}, {"group_target", "Group"}, {"account_target", "Accnt"}, {"qos_target", "QOS"}, {"queue_target", "Class"}}},
 		{"Serv", [][2]string{{"wait", "QTime"}, {"expansion", "XFctr"}, {"job", "UPrio"}}},
-		{"Res", [][2]string{{"size", "Proc"}}},
+		{"Res", [][2]string{{"nodes", "Node"}, {"size", "Proc"}, {"mem", "Mem"}, {"walltime", "WTime"}}},
 		{"Site", [][2]string{{"hook", "Hook"}}},
 	}
 	for i := range all {
@@ -173,10 +173,17 @@ func diagnoseShares(c *console.Console) error {
 	c.Printf("FairShare Information\n\nDepth: 1 intervals   Interval Length: %s   Decay Rate: 0.50\n\n", clock(tree.HalfLife))
 	c.Printf("FS Policy: DEDICATEDPS\nSystem FS Settings:  Weight: %g\n\n", tree.Weight)
 	c.Printf("FSInterval        %%     Target       0\nFSWeight       ------- -------  1.0000\nTotalUsage      100.00 ------- %7.1f\n", tree.CoreHours)
+	headings := map[string]string{"user": "USER", "group": "GROUP", "account": "ACCT", "qos": "QOS", "queue": "CLASS"}
+	for i, t := range tree.Targets {
+		if i == 0 || t.Kind != tree.Targets[i-1].Kind {
+			c.Printf("\n%s\n-------------\n", headings[t.Kind])
+		}
+		c.Printf("%-14s %7.2f %6s  %7.2f\n", console.Printable(t.Name)+pick(t.Target > 0 && t.Used > t.Target+0.005, "*", ""), t.Used, pick(t.Target > 0, fmt.Sprintf("%.2f", t.Target), "------"), t.Used)
+	}
 	for _, users := range []bool{true, false} {
-		rows := slices.DeleteFunc(slices.Clone(tree.Branches), func(b model.ShareBranch) bool { return b.User != users })
+		rows := slices.DeleteFunc(slices.Clone(tree.Branches), func(b model.ShareBranch) bool { return b.User != users || tree.Targets != nil && tree.Weight == 0 })
 		if len(rows) > 0 {
-			c.Printf("\n%s\n-------------\n", pick(users, "USER", pick(tree.By == "group", "GROUP", "ACCT")))
+			c.Printf("\n%s\n-------------\n", pick(users, "USER", pick(tree.By == "user", "DEPARTMENT", headings[tree.By])))
 		}
 		for _, b := range rows {
 			used := percent(b.CoreHours, tree.CoreHours)
