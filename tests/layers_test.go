@@ -21,6 +21,7 @@ var rows = [][]string{
 	{"sched"},
 	{"store", "history"},
 	{"admit", "backup"},
+	{"migrate"},
 	{"server"},
 	{"sandbox"},
 	{"cli"},
