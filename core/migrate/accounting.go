@@ -53,7 +53,7 @@ func (p *planner) readAccounting() {
 		return
 	}
 	for _, consumer := range slices.SortedFunc(maps.Keys(l.use), func(a, b model.Consumer) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
-		p.Request.Usage = append(p.Request.Usage, api.Usage{Consumer: consumer, CoreSeconds: l.use[consumer]})
+		p.Request.Usage = append(p.Request.Usage, api.Usage{Consumer: consumer, CoreSeconds: min(l.use[consumer], model.MaxCoreSeconds)})
 	}
 	total := 0.0
 	for _, use := range p.Request.Usage {

@@ -204,6 +204,8 @@ func (d *dump) takeOnNode(target object, name string, edit model.Edit) bool {
 		d.carry("%s; no job can ask to share it", strings.TrimPrefix(d.set(target, name, model.Assign, string(model.SingleJob)), target.String()+" "))
 	case name == "sharing" && value == "ignore_excl":
 		d.lack("a job can always ask for a whole node; an admit hook can clear job.exclusive")
+	case strings.HasPrefix(name, "resources_available.") && strings.HasPrefix(value, "@"):
+		d.lack("no amount is shared between nodes; offer it on the server, as a resource with the flag q")
 	case name == "resources_available.ncpus" && value == "0":
 		d.skip("the agent reports the host's cores")
 	case name == "queue" && edit.Op == model.Assign && !slices.Contains(d.executionQueues(), edit.Value):

@@ -69,7 +69,7 @@ func (p *planner) inferResources(statements []statement) {
 	for _, s := range statements {
 		for _, edit := range s.Edits {
 			attribute := strings.ToLower(edit.Attribute)
-			if attribute != "resources_available" && attribute != "default_chunk" || edit.Op == model.Unset || edit.Resource == "" {
+			if attribute != "resources_available" && attribute != "default_chunk" || edit.Op == model.Unset || edit.Resource == "" || strings.HasPrefix(edit.Value, "@") {
 				continue
 			} else if _, unknown := p.catalog.Lookup(edit.Resource); unknown == nil {
 				continue

@@ -128,6 +128,9 @@ type Opening struct {
 	Seconds int64 `json:"seconds,omitempty"`
 }
 
+// MaxCoreSeconds bounds a consumer's imported use, whose milliseconds must fit an integer.
+const MaxCoreSeconds = 1e15
+
 // Consumer is those whose use of the cluster is added up together.
 type Consumer struct {
 	User    string `json:"user"`

@@ -22,8 +22,6 @@ const (
 	standingWeeks = 52
 	maxStanding   = 1000
 	maxJobNumber  = 1<<47 - 1
-	// maxCoreSeconds keeps a meter's milliseconds within their integer.
-	maxCoreSeconds = 1e15
 )
 
 func (s *server) schedulerSettings(who caller) (api.SchedulerSettings, error) {
@@ -76,8 +74,8 @@ func (e *editor) importAll(request *api.Import) (*state.Configure, error) {
 		}
 	}
 	for _, use := range request.Usage {
-		if err := model.CheckText(use.User + use.Group + use.Account + use.Queue + use.QoS); err != nil || use.User == "" || use.CoreSeconds < 0 || use.CoreSeconds > maxCoreSeconds {
-			return &e.result, model.Errorf(model.BadValue, "the use of %.80q needs plain names, and from 0 to %g core-seconds", use.User, maxCoreSeconds)
+		if err := model.CheckText(use.User + use.Group + use.Account + use.Queue + use.QoS); err != nil || use.User == "" || use.CoreSeconds < 0 || use.CoreSeconds > model.MaxCoreSeconds {
+			return &e.result, model.Errorf(model.BadValue, "the use of %.80q needs plain names, and from 0 to %g core-seconds", use.User, model.MaxCoreSeconds)
 		}
 		e.result.Seeds = append(e.result.Seeds, state.Meter{Consumer: use.Consumer, CoreMillis: int64(use.CoreSeconds * 1000)})
 	}

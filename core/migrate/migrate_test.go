@@ -1,0 +1,286 @@
+package migrate
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"purser/core/config"
+	"purser/core/model"
+)
+
+var noon = time.Date(2026, 3, 4, 12, 0, 0, 0, time.UTC)
+
+// texts is files by the name of their option.
+type texts map[string]string
+
+func (t texts) plan() (*Plan, error) { return Make(NewSite("head", noon), t.files()) }
+
+func (t texts) files() (files Files) {
+	one := func(name string) *File {
+		if text, given := t[name]; given {
+			return &File{name, []byte(text)}
+		}
+		return nil
+	}
+	files.Maui, files.SchedConfig, files.ResourceGroup = one("maui"), one("sched"), one("tree")
+	if file := one("qmgr"); file != nil {
+		files.Qmgr = []File{*file}
+	}
+	if file := one("nodes"); file != nil {
+		files.Nodes = []File{*file}
+	}
+	if file := one("accounting"); file != nil {
+		files.Accounting = func(yield func(File, error) bool) { yield(*file, nil) }
+	}
+	return files
+}
+
+func (t texts) with(name, more string) texts {
+	joined := texts{name: more}
+	for other, text := range t {
+		joined[other] = text + joined[other]
+	}
+	return joined
+}
+
+func (t texts) must(test *testing.T) *Plan {
+	test.Helper()
+	plan, err := t.plan()
+	if err != nil {
+		test.Fatalf("%v: %v", t, err)
+	}
+	return plan
+}
+
+// outcome is all that a plan does: its changes as qmgr would take them, and its [scheduler].
+func outcome(plan *Plan) string {
+	var lines []string
+	for _, change := range plan.Request.Changes {
+		lines = append(lines, change.String())
+	}
+	for _, standing := range plan.Request.Standing {
+		lines = append(lines, fmt.Sprintf("%+v", standing))
+	}
+	for _, setting := range plan.Scheduler.Beyond(new(config.DefaultScheduler())) {
+		lines = append(lines, setting.Key[1:].String()+" = "+setting.Value)
+	}
+	return strings.Join(append(lines, fmt.Sprint("next ", plan.Request.NextJob)), "\n")
+}
+
+// checkForms adds each form to a file. A row is the form, the initials of its verdicts, and a part of the outcome or of what the plan says.
+// In the form, a backslash and n part lines; only the last is judged.
+func checkForms(t *testing.T, base texts, file, rows string) {
+	for row := range strings.Lines(strings.TrimSpace(rows)) {
+		cells := append(strings.Split(strings.TrimSpace(row), " | "), "")
+		files := base.with(file, strings.ReplaceAll(strings.TrimSpace(cells[0]), `\n`, "\n")+"\n")
+		plan, err := files.plan()
+		if err != nil {
+			t.Errorf("%s: %v", cells[0], err)
+			continue
+		}
+		var verdicts []string
+		said := outcome(plan) + "\n" + strings.Join(plan.Notes, "\n")
+		for _, item := range plan.Items {
+			if item.File == file && item.Line == strings.Count(files[file], "\n") {
+				verdicts, said = append(verdicts, string(item.Verdict[:1])), said+"\n"+item.Detail
+			}
+			if item.Verdict != Carried && item.Detail == "" {
+				t.Errorf("%s: %s is %s, and the plan does not say why", cells[0], item.Setting, item.Verdict)
+			}
+		}
+		if slices.Sort(verdicts); strings.Join(slices.Compact(verdicts), "") != cells[1] || !strings.Contains(said, cells[2]) {
+			t.Errorf("%s: the verdicts are %v, not %s with %q:\n%s", cells[0], verdicts, cells[1], cells[2], said)
+		}
+	}
+}
+
+var sample = texts{
+	"qmgr": `create resource rack type=string, flag=h
+create queue short
+set queue short queue_type = Execution
+set queue short comment = "for tests"
+set queue short acl_users = ann
+set queue short acl_users += ben
+set server default_queue = short
+set server next_job_number = 41
+`,
+	"nodes": "n1 np=8 fast\nn2.example.org np=4 gpus=2\n",
+	"maui": `FSPOLICY DEDICATEDPS
+FSUSERWEIGHT 5
+USERCFG[DEFAULT] FSTARGET=25.0 MAXJOB=5,10
+USERCFG[ann] PRIORITY=-100 QDEF=low
+SRCFG[day] HOSTLIST=n1 CLASSLIST=short STARTTIME=8:00:00 ENDTIME=17:00:00
+`,
+	"accounting": "03/04/2026 11:00:00;E;77.old;user=ann group=staff queue=short start=1772618400 end=1772622000 exec_host=n1/0-3\n",
+}
+
+var openPBSSample = texts{
+	"sched": "by_queue: True prime\nfair_share: true ALL\njob_sort_key: \"ncpus HIGH\" ALL\nunknown_shares: 5\n",
+	"tree":  "science 10 root 30\nann 11 science 2\n",
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	replace := func(old, loose string) func(string) string {
+		return func(text string) string { return strings.ReplaceAll(text, old, loose) }
+	}
+	for name, change := range map[string]func(string) string{
+		"Windows":         func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+		"old Mac":         replace("\n", "\r"),
+		"mixed line ends": func(text string) string { return strings.Replace(strings.ReplaceAll(text, "\n", "\r\n"), "\r", "", 1) },
+		"no last newline": strings.TrimSpace,
+		"padding":         replace("\n", " \t\n\n  "),
+		"comments":        replace("\n", "  # it's caf\xc3\xa9\n# caf\xe9\n"),
+		"tabs": func(text string) string {
+			return strings.ReplaceAll(strings.ReplaceAll(text, " ", "\t"), "for\t", "for ")
+		},
+		"no-break spaces": func(text string) string {
+			return strings.ReplaceAll(strings.ReplaceAll(text, " ", "\u00a0"), "for\u00a0", "for ")
+		},
+		"spaces round =":   func(text string) string { return regexp.MustCompile(`(\w)=`).ReplaceAllString(text, "$1 = ") },
+		"none round =":     func(text string) string { return regexp.MustCompile(` (\+?=) `).ReplaceAllString(text, "$1") },
+		"curly quotes":     func(text string) string { return regexp.MustCompile(`"(.*)"`).ReplaceAllString(text, "\u201c$1\u201d") },
+		"en dash":          replace("=-", "=\u2013"),
+		"lower case":       strings.NewReplacer("USERCFG", "usercfg", "DEFAULT", "default", "FSPOLICY DEDICATEDPS", "fspolicy dedicatedps", "MAXJOB", "MaxJob", "ALL", "all").Replace,
+		"capitals":         strings.NewReplacer("set queue", "SET QUEUE", "np=", "NP=", "by_queue", "BY_QUEUE", "n1 np", "N1 np").Replace,
+		"continued":        strings.NewReplacer(" QDEF", " \\\n  QDEF", " gpus", " \\\n gpus").Replace,
+		"space in a pair":  replace("5,10", "5, 10"),
+		"space before [":   replace("CFG[", "CFG ["),
+		"qmgr's greeting":  replace("create resource", "Max open servers: 9\ncreate resource"),
+		"semicolon at end": replace("= short\n", "= short;\n"),
+	} {
+		for _, clean := range []texts{sample, openPBSSample} {
+			loose := texts{}
+			for file, text := range clean {
+				// No one types an accounting file.
+				if loose[file] = text; file != "accounting" || name == "Windows" || name == "no last newline" {
+					loose[file] = change(text)
+				}
+			}
+			want, got := clean.must(t), loose.must(t)
+			if outcome(got) != outcome(want) || !reflect.DeepEqual(got.Request.Usage, want.Request.Usage) {
+				t.Errorf("%s gives\n%s\nand not\n%s", name, outcome(got), outcome(want))
+			}
+		}
+	}
+}
+
+func TestMistakesNameFileLineAndCause(t *testing.T) {
+	for _, c := range [][3]string{
+		{"qmgr", "set queue short resources_max.walltime = soon", `qmgr:9: resources_max.walltime: .*"soon" is not a time`},
+		{"qmgr", "set queue long enabled = t", "qmgr:9: there is no queue long"},
+		{"qmgr", "sett queue short enabled = t", `qmgr:9: Illegal operation: "sett"`},
+		{"qmgr", "set queue short comment = \"open", "qmgr:9: the quote \" is not closed"},
+		{"qmgr", "set queue short comment = caf\xe9", "qmgr:9: not UTF-8"},
+		{"qmgr", "set queue short Priority += 5", "qmgr:9: Priority: takes ="},
+		{"qmgr", "set resource rack flag = nh", "qmgr:9: resource rack: a string cannot be counted"},
+		{"qmgr", "set server max_run = [u:ann=many]", `qmgr:9: max_run: .*"many"`},
+		{"qmgr", "set server next_job_number = -1", `qmgr:9: next_job_number: "-1"`},
+		{"nodes", "n3 np=eight", `nodes:3: np: .*"eight" is not a whole number`},
+		{"nodes", "n/3 np=8", `nodes:3: "n/3" is not a host name`},
+		{"nodes", "n[9-3]", `nodes:3: .* is not a range`},
+		{"nodes", "n3 \x1b[31mred", `nodes:3: properties: .*control character`},
+		{"maui", "FSWEIGHT <%= @weight %>", `maui:6: FSWEIGHT: .* is not a number`},
+		{"maui", "FSDECAY 0,8", `maui:6: FSDECAY: "0,8" is not a number`},
+		{"maui", "FSDECAY 80", `maui:6: FSDECAY: 80 is out of range`},
+		{"maui", "USERCFG[ben MAXJOB=2", `maui:6: .* is not of the form`},
+		{"maui", "USERCFG MAXJOB=2", `maui:6: USERCFG needs a name`},
+		{"maui", "USERCFG[ben] MAXJOB 2", `maui:6: .* does not begin with KEY=VALUE`},
+		{"maui", "USERCFG[ben] MAXJOB=1,2,3", `maui:6: MAXJOB: "1,2,3" is neither`},
+		{"maui", "USERCFG[ben] FSTARGET=150", `maui:6: FSTARGET: "150" is not a percentage`},
+		{"maui", "NODEACCESSPOLICY PRIVATE", `maui:6: NODEACCESSPOLICY: "PRIVATE" is not one of`},
+		{"maui", "SRCFG[x] HOSTLIST=n[08-15]", `maui:6: HOSTLIST is a regular expression`},
+		{"maui", "SRCFG[day] DAYS=MONTAG,DIENSTAG", `maui:6: DAYS: "DIENSTAG"`},
+		{"sched", "strict_ordering true", `sched:5: .* is not of the form OPTION: VALUE`},
+		{"sched", "strict_ordering: maybe", `sched:5: strict_ordering: "maybe"`},
+		{"sched", "fairshare_decay_factor: 2", `sched:5: fairshare_decay_factor: "2" is not between`},
+		{"tree", "ben 12 arts 1", `tree:3: the parent "arts" is neither`},
+		{"tree", "ann 12 root 1", `tree:3: ann is on line 2 already`},
+		{"tree", "ben root 1", `tree:3: .* is not of the form`},
+	} {
+		base := sample
+		if openPBSSample[c[0]] != "" {
+			base = openPBSSample
+		}
+		if _, err := base.with(c[0], c[1]).plan(); err == nil || !regexp.MustCompile("^"+c[2]).MatchString(err.Error()) {
+			t.Errorf("%q gives %v", c[1], err)
+		}
+	}
+	for _, file := range []string{"qmgr", "nodes", "maui", "sched", "tree", "accounting"} {
+		if _, err := (texts{file: "\xff\xfes\x00"}).plan(); err == nil || !strings.HasPrefix(err.Error(), file+": it is saved as UTF-16") {
+			t.Errorf("UTF-16 as %s gives %v", file, err)
+		}
+	}
+}
+
+func TestAccountingSeedsFairShare(t *testing.T) {
+	record := func(kind, id, user, hosts string, hoursAgo int64) string {
+		end := noon.Unix() - hoursAgo*3600
+		return fmt.Sprintf("03/04/2026 11:00:00;%s;%s;user=%s group=g account=\"my acct\" jobname=user=eve queue=q start=%d exec_host=%s end=%d\n", kind, id, user, end-60, hosts, end)
+	}
+	plan := texts{"accounting": record("E", "1.old", "ranges", "a/0-2,5+b/0-3", 0) + record("E", "1.old", "ranges", "a/0-2,5+b/0-3", 0) +
+		record("E", "2.old", "slots", "a/0+a/1", 0) + record("R", "3.old", "chunks", "a/0*4+b/1*2", 0) + record("E", "4.old", "faded", "a/0*8", 7*24) +
+		record("E", "5[].old", "members", "a/0", 0) + record("E", "5[1].old", "members", "a/0", 0) + record("S", "6.old", "started", "a/0", 0) +
+		"03/04/2026 11:00:00;R;7.old;\n03/04/2026 11:00:00;U;R90.old;requestor=ann\n03/04/2026 11:00:00;E;8.old;user=cut gro"}.must(t)
+	got := map[string]float64{}
+	for _, use := range plan.Request.Usage {
+		if got[use.User] = math.Round(use.CoreSeconds / 60); use.Account != "my acct" {
+			t.Errorf("the account of %s is %q", use.User, use.Account)
+		}
+	}
+	if want := map[string]float64{"ranges": 8, "slots": 2, "chunks": 6, "faded": 4, "members": 1}; !reflect.DeepEqual(got, want) || plan.Request.NextJob != 91 {
+		t.Errorf("the core-minutes are %v, and the next job is %d", got, plan.Request.NextJob)
+	}
+	if !slices.ContainsFunc(plan.Items, func(item Item) bool { return item.Verdict == Unsupported && item.Line == 11 }) {
+		t.Errorf("the record that was cut short is not named: %v", plan.Items)
+	}
+	if _, err := (texts{"accounting": "Dear diary\n"}).plan(); err == nil || !strings.Contains(err.Error(), "accounting:1: it is not an accounting record") {
+		t.Error(err)
+	}
+}
+
+// fuzz holds that a file is refused by name, or gives a plan that the head and purser.toml can take.
+func fuzz(f *testing.F, base texts, file string, seeds ...string) {
+	for _, seed := range seeds {
+		for row := range strings.Lines(seed) {
+			form, _, _ := strings.Cut(row, " | ")
+			f.Add(base[file] + strings.ReplaceAll(form, `\n`, "\n"))
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		files := base.with(file, "")
+		files[file] = text
+		plan, err := files.plan()
+		if err != nil {
+			if !regexp.MustCompile(`^\w+(:\d+)?: `).MatchString(err.Error()) {
+				t.Errorf("no file is named: %v", err)
+			}
+			return
+		}
+		if _, err := config.Rewrite("", &plan.Scheduler); err != nil {
+			t.Error(err)
+		}
+		for _, use := range plan.Request.Usage {
+			if !(use.CoreSeconds >= 0 && use.CoreSeconds <= model.MaxCoreSeconds) {
+				t.Errorf("%s has used %g", use.User, use.CoreSeconds)
+			}
+		}
+		for _, standing := range plan.Request.Standing {
+			if err := standing.Weekly.Check(); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}
+
+func FuzzDump(f *testing.F)          { fuzz(f, texts{"qmgr": sample["qmgr"]}, "qmgr", dumpForms) }
+func FuzzNodes(f *testing.F)         { fuzz(f, texts{}, "nodes", nodeForms) }
+func FuzzMaui(f *testing.F)          { fuzz(f, mauiSite, "maui", mauiForms) }
+func FuzzSchedConfig(f *testing.F)   { fuzz(f, openPBSSample, "sched", schedForms) }
+func FuzzResourceGroup(f *testing.F) { fuzz(f, openPBSSample, "tree", "ben 12 unknown 0") }
+func FuzzAccounting(f *testing.F)    { fuzz(f, texts{}, "accounting", sample["accounting"]) }
