@@ -47,6 +47,16 @@ func ServerTable() Table[ServerStatus] {
 	}
 }
 
+// Names lists a table's attributes, in both dialects.
+func (t Table[T]) Names() (names []string) {
+	for _, row := range t.rows {
+		if names = append(names, row.torque); row.openPBS != "" {
+			names = append(names, row.openPBS)
+		}
+	}
+	return names
+}
+
 // State is PBS's word for whether the server schedules.
 func (s *Server) State() string {
 	if s.Scheduling {

@@ -187,7 +187,7 @@ func surveyHead(c *console.Console, needed bool) (h head, err error) {
 	h.site.Queues, errs[1] = c.Client.Queues()
 	h.site.Nodes, errs[2] = c.Client.Nodes()
 	h.site.Catalog, errs[3] = c.Client.Resources()
-	h.site.Now, h.site.Dialect = time.Now(), c.Client.Dialect
+	h.site.Now, h.site.Dialect = time.Now(), c.Client.Dialect()
 	return h, cmp.Or(errs[:]...)
 }
 

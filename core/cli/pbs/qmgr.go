@@ -1,15 +1,13 @@
 package pbs
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -19,50 +17,48 @@ import (
 )
 
 const (
-	qmgrFailed    = console.Exit(2)
+	qmgrFailed    = 2
 	maxQmgrScript = 64 << 20
 )
 
-const statementHelp = `
-Statements, whose first two words may be shortened to a letter:
-
-  create|delete  queue|node|resource NAME[,NAME...] [ATTRIBUTE = VALUE, ...]
-  set            server|queue|node|resource [NAME] ATTRIBUTE =|+=|-= VALUE, ...
-  unset          server|queue|node [NAME] ATTRIBUTE, ...
-  list           server|queue|node|resource [NAME] [ATTRIBUTE, ...]
-  print          server|queue|node|resource [NAME]
-
-"print server" and "print node @default" give scripts that qmgr reads back.
-`
-
 func qmgrCommand() console.Command {
 	return console.Command{Name: "qmgr", Summary: "Show or change the server, queues, nodes and resources", Run: qmgr,
-		Status: func(*console.Console, error) int { return int(qmgrFailed) }, Usage: "qmgr [-a] [-e] [-n] [-z] [-c STATEMENTS]", Options: `
-Without -c, reads standard input, and changes nothing if a line of it cannot be
-read. It exits 2 if any statement fails.
+		Status: qmgrStatus, Usage: "qmgr [-a] [-e] [-n] [-z] [-c STATEMENTS] [SERVER]", Options: `
+Without -c, it prompts on a terminal. Otherwise it reads standard input, and
+changes nothing if a line of it cannot be read. It exits 2 if any statement
+fails; with -c, OpenPBS's dialect exits with the code of the refusal.
 
   -a  stop at the first statement that fails
   -e  echo each line
   -n  only check the syntax
   -z  print no errors or notices
+
 ` + statementHelp}
 }
 
-// statement is a change, or a request to list or print, and where it came from.
-type statement struct {
-	model.Change
-	// place is empty, or such as "line 3: ".
-	place, text string
+// qmgrStatus is for what keeps qmgr from reading or running statements at all.
+func qmgrStatus(c *console.Console, err error) int {
+	if isMisuse(err) {
+		return 1
+	} else if isOpenPBS(c) && model.HasCode(err, model.Unavailable) {
+		return status(c, err)
+	}
+	return qmgrFailed
 }
 
 type manager struct {
 	*console.Console
-	given  letters
-	failed bool
+	given letters
+	// active has the objects that a statement without names is about.
+	active map[model.Kind][]string
+	// place is empty, or such as "line 3: ".
+	place string
+	// status is that of the last failure.
+	status int
 }
 
 func qmgr(c *console.Console, args []string) error {
-	m := manager{Console: c}
+	m := manager{Console: c, active: map[model.Kind][]string{}}
 	var commands []string
 	operands, err := eachOption(args, "ac:enz", func(o pbstext.Option) error {
 		if m.given += letters(o.Letter); o.Letter == 'c' {
@@ -71,8 +67,7 @@ func qmgr(c *console.Console, args []string) error {
 		return nil
 	})
 	for _, server := range operands {
-		_, unreachable := c.Client.Cluster()
-		err = cmp.Or(err, unreachable, checkServer(c, server))
+		err = cmp.Or(err, m.checkServer(server))
 	}
 	switch {
 	case err != nil:
@@ -88,22 +83,20 @@ func qmgr(c *console.Console, args []string) error {
 			_, err = m.runScript(script)
 		}
 	}
-	if err == nil && m.failed {
-		return qmgrFailed
+	if err == nil && m.status != 0 {
+		return console.Exit(pick(commands != nil && isOpenPBS(c), m.status, qmgrFailed))
 	}
 	return err
 }
 
-func (m *manager) converse() error {
-	for lines := bufio.NewScanner(os.Stdin); ; {
-		m.Printf("Qmgr: ")
-		if err := m.Out.Flush(); err != nil || !lines.Scan() {
-			return errors.Join(err, lines.Err())
-		}
-		if quit, err := m.runScript(lines.Bytes()); quit || err != nil {
-			return err
-		}
+func (m *manager) checkServer(name string) error {
+	if name = strings.TrimPrefix(name, "@"); name == "" || name == "default" {
+		return nil
+	} else if _, err := m.Client.Cluster(); err != nil {
+		return err
 	}
+	name, _, _ = strings.Cut(name, ":")
+	return checkServer(m.Console, name)
 }
 
 func (m *manager) complain(format string, args ...any) {
@@ -112,26 +105,38 @@ func (m *manager) complain(format string, args ...any) {
 	}
 }
 
+func (m *manager) notice(format string, args ...any) {
+	m.complain("qmgr: %s%s", m.place, fmt.Sprintf(format, args...))
+}
+
 func (m *manager) runScript(script []byte) (quit bool, err error) {
-	if script, err = pbstext.Clean(script); err != nil {
+	statements, err := pbstext.ReadQmgr(script)
+	if err != nil {
 		return false, fmt.Errorf("the script cannot be read: %w", err)
 	}
-	statements, readable := m.parse(script)
-	if m.failed = m.failed || !readable; !readable || m.given.has("n") {
-		return false, nil
-	}
+	numbered := strings.ContainsAny(strings.TrimSpace(string(script)), "\r\n")
+	locate := func(s pbstext.Statement) { m.place = pick(numbered, fmt.Sprintf("line %d: ", s.Number), "") }
+	readable := true
 	for _, s := range statements {
-		if m.given.has("e") && s.text != "" {
-			m.Printf("%s\n", console.Printable(s.text))
+		if locate(s); s.Err != nil {
+			misread, _ := errors.AsType[pbstext.QmgrError](s.Err)
+			m.notice("%v", s.Err)
+			readable, m.status = false, cmp.Or(misread.Part, badAttributeStatus)
 		}
-		if s.Verb == pbstext.Quit {
+	}
+	for i, s := range statements {
+		if m.given.has("e") && readable && (i == 0 || s.Number != statements[i-1].Number) {
+			m.Printf("%s\n", console.Printable(s.Text))
+		}
+		if locate(s); !readable || m.given.has("n") {
+			continue
+		} else if s.Verb == pbstext.Quit {
 			return true, nil
 		}
-		if err := m.execute(s); model.HasCode(err, model.Unavailable) {
+		if err := m.execute(&s.Change); model.HasCode(err, model.Unavailable) {
 			return true, err
 		} else if err != nil {
-			m.complain("qmgr obj=%s svr=default: %s%v", strings.Join(s.Names, ","), s.place, worded(m.Console, err))
-			if m.failed = true; m.given.has("a") {
+			if m.refused(s.Change, err); m.given.has("a") {
 				return true, nil
 			}
 		}
@@ -139,42 +144,127 @@ func (m *manager) runScript(script []byte) (quit bool, err error) {
 	return false, nil
 }
 
-func (m *manager) parse(script []byte) (statements []statement, readable bool) {
-	lines, pending := bytes.Split(bytes.TrimRight(script, "\n"), []byte("\n")), ""
-	readable = true
-	for i, line := range lines {
-		text := pending + strings.TrimSpace(string(line))
-		if start, continues := strings.CutSuffix(text, `\`); continues && i+1 < len(lines) && !strings.HasPrefix(text, "#") {
-			pending = start
-			continue
-		}
-		place := pick(len(lines) > 1, fmt.Sprintf("line %d: ", i+1), "")
-		changes, err := pbstext.ParseQmgr(text)
-		if err == nil && len(changes) > 0 && !utf8.ValidString(text) {
-			err = errors.New("not UTF-8; save the script as UTF-8")
-		}
-		if pending = ""; err != nil {
-			m.complain("qmgr: %s%v", place, err)
-			readable = false
-		}
-		for _, change := range changes {
-			statements, text = append(statements, statement{change, place, text}), ""
-		}
+// badAttributeStatus is OpenPBS's for attributes that its qmgr refuses without asking the server.
+const badAttributeStatus = 4
+
+// refused reports a statement that failed, as the dialect would.
+func (m *manager) refused(c model.Change, err error) {
+	w, code := wordingOf(m.Console, err), model.AsError(err).Code
+	switch {
+	case c.Kind == pbstext.HookKind:
+		m.notice("%v", err)
+		m.status = 1
+		return
+	case !isOpenPBS(m.Console):
+		m.complain("qmgr obj=%s svr=default: %s%v", strings.Join(c.Names, ","), m.place, worded(m.Console, err))
+		m.status = qmgrFailed
+		return
+	case code == model.InUse && c.Kind == model.ResourceKind:
+		w = wording{70, "Resource busy"}
+	case code == model.InUse:
+		w = wording{179, pick(c.Verb == model.Delete, "Cannot delete busy object", "Object busy")}
+	case code == model.BadValue && c.Verb == model.Delete:
+		w = wording{156, "Invalid request"}
 	}
-	return statements, readable
+	m.complain("qmgr obj=%s svr=default: %s%s", strings.Join(c.Names, ","), m.place, strings.TrimPrefix(strings.TrimSpace(w.words)+": "+err.Error(), ": "))
+	if m.status = w.status; w.words != "" {
+		// A status is the low byte of the server's number, all of which lie from 15001 to 15256.
+		m.complain("qmgr: Error (%d) returned from server", 15001+(w.status+256-15001%256)%256)
+	}
+	if c.Verb == pbstext.List || c.Verb == pbstext.Print {
+		m.status = 1
+	} else if code == model.UnknownAttribute && c.Kind == model.ServerKind {
+		m.status = badAttributeStatus
+	}
 }
 
-func (m *manager) execute(s statement) error {
-	switch s.Verb {
-	case pbstext.Help:
-		m.Printf("%s", statementHelp[1:])
+func (m *manager) execute(c *model.Change) error {
+	switch {
+	case c.Verb == pbstext.Help:
+		m.help(c.Names)
 		return nil
-	case pbstext.List, pbstext.Print:
-		return m.show(s.Change)
+	case c.Kind == pbstext.HookKind:
+		return errors.New("hooks are Lua files in /etc/purser/hooks on the head, and Python hooks do not run; see purser hook --help and the manual's page on hooks")
+	case c.Verb == pbstext.Active:
+		return m.activate(c)
 	}
-	changed, err := m.Client.Change(s.Change)
+	if err := m.settleNames(c); err != nil {
+		return err
+	}
+	switch {
+	case c.Verb == pbstext.List || c.Verb == pbstext.Print:
+		return m.show(*c)
+	case c.Kind == pbstext.SchedKind:
+		return m.changeSched(c)
+	case c.Kind != model.ServerKind && len(c.Names) == 0:
+		return model.Errorf(model.BadSyntax, "No Active %ss, nothing done; name one, or use active", title(c.Kind))
+	}
+	return m.change(*c)
+}
+
+func title(kind model.Kind) string { return strings.ToUpper(string(kind[:1])) + string(kind[1:]) }
+
+func (m *manager) change(c model.Change) error {
+	// TORQUE lets the default queue be one that does not exist yet.
+	for _, edit := range c.Edits {
+		if isOpenPBS(m.Console) && c.Kind == model.ServerKind && strings.EqualFold(edit.Attribute, "default_queue") && edit.Op == model.Assign {
+			if _, err := m.objects(model.Change{Kind: model.QueueKind, Names: []string{edit.Value}}); err != nil {
+				return err
+			}
+		}
+	}
+	changed, err := m.Client.Change(c)
 	for _, notice := range changed.Notices {
-		m.complain("qmgr: %s%s", s.place, notice)
+		m.notice("%s", notice)
+	}
+	return err
+}
+
+// settleNames takes the server off NAME@SERVER, and fills in the active objects.
+func (m *manager) settleNames(c *model.Change) error {
+	active := m.active[c.Kind]
+	// In "list queue enabled", only the active queues make the last word an attribute.
+	if reads := c.Verb == pbstext.List || c.Verb == pbstext.Print; reads && active != nil && len(c.Edits) == 0 && !slices.ContainsFunc(c.Names, func(name string) bool {
+		attribute, _, _ := strings.Cut(name, ".")
+		return slices.Contains(active, name) || !slices.ContainsFunc(attributesOf(c.Kind), func(known string) bool { return strings.EqualFold(known, attribute) })
+	}) {
+		for _, name := range c.Names {
+			attribute, resource, _ := strings.Cut(name, ".")
+			c.Edits = append(c.Edits, model.Edit{Attribute: attribute, Resource: resource, Op: model.Unset})
+		}
+		c.Names = nil
+	}
+	if len(c.Names) == 0 || slices.Equal(c.Names, []string{"@active"}) {
+		c.Names = slices.Clone(active)
+	}
+	for i, full := range c.Names {
+		name, server, _ := strings.Cut(full, "@")
+		if err := m.checkServer(server); err != nil {
+			return err
+		}
+		c.Names[i] = cmp.Or(name, "@default")
+	}
+	if (c.Kind == model.ServerKind || c.Kind == pbstext.SchedKind) && len(c.Names) == 1 && strings.TrimPrefix(c.Names[0], "@") == "default" {
+		c.Names = nil
+	}
+	return nil
+}
+
+// activate with no names shows the active objects.
+func (m *manager) activate(c *model.Change) error {
+	if len(c.Names) == 0 {
+		m.Printf("Active %ss:\n", c.Kind)
+		for _, name := range m.active[c.Kind] {
+			m.Printf("%s\n", console.Printable(name))
+		}
+		return nil
+	}
+	err := m.settleNames(c)
+	if err == nil {
+		_, err = m.objects(*c)
+	}
+	if err == nil {
+		m.active[c.Kind] = c.Names
 	}
 	return err
 }

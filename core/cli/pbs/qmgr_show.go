@@ -29,11 +29,11 @@ func (m *manager) show(c model.Change) error {
 		kinds = []model.Kind{model.ResourceKind, model.QueueKind, model.ServerKind}
 	}
 	for _, kind := range kinds {
-		part := model.Change{Kind: kind}
+		part := model.Change{Verb: c.Verb, Kind: kind}
 		if kind == c.Kind {
 			part = c
 		}
-		objects, err := m.objects(part, c.Verb == pbstext.Print)
+		objects, err := m.objects(part)
 		if err != nil {
 			return err
 		}
@@ -46,71 +46,111 @@ func (m *manager) show(c model.Change) error {
 	return nil
 }
 
+// source is all the objects of a kind, and how to show one.
+type source[T any] struct {
+	all     []T
+	table   model.Table[T]
+	unknown model.Code
+	name    func(*T) string
+}
+
 // objects leaves the queues of reservations out of a dump, which could not bring them back.
-func (m *manager) objects(c model.Change, printing bool) ([]object, error) {
+func (m *manager) objects(c model.Change) ([]object, error) {
+	dialect, printing := m.Client.Dialect(), c.Verb == pbstext.Print
 	switch c.Kind {
+	case pbstext.SchedKind:
+		return m.sched(c)
 	case model.QueueKind:
 		queues, err := m.Client.Queues()
 		queues = slices.DeleteFunc(queues, func(q model.QueueStatus) bool { return q.Reserved && printing })
-		return choose(c, model.QueueTable(), queues, err, model.UnknownQueue, func(q *model.QueueStatus) string { return q.Name })
+		return source[model.QueueStatus]{queues, model.QueueTable(), model.UnknownQueue, func(q *model.QueueStatus) string { return q.Name }}.choose(c, dialect, err)
 	case model.NodeKind:
-		nodes, err := m.Client.Nodes()
-		return choose(c, model.NodeTable(), nodes, err, model.UnknownNode, func(n *model.NodeStatus) string { return n.Name })
+		return m.nodes(c)
 	case model.ResourceKind:
 		catalog, err := m.Client.Resources()
-		return choose(c, model.ResourceTable(), catalog, err, model.UnknownResource, func(d *resource.Definition) string { return d.Name })
+		for _, name := range c.Names {
+			if d := (resource.Catalog{}).Definition(name); d.Name != "" {
+				catalog = append(catalog, d)
+			}
+		}
+		for i, d := range catalog {
+			catalog[i].Flags = strings.Map(func(flag rune) rune { return pick(strings.ContainsRune(d.Flags, flag), flag, -1) }, "hqnfri")
+		}
+		return source[resource.Definition]{catalog, model.ResourceTable(), model.UnknownResource, func(d *resource.Definition) string { return d.Name }}.choose(c, dialect, err)
 	}
 	server, err := m.Client.Status()
-	return choose(c, model.ServerTable(), []model.ServerStatus{server}, err, model.BadValue, func(s *model.ServerStatus) string { return s.Name })
+	return source[model.ServerStatus]{[]model.ServerStatus{server}, model.ServerTable(), model.BadValue, func(s *model.ServerStatus) string { return s.Name }}.choose(c, dialect, err)
 }
 
-// choose picks the objects and attributes that a statement names. No name, or @server, means all.
-func choose[T any](c model.Change, table model.Table[T], all []T, fetchErr error, unknown model.Code, nameOf func(*T) string) (objects []object, err error) {
-	for i, edit := range c.Edits {
-		c.Edits[i].Attribute, err = table.Canonical(edit.Attribute)
+// nodes prints only what was set, and so from TORQUE's table in both dialects. That of OpenPBS has what the agent reports as well.
+func (m *manager) nodes(c model.Change) ([]object, error) {
+	nodes, err := m.Client.Nodes()
+	if err == nil && strings.ContainsAny(strings.Join(c.Names, ""), "[:") {
+		nodes, err = model.ChooseStatuses(nodes, c.Names...)
+		c.Names = nil
+	}
+	s := source[model.NodeStatus]{nodes, model.NodeTable(), model.UnknownNode, func(n *model.NodeStatus) string { return n.Name }}
+	torqueOnly := slices.ContainsFunc(c.Edits, func(e model.Edit) bool {
+		_, unknown := model.VnodeTable().Canonical(e.Attribute)
+		return unknown != nil
+	})
+	if isOpenPBS(m.Console) && c.Verb == pbstext.List && !torqueOnly {
+		s.table = model.VnodeTable()
+	}
+	objects, err := s.choose(c, m.Client.Dialect(), err)
+	for _, o := range objects {
+		for i, field := range o.fields {
+			if name := map[string]string{"np": resource.Cores, "gpus": resource.GPUs}[field.Name]; name != "" && isOpenPBS(m.Console) && !torqueOnly {
+				o.fields[i].Name, o.fields[i].Resource = "resources_available", name
+			}
+		}
+	}
+	return objects, err
+}
+
+// choose picks the objects and attributes that a statement names. No name, or @default, means all.
+func (s source[T]) choose(c model.Change, dialect model.Dialect, fetchErr error) (objects []object, err error) {
+	wanted := slices.Clone(c.Edits)
+	for i, edit := range wanted {
+		wanted[i].Attribute, err = s.table.Canonical(edit.Attribute)
 		fetchErr = cmp.Or(fetchErr, err)
 	}
 	if fetchErr != nil {
 		return nil, fetchErr
 	}
 	unwanted := func(field model.Field) bool {
-		return len(c.Edits) > 0 && !slices.ContainsFunc(c.Edits, func(e model.Edit) bool {
-			return e.Attribute == field.Name && (e.Resource == "" || e.Resource == field.Resource)
+		return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(e model.Edit) bool {
+			name, _ := s.table.Canonical(field.Name)
+			return e.Attribute == name && (e.Resource == "" || strings.EqualFold(e.Resource, field.Resource))
 		})
 	}
 	if len(c.Names) == 0 {
 		c.Names = []string{"@default"}
 	}
 	isHost := c.Kind == model.NodeKind || c.Kind == model.ServerKind
-	if nodes, areNodes := any(all).([]model.NodeStatus); areNodes && strings.ContainsAny(strings.Join(c.Names, ""), "[:") {
-		chosen, err := model.ChooseStatuses(nodes, c.Names...)
-		if c.Names = nil; err != nil {
-			return nil, err
-		}
-		for _, node := range chosen {
-			c.Names = append(c.Names, node.Name)
-		}
-	}
 	for _, name := range c.Names {
-		name, _, _ = strings.Cut(name, "@")
-		before := len(objects)
-		for i := range all {
-			if own := nameOf(&all[i]); name == "" || name == own || isHost && model.SameHost(name, own) {
-				objects = append(objects, object{own, slices.DeleteFunc(table.Fields(&all[i], model.Torque), unwanted)})
+		all, before := name == "@default", len(objects)
+		for i := range s.all {
+			if own := s.name(&s.all[i]); all || name == own || isHost && model.SameHost(name, own) || c.Kind == model.ResourceKind && strings.EqualFold(name, own) {
+				objects = append(objects, object{own, slices.DeleteFunc(s.table.Fields(&s.all[i], dialect), unwanted)})
 			}
 		}
-		if name != "" && len(objects) == before {
-			return nil, model.Errorf(unknown, "cannot locate %s %s", c.Kind, name)
+		if !all && len(objects) == before {
+			return nil, model.Errorf(s.unknown, "cannot locate %s %s", c.Kind, name)
 		}
 	}
 	return objects, nil
 }
 
 func (m *manager) list(kind model.Kind, objects []object) {
+	openPBS := isOpenPBS(m.Console)
 	for _, o := range objects {
-		m.Printf("%s %s\n", strings.ToUpper(string(kind[:1]))+string(kind[1:]), o.name)
+		m.Printf("%s %s\n", title(kind), o.name)
 		for _, field := range o.fields {
-			m.Printf("\t%s = %s\n", field.FullName(), console.Printable(field.Text()))
+			// OpenPBS gives each entry of a limit its own line.
+			for _, value := range pick(openPBS && strings.HasPrefix(field.Text(), "["), field.Items, []string{field.Text()}) {
+				m.Printf("%s%s = %s\n", pick(openPBS, "    ", "\t"), field.FullName(), console.Printable(value))
+			}
 		}
 		m.Printf("\n")
 	}
@@ -118,14 +158,17 @@ func (m *manager) list(kind model.Kind, objects []object) {
 
 // print gives only settings, so that reading it back changes nothing.
 func (m *manager) print(kind model.Kind, objects []object) {
-	if kind == model.ServerKind {
+	switch kind {
+	case model.ServerKind:
 		m.Printf("#\n# Set server attributes.\n#\n")
-	} else {
+	case pbstext.SchedKind:
+		m.Printf("#\n# Create and define scheduler default\n#\ncreate sched default\n")
+	default:
 		m.Printf("#\n# Create %ss and set their %s.\n#\n", kind, pick(kind == model.QueueKind, "attributes", "properties"))
 	}
 	for _, o := range objects {
 		subject := string(kind)
-		if kind != model.ServerKind {
+		if kind != model.ServerKind && kind != pbstext.SchedKind {
 			subject += " " + o.name
 			m.Printf("#\n# Create and define %s\n#\ncreate %s\n", subject, subject)
 		}
