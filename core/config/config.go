@@ -164,12 +164,15 @@ func (c *Config) decode(text string) error {
 		key := unknown[0].String()
 		return fmt.Errorf("line %d: unknown key %s; the nearest is %s", lineOf(text, key), key, nearestKey(key))
 	}
-	broken := slices.DeleteFunc(c.rules(), func(r rule) bool { return r.holds })
+	broken := map[string]rule{}
+	for _, rule := range slices.Backward(c.rules()) {
+		if !rule.holds {
+			broken[rule.key] = rule
+		}
+	}
 	for _, key := range found.Keys() {
-		for _, rule := range broken {
-			if rule.key == key.String() {
-				return fmt.Errorf("line %d: %s must be %s", lineOf(text, rule.key), rule.key, rule.wanted)
-			}
+		if rule, isBroken := broken[key.String()]; isBroken {
+			return fmt.Errorf("line %d: %s must be %s", lineOf(text, rule.key), rule.key, rule.wanted)
 		}
 	}
 	return nil

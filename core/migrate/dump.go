@@ -1,14 +1,12 @@
 package migrate
 
 import (
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
 
 	"purser/core/model"
 	"purser/core/pbstext"
-	"purser/core/resource"
 )
 
 // statement is one of a dump, or what a line of another file amounts to.
@@ -248,15 +246,20 @@ func (d *dump) takeEdit(target object, edit model.Edit) {
 
 // wellFormed tells a value that has no place here from one that is mistyped.
 func (d *dump) wellFormed(edit model.Edit) bool {
-	if strings.EqualFold(edit.Attribute, "route_destinations") {
+	switch definition, unknown := d.catalog.Lookup(edit.Resource); {
+	case strings.EqualFold(edit.Attribute, "route_destinations"):
 		return strings.Contains(edit.Value, "@")
+	case unknown != nil:
+		return false
+	case isLimit(edit):
+		return !definition.Counted()
+	case strings.EqualFold(edit.Attribute, "resources_default"):
+		// A job could have any default that can be read.
+		return false
+	default:
+		_, err := definition.Type.Parse(definition.Name, edit.Value)
+		return err == nil && edit.Op == model.Assign
 	}
-	_, err := d.catalog.Parse(edit.Resource, edit.Value)
-	if _, unknown := errors.AsType[*resource.Error](err); unknown && isLimit(edit) {
-		definition, err := d.catalog.Lookup(edit.Resource)
-		return err == nil && !definition.Counted()
-	}
-	return err == nil && edit.Op == model.Assign && !resource.IsLayout(edit.Resource) || err == nil && !strings.EqualFold(edit.Attribute, "resources_default")
 }
 
 // retireFirstQueue closes what would be a way round every queue of the site.

@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -189,7 +190,7 @@ func (m *maui) setDefaults() {
 	policy := m.policy
 	policy.Weights = config.Weights{}
 	for name, sub := range m.weights() {
-		otherwise := map[bool]float64{true: 1}[name == "QUEUETIMEWEIGHT"]
+		otherwise := pick(name == "QUEUETIMEWEIGHT", 1.0, 0)
 		if product := m.figure(sub.component, 1) * m.figure(name, otherwise); product != 0 && (sub.component != "FSWEIGHT" || m.sharesFairly()) {
 			*sub.weight = min(max(product, -1e12), 1e12)
 		}
@@ -280,12 +281,7 @@ func (m *maui) takeFairShare(given parameter) bool {
 // choose refuses a word that is not among the choices.
 func choose[V any](m *maui, given parameter, choices map[string]V) (choice V, known bool) {
 	if choice, known = choices[strings.ToUpper(given.value)]; !known {
-		var names []string
-		for name := range choices {
-			names = append(names, name)
-		}
-		slices.Sort(names)
-		m.failf("%s: %q is not one of %s", cmp.Or(given.key, given.name), given.value, strings.Join(names, ", "))
+		m.failf("%s: %q is not one of %s", cmp.Or(given.key, given.name), given.value, strings.Join(slices.Sorted(maps.Keys(choices)), ", "))
 	}
 	return choice, known
 }
@@ -357,7 +353,7 @@ func (m *maui) takeNodeSets(given parameter) {
 		}
 	default:
 		// Maui insists on a set whenever there is a delay, however long the job has waited.
-		m.policy.NodeSets, m.policy.NodeSetPolicy = sets, map[bool]config.SetPolicy{true: config.RequireSet, false: config.PreferSet}[delay > 0]
+		m.policy.NodeSets, m.policy.NodeSetPolicy = sets, pick(delay > 0, config.RequireSet, config.PreferSet)
 		m.carry("node_sets, with node_set_policy = %q; the fullest set that has room is taken", m.policy.NodeSetPolicy)
 	}
 }

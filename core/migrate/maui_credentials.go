@@ -217,7 +217,7 @@ func (m *maui) limitScope(c credential, qualifier string) (targets []object, par
 		party = model.Party{Kind: cmp.Or(partyKinds[kind], model.Overall), Name: name}
 		return []object{{model.QueueKind, c.name}}, party, kind == "" || partyKinds[kind] != ""
 	}
-	party = model.Party{Kind: partyKinds[strings.ToUpper(map[string]string{"users": "user", "groups": "group", "accounts": "account", "qos": "qos"}[c.table])], Name: strings.TrimPrefix(c.name, config.Others)}
+	party = model.Party{Kind: partyKinds[map[string]string{"users": "USER", "groups": "GROUP", "accounts": "ACCOUNT", "qos": "QOS"}[c.table]], Name: strings.TrimPrefix(c.name, config.Others)}
 	if kind == "" {
 		return []object{theServer}, party, true
 	}

@@ -114,7 +114,7 @@ func (m *maui) matchHosts(list string) (nodes []string) {
 func (m *maui) keepQueueTo(queue, why string, nodes []string) string {
 	property := queue + "_" + why
 	for _, name := range m.nodeNames() {
-		m.set(object{model.NodeKind, name}, "properties", map[bool]model.Op{true: model.Add, false: model.Remove}[slices.Contains(nodes, name)], property)
+		m.set(object{model.NodeKind, name}, "properties", pick(slices.Contains(nodes, name), model.Add, model.Remove), property)
 	}
 	needed := include(words(m.queues[queue].Defaults.Get(resource.NeedNodes).Text, ":"), property)
 	return fmt.Sprintf("%s, a property of %s", m.set(object{model.QueueKind, queue}, "resources_default.neednodes", model.Assign, strings.Join(needed, ":")), model.NameRanges(nodes))

@@ -256,3 +256,10 @@ func parseSwitch(text string) (bool, error) {
 	}
 	return resource.ParseBool(text)
 }
+
+func pick[T any](condition bool, ifTrue, ifFalse T) T {
+	if condition {
+		return ifTrue
+	}
+	return ifFalse
+}

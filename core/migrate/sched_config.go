@@ -161,14 +161,14 @@ func (s *schedConfig) takeSwitch(name string, on bool) {
 	case "fair_share":
 		s.carry("weights.fair_share = %g", policy.Weights.FairShare)
 	case "strict_ordering", "strict_fifo", "backfill":
-		s.carry("strict_ordering = %t, and %s", policy.StrictOrdering, map[bool]string{true: "places are kept for the first jobs", false: "no place is kept"}[policy.BackfillDepth > 0 || policy.StrictOrdering])
+		s.carry("strict_ordering = %t, and %s", policy.StrictOrdering, pick(policy.BackfillDepth > 0 || policy.StrictOrdering, "places are kept for the first jobs", "no place is kept"))
 	case "preemptive_sched":
-		s.carry("%s", map[bool]string{true: "preempt_order is set", false: "no job is preempted"}[on])
+		s.carry("%s", pick(on, "preempt_order is set", "no job is preempted"))
 	case "help_starving_jobs":
 		policy.HelpStarvingJobs = on
 		s.carry("help_starving_jobs = %t", on)
 	case "do_not_span_psets":
-		policy.NodeSetPolicy = map[bool]config.SetPolicy{true: config.RequireSet, false: config.WaitForSet}[on]
+		policy.NodeSetPolicy = pick(on, config.RequireSet, config.WaitForSet)
 		s.carry("node_set_policy = %q", policy.NodeSetPolicy)
 	case "scheduling":
 		s.skip("the server's attribute of that name decides")
