@@ -257,9 +257,10 @@ func (a limitAttribute) edit(old []Limit, edit Edit, catalog resource.Catalog) (
 		if most.Name = counted.Name; err != nil {
 			return nil, err
 		}
-		limits = append(limits, Limit{a.name, a.census, strings.HasSuffix(a.name, "_soft"), entry.party, most})
+		limit := Limit{a.name, a.census, strings.HasSuffix(a.name, "_soft"), entry.party, most}
+		at, _ := slices.BinarySearchFunc(limits, limit, func(a, b Limit) int { return cmp.Or(cmp.Compare(a.Name(), b.Name()), a.Party.Compare(b.Party)) })
+		limits = slices.Insert(limits, at, limit)
 	}
-	slices.SortStableFunc(limits, func(a, b Limit) int { return cmp.Or(cmp.Compare(a.Name(), b.Name()), a.Party.Compare(b.Party)) })
 	return limits, nil
 }
 
