@@ -95,6 +95,10 @@ func readFiles(paths map[string][]string) (files migrate.Files, err error) {
 	read := func(option string) (all []migrate.File) {
 		for _, path := range paths[option] {
 			file, readErr := readFile(path)
+			// A failed export would otherwise pass for a site that sets nothing.
+			if readErr == nil && len(bytes.TrimSpace(file.Text)) == 0 {
+				readErr = fmt.Errorf("%s is empty", path)
+			}
 			all, err = append(all, file), cmp.Or(err, readErr)
 		}
 		return all
