@@ -419,12 +419,12 @@ func (m *maui) takeServer(given parameter) bool {
 	case "SYSTEMMAXPROCPERJOB":
 		m.carry("%s; a queue's own maximum replaces it", m.set(theServer, "resources_max.ncpus", model.Assign, given.value))
 	case "ENABLENEGJOBPRIORITY", "REJECTNEGPRIOJOBS":
-		on, err := parseSwitch(given.value)
-		if err != nil {
+		switch on, err := parseSwitch(given.value); {
+		case err != nil:
 			m.failf("%s: %v", given.name, err)
-		} else if on == (given.name == "ENABLENEGJOBPRIORITY") {
+		case on == (given.name == "ENABLENEGJOBPRIORITY"):
 			m.skip("a priority may be negative, and such a job runs in its turn")
-		} else {
+		default:
 			m.lack("a priority may be negative, and such a job runs in its turn; a before_run hook can postpone it")
 		}
 	default:

@@ -196,7 +196,7 @@ func (p *planner) judge(verdict Verdict, format string, args ...any) {
 		key := [...]string{item.File, item.Setting, string(verdict), item.Detail}
 		if i, seen := p.alike[key]; seen {
 			if nodes := p.Items[i].Nodes; nodes[len(nodes)-1] != p.node {
-				p.Items[i].Nodes = append(nodes, p.node)
+				p.Items[i].Nodes = append(p.Items[i].Nodes, p.node)
 			}
 			return
 		}

@@ -118,12 +118,12 @@ func (s *schedConfig) take(o option) {
 			s.takeSwitch(o.name, on)
 		}
 	case "backfill_depth":
-		depth, err := strconv.ParseUint(o.value, 10, 31)
-		if err != nil {
+		switch depth, err := strconv.ParseUint(o.value, 10, 31); {
+		case err != nil:
 			s.failf("backfill_depth: %q is not a whole number", o.value)
-		} else if s.whole && s.policy.BackfillDepth == 0 {
+		case s.whole && s.policy.BackfillDepth == 0:
 			s.skip("without strict_ordering, OpenPBS keeps a place only for a starving job")
-		} else {
+		default:
 			s.policy.BackfillDepth = int(min(depth, 1000))
 			s.carry("backfill_depth = %d, for each queue", s.policy.BackfillDepth)
 		}

@@ -85,7 +85,10 @@ type rank struct {
 func (p *pass) rank(job *model.Job) rank {
 	r := rank{place: model.Place{Since: cmp.Or(job.Place.Since, p.Now), Seq: job.Place.Seq}, id: job.ID}
 	at := p.starvesAt(job)
-	r.Level, r.Starving = p.level(job.Spec), at != 0 && at <= p.Now
+	// As in Maui, a mark gives no place in the line.
+	if r.Starving = at != 0 && at <= p.Now; !p.Policy.PreemptMarked {
+		r.Level = p.level(job.Spec)
+	}
 	for _, factor := range p.factors(job) {
 		r.Total += factor.Points()
 	}
