@@ -13,10 +13,11 @@ _purser() {
 		[[ $command == purser ]] && command=${COMP_WORDS[1]}
 		case $command:$last:$word in
 		*:*:-*) words=$(_purser_options "$command" 2>/dev/null) ;;
-		qsub:-q:* | qmove:*qmove:*) words=$(_purser_queues) ;;
+		qsub:-q:* | qselect:-q:* | qmove:*qmove:* | qenable:* | qdisable:* | qstart:* | qstop:*) words=$(_purser_queues) ;;
 		hook:hook:*) words='check test list store' ;;
 		pbsnodes:* | checknode:* | reboot:* | setres:*) words=$(_purser_nodes) ;;
-		qstat:* | qdel:* | qhold:* | qrls:* | qalter:* | qmove:* | qsig:* | qrun:* | qorder:* | tracejob:* | checkjob:* | showstart:* | why:*)
+		qstat:* | qdel:* | qhold:* | qrls:* | qalter:* | qmove:* | qsig:* | qrun:* | qorder:* | tracejob:* | checkjob:* | showstart:* | why:* | \
+			qrerun:* | qmsg:* | wait:* | canceljob:* | sethold:* | releasehold:*)
 			words=$(_purser_jobs) ;;
 		esac
 	fi

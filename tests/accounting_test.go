@@ -8,6 +8,8 @@ import (
 	"testing"
 	"unicode"
 
+	"purser/core/api"
+	"purser/core/model"
 	"purser/tests/harness"
 )
 
@@ -81,4 +83,18 @@ func TestJSONAndXMLAreValidAndInertForAnyBytes(t *testing.T) {
 	if harness.Check(t, xml.Unmarshal([]byte(asXML), &data)); !strings.Contains(data.Variables, `ODD=<&>"`) || strings.Count(asXML, "\n") != 1 {
 		t.Errorf("read %q from %s", data.Variables, asXML)
 	}
+}
+
+func TestTheWholeHistoryIsListedInOrder(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1 --dialect openpbs", harness.Quick)
+	// More than one page of the history, with live jobs among them.
+	const jobs = 1100
+	submitMany(t, c.Root+"/head.sock", 10, jobs, func(int) api.Submission { return api.Submission{Options: model.Options{WorkDir: "/"}, Hold: true} })
+	c.Run(fmt.Sprintf("qdel $(seq 1 499) $(seq 501 %d)", jobs-2))
+	c.Until(`cat "$PURSER_SANDBOX"/state/head/accounting/*`, ";D;1098")
+	for _, command := range []string{"qselect -x", "qselect -x -u $(id -un)"} {
+		c.Run(fmt.Sprintf("seq -f %%g.head 0 %d >want; %s | cmp - want", jobs-1, command))
+	}
+	c.Expect("qselect", 0, `\A0.head\n500.head\n1099.head\n\z`)
 }

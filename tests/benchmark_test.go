@@ -95,7 +95,7 @@ func BenchmarkAdmit(b *testing.B) {
 	}
 }
 
-func submitMany(b *testing.B, socket string, clients, jobs int, job func(int) api.Submission) {
+func submitMany(b testing.TB, socket string, clients, jobs int, job func(int) api.Submission) {
 	var group sync.WaitGroup
 	for first := range clients {
 		group.Go(func() {

@@ -19,7 +19,7 @@ func TestUsersAreKeptApart(t *testing.T) {
 	c.PID(job + ".pid")
 	c.Expect("stat -c %U out; cat out", 0, `\Adaemon\ndaemon\n\z`)
 
-	for _, command := range []string{"qdel", "qhold", "qrls", "qstat"} {
+	for _, command := range []string{"qdel", "qdel -W force", "qhold", "qrls", "qstat", "qstat -x", "qrerun", "qmsg hi", "qalter -N x"} {
 		other.Expect(command+" "+job, 159, "Unauthorized Request")
 	}
 	other.Expect("qstat", 0, `\A\z`)
@@ -28,6 +28,16 @@ func TestUsersAreKeptApart(t *testing.T) {
 	other.Expect("pbsnodes -o node01", 1, "Unauthorized Request")
 	other.Expect("purser token", 1, "may not make tokens")
 	other.Expect(`ls "$PURSER_SANDBOX/state/head/head"`, 2, "Permission denied")
+	other.Expect("qterm", 2, "may not stop the server")
+	other.Expect("qstop batch", 2, "Unauthorized Request")
+	other.Expect("purser wait "+job, 125, "belongs to another user")
+	// all is one's own jobs, and so is a report.
+	own := other.Submit("-S /bin/sh -o /dev/null -j oe -l nodes=node01", "sleep 600")
+	other.Await(own, "R")
+	other.Expect("qdel all; purser wait "+own+"; qselect -x; purser report --csv | cut -d, -f1,2", 0, `^`+own+`\nuser,jobs\nbin,1$`)
+	owner.Expect("qselect -s R; purser report --csv | cut -d, -f1", 0, `\A`+job+`\nuser\n\z`)
+	owner.Expect("qrerun "+job, 159, "only an operator")
+	owner.Expect("qdel -W 31 "+job, 190, "limit of 30 seconds")
 	owner.Expect("qdel -p "+job, 159, "only an operator")
 	owner.Expect("qhold -h s "+job, 159, "only an operator")
 

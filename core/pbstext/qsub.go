@@ -147,7 +147,7 @@ func (q *Qsub) setChecked(o Option) (wanted string) {
 		q.NotBefore = model.At(at)
 		need(ok, DateTimeHint)
 	case 'c':
-		need(v == "none" || v == "n" || v == "u", "jobs cannot be checkpointed")
+		need(slices.Contains([]string{"none", "n", "u"}, v), "jobs cannot be checkpointed")
 	case 'j':
 		q.Join = strings.TrimSuffix(v, "n")
 		need(v == "oe" || v == "eo" || v == "n", "write oe, eo or n")
@@ -159,7 +159,7 @@ func (q *Qsub) setChecked(o Option) (wanted string) {
 		need(lettersOrN("oed"), "write n, or letters from o, e and d")
 	case 'R':
 		q.Discard = v
-		need(v == "o" || v == "e" || v == "oe" || v == "eo", "write o, e or oe")
+		need(slices.Contains([]string{"o", "e", "oe", "eo"}, v), "write o, e or oe")
 	case 'm':
 		q.MailPoints = v
 		need(lettersOrN("abefjp"), "write n, or letters from a, b and e")

@@ -105,7 +105,8 @@ func (s *State) spareDependents(parent model.JobID) {
 		}
 		if !changed {
 			continue
-		} else if child.Array == nil {
+		}
+		if child.Array == nil {
 			child.Holds |= model.OtherHold
 		} else {
 			child.Array = new(*child.Array)

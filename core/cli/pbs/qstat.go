@@ -191,9 +191,9 @@ func (s *stat) wants(job *model.JobStatus, named bool) bool {
 	case s.has("J") && !job.ID.IsArray() && !job.ID.IsMember(), s.has("e") && job.Detail.Routing:
 		return false
 	case s.has("r"):
-		return strings.Contains("RES", letter)
+		return letters(letter).has("RES")
 	case s.has("i"):
-		return strings.Contains("QHW", letter)
+		return letters(letter).has("QHW")
 	case s.has("H") && !named:
 		return job.State == model.Finished
 	}
