@@ -33,8 +33,9 @@ demo: build
 # The race detector needs cgo. Without it, the tests share the build's cache.
 TEST = $(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -trimpath -count=1 -timeout 20m $(TESTFLAGS)
 
+# Most tests spend their time waiting.
 test:
-	$(TEST) ./...
+	$(TEST) -parallel 4 ./...
 
 # These three need root on Debian, and install what they need.
 test-system:

@@ -31,6 +31,9 @@ type world struct {
 	// plans and runs are kept so that they can be used when they are out of date.
 	plans []state.Start
 	runs  []model.RunID
+	// entries has the starts and endings that accounting has been given of each run.
+	entries map[model.RunID]string
+	entered int64
 }
 
 var (
@@ -89,6 +92,7 @@ func (w *world) apply(command state.Command) state.Result {
 	case !bytes.Equal(after, dump(fromSnapshot)):
 		w.Fatalf("%s gives another state after a snapshot", entry)
 	}
+	w.checkEntries()
 	w.checkBookings(entry, command.Start != nil && result.Err == nil, command.Start)
 	return result
 }
@@ -173,8 +177,24 @@ func (w *world) submit() {
 	}
 }
 
+func (w *world) checkEntries() {
+	for _, e := range w.state.Entries.From(w.entered + 1) {
+		if run := e.Job.Run(); e.Kind == model.JobStarted || e.Kind == model.JobEnded || e.Kind == model.JobRequeued {
+			if w.entries[run] += string(e.Kind); !slices.Contains([]string{"S", "SE", "SR"}, w.entries[run]) {
+				w.Fatalf("run %s has the records %s", run, w.entries[run])
+			}
+		}
+	}
+	w.entered = w.state.Entered
+	for run, kinds := range w.entries {
+		if job := w.state.Jobs.Get(run.Job); (kinds == "S") != (job != nil && job.Run() == run && (job.Phase == model.Active || job.Phase == model.Closing)) {
+			w.Fatalf("run %s has the records %s, and its job is %+v", run, kinds, job)
+		}
+	}
+}
+
 func (w *world) control() {
-	c := &state.Control{Action: oneOf(w, state.Delete, state.Purge, state.Hold, state.Release, state.Release), Jobs: []model.JobID{w.anyJob()},
+	c := &state.Control{Action: oneOf(w, state.Delete, state.Purge, state.Hold, state.Release, state.Release, state.Kill, state.Rerun, state.Evict), Jobs: []model.JobID{w.anyJob()},
 		Holds: model.UserHold, User: oneOf(w, "ann", "ben"), Operator: w.IntN(2) == 0, Indices: oneOf(w, nil, nil, resource.Range(2, 3))}
 	job, before := w.state.Find(c.Jobs[0]), must(json.Marshal(slices.Collect(w.state.Jobs.Values())))
 	w.apply(state.Command{Control: c})
@@ -269,6 +289,7 @@ func (w *world) step() {
 		w.apply(state.Command{Tick: &state.Tick{}})
 	default:
 		w.apply(state.Command{Archive: &state.Archive{Through: w.state.Ended}})
+		w.apply(state.Command{Account: &state.Account{Through: w.state.Entered}})
 	}
 }
 
@@ -291,7 +312,7 @@ func TestBooksBalanceUnderRandomCommands(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			w := &world{T: t, Rand: rand.New(rand.NewPCG(seed, 0)), state: state.New(), now: 1e12}
+			w := &world{T: t, Rand: rand.New(rand.NewPCG(seed, 0)), state: state.New(), now: 1e12, entries: map[model.RunID]string{}}
 			w.apply(state.Command{Init: &state.Init{Cluster: "test", Name: "head"}})
 			server := *w.state.Server
 			server.Available = resource.List{resource.Number("licence", resource.Long, 3)}

@@ -51,6 +51,8 @@ type Submission struct {
 	Hold      bool                  `json:"hold,omitempty"`
 	Depends   []model.DependencyRef `json:"depends,omitempty"`
 	Awaits    int                   `json:"awaits,omitempty"`
+	// Defaults, if set, is the default_qsub_arguments that it was made with. It is refused if the server has others.
+	Defaults *string `json:"defaults,omitempty"`
 	// Reservation, if set, is the only place where the job may run.
 	Reservation string            `json:"reservation,omitempty"`
 	Script      []byte            `json:"script"`

@@ -309,7 +309,7 @@ var serverRulings = []ruling{
 	{NotNeeded, "down_on_error note_append_on_error", "a node that fails its health check is drained, with a note"},
 	{NotNeeded, "job_force_cancel_time", "jobs on a lost node are given up after node_fail_requeue"},
 	{NotNeeded, "mailer sendmail_path", "set sendmail in [server] of purser.toml, unless it is /usr/sbin/sendmail"},
-	{Unsupported, "default_qsub_arguments default_qdel_arguments default_node np_default default_gpu_mode", "use resources_default, or an admit hook"},
+	{Unsupported, "default_qdel_arguments default_node np_default default_gpu_mode", "use resources_default, or an admit hook"},
 	{Unsupported, "mail_subject_fmt mail_body_fmt", "mail has one form; a job_end hook can send another"},
 	{Unsupported, "automatic_requeue_exit_code", "a job_end hook can run qsub"},
 	{Unsupported, "acl_resv_host_enable acl_resv_hosts", "use acl_resv_users, whose entries may be user@host"},

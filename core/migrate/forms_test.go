@@ -42,7 +42,7 @@ set server pbs_version = 2.5.13 | n
 set server license_count = Avail_Global:0 Avail_Local:0 Used:0 High_Use:0 | n
 set server job_sort_formula = 10*ncpus + eligible_time/3600 - (0.5*walltime) | c | weights.walltime = -0.5
 set server job_sort_formula = "ncpus * walltime" | u | priority hook
-set server default_qsub_arguments = -V | u | admit hook
+set server default_qdel_arguments = -Wforce | u | admit hook
 set server schedulin = True | u | the nearest is scheduling
 set queue q queue_type = Execution, enabled = True, started = t | c | queue_type = Execution, enabled = True, started = t
 set queue q queue_type = execution | c

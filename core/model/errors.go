@@ -57,6 +57,8 @@ const (
 	Unsupported        Code = "unsupported"
 	DiskFull           Code = "disk_full"
 	Internal           Code = "internal"
+	// OtherDefaults has the server's default_qsub_arguments as its message.
+	OtherDefaults Code = "other_defaults"
 	// Unavailable is worth a retry with the same idempotency key.
 	Unavailable Code = "unavailable"
 	// Stale means that a command was prepared against a state that has since changed.

@@ -84,8 +84,10 @@ type Server struct {
 	HistoryDuration  *int64   `json:"job_history_duration,omitempty"`
 	InteractiveNodes *int64   `json:"interactive_nodes,omitempty"`
 	MaxArraySize     *int64   `json:"max_array_size,omitempty"`
-	MailFrom         string   `json:"mail_from,omitempty"`
-	MailDomain       string   `json:"mail_domain,omitempty"`
+	// QsubArguments are options that qsub takes before a script's own.
+	QsubArguments string `json:"default_qsub_arguments,omitempty"`
+	MailFrom      string `json:"mail_from,omitempty"`
+	MailDomain    string `json:"mail_domain,omitempty"`
 
 	Reservations *bool `json:"resv_enable,omitempty"`
 	// ReservedTime bounds the seconds that one user's reservations last together.

@@ -36,6 +36,7 @@ func ServerTable() Table[ServerStatus] {
 			seconds("node_fail_requeue", func(s *S) **int64 { return &s.NodeFailRequeue }),
 			optional("job_history_duration", func(s *S) **int64 { return &s.HistoryDuration }, resource.FormatDuration, resource.ParseDuration),
 			number("max_job_array_size", 1, func(s *S) **int64 { return &s.MaxArraySize }).alias("max_array_size"),
+			text("default_qsub_arguments", func(s *S) *string { return &s.QsubArguments }),
 			scalar("mail_from", func(s *S) *string { return &s.MailFrom }, strings.Clone, mailPart("")),
 			scalar("mail_domain", func(s *S) *string { return &s.MailDomain }, strings.Clone, mailPart("user@")),
 			derived("server_name", func(s *S) string { return s.Name }),

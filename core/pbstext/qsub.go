@@ -45,6 +45,8 @@ type Qsub struct {
 	Hold, Quiet, Foreground bool
 	// tasks are the values of -L.
 	tasks []string
+	// fallbacks are the resources of ReadDefaults.
+	fallbacks []Pair
 	// Block waits for the job's end. Execute makes the operands a command for an interactive job.
 	Block, Execute bool
 	Dependencies
@@ -218,9 +220,16 @@ func (q *Qsub) Settle() error {
 	if err := q.settleTasks(); err != nil {
 		return err
 	}
+	shapes := func(p Pair) bool { return resource.Shapes(strings.ToLower(p.Name)) }
+	shaped := slices.ContainsFunc(q.Resources, shapes)
+	for _, pair := range q.fallbacks {
+		if !shaped || !shapes(pair) {
+			q.Resources = withPair(q.Resources, pair, true)
+		}
+	}
 	// A list of hosts, with no word of how many, asks for all of them.
 	list := slices.IndexFunc(q.Resources, func(p Pair) bool { return p.Name == resource.HostList })
-	if list >= 0 && !slices.ContainsFunc(q.Resources, func(p Pair) bool { return resource.Shapes(strings.ToLower(p.Name)) }) {
+	if list >= 0 && !slices.ContainsFunc(q.Resources, shapes) {
 		q.Resources = append(q.Resources, Pair{Name: resource.Nodes, Value: q.Resources[list].Value})
 	}
 	return nil

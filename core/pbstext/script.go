@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"purser/core/model"
 )
 
 // Clean takes off a byte-order mark, and converts the line ends of a file whose
@@ -25,6 +27,15 @@ func Clean(text []byte) ([]byte, error) {
 		return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
 	}
 	return text, nil
+}
+
+// ReadDefaults applies the server's default_qsub_arguments, which give way to all that follows.
+func (q *Qsub) ReadDefaults(text string) error {
+	if err := q.readDirective(text, true); err != nil {
+		return model.Errorf(model.BadValue, "default_qsub_arguments: %v", err)
+	}
+	q.fallbacks, q.Resources = q.Resources, nil
+	return nil
 }
 
 // ReadDirectives applies a script's directives, which end at its first command.

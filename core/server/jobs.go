@@ -18,6 +18,9 @@ func (s *server) submit(who caller, submission *api.Submission) (answer api.Subm
 		return answer, model.Errorf(model.BadUser, "root may submit only on the head, and only if acl_roots allows it")
 	}
 	result, err := s.commitAdmitted(who.key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
+		if defaults := view.Server.QsubArguments; model.Or(defaults, submission.Defaults) != defaults {
+			return command, nil, model.Errorf(model.OtherDefaults, "%s", defaults)
+		}
 		submitter, err := s.asker(who, submission.Group)
 		if err = cmp.Or(err, s.store.CheckSpace()); err == nil {
 			command, blobs, err = s.gate(view).Admit(submitter, submission)

@@ -8,6 +8,7 @@ import (
 
 	"purser/core/api"
 	"purser/core/model"
+	"purser/core/pbstext"
 	"purser/core/resource"
 	"purser/core/state"
 	"purser/core/store"
@@ -154,6 +155,7 @@ func (e *editor) editServer(name string) error {
 	}
 	status := model.ServerStatus{Server: *cmp.Or(e.result.Server, e.view.Server), NextJob: max(e.view.NextJob, e.result.NextJob)}
 	err := applyEdits(e, model.ServerTable(), &status)
+	err = cmp.Or(err, new(pbstext.Qsub).ReadDefaults(status.QsubArguments))
 	e.result.Server, e.result.NextJob = &status.Server, status.NextJob
 	if queue := status.DefaultQueue; queue != e.view.Server.DefaultQueue && queue != "" && e.queue(queue) == nil {
 		e.notices = append(e.notices, "default_queue names a queue that does not exist yet")

@@ -13,22 +13,22 @@ import (
 )
 
 func diagnoseCommand() console.Command {
-	return console.Command{Name: "diagnose", Summary: "Show priorities, fair share, nodes or jobs as tables", Run: diagnose, Usage: "diagnose -p|-f|-q\ndiagnose -n [NODE]\ndiagnose -j [JOB]", Options: `
+	return console.Command{Name: "diagnose", Summary: "Show priorities, fair share, nodes or jobs as tables", Run: diagnose, Usage: "diagnose -p|-f|-q|-r\ndiagnose -n [NODE]\ndiagnose -j [JOB]", Options: `
   -p  each idle job's priority, by the factors that have a weight
   -f  the tree of shares, and what each branch has used
   -q  why each blocked job is so
-  -n  the nodes; -j the jobs
+  -n  the nodes; -j the jobs; -r the reservations
 `}
 }
 
 func diagnose(c *console.Console, args []string) error {
-	given, operands, err := parse(args, "fjnpq", 0, 1)
-	form, conflict := given.oneOf("fjnpq")
+	given, operands, err := parse(args, "fjnpqr", 0, 1)
+	form, conflict := given.oneOf("fjnpqr")
 	switch err = cmp.Or(err, conflict); {
 	case err != nil:
 		return err
 	case form == 0:
-		return pbstext.Usagef("choose one of -p, -f, -q, -n and -j")
+		return pbstext.Usagef("choose one of -p, -f, -q, -r, -n and -j")
 	case len(operands) > 0 && form != 'j' && form != 'n':
 		return pbstext.Usagef("-%c takes no operand", form)
 	case form == 'f':
@@ -46,6 +46,8 @@ func diagnose(c *console.Console, args []string) error {
 		return diagnoseNodes(c, &s)
 	case 'j':
 		diagnoseJobs(c, s.jobs, len(active))
+	case 'r':
+		s.diagnoseBookings(c)
 	case 'p':
 		diagnosePriorities(c, idle)
 	default:

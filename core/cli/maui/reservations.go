@@ -52,6 +52,15 @@ func showres(c *console.Console, args []string) error {
 	return nil
 }
 
+func (s *survey) diagnoseBookings(c *console.Console) {
+	const row = "%-26s %4s %3s %11s %11s %12s %4v %4v %4v\n"
+	c.Printf("Diagnosing Reservations\n"+row, "ResID", "Type", "Par", "StartTime", "EndTime", "Duration", "Node", "Task", "Proc")
+	c.Printf(row, "-----", "----", "---", "---------", "-------", "--------", "----", "----", "----")
+	for _, b := range s.bookings() {
+		c.Printf(row, b.id, b.kind(), "DEF", between(s.now, b.Start), between(s.now, b.End), between(b.Start, b.End), len(b.plots), cores(b.plots), cores(b.plots))
+	}
+}
+
 func cores(plots []model.Plot) int64 { return (&model.Reservation{Plots: plots}).Total().Cores }
 
 func (s *survey) printByNode(c *console.Console) {

@@ -4,21 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
-	"time"
-	"unicode"
 
 	"golang.org/x/term"
 
 	"purser/core/api"
 	"purser/core/cli/console"
-	"purser/core/config"
 	"purser/core/model"
 	"purser/core/pbstext"
 	"purser/core/system"
@@ -71,29 +68,44 @@ stand on #PBS lines before the script's first command; the command line wins.
 `}
 }
 
+// draft is what qsub has read.
+type draft struct {
+	*pbstext.Qsub
+	script  []byte
+	command []string
+}
+
 func qsub(c *console.Console, args []string) error {
-	q, script, command, err := readQsub(c, args, true)
-	if err != nil {
-		return err
-	}
 	interrupts := make(chan os.Signal, 1)
-	if q.Interactive {
-		if err := checkTerminal(q); err != nil {
-			return err
+	stdin := sync.OnceValues(func() ([]byte, error) { return readScript(c, "-") })
+	var q draft
+	submit := func(defaults string) (submitted api.Submitted, err error) {
+		if q, err = readQsub(c, args, defaults, stdin); err != nil {
+			return submitted, err
+		} else if q.Interactive {
+			if err := checkTerminal(q.Qsub); err != nil {
+				return submitted, err
+			}
+			signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 		}
-		signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+		submission, err := newSubmission(c, q.Qsub, q.script)
+		if submission.Defaults = &defaults; err != nil {
+			return submitted, err
+		}
+		submitted, err = c.Client.Submit(submission)
+		return submitted, refused(c, err)
 	}
-	submission, err := newSubmission(c, q, script)
+	// Most sites have no defaults, and are spared a request for them.
+	submitted, err := submit("")
+	for model.HasCode(err, model.OtherDefaults) {
+		submitted, err = submit(err.Error())
+	}
 	if err != nil {
 		return err
-	}
-	submitted, err := c.Client.Submit(submission)
-	if err != nil {
-		return refused(c, err)
 	}
 	warn(c, submitted.Warnings)
 	if q.Interactive {
-		return interact(c, submitted.ID, command, interrupts)
+		return interact(c, submitted.ID, q.command, interrupts)
 	}
 	if !q.Quiet {
 		c.Printf("%s\n", submitted.ID)
@@ -115,149 +127,22 @@ func warn(c *console.Console, warnings []string) {
 
 // Draft is the submission that qsub would make of its arguments. It reads no standard input.
 func Draft(c *console.Console, args []string) (api.Submission, error) {
-	q, script, _, err := readQsub(c, args, false)
+	server, err := c.Client.Status()
 	if err != nil {
 		return api.Submission{}, err
 	}
-	return newSubmission(c, q, script)
-}
-
-// readQsub gathers the options and the script. An interactive job takes only a script's directives.
-func readQsub(c *console.Console, args []string, fromStdin bool) (q *pbstext.Qsub, script []byte, command []string, err error) {
-	options, operands, command, err := splitQsub(c, args)
-	// A mistake should not wait for someone to finish typing a script.
-	first := pbstext.Qsub{Now: time.Now()}
-	if err = cmp.Or(err, first.Apply(options)); err != nil {
-		return nil, nil, nil, refused(c, err)
+	q, err := readQsub(c, args, server.QsubArguments, func() ([]byte, error) { return nil, nil })
+	if err != nil {
+		return api.Submission{}, err
 	}
-	if first.Execute {
-		command, operands = append(operands, command...), nil
-	}
-	q, path := &pbstext.Qsub{Now: first.Now, FirstWins: isOpenPBS(c)}, append(operands, "-")[0]
-	switch {
-	case len(operands) > 0 && len(command) > 0:
-		return nil, nil, nil, pbstext.Usagef("give a script, or a command after --, and not both")
-	case len(operands) > 1:
-		return nil, nil, nil, pbstext.Usagef("%q is a second script; -F gives the script arguments", operands[1])
-	case first.Execute && (!first.Interactive || len(command) == 0):
-		return nil, nil, nil, pbstext.Usagef("-x goes with -I and a command")
-	case path != "-":
-		q.Name = nameFor(path)
-	}
-	if path != "-" || fromStdin && !first.Interactive && len(command) == 0 {
-		if script, err = readScript(c, path); err != nil {
-			return nil, nil, nil, err
-		}
-	}
-	if err := q.ReadDirectives(script, directivePrefix(options)); err != nil {
-		return nil, nil, nil, refused(c, fmt.Errorf("%s: %w", cmp.Or(strings.TrimPrefix(path, "-"), "standard input"), err))
-	}
-	if q.Execute {
-		return nil, nil, nil, pbstext.Usagef("-x belongs on the command line")
-	}
-	q.SubmitArgs, q.FirstWins = strings.Join(args, " "), false
-	if err := cmp.Or(q.Apply(options), speakFor(c, q), q.Settle()); err != nil {
-		return nil, nil, nil, refused(c, err)
-	}
-	if q.Interactive {
-		script, q.Execute = nil, len(command) > 0
-	} else if len(command) > 0 {
-		script, q.Args, q.Command = []byte(commandScript), command, true
-	}
-	return q, script, command, nil
-}
-
-// commandScript runs its arguments, and ends as OpenPBS does if it cannot.
-const commandScript = `#!/bin/sh
-command -v "$1" >/dev/null || { printf 'exec of %s failed: no such program\n' "$1" >&2; exit 254; }
-exec "$@"
-`
-
-// splitQsub takes what follows -- as a command. At a TORQUE site, a lone relative path there is still a script.
-func splitQsub(c *console.Console, args []string) (options []pbstext.Option, operands, command []string, err error) {
-	for i, word := range args {
-		// A -- that is an option's value leaves that option without one here.
-		if options, operands, err = pbstext.Getopt(args[:pick(word == "--", i, 0)], pbstext.QsubOptions); word != "--" || err != nil {
-			continue
-		}
-		if command = args[i+1:]; len(command) > 1 || len(command) == 1 && (isOpenPBS(c) || filepath.IsAbs(command[0])) {
-			return options, operands, command, nil
-		}
-		break
-	}
-	options, operands, err = pbstext.Getopt(args, pbstext.QsubOptions)
-	return options, operands, nil, err
-}
-
-// speakFor turns the dialect of the call into the job's own choices.
-func speakFor(c *console.Console, q *pbstext.Qsub) error {
-	if q.TorqueArray {
-		c.Client.Speak(model.Torque)
-	}
-	if isOpenPBS(c) {
-		q.Naming, q.Patient = model.Dotted, true
-	} else if q.Foreground {
-		q.Warn("-f has no effect: the loss of any node ends or requeues a job")
-	}
-	if q.Patience == "" {
-		return nil
-	}
-	return setPatience(c, pbstext.Option{Letter: 'b', Value: q.Patience})
+	return newSubmission(c, q.Qsub, q.script)
 }
 
 func refused(c *console.Console, err error) error {
-	if wordingOf(c, err).words == "" || isOpenPBS(c) {
+	if err == nil || wordingOf(c, err).words == "" || isOpenPBS(c) {
 		return worded(c, err)
 	}
 	return fmt.Errorf("submit error (%w)", worded(c, err))
-}
-
-func directivePrefix(options []pbstext.Option) string {
-	for _, option := range slices.Backward(options) {
-		if option.Letter == 'C' {
-			return option.Value
-		}
-	}
-	return cmp.Or(os.Getenv("PBS_DPREFIX"), "#PBS")
-}
-
-func nameFor(path string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || !unicode.IsGraphic(r) {
-			return '_'
-		}
-		return r
-	}, filepath.Base(path))
-}
-
-// readScript asks the head for its limit only when a script passes the usual one.
-func readScript(c *console.Console, path string) (script []byte, err error) {
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return nil, fmt.Errorf("script file '%s' cannot be loaded - %w", path, console.Cause(err))
-		}
-		defer file.Close()
-	}
-	limit := int64(config.DefaultLimits().Script)
-	if script, err = io.ReadAll(io.LimitReader(file, limit+1)); err == nil && int64(len(script)) > limit {
-		cluster, askErr := c.Client.Cluster()
-		if askErr != nil {
-			return nil, askErr
-		}
-		var rest []byte
-		rest, err = io.ReadAll(io.LimitReader(file, cluster.MaxScript-limit))
-		if script = append(script, rest...); int64(len(script)) > cluster.MaxScript {
-			return nil, refused(c, model.Errorf(model.TooLarge, "the script is larger than the limit of %s (limits.script)", config.Size(cluster.MaxScript)))
-		}
-	}
-	if err == nil {
-		script, err = pbstext.Clean(script)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("script file '%s' cannot be loaded - %w", path, console.Cause(err))
-	}
-	return script, nil
 }
 
 func newSubmission(c *console.Console, q *pbstext.Qsub, script []byte) (api.Submission, error) {
