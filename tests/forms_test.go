@@ -73,6 +73,7 @@ var forms = [][2]string{
 	{"-l ncpus=4", "Resource_List.ncpus = 4"},
 	{"-l select=2", "Resource_List.nodect = 2"},
 	{"-l select=1:mem=2gb:mpiprocs=8:ncpus=4:ompthreads=1,walltime=60", "Resource_List.walltime = 00:01:00"},
+	{"-l select=1:arch=linux+1:arch=gtx680", "Resource_List.nodect = 2"},
 	{"-l select=vnode=node02", "Resource_List.nodect = 1"},
 	{"-l select=1:ncpus=2+1:ngpus=1:gpu_type=a100", "Resource_List.nodect = 2"},
 	{"-l select=2\n-l place=scatter:excl", "Resource_List.place = scatter:excl"},

@@ -36,7 +36,7 @@ func (h *History) AddRuns(entries []*model.Entry) error {
 
 func addRun(insert *sql.Stmt, job *model.Job, final bool) error {
 	spec, amounts := job.Spec, job.Spec.Granted(job.Shares).Amounts
-	wall := int64(max(job.Ended-job.Started, 0))
+	wall := int64(max(job.Ended-job.Started-job.Outcome.Paused, 0))
 	var cpu, mem *int64
 	if usage := job.Outcome.Usage; usage != nil {
 		wall, cpu, mem = usage.WallMillis, &usage.CPUMillis, &usage.Mem

@@ -27,9 +27,13 @@ type run struct {
 // ledger adds up the runs of accounting files.
 type ledger struct {
 	*planner
-	seen       map[run]bool
-	use        map[model.Consumer]float64
-	lastJob    int64
+	seen    map[run]bool
+	use     map[model.Consumer]float64
+	lastJob int64
+	records int
+	// damage is the first thing that is not a record, and damagedAt where it stands.
+	damage     error
+	damagedAt  Spot
 	head, pair *regexp.Regexp
 }
 
@@ -47,6 +51,10 @@ func (p *planner) readAccounting() {
 		}
 		l.readFile(file)
 		names = append(names, file.Name)
+	}
+	if l.records == 0 && l.damage != nil {
+		p.at = l.damagedAt
+		p.fail(l.damage)
 	}
 	if p.open("accounting"); len(names) == 0 {
 		p.failf("there is no file")
@@ -75,20 +83,21 @@ func (l *ledger) readFile(file File) {
 		l.fail(err)
 	}
 	var first error
-	number, records, damaged := 0, 0, 0
+	number, damaged := 0, 0
 	for line := range bytes.Lines(text) {
 		if number++; len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		if err := l.readRecord(strings.TrimSpace(string(line))); err == nil {
-			records++
+			l.records++
 		} else if damaged++; first == nil {
 			first, l.at.Line = err, number
 		}
 	}
-	if l.at.Setting = model.Plural(damaged, "damaged record"); damaged > 0 && records == 0 {
-		l.fail(first)
-	} else if damaged > 0 {
+	if l.at.Setting = model.Plural(damaged, "damaged record"); damaged > 0 {
+		if l.damage == nil {
+			l.damage, l.damagedAt = first, l.at
+		}
 		l.lack("left out of fair share; the first: %v", first)
 	}
 }

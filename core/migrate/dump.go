@@ -181,6 +181,10 @@ func (d *dump) takeSpecial(target object, edit model.Edit) bool {
 		d.options = append(d.options, option{Spot: d.at, name: name, value: edit.Value})
 	case (name == "resources_available.nodect" || name == "resources_available.nodes") && (d.files.Maui != nil || len(edit.Value) >= len("99999")):
 		d.skip("it only let TORQUE accept more nodes= than there are hosts; a request is checked against the nodes themselves")
+	case (name == "resources_max.nodes" || name == "resources_min.nodes") && strings.Contains(edit.Value, ":"):
+		edit.Value, _, _ = strings.Cut(edit.Value, ":")
+		d.takeEdit(target, edit)
+		d.lack("only the number of nodes is a bound; bound the cores with ncpus, or ppn in an admit hook")
 	case target.kind == model.NodeKind:
 		return d.takeOnNode(target, name, edit)
 	default:
@@ -204,8 +208,8 @@ func (d *dump) takeOnNode(target object, name string, edit model.Edit) bool {
 		d.lack("a job can always ask for a whole node; an admit hook can clear job.exclusive")
 	case strings.HasPrefix(name, "resources_available.") && strings.HasPrefix(value, "@"):
 		d.lack("no amount is shared between nodes; offer it on the server, as a resource with the flag q")
-	case name == "resources_available.ncpus" && value == "0":
-		d.skip("the agent reports the host's cores")
+	case slices.Contains([]string{"resources_available.ncpus", "resources_available.mem", "resources_available.ngpus"}, name) && strings.TrimRight(value, "kmgb") == "0":
+		d.skip("the agent reports what the host has")
 	case name == "queue" && edit.Op == model.Assign && !slices.Contains(d.executionQueues(), edit.Value):
 		d.failf("there is no execution queue %q; give the server's dump with --qmgr", edit.Value)
 	default:
@@ -292,6 +296,7 @@ func settingsOf(queue *model.QueueStatus) (settings []string) {
 }
 
 var policyRulings = []ruling{
+	{NotNeeded, "acl_group_sloppy", "an access list always counts every group that a user is in"},
 	{Unsupported, "max_slot_limit", "an admit hook can refuse an array that has no %N, and max_user_run bounds each user"},
 	{Unsupported, "required_login_property disallowed_types features_required", "an admit hook can refuse such jobs, or add a feature to them"},
 	{Unsupported, "req_information_*", "use resources_min, resources_max and resources_default"},
@@ -310,6 +315,9 @@ var serverRulings = []ruling{
 	{NotNeeded, "job_force_cancel_time", "jobs on a lost node are given up after node_fail_requeue"},
 	{NotNeeded, "mailer sendmail_path", "set sendmail in [server] of purser.toml, unless it is /usr/sbin/sendmail"},
 	{Unsupported, "default_qdel_arguments default_node np_default default_gpu_mode", "use resources_default, or an admit hook"},
+	{Unsupported, "display_job_server_suffix", "ids always end in the head's name; commands also take the bare number"},
+	{Unsupported, "jobscript_max_size", "set script in [limits] of purser.toml"},
+	{Unsupported, "idle_slot_limit", "all of an array's members can wait; max_queued bounds them"},
 	{Unsupported, "mail_subject_fmt mail_body_fmt", "mail has one form; a job_end hook can send another"},
 	{Unsupported, "automatic_requeue_exit_code", "a job_end hook can run qsub"},
 	{Unsupported, "acl_resv_host_enable acl_resv_hosts", "use acl_resv_users, whose entries may be user@host"},
@@ -329,6 +337,8 @@ var queueRulings = []ruling{
 }
 
 var nodeRulings = []ruling{
+	{NotNeeded, "resources_available.arch", "every node meets arch=linux; for any other value, give the nodes a property of that name"},
+	{NotNeeded, "resources_available.vmem", "vmem limits a running job, and keeps none waiting"},
 	{Unsupported, "priority", "a node_score hook can prefer nodes"},
 	{Unsupported, "max_running max_user_run max_group_run no_multinode_jobs", "set its sharing, or use a node_filter hook"},
 	{Unsupported, "partition", "there is one scheduler; tie nodes to queues with their queue attribute"},

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 )
@@ -33,7 +34,9 @@ set server resources_default.ncpus = 1, resources_default.mem = 1gb, resources_d
 set server resources_default.place = scatter:excl | c | place = scatter:excl
 set server resources_default.kind = cpu | c | resources_default.kind = cpu
 set server resources_max.ncpus = 64, resources_max.nodes = 8 | c | resources_max.nodes = 8
-set server resources_max.nodes = 2:ppn=8 | u | not a whole number
+set server resources_max.nodes = 2:ppn=8 | cu | resources_max.nodes = 2
+set server display_job_server_suffix = False | u | bare number
+create node v\nset node v resources_available.mem = 0kb | n | the agent reports
 set server resources_available.nodect = 999999 | n | more nodes= than there are hosts
 set server resources_available.nodes = 12, resources_available.ncpus = 96 | c | resources_available.ncpus = 96
 set server resources_available.matlab = 10 | c | create resource matlab type = long, flag = q
@@ -271,13 +274,16 @@ SRHOSTLIST[0] n0\nSRNAME[0] old\nSRSTARTTIME[0] 8:00:00 | c | {Name:old
 SRCFG[s] CLASSLIST=q | u | neither a HOSTLIST nor a TASKCOUNT
 SRCFG[s] HOSTLIST=nosuch | u | no node
 SRCFG[s] HOSTLIST=n0 USERLIST=!ann | cu
+SRCFG[s] HOSTLIST=n0 USERLIST=ALL | u | every job is its guest
+USERCFG[DEFAULT] MAXJOB=5\nUSERCFG[bob] MAXJOB=0 | c | [u:bob=2147483647]
+RESOURCELIMITPOLICY MEM:ALWAYS:CANCEL | u | an admit hook
 FROBNICATE 1 | u | no such parameter
 `
 
 func TestFormsOfMaui(t *testing.T) {
 	rows := mauiForms
 	for name := range strings.FieldsSeq(`LOGFILE LOGFILEMAXSIZE LOGLEVEL LOGFILEROLLDEPTH RMPOLLINTERVAL SERVERHOST SERVERPORT ADMINHOST ADMINHOSTS DEFERTIME
-		DEFERCOUNT ENABLEMULTIREQJOBS RESDEPTH RMSERVER RMTYPE STATDIR SIMSTOPITERATION SIMWORKLOADTRACEFILE RESOURCELIMITPOLICY ENFORCERESOURCELIMITS
+		DEFERCOUNT ENABLEMULTIREQJOBS RESDEPTH RMSERVER RMTYPE STATDIR SIMSTOPITERATION SIMWORKLOADTRACEFILE ENFORCERESOURCELIMITS
 		JOBAGGREGATIONTIME JOBPRIOACCRUALPOLICY NODEPOLLFREQUENCY`) {
 		rows += name + " 1 | n\n"
 	}
@@ -329,4 +335,10 @@ func TestTreeOfShares(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestMauiTakesAQueuesHostsForItsNodes(t *testing.T) {
+	site := maps.Clone(mauiSite)
+	site["qmgr"] += "\nset queue q acl_hosts = n2\n"
+	checkForms(t, site, "maui", "LOGLEVEL 1 | n | create node n2 np = 8, properties = b,")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -253,9 +254,16 @@ func (m *maui) takeLimit(c credential, given parameter) bool {
 		return true
 	}
 	soft, hard := amounts[0], amounts[len(amounts)-1]
-	if strings.TrimSuffix(hard, "mb") == "0" || hard[0] == '-' || soft[0] == '-' {
-		m.skip("Maui takes it for no limit")
-		return true
+	if strings.TrimSuffix(hard, "mb") == "0" || hard[0] == '-' {
+		if party.Name == "" {
+			m.skip("Maui takes it for no limit")
+			return true
+		}
+		// Only a limit of its own frees a party from that of DEFAULT.
+		hard = strconv.Itoa(math.MaxInt32) + pick(counted == resource.Mem, "mb", "")
+	}
+	if soft[0] == '-' || strings.TrimSuffix(soft, "mb") == "0" {
+		soft = hard
 	}
 	var made []string
 	for _, target := range targets {

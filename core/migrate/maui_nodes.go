@@ -157,9 +157,29 @@ func (m *maui) judgePartitions(c credential, given parameter) {
 	}
 }
 
+// settleHosts follows Maui, which takes a queue's acl_hosts for its nodes unless the list is enabled.
+func (m *maui) settleHosts(queue string) {
+	access := m.queues[queue].Access
+	if len(access.Hosts) == 0 || model.Or(false, access.HostACL) {
+		return
+	}
+	nodes := slices.DeleteFunc(m.nodeNames(), func(name string) bool {
+		return !slices.ContainsFunc(access.Hosts, func(host string) bool { return model.HostMatches(host, name) })
+	})
+	if m.at = (Spot{File: m.files.Maui.Name, Setting: "the acl_hosts of class " + queue}); len(nodes) == 0 {
+		m.lack("Maui kept the queue to those hosts, and none is a node; give the nodes with --nodes")
+	} else {
+		m.carry("%s", m.keepQueueTo(queue, "hosts", nodes))
+	}
+}
+
 func (m *maui) settlePartitions() {
 	partitions := m.partitions()
+	if len(partitions) > 0 {
+		m.note("Partitions are now properties of nodes. A job asks for one with -l feature=NAME; partition= has no effect unless an admit hook turns it into that.")
+	}
 	for _, queue := range m.executionQueues() {
+		m.settleHosts(queue)
 		if allowed, limited := m.plist(queue); limited {
 			nodes := slices.DeleteFunc(m.nodeNames(), func(name string) bool { return !slices.Contains(allowed, cmp.Or(partitions[name], everyone)) })
 			if m.at = (Spot{File: m.files.Maui.Name, Setting: "the partitions of class " + queue}); len(nodes) == 0 {

@@ -14,6 +14,8 @@ import (
 
 // standing is one SRCFG, as its keys are read.
 type standing struct {
+	// open is true if a list has ALL.
+	open bool
 	*maui
 	api.Standing
 	period     string
@@ -94,6 +96,11 @@ func (s *standing) readGuests(given parameter) (names []string) {
 		switch {
 		case name == "" || model.CheckText(name) != nil:
 			s.failf("%s: %q is not a name", given.key, entry)
+		case name == "ALL" || name == "[ALL]":
+			s.open = true
+		case strings.HasSuffix(name, "&"):
+			s.lack("%s is a guest whatever else the job has, because one match is enough; a node_filter hook can ask for more", strings.TrimSuffix(name, "&"))
+			names = append(names, strings.TrimSuffix(name, "&"))
 		case strings.HasPrefix(name, "!") || strings.HasSuffix(name, "*"):
 			s.lack("%s is left out, because guests are only let in, and one match is enough; a node_filter hook can keep jobs out", entry)
 		case strings.HasSuffix(entry, "-"):
@@ -167,6 +174,8 @@ func (s *standing) takeNodes(given parameter) bool {
 func (s *standing) settle() (why string) {
 	if s.Name = cmp.Or(s.Name, "SR"); !resource.ValidLabel(s.Name) || slices.ContainsFunc(s.Request.Standing, func(other api.Standing) bool { return other.Name == s.Name }) {
 		return "it needs a name of its own, of letters, digits, _, . and -"
+	} else if s.open {
+		return "every job is its guest, so it would keep nothing back"
 	} else if !s.named && s.tasks == 0 {
 		return "it has neither a HOSTLIST nor a TASKCOUNT"
 	} else if s.chooseNodes(); len(s.Nodes) == 0 {
@@ -174,7 +183,9 @@ func (s *standing) settle() (why string) {
 	}
 	switch s.period {
 	case "WEEK":
-		s.addStretch(0, model.Week)
+		if s.addStretch(0, model.Week); s.days != nil {
+			s.note("SRCFG %s has PERIOD=WEEK, so its times count from Sunday and its DAYS have no effect. Write PERIOD=DAY for those days.", s.Name)
+		}
 	case "DAY":
 		for day := range int64(len(weekdays)) {
 			if s.days == nil || slices.Contains(s.days, day) {

@@ -150,6 +150,11 @@ func (p *planner) conclude() {
 	if p.isOpenPBS && p.site.Dialect != model.OpenPBS {
 		p.note(`Set dialect = "openpbs" in purser.toml, so that the commands keep the layouts and exit codes of OpenPBS.`)
 	}
+	for _, queue := range p.site.Queues {
+		if now := p.queues[queue.Name]; now != nil && queue.Counts.Total() > 0 && (queue.Enabled && !now.Enabled || queue.Started && !now.Started) {
+			p.note("Queue %s has jobs, and the dump disables or stops it. qenable and qstart undo that.", queue.Name)
+		}
+	}
 	if fresh := p.freshNodes(); len(fresh) > 0 {
 		p.note("These nodes are down until their agents join, by short or full name: %s.", model.NameRanges(fresh))
 	}

@@ -251,8 +251,9 @@ func (s *schedConfig) takeFormula(formula string) {
 		made = append(made, fmt.Sprintf("weights.%s = %g", name, *weight))
 	}
 	if s.policy.Weights.FairShare > 1 {
-		s.policy.Weights.FairShare = 1e-3
-		made = append(made, "weights.fair_share = 0.001, to break ties")
+		// Beside a queue's 1e12, so small a part would be rounded away.
+		s.policy.Weights.FairShare, s.policy.Weights.Queue = 1e-2, min(s.policy.Weights.Queue, 1e9)
+		made = append(made, "weights.fair_share = 0.01, to break ties")
 	}
 	s.carry("%s", strings.Join(made, ", "))
 }

@@ -143,6 +143,8 @@ type Outcome struct {
 	Signal  int    `json:"signal,omitempty"`
 	Detail  string `json:"detail,omitempty"`
 	Session int    `json:"session,omitempty"`
+	// Paused is for how long the run was suspended.
+	Paused Time `json:"paused_ms,omitempty"`
 	// Usage is nil if nothing was measured.
 	Usage *Usage `json:"usage,omitempty"`
 }

@@ -29,6 +29,7 @@ const (
 	Ranks          = "mpiprocs"
 	Threads        = "ompthreads"
 	Host           = "host"
+	Arch           = "arch"
 	Vnode          = "vnode"
 	Feature        = "feature"
 	HostList       = "hostlist"
@@ -119,7 +120,7 @@ var builtins = []Definition{
 	{Name: ProcessVMem, Type: Size},
 	{Name: FileSize, Type: Size},
 	{Name: Nice, Type: Long},
-	{Name: "arch", Type: String, Inert: true},
+	{Name: Arch, Type: String, Inert: true},
 	{Name: "opsys", Type: String, Inert: true},
 	{Name: "partition", Type: String, Inert: true},
 	{Name: "software", Type: String, Inert: true},

@@ -67,6 +67,10 @@ func (c Catalog) addField(chunk *Chunk, syntax, field string) error {
 	if err != nil {
 		return err
 	}
+	if value.Name == Arch && value.Text != "linux" {
+		chunk.Labels = append(chunk.Labels, value.Text)
+		return nil
+	}
 	if d := c.Definition(value.Name); d.Restricted() || !c.addToChunk(chunk, value) {
 		return errorf(NotInChunk, syntax, "%s does not belong inside %s=; put a comma before it", value.Name, syntax)
 	}
@@ -90,6 +94,7 @@ func (c Catalog) addToChunk(chunk *Chunk, value Value) bool {
 		chunk.Ranks = value.Amount
 	case value.Name == Threads:
 		chunk.Threads = value.Amount
+	case value.Name == Arch && value.Text == "linux":
 	case value.Name == Host || value.Name == Vnode:
 		chunk.Labels = append(slices.Clip(chunk.Labels), value.Text)
 	case d.CountedOnNodes():

@@ -124,6 +124,7 @@ func (s *State) fence(job model.Job, outcome *model.Outcome) {
 func (s *State) conclude(job model.Job) {
 	outcome := *job.Outcome
 	outcome.Usage, job.Outcome, job.Spent = job.Spent, &outcome, nil
+	outcome.Paused = job.Pause.Before + s.now - cmp.Or(job.Pause.Since, s.now)
 	if job.Pause.Since != 0 && !job.Deleted {
 		job.Comment = ""
 	}
