@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"purser/agent/books"
 	"purser/agent/supervisor"
 	"purser/core/link"
 	"purser/core/model"
@@ -111,16 +112,11 @@ func (a *agent) settle(record supervisor.Record) {
 	} else {
 		record.Begun = true
 	}
-	outcome := model.Outcome{Cause: model.Lost, Detail: "the job's supervisor died"}
-	switch {
-	case record.Outcome != nil:
+	if record.Outcome != nil {
 		a.end(record.Run, *record.Outcome)
 		return
-	case record.Boot != a.kernelBoot:
-		outcome.Detail = "the node restarted"
-	case !record.Begun:
-		outcome = model.Outcome{Cause: model.Postponed, Detail: "the launch was interrupted"}
 	}
+	outcome := books.Orphan(record.Boot != a.kernelBoot, record.Begun)
 	for _, path := range record.Kept {
 		if _, err := os.Stat(path); err == nil {
 			outcome.Detail += "; output is kept in " + path

@@ -18,7 +18,7 @@ var rows = [][]string{
 	{"link", "stream", "carry"},
 	{"ledger"},
 	{"state"},
-	{"sched"},
+	{"sched", "dispatch"},
 	{"store", "history"},
 	{"admit", "backup"},
 	{"migrate"},

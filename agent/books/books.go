@@ -139,3 +139,15 @@ func (b *Books) Runs() []link.RunReport {
 }
 
 func (b *Books) ids() []model.RunID { return slices.SortedFunc(maps.Keys(b.runs), model.RunID.Compare) }
+
+// Orphan is how a run ended whose supervisor has gone and recorded no end. The record of a beginning
+// need not have reached the disk before a reboot, so only without one does its absence prove anything.
+func Orphan(rebooted, begun bool) model.Outcome {
+	switch {
+	case rebooted:
+		return model.Outcome{Cause: model.Lost, Detail: "the node restarted"}
+	case !begun:
+		return model.Outcome{Cause: model.Postponed, Detail: "the launch was interrupted"}
+	}
+	return model.Outcome{Cause: model.Lost, Detail: "the job's supervisor died"}
+}

@@ -35,7 +35,9 @@ func (g Gate) settleStages(spec *model.Spec) error {
 
 // knownHost is a host's name as it was enrolled, or empty.
 func (g Gate) knownHost(name string) string {
-	if model.SameHost(name, g.State.Server.Name) {
+	if head := g.State.Heads.Named(name); head != nil {
+		return head.Name
+	} else if model.SameHost(name, g.State.Server.Name) {
 		return g.State.Server.Name
 	}
 	for known := range g.State.Hosts.Keys() {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 const maxNames = 100_000
@@ -94,4 +95,17 @@ func ChooseNodes[N any](all []N, node func(*N) *Node, lists ...string) (chosen [
 // ChooseStatuses is ChooseNodes for a listing.
 func ChooseStatuses(all []NodeStatus, lists ...string) ([]NodeStatus, error) {
 	return ChooseNodes(all, func(status *NodeStatus) *Node { return &status.Node }, lists...)
+}
+
+// MaxDetail is the most bytes that are kept of a host's or a user's own words.
+const MaxDetail = 2048
+
+// OneLine cuts a text to MaxDetail, and makes spaces of its control characters.
+func OneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text[:min(len(text), MaxDetail)])
 }

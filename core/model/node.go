@@ -132,6 +132,7 @@ type Role string
 const (
 	ComputeRole Role = "compute"
 	SubmitRole  Role = "submit"
+	HeadRole    Role = "head"
 )
 
 // Host is an enrolled machine.

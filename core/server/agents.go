@@ -3,30 +3,16 @@ package server
 import (
 	"cmp"
 	"net"
-	"strconv"
 	"sync"
 	"time"
 
+	"purser/core/dispatch"
 	"purser/core/link"
 	"purser/core/model"
 	"purser/core/sched"
 	"purser/core/store"
 	"purser/core/system"
 )
-
-// sighting is what the head last heard from a host. It is never logged.
-type sighting struct {
-	connected bool
-	// up is true while the node is connected and holds no stray.
-	up    bool
-	heard time.Time
-	// host is where the node's supervisors listen.
-	host      string
-	runs      []link.RunReport
-	strays    []model.RunID
-	telemetry *model.Telemetry
-	hooks     link.HookReport
-}
 
 // agent is one connection.
 type agent struct {
@@ -37,10 +23,12 @@ type agent struct {
 
 // agents is the hosts that are connected now.
 type agents struct {
+	seen dispatch.Sightings
+
 	mu     sync.RWMutex
 	byHost map[string]*agent
 	// sightings outlive connections, and are then stale.
-	sightings map[string]sighting
+	sightings map[string]dispatch.Sighting
 	// failed is when each node last put off a start.
 	failed map[string]time.Time
 	// revision rises, and changed is raised, when a node comes up or goes down.
@@ -49,7 +37,9 @@ type agents struct {
 }
 
 func newAgents(changed system.Wake) *agents {
-	return &agents{changed: changed, byHost: map[string]*agent{}, sightings: map[string]sighting{}, failed: map[string]time.Time{}}
+	g := &agents{changed: changed, byHost: map[string]*agent{}, sightings: map[string]dispatch.Sighting{}, failed: map[string]time.Time{}}
+	g.seen = g.latest
+	return g
 }
 
 // add closes the host's earlier connection, which may be dead without anyone knowing.
@@ -77,12 +67,12 @@ func (g *agents) remove(a *agent) {
 
 func (g *agents) markStale(host string) {
 	seen := g.sightings[host]
-	seen.connected, seen.up = false, false
+	seen.Connected, seen.Up = false, false
 	g.see(host, seen)
 }
 
-func (g *agents) see(host string, seen sighting) {
-	if seen.up != g.sightings[host].up {
+func (g *agents) see(host string, seen dispatch.Sighting) {
+	if seen.Up != g.sightings[host].Up {
 		g.revision++
 		g.changed.Raise()
 	}
@@ -100,11 +90,11 @@ func (g *agents) dropUnenrolled(view *store.View) {
 }
 
 // record ignores a connection that has been replaced.
-func (g *agents) record(a *agent, seen sighting) {
+func (g *agents) record(a *agent, seen dispatch.Sighting) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if host := a.session.Host; g.byHost[host] == a {
-		seen.telemetry = cmp.Or(seen.telemetry, g.sightings[host].telemetry)
+		seen.Telemetry = cmp.Or(seen.Telemetry, g.sightings[host].Telemetry)
 		g.see(host, seen)
 	}
 }
@@ -146,47 +136,17 @@ func (g *agents) wake(nodes []string) {
 	}
 }
 
-func (g *agents) seen(host string) sighting {
+func (g *agents) latest(host string) dispatch.Sighting {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	return g.sightings[host]
 }
 
-func (g *agents) isUp(node string) bool { return g.seen(node).up }
-
-func (g *agents) run(node string, id model.RunID) link.RunReport {
-	for _, run := range g.seen(node).runs {
-		if run.Run == id {
-			return run
-		}
-	}
-	return link.RunReport{}
-}
-
-// usage adds up a running job's nodes. It is nil until one has measured anything.
-func (g *agents) usage(job *model.Job) *model.Usage {
-	total := job.Spent
-	for _, share := range job.Shares {
-		total = total.Plus(g.run(share.Node, job.Run()).Usage)
-	}
-	return total
-}
-
-// peers is nil until every node of a job has said where its supervisor listens.
-func (g *agents) peers(job *model.Job) (addresses []string) {
-	for _, share := range job.Shares {
-		port := g.run(share.Node, job.Run()).Port
-		if port == 0 {
-			return nil
-		}
-		addresses = append(addresses, net.JoinHostPort(g.seen(share.Node).host, strconv.Itoa(port)))
-	}
-	return addresses
-}
+func (g *agents) isUp(node string) bool { return g.seen(node).Up }
 
 func (g *agents) presence() sched.Presence {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	return sched.Presence{Up: g.isUp, Suspect: g.isSuspect, Revision: g.revision,
-		Telemetry: func(node string) *model.Telemetry { return g.seen(node).telemetry }}
+		Telemetry: func(node string) *model.Telemetry { return g.seen(node).Telemetry }}
 }

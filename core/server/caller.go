@@ -92,7 +92,7 @@ func (c caller) seesAll(view *store.View) bool {
 func (c caller) String() string { return c.user + "@" + c.host }
 
 func (c caller) attribution(what string) *state.Attribution {
-	return &state.Attribution{By: c.String(), What: oneLine(what)}
+	return &state.Attribution{By: c.String(), What: model.OneLine(what)}
 }
 
 func (c caller) refuse(what string) error {

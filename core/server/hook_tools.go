@@ -23,15 +23,15 @@ func (s *server) listHooks(who caller) (api.HookList, error) {
 	p := s.policy.Load()
 	list := api.HookList{Version: p.Version, Loaded: p.loaded, Error: p.complaint, Handlers: append([]model.HookStats{}, p.Stats()...)}
 	for name := range s.store.View().Nodes.Keys() {
-		report := s.agents.seen(name).hooks
+		report := s.agents.seen(name).Hooks
 		if report.Version == p.Version {
 			// A node speaks only for the handlers that it has been given.
 			list.Handlers = model.AddStats(list.Handlers, slices.DeleteFunc(slices.Clone(report.Stats), func(stats model.HookStats) bool {
 				return !stats.Event.OnNodes() || !slices.Contains(p.Handlers, stats.Handler)
 			}))
 		}
-		if (report.Version != p.Version || report.Error != "") && (len(p.forNodes.Events) > 0 || s.agents.seen(name).connected) {
-			list.Outdated = append(list.Outdated, api.NodeVersion{Node: name, Version: oneLine(report.Version), Error: oneLine(report.Error)})
+		if (report.Version != p.Version || report.Error != "") && (len(p.forNodes.Events) > 0 || s.agents.seen(name).Connected) {
+			list.Outdated = append(list.Outdated, api.NodeVersion{Node: name, Version: model.OneLine(report.Version), Error: model.OneLine(report.Error)})
 		}
 	}
 	return list, nil

@@ -36,7 +36,7 @@ func (s *server) advisor() hooks.Advisor {
 		Groups: s.users.GroupNames, Environment: s.environment,
 		Sighting: func(node string) (bool, *model.Telemetry) {
 			seen := s.agents.seen(node)
-			return seen.up, seen.telemetry
+			return seen.Up, seen.Telemetry
 		}}}
 }
 

@@ -194,7 +194,7 @@ func (l *listing) write(job *model.Job) error {
 
 func (l *listing) status(job *model.Job) (status model.JobStatus, err error) {
 	if status = job.Status(l.now); len(job.Shares) > 0 && job.Phase != model.Done {
-		status.Session, status.Usage = l.agents.run(job.Shares[0].Node, job.Run()).Session, l.agents.usage(job)
+		status.Session, status.Usage = l.agents.seen.Run(job.Shares[0].Node, job.Run()).Session, l.agents.seen.Usage(job)
 	}
 	if job.ID.IsMember() {
 		array := l.view.Jobs.Get(model.ArrayID(job.ID.Seq))

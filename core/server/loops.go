@@ -5,23 +5,20 @@ import (
 	"errors"
 	"time"
 
-	"purser/core/ledger"
+	"purser/core/dispatch"
 	"purser/core/model"
 	"purser/core/state"
-	"purser/core/store"
 )
 
 const (
 	archiveBatch = 2000
 	expiryPeriod = time.Hour
-	// massLoss is how many nodes, if they are also most of the busy ones, point to the head's own network.
-	massLoss = 4
 )
 
 func (s *server) keepHouse(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	var absence absence
+	var absence dispatch.Absence
 	var lastExpiry time.Time
 	for {
 		select {
@@ -30,7 +27,7 @@ func (s *server) keepHouse(ctx context.Context) {
 		case <-ticker.C:
 		}
 		err := errors.Join(s.archive(), s.account(), s.deleteDeserted())
-		if lost := absence.tick(s.store.View(), s.agents); len(lost) > 0 {
+		if lost := absence.Tick(s.store.View().State, s.agents.seen); len(lost) > 0 {
 			err = errors.Join(err, s.giveUp(lost))
 		}
 		if time.Since(lastExpiry) > expiryPeriod {
@@ -79,36 +76,6 @@ func (s *server) archive() error {
 			return nil
 		}
 	}
-}
-
-// absence counts the seconds for which each node with jobs has been away. It
-// starts afresh with the head, which cannot know what happened while it was down. After a
-// restore it leaves out the nodes that have yet to report, which may be waiting for an admin.
-type absence struct {
-	seconds map[string]int64
-}
-
-func (a *absence) tick(view *store.View, agents *agents) (lost []string) {
-	away := map[string]int64{}
-	for name := range view.Nodes.All() {
-		for _, holding := range view.Ledger.Node(name).Holdings {
-			if holding.Status != ledger.Fenced && !agents.seen(name).connected && !view.Unreconciled(name) {
-				away[name] = a.seconds[name]
-				break
-			}
-		}
-	}
-	a.seconds = away
-	limit := model.Or(model.DefaultNodeFailRequeue, view.Server.NodeFailRequeue)
-	if limit == 0 || len(away) >= massLoss && 2*len(away) > view.Ledger.NodeCounts().Busy {
-		return nil
-	}
-	for name := range away {
-		if away[name]++; away[name] > limit {
-			lost = append(lost, name)
-		}
-	}
-	return lost
 }
 
 func (s *server) giveUp(nodes []string) error {

@@ -112,7 +112,7 @@ func (s *server) send(ctx context.Context, l letter) error {
 	mailer.Stdin, mailer.WaitDelay = l.compose(server.Name, from, to), time.Second
 	// A mailer may leave a child to deliver, which holds its streams.
 	if output, err := mailer.CombinedOutput(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return fmt.Errorf("%w: %s", err, oneLine(string(output)))
+		return fmt.Errorf("%w: %s", err, model.OneLine(string(output)))
 	}
 	return nil
 }
@@ -133,7 +133,7 @@ func (l letter) compose(server, from string, to []string) *bytes.Buffer {
 	// A mailer may refuse a longer line.
 	const longest = 900
 	for _, line := range lines {
-		text.WriteString(oneLine(line[:min(len(line), longest)]) + "\n")
+		text.WriteString(model.OneLine(line[:min(len(line), longest)]) + "\n")
 	}
 	return text
 }

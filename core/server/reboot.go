@@ -2,7 +2,6 @@ package server
 
 import (
 	"purser/core/api"
-	"purser/core/link"
 	"purser/core/model"
 	"purser/core/state"
 	"purser/core/store"
@@ -23,16 +22,4 @@ func (s *server) reboot(who caller, request *api.Reboot) (answer api.Rebooting, 
 	})
 	s.agents.wake(answer.Nodes)
 	return answer, err
-}
-
-// rebootOrder names the boot that is to end, so that a repeat of the order does no harm.
-func rebootOrder(view *store.View, name string) string {
-	if node := view.Nodes.Get(name); node != nil && node.Reboot != nil && len(view.Ledger.Node(name).Holdings) == 0 {
-		return node.Reboot.From
-	}
-	return ""
-}
-
-func isBackFromReboot(node *model.Node, report link.Report) bool {
-	return node.Reboot != nil && node.Reboot.From != report.Boot && !report.Checking && report.Ailment == ""
 }

@@ -88,17 +88,15 @@ func (s *server) nodes(caller) ([]model.NodeStatus, error) {
 	for name, node := range view.Nodes.All() {
 		use, seen := view.Ledger.Node(name), s.agents.seen(name)
 		status := model.NodeStatus{
-			Node: *node, Server: view.Server.Name, Up: seen.up, Connected: seen.connected, Telemetry: seen.telemetry, Assigned: view.Catalog.Amounts(use.Assigned),
+			Node: *node, Server: view.Server.Name, Up: seen.Up, Connected: seen.Connected, Telemetry: seen.Telemetry, Assigned: view.Catalog.Amounts(use.Assigned),
 			Reservations: reserved[name], Taken: view.Catalog.Amounts(use.Taken()), Exclusive: use.Exclusive, Unreconciled: node.Boot != "" && view.Unreconciled(name),
 			Full: use.Assigned.Cores > 0 && (use.Exclusive || use.Taken().Cores >= node.Capacity().Cores),
 		}
-		if !seen.heard.IsZero() {
-			status.Heard = model.At(seen.heard)
-		}
+		status.Heard = seen.Heard
 		for _, h := range use.Holdings {
 			status.Jobs = append(status.Jobs, model.NodeJob{ID: h.Run.Job, Slots: h.Share.Slots, Fenced: h.Status == ledger.Fenced, Lent: h.Lent, Interactive: h.Interactive})
 		}
-		for _, run := range seen.runs {
+		for _, run := range seen.Runs {
 			if h, held := use.Find(run.Run); run.Outcome == nil {
 				status.Reported = append(status.Reported, model.ReportedJob{ID: run.Run.Job, Session: run.Session, Stray: !held || h.Status == ledger.Fenced, Interactive: h.Interactive})
 			}
@@ -129,20 +127,20 @@ func (s *server) audit(who caller) (api.Audit, error) {
 		if times, scarcest := use.Taken().FitsIn(node.Capacity()); times < 1 {
 			report("%s has more %s in use than it now offers", name, scarcest)
 		}
-		for _, stray := range seen.strays {
-			if _, held := use.Find(stray); !held && seen.connected {
+		for _, stray := range seen.Strays {
+			if _, held := use.Find(stray); !held && seen.Connected {
 				report("%s runs %s, which is not in the ledger", name, stray)
 			}
 		}
 		for _, holding := range use.Holdings {
-			switch run := s.agents.run(name, holding.Run); {
+			switch run := s.agents.seen.Run(name, holding.Run); {
 			case holding.Status == ledger.Fenced && run.Stuck != nil:
-				report("run %s is fenced on %s, where %s", holding.Run, name, oneLine(run.Stuck.Detail))
+				report("run %s is fenced on %s, where %s", holding.Run, name, model.OneLine(run.Stuck.Detail))
 			case holding.Status == ledger.Fenced:
 				report("run %s is fenced on %s, which has not confirmed that it is gone", holding.Run, name)
-			case !seen.connected:
+			case !seen.Connected:
 				report("run %s on %s cannot be checked, because the node is unreachable", holding.Run, name)
-			case run.Run != holding.Run && model.At(seen.heard).SecondsSince(view.Jobs.Get(holding.Run.Job).Started) > launchSeconds:
+			case run.Run != holding.Run && seen.Heard.SecondsSince(view.Jobs.Get(holding.Run.Job).Started) > launchSeconds:
 				report("run %s is in the ledger, and %s does not run it", holding.Run, name)
 			}
 		}

@@ -120,7 +120,7 @@ func (s *server) wait(who caller, request *api.Wait) (api.Waited, error) {
 
 // door is nil until every node of a job is ready.
 func (s *server) door(view *store.View, job *model.Job) *api.Door {
-	if peers := s.agents.peers(job); job.Phase == model.Active && peers != nil {
+	if peers := s.agents.seen.Peers(job); job.Phase == model.Active && peers != nil {
 		return &api.Door{Address: peers[0], Secret: s.authority.RunSecret(view.Epoch, job.Run())}
 	}
 	return nil

@@ -39,3 +39,6 @@ func (s *State) account(c *Account) {
 		s.Entries.Delete(number)
 	}
 }
+
+// Accounted is the number of the last entry that has been forgotten.
+func (s *State) Accounted() int64 { return s.Entered - int64(s.Entries.Len()) }

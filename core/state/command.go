@@ -49,6 +49,10 @@ type Command struct {
 	Reboot      *Reboot      `json:"reboot,omitempty"`
 	Restore     *Restore     `json:"restore,omitempty"`
 	Reconcile   *Reconcile   `json:"reconcile,omitempty"`
+	Lead        *Lead        `json:"lead,omitempty"`
+	Seat        *Seat        `json:"seat,omitempty"`
+	Settle      *Settle      `json:"settle,omitempty"`
+	Unseat      *Unseat      `json:"unseat,omitempty"`
 }
 
 // Result is what came of a command.
@@ -173,6 +177,22 @@ func (s *State) dispatchPolicy(c Command) (result Result, err error) {
 		return s.reserve(c.Reserve)
 	case c.Decay != nil:
 		s.decay(c.Decay)
+	default:
+		err = s.dispatchUpkeep(c)
+	}
+	return result, err
+}
+
+func (s *State) dispatchUpkeep(c Command) (err error) {
+	switch {
+	case c.Lead != nil:
+		s.lead(c.Lead)
+	case c.Seat != nil:
+		err = s.seat(c.Seat)
+	case c.Settle != nil:
+		s.settleHead(c.Settle)
+	case c.Unseat != nil:
+		err = s.unseat(c.Unseat)
 	case c.RevokeToken != nil:
 		s.Tokens.Delete(c.RevokeToken.Hash)
 	case c.Reboot != nil:
@@ -184,7 +204,7 @@ func (s *State) dispatchPolicy(c Command) (result Result, err error) {
 	case len(c.Txn.Writes) == 0:
 		err = model.Errorf(model.Internal, "the command has no operation")
 	}
-	return result, err
+	return err
 }
 
 func stale(what string) error { return model.Errorf(model.Stale, "%s changed meanwhile", what) }

@@ -52,7 +52,10 @@ func (s *State) CheckEnrol(c *Enrol, now model.Time) (model.Role, error) {
 	if token == nil || token.Expires <= now {
 		return "", model.Errorf(model.Forbidden, "the token is unknown, revoked or expired; get a new one with purser token")
 	}
-	if model.SameHost(c.Name, s.Server.Name) {
+	if token.Role == model.HeadRole {
+		return "", model.Errorf(model.Forbidden, "the token is for a head; use it with purser join --head")
+	}
+	if model.SameHost(c.Name, s.Server.Name) || s.Heads.Named(c.Name) != nil {
 		return "", model.Errorf(model.Forbidden, "%s is the head's name", c.Name)
 	}
 	// Access lists let a short name stand for a full one, so the two count as one host.

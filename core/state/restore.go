@@ -14,10 +14,13 @@ const inDoubt = HeldBecause + "it may have run " + model.SinceBackup
 type Restore struct {
 	Epoch   uint64 `json:"epoch"`
 	NextJob int64  `json:"next_job"`
+	// Heads replaces them all.
+	Heads model.Heads `json:"heads,omitempty"`
 }
 
 func (s *State) restore(c *Restore) {
 	s.Epoch, s.FirstLost, s.NextJob = c.Epoch, s.NextJob, max(s.NextJob, c.NextJob)
+	s.Heads = c.Heads
 	for _, id := range slices.Collect(s.Jobs.Keys()) {
 		job := *s.Jobs.Get(id)
 		switch {

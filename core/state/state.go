@@ -20,6 +20,7 @@ type Header struct {
 	Epoch   uint64           `json:"epoch"`
 	Server  *model.Server    `json:"server"`
 	Catalog resource.Catalog `json:"catalog,omitempty"`
+	Heads   model.Heads      `json:"heads,omitempty"`
 	NextJob int64            `json:"next_job"`
 	// FirstLost is the first job number that the last restore did not know of.
 	FirstLost int64 `json:"first_lost,omitempty"`
