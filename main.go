@@ -7,6 +7,7 @@ import (
 	"context"
 	"embed"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -112,12 +113,26 @@ func runDaemons(args []string, log *slog.Logger) error {
 }
 
 func joinCommand() console.Command {
-	return console.Command{Name: "join", Summary: "Enrol this host in a cluster", Usage: "purser join [--etc DIR] HEAD[:PORT] TOKEN", Options: `
-TOKEN comes from "purser token" on the head, and decides whether this host
+	return console.Command{Name: "join", Summary: "Enrol this host in a cluster", Usage: "purser join [--head] [--etc DIR] HEAD[:PORT][,...] TOKEN", Options: `
+TOKEN comes from "purser token" on a head, and decides whether this host
 becomes a compute node or a login node. Then start the agent.
+
+  --head  make it a further head, with a token of "purser token --head". Copy
+          the policy in /etc/purser to it first, and start the server after
 `, Run: func(c *console.Console, args []string) error {
-		settings, operands, err := hostSettings(args, "HEAD", "TOKEN")
+		flags := console.Flags()
+		asHead := flags.Bool("head", false, "")
+		settings, etc, operands, err := hostSettings(flags, args, "HEAD", "TOKEN")
 		if err != nil {
+			return err
+		} else if *asHead {
+			self, differences, err := server.Join(settings, etc, operands[0], operands[1])
+			if err == nil {
+				c.Printf("%s has joined as a head, at %s. Start purser-server here; purser heads shows when it has caught up.\n", self.Name, self.Address)
+			}
+			for _, part := range differences {
+				c.Printf("This host differs from the leading head in its %s.\n", part)
+			}
 			return err
 		}
 		membership, err := agent.Join(settings, operands[0], operands[1])
@@ -140,7 +155,7 @@ For pam_exec. In /etc/pam.d/sshd, with the second line after pam_systemd:
 		if user == "root" || stage == "close_session" {
 			return nil
 		}
-		settings, _, err := hostSettings(args)
+		settings, _, _, err := hostSettings(console.Flags(), args)
 		switch {
 		case err != nil:
 			return err
@@ -159,13 +174,10 @@ For pam_exec. In /etc/pam.d/sshd, with the second line after pam_systemd:
 }
 
 // hostSettings reads --etc and the named operands.
-func hostSettings(args []string, names ...string) (*config.Config, []string, error) {
-	flags := console.Flags()
-	etc := flags.String("etc", config.DefaultDir, "")
-	operands, err := console.Operands(flags, args, names...)
-	if err != nil {
-		return nil, nil, err
+func hostSettings(flags *flag.FlagSet, args []string, names ...string) (settings *config.Config, etc string, operands []string, err error) {
+	flags.StringVar(&etc, "etc", config.DefaultDir, "")
+	if operands, err = console.Operands(flags, args, names...); err == nil {
+		settings, err = config.Load(config.File(etc))
 	}
-	settings, err := config.Load(config.File(*etc))
-	return settings, operands, err
+	return settings, etc, operands, err
 }

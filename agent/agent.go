@@ -31,12 +31,15 @@ import (
 type wish = system.Latest[link.Wish]
 
 type agent struct {
-	config   *config.Live
-	log      *slog.Logger
-	dir      supervisor.Dir
-	identity *link.Identity
-	users    users.Directory
-	pool     pool
+	config *config.Live
+	log    *slog.Logger
+	dir    supervisor.Dir
+	// identity is changed only by the connection, under identityMu.
+	identity   *link.Identity
+	identityMu sync.Mutex
+	leader     atomic.Pointer[string]
+	users      users.Directory
+	pool       pool
 	// kernelBoot changes at a reboot. memory changes if the records of runs are lost.
 	kernelBoot, memory string
 	// session is nil while the head cannot be reached.
@@ -80,9 +83,10 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, service syst
 		return err
 	}
 	defer lock.Close()
-	if err := a.enrol(withHead); err != nil {
+	if err := a.enrol(ctx, withHead); err != nil {
 		return err
 	}
+	a.leader.Store(new(a.identity.Addresses()[0]))
 	if err := cmp.Or(a.linkLauncher(), a.recover()); err != nil {
 		return err
 	}
@@ -106,7 +110,8 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, service syst
 		return err
 	}
 	go a.announce(ctx, service)
-	return api.Serve(ctx, socket, a.relay(), log)
+	guard := api.NewGuard(settings)
+	return api.Serve(ctx, guard.Socket(socket), a.relay(guard), log)
 }
 
 // announce waits for the first word from the head, or the first failure: a node must be able to start while its head is down.
@@ -119,9 +124,9 @@ func (a *agent) announce(ctx context.Context, service system.Service) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		if complaint := model.Or("", a.complaint.Load()); complaint != "" {
-			return fmt.Sprintf("Jobs here: %d. No connection to %s: %s", len(a.wishes), a.identity.Head, complaint)
+			return fmt.Sprintf("Jobs here: %d. No connection to %s: %s", len(a.wishes), a.head(), complaint)
 		}
-		return fmt.Sprintf("Jobs here: %d. Connected to %s.", len(a.wishes), a.identity.Head)
+		return fmt.Sprintf("Jobs here: %d. Connected to %s.", len(a.wishes), a.head())
 	}
 }
 

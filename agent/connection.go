@@ -36,8 +36,11 @@ func (a *agent) stayConnected(ctx context.Context) {
 		default:
 		}
 		var heard bool
-		session, err := a.identity.Dial(ctx)
+		session, err := a.identity.Dial(ctx, a.addresses())
 		_, unreached := errors.AsType[*net.OpError](err)
+		if _, referred := errors.AsType[*link.Referral](err); referred {
+			unreached = true
+		}
 		if err == nil {
 			heard, err = a.converse(ctx, session)
 		}
@@ -50,7 +53,7 @@ func (a *agent) stayConnected(ctx context.Context) {
 		if ctx.Err() == nil && err.Error() != complaint {
 			complaint = err.Error()
 			a.complaint.Store(new(complaint))
-			a.log.Warn("no connection to the head", "head", a.identity.Head, "error", err)
+			a.log.Warn("no connection to the head", "head", a.head(), "error", err)
 		}
 		if _, refused := errors.AsType[refusal](err); refused {
 			system.Pause(ctx, refusedRedial)
@@ -64,6 +67,8 @@ func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool
 	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
 	a.session.Store(session)
 	defer a.session.Store(nil)
+	a.leader.Store(&session.Address)
+	go a.watchLeader(ctx, session)
 	go a.report(session)
 	go a.serveFiles(session)
 	for {
@@ -86,16 +91,11 @@ func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool
 				a.log.Warn("cannot tell the commands on this host the dialect", "error", err)
 			}
 		}
-		if orders.Certificate != nil {
-			a.identity.Certificate = orders.Certificate
-			if err := a.identity.Save(); err != nil {
-				a.log.Error("cannot save the renewed certificate", "error", err)
-			}
-		}
+		a.remember(orders)
 		if !heard {
 			heard = true
 			a.complaint.Store(new(""))
-			a.log.Info("connected", "head", a.identity.Head, "name", a.identity.Name)
+			a.log.Info("connected", "head", a.head(), "name", a.identity.Name)
 		}
 	}
 }

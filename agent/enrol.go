@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,11 +12,12 @@ import (
 	"purser/core/api"
 	"purser/core/config"
 	"purser/core/link"
+	"purser/core/model"
 	"purser/core/system"
 )
 
 // enrol needs no token on the head's own host.
-func (a *agent) enrol(withHead bool) (err error) {
+func (a *agent) enrol(ctx context.Context, withHead bool) (err error) {
 	settings := a.config.Get()
 	if a.identity, err = link.OpenIdentity(settings.NodeDir()); err != nil {
 		return err
@@ -38,8 +40,17 @@ func (a *agent) enrol(withHead bool) (err error) {
 		return err
 	}
 	// At every start, because the head's port may have changed.
+	if len(a.identity.Heads) > 1 {
+		client.Patience = time.Second
+	}
 	membership, err := client.Enrol(enrolment)
-	if err != nil {
+	// The heads may have no quorum yet, and this process may be the one that they wait for.
+	for ; withHead && model.HasCode(err, model.Unavailable) && !a.identity.OnHead && ctx.Err() == nil; system.Pause(ctx, time.Second) {
+		membership, err = client.Enrol(enrolment)
+	}
+	if model.HasCode(err, model.Unavailable) && len(a.identity.Heads) > 1 {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	a.identity.OnHead = true
@@ -69,8 +80,8 @@ func (a *agent) rejoin() bool {
 	if err != nil || membership.Cluster != a.identity.Cluster {
 		return false
 	}
-	a.identity.Certificate = membership.Certificate
-	return a.identity.Save() == nil
+	a.remember(link.Orders{Certificate: membership.Certificate})
+	return true
 }
 
 // Join enrols this host with a token.

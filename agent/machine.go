@@ -44,7 +44,7 @@ type machine struct {
 }
 
 func (a *agent) site(m *machine) supervisor.Site {
-	site := supervisor.Site{Dir: a.dir, Etc: a.config.Dir(), Settings: a.config.Get().Agent, Head: a.identity.Head, GPUs: m.gpus, Sandbox: a.isSandbox(), Baseline: a.baseline,
+	site := supervisor.Site{Dir: a.dir, Etc: a.config.Dir(), Settings: a.config.Get().Agent, Head: a.head(), GPUs: m.gpus, Sandbox: a.isSandbox(), Baseline: a.baseline,
 		// Several agents may share a machine.
 		GroupName: "purser-" + strings.NewReplacer(".", "_", "-", "_").Replace(a.identity.Name) + "_" + string(model.HashOf([]byte(a.dir))[:8])}
 	if site.Settings.ReservedMemory > 0 {

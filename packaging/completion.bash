@@ -14,6 +14,7 @@ _purser() {
 		case $command:$last:$word in
 		*:*:-*) words=$(_purser_options "$command" 2>/dev/null) ;;
 		qsub:-q:* | qselect:-q:* | qmove:*qmove:* | qenable:* | qdisable:* | qstart:* | qstop:*) words=$(_purser_queues) ;;
+		heads:heads:*) words='remove recover' ;;
 		hook:hook:*) words='check test list store' ;;
 		pbsnodes:* | checknode:* | reboot:* | setres:*) words=$(_purser_nodes) ;;
 		qstat:* | qdel:* | qhold:* | qrls:* | qalter:* | qmove:* | qsig:* | qrun:* | qorder:* | tracejob:* | checkjob:* | showstart:* | why:* | \

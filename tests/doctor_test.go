@@ -22,7 +22,7 @@ func TestDoctorFindsSkewAndStrangers(t *testing.T) {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/v1/cluster", func(w http.ResponseWriter, _ *http.Request) {
-		_ = json.NewEncoder(w).Encode(api.Cluster{Name: "head", Host: "head", Version: "9", Now: model.At(time.Now())})
+		_ = json.NewEncoder(w).Encode(api.Cluster{Name: "head", Host: "head", OnHead: true, Version: "9", Now: model.At(time.Now())})
 	})
 	mux.HandleFunc("/v1/nodes", func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode([]model.NodeStatus{node("n1", "8", 0), node("n2", "8", 100), node("n3", "9", -90_000)})

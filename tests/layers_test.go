@@ -20,7 +20,7 @@ var rows = [][]string{
 	{"state"},
 	{"sched", "dispatch"},
 	{"store", "history"},
-	{"admit", "backup"},
+	{"admit", "archive", "backup"},
 	{"migrate"},
 	{"server"},
 	{"sandbox"},

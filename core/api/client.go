@@ -56,7 +56,8 @@ func (c *Client) call(method, path string, body []byte, read func(*json.Decoder)
 	key, deadline := rand.Text(), time.Now().Add(c.Patience)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := c.try(method, path, key, body, func(r io.Reader) error { return read(json.NewDecoder(r)) })
-		if refusal, ok := errors.AsType[*model.Error](err); err == nil || ok && refusal.Code != model.Unavailable {
+		refusal, refused := errors.AsType[*model.Error](err)
+		if err == nil || refused && refusal.Code != model.Unavailable && (refusal.Code != model.Busy || time.Now().After(deadline)) {
 			return err
 		}
 		if errors.Is(err, os.ErrPermission) || time.Now().After(deadline) {
@@ -158,7 +159,11 @@ func (c *Client) Enrol(e Enrolment) (Membership, error) { return post[Membership
 
 // Jobs returns a whole list, with its End, or an error.
 func (c *Client) Jobs(query JobQuery) (lines []JobLine, err error) {
-	err = c.call(http.MethodGet, "jobs?"+query.encode(), nil, func(d *json.Decoder) error {
+	method, path, body := http.MethodGet, "jobs?"+query.encode(), []byte(nil)
+	if len(path) > maxQuery {
+		method, path, body = http.MethodPost, "jobs/list", []byte(query.encode())
+	}
+	err = c.call(method, path, body, func(d *json.Decoder) error {
 		for lines = nil; ; {
 			var line JobLine
 			if err := d.Decode(&line); err != nil {

@@ -12,6 +12,9 @@ import (
 	"purser/core/model"
 )
 
+// maxQuery is the longest that goes in a URL.
+const maxQuery = 4 << 10
+
 type connKey struct{}
 
 // Serve answers requests until the listener fails or ctx ends.
@@ -19,7 +22,9 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       time.Minute,
+		ReadTimeout:       10 * time.Minute,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    2 * maxQuery,
 		WriteTimeout:      10 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
@@ -48,6 +53,8 @@ func Refuse(w http.ResponseWriter, err error) {
 		status = http.StatusConflict
 	case model.TooLarge:
 		status = http.StatusRequestEntityTooLarge
+	case model.Busy:
+		status = http.StatusTooManyRequests
 	case model.Unavailable:
 		status = http.StatusServiceUnavailable
 	case model.DiskFull:
@@ -55,6 +62,8 @@ func Refuse(w http.ResponseWriter, err error) {
 	case model.Internal:
 		status = http.StatusInternalServerError
 	}
+	// Otherwise the refusal would wait for the rest of the request.
+	w.Header().Set("Connection", "close")
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(refusal) // The client has gone.

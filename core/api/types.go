@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"strconv"
+	"strings"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -13,6 +14,9 @@ import (
 
 // Socket is the path of the local daemon's socket.
 func Socket() string { return cmp.Or(os.Getenv("PURSER_SOCKET"), "/run/purser/purser.sock") }
+
+// SandboxLogin is the login node of a sandbox that has several heads.
+const SandboxLogin = "login"
 
 const (
 	// KeyHeader carries an idempotency key.
@@ -34,6 +38,8 @@ type Cluster struct {
 	Version string        `json:"version"`
 	// Host is the name of the caller's host.
 	Host string `json:"host"`
+	// OnHead is true if that is a head.
+	OnHead bool `json:"on_head"`
 	// MaxScript is in bytes.
 	MaxScript int64 `json:"max_script"`
 	// Now is the head's clock.
@@ -93,9 +99,20 @@ func (q JobQuery) encode() string {
 }
 
 // ParseJobQuery reads the parameters of a request.
-func ParseJobQuery(values url.Values) JobQuery {
+func ParseJobQuery(query string) (JobQuery, error) {
+	// url.ParseQuery takes too few for a list of jobs.
+	values := url.Values{}
+	for pair := range strings.SplitSeq(query, "&") {
+		one, err := url.ParseQuery(pair)
+		if err != nil {
+			return JobQuery{}, model.Errorf(model.BadSyntax, "the parameters cannot be read: %v", err)
+		}
+		for name, value := range one {
+			values[name] = append(values[name], value...)
+		}
+	}
 	return JobQuery{values["target"], values["user"], values.Get("members") == "true", values.Get("arrays") == "true", values.Get("detail") == "true",
-		Finished(values.Get("finished"))}
+		Finished(values.Get("finished"))}, nil
 }
 
 // JobLine is one line of the answer to GET /v1/jobs. Exactly one of Job, Error and End is set.
@@ -191,8 +208,9 @@ type Membership struct {
 	Role        model.Role `json:"role"`
 	Authority   []byte     `json:"authority"`
 	Certificate []byte     `json:"certificate"`
-	// Head is the address that agents dial.
-	Head string `json:"head"`
+	// Head is the address at which the host joined, or several with commas. Heads is those that the cluster has.
+	Head  string   `json:"head"`
+	Heads []string `json:"heads,omitempty"`
 }
 
 // Audit is the answer to GET /v1/audit.

@@ -68,7 +68,7 @@ func Stage(headDir, etc string, live *store.Store, past *history.History) (_ *St
 		return nil, err
 	}
 	manifest, err := json.Marshal(Manifest{format, system.Version(), view.Server.Name, taken, view.TotalCounts().Total()})
-	return s, errors.Join(err, os.WriteFile(filepath.Join(s.dir, manifestFile), manifest, 0o600), past.Copy(filepath.Join(s.dir, history.File), view.Archived))
+	return s, errors.Join(err, os.WriteFile(filepath.Join(s.dir, manifestFile), manifest, 0o600), past.Copy(filepath.Join(s.dir, history.File), marksOf(view)))
 }
 
 // Discard removes the copies.
@@ -167,4 +167,9 @@ func read(r io.Reader, visit func(*tar.Header, io.Reader) error) (manifest Manif
 			return manifest, err
 		}
 	}
+}
+
+// marksOf is where a history must end for the state to go on from there.
+func marksOf(view *store.View) history.Marks {
+	return history.Marks{Jobs: view.Archived, Entries: view.Accounted()}
 }

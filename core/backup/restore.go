@@ -74,7 +74,7 @@ func Restore(path string, files []string, skip int64) (r Restored, err error) {
 		system.IsFile(config.File(filepath.Join(fresh, etcDir))) {
 		return r, fmt.Errorf("the backup has state_dir = %q; first set that in %s", next.StateDir, files[0])
 	}
-	if r.NextJob, err = revive(fresh, cmp.Or(skip, baseSkip+max(model.At(time.Now()).SecondsSince(r.Taken), 0)), nextJobIn(headDir)); err != nil {
+	if r.NextJob, err = revive(fresh, settings.Name, cmp.Or(skip, baseSkip+max(model.At(time.Now()).SecondsSince(r.Taken), 0)), nextJobIn(headDir)); err != nil {
 		return r, err
 	}
 	if err = r.restoreFiles(filepath.Join(fresh, etcDir), filepath.Dir(files[0])); err != nil {
@@ -113,7 +113,7 @@ func nextJobIn(dir string) int64 {
 	if !store.IsFounded(dir) {
 		return 0
 	}
-	old, err := store.Open(dir, slog.New(slog.DiscardHandler))
+	old, err := store.Salvage(dir)
 	if err != nil {
 		return 0
 	}
@@ -121,8 +121,8 @@ func nextJobIn(dir string) int64 {
 	return old.View().NextJob
 }
 
-// revive turns the unpacked parts into a head's directory, in a new epoch.
-func revive(dir string, skip, least int64) (nextJob int64, err error) {
+// revive turns the unpacked parts into a head's directory, in a new epoch. It is the only head: the one of that name, or else the first that the cluster had.
+func revive(dir, name string, skip, least int64) (nextJob int64, err error) {
 	if _, err := link.OpenAuthority(dir, false); err != nil {
 		return 0, err
 	}
@@ -141,7 +141,9 @@ func revive(dir string, skip, least int64) (nextJob int64, err error) {
 	// By the clock, so that a second restore, of this backup or an older one, is newer than the first.
 	view := live.View()
 	restore := &state.Restore{Epoch: max(view.Epoch+1, uint64(time.Now().UnixMilli())), NextJob: max(view.NextJob+skip, least)}
-	_, err = live.Commit(nil, state.Command{Restore: restore, Attribution: &state.Attribution{By: cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "root") + "@" + view.Server.Name, What: "restore a backup"}})
+	self := model.Or(model.Head{Name: view.Server.Name}, view.Heads.Named(name))
+	restore.Heads = model.Heads{{ID: live.ID, Name: self.Name}}
+	_, err = live.Commit(nil, state.Command{Restore: restore, Attribution: &state.Attribution{By: cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "root") + "@" + self.Name, What: "restore a backup"}})
 	return restore.NextJob, cmp.Or(err, store.MarkFounded(dir))
 }
 

@@ -43,6 +43,7 @@ type Config struct {
 // Server is [server].
 type Server struct {
 	Listen          string  `toml:"listen"`
+	Address         string  `toml:"address,omitempty"`
 	HookUser        string  `toml:"hook_user,omitempty"`
 	CertificateLife Seconds `toml:"certificate_life,omitzero"`
 	Sendmail        string  `toml:"sendmail,omitempty"`
@@ -81,6 +82,9 @@ type Limits struct {
 	ArrayMembers int  `toml:"array_members"`
 	JobNodes     int  `toml:"job_nodes"`
 	Dependencies int  `toml:"dependencies"`
+
+	Requests    int `toml:"requests_per_second"`
+	Connections int `toml:"connections"`
 
 	HookTime     Seconds `toml:"hook_time"`
 	NodeHookTime Seconds `toml:"node_hook_time"`
@@ -121,7 +125,7 @@ func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Secon
 // DefaultLimits are the limits of a site that sets none.
 func DefaultLimits() Limits {
 	return Limits{Script: 8 << 20, Environment: 2 << 20, ArrayMembers: 1_000_000, JobNodes: 100_000, Dependencies: 10_000,
-		HookTime: 1, NodeHookTime: 30, HookMemory: 256 << 20}
+		Requests: 2000, Connections: 4096, HookTime: 1, NodeHookTime: 30, HookMemory: 256 << 20}
 }
 
 // HeadDir holds a head's log, history and keys.
@@ -192,6 +196,7 @@ func (c *Config) rules() []rule {
 		{"state_dir", filepath.IsAbs(c.StateDir), "an absolute path"},
 		{"dialect", c.Dialect.Check() == nil, `"torque", "openpbs" or "cplant"`},
 		{"server.listen", badAddress == nil, `an address such as ":15100"`},
+		{"server.address", isAddress(c.Server.Address), `a host or an IP address, perhaps with a port`},
 		{"server.certificate_life", c.Server.CertificateLife >= 4, "at least 4 seconds"},
 		{"server.sendmail", filepath.IsAbs(c.Server.Sendmail), "an absolute path"},
 		{"join.token_file", filepath.IsAbs(c.Join.TokenFile), "an absolute path"},
@@ -200,6 +205,8 @@ func (c *Config) rules() []rule {
 		{"limits.array_members", c.Limits.ArrayMembers > 0, "at least 1"},
 		{"limits.job_nodes", c.Limits.JobNodes > 0, "at least 1"},
 		{"limits.dependencies", c.Limits.Dependencies > 0, "at least 1"},
+		{"limits.requests_per_second", c.Limits.Requests > 0, "at least 1"},
+		{"limits.connections", c.Limits.Connections >= 16, "at least 16"},
 		{"limits.hook_time", c.Limits.HookTime > 0, "at least a second"},
 		{"limits.node_hook_time", c.Limits.NodeHookTime > 0, "at least a second"},
 		{"limits.hook_memory", c.Limits.HookMemory >= 128<<20, "at least 128mb"},
@@ -254,4 +261,14 @@ func keysOf(table reflect.Type, prefix string) []string {
 		}
 	}
 	return keys
+}
+
+func isAddress(text string) bool {
+	if host, port, err := net.SplitHostPort(text); err == nil {
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return false
+		}
+		text = host
+	}
+	return net.ParseIP(text) != nil || resource.ValidLabel(text)
 }

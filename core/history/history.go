@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"iter"
 	"net/url"
-	"os"
 
 	_ "modernc.org/sqlite" // The driver.
 
@@ -20,7 +19,8 @@ const File = "history.db"
 
 // History is safe for concurrent use.
 type History struct {
-	db *sql.DB
+	db   *sql.DB
+	path string
 }
 
 // Open creates the file if there is none.
@@ -30,7 +30,7 @@ func Open(path string) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &History{db}
+	h := &History{db, path}
 	if err := h.transact(migrate); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
@@ -81,7 +81,8 @@ func (h *History) Add(first int64, jobs []*model.Job, blob func(model.Hash) ([]b
 				return err
 			}
 		}
-		return nil
+		_, err = tx.Exec(`UPDATE marks SET jobs = ?`, first+int64(len(jobs))-1)
+		return err
 	})
 }
 
@@ -187,17 +188,4 @@ func (h *History) Environment(hash model.Hash) (data []byte, err error) {
 func (h *History) Newest() (number int64, err error) {
 	err = h.db.QueryRow(`SELECT coalesce(max(number), 0) FROM jobs`).Scan(&number)
 	return number, err
-}
-
-// Copy writes a new file that has the jobs up to a number.
-func (h *History) Copy(path string, through int64) error {
-	if _, err := h.db.Exec(`VACUUM INTO ?`, path); err != nil {
-		return err
-	}
-	copied, err := Open(path)
-	if err != nil {
-		return err
-	}
-	_, err = copied.db.Exec(`DELETE FROM jobs WHERE number > ?`, through)
-	return errors.Join(err, copied.Close(), os.Chmod(path, 0o600))
 }

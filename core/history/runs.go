@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"database/sql"
 	"fmt"
 
@@ -15,34 +16,35 @@ CREATE TABLE runs (
 	waited INTEGER NOT NULL, wall INTEGER NOT NULL, cores INTEGER NOT NULL, gpus INTEGER NOT NULL, mem_asked INTEGER NOT NULL, cpu INTEGER, mem INTEGER,
 	PRIMARY KEY (ended, seq, member, attempt)) WITHOUT ROWID;`
 
-const insertRun = `INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
+// insertRun is left open for the columns that later versions add.
+const insertRun = `INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
 
 // AddRuns stores the runs that some entries end, durably. It may be repeated.
-func (h *History) AddRuns(entries []*model.Entry) error {
+func (h *History) AddRuns(entries []*model.Entry, marks Marks) error {
 	return h.transact(func(tx *sql.Tx) error {
-		insert, err := tx.Prepare(insertRun)
+		insert, err := tx.Prepare(insertRun + `, ?)`)
 		if err != nil {
 			return err
 		}
 		defer insert.Close()
 		for _, entry := range entries {
 			if err == nil && (entry.Kind == model.JobEnded || entry.Kind == model.JobRequeued) {
-				err = addRun(insert, entry.Job, entry.Kind == model.JobEnded)
+				err = addRun(insert, entry.Job, entry.Kind == model.JobEnded, entry.Number)
 			}
 		}
-		return err
+		return cmp.Or(err, setMarks(tx, marks))
 	})
 }
 
-func addRun(insert *sql.Stmt, job *model.Job, final bool) error {
+func addRun(insert *sql.Stmt, job *model.Job, final bool, more ...any) error {
 	spec, amounts := job.Spec, job.Spec.Granted(job.Shares).Amounts
 	wall := int64(max(job.Ended-job.Started-job.Outcome.Paused, 0))
 	var cpu, mem *int64
 	if usage := job.Outcome.Usage; usage != nil {
 		wall, cpu, mem = usage.WallMillis, &usage.CPUMillis, &usage.Mem
 	}
-	_, err := insert.Exec(job.ID.Seq, job.ID.Index, job.Runs, job.Ended, spec.Owner, spec.Group, spec.Account, spec.Queue, final, final && !job.Outcome.Succeeded(),
-		job.Waited(), wall, amounts.Cores, amounts.GPUs, spec.Mem(), cpu, mem)
+	_, err := insert.Exec(append([]any{job.ID.Seq, job.ID.Index, job.Runs, job.Ended, spec.Owner, spec.Group, spec.Account, spec.Queue, final, final && !job.Outcome.Succeeded(),
+		job.Waited(), wall, amounts.Cores, amounts.GPUs, spec.Mem(), cpu, mem}, more...)...)
 	return err
 }
 

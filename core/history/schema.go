@@ -21,7 +21,7 @@ const ownerIndex = `CREATE INDEX jobs_by_owner ON jobs (record ->> '$.spec.owner
 
 // migrate brings a file of any earlier version, or an empty one, to the present one.
 func migrate(tx *sql.Tx) error {
-	steps := []func(*sql.Tx) error{addJobs, addRuns}
+	steps := []func(*sql.Tx) error{addJobs, addRuns, addMarks}
 	var version int
 	if err := tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil || version == len(steps) {
 		return err
@@ -46,7 +46,7 @@ func addRuns(tx *sql.Tx) error {
 	if _, err := tx.Exec(runsSchema + ownerIndex); err != nil {
 		return err
 	}
-	insert, err := tx.Prepare(insertRun)
+	insert, err := tx.Prepare(insertRun + `)`)
 	if err != nil {
 		return err
 	}
@@ -60,4 +60,10 @@ func addRuns(tx *sql.Tx) error {
 		}
 	}
 	return nil
+}
+
+func addMarks(tx *sql.Tx) error {
+	_, err := tx.Exec(`ALTER TABLE runs ADD COLUMN entry INTEGER NOT NULL DEFAULT 0;
+		CREATE TABLE marks (jobs INTEGER NOT NULL, entries INTEGER NOT NULL, doubtful INTEGER NOT NULL); INSERT INTO marks VALUES (0, 0, 0);`)
+	return err
 }

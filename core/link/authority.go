@@ -28,13 +28,6 @@ import (
 // headName is in every head's certificate and no other, so that trust never rests on DNS.
 const headName = "head.purser.invalid"
 
-// The protocols of the head's port. A change that an older peer cannot read needs a new name.
-const (
-	joinProtocol  = "purser-join/1"
-	agentProtocol = "purser-agent/1"
-	carryProtocol = "purser-carry/1"
-)
-
 // AuthorityFile is the authority's name in a head's directory.
 const AuthorityFile = "authority.pem"
 
@@ -42,6 +35,7 @@ const AuthorityFile = "authority.pem"
 type Authority struct {
 	certificate *x509.Certificate
 	key         *ecdsa.PrivateKey
+	text        []byte
 }
 
 // OpenAuthority loads the authority in dir, or founds one if that is allowed.
@@ -64,7 +58,7 @@ func OpenAuthority(dir string, mayFound bool) (*Authority, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s does not hold an ECDSA key", path)
 	}
-	return &Authority{pair.Leaf, key}, nil
+	return &Authority{pair.Leaf, key, text}, nil
 }
 
 func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
@@ -132,26 +126,6 @@ func (a *Authority) Issue(name string, publicKey []byte, life time.Duration) ([]
 	host := template(name)
 	host.ExtKeyUsage, host.NotAfter = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}, time.Now().Add(life)
 	return x509.CreateCertificate(rand.Reader, host, a.certificate, key, a.key)
-}
-
-// HeadTLS makes a new key and certificate for a head's listener.
-func (a *Authority) HeadTLS() (*tls.Config, error) {
-	key, err := newKey()
-	if err != nil {
-		return nil, err
-	}
-	head := template(headName)
-	head.DNSNames, head.ExtKeyUsage = []string{headName}, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
-	certificate, err := x509.CreateCertificate(rand.Reader, head, a.certificate, key.Public(), a.key)
-	return &tls.Config{
-		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{{Certificate: [][]byte{certificate, a.certificate.Raw}, PrivateKey: key}},
-		// A host that is joining has none yet. Accept insists on one for the agent protocol.
-		ClientAuth:             tls.VerifyClientCertIfGiven,
-		ClientCAs:              pool(a.certificate),
-		NextProtos:             []string{agentProtocol, carryProtocol, joinProtocol},
-		SessionTicketsDisabled: true,
-	}, err
 }
 
 func pool(authority *x509.Certificate) *x509.CertPool {

@@ -1,19 +1,20 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"purser/core/api"
-	"purser/core/model"
 )
 
 // TCP backs off for minutes across a broken link. Giving up early and dialling
@@ -22,6 +23,7 @@ const (
 	connectTimeout = 2 * time.Second
 	agentSilence   = 5 * time.Second
 	headSilence    = 10 * time.Second
+	peerSilence    = 3 * time.Second
 )
 
 // giveUpAfter has the kernel, which answers even for a busy process, close a connection that has gone silent.
@@ -37,15 +39,20 @@ func giveUpAfter(conn net.Conn, silence time.Duration) error {
 	return errors.Join(controlErr, err, tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: silence * 3 / 5, Interval: time.Second}))
 }
 
-func (id *Identity) dial(ctx context.Context, protocol string) (*tls.Conn, error) {
-	authority, err := x509.ParseCertificate(id.Authority)
-	if err != nil {
-		return nil, err
+// explain says what is behind the complaints of TLS about protocols, which have no type.
+func explain(err error) error {
+	if err != nil && strings.Contains(err.Error(), "application protocol") {
+		return fmt.Errorf("the head and the host run releases with different protocols; upgrade the head first (%w)", err)
 	}
+	return err
+}
+
+// connect gives a *Referral as its error if the head there does not lead. A silence of zero is TCP's own.
+func connect(ctx context.Context, address string, settings *tls.Config, silence time.Duration) (*tls.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	// The name is resolved apart, so that slow DNS does not use up the short time for connecting.
-	host, port, _ := net.SplitHostPort(id.Head)
+	host, port, _ := net.SplitHostPort(address)
 	addresses, err := net.DefaultResolver.LookupHost(ctx, host)
 	var raw net.Conn
 	for _, address := range addresses {
@@ -56,81 +63,75 @@ func (id *Identity) dial(ctx context.Context, protocol string) (*tls.Conn, error
 	if err != nil {
 		return nil, err
 	}
-	conn := tls.Client(raw, &tls.Config{
-		MinVersion:   tls.VersionTLS13,
-		ServerName:   headName,
-		RootCAs:      pool(authority),
-		Certificates: []tls.Certificate{{Certificate: [][]byte{id.Certificate}, PrivateKey: id.key}},
-		NextProtos:   []string{protocol},
-	})
-	if protocol == agentProtocol {
-		err = giveUpAfter(raw, agentSilence)
+	conn := tls.Client(raw, settings)
+	if silence > 0 {
+		err = giveUpAfter(raw, silence)
 	}
-	if err := errors.Join(err, conn.HandshakeContext(ctx)); err != nil {
+	if err = errors.Join(err, conn.HandshakeContext(ctx)); err == nil && conn.ConnectionState().NegotiatedProtocol == referralProtocol {
+		referral := new(Referral)
+		err = cmp.Or(conn.SetDeadline(time.Now().Add(connectTimeout)), json.NewDecoder(io.LimitReader(conn, maxEnrolment)).Decode(referral), error(referral))
+	}
+	if err != nil {
 		return nil, errors.Join(explain(err), raw.Close())
 	}
 	return conn, nil
 }
 
-// explain says what is behind the complaints of TLS about protocols, which have no type.
-func explain(err error) error {
-	if err != nil && strings.Contains(err.Error(), "application protocol") {
-		return fmt.Errorf("the head and the host run releases with different protocols; upgrade the head first (%w)", err)
+// Addresses is where the host looks for the leader, the likeliest first.
+func (id *Identity) Addresses() []string {
+	addresses := slices.Clone(id.Heads)
+	for address := range strings.SplitSeq(id.Head, ",") {
+		// The agent on a head's host prefers loopback.
+		if id.OnHead {
+			addresses = slices.Insert(addresses, 0, address)
+		} else if !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
 	}
-	return err
+	return addresses
 }
 
-// Dial connects an agent to its head.
-func (id *Identity) Dial(ctx context.Context) (*Session, error) {
-	conn, err := id.dial(ctx, agentProtocol)
+func (id *Identity) dial(ctx context.Context, protocol Protocol, addresses []string, silence time.Duration) (*tls.Conn, string, error) {
+	authority, err := x509.ParseCertificate(id.Authority)
+	if err != nil {
+		return nil, "", err
+	}
+	settings := &tls.Config{
+		MinVersion:   tls.VersionTLS13,
+		ServerName:   headName,
+		RootCAs:      pool(authority),
+		Certificates: []tls.Certificate{{Certificate: [][]byte{id.Certificate}, PrivateKey: id.key}},
+		NextProtos:   []string{string(protocol), referralProtocol},
+	}
+	return findLeader(ctx, addresses, func(ctx context.Context, address string) (*tls.Conn, error) {
+		return connect(ctx, address, settings, silence)
+	})
+}
+
+// Dial connects an agent to the leading head.
+func (id *Identity) Dial(ctx context.Context, addresses []string) (*Session, error) {
+	conn, address, err := id.dial(ctx, AgentProtocol, addresses, agentSilence)
 	if err != nil {
 		return nil, err
 	}
-	return newSession(conn, true)
+	session, err := newSession(conn, true)
+	if err == nil {
+		session.Address = address
+	}
+	return session, err
 }
 
-// DialCarry connects to the head in order to move a file. It needs no agent.
+// DialCarry connects to the leading head in order to move a file. It needs no agent.
 func (id *Identity) DialCarry(ctx context.Context) (net.Conn, error) {
-	return id.dial(ctx, carryProtocol)
+	conn, _, err := id.dial(ctx, CarryProtocol, id.Addresses(), 0)
+	return conn, err
 }
 
-// Peer is a host, as its certificate names it.
-type Peer struct {
-	Host      string
-	Key       model.Hash
-	PublicKey []byte
-	Expires   time.Time
-}
-
-// Arrival is a connection to the head's port. At most one of Session and Carry is set.
-type Arrival struct {
-	Peer
-	Session *Session
-	Carry   net.Conn
-}
-
-// Accept takes a new connection on the head's port. It answers a join by itself.
-func Accept(raw net.Conn, settings *tls.Config, enrol func(api.Enrolment) (api.Membership, error)) (arrival Arrival, err error) {
-	conn := tls.Server(raw, settings)
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(handshakeTimeout)), conn.Handshake()); err != nil {
-		return arrival, explain(err)
+// Locate gives the address of the leading head.
+func (id *Identity) Locate(ctx context.Context, addresses []string) (string, error) {
+	conn, address, err := id.dial(ctx, CarryProtocol, addresses, 0)
+	if err == nil {
+		_ = conn.Close()
 	}
-	state := conn.ConnectionState()
-	if state.NegotiatedProtocol == joinProtocol {
-		return arrival, answerJoin(conn, enrol)
-	}
-	if state.NegotiatedProtocol == "" || len(state.VerifiedChains) == 0 {
-		return arrival, errors.New("the peer is not an enrolled host")
-	}
-	certificate := state.VerifiedChains[0][0]
-	arrival.Peer = Peer{certificate.Subject.CommonName, model.HashOf(certificate.RawSubjectPublicKeyInfo), certificate.RawSubjectPublicKeyInfo, certificate.NotAfter}
-	if state.NegotiatedProtocol == carryProtocol {
-		arrival.Carry = conn
-		return arrival, nil
-	}
-	if arrival.Session, err = newSession(conn, false); err != nil {
-		return arrival, err
-	}
-	arrival.Session.Peer = arrival.Peer
-	return arrival, errors.Join(conn.SetDeadline(time.Time{}), giveUpAfter(raw, headSilence))
+	return address, err
 }

@@ -1,7 +1,7 @@
 package link
 
 import (
-	"crypto/ecdsa"
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -9,23 +9,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"purser/core/api"
 	"purser/core/model"
-	"purser/core/system"
 )
 
 const (
 	defaultPort      = "15100"
 	handshakeTimeout = 15 * time.Second
 	tokenPrefix      = "purser1"
-	identityVersion  = 1
 	maxEnrolment     = 16 << 10
 )
 
@@ -42,115 +37,6 @@ func TokenHash(token string) model.Hash {
 	return model.HashOf([]byte(token[strings.LastIndexByte(token, '.')+1:]))
 }
 
-// Identity is a host's key and, once it has joined, its membership.
-type Identity struct {
-	Version int    `json:"version"`
-	Key     []byte `json:"key"`
-	api.Membership
-	// OnHead is true for the agent on a head's own host.
-	OnHead bool `json:"on_head,omitempty"`
-
-	path string
-	key  *ecdsa.PrivateKey
-}
-
-// IdentityFile is its name in a node's directory.
-const IdentityFile = "identity.json"
-
-// OpenIdentity stores a new key before any head hears of it, so that a join can be repeated.
-func OpenIdentity(dir string) (*Identity, error) {
-	id := &Identity{path: filepath.Join(dir, IdentityFile)}
-	text, err := os.ReadFile(id.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if id.key, err = newKey(); err != nil {
-			return nil, err
-		}
-		id.Version = identityVersion
-		id.Key, err = x509.MarshalECPrivateKey(id.key)
-		if err := errors.Join(err, system.MakeDir(dir, 0o711)); err != nil {
-			return nil, err
-		}
-		return id, id.Save()
-	} else if err != nil {
-		return nil, err
-	}
-	if err = json.Unmarshal(text, id); err == nil && id.Version != identityVersion {
-		err = model.NewerFormat(id.Version, identityVersion)
-	} else if err == nil {
-		id.key, err = x509.ParseECPrivateKey(id.Key)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", id.path, err)
-	}
-	return id, nil
-}
-
-// Joined is false while the host has only a key.
-func (id *Identity) Joined() bool { return id.Certificate != nil }
-
-// Expires is when the host's certificate does.
-func (id *Identity) Expires() time.Time {
-	certificate, err := x509.ParseCertificate(id.Certificate)
-	if err != nil {
-		return time.Time{}
-	}
-	return certificate.NotAfter
-}
-
-// Save writes the identity to disk.
-func (id *Identity) Save() error {
-	text, err := json.Marshal(id)
-	if err != nil {
-		return err
-	}
-	return system.WriteFile(id.path, text)
-}
-
-// Enrolment asks for a certificate under a name.
-func (id *Identity) Enrolment(name string) (api.Enrolment, error) {
-	public, err := x509.MarshalPKIXPublicKey(id.key.Public())
-	return api.Enrolment{Name: name, PublicKey: public}, err
-}
-
-type joinAnswer struct {
-	api.Membership
-	Error *model.Error `json:"error,omitempty"`
-}
-
-// Join enrols with the head at an address. The secret goes only to a head that the token pins.
-func (id *Identity) Join(address, token, name string) (api.Membership, error) {
-	parts := strings.Split(strings.TrimSpace(token), ".")
-	if len(parts) != 3 || parts[0] != tokenPrefix {
-		return api.Membership{}, errors.New("that is not a token; purser token prints one on the head")
-	}
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		address = net.JoinHostPort(strings.Trim(address, "[]"), defaultPort)
-	}
-	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: handshakeTimeout}, "tcp", address, &tls.Config{
-		MinVersion: tls.VersionTLS13,
-		NextProtos: []string{joinProtocol},
-		// The usual check needs the authority, which arrives only with this handshake.
-		InsecureSkipVerify: true,
-		VerifyConnection:   func(state tls.ConnectionState) error { return verifyPinned(state.PeerCertificates, parts[1]) },
-	})
-	if err != nil {
-		return api.Membership{}, fmt.Errorf("cannot join %s: %w", address, explain(err))
-	}
-	defer conn.Close()
-	enrolment, err := id.Enrolment(name)
-	enrolment.Secret = parts[2]
-	var answer joinAnswer
-	if err := errors.Join(err, conn.SetDeadline(time.Now().Add(handshakeTimeout)),
-		json.NewEncoder(conn).Encode(enrolment), json.NewDecoder(conn).Decode(&answer)); err != nil {
-		return api.Membership{}, fmt.Errorf("cannot join %s: %w", address, err)
-	}
-	if answer.Error != nil {
-		return api.Membership{}, answer.Error
-	}
-	answer.Head = address
-	return answer.Membership, nil
-}
-
 func verifyPinned(chain []*x509.Certificate, wanted string) error {
 	authority := chain[len(chain)-1]
 	if pin(authority.Raw) != wanted {
@@ -160,11 +46,90 @@ func verifyPinned(chain []*x509.Certificate, wanted string) error {
 	return err
 }
 
-func answerJoin(conn net.Conn, enrol func(api.Enrolment) (api.Membership, error)) error {
-	var enrolment api.Enrolment
-	if err := json.NewDecoder(io.LimitReader(conn, maxEnrolment)).Decode(&enrolment); err != nil {
+// Application is what a host sends in order to join.
+type Application struct {
+	api.Enrolment
+	// Head is set by one that is to be a head.
+	Head *model.Head `json:"head,omitempty"`
+	// Via is the address at which it arrived.
+	Via string `json:"-"`
+}
+
+// Welcome is what it gets back. A head gets Key, the authority's file, and Seat.
+type Welcome struct {
+	api.Membership
+	Key  []byte `json:"key,omitempty"`
+	Seat *Seat  `json:"seat,omitempty"`
+	// Policy is that of the leader.
+	Policy api.Policy   `json:"policy,omitzero"`
+	Error  *model.Error `json:"error,omitempty"`
+}
+
+// File is the authority with its key, for another head.
+func (a *Authority) File() []byte { return a.text }
+
+// WithPort adds one to an address that has none.
+func WithPort(address, port string) string {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return net.JoinHostPort(strings.Trim(address, "[]"), port)
+	}
+	return address
+}
+
+// Join enrols with one of some heads, whose addresses commas part.
+func (id *Identity) Join(heads, token, name string) (api.Membership, error) {
+	enrolment, err := id.Enrolment(name)
+	if err != nil {
+		return api.Membership{}, err
+	}
+	welcome, err := Apply(heads, token, func(net.IP) Application { return Application{Enrolment: enrolment} })
+	return welcome.Membership, err
+}
+
+// Apply sends the application that fits this host's own address. The secret goes only to a head that the token pins.
+func Apply(heads, token string, fill func(own net.IP) Application) (welcome Welcome, err error) {
+	parts := strings.Split(strings.TrimSpace(token), ".")
+	if len(parts) != 3 || parts[0] != tokenPrefix {
+		return welcome, errors.New("that is not a token; purser token prints one on the head")
+	}
+	addresses := strings.Split(heads, ",")
+	for i, address := range addresses {
+		addresses[i] = WithPort(strings.TrimSpace(address), defaultPort)
+	}
+	heads = strings.Join(addresses, ",")
+	settings := &tls.Config{
+		MinVersion: tls.VersionTLS13,
+		NextProtos: []string{string(JoinProtocol), referralProtocol},
+		// The usual check needs the authority, which arrives only with this handshake.
+		InsecureSkipVerify: true,
+		VerifyConnection:   func(state tls.ConnectionState) error { return verifyPinned(state.PeerCertificates, parts[1]) },
+	}
+	conn, _, err := findLeader(context.Background(), addresses, func(ctx context.Context, address string) (*tls.Conn, error) {
+		return connect(ctx, address, settings, 0)
+	})
+	if err != nil {
+		return welcome, fmt.Errorf("cannot join %s: %w", heads, err)
+	}
+	defer conn.Close()
+	application := fill(conn.LocalAddr().(*net.TCPAddr).IP)
+	application.Secret = parts[2]
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(handshakeTimeout)), json.NewEncoder(conn).Encode(application), json.NewDecoder(conn).Decode(&welcome)); err != nil {
+		return Welcome{}, fmt.Errorf("cannot join %s: %w", heads, err)
+	} else if welcome.Error != nil {
+		return Welcome{}, welcome.Error
+	}
+	welcome.Head = heads
+	return welcome, nil
+}
+
+func answerJoin(conn net.Conn, enrol func(Application) (Welcome, error)) error {
+	application := Application{Via: conn.LocalAddr().String()}
+	if err := json.NewDecoder(io.LimitReader(conn, maxEnrolment)).Decode(&application); err != nil {
 		return err
 	}
-	membership, refusal := enrol(enrolment)
-	return errors.Join(refusal, json.NewEncoder(conn).Encode(joinAnswer{membership, model.AsError(refusal)}))
+	welcome, refusal := enrol(application)
+	if refusal != nil {
+		welcome = Welcome{Error: model.AsError(refusal)}
+	}
+	return errors.Join(refusal, json.NewEncoder(conn).Encode(welcome))
 }

@@ -81,6 +81,8 @@ type Orders struct {
 	Hooks *model.NodeHooks `json:"hooks,omitempty"`
 	// Certificate, if set, is the host's new one.
 	Certificate []byte `json:"certificate,omitempty"`
+	// Heads is their addresses, the leader's first. It comes as Hooks does.
+	Heads []string `json:"heads,omitempty"`
 	// Dialect is the site's.
 	Dialect model.Dialect `json:"dialect,omitempty"`
 	// Reboot is the Boot that the node should end.

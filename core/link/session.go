@@ -25,6 +25,8 @@ type Session struct {
 	*yamux.Session
 	// Peer is set on the head's side.
 	Peer
+	// Address is the one that was dialled, on the agent's side.
+	Address string
 
 	control net.Conn
 	lines   *bufio.Scanner

@@ -61,6 +61,8 @@ const (
 	OtherDefaults Code = "other_defaults"
 	// Unavailable is worth a retry with the same idempotency key.
 	Unavailable Code = "unavailable"
+	// Busy is too, once the caller has slowed down.
+	Busy Code = "busy"
 	// Stale means that a command was prepared against a state that has since changed.
 	Stale Code = "stale"
 )

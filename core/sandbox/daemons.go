@@ -1,21 +1,13 @@
 package sandbox
 
 import (
-	"bytes"
-	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"slices"
 	"strconv"
 	"syscall"
 	"time"
 
-	"purser/core/api"
-	"purser/core/config"
-	"purser/core/link"
 	"purser/core/model"
 	"purser/core/system"
 )
@@ -41,64 +33,6 @@ func (d *daemon) endsWithin(patience time.Duration) bool {
 	}
 }
 
-func (s *sandbox) startCluster(ctx context.Context) error {
-	s.client = &api.Client{Socket: s.socket(headName)}
-	if err := s.startHead(ctx); err != nil {
-		return err
-	}
-	var nodes []*daemon
-	for _, name := range s.nodeNames() {
-		if err := errors.Join(s.writeHostFile(name), s.enrol(name)); err != nil {
-			return err
-		}
-		node, err := s.start(name)
-		if err != nil {
-			return err
-		}
-		nodes = append(nodes, node)
-	}
-	return s.await(ctx, nodes...)
-}
-
-// startHead picks a port below those that the kernel hands out, so that none of
-// the agents' own connections takes it while the head is down.
-func (s *sandbox) startHead(ctx context.Context) error {
-	for attempt := 0; ; attempt++ {
-		s.address = "127.0.0.1:" + strconv.Itoa(20000+rand.N(12000))
-		if err := s.writeHostFile(headName); err != nil {
-			return err
-		}
-		head, err := s.start(headName)
-		if err == nil {
-			err = s.await(ctx, head)
-		}
-		if err == nil || ctx.Err() != nil || attempt == 20 || isFree(s.address) {
-			return err
-		}
-	}
-}
-
-func isFree(address string) bool {
-	listener, err := net.Listen("tcp", address)
-	return err == nil && listener.Close() == nil
-}
-
-// enrol joins a node as an admin would. For one that has joined before, it renews the head's address.
-func (s *sandbox) enrol(name string) error {
-	identity, err := link.OpenIdentity((&config.Config{StateDir: s.path("state", name)}).NodeDir())
-	if err != nil {
-		return err
-	}
-	token, err := s.client.Token(api.TokenRequest{Role: model.ComputeRole, Seconds: 60})
-	if err != nil {
-		return err
-	}
-	if identity.Membership, err = identity.Join(s.address, token.Token, name); err != nil {
-		return err
-	}
-	return identity.Save()
-}
-
 func (s *sandbox) start(name string) (*daemon, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -116,7 +50,7 @@ func (s *sandbox) start(name string) (*daemon, error) {
 	}
 	defer nothing.Close()
 	role := "--agent"
-	if name == headName {
+	if isHead(name) {
 		role = "--server"
 	}
 	d := &daemon{name: name, started: model.At(time.Now()), ended: make(chan struct{})}
@@ -135,37 +69,6 @@ func (s *sandbox) start(name string) (*daemon, error) {
 		close(d.ended)
 	}()
 	return d, os.WriteFile(s.path(name+".pid"), []byte(strconv.Itoa(d.pid)+"\n"), 0o644)
-}
-
-// await returns when the daemons serve.
-func (s *sandbox) await(ctx context.Context, daemons ...*daemon) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	for client := *s.client; len(daemons) > 0; system.Pause(ctx, 3*time.Millisecond) {
-		nodes, err := client.Nodes()
-		daemons = slices.DeleteFunc(daemons, func(d *daemon) bool {
-			if err != nil || d.name == headName {
-				// Without a head, all that an agent can do is to answer.
-				return d.name == headName && err == nil || d.name != headName && answers(s.socket(d.name))
-			}
-			return slices.ContainsFunc(nodes, func(n model.NodeStatus) bool {
-				return n.Name == d.name && n.Up && n.Telemetry != nil && n.Telemetry.At >= d.started && answers(s.socket(d.name))
-			})
-		})
-		for _, d := range daemons {
-			if d.endsWithin(0) || ctx.Err() != nil {
-				log, _ := os.ReadFile(s.path(d.name + ".log"))
-				log = bytes.TrimSpace(log)
-				return errors.Join(fmt.Errorf("%s did not start: %s", d.name, log[bytes.LastIndexByte(log, '\n')+1:]), context.Cause(ctx))
-			}
-		}
-	}
-	return nil
-}
-
-func answers(socket string) bool {
-	conn, err := system.Dial(socket)
-	return err == nil && conn.Close() == nil
 }
 
 // shutDown stops the daemons before their jobs, which a reopened sandbox therefore counts as lost and runs again.

@@ -53,7 +53,18 @@ func (s *sandbox) mergeShape() error {
 	if had := model.Or(0, old.Nodes); model.Or(had, s.Nodes) < had {
 		return fmt.Errorf("%s has %d nodes, and cannot be reopened with fewer", s.Dir, had)
 	}
-	s.Shape = Shape{cmp.Or(s.Nodes, old.Nodes, new(int64(2))), cmp.Or(s.Cores, old.Cores), cmp.Or(s.Mem, old.Mem), cmp.Or(s.GPUs, old.GPUs), cmp.Or(s.Dialect, old.Dialect)}
+	if had := model.Or(1, old.Heads); model.Or(had, s.Heads) < had {
+		return fmt.Errorf("%s has %d heads, and cannot be reopened with fewer", s.Dir, had)
+	}
+	s.Shape = Shape{cmp.Or(s.Nodes, old.Nodes, new(int64(2))), cmp.Or(s.Cores, old.Cores), cmp.Or(s.Mem, old.Mem), cmp.Or(s.GPUs, old.GPUs),
+		cmp.Or(s.Heads, old.Heads, new(int64(1))), cmp.Or(s.Dialect, old.Dialect), map[string]string{}}
+	if len(old.Addresses) > 1 {
+		s.Addresses = old.Addresses
+	}
+	return s.saveShape()
+}
+
+func (s *sandbox) saveShape() error {
 	text, err := json.Marshal(s.Shape)
 	if err != nil {
 		return err
@@ -166,10 +177,10 @@ type hostSettings struct {
 }
 
 func (s *sandbox) writeHostFile(name string) error {
-	host := hostSettings{Name: name, StateDir: s.path("state", name), Dialect: s.Dialect, Server: config.Server{Listen: s.address}}
+	host := hostSettings{Name: name, StateDir: s.path("state", name), Dialect: s.Dialect, Server: config.Server{Listen: cmp.Or(s.Addresses[name], s.Addresses[headName])}}
 	host.Agent.Cores, host.Agent.Memory, host.Agent.GPUs = model.Or(8, s.Cores), config.Size(model.Or(16<<30, s.Mem)), model.Or(0, s.GPUs)
 	host.Agent.JobPath, host.Agent.TmpDir, host.Agent.StreamAddress = s.path("bin"), s.path("tmp", name), "127.0.0.1"
-	host.Agent.JobEnvironment = map[string]string{"PURSER_SOCKET": s.socket(headName), "PURSER_SANDBOX": s.Dir}
+	host.Agent.JobEnvironment = map[string]string{"PURSER_SOCKET": s.socket(s.front()), "PURSER_SANDBOX": s.Dir}
 	text, err := toml.Marshal(host)
 	if err := errors.Join(err, system.MakeDir(host.Agent.TmpDir, 0o777|os.ModeSticky)); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -26,7 +27,10 @@ type Shape struct {
 	Cores   *int64        `json:"cores,omitempty"`
 	Mem     *int64        `json:"mem,omitempty"`
 	GPUs    *int64        `json:"gpus,omitempty"`
+	Heads   *int64        `json:"heads,omitempty"`
 	Dialect model.Dialect `json:"dialect,omitempty"`
+	// Addresses is those of several heads, which must find each other again.
+	Addresses map[string]string `json:"addresses,omitempty"`
 }
 
 // Options are those of purser sandbox.
@@ -44,9 +48,6 @@ const headName = "head"
 type sandbox struct {
 	Options
 	children *system.Children
-	client   *api.Client
-	// address is the head's port.
-	address string
 
 	mu      sync.Mutex
 	daemons map[string]*daemon
@@ -112,7 +113,7 @@ func (s *sandbox) runCommand(command []string, signals <-chan os.Signal) (int, e
 		fmt.Fprintf(os.Stderr, "A cluster of %d nodes is up. Try pbsnodes or qsub; exit ends it.\n", len(s.nodeNames()))
 	}
 	err := errors.Join(os.Setenv("PATH", s.path("bin")+":"+os.Getenv("PATH")),
-		os.Setenv("PURSER_SOCKET", s.socket(headName)), os.Setenv("PURSER_SANDBOX", s.Dir))
+		os.Setenv("PURSER_SOCKET", s.socket(s.front())), os.Setenv("PURSER_SANDBOX", s.Dir))
 	if err != nil {
 		return 0, err
 	}
@@ -136,4 +137,22 @@ func (s *sandbox) runCommand(command []string, signals <-chan os.Signal) (int, e
 			system.Signal([]system.Process{{PID: child.PID}}, received.(syscall.Signal))
 		}
 	}
+}
+
+func (s *sandbox) headNames() []string {
+	names := []string{headName}
+	for i := range *s.Heads - 1 {
+		names = append(names, fmt.Sprint(headName, i+2))
+	}
+	return names
+}
+
+func isHead(name string) bool { return strings.HasPrefix(name, headName) }
+
+// front is the daemon that commands talk to.
+func (s *sandbox) front() string {
+	if *s.Heads > 1 {
+		return api.SandboxLogin
+	}
+	return headName
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"net"
 	"time"
 
 	"purser/core/dispatch"
@@ -18,6 +19,9 @@ func (s *server) absorb(a *agent, report link.Report) error {
 	}
 	// A node whose agent has just started is not sound until node_health says so.
 	report.Checking = report.Checking || report.Hooks.Version == "" && s.policy.Load().forNodes.Has(model.OnNodeHealth)
+	if head := view.Heads.Named(name); head != nil && report.Host == "" {
+		report.Host, _, _ = net.SplitHostPort(head.Address)
+	}
 	news := s.agents.seen.Absorb(view.State, name, report, model.At(time.Now()))
 	if news.Suspect {
 		s.agents.suspect(name)

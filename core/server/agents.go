@@ -150,3 +150,11 @@ func (g *agents) presence() sched.Presence {
 	return sched.Presence{Up: g.isUp, Suspect: g.isSuspect, Revision: g.revision,
 		Telemetry: func(node string) *model.Telemetry { return g.seen(node).Telemetry }}
 }
+
+func (g *agents) wakeAll() {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	for _, a := range g.byHost {
+		a.wake.Raise()
+	}
+}

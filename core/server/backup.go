@@ -11,7 +11,8 @@ import (
 )
 
 // backup is for the head's own user alone, because it has the cluster's key.
-func (s *server) backup(who caller, w http.ResponseWriter, _ *http.Request) error {
+func (s *server) backup(who caller, r api.Request) error {
+	w := r.Answer
 	if !who.headOwner {
 		return who.refuse("take a backup; only root on the head may")
 	}

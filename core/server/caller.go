@@ -21,6 +21,8 @@ type caller struct {
 	hostRoot bool
 	// headOwner is the user that the head runs as.
 	headOwner bool
+	// head is set for a caller on one.
+	head *model.Head
 	// isHook is true of periodic.
 	isHook bool
 	// key is the request's idempotency key, if it has one.
@@ -39,11 +41,24 @@ func (s *server) localCaller(r *http.Request) (caller, error) {
 	if err != nil {
 		return caller{}, err
 	}
-	view := s.store.View()
-	who := listedCaller(view, account.Name, view.Server.Name)
-	if int(account.UID) == os.Geteuid() {
-		who.manager, who.operator, who.headOwner = true, true, true
-	} else if account.Name == s.config.Get().Server.HookUser {
+	return s.callerOnHead(s.store.ID, account.Name, int(account.UID) == os.Geteuid())
+}
+
+// forwardedCaller believes another head as it would itself.
+func (s *server) forwardedCaller(r *http.Request) (caller, error) {
+	return s.callerOnHead(peerOf(r), r.Header.Get(api.UserHeader), r.Header.Get(ownerHeader) == "true")
+}
+
+// callerOnHead lets the server's name stand for every head in the lists of managers and operators.
+func (s *server) callerOnHead(id, user string, isOwner bool) (caller, error) {
+	view, head := s.store.View(), s.roster.get().Heads.ByID(id)
+	if head == nil {
+		return caller{}, model.Errorf(model.Forbidden, "this host is a head no longer")
+	}
+	who, alias := listedCaller(view, user, head.Name), listedCaller(view, user, view.Server.Name)
+	if who.head, who.headOwner = head, isOwner; isOwner || user != s.config.Get().Server.HookUser {
+		who.manager, who.operator = who.manager || alias.manager || isOwner, who.operator || alias.operator || isOwner
+	} else {
 		who.manager, who.operator = false, false
 	}
 	return who, nil
@@ -55,6 +70,12 @@ func (s *server) relayedCaller(a *agent, r *http.Request) (caller, error) {
 	host, err := enrolled(view, a.session.Peer)
 	if err != nil {
 		return caller{}, err
+	}
+	// Whoever starts a sandbox is its manager, and with several heads goes through a login node.
+	if host.Name == api.SandboxLogin && host.Role == model.SubmitRole && os.Getenv("PURSER_SANDBOX") != "" {
+		if own, err := s.users.ByUID(uint32(os.Geteuid())); err == nil && own.Name == user {
+			return caller{user: user, host: host.Name, manager: true, operator: true, headOwner: true}, nil
+		}
 	}
 	if user == "root" {
 		return caller{user: user, host: host.Name, hostRoot: true}, nil

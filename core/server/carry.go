@@ -16,14 +16,22 @@ func (s *server) serveCarry(peer link.Peer, node *carry.Conn) {
 		return
 	}
 	// In every case, the node hears how it went and puts that in the job's comment.
-	switch order, host, err := s.carryOrder(peer, item); {
+	order, host, err := s.carryOrder(peer, item)
+	heads := s.store.View().Heads
+	// A cluster goes on under the name of its first head, when that is gone.
+	switch head := heads.Named(host); {
 	case err != nil:
 		_ = node.Verdict(err)
-	case host == order.Server:
+	case head != nil && head.ID == s.store.ID, head == nil && host == order.Server:
 		_ = carry.Serve(node, order, &s.users)
 	default:
 		var raw net.Conn
-		if raw, err = s.agents.open(host); err != nil {
+		if head == nil {
+			raw, err = s.agents.open(host)
+		} else if raw, err = s.dialHead(s.reigning, head.ID, link.DeliverProtocol); err != nil {
+			err = model.Errorf(model.Unavailable, "%s cannot be reached: %v", host, err)
+		}
+		if err != nil {
 			_ = node.Verdict(err)
 			return
 		}

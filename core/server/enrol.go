@@ -20,8 +20,10 @@ func (s *server) token(who caller, request *api.TokenRequest) (api.Token, error)
 	switch {
 	case !who.manager:
 		return api.Token{}, who.refuse("make tokens")
-	case request.Role != model.ComputeRole && request.Role != model.SubmitRole, request.Seconds < 1, request.Seconds > maxTokenSeconds:
-		return api.Token{}, model.Errorf(model.BadValue, "a token has the role compute or submit, and lasts from a second to ten years")
+	case request.Role == model.HeadRole && !who.headOwner:
+		return api.Token{}, who.refuse("make a token for a head, which gets the cluster's key; only root on a head may")
+	case request.Role != model.ComputeRole && request.Role != model.SubmitRole && request.Role != model.HeadRole, request.Seconds < 1, request.Seconds > maxTokenSeconds:
+		return api.Token{}, model.Errorf(model.BadValue, "a token has the role compute, submit or head, and lasts from a second to ten years")
 	}
 	text, hash := s.authority.NewToken()
 	now := model.At(time.Now())
@@ -68,6 +70,14 @@ func (s *server) revoke(who caller, request *api.Revocation) (api.TokenStatus, e
 	return api.TokenStatus{}, model.Errorf(model.BadValue, "there is no such token; purser token --list shows them")
 }
 
+func (s *server) answerApplication(a link.Application) (welcome link.Welcome, err error) {
+	if a.Head != nil {
+		return s.seatHead(a)
+	}
+	welcome.Membership, err = s.enrolByToken(a.Enrolment)
+	return welcome, err
+}
+
 func (s *server) enrolByToken(e api.Enrolment) (api.Membership, error) {
 	enrol := &state.Enrol{Name: strings.ToLower(e.Name), Token: model.HashOf([]byte(e.Secret))}
 	if name := s.store.View().NameToJoin(enrol.Name); name != enrol.Name && resource.ValidLabel(enrol.Name) {
@@ -77,11 +87,14 @@ func (s *server) enrolByToken(e api.Enrolment) (api.Membership, error) {
 }
 
 func (s *server) enrolOnHead(who caller, e *api.Enrolment) (api.Membership, error) {
-	name := s.store.View().Server.Name
-	if !who.manager || who.host != name {
+	if !who.manager || who.head == nil {
 		return api.Membership{}, who.refuse("enrol a host without a token")
 	}
-	return s.enrol(e.PublicKey, &state.Enrol{Name: name, OnHead: true})
+	membership, err := s.enrol(e.PublicKey, &state.Enrol{Name: who.host, OnHead: true})
+	if who.head.ID != s.store.ID {
+		membership.Head = who.head.Address
+	}
+	return membership, err
 }
 
 func (s *server) enrol(publicKey []byte, enrol *state.Enrol) (api.Membership, error) {
@@ -107,7 +120,8 @@ func (s *server) enrol(publicKey []byte, enrol *state.Enrol) (api.Membership, er
 	}
 	s.agents.dropUnenrolled(s.store.View())
 	s.log.Info("host enrolled", "host", enrol.Name, "role", role)
-	return api.Membership{Cluster: view.Cluster, Name: enrol.Name, Role: role, Authority: s.authority.Certificate(), Certificate: certificate, Head: s.address}, nil
+	return api.Membership{Cluster: view.Cluster, Name: enrol.Name, Role: role, Authority: s.authority.Certificate(), Certificate: certificate, Head: s.address,
+		Heads: s.addresses(view)}, nil
 }
 
 // enrolled is checked on every message, so that deleting a node revokes its certificate at once.

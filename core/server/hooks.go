@@ -48,17 +48,17 @@ func (s *server) environment(hash model.Hash) ([]byte, error) {
 }
 
 // openHooks runs them, under root, as a user who can do nothing else.
-func (s *server) openHooks(set model.HookSet) (*lua.Hooks, error) {
-	settings := s.config.Get()
+func (h *head) openHooks(set model.HookSet) (*lua.Hooks, error) {
+	settings := h.config.Get()
 	load := lua.Load{Set: set, Limits: settings.Limits.HookLimits(false)}
 	if os.Geteuid() == 0 && slices.ContainsFunc(set.Files, lua.IsHook) {
-		account, err := s.users.ByName(settings.Server.HookUser)
+		account, err := h.users.ByName(settings.Server.HookUser)
 		if err != nil || account.UID == 0 || account.GID == 0 {
 			return nil, errors.Join(errors.New("server.hook_user must be a user other than root"), err)
 		}
 		load.User = &lua.Identity{UID: int(account.UID), GID: int(account.GID)}
 	}
-	return lua.Open(load, nil, s.log)
+	return lua.Open(load, nil, h.log)
 }
 
 // lastGood is the stored form of a set.
@@ -69,54 +69,54 @@ type lastGood struct {
 
 const lastGoodFormat = 1
 
-func (s *server) lastGoodPath() string { return filepath.Join(s.config.Get().HeadDir(), "hooks.json") }
+func (h *head) lastGoodPath() string { return filepath.Join(h.config.Get().HeadDir(), "hooks.json") }
 
-func (s *server) readLastGood() (_ model.HookSet, found bool) {
+func (h *head) readLastGood() (_ model.HookSet, found bool) {
 	var last lastGood
-	text, err := os.ReadFile(s.lastGoodPath())
+	text, err := os.ReadFile(h.lastGoodPath())
 	found = err == nil && json.Unmarshal(text, &last) == nil && last.Format == lastGoodFormat
 	return last.HookSet, found
 }
 
 // startHooks falls back on the last good set, lest a restart turn a bad edit into no policy at all.
-func (s *server) startHooks() error {
-	err := s.reloadHooks()
+func (h *head) startHooks() error {
+	err := h.reloadHooks()
 	if err == nil {
 		return nil
 	}
-	if last, found := s.readLastGood(); !found || s.adoptHooks(last) != nil {
+	if last, found := h.readLastGood(); !found || h.adoptHooks(last) != nil {
 		return err
 	}
-	s.complainOfHooks(err)
+	h.complainOfHooks(err)
 	return nil
 }
 
-func (s *server) reloadHooks() error {
-	dir := config.HooksDir(s.config.Dir())
-	if last, _ := s.readLastGood(); !system.IsDir(dir) && slices.ContainsFunc(last.Files, lua.IsHook) {
+func (h *head) reloadHooks() error {
+	dir := config.HooksDir(h.config.Dir())
+	if last, _ := h.readLastGood(); !system.IsDir(dir) && slices.ContainsFunc(last.Files, lua.IsHook) {
 		return fmt.Errorf("%s is missing; for no hooks, make an empty directory", dir)
 	}
 	set, err := config.ReadHooks(dir, true)
 	if err == nil {
-		err = s.adoptHooks(set)
+		err = h.adoptHooks(set)
 	}
 	if err != nil {
 		return err
 	}
 	text, err := json.Marshal(lastGood{lastGoodFormat, set})
-	if err = errors.Join(err, system.WriteFile(s.lastGoodPath(), text)); err != nil {
-		s.log.Error("cannot keep a copy of the hooks", "error", err)
+	if err = errors.Join(err, system.WriteFile(h.lastGoodPath(), text)); err != nil {
+		h.log.Error("cannot keep a copy of the hooks", "error", err)
 	}
 	return nil
 }
 
-func (s *server) adoptHooks(set model.HookSet) error {
-	old, limits := s.policy.Load(), s.config.Get().Limits
+func (h *head) adoptHooks(set model.HookSet) error {
+	old, limits := h.policy.Load(), h.config.Get().Limits
 	if old != nil && old.Version == set.Version() && old.Limits == limits.HookLimits(false) && old.forNodes.Limits == limits.HookLimits(true) {
-		s.policy.Store(&policy{Hooks: old.Hooks, forNodes: old.forNodes, loaded: old.loaded, unwatched: old.unwatched})
+		h.policy.Store(&policy{Hooks: old.Hooks, forNodes: old.forNodes, loaded: old.loaded, unwatched: old.unwatched})
 		return nil
 	}
-	opened, err := s.openHooks(set)
+	opened, err := h.openHooks(set)
 	if err != nil {
 		return err
 	}
@@ -128,41 +128,37 @@ func (s *server) adoptHooks(set model.HookSet) error {
 	}
 	if old != nil {
 		if next.unwatched = old.unwatched; len(old.For(model.OnJobEnd)) == 0 {
-			next.unwatched = s.store.View().Ended
+			next.unwatched = h.store.View().Ended
 		}
 	}
-	if s.policy.Store(next); old != nil {
+	if h.policy.Store(next); old != nil {
 		old.Close()
 	}
 	if old != nil || len(opened.Handlers) > 0 {
-		s.log.Info("hooks loaded", "version", opened.Version, "handlers", len(opened.Handlers))
+		h.log.Info("hooks loaded", "version", opened.Version, "handlers", len(opened.Handlers))
 	}
-	s.advising.wake.Raise()
-	s.wakePeriodic.Raise()
-	s.wakeDigest.Raise()
-	s.wakeRouter.Raise()
-	s.agents.wake(slices.Collect(s.store.View().Nodes.Keys()))
+	h.reconsider()
 	return nil
 }
 
-func (s *server) complainOfHooks(err error) {
-	next := *s.policy.Load()
+func (h *head) complainOfHooks(err error) {
+	next := *h.policy.Load()
 	next.complaint = err.Error()
-	s.policy.Store(&next)
-	s.log.Error("keeping the last good hooks", "error", err)
+	h.policy.Store(&next)
+	h.log.Error("keeping the last good hooks", "error", err)
 }
 
-func (s *server) hooksSignature() string {
-	return fmt.Sprint(s.config.Get().Limits, config.HooksSignature(config.HooksDir(s.config.Dir())))
+func (h *head) hooksSignature() string {
+	return fmt.Sprint(h.config.Get().Limits, config.HooksSignature(config.HooksDir(h.config.Dir())))
 }
 
 // watchHooks waits for the files to stand still, so that a set which is being copied in is taken whole.
-func (s *server) watchHooks(ctx context.Context, tried string) {
+func (h *head) watchHooks(ctx context.Context, tried string) {
 	for last := tried; ctx.Err() == nil; system.Pause(ctx, hookPace) {
-		now := s.hooksSignature()
+		now := h.hooksSignature()
 		if now == last && now != tried {
-			if err := s.reloadHooks(); err != nil {
-				s.complainOfHooks(err)
+			if err := h.reloadHooks(); err != nil {
+				h.complainOfHooks(err)
 			}
 			tried = now
 		}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"iter"
 	"math"
-	"net/http"
 	"slices"
 	"time"
 
@@ -33,19 +32,29 @@ func (s *server) newListing(who caller, view *store.View, query api.JobQuery) *l
 	return &listing{server: s, view: view, who: who, query: query, now: model.At(time.Now()), explainer: sched.NewExplainer(s.inputs(view))}
 }
 
-func (s *server) listJobs(who caller, w http.ResponseWriter, r *http.Request) error {
+func (s *server) listJobs(who caller, r api.Request) error {
+	w := r.Answer
+	parameters, err := api.ParseJobQuery(cmp.Or(string(r.Content), r.URL.RawQuery))
+	if err != nil {
+		return err
+	}
 	w.Header().Set("Content-Type", "application/jsonl")
 	view, buffer := s.store.View(), bufio.NewWriterSize(w, 32<<10)
-	l := s.newListing(who, view, api.ParseJobQuery(r.URL.Query()))
+	l := s.newListing(who, view, parameters)
 	l.out = json.NewEncoder(buffer)
 	targets := l.query.Targets
 	if len(targets) == 0 {
 		targets = []string{""}
 	}
 	for _, target := range targets {
-		if err := l.listTarget(target); err != nil {
+		if who.connected.Err() != nil {
+			return nil // Without its end, the list is asked for again.
+		} else if err := l.listTarget(target); err != nil {
 			_ = l.out.Encode(api.JobLine{Error: model.AsError(err), Target: target})
 		}
+	}
+	if who.connected.Err() != nil {
+		return nil
 	}
 	// These fail only if the client has gone.
 	_ = l.out.Encode(api.JobLine{End: true, BatchNodes: view.Ledger.NodeCounts().Batch})

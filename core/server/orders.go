@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"time"
 
 	"purser/core/dispatch"
@@ -16,12 +17,15 @@ const launchBytes = 16 << 20
 func (s *server) sendOrders(a *agent, first link.Report) {
 	defer a.hangUp()
 	feed := dispatch.NewFeed(a.session.Host, first)
-	expires := a.session.Expires
+	expires, told := a.session.Expires, []string(nil)
 	for sent := (*model.NodeHooks)(nil); ; {
 		view, hooks := s.store.View(), s.policy.Load().forNodes
 		orders, err := s.orders(view, a, feed)
 		if hooks != sent && view.Nodes.Get(a.session.Host) != nil {
 			orders.Hooks, sent = hooks, hooks
+		}
+		if heads := s.addresses(view); !slices.Equal(heads, told) {
+			orders.Heads, told = heads, heads
 		}
 		var renewal <-chan time.Time
 		if orders.Certificate, renewal = s.renew(a.session.Peer, &expires); err != nil {

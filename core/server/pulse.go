@@ -7,10 +7,18 @@ import (
 	"purser/core/model"
 )
 
-// pulse passes through the scheduler and the loop that commits.
-func (s *server) pulse(ctx context.Context) string {
-	s.planning.probe.Pass(ctx)
-	s.store.Probe.Pass(ctx)
+// pulse passes through the loop that commits and, on the leader, the scheduler.
+func (h *head) pulse(ctx context.Context) string {
+	h.store.Probe.Pass(ctx)
+	s := h.leading()
+	if s == nil {
+		id, _ := h.store.Leader()
+		if leader, known := h.roster.find(id); known && id != h.store.ID {
+			return "Following " + leader.Name + "."
+		}
+		return "Not leading: " + h.refer().Why
+	}
+	s.planning.probe.Pass(s.reigning)
 	view, up, offline := s.store.View(), 0, 0
 	for name, node := range view.Nodes.All() {
 		if node.Offline {

@@ -15,7 +15,7 @@ import (
 
 func (s *server) cluster(who caller) (api.Cluster, error) {
 	settings := s.config.Get()
-	return api.Cluster{Name: s.store.View().Server.Name, Dialect: settings.Dialect, Version: system.Version(), Host: who.host, MaxScript: int64(settings.Limits.Script),
+	return api.Cluster{Name: s.store.View().Server.Name, Dialect: settings.Dialect, Version: system.Version(), Host: who.host, OnHead: who.head != nil, MaxScript: int64(settings.Limits.Script),
 		Now: model.At(time.Now())}, nil
 }
 

@@ -1,9 +1,9 @@
 package server
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 
 	"purser/core/api"
@@ -11,24 +11,24 @@ import (
 	"purser/core/state"
 )
 
-const (
-	maxKey = 128
-	// bodySlack is room for all of a request but its script and environment.
-	bodySlack = 8 << 20
-)
+const maxKey = 128
 
-type handler func(caller, http.ResponseWriter, *http.Request) error
+type route struct {
+	effort api.Effort
+	handle func(caller, api.Request) error
+}
 
 func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handler {
 	mux := http.NewServeMux()
-	for pattern, handle := range map[string]handler{
+	for pattern, route := range map[string]route{
 		"GET /v1/cluster":              read(s.cluster),
 		"GET /v1/server":               read(s.serverStatus),
 		"GET /v1/queues":               read(s.queues),
 		"GET /v1/nodes":                read(s.nodes),
 		"GET /v1/resources":            read(s.resources),
 		"GET /v1/audit":                read(s.audit),
-		"GET /v1/jobs":                 s.listJobs,
+		"GET /v1/jobs":                 {api.Reading, s.listJobs},
+		"POST /v1/jobs/list":           {api.Reading, s.listJobs},
 		"POST /v1/jobs":                write(s.submit),
 		"POST /v1/jobs/delete":         write(s.control(state.Delete)),
 		"POST /v1/jobs/hold":           write(s.control(state.Hold)),
@@ -38,9 +38,9 @@ func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handl
 		"POST /v1/jobs/resume":         write(s.control(state.Resume)),
 		"POST /v1/jobs/rerun":          write(s.control(state.Rerun)),
 		"POST /v1/jobs/message":        write(s.control(state.Say)),
-		"POST /v1/report":              write(s.report),
+		"POST /v1/report":              withBody(api.Reading, s.report),
 		"POST /v1/server/stop":         write(s.halt),
-		"POST /v1/jobs/wait":           write(s.wait),
+		"POST /v1/jobs/wait":           withBody(api.Waiting, s.wait),
 		"POST /v1/jobs/run":            write(s.runJob),
 		"POST /v1/jobs/order":          write(s.orderJobs),
 		"POST /v1/jobs/alter":          write(s.alter),
@@ -49,8 +49,8 @@ func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handl
 		"POST /v1/hooks/replay":        write(s.replayHooks),
 		"GET /v1/hooks/store":          read(s.listStore),
 		"POST /v1/hooks/store":         write(s.writeStore),
-		"POST /v1/why":                 write(s.why),
-		"POST /v1/openings":            write(s.openings),
+		"POST /v1/why":                 withBody(api.Reading, s.why),
+		"POST /v1/openings":            withBody(api.Reading, s.openings),
 		"GET /v1/fairshare":            read(s.fairShare),
 		"GET /v1/reservations":         read(s.reservations),
 		"POST /v1/reservations":        write(s.reserve),
@@ -63,23 +63,27 @@ func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handl
 		"POST /v1/tokens/revoke":       write(s.revoke),
 		"POST /v1/nodes/reboot":        write(s.reboot),
 		"GET /v1/changes":              read(s.changes),
-		"GET /v1/backup":               s.backup,
+		"GET /v1/backup":               {api.Waiting, s.backup},
 		"POST /v1/hosts":               write(s.enrolOnHead),
+		"GET /v1/heads":                read(s.heads),
+		"POST /v1/heads/remove":        write(s.removeHead),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set(api.ServerHeader, s.store.View().Server.Name)
 			w.Header().Set(api.DialectHeader, string(s.config.Get().Dialect))
 			who, err := identify(r)
-			who.connected = r.Context()
+			// A deposed head's state may be too old to know the caller's job.
+			if err != nil && s.store.Confirm() != nil {
+				err = model.Errorf(model.Unavailable, "the head no longer leads")
+			}
 			if key := r.Header.Get(api.KeyHeader); len(key) > maxKey {
 				err = model.Errorf(model.TooLarge, "the idempotency key is longer than %d bytes", maxKey)
 			} else if key != "" {
 				// The route is part of it, so that a reused key never gets another kind of result.
 				who.key = state.RequestKey{User: who.user, Key: string(model.HashOf([]byte(pattern + key))[:32])}
 			}
-			if limits := s.config.Get().Limits; err == nil {
-				r.Body = http.MaxBytesReader(w, r.Body, int64(limits.Script+limits.Environment)*4/3+bodySlack)
-				err = handle(who, w, r)
+			if err == nil {
+				err = s.guard.Admit(who.user, route.effort, w, r, func(request api.Request) error { return s.answer(route, who, request) })
 			}
 			if err != nil {
 				api.Refuse(w, err)
@@ -89,30 +93,44 @@ func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handl
 	return mux
 }
 
-func read[A any](answer func(caller) (A, error)) handler {
-	return func(who caller, w http.ResponseWriter, _ *http.Request) error {
-		value, err := answer(who)
-		if err == nil {
-			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(value) // The client has gone.
-		}
+// answer first makes sure that no other head has acknowledged a write which this one lacks.
+func (s *server) answer(route route, who caller, request api.Request) error {
+	if err := s.store.Confirm(); err != nil {
 		return err
 	}
+	connected, cancel := context.WithCancel(request.Context())
+	defer cancel()
+	defer context.AfterFunc(s.reigning, cancel)()
+	who.connected = connected
+	return route.handle(who, request)
 }
 
-func write[B, A any](answer func(caller, *B) (A, error)) handler {
-	return func(who caller, w http.ResponseWriter, r *http.Request) error {
+func answerJSON[A any](w http.ResponseWriter, value A, err error) error {
+	if err == nil {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(value) // The client has gone.
+	}
+	return err
+}
+
+func read[A any](answer func(caller) (A, error)) route {
+	return route{api.Reading, func(who caller, r api.Request) error {
+		value, err := answer(who)
+		return answerJSON(r.Answer, value, err)
+	}}
+}
+
+func write[B, A any](answer func(caller, *B) (A, error)) route { return withBody(api.Writing, answer) }
+
+func withBody[B, A any](effort api.Effort, answer func(caller, *B) (A, error)) route {
+	return route{effort, func(who caller, r api.Request) error {
 		var body B
-		decoder := json.NewDecoder(r.Body)
+		decoder := json.NewDecoder(bytes.NewReader(r.Content))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&body); err != nil {
-			if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-				return model.Errorf(model.TooLarge, "the request is larger than %d bytes (limits.script and limits.environment)", tooLarge.Limit)
-			}
-			return model.Errorf(model.BadSyntax, "the request cannot be read: %v", err)
+			return model.Errorf(model.BadSyntax, "the request cannot be read: %.200s", err)
 		}
-		// The server notices a caller who hangs up only once the body has been read to its end.
-		_, _ = io.Copy(io.Discard, r.Body)
-		return read(func(who caller) (A, error) { return answer(who, &body) })(who, w, r)
-	}
+		value, err := answer(who, &body)
+		return answerJSON(r.Answer, value, err)
+	}}
 }

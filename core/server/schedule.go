@@ -43,6 +43,8 @@ func (s *server) schedule(ctx context.Context) {
 		// A refusal is routine when the state has moved on, but must not become a busy loop.
 		if failures++; err == nil {
 			failures = 0
+		} else if model.HasCode(err, model.Unavailable) && !s.store.Alone() {
+			system.Pause(ctx, 20*time.Millisecond) // The reign is ending.
 		} else if failures >= patientFailures && ctx.Err() == nil {
 			if failures == patientFailures {
 				s.log.Error("plans are not being applied", "error", err)

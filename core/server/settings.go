@@ -44,9 +44,10 @@ func (e *editor) queue(name string) *model.Queue {
 
 // node gives the name under which a node is kept, and the node if there is one.
 func (e *editor) node(name string) (string, *model.Node) {
-	// The agent on the head's own host joins under the server's name.
-	if name = strings.ToLower(name); model.SameHost(name, e.view.Server.Name) && e.view.FindNode(name) == nil {
-		name = e.view.Server.Name
+	// The agent on a head's own host joins under that head's name.
+	name = strings.ToLower(name)
+	if head := e.view.Heads.Named(name); head != nil && e.view.FindNode(name) == nil {
+		name = head.Name
 	}
 	name = model.Or(model.Node{Name: name}, e.view.FindNode(name)).Name
 	return name, cmp.Or(e.nodes[name], e.view.Nodes.Get(name))

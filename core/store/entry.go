@@ -1,10 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"hash/crc32"
+	"io"
 
 	"purser/core/model"
 	"purser/core/state"
@@ -43,7 +45,14 @@ func checkEntry(data []byte) error {
 
 func decodeEntry(data []byte) (e entry, err error) {
 	if err = checkEntry(data); err == nil {
-		err = json.Unmarshal(data[entryHeader:], &e)
+		err = strictly(bytes.NewReader(data[entryHeader:])).Decode(&e)
 	}
 	return e, err
+}
+
+// strictly refuses what a later release has added. To pass over it would leave the heads with different states.
+func strictly(r io.Reader) *json.Decoder {
+	in := json.NewDecoder(r)
+	in.DisallowUnknownFields()
+	return in
 }

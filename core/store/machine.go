@@ -2,6 +2,7 @@ package store
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"purser/core/model"
 	"purser/core/state"
+	"purser/core/system"
 )
 
 const (
@@ -34,18 +36,32 @@ type machine struct {
 	onCommit atomic.Pointer[func(state.Touched)]
 	// logged is the bytes of log since the last snapshot.
 	logged atomic.Int64
-	// restoreErr is kept because Raft reports only that a restore failed.
-	restoreErr error
+	// overgrown is raised when that calls for a snapshot.
+	overgrown system.Wake
+	// sound ends when something cannot be applied. Skipping it would lose what was acknowledged, so nothing is applied after it.
+	sound context.Context
+	fail  context.CancelCauseFunc
+}
+
+func newMachine(blobs *blobs) *machine {
+	m := &machine{state: state.New(), blobs: blobs, overgrown: system.NewWake()}
+	m.sound, m.fail = context.WithCancelCause(context.Background())
+	m.view.Store(&View{State: state.New()})
+	return m
 }
 
 func (m *machine) Apply(log *raft.Log) any {
 	e, err := decodeEntry(log.Data)
 	if err != nil {
-		// Skipping it would lose what was acknowledged. Open has checked every stored entry.
-		panic(fmt.Sprintf("log entry %d: %v", log.Index, err))
+		m.fail(fmt.Errorf("log entry %d cannot be read: %w; if a later release wrote it, install that", log.Index, err))
+	}
+	if m.sound.Err() != nil {
+		return nil
 	}
 	m.blobs.add(e.Blobs)
-	m.logged.Add(int64(len(log.Data)))
+	if m.logged.Add(int64(len(log.Data))) > snapshotBytes {
+		m.overgrown.Raise()
+	}
 	results := make([]state.Result, len(e.Commands))
 	var touched state.Touched
 	for i, command := range e.Commands {
@@ -80,7 +96,7 @@ type snapshot struct {
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 	m.blobs.beginSnapshot()
 	m.logged.Store(0)
-	return snapshot{m.view.Load(), m.blobs}, nil
+	return snapshot{m.view.Load(), m.blobs}, context.Cause(m.sound)
 }
 
 func (snapshot) Release() {}
@@ -118,8 +134,10 @@ func (s snapshot) write(out *json.Encoder, written map[model.Hash]bool) (err err
 }
 
 func (m *machine) Restore(source io.ReadCloser) error {
-	m.restoreErr = m.restore(json.NewDecoder(bufio.NewReader(source)))
-	return m.restoreErr
+	if err := m.restore(strictly(bufio.NewReader(source))); err != nil {
+		m.fail(err)
+	}
+	return context.Cause(m.sound)
 }
 
 func (m *machine) restore(in *json.Decoder) error {

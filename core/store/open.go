@@ -1,13 +1,18 @@
 package store
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -16,49 +21,118 @@ import (
 	"go.etcd.io/bbolt"
 
 	"purser/core/model"
-	"purser/core/state"
 	"purser/core/system"
 )
 
 const (
 	// trailingEntries stay in the log after a snapshot.
 	trailingEntries = 256
-	electionTimeout = time.Minute
+	// silence is how long followers wait for the leader, and it for them. Raft takes up to five times this to elect another.
+	silence = 600 * time.Millisecond
 )
 
-var idKey = []byte("PurserID")
+// Remedy is for a head that has lost its state.
+const Remedy = "replace this head if others have a quorum, or else bring back a backup with purser restore"
 
-// Open replays what is in dir, and returns when the store can serve. It refuses a damaged one.
+// sharedKey is set once the log has been, or is to be, replicated.
+var idKey, sharedKey = []byte("PurserID"), []byte("PurserShared")
+
+// Open refuses a damaged store. That of a lone head has replayed its log when Open returns; others wait for a leader.
 func Open(dir string, log *slog.Logger) (_ *Store, err error) {
-	s := &Store{dir: dir, log: log, machine: &machine{state: state.New()}, requests: make(chan request), Probe: make(system.Probe), stopped: make(chan struct{})}
-	s.machine.view.Store(&View{State: state.New()})
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, s.release())
-		}
-	}()
-	logger := hclog.FromStandardLogger(slog.NewLogLogger(log.Handler(), slog.LevelError), &hclog.LoggerOptions{Name: "raft", Level: hclog.Error})
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, 1, logger)
+	s, err := openFiles(dir, log)
 	if err != nil {
 		return nil, err
 	}
-	path := filepath.Join(dir, "raft.db")
-	if err := s.openLog(path, snapshots); model.HasCode(err, model.TooNew) {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s cannot be used: %w; bring back a backup with purser restore", path, err)
-	}
-	if s.machine.blobs, err = openBlobs(filepath.Join(dir, "blobs.db")); err != nil {
-		return nil, err
-	}
-	if err := s.startRaft(snapshots, logger); err != nil {
-		return nil, fmt.Errorf("%s: %w", dir, errors.Join(err, s.machine.restoreErr))
+	if err := s.startRaft(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", dir, cmp.Or(context.Cause(s.machine.sound), err)), s.Close())
 	}
 	s.workers.Go(s.commitLoop)
+	s.workers.Go(s.snapshotLoop)
 	return s, nil
 }
 
-func (s *Store) openLog(path string, snapshots raft.SnapshotStore) (err error) {
+func openFiles(dir string, log *slog.Logger) (_ *Store, err error) {
+	s := &Store{dir: dir, log: log, machine: newMachine(nil), requests: make(chan request), Probe: make(system.Probe)}
+	s.open, s.stop = context.WithCancel(context.Background())
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}()
+	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 1, s.raftLogger()); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, "raft.db")
+	if err := s.openLog(path); model.HasCode(err, model.TooNew) {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s cannot be used: %w; %s", path, err, Remedy)
+	}
+	// A stored random id lets the head change its name or address.
+	id, err := s.entries.Get(idKey)
+	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		id = []byte(rand.Text())
+		err = s.entries.Set(idKey, id)
+	}
+	if s.ID = string(id); err == nil {
+		s.machine.blobs, err = openBlobs(filepath.Join(dir, "blobs.db"))
+	}
+	return s, err
+}
+
+// Enlist makes an empty log that waits to be filled by a leader, and gives its id. It may be repeated.
+func Enlist(dir string) (id string, err error) {
+	s, err := openFiles(dir, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return "", err
+	}
+	return s.ID, errors.Join(s.markShared(), s.Close())
+}
+
+func (s *Store) markShared() error { return s.entries.SetUint64(sharedKey, 1) }
+
+func (s *Store) isShared() bool {
+	shared, _ := s.entries.GetUint64(sharedKey)
+	return shared == 1
+}
+
+// Salvage replays all of a log, committed or not, and changes none of it. The result is only for reading.
+func Salvage(dir string) (*Store, error) {
+	s, err := openFiles(dir, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	saved, listErr := s.snapshots.List()
+	last, err := s.entries.LastIndex()
+	var covered uint64
+	if err = errors.Join(err, listErr); err == nil && len(saved) > 0 {
+		var source io.ReadCloser
+		if _, source, err = s.snapshots.Open(saved[0].ID); err == nil {
+			covered, err = saved[0].Index, errors.Join(s.machine.Restore(source), source.Close())
+		}
+	}
+	for index := covered + 1; err == nil && index <= last; index++ {
+		var stored raft.Log
+		if err = s.entries.GetLog(index, &stored); err == nil && stored.Type == raft.LogCommand {
+			s.machine.Apply(&stored)
+		}
+	}
+	if err = cmp.Or(err, context.Cause(s.machine.sound)); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", dir, err), s.Close())
+	}
+	return s, nil
+}
+
+// raftLogger leaves out what Raft says several times a second about a head that is away.
+func (s *Store) raftLogger() hclog.Logger {
+	return hclog.FromStandardLogger(slog.NewLogLogger(s.log.Handler(), slog.LevelError), &hclog.LoggerOptions{Name: "raft", Level: hclog.Error,
+		Exclude: func(_ hclog.Level, message string, _ ...any) bool {
+			return slices.ContainsFunc([]string{"heartbeat to", "appendEntries to", "requestVote RPC", "incoming command", "flush response", "accept connection"},
+				func(noise string) bool { return strings.HasSuffix(message, noise) })
+		}})
+}
+
+func (s *Store) openLog(path string) (err error) {
 	// bbolt maps its file, so a truncated or scrambled one faults or panics.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -74,7 +148,7 @@ func (s *Store) openLog(path string, snapshots raft.SnapshotStore) (err error) {
 	}
 	first, firstErr := s.entries.FirstIndex()
 	last, lastErr := s.entries.LastIndex()
-	saved, err := snapshots.List()
+	saved, err := s.snapshots.List()
 	if err := errors.Join(firstErr, lastErr, err); err != nil {
 		return err
 	}
@@ -82,7 +156,8 @@ func (s *Store) openLog(path string, snapshots raft.SnapshotStore) (err error) {
 	if len(saved) > 0 {
 		covered = saved[0].Index
 	}
-	if first > covered+1 || last < covered {
+	// A follower may have been sent a snapshot in place of the entries.
+	if first > covered+1 || last < covered && !s.isShared() {
 		return fmt.Errorf("it has entries %d to %d, which do not follow on from a snapshot at %d", first, last, covered)
 	}
 	for index := covered + 1; index <= last; index++ {
@@ -114,36 +189,39 @@ func checkLength(path string) error {
 	}), db.Close())
 }
 
-func (s *Store) startRaft(snapshots raft.SnapshotStore, logger hclog.Logger) error {
-	// A stored random id lets the head change its name or address.
-	id, err := s.entries.Get(idKey)
-	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		id = []byte(rand.Text())
-		err = s.entries.Set(idKey, id)
-	}
-	last, lastErr := s.entries.LastIndex()
-	if err := errors.Join(err, lastErr); err != nil {
-		return err
-	}
-	settings := raft.DefaultConfig()
-	settings.LocalID, settings.Logger, settings.TrailingLogs = raft.ServerID(id), logger, trailingEntries
-	address, transport := raft.NewInmemTransport(raft.ServerAddress(id))
-	if last == 0 {
-		// A crash within an earlier bootstrap may have left a term and no entry.
-		members := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: address}}}
-		if err := errors.Join(s.entries.SetUint64([]byte("CurrentTerm"), 0),
-			raft.BootstrapCluster(settings, s.entries, s.entries, snapshots, transport, members)); err != nil {
-			return err
-		}
-	}
-	cached, err := raft.NewLogCache(8, s.entries)
+// gaplessLog has Raft drop the entries that an installed snapshot has overtaken.
+type gaplessLog struct{ raft.LogStore }
+
+func (gaplessLog) IsMonotonic() bool { return true }
+
+func (s *Store) startRaft() error {
+	last, err := s.entries.LastIndex()
 	if err != nil {
 		return err
 	}
-	if s.raft, err = raft.NewRaft(settings, s.machine, cached, s.entries, snapshots, transport); err != nil {
+	settings := raft.DefaultConfig()
+	settings.LocalID, settings.Logger, settings.TrailingLogs, settings.ShutdownOnRemove = raft.ServerID(s.ID), s.raftLogger(), trailingEntries, false
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = silence, silence, silence-time.Millisecond
+	s.transport = newTransport(s, settings.Logger)
+	if last == 0 && !s.isShared() {
+		// A crash within an earlier bootstrap may have left a term and no entry.
+		members := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: s.transport.LocalAddr()}}}
+		if err := errors.Join(s.entries.SetUint64([]byte("CurrentTerm"), 0),
+			raft.BootstrapCluster(settings, s.entries, s.entries, s.snapshots, s.transport, members)); err != nil {
+			return err
+		}
+	}
+	cached, err := raft.NewLogCache(8, gaplessLog{s.entries})
+	if err != nil {
 		return err
 	}
-	// A shorter timeout makes a follower look at once, so a lone head does not wait a second to elect itself.
+	if s.raft, err = raft.NewRaft(settings, s.machine, cached, s.entries, s.snapshots, s.transport); err != nil {
+		return err
+	}
+	if s.observeLeaders(); !s.Alone() {
+		return nil
+	}
+	// A shorter timeout makes a follower look at once, so a lone head does not wait to elect itself.
 	reloadable := s.raft.ReloadableConfig()
 	reloadable.HeartbeatTimeout -= time.Millisecond
 	if err := s.raft.ReloadConfig(reloadable); err != nil {
@@ -151,8 +229,8 @@ func (s *Store) startRaft(snapshots raft.SnapshotStore, logger hclog.Logger) err
 	}
 	select {
 	case <-s.raft.LeaderCh():
-		return s.raft.Barrier(0).Error()
-	case <-time.After(electionTimeout):
+		return cmp.Or(s.raft.Barrier(0).Error(), context.Cause(s.machine.sound))
+	case <-time.After(time.Minute):
 		return errors.New("this head could not become the leader")
 	}
 }

@@ -4,6 +4,7 @@ package store
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -36,19 +37,24 @@ const (
 
 // Store is safe for concurrent use.
 type Store struct {
+	// ID is this head's among the others.
+	ID string
 	// Probe is taken by the loop that commits.
 	Probe system.Probe
 
-	dir     string
-	log     *slog.Logger
-	machine *machine
-	entries *raftboltdb.BoltStore
-	raft    *raft.Raft
+	dir       string
+	log       *slog.Logger
+	machine   *machine
+	entries   *raftboltdb.BoltStore
+	snapshots *raft.FileSnapshotStore
+	transport *transport
+	raft      *raft.Raft
+	era       atomic.Pointer[era]
 
-	requests     chan request
-	stopped      chan struct{}
-	workers      sync.WaitGroup
-	snapshotting atomic.Bool
+	requests chan request
+	open     context.Context
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
 }
 
 type request struct {
@@ -78,7 +84,7 @@ func (s *Store) Commit(blobs model.Blobs, commands ...state.Command) ([]state.Re
 	case s.requests <- r:
 		a := <-r.answer
 		return a.results, a.err
-	case <-s.stopped:
+	case <-s.open.Done():
 		return nil, model.Errorf(model.Unavailable, "the head is stopping")
 	}
 }
@@ -90,7 +96,7 @@ func (s *Store) commitLoop() {
 		case first := <-s.requests:
 			s.commit(s.gather(first))
 		case <-s.Probe:
-		case <-s.stopped:
+		case <-s.open.Done():
 			return
 		}
 	}
@@ -124,9 +130,7 @@ func (s *Store) commit(batch []request, merged entry) {
 	data, err := merged.encode()
 	if err == nil {
 		future := s.raft.Apply(data, 0)
-		if err = future.Error(); err != nil {
-			err = errors.Join(model.Errorf(model.Unavailable, "the head cannot write its log: %v", err), s.CheckSpace())
-		}
+		err = cmp.Or(s.explain(future.Error()), context.Cause(s.machine.sound))
 		results, _ = future.Response().([]state.Result)
 	}
 	for _, r := range batch {
@@ -137,15 +141,37 @@ func (s *Store) commit(batch []request, merged entry) {
 		r.answer <- answer{results: results[:len(r.Commands)]}
 		results = results[len(r.Commands):]
 	}
-	if s.machine.logged.Load() > snapshotBytes && s.snapshotting.CompareAndSwap(false, true) {
-		s.workers.Go(func() {
-			defer s.snapshotting.Store(false)
-			if err := s.Snapshot(); err != nil {
-				s.log.Error("cannot take a snapshot", "error", err)
-			}
-		})
+}
+
+var errDeposed = model.Errorf(model.Unavailable, "the head no longer leads, and another is being chosen")
+
+func (s *Store) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case !s.Alone() && (errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipLost) || errors.Is(err, raft.ErrLeadershipTransferInProgress)):
+		return errDeposed
+	}
+	return errors.Join(model.Errorf(model.Unavailable, "the head cannot write its log: %v", err), s.CheckSpace())
+}
+
+func (s *Store) snapshotLoop() {
+	for {
+		select {
+		case <-s.machine.overgrown:
+		case <-s.open.Done():
+			return
+		}
+		if s.machine.logged.Load() <= snapshotBytes {
+			continue
+		} else if err := s.Snapshot(); err != nil {
+			s.log.Error("cannot take a snapshot", "error", err)
+		}
 	}
 }
+
+// Sound ends, with the cause, if the log has something that this release cannot apply.
+func (s *Store) Sound() context.Context { return s.machine.sound }
 
 // Snapshot writes the state out and shortens the log. Raft also does so by itself.
 func (s *Store) Snapshot() error { return s.raft.Snapshot().Error() }
@@ -166,7 +192,7 @@ func (s *Store) Import(path string) error {
 	}
 	defer file.Close()
 	// Raft panics at a snapshot that does not load.
-	if err := (&machine{blobs: s.machine.blobs}).Restore(file); err != nil {
+	if err := newMachine(s.machine.blobs).Restore(file); err != nil {
 		return err
 	}
 	size, err := file.Seek(0, io.SeekEnd)
@@ -189,13 +215,9 @@ func (s *Store) CheckSpace() error {
 }
 
 // Close waits for the commit in progress.
-func (s *Store) Close() error {
-	close(s.stopped)
+func (s *Store) Close() (err error) {
+	s.stop()
 	s.workers.Wait()
-	return s.release()
-}
-
-func (s *Store) release() (err error) {
 	if s.raft != nil {
 		err = s.raft.Shutdown().Error()
 	}

@@ -145,3 +145,9 @@ func Listen(path string, mode os.FileMode) (*net.UnixListener, error) {
 	listener.SetUnlinkOnClose(false)
 	return listener, os.Chmod(path, mode)
 }
+
+// Answers tells whether a daemon listens at a Unix socket.
+func Answers(path string) bool {
+	conn, err := Dial(path)
+	return err == nil && conn.Close() == nil
+}

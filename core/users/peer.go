@@ -8,14 +8,27 @@ import (
 	"golang.org/x/sys/unix"
 
 	"purser/core/model"
+	"purser/core/system"
 )
 
 // Peer identifies the process at the other end of a Unix socket. A daemon that
 // is not root could not run another user's jobs as them, so it serves only its own user.
 func (d *Directory) Peer(conn net.Conn) (Account, error) {
-	raw, err := conn.(*net.UnixConn).SyscallConn()
+	uid, err := PeerUID(conn)
 	if err != nil {
 		return Account{}, err
+	}
+	if self := os.Geteuid(); self != 0 && uid != uint32(self) {
+		return Account{}, model.Errorf(model.Forbidden, "this daemon runs without root, and serves only the user who started it")
+	}
+	return d.ByUID(uid)
+}
+
+// PeerUID asks only the kernel.
+func PeerUID(conn net.Conn) (uint32, error) {
+	raw, err := system.Beneath(conn).(*net.UnixConn).SyscallConn()
+	if err != nil {
+		return 0, err
 	}
 	var credentials *unix.Ucred
 	var sockErr error
@@ -23,10 +36,7 @@ func (d *Directory) Peer(conn net.Conn) (Account, error) {
 		credentials, sockErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
 	})
 	if err := errors.Join(err, sockErr); err != nil {
-		return Account{}, err
+		return 0, err
 	}
-	if self := os.Geteuid(); self != 0 && credentials.Uid != uint32(self) {
-		return Account{}, model.Errorf(model.Forbidden, "this daemon runs without root, and serves only the user who started it")
-	}
-	return d.ByUID(credentials.Uid)
+	return credentials.Uid, nil
 }

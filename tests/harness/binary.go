@@ -38,13 +38,8 @@ func Main(m *testing.M) int {
 func build(dir string) error {
 	Binary = filepath.Join(dir, "purser")
 	races := filepath.Join(dir, "races")
-	build := exec.Command("go", "build", "-trimpath", "-o", Binary, "purser")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build = exec.Command("go", "build", "-trimpath", "-race", "-o", Binary, "purser")
-	}
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, output)
+	if err := compile(Binary, ""); err != nil {
+		return err
 	}
 	// Tests under root run commands as other users.
 	for _, err := range []error{os.Chmod(dir, 0o755), os.Mkdir(races, 0o777), os.Chmod(races, 0o777),
@@ -54,4 +49,26 @@ func build(dir string) error {
 		}
 	}
 	return nil
+}
+
+func compile(path, linkerFlags string) error {
+	build := exec.Command("go", "build", "-trimpath", "-ldflags", linkerFlags, "-o", path)
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		build.Args = append(build.Args, "-race")
+	} else {
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	build.Args = append(build.Args, "purser")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, output)
+	}
+	return nil
+}
+
+// Release is the path of the same program under another version number.
+func Release(t testing.TB, version string) string {
+	t.Helper()
+	path := filepath.Join(TempDir(t), "purser")
+	Check(t, compile(path, "-s -w -X purser/core/system.version="+version))
+	return path
 }

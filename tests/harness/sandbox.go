@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -46,17 +47,17 @@ func (s Shell) Sandbox(options string) *Sandbox {
 	t := s.T
 	t.Helper()
 	var stderr bytes.Buffer
-	command := s.Command(context.Background(), "exec purser sandbox "+options+` -- sh -c 'echo "$PURSER_SANDBOX"; exec cat'`)
+	command := s.Command(context.Background(), "exec purser sandbox "+options+` -- sh -c 'echo "$PURSER_SOCKET"; exec cat'`)
 	command.Stderr = &stderr
 	input, inErr := command.StdinPipe()
 	output, outErr := command.StdoutPipe()
 	Check(t, errors.Join(inErr, outErr, command.Start()))
-	root, err := bufio.NewReader(output).ReadString('\n')
+	socket, err := bufio.NewReader(output).ReadString('\n')
 	if err != nil {
 		t.Fatalf("the sandbox did not start: %v\n%s", command.Wait(), &stderr)
 	}
-	box := &Sandbox{Shell: s, Root: strings.TrimSpace(root)}
-	box.Env = append(slices.Clip(s.Env), "PURSER_SANDBOX="+box.Root, "PURSER_SOCKET="+box.Root+"/head.sock", "PATH="+box.Root+"/bin:"+os.Getenv("PATH"))
+	box := &Sandbox{Shell: s, Root: filepath.Dir(socket)}
+	box.Env = append(slices.Clip(s.Env), "PURSER_SANDBOX="+box.Root, "PURSER_SOCKET="+strings.TrimSpace(socket), "PATH="+box.Root+"/bin:"+os.Getenv("PATH"))
 	box.Close = sync.OnceFunc(func() {
 		if t.Failed() {
 			t.Log(box.Try(`tail -n 30 "$PURSER_SANDBOX"/*.log`).Stdout)
@@ -85,4 +86,29 @@ func (s *Sandbox) Kill(name string) {
 func (s *Sandbox) Revive(name string) {
 	s.T.Helper()
 	s.Run("purser sandbox start " + name)
+}
+
+// Signal is for STOP and CONT.
+func (s *Sandbox) Signal(name string, signal syscall.Signal) {
+	s.T.Helper()
+	Check(s.T, syscall.Kill(s.Daemon(name), signal))
+}
+
+// On is a shell whose commands go to one daemon.
+func (s *Sandbox) On(name string) Shell {
+	on := s.Shell
+	on.Env = append(slices.Clip(on.Env), "PURSER_SOCKET="+filepath.Join(s.Root, name+".sock"))
+	return on
+}
+
+// Leader is the name of the head that leads, once one does.
+func (s Shell) Leader() (name string) {
+	s.T.Helper()
+	if !Poll(func() bool {
+		name = strings.TrimSpace(s.Try(`purser heads | awk '$2 == "leader" {print $1}'`).Stdout)
+		return name != ""
+	}) {
+		s.T.Fatal("no head leads")
+	}
+	return name
 }

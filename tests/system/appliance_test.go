@@ -74,7 +74,7 @@ func (a *appliance) checkWhatIsInstalled() {
 	a.n1.Expect("zcat /usr/share/man/man1/qsub.1.gz", 0, `^purser-qsub \\- Submit`)
 	a.head.Expect(`bash -c '. /usr/share/bash-completion/completions/pbsnodes; complete -p pbsnodes
 		try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _purser; echo "${COMPREPLY[*]}"; }
-		try purser re; try pbsnodes -o n; try purser token --r; try qsub -q ""'`, 0, "_purser pbsnodes\nreboot restore releaseres\nn1 n2\n--revoke\nbatch\n")
+		try purser re; try pbsnodes -o n; try purser token --r; try qsub -q ""'`, 0, "_purser pbsnodes\nreport reboot restore releaseres releasehold\nn1 n2\n--revoke\nbatch\n")
 	a.head.Run("purser hook check /etc/purser/policies/group-access && test -f /usr/lib/firewalld/services/purser.xml")
 	a.ann.Expect("purser sandbox -- sh -c 'echo hostname | qsub -o sandboxed -W block=true; cat sandboxed'", 0, `\A0.head\nhead\n\z`)
 	for _, host := range a.all {

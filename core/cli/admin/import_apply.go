@@ -38,7 +38,7 @@ func (h head) carryOut(plan *migrate.Plan, apply bool) error {
 	case text == h.text:
 		return h.Client.Import(plan.Request)
 	case h.file == "":
-		return errors.New("this changes the head's purser.toml, so run it on the head")
+		return errors.New("this changes the head's purser.toml, so run it on the head that leads")
 	}
 	path := h.file
 	if target, err := filepath.EvalSymlinks(path); err == nil {

@@ -20,7 +20,8 @@ func sandboxCommand() console.Command {
   --cores N       cores of each node (8); sizes may exceed the machine's
   --mem SIZE      memory of each node (16gb)
   --gpus N        GPUs of each node (0)
-  --heads N       heads; the only value is 1
+  --heads N       heads, named head, head2 and up (1); with several, commands go
+                  through the agent of a login node, named login
   --dialect NAME  torque, the default, openpbs or cplant
   --etc DIR       start from a copy of this configuration
   --dir DIR       keep the cluster here; a later sandbox reopens it with its jobs
@@ -54,7 +55,7 @@ func runSandbox(c *console.Console, args []string) error {
 	count("nodes", 0, 1000, &options.Nodes)
 	count("cores", 1, 1<<20, &options.Cores)
 	count("gpus", 0, 1<<20, &options.GPUs)
-	count("heads", 1, 1, new(*int64))
+	count("heads", 1, 5, &options.Heads)
 	flags.Func("mem", "", func(text string) error {
 		bytes, err := resource.ParseSize(text)
 		if options.Mem = &bytes; err == nil && bytes == 0 {

@@ -13,9 +13,10 @@ import (
 
 func tokenCommand() console.Command {
 	return console.Command{Name: "token", Summary: "Make, list or revoke the tokens with which hosts join", Run: token,
-		Usage: "purser token [--submit] [--expires TIME] [--json]\npurser token --list [--json]\npurser token --revoke ID [--json]", Options: `
+		Usage: "purser token [--submit | --head] [--expires TIME] [--json]\npurser token --list [--json]\npurser token --revoke ID [--json]", Options: `
   --submit        for login nodes, which run no jobs and vouch for any user but root
-  --expires TIME  how long the token lasts (24h); any number of hosts may use it
+  --head          for one further head, which gets the cluster's key; for root on a head
+  --expires TIME  how long the token lasts (24h); any number of nodes may use it
   --list          the tokens that can be used, and who has joined with each
   --revoke ID     end one, named by its id or in full; hosts that have joined stay
 `}
@@ -24,7 +25,7 @@ func tokenCommand() console.Command {
 func token(c *console.Console, args []string) error {
 	flags := console.Flags()
 	submit, expires, asJSON := flags.Bool("submit", false, ""), flags.String("expires", "24h", ""), flags.Bool("json", false, "")
-	list, revoke := flags.Bool("list", false, ""), flags.String("revoke", "", "")
+	head, list, revoke := flags.Bool("head", false, ""), flags.Bool("list", false, ""), flags.String("revoke", "", "")
 	_, err := console.Operands(flags, args)
 	given := map[string]bool{}
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
@@ -33,6 +34,8 @@ func token(c *console.Console, args []string) error {
 		return err
 	case (*list || given["revoke"]) && len(given) > 1:
 		return pbstext.Usagef("--list and --revoke go with no option but --json")
+	case *head && *submit:
+		return pbstext.Usagef("give --submit or --head, not both")
 	case *list:
 		return listTokens(c, *asJSON)
 	case given["revoke"]:
@@ -42,6 +45,8 @@ func token(c *console.Console, args []string) error {
 	request := api.TokenRequest{Role: model.ComputeRole}
 	if *submit {
 		request.Role = model.SubmitRole
+	} else if *head {
+		request.Role = model.HeadRole
 	}
 	if request.Seconds, err = resource.ParseDuration(*expires); err != nil {
 		return pbstext.Usagef("--expires: %v", err)

@@ -24,7 +24,7 @@ func Await(client api.Client, wait api.Wait) (api.Waited, error) {
 	client.Patience = max(client.Patience, time.Second)
 	for {
 		waited, err := client.Wait(wait)
-		if err != nil && !model.HasCode(err, model.Unavailable) || waited.Door != nil || waited.Job.State == model.Finished {
+		if err != nil && !model.HasCode(err, model.Unavailable) && !model.HasCode(err, model.Busy) || waited.Door != nil || waited.Job.State == model.Finished {
 			if waited.Door != nil {
 				waited.Door.Address = stream.Resolve(waited.Door.Address, client.Head)
 			}

@@ -61,6 +61,7 @@ func wordingOf(c *console.Console, err error) wording {
 		model.UserQueueFull:      {{228, "Maximum number of jobs already in queue for user"}, {38, ""}},
 		model.ResourceQuota:      {{200, "Maximum number of jobs already in queue"}, {39, "would exceed limit on resource"}},
 		model.CannotRun:          {{198, "Resource temporarily unavailable"}, {196, ""}},
+		model.Busy:               {{198, "Resource temporarily unavailable"}, {196, ""}},
 		model.BadRule:            {{30, "Undefined iCalendar syntax"}, {30, ""}},
 		model.UnknownReservation: {{236, "Unknown Reservation Id"}, {236, ""}},
 		model.BadTime:            {{238, "Bad time specification(s)"}, {238, ""}},

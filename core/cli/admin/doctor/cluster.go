@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"purser/core/api"
+	"purser/core/link"
 	"purser/core/model"
 	"purser/core/system"
 	"purser/core/users"
@@ -26,7 +27,7 @@ func (v *visit) reach() bool {
 			v.ahead = int64(min(max(v.cluster.Now, before), model.At(time.Now())) - v.cluster.Now)
 			v.nodes, v.unreachable = v.client.Nodes()
 		}
-		v.asked, v.nodes = true, slices.DeleteFunc(v.nodes, func(n model.NodeStatus) bool { return v.cluster.Host != v.cluster.Name && n.Name != v.cluster.Host })
+		v.asked, v.nodes = true, slices.DeleteFunc(v.nodes, func(n model.NodeStatus) bool { return !v.cluster.OnHead && !v.isHead() && n.Name != v.cluster.Host })
 	}
 	if v.unreachable != nil {
 		v.Skipped = "it needs the head"
@@ -74,10 +75,13 @@ func (v *visit) dialHead() {
 	}
 	conn, err := id.DialCarry(context.Background())
 	_, unknown := errors.AsType[*net.DNSError](err)
+	_, isReferral := errors.AsType[*link.Referral](err)
 	_, unrouted := errors.AsType[*net.OpError](err)
 	switch {
 	case err == nil:
 		_ = conn.Close()
+	case isReferral:
+		v.find(`Run "purser heads" on a head.`, "%v", err)
 	case unknown:
 		v.find("Put the head's name in DNS or /etc/hosts.", "%v", err)
 	case errors.Is(err, syscall.ECONNREFUSED):
@@ -89,10 +93,11 @@ func (v *visit) dialHead() {
 	}
 }
 
+const mostSkew, clockRemedy = 5000, "Keep all clocks in step, with chronyd for one."
+
 func (v *visit) clock() {
-	const most, remedy = 5000, "Keep all clocks in step, with chronyd for one."
 	describe := func(ahead int64) string {
-		if max(ahead, -ahead) < most {
+		if max(ahead, -ahead) < mostSkew {
 			return ""
 		}
 		return fmt.Sprintf("its clock is %v %s the head's", time.Duration(max(ahead, -ahead)/1000)*time.Second, map[bool]string{true: "ahead of", false: "behind"}[ahead > 0])
@@ -100,9 +105,9 @@ func (v *visit) clock() {
 	if !v.reach() {
 		return
 	} else if problem := describe(v.ahead); problem != "" {
-		v.find(remedy, "%s: %s", v.cluster.Host, problem)
+		v.find(clockRemedy, "%s: %s", v.cluster.Host, problem)
 	} else {
-		v.findOnNodes(remedy, func(node *model.NodeStatus) string { return describe(sample(node).Ahead) })
+		v.findOnNodes(clockRemedy, func(node *model.NodeStatus) string { return describe(sample(node).Ahead) })
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 func Command() console.Command {
 	return console.Command{Name: "doctor", Summary: "Check this host, and say what to do about each fault", Run: run,
 		Usage: "purser doctor [--etc DIR] [--only CHECK,...] [--json]", Options: `
-The checks are configuration, hooks, certificates, head, clock, cgroups, disk,
-users and versions. On the head they cover every node. Some need root. Exits 1
+The checks are configuration, hooks, certificates, head, heads, clock, cgroups,
+disk, users and versions. On the head they cover every node. Some need root. Exits 1
 on a finding.
 `}
 }
@@ -82,7 +82,7 @@ type check struct {
 
 func run(c *console.Console, args []string) error {
 	checks := []check{{"configuration", (*visit).configuration}, {"hooks", (*visit).hooks}, {"certificates", (*visit).certificates}, {"head", (*visit).head},
-		{"clock", (*visit).clock}, {"cgroups", (*visit).cgroups}, {"disk", (*visit).disk}, {"users", (*visit).users}, {"versions", (*visit).versions}}
+		{"heads", (*visit).heads}, {"clock", (*visit).clock}, {"cgroups", (*visit).cgroups}, {"disk", (*visit).disk}, {"users", (*visit).users}, {"versions", (*visit).versions}}
 	flags := console.Flags()
 	etc, only, asJSON := flags.String("etc", "", ""), flags.String("only", "", ""), flags.Bool("json", false, "")
 	if _, err := console.Operands(flags, args); err != nil {
