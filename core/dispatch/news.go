@@ -102,6 +102,10 @@ func (seen Sightings) runNews(view *state.State, holding ledger.Holding, run lin
 	case run.Outcome != nil:
 		return []state.Command{{End: &state.End{Node: node, Run: run.Run, Outcome: believable(*run.Outcome)}}}
 	case run.Stuck != nil && holding.Status != ledger.Fenced:
+		// Only the first node knows how the script ended, and it does not wait long. This node will report again.
+		if holding.Index > 0 && isWindingUp(view.Jobs.Get(run.Run.Job)) {
+			return nil
+		}
 		outcome := believable(*run.Stuck)
 		outcome.Detail = node + ": " + outcome.Detail
 		return []state.Command{{Halt: &state.Halt{Run: run.Run, Outcome: outcome, Fence: true}}}
@@ -121,6 +125,10 @@ func (seen Sightings) runNews(view *state.State, holding ledger.Holding, run lin
 		}
 	}
 	return nil
+}
+
+func isWindingUp(job *model.Job) bool {
+	return job.Phase == model.Closing && job.Outcome == nil && !job.Deleted
 }
 
 func nodeNews(node *model.Node, report link.Report) (commands []state.Command) {
