@@ -21,6 +21,8 @@ type Books struct {
 type run struct {
 	link.RunReport
 	share model.Share
+	// since is the stamp of the orders that first named the run.
+	since link.Stamp
 	// wish is nil until the supervisor has been told one.
 	wish *link.Wish
 }
@@ -44,7 +46,7 @@ func (b *Books) Stamp() link.Stamp { return b.stamp }
 
 // Recover adds a run that an earlier agent started under some orders.
 func (b *Books) Recover(id model.RunID, share model.Share, started link.Stamp) {
-	b.runs[id] = &run{RunReport: link.RunReport{Run: id}, share: share}
+	b.runs[id] = &run{RunReport: link.RunReport{Run: id}, share: share, since: started}
 	if b.stamp.Before(started) {
 		b.stamp = started
 	}
@@ -70,6 +72,8 @@ func (b *Books) Obey(orders link.Orders) (Steps, error) {
 	for _, id := range b.ids() {
 		switch held := b.runs[id]; {
 		case wanted[id]:
+		case !held.since.Before(orders.Stamp):
+			// Other orders of the same stamp had no room for its launch.
 		case held.Outcome == nil:
 			held.want(link.Wish{Stop: true, Kill: true}, &steps)
 		default:
@@ -87,7 +91,7 @@ func (r *run) want(wish link.Wish, steps *Steps) {
 }
 
 func (b *Books) take(order link.Order, steps *Steps) {
-	taken := &run{RunReport: link.RunReport{Run: order.Run}}
+	taken := &run{RunReport: link.RunReport{Run: order.Run}, since: b.stamp}
 	switch {
 	case order.Stop:
 		taken.Outcome = &model.Outcome{Cause: model.Stopped}

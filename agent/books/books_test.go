@@ -51,6 +51,16 @@ func TestOnlyNewerOrdersMakeAStray(t *testing.T) {
 	}
 }
 
+func TestOrdersAsOldAsAStartNeitherKillNorForgetIt(t *testing.T) {
+	b := New(link.Stamp{})
+	b.Recover(runID(1), model.Share{}, link.Stamp{Index: 5})
+	obey(t, b, 5, launch(2, 0))
+	b.Observe(link.RunReport{Run: runID(2), Outcome: &model.Outcome{Cause: model.Exited}})
+	if steps := obey(t, b, 5); len(steps.Tell)+len(steps.Forget) > 0 {
+		t.Fatal(steps)
+	}
+}
+
 func TestTakenSlotIsRefused(t *testing.T) {
 	b := New(link.Stamp{})
 	steps := obey(t, b, 1, launch(1, 0), launch(2, 0), launch(3, 1))
