@@ -11,6 +11,22 @@ import (
 // receiptSeconds is how long a client may go on retrying.
 const receiptSeconds = 600
 
+// Stopwatch is the time by which receipts age. It never goes back, and takes only short strides, so that
+// neither a clock that is set nor a new leader's ends a receipt early. On a quiet cluster they last longer.
+type Stopwatch struct {
+	Shows model.Time `json:"shows"`
+	// Clock is what the last command took the time to be.
+	Clock model.Time `json:"clock"`
+}
+
+func (w Stopwatch) at(now model.Time) Stopwatch {
+	const longestStride = 10_000
+	if w.Clock == 0 {
+		return Stopwatch{now, now}
+	}
+	return Stopwatch{w.Shows + min(max(now-w.Clock, 0), longestStride), now}
+}
+
 // RequestKey is an idempotency key. One user cannot use up another's.
 type RequestKey struct {
 	User string `json:"user"`
@@ -21,7 +37,7 @@ func (k RequestKey) compare(other RequestKey) int {
 	return cmp.Or(strings.Compare(k.Key, other.Key), strings.Compare(k.User, other.User))
 }
 
-// Receipt is the result of a command that had a key.
+// Receipt is the result of a command that had a key. At is by the Stopwatch.
 type Receipt struct {
 	Key    RequestKey `json:"key"`
 	At     model.Time `json:"at"`

@@ -35,6 +35,8 @@ type Header struct {
 	Entered int64 `json:"entered,omitempty"`
 	// HalfLife is the seconds in which the meters lose half, or zero for the default.
 	HalfLife int64 `json:"half_life,omitempty"`
+	// Stopwatch ages the receipts.
+	Stopwatch Stopwatch `json:"stopwatch,omitzero"`
 	// Revisions tell a reader whether what it saw still holds.
 	Revisions Revisions `json:"revisions"`
 }
