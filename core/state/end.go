@@ -40,7 +40,7 @@ func (s *State) end(c *End) {
 		job.Drained++
 		s.drain(c.Node, outcome.Detail)
 	}
-	job.Begun = job.Begun || holding.Index == 0 && (outcome.Session != 0 || outcome.Cause == model.Exited)
+	job.Begun = job.Begun || holding.Index == 0 && provesBeginning(outcome)
 	if outcome.Detail != "" {
 		outcome.Detail = c.Node + ": " + outcome.Detail
 	}
@@ -50,6 +50,10 @@ func (s *State) end(c *End) {
 		return
 	}
 	s.close(job)
+}
+
+func provesBeginning(outcome model.Outcome) bool {
+	return outcome.Session != 0 || outcome.Cause == model.Exited
 }
 
 // merge keeps the first cause of a run's end, unless its script succeeded after all.
@@ -101,7 +105,7 @@ func (s *State) halt(c *Halt) {
 		return
 	}
 	job, outcome := *s.Jobs.Get(c.Run.Job), c.Outcome
-	if job.Outcome != nil {
+	if job.Begun = job.Begun || provesBeginning(outcome); job.Outcome != nil {
 		outcome = *job.Outcome
 		outcome.Detail = strings.Trim(outcome.Detail+"; "+c.Outcome.Detail, "; ")
 	}
