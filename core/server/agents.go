@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"net"
 	"sync"
 	"time"
@@ -17,6 +18,8 @@ import (
 // agent is one connection.
 type agent struct {
 	session *link.Session
+	// number rises with each connection that the head accepts.
+	number uint64
 	// wake asks for new orders to be sent.
 	wake system.Wake
 }
@@ -27,6 +30,7 @@ type agents struct {
 
 	mu     sync.RWMutex
 	byHost map[string]*agent
+	lines  map[string]*line
 	// sightings outlive connections, and are then stale.
 	sightings map[string]dispatch.Sighting
 	// failed is when each node last put off a start.
@@ -36,22 +40,56 @@ type agents struct {
 	changed  system.Wake
 }
 
+// line keeps a host's reports in order across its connections. One from before a reboot, taken late, would end the runs begun since.
+type line struct {
+	sync.Mutex
+	newest uint64
+}
+
+var errReplaced = errors.New("the host has made a newer connection")
+
 func newAgents(changed system.Wake) *agents {
-	g := &agents{changed: changed, byHost: map[string]*agent{}, sightings: map[string]dispatch.Sighting{}, failed: map[string]time.Time{}}
+	g := &agents{changed: changed, byHost: map[string]*agent{}, lines: map[string]*line{},
+		sightings: map[string]dispatch.Sighting{}, failed: map[string]time.Time{}}
 	g.seen = g.latest
 	return g
 }
 
 // add closes the host's earlier connection, which may be dead without anyone knowing.
-func (g *agents) add(a *agent) {
+func (g *agents) add(a *agent) error {
 	g.mu.Lock()
-	old := g.byHost[a.session.Host]
-	g.byHost[a.session.Host] = a
-	g.markStale(a.session.Host)
-	g.mu.Unlock()
-	if old != nil {
+	defer g.mu.Unlock()
+	host := a.session.Host
+	if g.lines[host] == nil {
+		g.lines[host] = &line{}
+	} else if a.number < g.lines[host].newest {
+		return errReplaced
+	}
+	if old := g.byHost[host]; old != nil {
 		go old.hangUp()
 	}
+	g.byHost[host], g.lines[host].newest = a, a.number
+	g.markStale(host)
+	return nil
+}
+
+// inTurn works on a report once the host's last one is done with, unless the connection has been replaced by then.
+func (g *agents) inTurn(a *agent, work func() error) error {
+	g.mu.RLock()
+	turn := g.lines[a.session.Host]
+	g.mu.RUnlock()
+	turn.Lock()
+	defer turn.Unlock()
+	if g.current(a.session.Host) != a {
+		return errReplaced
+	}
+	return work()
+}
+
+func (g *agents) current(host string) *agent {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.byHost[host]
 }
 
 func (a *agent) hangUp() { _ = a.session.Close() }
@@ -115,10 +153,7 @@ func (g *agents) isSuspect(node string) bool {
 
 // open starts a stream to a host's agent.
 func (g *agents) open(host string) (net.Conn, error) {
-	g.mu.RLock()
-	a := g.byHost[host]
-	g.mu.RUnlock()
-	if a != nil {
+	if a := g.current(host); a != nil {
 		if conn, err := a.session.Open(); err == nil {
 			return conn, nil
 		}

@@ -83,7 +83,7 @@ func (h *head) accept(ctx context.Context, port net.Listener) {
 	defer context.AfterFunc(ctx, func() { _ = port.Close() })()
 	d := &doorman{head: h, lobby: lobby{left: system.NewWake()}, fromHeads: system.NewHandoff("heads")}
 	sessions.Go(func() { _ = api.Serve(ctx, d.fromHeads, h.peerRoutes(), h.log) }) // A Handoff does not fail.
-	for ctx.Err() == nil {
+	for number := uint64(0); ctx.Err() == nil; number++ {
 		conn, err := port.Accept()
 		if err != nil {
 			system.Pause(ctx, 100*time.Millisecond) // As when no file descriptor is left.
@@ -93,7 +93,7 @@ func (h *head) accept(ctx context.Context, port net.Listener) {
 		sessions.Go(func() {
 			defer conn.Close()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-			d.receive(conn, leave)
+			d.receive(conn, number, leave)
 		})
 	}
 }
@@ -107,7 +107,7 @@ type doorman struct {
 	refusals system.Quota
 }
 
-func (d *doorman) receive(conn net.Conn, leave func()) {
+func (d *doorman) receive(conn net.Conn, number uint64, leave func()) {
 	var enrol func(link.Application) (link.Welcome, error)
 	s := d.leading()
 	if s != nil {
@@ -123,7 +123,7 @@ func (d *doorman) receive(conn net.Conn, leave func()) {
 	}
 	switch arrival.Protocol {
 	case link.AgentProtocol:
-		d.log.Info("agent left", "host", arrival.Peer.Host, "cause", s.serveAgent(&agent{session: arrival.Session, wake: system.NewWake()}))
+		d.log.Info("agent left", "host", arrival.Peer.Host, "cause", s.serveAgent(&agent{session: arrival.Session, number: number, wake: system.NewWake()}))
 	case link.CarryProtocol:
 		if release, granted := d.transfers.Take(arrival.Peer.Host, 1, hostTransfers); granted {
 			defer release()

@@ -20,8 +20,10 @@ func (s *server) serveAgent(a *agent) error {
 	if err != nil {
 		return errors.Join(err, link.Send(a.session, link.Orders{Refusal: err.Error(), Rejoin: s.store.View().Unreconciled(a.session.Host)}))
 	}
+	if err := s.agents.add(a); err != nil {
+		return err
+	}
 	s.log.Info("agent connected", "host", a.session.Host)
-	s.agents.add(a)
 	defer s.agents.remove(a)
 	go func() {
 		requests := s.guard.Relay(a.session, host.Name, map[model.Role]float64{model.SubmitRole: 4, model.ComputeRole: 0.25}[host.Role])
@@ -33,14 +35,16 @@ func (s *server) serveAgent(a *agent) error {
 		if err != nil {
 			return err
 		}
-		if done, err := s.reconcile(a, report); err != nil {
+		var reconciled bool
+		if err := s.agents.inTurn(a, func() (err error) {
+			if reconciled, err = s.reconcile(a, report); reconciled {
+				err = s.absorb(a, report)
+			}
 			return err
-		} else if !done {
-			continue
-		}
-		if err := s.absorb(a, report); err != nil {
+		}); err != nil {
 			return err
+		} else if reconciled {
+			sending.Do(func() { go s.sendOrders(a, report) })
 		}
-		sending.Do(func() { go s.sendOrders(a, report) })
 	}
 }
