@@ -15,18 +15,34 @@ type entry[K, V any] struct {
 
 // Map has one writer. A clone that nobody writes may have any number of readers.
 type Map[K, V any] struct {
-	tree *btree.BTreeG[entry[K, V]]
+	tree tree[entry[K, V]]
 }
+
+// tree hides the B-tree's type, all of whose methods would otherwise be compiled anew for each kind of Map in each package that can see one.
+type tree[E any] interface {
+	Len() int
+	Get(E) (E, bool)
+	Set(E) (E, bool)
+	Delete(E) (E, bool)
+	Min() (E, bool)
+	Scan(func(E) bool)
+	Ascend(E, func(E) bool)
+	clone() tree[E]
+}
+
+type bTree[E any] struct{ *btree.BTreeG[E] }
+
+func (t bTree[E]) clone() tree[E] { return bTree[E]{t.Copy()} }
 
 // NewMap returns an empty map ordered by compare.
 func NewMap[K, V any](compare func(a, b K) int) Map[K, V] {
 	less := func(a, b entry[K, V]) bool { return compare(a.key, b.key) < 0 }
 	// Narrow nodes, because the first write after each clone copies a whole path.
-	return Map[K, V]{btree.NewBTreeGOptions(less, btree.Options{Degree: 12, NoLocks: true})}
+	return Map[K, V]{bTree[entry[K, V]]{btree.NewBTreeGOptions(less, btree.Options{Degree: 12, NoLocks: true})}}
 }
 
 // Clone takes constant time. It counts as a write to m.
-func (m Map[K, V]) Clone() Map[K, V] { return Map[K, V]{m.tree.Copy()} }
+func (m Map[K, V]) Clone() Map[K, V] { return Map[K, V]{m.tree.clone()} }
 
 // Len is the number of keys.
 func (m Map[K, V]) Len() int { return m.tree.Len() }
