@@ -6,7 +6,11 @@ DIST    ?= dist
 # TESTFLAGS=-race also builds the binary under test with the race detector.
 TESTFLAGS ?=
 
-.PHONY: build install rpm deb demo test test-system test-clients test-guest lint clean
+# The default is a short one. The long one is CAMPAIGN='-faults 1000 -jobs 100000'.
+CAMPAIGN ?=
+SEEDS    ?= 10000
+
+.PHONY: build install rpm deb demo test test-simulation test-faults test-system test-clients test-guest lint clean
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/system.version=$(VERSION)'
 
@@ -31,13 +35,29 @@ demo: build
 	@bin/purser sandbox -- sh docs/demo/run.sh
 
 # The race detector needs cgo. Without it, the tests share the build's cache.
-TEST = $(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -trimpath -count=1 -timeout 20m $(TESTFLAGS)
+RACE = $(filter -race,$(TESTFLAGS))
+GOTEST = go test -trimpath -count=1 -timeout 20m
+TEST = $(if $(RACE),,CGO_ENABLED=0) $(GOTEST) $(TESTFLAGS)
+# These have one thread, in which the race detector would spend minutes and find nothing.
+SEEDED = purser/core/admit purser/tests/simulation
 
 # Most tests spend their time waiting.
 test:
+ifeq ($(RACE),)
 	$(TEST) -parallel 4 ./...
+else
+	$(TEST) -parallel 4 $(filter-out $(SEEDED),$(shell go list ./...))
+	CGO_ENABLED=0 $(GOTEST) $(filter-out -race,$(TESTFLAGS)) $(SEEDED)
+endif
 
-# These three need root on Debian, and install what they need.
+test-simulation:
+	$(TEST) -v -timeout 0 -run TestSeeds ./tests/simulation -seeds $(SEEDS)
+
+# These four need root on Debian, and install what they need.
+test-faults:
+	tests/beds/prepare hosts
+	$(TEST) -v -timeout 2h -tags system ./tests/faults $(CAMPAIGN)
+
 test-system:
 	tests/beds/prepare hosts
 	tests/beds/prepare tree

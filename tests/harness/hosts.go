@@ -26,6 +26,7 @@ type Network struct {
 	Hosts  map[string]*Host
 
 	stateDir string
+	cuts     int
 }
 
 // Host is a root shell on one of them.
@@ -121,17 +122,21 @@ func NewCluster(t testing.TB, agent string, names ...string) *Network {
 	return n
 }
 
-// Split drops all traffic between two hosts, until Heal.
-func (n *Network) Split(a, b string) {
+// Mute drops what some hosts send to some others, until it is healed.
+func (n *Network) Mute(from, to []string) (heal func()) {
 	n.Switch.T.Helper()
-	n.Switch.Run(fmt.Sprintf(`nft "add table bridge cut; add chain bridge cut c { type filter hook forward priority 0; }
-		add rule bridge cut c iifname v-%s oifname v-%s drop; add rule bridge cut c iifname v-%[2]s oifname v-%[1]s drop"`, a, b))
+	n.cuts++
+	table := fmt.Sprint("bridge cut", n.cuts)
+	n.Switch.Run(fmt.Sprintf(`nft "add table %s; add chain %[1]s c { type filter hook forward priority 0; }
+		add rule %[1]s c iifname { v-%s } oifname { v-%s } drop"`, table, strings.Join(from, ", v-"), strings.Join(to, ", v-")))
+	return func() { n.Switch.Run("nft delete table " + table) }
 }
 
-// Heal ends every Split.
-func (n *Network) Heal() {
+// Split drops all traffic between one host and some others, until it is healed.
+func (n *Network) Split(host string, others ...string) (heal func()) {
 	n.Switch.T.Helper()
-	n.Switch.Run("nft delete table bridge cut")
+	there, back := n.Mute([]string{host}, others), n.Mute(others, []string{host})
+	return func() { there(); back() }
 }
 
 // Configure writes the host's purser.toml, with some lines of [agent].
@@ -144,6 +149,13 @@ func (h *Host) Configure(agent string) {
 
 // StateDir is the host's own.
 func (h *Host) StateDir() string { return h.network.stateDir }
+
+// JoinAsHead makes the host one more head, and starts it.
+func (h *Host) JoinAsHead(head *Host) {
+	h.T.Helper()
+	h.Run("purser join --head " + head.Name + " " + head.Run("purser token --head"))
+	h.Start("--server")
+}
 
 // Join enrols the host with a token of some options, and starts its agent.
 func (h *Host) Join(head *Host, options string) {

@@ -30,7 +30,7 @@ func TestGhostJob(t *testing.T) {
 	}
 	waits("R", "1")
 
-	n.Split("head", "n1")
+	heal := n.Split("head", "n1")
 	ann.Run("qdel " + ghost)
 	for !strings.Contains(head.Run("pbsnodes -l"), "down") {
 		waits("E", "1")
@@ -44,7 +44,7 @@ func TestGhostJob(t *testing.T) {
 	}
 	head.Expect("purser audit", 1, "fenced on n1")
 
-	n.Heal()
+	heal()
 	healed := time.Now()
 	harness.Poll(func() bool { return !ghosts() })
 	if took := time.Since(healed); took > 5*time.Second {
@@ -66,10 +66,10 @@ func TestLostSisterRequeuesTheJob(t *testing.T) {
 	head.Run("qmgr -c 'set server node_fail_requeue = 1'")
 	job := ann.Submit("-l nodes=2 -o out", `echo $(pbsdsh -s hostname); `+gate)
 	head.Until("cat out", "n1 n2")
-	n.Split("head", "n2")
+	heal := n.Split("head", "n2")
 	head.Until("cat out", `n1 n2\n(.*\n)*n1 n3`)
 	head.Expect("pbsnodes n2", 0, "fenced = 0/"+job)
-	n.Heal()
+	heal()
 	head.Run("touch go")
 	ann.Finish(job, "0")
 	head.Until("purser audit", "The books balance")
