@@ -110,6 +110,14 @@ func (c caller) seesAll(view *store.View) bool {
 	return c.operator || c.hostRoot || model.Or(false, view.Server.QueryOtherJobs)
 }
 
+// party is whose share of the head a request uses. Root on one node must not use up that of root elsewhere.
+func (c caller) party() string {
+	if c.hostRoot {
+		return c.String()
+	}
+	return c.user
+}
+
 func (c caller) String() string { return c.user + "@" + c.host }
 
 func (c caller) attribution(what string) *state.Attribution {

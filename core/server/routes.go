@@ -80,10 +80,10 @@ func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handl
 				err = model.Errorf(model.TooLarge, "the idempotency key is longer than %d bytes", maxKey)
 			} else if key != "" {
 				// The route is part of it, so that a reused key never gets another kind of result.
-				who.key = state.RequestKey{User: who.user, Key: string(model.HashOf([]byte(pattern + key))[:32])}
+				who.key = state.RequestKey{User: who.party(), Key: string(model.HashOf([]byte(pattern + key))[:32])}
 			}
 			if err == nil {
-				err = s.guard.Admit(who.user, route.effort, w, r, func(request api.Request) error { return s.answer(route, who, request) })
+				err = s.guard.Admit(who.party(), route.effort, w, r, func(request api.Request) error { return s.answer(route, who, request) })
 			}
 			if err != nil {
 				api.Refuse(w, err)
