@@ -8,7 +8,7 @@ import (
 	"unicode"
 )
 
-const maxNames = 100_000
+const maxNames, maxNameLength = 100_000, 255
 
 // SplitNames parts a list at the commas that are outside brackets.
 func SplitNames(list string) []string {
@@ -19,7 +19,7 @@ func SplitNames(list string) []string {
 func ExpandNames(lists ...string) (names []string, err error) {
 	for _, list := range lists {
 		for _, name := range SplitNames(list) {
-			if names, err = expandName(names, name); err != nil {
+			if names, err = expandName(names, "", name); err != nil {
 				return nil, Errorf(BadValue, "%.80s: %v", name, err)
 			}
 		}
@@ -27,13 +27,16 @@ func ExpandNames(lists ...string) (names []string, err error) {
 	return names, nil
 }
 
-func expandName(names []string, name string) (_ []string, err error) {
+// expandName reads what follows a prefix that has been expanded.
+func expandName(names []string, prefix, name string) (_ []string, err error) {
 	before, rest, opens := strings.Cut(name, "[")
 	ranges, after, closes := strings.Cut(rest, "]")
 	if len(names) == maxNames {
 		return nil, fmt.Errorf("more than the limit of %d names", maxNames)
+	} else if len(prefix)+len(before) > maxNameLength {
+		return nil, fmt.Errorf("a name is longer than the limit of %d bytes", maxNameLength)
 	} else if !opens {
-		return append(names, name), nil
+		return append(names, prefix+name), nil
 	}
 	for span := range strings.SplitSeq(ranges, ",") {
 		first, last, isRange := strings.Cut(span, "-")
@@ -46,7 +49,7 @@ func expandName(names []string, name string) (_ []string, err error) {
 			return nil, fmt.Errorf("[%s] is not a range such as [01-40,45]", ranges)
 		}
 		for n := low; n <= high; n++ {
-			if names, err = expandName(names, fmt.Sprintf("%s%0*d%s", before, len(first), n, after)); err != nil {
+			if names, err = expandName(names, fmt.Sprintf("%s%s%0*d", prefix, before, min(len(first), maxNameLength+1), n), after); err != nil {
 				return nil, err
 			}
 		}
