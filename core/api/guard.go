@@ -27,6 +27,8 @@ const (
 	bodyTime = 10 * time.Second
 	// maxValues bounds what a body can grow to when it is decoded.
 	maxValues = 500_000
+	// valueBytes is about what each value then takes.
+	valueBytes = 128
 	// A user may have userBodies of the largest bodies in memory, and all together allBodies.
 	userBodies, allBodies = 2, 16
 	// maxListings bounds the answers that one user can leave half read.
@@ -194,17 +196,23 @@ func (g *Guard) readBody(user string, w http.ResponseWriter, r *http.Request) (c
 	allowed := bodyTime + time.Duration(size>>20)*time.Second
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(allowed)) // The server has a longer one of its own.
 	buffer := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	switch _, err = buffer.ReadFrom(io.LimitReader(r.Body, limit+1)); {
+	_, err = buffer.ReadFrom(io.LimitReader(r.Body, limit+1))
+	values := int64(bytes.Count(buffer.Bytes(), []byte(",")) + bytes.Count(buffer.Bytes(), []byte("&")))
+	switch {
 	case os.IsTimeout(err):
 		err = model.Errorf(model.Unavailable, "the request did not arrive within %v", allowed)
 	case err != nil:
 		err = model.Errorf(model.BadSyntax, "the request cannot be read: %v", err)
 	case int64(buffer.Len()) > limit:
 		err = tooLarge
-	case bytes.Count(buffer.Bytes(), []byte(","))+bytes.Count(buffer.Bytes(), []byte("&")) > maxValues:
+	case values > maxValues:
 		err = model.Errorf(model.TooLarge, "the request has more than the limit of %d values", maxValues)
 	default:
-		return buffer.Bytes(), free, nil
+		// A request that is alone always fits.
+		var freeValues func()
+		if freeValues, err = g.reserve(user, min(values*valueBytes, limit), limit); err == nil {
+			return buffer.Bytes(), func() { free(); freeValues() }, nil
+		}
 	}
 	free()
 	return nil, nil, err
