@@ -141,9 +141,17 @@ func (c *Client) Submit(s Submission) (Submitted, error) { return post[Submitted
 // Wait may return before the job is as wanted.
 func (c *Client) Wait(wait Wait) (Waited, error) { return post[Waited](c, "jobs/wait", wait) }
 
-// Control takes an action such as "delete" or "hold".
-func (c *Client) Control(action string, control Control) (Controlled, error) {
-	return post[Controlled](c, "jobs/"+action, control)
+// Control takes an action such as "delete" or "hold". A long list goes in parts.
+func (c *Client) Control(action string, control Control) (answer Controlled, err error) {
+	for part, rest := control, control.Jobs; ; {
+		count := min(len(rest), MaxControlled)
+		part.Jobs, rest = rest[:count], rest[count:]
+		part.All = control.All && len(rest) == 0
+		done, err := post[Controlled](c, "jobs/"+action, part)
+		if answer.Refusals = append(answer.Refusals, done.Refusals...); err != nil || len(rest) == 0 {
+			return answer, err
+		}
+	}
 }
 
 // Change alters settings.

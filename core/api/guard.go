@@ -125,6 +125,15 @@ func (g *Guard) Pace(user string) error {
 	return err
 }
 
+// Charge counts a request that has been let in as several more. The user's next ones wait until that is paid off.
+func (g *Guard) Charge(user string, requests int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if s := g.shares[user]; s != nil {
+		s.tokens -= float64(requests)
+	}
+}
+
 // Effort is what a request keeps busy.
 type Effort int
 

@@ -127,6 +127,9 @@ type JobLine struct {
 	BatchNodes int `json:"batch_nodes,omitempty"`
 }
 
+// MaxControlled bounds the jobs of one Control, during which no other command is applied.
+const MaxControlled = 10_000
+
 // Control is the body of POST /v1/jobs/delete, hold, release, signal, suspend, resume, rerun and message.
 type Control struct {
 	Jobs []model.JobRef `json:"jobs"`

@@ -116,6 +116,9 @@ func (s *server) control(action state.Action) func(caller, *api.Control) (api.Co
 		if err != nil {
 			return api.Controlled{}, err
 		}
+		// Each job takes time in the state machine, and room in the receipt.
+		const jobsPerRequest = 10
+		s.guard.Charge(who.party(), len(request.Jobs)/jobsPerRequest)
 		result, err := s.commitFresh(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
 			control.Jobs = make([]model.JobID, len(request.Jobs))
 			for i, ref := range request.Jobs {
@@ -144,6 +147,7 @@ func (s *server) checkControl(who caller, action state.Action, r *api.Control) (
 		text   string
 	}{
 		{who.hostRoot, model.Forbidden, who.refuse("act on jobs").Error()},
+		{len(r.Jobs) > api.MaxControlled, model.TooLarge, fmt.Sprintf("the request names more than the limit of %d jobs", api.MaxControlled)},
 		{r.Signal < 0 || r.Signal > highestSignal || r.Signal != 0 && action != state.Signal, model.BadSignal, "a signal is from 0 to 64, and goes only with the action signal"},
 		{!deleting && (r.All || r.Kill || r.Quiet || r.Grace != nil), model.BadValue, "all, kill, quiet and grace go only with delete"},
 		{!deleting && (r.Force && action != state.Rerun || r.Message != "" && !saying), model.BadValue, "force goes only with delete and rerun, and a message with delete and message"},
