@@ -111,7 +111,7 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, service syst
 	}
 	go a.announce(ctx, service)
 	guard := api.NewGuard(settings)
-	return api.Serve(ctx, guard.Socket(socket), a.relay(guard), log)
+	return api.Serve(ctx, guard.Socket(socket, a.identity.Role), a.relay(guard), log)
 }
 
 // announce waits for the first word from the head, or the first failure: a node must be able to start while its head is down.

@@ -80,20 +80,28 @@ func (l limitedListener) Accept() (net.Conn, error) {
 	}
 }
 
-// Socket bounds each user's connections to a Unix socket.
-func (g *Guard) Socket(listener net.Listener) net.Listener {
+// hostShare is the requests that a host may pass on at once, as a multiple of limits.connections.
+func hostShare(role model.Role) float64 {
+	if role == model.ComputeRole {
+		return 0.25
+	}
+	return 4
+}
+
+// Socket bounds each user's connections to a Unix socket. It takes four users to fill the share of a host.
+func (g *Guard) Socket(listener net.Listener, role model.Role) net.Listener {
 	return limitedListener{listener, func(conn net.Conn) (func(), error) {
 		uid, err := users.PeerUID(conn)
 		if err != nil {
 			return nil, err
 		}
-		return g.count(&g.connections, fmt.Sprint("uid ", uid), 1)
+		return g.count(&g.connections, fmt.Sprint("uid ", uid), hostShare(role)/4)
 	}}
 }
 
-// Relay bounds the requests that a host passes on, to some multiple of one user's.
-func (g *Guard) Relay(listener net.Listener, host string, times float64) net.Listener {
-	return limitedListener{listener, func(net.Conn) (func(), error) { return g.count(&g.connections, host, times) }}
+// Relay bounds the requests that a host passes on.
+func (g *Guard) Relay(listener net.Listener, host string, role model.Role) net.Listener {
+	return limitedListener{listener, func(net.Conn) (func(), error) { return g.count(&g.connections, host, hostShare(role)) }}
 }
 
 func (g *Guard) count(quota *system.Quota, party string, times float64) (func(), error) {

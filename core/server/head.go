@@ -181,7 +181,7 @@ func (h *head) serve(ctx context.Context, hooksSignature string, service system.
 	view := h.store.View()
 	h.log.Info("serving", "server", view.Server.Name, "port", port.Addr(), "socket", api.Socket(), "jobs", view.TotalCounts().Total())
 	service <- h.pulse
-	err = errors.Join(api.Serve(serving, h.guard.Socket(socket), http.HandlerFunc(h.serveLocal), h.log), context.Cause(h.store.Sound()), h.keeper.Write())
+	err = errors.Join(api.Serve(serving, h.guard.Socket(socket, model.HeadRole), http.HandlerFunc(h.serveLocal), h.log), context.Cause(h.store.Sound()), h.keeper.Write())
 	if cause := context.Cause(ctx); errors.Is(cause, ErrHalted) {
 		return errors.Join(cause, err)
 	}

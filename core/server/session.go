@@ -7,7 +7,6 @@ import (
 
 	"purser/core/api"
 	"purser/core/link"
-	"purser/core/model"
 )
 
 func (s *server) serveAgent(a *agent) error {
@@ -26,7 +25,7 @@ func (s *server) serveAgent(a *agent) error {
 	s.log.Info("agent connected", "host", a.session.Host)
 	defer s.agents.remove(a)
 	go func() {
-		requests := s.guard.Relay(a.session, host.Name, map[model.Role]float64{model.SubmitRole: 4, model.ComputeRole: 0.25}[host.Role])
+		requests := s.guard.Relay(a.session, host.Name, host.Role)
 		_ = api.Serve(s.reigning, requests, s.routes(func(r *http.Request) (caller, error) { return s.relayedCaller(a, r) }), s.log)
 	}()
 	var sending sync.Once
