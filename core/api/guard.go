@@ -99,13 +99,40 @@ func (g *Guard) Socket(listener net.Listener, role model.Role) net.Listener {
 	}}
 }
 
+// Streams is a host's connection, in which each request is a stream.
+type Streams interface {
+	net.Listener
+	NumStreams() int
+	IsClosed() bool
+}
+
+// patientStreams accepts no more while there are too many, because a closed stream keeps its buffer until the host closes it too.
+type patientStreams struct {
+	Streams
+	limit func() int64
+}
+
+func (s patientStreams) Accept() (net.Conn, error) {
+	// This is above the 256 that may wait to be accepted, which are counted too.
+	const spare = 320
+	for int64(s.NumStreams()) > s.limit()+spare && !s.IsClosed() {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return s.Streams.Accept()
+}
+
 // Relay bounds the requests that a host passes on.
-func (g *Guard) Relay(listener net.Listener, host string, role model.Role) net.Listener {
+func (g *Guard) Relay(streams Streams, host string, role model.Role) net.Listener {
+	listener := patientStreams{streams, func() int64 { return g.connectionLimit(hostShare(role)) }}
 	return limitedListener{listener, func(net.Conn) (func(), error) { return g.count(&g.connections, host, hostShare(role)) }}
 }
 
+func (g *Guard) connectionLimit(times float64) int64 {
+	return int64(float64(g.config.Get().Limits.Connections) * times)
+}
+
 func (g *Guard) count(quota *system.Quota, party string, times float64) (func(), error) {
-	limit := int64(float64(g.config.Get().Limits.Connections) * times)
+	limit := g.connectionLimit(times)
 	if release, granted := quota.Take(party, 1, limit); granted {
 		return release, nil
 	}
