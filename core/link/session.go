@@ -39,6 +39,8 @@ func newSession(conn net.Conn, dialled bool) (*Session, error) {
 	multiplex, firstStream, limit := yamux.Server, (*yamux.Session).Accept, maxReport
 	if dialled {
 		multiplex, firstStream, limit = yamux.Client, (*yamux.Session).Open, maxOrders
+	} else {
+		conn = &pingMeter{Conn: conn}
 	}
 	mux, err := multiplex(conn, settings)
 	if err != nil {
