@@ -12,7 +12,11 @@ import (
 	"purser/core/state"
 )
 
-const maxSlots = 1 << 20
+const (
+	maxSlots = 1 << 20
+	// These bound what the head keeps of a report, and shows to users.
+	maxRuns, maxHookStats, maxTelemetry = 100_000, 10_000, 2 * model.MaxDetail
+)
 
 // News is what a report amounts to. The Sighting counts only once the Commands are committed.
 type News struct {
@@ -86,6 +90,11 @@ func Check(report link.Report) error {
 	if report.Boot == "" || len(report.Boot) > model.MaxDetail || min(h.Cores, h.Mem, h.GPUs) < 0 || max(h.Cores, h.GPUs) > maxSlots ||
 		h.Mem > resource.MaxAmount || len(h.Domains) > model.MaxDetail || report.Host != "" && badHost != nil {
 		return errors.New("the report's hardware, address or boot id is out of range")
+	}
+	if t := model.Or(model.Telemetry{}, report.Telemetry); len(t.Uname)+len(t.Version)+len(t.Confinement) > maxTelemetry {
+		return fmt.Errorf("the report's telemetry is longer than the limit of %d bytes", maxTelemetry)
+	} else if len(report.Runs) > maxRuns || len(report.Hooks.Stats) > maxHookStats {
+		return fmt.Errorf("the report has more than the limit of %d runs or %d hooks", maxRuns, maxHookStats)
 	}
 	for i := 1; i < len(report.Runs); i++ {
 		if report.Runs[i-1].Run.Compare(report.Runs[i].Run) >= 0 {

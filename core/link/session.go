@@ -2,9 +2,11 @@ package link
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"time"
@@ -16,6 +18,8 @@ const (
 	// maxReport and maxOrders bound one message in each direction.
 	maxReport = 16 << 20
 	maxOrders = 1 << 30
+	// maxReportValues bounds what a report can grow to when it is decoded.
+	maxReportValues = 1_000_000
 )
 
 // Session is an agent's connection to the head. Its first stream carries
@@ -62,8 +66,14 @@ func Send[M Report | Orders](s *Session, message M) error {
 
 // Receive reads one message. Only one goroutine may receive.
 func Receive[M Report | Orders](s *Session) (message M, err error) {
-	if !s.lines.Scan() {
+	_, isReport := any(message).(Report)
+	switch scanned := s.lines.Scan(); {
+	case isReport && errors.Is(s.lines.Err(), bufio.ErrTooLong):
+		return message, fmt.Errorf("the report is longer than the limit of %d bytes", maxReport)
+	case !scanned:
 		return message, cmp.Or(s.lines.Err(), io.EOF)
+	case isReport && bytes.Count(s.lines.Bytes(), []byte(",")) > maxReportValues:
+		return message, fmt.Errorf("the report has more than the limit of %d values", maxReportValues)
 	}
 	err = json.Unmarshal(s.lines.Bytes(), &message)
 	return message, err
