@@ -71,9 +71,10 @@ test-guest:
 	tests/beds/prepare guest
 	CGO_ENABLED=0 go test -trimpath -count=1 -v -timeout 40m -tags system -run TestGuest ./tests/system
 
+# With the build's own settings, so that the two share a cache.
 lint:
-	go build ./...
-	golangci-lint run
+	CGO_ENABLED=0 go build -trimpath ./...
+	CGO_ENABLED=0 GOFLAGS='$(GOFLAGS) -trimpath' golangci-lint run
 
 clean:
 	rm -rf bin dist

@@ -34,10 +34,10 @@ func TestBadReportsEndTheConnection(t *testing.T) {
 		{`{"boot": "b", "hardware": {"cores": -1}}`, "hardware, address or boot id is out of range"},
 		{`{"boot": "b", "runs": [{"run": "1.1"}, {"run": "1.1"}]}`, "repeated or out of order"},
 		{strings.Repeat(long, 17), "longer than the limit of 16777216 bytes"},
-		{`{"boot": "b", "runs":` + list("{}", 2_000_000) + "}", "more than the limit of 1000000 values"},
+		{`{"boot": "b", "runs":` + emptyObjects(2_000_000) + "}", "more than the limit of 1000000 values"},
 		// The head would keep these, and show them to everyone.
 		{`{"boot": "b", "telemetry": {"uname": "` + long + `"}}`, "telemetry is longer than the limit"},
-		{`{"boot": "b", "hooks": {"stats":` + list("{}", 20_000) + "}}", "limit of 100000 runs or 10000 hooks"},
+		{`{"boot": "b", "hooks": {"stats":` + emptyObjects(20_000) + "}}", "limit of 100000 runs or 10000 hooks"},
 	} {
 		control := node.control()
 		_, _ = io.WriteString(control, bad.report+"\n") // The head need not read it all.

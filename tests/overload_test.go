@@ -51,8 +51,7 @@ func doors(c *harness.Sandbox) []caller {
 	return []caller{onSocket(c, "head"), play(c, "desk", "--submit").as("bin")}
 }
 
-// list is a JSON array of one item, many times.
-func list(item string, times int) string { return "[" + strings.Repeat(item+",", times-1) + item + "]" }
+func emptyObjects(count int) string { return "[" + strings.Repeat("{},", count-1) + "{}]" }
 
 const chunked = "POST /v1/jobs HTTP/1.1\r\nHost: purser\r\nPurser-User: bin\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -69,7 +68,7 @@ func TestOversizedRequestsAreRefusedByName(t *testing.T) {
 		who.send(append([]string{chunked + "40000000\r\n"}, slices.Repeat([]string{megabyte}, 1<<10)...)...).expect(t, tooLarge, "limits.script and")
 		who.ask("POST /v1/jobs", submission(megabyte[:64<<10+1])).expect(t, tooLarge, `64kb \(limits.script\)`)
 		who.ask("POST /v1/jobs", wordy).expect(t, tooLarge, `4kb \(limits.environment\)`)
-		who.ask("POST /v1/jobs", `{"resources":`+list("{}", 600_000)+"}").expect(t, tooLarge, "limit of 500000 values")
+		who.ask("POST /v1/jobs", `{"resources":`+emptyObjects(600_000)+"}").expect(t, tooLarge, "limit of 500000 values")
 		who.ask("POST /v1/jobs/list", strings.Repeat("target=&", 600_000)).expect(t, tooLarge, "limit of 500000 values")
 		who.send("GET /v1/jobs HTTP/1.1\r\nHost: purser\r\nIdempotency-Key: "+megabyte[:129]+"\r\n\r\n").expect(t, tooLarge, "longer than 128 bytes")
 		who.ask("GET /v1/jobs?target="+megabyte, nil).expect(t, http.StatusRequestHeaderFieldsTooLarge, "Header Fields Too Large")
@@ -161,7 +160,7 @@ func TestSmallRequestsCannotGrowLarge(t *testing.T) {
 	c := headAlone(t, "")
 	withstands(c, 200)
 	// Each three bytes become a struct of seventy, before anyone asks who may import.
-	who, body := play(c, "desk", "--submit").as("bin"), `{"changes":`+list("{}", 250_000)+"}"
+	who, body := play(c, "desk", "--submit").as("bin"), `{"changes":`+emptyObjects(250_000)+"}"
 	var group sync.WaitGroup
 	for range 32 {
 		group.Go(func() {

@@ -227,11 +227,12 @@ func (g *Guard) readBody(user string, w http.ResponseWriter, r *http.Request) (c
 	limit := int64(limits.Script+limits.Environment)*4/3 + 8<<20
 	tooLarge := model.Errorf(model.TooLarge, "the request is larger than %d bytes (limits.script and limits.environment)", limit)
 	size := r.ContentLength
-	if size > limit {
+	switch {
+	case size > limit:
 		return nil, nil, tooLarge
-	} else if size == 0 {
+	case size == 0:
 		return nil, func() {}, nil
-	} else if size < 0 {
+	case size < 0:
 		size = limit
 	}
 	if free, err = g.reserve(user, size, limit); err != nil {

@@ -31,11 +31,12 @@ func ExpandNames(lists ...string) (names []string, err error) {
 func expandName(names []string, prefix, name string) (_ []string, err error) {
 	before, rest, opens := strings.Cut(name, "[")
 	ranges, after, closes := strings.Cut(rest, "]")
-	if len(names) == maxNames {
+	switch {
+	case len(names) == maxNames:
 		return nil, fmt.Errorf("more than the limit of %d names", maxNames)
-	} else if len(prefix)+len(before) > maxNameLength {
+	case len(prefix)+len(before) > maxNameLength:
 		return nil, fmt.Errorf("a name is longer than the limit of %d bytes", maxNameLength)
-	} else if !opens {
+	case !opens:
 		return append(names, prefix+name), nil
 	}
 	for span := range strings.SplitSeq(ranges, ",") {

@@ -25,8 +25,8 @@ type host struct {
 // session is the head's side of a connection. It follows serveAgent, absorb and sendOrders in core/server.
 type session struct {
 	*reign
-	host *host
-	conn *connection
+	host       *host
+	conn       *connection
 	inbox      []link.Report
 	busy       bool
 	confirming bool
