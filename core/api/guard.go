@@ -255,8 +255,9 @@ func (g *Guard) readBody(user string, w http.ResponseWriter, r *http.Request) (c
 	default:
 		// A request that is alone always fits.
 		var freeValues func()
+		freeBody := free
 		if freeValues, err = g.reserve(user, min(values*valueBytes, limit), limit); err == nil {
-			return buffer.Bytes(), func() { free(); freeValues() }, nil
+			return buffer.Bytes(), func() { freeBody(); freeValues() }, nil
 		}
 	}
 	free()
