@@ -129,7 +129,7 @@ var permissions = []permission{
 	{"POST /v1/import", managers, true, func(s *site) any {
 		return api.Import{Changes: []model.Change{{Verb: model.Create, Kind: model.QueueKind, Names: []string{s.fresh()}}}}
 	}},
-	{"POST /v1/nodes/reboot", managers, true, fixed(api.Reboot{Nodes: []string{"spare"}})},
+	{"POST /v1/nodes/reboot", managers, true, fixed(api.Reboot{Nodes: []string{"worker"}})},
 	{"POST /v1/tokens", managers, true, fixed(api.TokenRequest{Role: model.SubmitRole, Seconds: 3600})},
 	{"POST /v1/tokens", asHeadRoot, true, fixed(api.TokenRequest{Role: model.HeadRole, Seconds: 3600})},
 	{"POST /v1/tokens/revoke", managers, true, func(s *site) any { return api.Revocation{Token: s.Run("purser token")} }},

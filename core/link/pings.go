@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,7 +21,10 @@ type pingMeter struct {
 	payload int64
 	pings   int
 	since   time.Time
+	flooded atomic.Bool
 }
+
+var errFlood = fmt.Errorf("the host sends more than the limit of %d pings in %v", maxPings, pingPeriod)
 
 func (m *pingMeter) Read(buffer []byte) (int, error) {
 	const dataFrame, pingFrame = 0, 2
@@ -40,7 +44,8 @@ func (m *pingMeter) Read(buffer []byte) (int, error) {
 				m.pings, m.since = 0, time.Now()
 			}
 			if m.pings++; m.pings > maxPings {
-				return 0, fmt.Errorf("the host sends more than the limit of %d pings in %v", maxPings, pingPeriod)
+				m.flooded.Store(true)
+				return 0, errFlood
 			}
 		}
 	}

@@ -34,6 +34,7 @@ type Session struct {
 
 	control net.Conn
 	lines   *bufio.Scanner
+	meter   *pingMeter
 }
 
 func newSession(conn net.Conn, dialled bool) (*Session, error) {
@@ -41,10 +42,11 @@ func newSession(conn net.Conn, dialled bool) (*Session, error) {
 	settings := yamux.DefaultConfig()
 	settings.KeepAliveInterval, settings.ConnectionWriteTimeout, settings.LogOutput = 10*time.Second, 20*time.Second, io.Discard
 	multiplex, firstStream, limit := yamux.Server, (*yamux.Session).Accept, maxReport
+	meter := &pingMeter{Conn: conn}
 	if dialled {
 		multiplex, firstStream, limit = yamux.Client, (*yamux.Session).Open, maxOrders
 	} else {
-		conn = &pingMeter{Conn: conn}
+		conn = meter
 	}
 	mux, err := multiplex(conn, settings)
 	if err != nil {
@@ -54,7 +56,7 @@ func newSession(conn net.Conn, dialled bool) (*Session, error) {
 	if err != nil {
 		return nil, errors.Join(err, mux.Close())
 	}
-	s := &Session{Session: mux, control: control, lines: bufio.NewScanner(control)}
+	s := &Session{Session: mux, control: control, lines: bufio.NewScanner(control), meter: meter}
 	s.lines.Buffer(nil, limit)
 	return s, nil
 }
@@ -70,6 +72,8 @@ func Receive[M Report | Orders](s *Session) (message M, err error) {
 	switch scanned := s.lines.Scan(); {
 	case isReport && errors.Is(s.lines.Err(), bufio.ErrTooLong):
 		return message, fmt.Errorf("the report is longer than the limit of %d bytes", maxReport)
+	case !scanned && s.meter.flooded.Load():
+		return message, errFlood
 	case !scanned:
 		return message, cmp.Or(s.lines.Err(), io.EOF)
 	case isReport && bytes.Count(s.lines.Bytes(), []byte(",")) > maxReportValues:

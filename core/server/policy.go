@@ -20,6 +20,8 @@ func (s *server) why(who caller, question *api.Question) (answer api.Why, err er
 	switch answer.Now = in.Now; {
 	case (question.Job == nil) == (question.Submission == nil):
 		return answer, model.Errorf(model.BadSyntax, "ask about either a job or a submission")
+	case question.Submission != nil && who.hostRoot:
+		return answer, who.refuse("submit jobs")
 	case question.Submission != nil:
 		person, err := s.asker(who, question.Submission.Group)
 		if err == nil {
