@@ -82,7 +82,7 @@ func (d Dir) clear(record Record) error {
 	if record.TmpDir != "" {
 		tmpErr = removeTmpDir(record)
 	}
-	return errors.Join(groupErr, tmpErr, os.RemoveAll(d.job(record.Run)))
+	return errors.Join(groupErr, tmpErr, d.removeJob(record.Run))
 }
 
 // claimSuffix names a file beside the TMPDIR of a job's first node. A sister that sees it shares the directory.

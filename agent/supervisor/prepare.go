@@ -23,15 +23,6 @@ import (
 	"purser/core/system"
 )
 
-// The files in a job's directory.
-const (
-	scriptFile = "script"
-	nodeFile   = "nodes"
-	gpuFile    = "gpus"
-	hostFile   = "hosts"
-	accessFile = "access"
-)
-
 func (j *job) file(name string) string { return filepath.Join(j.Dir.job(j.Run), name) }
 
 func (j *job) startDir() string { return cmp.Or(j.Spec.InitDir, j.jobDir()) }
@@ -101,21 +92,6 @@ func (j *job) writeFiles() error {
 		return fmt.Errorf("%s is on a file system mounted noexec", j.Dir.Jobs())
 	}
 	return err
-}
-
-// writeFixed makes a file that the job cannot change, because root's epilogue believes it.
-func (j *job) writeFixed(name string, data []byte) error {
-	return cmp.Or(os.WriteFile(j.file(name), data, 0o444), os.Chmod(j.file(name), 0o444))
-}
-
-// writeOwn makes a file that only the job's owner can read, in a directory that they cannot change.
-func (j *job) writeOwn(name string, data []byte, mode os.FileMode) error {
-	file, err := j.createOwn(j.file(name), os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Close())
 }
 
 func (j *job) createOwn(path string, flags int, mode os.FileMode) (*os.File, error) {

@@ -39,7 +39,7 @@ func (d Dir) Launcher() string { return filepath.Join(string(d), "bin", "pbs_rsh
 
 // FileName has no brackets, which scripts would have to quote.
 func FileName(run model.RunID) string {
-	return strings.NewReplacer("[", "-", "]", "").Replace(run.String())
+	return strings.Replace(strings.Replace(run.String(), "[", "-", 1), "]", "", 1)
 }
 
 func (d Dir) record(run model.RunID) string { return filepath.Join(d.Records(), FileName(run)) }
@@ -97,11 +97,11 @@ func (d Dir) write(run model.RunID, fields Record, flags int) error {
 	if end := fields.Outcome; end != nil && end.Usage != nil && end.Usage.WallMillis > 1000 {
 		flags |= os.O_SYNC
 	}
-	file, err := os.OpenFile(d.record(run), os.O_WRONLY|os.O_APPEND|flags, 0o600)
+	line, err := json.Marshal(fields)
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(fields), file.Close())
+	return put(d.record(run), os.O_APPEND|flags, append(line, '\n'), nil)
 }
 
 // Read returns a run's record.
@@ -140,5 +140,5 @@ func (d Dir) ReadAll(tidy bool) (records []Record, err error) {
 
 // Forget removes all trace of a run. It may be repeated.
 func (d Dir) Forget(run model.RunID) error {
-	return errors.Join(os.RemoveAll(d.job(run)), os.RemoveAll(d.record(run)))
+	return errors.Join(d.removeJob(run), os.RemoveAll(d.record(run)))
 }

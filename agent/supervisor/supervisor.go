@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -49,6 +50,8 @@ type supervisor struct {
 func Main(socketPath string, log *slog.Logger) error {
 	defer os.Remove(socketPath)
 	_ = os.WriteFile("/proc/self/comm", []byte("purser-job"), 0) // Otherwise ps shows "exe".
+	// With more, the runtime wakes a thread at each step of a short job.
+	runtime.GOMAXPROCS(1)
 	// InfiniBand needs more locked memory than a daemon is given.
 	_ = rlimit{unix.RLIMIT_MEMLOCK, uint64(config.Unlimited), uint64(config.Unlimited)}.apply()
 	// Caught and not ignored, because jobs would inherit that.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,11 +20,18 @@ var version string
 
 // Version is that of this binary.
 func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+	if version != "" {
+		return version
+	}
+	return builtVersion()
+}
+
+var builtVersion = sync.OnceValue(func() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}
-	return version
-}
+	return ""
+})
 
 // ErrLocked means that another process holds a directory.
 var ErrLocked = errors.New("in use by another purser process")
