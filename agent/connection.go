@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"reflect"
 	"time"
@@ -17,20 +16,16 @@ import (
 	"purser/core/system"
 )
 
-const (
-	heartbeat = 10 * time.Second
-	// maxRedial keeps a node that was cut off from staying away once the link is back.
-	maxRedial = 500 * time.Millisecond
-	// refusedRedial is for a head that answers and will not have the node.
-	refusedRedial = 5 * time.Second
-)
+// refusedRedial is for a head that answers and will not have the node.
+const refusedRedial = 5 * time.Second
 
 type refusal struct{ error }
 
 func (a *agent) stayConnected(ctx context.Context) {
 	var complaint string
-	for wait := time.Duration(0); ctx.Err() == nil; wait = min(2*wait+10*time.Millisecond, maxRedial) {
-		system.Pause(ctx, wait/2+rand.N(wait/2+1))
+	var pace link.Pace
+	for failures := 0; ctx.Err() == nil; failures++ {
+		system.Pause(ctx, pace.Redial(failures))
 		select {
 		case <-a.probe:
 		default:
@@ -46,7 +41,7 @@ func (a *agent) stayConnected(ctx context.Context) {
 		}
 		// A head that refuses a certificate just hangs up.
 		if expires := a.identity.Expires(); heard {
-			wait, complaint = 0, ""
+			failures, complaint, pace = 0, "", session.Pace()
 		} else if !unreached && time.Now().After(expires) {
 			err = refusal{fmt.Errorf("this host's certificate expired on %s; run purser join again", expires.Format(time.DateTime))}
 		}
@@ -103,7 +98,7 @@ func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool
 // report sends the node's whole state on connecting, on every change and as a heartbeat.
 func (a *agent) report(session *link.Session) {
 	defer session.Close()
-	ticker := time.NewTicker(heartbeat)
+	ticker := time.NewTicker(session.Pace().Heartbeat())
 	defer ticker.Stop()
 	var report link.Report
 	var cores int64
@@ -137,6 +132,7 @@ func (a *agent) report(session *link.Session) {
 				due, beat = true, false
 			case <-ticker.C:
 				due, beat = true, true
+				ticker.Reset(session.Pace().Heartbeat())
 			case <-session.CloseChan():
 				return
 			}

@@ -9,8 +9,8 @@ import (
 	"purser/core/system"
 )
 
-// With several heads the agent pings the leader each pingPace, and asks the others who leads once a ping is late.
-const pingPace, pingLate = 2 * time.Second, 500 * time.Millisecond
+// With several heads the agent pings the leader a few times in each heartbeat, and asks the others who leads once a ping is late.
+const pingsPerBeat, pingLate = 5, 500 * time.Millisecond
 
 // head is the address at which the leader was last found.
 func (a *agent) head() string { return *a.leader.Load() }
@@ -47,7 +47,7 @@ func (a *agent) remember(orders link.Orders) {
 
 // watchLeader leaves a head that hangs, whose kernel keeps the connection alive, once another leads. One that is only slow is not left.
 func (a *agent) watchLeader(ctx context.Context, session *link.Session) {
-	for ; ctx.Err() == nil && !session.IsClosed(); system.Pause(ctx, pingPace) {
+	for ; ctx.Err() == nil && !session.IsClosed(); system.Pause(ctx, session.Pace().Heartbeat()/pingsPerBeat) {
 		identity := a.credentials()
 		if len(identity.Heads) < 2 {
 			continue
@@ -57,9 +57,10 @@ func (a *agent) watchLeader(ctx context.Context, session *link.Session) {
 			defer answered()
 			_, _ = session.Ping() // The session has its own limit.
 		}()
-		for system.Pause(unanswered, pingLate); unanswered.Err() == nil; system.Pause(unanswered, pingLate) {
+		late := pingLate * (session.Pace().Heartbeat() / link.Pace(0).Heartbeat())
+		for system.Pause(unanswered, late); unanswered.Err() == nil; system.Pause(unanswered, late) {
 			// The first is the one that gave the list.
-			asking, cancel := context.WithTimeout(unanswered, pingPace/2)
+			asking, cancel := context.WithTimeout(unanswered, 2*pingLate)
 			address, err := identity.Locate(asking, identity.Heads[1:])
 			if cancel(); err == nil && address != identity.Heads[0] {
 				a.leader.Store(&address)

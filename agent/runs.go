@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"slices"
 
 	"purser/agent/books"
 	"purser/agent/supervisor"
@@ -14,6 +15,10 @@ import (
 
 // launch sees a new run through to its end.
 func (a *agent) launch(order link.Order, orders link.Orders, wish *wish) {
+	if isDamaged(order.Launch, orders.Blobs) {
+		a.end(order.Run, model.Outcome{Cause: model.BadLaunch, Detail: "its script or environment has been damaged on the head's disk; submit it again"})
+		return
+	}
 	assignment, err := a.assignment(order, orders.Blobs)
 	if err != nil {
 		a.end(order.Run, model.Outcome{Cause: model.Postponed, Detail: err.Error()})
@@ -36,6 +41,13 @@ func (a *agent) launch(order link.Order, orders link.Orders, wish *wish) {
 		_ = handle.Close()
 		a.settle(record)
 	}
+}
+
+func isDamaged(launch *link.Launch, blobs model.Blobs) bool {
+	return slices.ContainsFunc([]model.Hash{launch.Spec.Script, launch.Spec.Environment}, func(hash model.Hash) bool {
+		data, sent := blobs[hash]
+		return sent && model.HashOf(data) != hash
+	})
 }
 
 func (a *agent) assignment(order link.Order, blobs model.Blobs) (_ *supervisor.Assignment, err error) {

@@ -88,9 +88,12 @@ var permissions = []permission{
 	{"POST /v1/why", people, false, fixed(api.Question{Submission: new(submission("true"))})},
 	{"POST /v1/openings", everyone, false, fixed(api.Openings{})},
 	{"POST /v1/report", everyone, false, fixed(api.Report{By: model.PerUser, To: 1 << 45})},
+	{"POST /v1/report", owners | asNode, false, fixed(api.Report{By: model.PerUser, To: 1 << 45, User: "daemon"})},
+	{"POST /v1/profile", managers, false, fixed(api.Profiling{})},
 
 	{"POST /v1/jobs", people, true, fixed(submission("true"))},
 	{"POST /v1/jobs", asOwner, true, fixed(api.Submission{Options: model.Options{WorkDir: "/"}, User: "daemon"})},
+	{"POST /v1/jobs/batch", people, true, fixed(api.Batch{Jobs: []api.Submission{submission("true")}})},
 	{"POST /v1/jobs/delete", owners, true, acting((*site).running, api.Control{})},
 	{"POST /v1/jobs/delete", owners, true, acting((*site).running, api.Control{Kill: true})},
 	{"POST /v1/jobs/delete", operators, true, acting((*site).running, api.Control{Force: true})},

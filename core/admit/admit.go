@@ -15,6 +15,7 @@ import (
 	"purser/core/config"
 	"purser/core/model"
 	"purser/core/resource"
+	"purser/core/sched"
 	"purser/core/state"
 )
 
@@ -36,6 +37,8 @@ type Gate struct {
 	// Advisor has the site's hooks, if there are any.
 	hooks.Advisor
 	Now model.Time
+	// Survey may be nil.
+	Survey *sched.Survey
 }
 
 // Admit turns a submission into a command and the blobs that go with it.

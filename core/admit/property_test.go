@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	quick "github.com/goccy/go-json"
+
 	"purser/core/api"
 	"purser/core/config"
 	"purser/core/model"
@@ -57,7 +59,7 @@ func dump(s *state.State) []byte { return dumpOf(slices.Collect(s.Records())) }
 func replay(s *state.State, entries ...[]byte) (result state.Result) {
 	for _, entry := range entries {
 		var command state.Command
-		must(0, json.Unmarshal(entry, &command))
+		must(0, quick.Unmarshal(entry, &command))
 		result = s.Apply(command)
 	}
 	return result
@@ -65,24 +67,28 @@ func replay(s *state.State, entries ...[]byte) (result state.Result) {
 
 func reload(snapshot []byte) *state.State {
 	var records []state.Record
-	must(0, json.Unmarshal(snapshot, &records))
-	s := state.New()
+	must(0, quick.Unmarshal(snapshot, &records))
+	loader := state.NewLoader()
 	for _, record := range records {
-		must(0, s.Load(record))
+		must(0, loader.Load(&record))
 	}
-	return s
+	return loader.State()
 }
 
 // apply checks every property that must hold after one command.
 func (w *world) apply(command state.Command) state.Result {
 	w.now += model.Time(w.IntN(2000))
 	command.At = w.now
-	entry, before, clone := must(json.Marshal(command)), dump(w.state), w.state.Clone()
+	// The store's own package writes and reads, and the standard one judges.
+	entry, before, clone := must(quick.Marshal(command)), dump(w.state), w.state.Clone()
+	packed := must(quick.Marshal(slices.Collect(w.state.PackedRecords())))
 	w.log = append(w.log, entry)
 	result := replay(w.state, entry)
-	after, fromSnapshot := dump(w.state), reload(before)
+	after, fromSnapshot := dump(w.state), reload(packed)
 	replay(fromSnapshot, entry)
 	switch findings := w.state.Audit(); {
+	case !bytes.Equal(entry, dumpOf(command)):
+		w.Fatalf("%s is written as %s", dumpOf(command), entry)
 	case len(findings) > 0:
 		w.Fatalf("after %s: %q", entry, findings)
 	case result.Err != nil && !bytes.Equal(before, after):

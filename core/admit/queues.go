@@ -2,10 +2,11 @@ package admit
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/goccy/go-json"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -41,7 +42,7 @@ func (g Gate) enter(t ticket, name string) (_ ticket, err error) {
 			return onward, err
 		}
 	} else if model.Or(!t.spec.Patient, g.State.Server.RefuseUnrunnable) || queue.Reserved {
-		if why, never := sched.Impossible(sched.Inputs{State: g.State, Policy: &g.Config.Scheduler}, &t.spec); never {
+		if why, never := g.Survey.Impossible(sched.Inputs{State: g.State, Policy: &g.Config.Scheduler}, &t.spec); never {
 			return t, model.Errorf(model.OverLimit, "cannot locate feasible nodes: %s", why)
 		}
 	}
@@ -129,10 +130,13 @@ func (g Gate) Reroute(job *model.Job, owner model.Person) (state.Command, model.
 	return command, blobs, err
 }
 
-func setShape(spec *model.Spec, queue *model.Queue) error {
-	request, err := json.Marshal(spec.Request)
-	digest := func(parts ...any) string { return string(model.HashOf(fmt.Appendf(nil, "%#v", parts))[:24]) }
-	spec.Form = digest(string(request), spec.Interactive, spec.Queue)
+func setShape(spec *model.Spec, queue *model.Queue) (err error) {
+	digest := func(parts ...any) string {
+		text, failure := json.Marshal(parts)
+		err = cmp.Or(err, failure)
+		return string(model.HashOf(text)[:24])
+	}
+	spec.Form = digest(&spec.Request, spec.Interactive, spec.Queue)
 	spec.Shape = digest(spec.Form, spec.Owner, spec.Group, spec.Account, spec.Project, spec.Priority,
 		spec.Walltime(), spec.QoS(), spec.Resources.Get(resource.PreemptTargets).Text)
 	if queue.Route {

@@ -98,6 +98,9 @@ func (g Gate) parse(spec *model.Spec, given []model.ResourceText) (resource.List
 
 // withDefaults takes a job's shape from one place only, and never overrides what its chunks name.
 func (g Gate) withDefaults(list, defaults resource.List) resource.List {
+	if len(defaults) == 0 {
+		return list
+	}
 	shaped := slices.ContainsFunc(list, func(v resource.Value) bool { return resource.Shapes(v.Name) })
 	asked, _ := g.build(list)
 	for _, name := range []string{resource.Nodes, resource.Select, resource.Procs, resource.WholeNodes, resource.NodeCount, resource.Cores} {

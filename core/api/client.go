@@ -52,10 +52,10 @@ func NewClient() (*Client, error) {
 }
 
 // call repeats a request under one idempotency key until it has a whole answer.
-func (c *Client) call(method, path string, body []byte, read func(*json.Decoder) error) error {
+func (c *Client) call(method, path string, body []byte, read func(io.Reader) error) error {
 	key, deadline := rand.Text(), time.Now().Add(c.Patience)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		err := c.try(method, path, key, body, func(r io.Reader) error { return read(json.NewDecoder(r)) })
+		err := c.try(method, path, key, body, read)
 		refusal, refused := errors.AsType[*model.Error](err)
 		if err == nil || refused && refusal.Code != model.Unavailable && (refusal.Code != model.Busy || time.Now().After(deadline)) {
 			return err
@@ -105,14 +105,14 @@ func (c *Client) try(method, path, key string, body []byte, read func(io.Reader)
 }
 
 func get[T any](c *Client, path string) (answer T, err error) {
-	err = c.call(http.MethodGet, path, nil, func(d *json.Decoder) error { return d.Decode(&answer) })
+	err = c.call(http.MethodGet, path, nil, func(r io.Reader) error { return json.NewDecoder(r).Decode(&answer) })
 	return answer, err
 }
 
 func post[T, B any](c *Client, path string, request B) (answer T, err error) {
 	body, err := json.Marshal(request)
 	if err == nil {
-		err = c.call(http.MethodPost, path, body, func(d *json.Decoder) error { return d.Decode(&answer) })
+		err = c.call(http.MethodPost, path, body, func(r io.Reader) error { return json.NewDecoder(r).Decode(&answer) })
 	}
 	return answer, err
 }
@@ -164,23 +164,3 @@ func (c *Client) Token(request TokenRequest) (Token, error) { return post[Token]
 
 // Enrol admits the agent on the head's own host.
 func (c *Client) Enrol(e Enrolment) (Membership, error) { return post[Membership](c, "hosts", e) }
-
-// Jobs returns a whole list, with its End, or an error.
-func (c *Client) Jobs(query JobQuery) (lines []JobLine, err error) {
-	method, path, body := http.MethodGet, "jobs?"+query.encode(), []byte(nil)
-	if len(path) > maxQuery {
-		method, path, body = http.MethodPost, "jobs/list", []byte(query.encode())
-	}
-	err = c.call(method, path, body, func(d *json.Decoder) error {
-		for lines = nil; ; {
-			var line JobLine
-			if err := d.Decode(&line); err != nil {
-				return err
-			}
-			if lines = append(lines, line); line.End {
-				return nil
-			}
-		}
-	})
-	return lines, err
-}

@@ -41,6 +41,8 @@ type Guard struct {
 	config                          *config.Live
 	connections, requests, listings system.Quota
 	bodies                          system.Quota
+	// longAnswers is shared by all users, so that their listings leave cores for submissions and starts.
+	longAnswers chan struct{}
 
 	mu     sync.Mutex
 	shares map[string]*share
@@ -55,8 +57,10 @@ type share struct {
 
 // NewGuard follows [limits].
 func NewGuard(settings *config.Live) *Guard {
-	return &Guard{config: settings, shares: map[string]*share{}}
+	return &Guard{config: settings, shares: map[string]*share{}, longAnswers: make(chan struct{}, halfTheCores())}
 }
+
+func halfTheCores() int { return max(1, runtime.GOMAXPROCS(0)/2) }
 
 type limitedListener struct {
 	net.Listener
@@ -144,7 +148,7 @@ func (g *Guard) pace(user string) (*share, error) {
 	defer g.mu.Unlock()
 	s, now, rate := g.shares[user], time.Now(), float64(g.config.Get().Limits.Requests)
 	if s == nil {
-		s = &share{reads: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)), writes: make(chan struct{}, userWrites)}
+		s = &share{reads: make(chan struct{}, halfTheCores()), writes: make(chan struct{}, userWrites)}
 		g.shares[user] = s
 	}
 	if s.tokens, s.filled = min(s.tokens+now.Sub(s.filled).Seconds()*rate, burstSeconds*rate), now; s.tokens < 1 {
@@ -212,7 +216,7 @@ func (g *Guard) Admit(user string, effort Effort, w http.ResponseWriter, r *http
 			return model.Errorf(model.Busy, "%s has the limit of %d queries under way", user, maxListings)
 		}
 		defer release()
-		t.places = s.reads
+		t.places, t.later = s.reads, g.longAnswers
 	}
 	if err := t.take(); err != nil {
 		return err
@@ -281,12 +285,16 @@ func (g *Guard) reserve(user string, size, limit int64) (free func(), err error)
 	return func() { own(); all() }, nil
 }
 
+// AnswerPart is the size of all but the last write of a long answer.
+const AnswerPart = 32 << 10
+
 // turn is given up while the caller is slow to read.
 type turn struct {
 	http.ResponseWriter
-	places chan struct{}
-	ctx    context.Context
-	held   bool
+	// later, if it is set, takes the place of places once a part of the answer has gone out.
+	places, later chan struct{}
+	ctx           context.Context
+	held          bool
 }
 
 func (t *turn) take() error {
@@ -309,5 +317,8 @@ func (t *turn) give() {
 func (t *turn) Write(data []byte) (int, error) {
 	t.give()
 	n, err := t.ResponseWriter.Write(data)
+	if t.later != nil && len(data) == AnswerPart {
+		t.places = t.later
+	}
 	return n, errors.Join(err, t.take())
 }

@@ -69,12 +69,14 @@ type Report struct {
 	By   model.Grouping `json:"by"`
 	From model.Time     `json:"from"`
 	To   model.Time     `json:"to"`
+	// User, if it is set, narrows it to theirs.
+	User string `json:"user,omitempty"`
 }
 
 // Reported is its answer.
 type Reported struct {
 	Rows []model.UsageTotals `json:"rows"`
-	// Only is the caller, if they may not see other users' jobs.
+	// Only is the User, or the caller if they may not see other users' jobs.
 	Only string `json:"only,omitempty"`
 }
 
@@ -85,4 +87,14 @@ func (c *Client) Report(r Report) (Reported, error) { return post[Reported](c, "
 func (c *Client) Stop() error {
 	_, err := post[struct{}](c, "server/stop", struct{}{})
 	return err
+}
+
+// Profiling is the body of POST /v1/profile. It asks where the leader spends the next Seconds or, for none, its memory.
+type Profiling struct {
+	Seconds int `json:"seconds,omitempty"`
+}
+
+// Profile is its answer. Data is for go tool pprof.
+type Profile struct {
+	Data []byte `json:"data"`
 }

@@ -71,6 +71,19 @@ type Submitted struct {
 	Warnings []string     `json:"warnings,omitempty"`
 }
 
+// MaxBatch bounds the jobs of one Batch.
+const MaxBatch = 1000
+
+// Batch is the body of POST /v1/jobs/batch. All of its jobs are taken, or none.
+type Batch struct {
+	Jobs []Submission `json:"jobs"`
+}
+
+// SubmittedBatch is its answer, in the same order.
+type SubmittedBatch struct {
+	Jobs []Submitted `json:"jobs"`
+}
+
 // JobQuery is the parameters of GET /v1/jobs.
 type JobQuery struct {
 	// Targets are job ids or queue names. None means every job.
@@ -80,6 +93,8 @@ type JobQuery struct {
 	Members, Arrays bool
 	Detail          bool
 	Finished        Finished
+	// Since leaves out the jobs that ended before it.
+	Since model.Time
 }
 
 // Finished is which finished jobs a queue's listing has.
@@ -93,7 +108,7 @@ const (
 )
 
 func (q JobQuery) encode() string {
-	return url.Values{"target": q.Targets, "user": q.Users,
+	return url.Values{"target": q.Targets, "user": q.Users, "since": {strconv.FormatInt(int64(q.Since), 10)},
 		"members": {strconv.FormatBool(q.Members)}, "arrays": {strconv.FormatBool(q.Arrays)},
 		"detail": {strconv.FormatBool(q.Detail)}, "finished": {string(q.Finished)}}.Encode()
 }
@@ -111,8 +126,12 @@ func ParseJobQuery(query string) (JobQuery, error) {
 			values[name] = append(values[name], value...)
 		}
 	}
+	since, err := strconv.ParseInt(cmp.Or(values.Get("since"), "0"), 10, 64)
+	if err != nil {
+		return JobQuery{}, model.Errorf(model.BadValue, "since is not a number of milliseconds")
+	}
 	return JobQuery{values["target"], values["user"], values.Get("members") == "true", values.Get("arrays") == "true", values.Get("detail") == "true",
-		Finished(values.Get("finished"))}, nil
+		Finished(values.Get("finished")), model.Time(since)}, nil
 }
 
 // JobLine is one line of the answer to GET /v1/jobs. Exactly one of Job, Error and End is set.

@@ -21,12 +21,10 @@ type Absence struct {
 // Tick counts one second, and gives the nodes that are now to be given up.
 func (a *Absence) Tick(view *state.State, seen Sightings) (lost []string) {
 	away := map[string]int64{}
-	for name := range view.Nodes.All() {
-		for _, holding := range view.Ledger.Node(name).Holdings {
-			if holding.Status != ledger.Fenced && !seen(name).Connected && !view.Unreconciled(name) {
-				away[name] = a.seconds[name]
-				break
-			}
+	for name, use := range view.Ledger.Uses() {
+		if !seen(name).Connected && slices.ContainsFunc(use.Holdings, func(h ledger.Holding) bool { return h.Status != ledger.Fenced }) &&
+			view.Nodes.Get(name) != nil && !view.Unreconciled(name) {
+			away[name] = a.seconds[name]
 		}
 	}
 	a.seconds = away

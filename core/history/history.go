@@ -3,11 +3,12 @@ package history
 
 import (
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
 	"net/url"
+
+	"github.com/goccy/go-json"
 
 	_ "modernc.org/sqlite" // The driver.
 
@@ -25,7 +26,7 @@ type History struct {
 
 // Open creates the file if there is none.
 func Open(path string) (*History, error) {
-	source := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"}
+	source := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)&_pragma=wal_autocheckpoint(8000)&_txlock=immediate"}
 	db, err := sql.Open("sqlite", source.String())
 	if err != nil {
 		return nil, err
@@ -67,6 +68,11 @@ func (h *History) Add(first int64, jobs []*model.Job, blob func(model.Hash) ([]b
 			return err
 		}
 		defer insert.Close()
+		insertEnvironment, err := tx.Prepare(`INSERT OR IGNORE INTO environments VALUES (?, ?)`)
+		if err != nil {
+			return err
+		}
+		defer insertEnvironment.Close()
 		stored := map[model.Hash]bool{}
 		for i, job := range jobs {
 			hash := job.Spec.Environment
@@ -75,7 +81,7 @@ func (h *History) Add(first int64, jobs []*model.Job, blob func(model.Hash) ([]b
 				_, err = insert.Exec(first+int64(i), job.ID.Seq, job.ID.Index, job.Spec.Queue, job.Ended, Tally(job), hash, string(record))
 			}
 			if err == nil && !stored[hash] {
-				stored[hash], err = true, addEnvironment(tx, hash, blob)
+				stored[hash], err = true, addEnvironment(insertEnvironment, hash, blob)
 			}
 			if err != nil {
 				return err
@@ -86,10 +92,10 @@ func (h *History) Add(first int64, jobs []*model.Job, blob func(model.Hash) ([]b
 	})
 }
 
-func addEnvironment(tx *sql.Tx, hash model.Hash, blob func(model.Hash) ([]byte, error)) error {
+func addEnvironment(insert *sql.Stmt, hash model.Hash, blob func(model.Hash) ([]byte, error)) error {
 	data, err := blob(hash)
 	if err == nil {
-		_, err = tx.Exec(`INSERT OR IGNORE INTO environments VALUES (?, ?)`, hash, data)
+		_, err = insert.Exec(hash, data)
 	}
 	return err
 }
@@ -138,9 +144,9 @@ func (h *History) Page(from int64, since model.Time, through int64, size int) it
 	return jobs(h.db, `seq >= ? AND +ended >= ? AND +number <= ? AND +member < 0 ORDER BY seq LIMIT ?`, from, since, through, size)
 }
 
-// OwnedBy is Page for one user's jobs, of any age.
-func (h *History) OwnedBy(user string, from, through int64, size int) iter.Seq2[*model.Job, error] {
-	return jobs(h.db, `record ->> '$.spec.owner' = ? AND seq >= ? AND member < 0 AND +number <= ? ORDER BY seq LIMIT ?`, user, from, through, size)
+// OwnedBy is Page for one user's jobs.
+func (h *History) OwnedBy(user string, from int64, since model.Time, through int64, size int) iter.Seq2[*model.Job, error] {
+	return jobs(h.db, `record ->> '$.spec.owner' = ? AND seq >= ? AND +ended >= ? AND member < 0 AND +number <= ? ORDER BY seq LIMIT ?`, user, from, since, through, size)
 }
 
 // querier is the database, or a transaction.

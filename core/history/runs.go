@@ -54,11 +54,15 @@ func (h *History) Usage(by model.Grouping, window model.Window, owner string) (t
 	if column == "" {
 		return nil, model.Errorf(model.BadValue, "%q is not one of user, group, account and queue", by)
 	}
+	whose := `?3 = ''`
+	if owner != "" {
+		whose = `owner = ?3`
+	}
 	// The products would overflow as integers.
 	rows, err := h.db.Query(fmt.Sprintf(`SELECT %[1]s, sum(final), sum(failed), count(*) - sum(final), total(waited * final) / 1e3, max(waited * final) / 1e3,
 		total(1e-3 * wall * cores), total(1e-3 * wall * gpus), total(cpu) / 1e3, total(iif(cpu IS NULL, 0, 1e-3 * wall * cores)),
 		total(iif(mem_asked > 0, 1e-3 * wall * mem, 0)), total(iif(mem IS NULL, 0, 1e-3 * wall * mem_asked))
-		FROM runs WHERE ended >= ?1 AND ended < ?2 AND ?3 IN ('', owner) GROUP BY %[1]s ORDER BY %[1]s`, column), window.Start, window.End, owner)
+		FROM runs WHERE ended >= ?1 AND ended < ?2 AND %[2]s GROUP BY +%[1]s ORDER BY +%[1]s`, column, whose), window.Start, window.End, owner)
 	if err != nil {
 		return nil, err
 	}

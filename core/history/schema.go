@@ -21,7 +21,7 @@ const ownerIndex = `CREATE INDEX jobs_by_owner ON jobs (record ->> '$.spec.owner
 
 // migrate brings a file of any earlier version, or an empty one, to the present one.
 func migrate(tx *sql.Tx) error {
-	steps := []func(*sql.Tx) error{addJobs, addRuns, addMarks}
+	steps := []func(*sql.Tx) error{addJobs, addRuns, addMarks, addOwnersEnds}
 	var version int
 	if err := tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil || version == len(steps) {
 		return err
@@ -65,5 +65,11 @@ func addRuns(tx *sql.Tx) error {
 func addMarks(tx *sql.Tx) error {
 	_, err := tx.Exec(`ALTER TABLE runs ADD COLUMN entry INTEGER NOT NULL DEFAULT 0;
 		CREATE TABLE marks (jobs INTEGER NOT NULL, entries INTEGER NOT NULL, doubtful INTEGER NOT NULL); INSERT INTO marks VALUES (0, 0, 0);`)
+	return err
+}
+
+func addOwnersEnds(tx *sql.Tx) error {
+	_, err := tx.Exec(`DROP INDEX jobs_by_owner; CREATE INDEX jobs_by_owner ON jobs (record ->> '$.spec.owner', seq, ended) WHERE member < 0;
+		CREATE INDEX runs_by_owner ON runs (owner, ended);`)
 	return err
 }

@@ -114,6 +114,9 @@ func (l *Ledger) Allocations() iter.Seq[*Allocation] { return l.allocations.Valu
 // Node is what a node holds.
 func (l *Ledger) Node(name string) NodeUse { return model.Or(NodeUse{}, l.nodes.Get(name)) }
 
+// Uses iterates over the nodes that hold anything, by name. Each pointer lasts until one of the node's runs changes.
+func (l *Ledger) Uses() iter.Seq2[string, *NodeUse] { return l.nodes.All() }
+
 // Queue is what a queue's jobs hold.
 func (l *Ledger) Queue(name string) Totals { return l.queues.Get(name) }
 
@@ -208,7 +211,9 @@ func (l *Ledger) Notify(run model.RunID) {
 // NotifyAll does so for all of its nodes.
 func (l *Ledger) NotifyAll(run model.RunID) {
 	for _, share := range l.Allocation(run).Shares {
-		l.changed = append(l.changed, share.Node)
+		if l.changed = append(l.changed, share.Node); l.nodes.Get(share.Node) != nil {
+			l.nodes.Set(share.Node, new(l.Node(share.Node)))
+		}
 	}
 }
 

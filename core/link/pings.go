@@ -15,7 +15,7 @@ const maxPings, pingPeriod = 1000, 10 * time.Second
 type pingMeter struct {
 	net.Conn
 	// header has the version, kind, flags, stream and length of a frame. filled is how much of it has come.
-	header [12]byte
+	header [frameHeader]byte
 	filled int
 	// payload is what is still to come of the last frame.
 	payload int64
@@ -27,7 +27,6 @@ type pingMeter struct {
 var errFlood = fmt.Errorf("the host sends more than the limit of %d pings in %v", maxPings, pingPeriod)
 
 func (m *pingMeter) Read(buffer []byte) (int, error) {
-	const dataFrame, pingFrame = 0, 2
 	n, err := m.Conn.Read(buffer)
 	for data := buffer[:n]; len(data) > 0; {
 		skipped := min(m.payload, int64(len(data)))

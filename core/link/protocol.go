@@ -83,6 +83,7 @@ type Orders struct {
 	Certificate []byte `json:"certificate,omitempty"`
 	// Heads is their addresses, the leader's first. It comes as Hooks does.
 	Heads []string `json:"heads,omitempty"`
+	Pace  Pace     `json:"pace,omitempty"`
 	// Dialect is the site's.
 	Dialect model.Dialect `json:"dialect,omitempty"`
 	// Reboot is the Boot that the node should end.

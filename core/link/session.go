@@ -4,13 +4,17 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/json"
+	plain "encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
+	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/goccy/go-json"
 	"github.com/hashicorp/yamux"
 )
 
@@ -32,15 +36,16 @@ type Session struct {
 	// Address is the one that was dialled, on the agent's side.
 	Address string
 
-	control net.Conn
-	lines   *bufio.Scanner
-	meter   *pingMeter
+	control  net.Conn
+	lines    *bufio.Scanner
+	meter    *pingMeter
+	pace     atomic.Int64
+	watchdog *time.Timer
 }
 
 func newSession(conn net.Conn, dialled bool) (*Session, error) {
-	// A peer that answers no ping is given up after at most the sum of these two.
 	settings := yamux.DefaultConfig()
-	settings.KeepAliveInterval, settings.ConnectionWriteTimeout, settings.LogOutput = 10*time.Second, 20*time.Second, io.Discard
+	settings.EnableKeepAlive, settings.ConnectionWriteTimeout, settings.LogOutput = false, 20*time.Second, io.Discard
 	multiplex, firstStream, limit := yamux.Server, (*yamux.Session).Accept, maxReport
 	meter := &pingMeter{Conn: conn}
 	if dialled {
@@ -48,7 +53,7 @@ func newSession(conn net.Conn, dialled bool) (*Session, error) {
 	} else {
 		conn = meter
 	}
-	mux, err := multiplex(conn, settings)
+	mux, err := multiplex(&wholeFrames{Conn: conn}, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +63,22 @@ func newSession(conn net.Conn, dialled bool) (*Session, error) {
 	}
 	s := &Session{Session: mux, control: control, lines: bufio.NewScanner(control), meter: meter}
 	s.lines.Buffer(nil, limit)
+	s.watchdog = time.AfterFunc(time.Duration(math.MaxInt64), s.check)
+	s.expect()
 	return s, nil
 }
 
 // Send writes one message. Only one goroutine may send.
 func Send[M Report | Orders](s *Session, message M) error {
-	return json.NewEncoder(s.control).Encode(message)
+	// yamux keeps for each connection a buffer as large as its largest write.
+	const part = 8 << 10
+	text, err := json.Marshal(message)
+	for piece := range slices.Chunk(append(text, '\n'), part) {
+		if err == nil {
+			_, err = s.control.Write(piece)
+		}
+	}
+	return err
 }
 
 // Receive reads one message. Only one goroutine may receive.
@@ -79,6 +94,13 @@ func Receive[M Report | Orders](s *Session) (message M, err error) {
 	case isReport && bytes.Count(s.lines.Bytes(), []byte(",")) > maxReportValues:
 		return message, fmt.Errorf("the report has more than the limit of %d values", maxReportValues)
 	}
-	err = json.Unmarshal(s.lines.Bytes(), &message)
+	if orders, isOrders := any(&message).(*Orders); isOrders {
+		err = json.Unmarshal(s.lines.Bytes(), orders)
+		s.SetPace(orders.Pace)
+	} else {
+		// The quicker package works on raw memory, and so gets nothing that a node has written.
+		err = plain.Unmarshal(s.lines.Bytes(), &message)
+	}
+	s.expect()
 	return message, err
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -73,6 +74,9 @@ const maxSeconds = 200 * 365 * 86400
 
 // ParseDuration reads [[[DD:]HH:]MM:]SS, DD-HH[:MM[:SS]] or 1d2h3m4s as seconds.
 func ParseDuration(text string) (int64, error) {
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
+		return int64(seconds), nil
+	}
 	for _, form := range []func() *regexp.Regexp{clockPattern, daysPattern, unitsPattern} {
 		match := form().FindStringSubmatch(strings.ToLower(text))
 		if match == nil || text == "" {
@@ -95,6 +99,11 @@ func FormatDuration(seconds int64) string {
 // weightedSum adds decimal numbers exactly and rounds to the nearest integer.
 // An empty number counts as zero.
 func weightedSum(numbers []string, weights []int64) (int64, bool) {
+	if len(weights) == 1 {
+		if n, err := strconv.ParseInt(numbers[0], 10, 32); err == nil && n <= MaxAmount/weights[0] {
+			return n * weights[0], true
+		}
+	}
 	sum := big.NewRat(1, 2)
 	for i, number := range numbers {
 		if term, ok := new(big.Rat).SetString(number); ok {

@@ -49,7 +49,7 @@ func (c *cluster) book(q *query, placements []state.Placement) booking {
 	for _, plot := range plots {
 		n, part := c.node(plot.Node), whole
 		part.amounts = plot.Amounts
-		if n.planned = append(n.planned, part); q.Start > c.Now {
+		if c.claim(n, part); q.Start > c.Now {
 			continue
 		}
 		if c.idleCores -= plot.Amounts.Cores; !n.batch && !q.spec.Interactive {
@@ -114,7 +114,17 @@ func (c *cluster) earliest(q *query, promise booking) (*query, []state.Placement
 		placements, _ := c.fit(c.move(q, start), promise.placements)
 		return placements
 	}
+	bound := c.notBefore(q)
+	if bound > lastStart {
+		return nil, nil
+	} else if bound > q.Start {
+		if placements := try(bound); placements != nil {
+			return c.move(q, bound), placements
+		}
+	}
 	ends, starts := c.moments(q)
+	tried, _ := slices.BinarySearch(ends, bound+1)
+	ends = ends[tried:]
 	for gaps := 0; len(ends) > 0; gaps++ {
 		// A job that fits none of the nearest gaps of a standing reservation is planned after the last, until they come nearer.
 		if gaps == maxGaps {
@@ -126,11 +136,20 @@ func (c *cluster) earliest(q *query, promise booking) (*query, []state.Placement
 			return n
 		}
 		stretch := sort.Search(len(ends), func(i int) bool { return passed(i) > passed(0) })
-		if try(ends[stretch-1]) != nil {
-			start := ends[sort.Search(stretch-1, func(i int) bool { return try(ends[i]) != nil })]
-			return c.move(q, start), try(start)
+		if i := firstOf(stretch, func(i int) bool { return try(ends[i]) != nil }); i < stretch {
+			return c.move(q, ends[i]), try(ends[i])
 		}
 		ends = ends[stretch:]
 	}
 	return nil, nil
+}
+
+// firstOf is sort.Search for an answer that is likely to be early, or absent, when late ones cost more to try.
+func firstOf(n int, holds func(int) bool) int {
+	for from, length := 0, 16; from < n; from, length = from+length, 4*length {
+		if last := min(from+length, n) - 1; holds(last) {
+			return from + sort.Search(last-from, func(i int) bool { return holds(from + i) })
+		}
+	}
+	return n
 }

@@ -28,6 +28,18 @@ type node struct {
 	foreign  resource.Bundle
 	// class is higher for nodes that are better kept for the jobs that need them.
 	class int64
+	// index is its place among the nodes. kind is equal for those that no job can tell apart when they are empty.
+	index, kind int
+	// use is the books from which the track was made. What has been loaded of it is true before settled.
+	use      *ledger.NodeUse
+	hasBatch bool
+	settled  model.Time
+	releases []release
+	// nextFreed is the time of the first of them to come, or zero if they are not known.
+	nextFreed model.Time
+	// begun is the cores of this pass's starts, of which the last was in the turn lastBegun.
+	begun     int64
+	lastBegun int
 }
 
 type reading struct {
@@ -54,69 +66,10 @@ type cluster struct {
 	leader *booking
 	// outgrown has, by form, whether a job is too large for every set of nodes.
 	outgrown map[string]bool
-}
-
-func (p *pools) newCluster(within *model.Reservation, bare bool) *cluster {
-	c := &cluster{pools: p, within: within, bare: bare, tied: map[string]bool{}, outgrown: map[string]bool{}, batchRoom: -int(model.Or(0, p.State.Server.InteractiveNodes))}
-	measured := p.Policy.Availability.Measured()
-	if within == nil {
-		c.nodes = make([]node, 0, p.State.Nodes.Len())
-		for n := range p.State.Nodes.Values() {
-			c.addNode(n, n.Capacity(), measured)
-			c.tied[n.Queue] = true
-		}
-	} else {
-		for _, plot := range within.Plots {
-			if n := p.State.Nodes.Get(plot.Node); n != nil {
-				capacity := n.Capacity()
-				for name, amount := range plot.Amounts.All() {
-					capacity = capacity.With(name, min(amount, capacity.Get(name)))
-				}
-				c.addNode(n, capacity, measured)
-			}
-		}
-	}
-	if !bare {
-		c.addReservations()
-		c.addYielding()
-	}
-	return c
-}
-
-func (c *cluster) addNode(base *model.Node, capacity resource.Bundle, measured map[string]config.Basis) {
-	n := node{Node: base, capacity: capacity, track: track{now: c.Now}, sharing: cmp.Or(base.Sharing, c.Policy.NodeAccess)}
-	// Half powers of two, so that nodes which differ by a few megabytes count as alike.
-	n.class = capacity.GPUs<<8 + int64(math.Round(2*math.Log2(float64(capacity.Mem+1))))
-	if c.Up != nil && !c.Up(n.Name) {
-		n.away = "down"
-	} else if c.Up != nil && n.Offline {
-		n.away = "offline"
-	}
-	if n.unmeasured = c.bare && n.Boot == ""; c.bare && measured[resource.Swap] != "" {
-		// Swap can be added to a running node, so a lack of it is not for good.
-		n.capacity = capacity.With(resource.Swap, resource.MaxAmount)
-	} else if !c.bare {
-		c.addUse(&n, c.State.Ledger.Node(n.Name))
-		n.read(measured, c.Telemetry)
-	}
-	c.nodes = append(c.nodes, n)
-}
-
-func (c *cluster) addUse(n *node, use ledger.NodeUse) {
-	n.guarded, n.batch, n.suspect = use.Exclusive || use.SingleUser, use.Batch, c.Suspect != nil && c.Suspect(n.Name)
-	if len(use.Holdings) > 0 {
-		whole := n.Capacity()
-		n.taken, n.load = whole.Plus(use.Free(whole), -1), func() []claim { return c.nodeClaims(use, c.within) }
-		if c.within != nil {
-			n.taken, n.held = c.intrusion(n.holders(), whole.Plus(n.capacity, -1))
-		}
-	}
-	if n.away == "" {
-		c.idleCores += max(n.capacity.Cores-n.taken.Cores, 0)
-		if !n.batch {
-			c.batchRoom++
-		}
-	}
+	// These are the revisions at which the nodes were last read, and found up or down.
+	revision, presence uint64
+	kinds
+	vacancies
 }
 
 // intrusion counts against a reservation its own jobs, and what the others hold beyond the rest
@@ -133,9 +86,7 @@ func (c *cluster) intrusion(claims []claim, rest resource.Bundle) (taken resourc
 }
 
 func (n *node) read(measured map[string]config.Basis, telemetry func(string) *model.Telemetry) {
-	if len(measured) == 0 {
-		return
-	}
+	n.readings, n.foreign = nil, resource.Bundle{}
 	t := model.Or(model.Telemetry{}, telemetry(n.Name))
 	memory := model.Or(model.Memory{}, t.Memory)
 	for _, r := range []reading{
@@ -212,72 +163,4 @@ func (c *cluster) addYielding() {
 			}
 		}
 	}
-}
-
-// offer is what a node has for a query.
-type offer struct {
-	*node
-	free resource.Bundle
-	// clash is a claim that the job may not share the node with.
-	clash *claim
-	// invited is true if a reservation keeps the node for jobs like this one.
-	invited bool
-}
-
-// bar says why a node can take none of a job whatever is free. It is empty if it can.
-func (c *cluster) bar(n *node, q *query) (cause, why string) {
-	switch {
-	case q.hosts != nil && !slices.Contains(q.hosts, n.Name):
-		return "state", "not named"
-	case c.within != nil || q.forced && q.hosts != nil:
-	case n.Queue != "" && n.Queue != q.spec.Queue:
-		return "queue", "kept for queue " + n.Queue
-	case n.Queue == "" && q.spec.Queue != "" && c.tied[q.spec.Queue]:
-		return "queue", "not tied to queue " + q.spec.Queue
-	}
-	switch request := &q.spec.Request; {
-	case request.Group != "" && len(n.groups(request.Group)) == 0:
-		return "feature", "without " + request.Group
-	case (request.AllCores || request.Exclusive || request.SingleUser) && c.within != nil && n.capacity.Cores < n.Capacity().Cores:
-		return "reservation", "only partly reserved"
-	case n.away != "":
-		return "state", n.away
-	case q.advice != nil:
-		return "hook", q.advice.refusal(n.Node)
-	}
-	return "", ""
-}
-
-func (n *node) offer(q *query) offer {
-	o := offer{node: n}
-	taken := o.survey(q)
-	if len(q.repeats) > 0 {
-		for window := range q.windows() {
-			taken = taken.Max(o.survey(window))
-		}
-	}
-	if o.free = n.capacity.Plus(taken, -1); !q.booksOnly && !q.forced && !q.reserving {
-		o.free = o.free.Plus(n.foreign, -1)
-	}
-	return o
-}
-
-func (o *offer) survey(q *query) (taken resource.Bundle) {
-	request := &q.spec.Request
-	alone, private := request.Exclusive || o.sharing == model.SingleJob, request.SingleUser || o.sharing == model.SingleUser
-	if alone || private || o.guarded || len(o.planned)+len(o.series) > 0 {
-		for c := range o.claims(q.Window) {
-			if r := c.reservation; r != nil && r.Guests != nil && c.Overlaps(q.Window) && !q.heeds(c) {
-				o.invited = true
-			}
-			if o.clash != nil || c.passive || !q.meets(c) {
-				continue
-			}
-			stranger := c.spec == nil || c.spec.Owner != q.spec.Owner
-			if alone || c.exclusive || stranger && (private || c.spec != nil && c.spec.Request.SingleUser) {
-				o.clash = c
-			}
-		}
-	}
-	return o.peak(q)
 }

@@ -64,7 +64,7 @@ func (in *Inputs) runClaims(run model.RunID, status ledger.Status, amounts resou
 
 // nodeClaims lists what runs hold of a node. within is the reservation from which it is seen, if any.
 func (in *Inputs) nodeClaims(use ledger.NodeUse, within *model.Reservation) (claims []claim) {
-	counted, resumedEnd := use.Slots, in.soon()
+	counted, resumedEnd, claims := use.Slots, in.soon(), make([]claim, 0, 2*len(use.Holdings))
 	for _, h := range use.Holdings {
 		if h.Status == ledger.Resuming {
 			resumedEnd = max(resumedEnd, in.runEnd(in.State.Jobs.Get(h.Run.Job), h.Status, within != nil))
@@ -82,7 +82,10 @@ func (in *Inputs) nodeClaims(use ledger.NodeUse, within *model.Reservation) (cla
 			cores.amounts.Cores -= contested.amounts.Cores
 		}
 		if claims = append(claims, rest); !h.Lent || h.Status == ledger.Resuming {
-			claims, counted = append(claims, cores), counted.Union(h.Share.Slots)
+			claims = append(claims, cores)
+		}
+		if h.Lent && h.Status == ledger.Resuming {
+			counted = counted.Union(h.Share.Slots)
 		}
 		if contested.amounts.Cores > 0 {
 			claims = append(claims, contested)

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"container/heap"
 	"maps"
 	"slices"
@@ -23,15 +24,19 @@ type pass struct {
 	plan     Plan
 	line     line
 	clusters map[clusterKey]*cluster
-	tree     *shareTree
-	use      *targetUse
+	// lasting, if it is set, keeps the whole cluster in each view from one pass to the next.
+	lasting map[view]*cluster
+	tree    *shareTree
+	use     *targetUse
 	// joined is the shapes in the line, and dormant those of them that cannot start until the cluster changes.
 	joined  []string
 	dormant map[string]bool
 	// earlier has the prospects of the last pass, if they still hold.
 	earlier, prospects map[string]prospect
 
-	turn int
+	// rankedAt is the time for which priorities are worked out.
+	rankedAt model.Time
+	turn     int
 	// bookings has every start and promise, and promised counts the latter for each queue.
 	bookings map[model.JobID]booking
 	promised map[string]int
@@ -46,7 +51,7 @@ type pass struct {
 }
 
 func newPass(in Inputs) *pass {
-	return &pass{pools: &pools{Inputs: &in, tracks: map[state.Scope]*track{}}, plan: Plan{Promises: Promises{}}, turn: 1,
+	return &pass{pools: &pools{Inputs: &in, tracks: map[state.Scope]*track{}}, plan: Plan{Promises: Promises{}}, turn: 1, rankedAt: in.Now,
 		clusters: map[clusterKey]*cluster{}, prospects: map[string]prospect{}, bookings: map[model.JobID]booking{},
 		promised: map[string]int{}, turns: map[string]int{}, evicted: eviction{}, dormant: map[string]bool{}}
 }
@@ -75,7 +80,12 @@ func (p *pass) cluster(queue string, v view) *cluster {
 			in.Presence = Presence{}
 			shared = &pools{Inputs: &in, tracks: map[state.Scope]*track{}}
 		}
-		p.clusters[key] = shared.newCluster(key.within, v != asItIs)
+		c := &cluster{within: key.within, bare: v != asItIs}
+		if key.within == nil && p.lasting != nil {
+			c = cmp.Or(p.lasting[v], c)
+			p.lasting[v] = c
+		}
+		p.clusters[key] = c.renew(shared)
 	}
 	return p.clusters[key]
 }
@@ -83,19 +93,28 @@ func (p *pass) cluster(queue string, v view) *cluster {
 // run makes the pass over the jobs of some shapes.
 func (p *pass) run(shapes []string) {
 	for _, shape := range shapes {
-		if job := p.State.FirstOfShape(shape); job != nil && p.State.Server.Scheduling {
-			if queue := p.State.Queues.Get(job.Spec.Queue); queue.Started && !queue.Route {
-				p.joined = append(p.joined, shape)
-				for job := range p.lanes(job) {
-					p.join(job)
-				}
-			}
+		if first := p.State.FirstOfShape(shape); first != nil {
+			p.joinShape(first)
 		}
 	}
 	if p.trial != nil && p.State.Queues.Get(p.trial.Spec.Queue).Started {
 		p.join(p.trial)
 	}
-	for ; len(p.line) > 0; p.turn++ {
+	p.walkLine(func() {})
+}
+
+func (p *pass) joinShape(first *model.Job) {
+	if queue := p.State.Queues.Get(first.Spec.Queue); p.State.Server.Scheduling && queue.Started && !queue.Route {
+		p.joined = append(p.joined, first.Spec.Shape)
+		for job := range p.lanes(first) {
+			p.join(job)
+		}
+	}
+}
+
+// walkLine lets feed add to the line before each turn.
+func (p *pass) walkLine(feed func()) {
+	for feed(); len(p.line) > 0; feed() {
 		if len(p.plan.Commands) >= maxCommands {
 			// The rest have lost nothing, and are considered as soon as these have started.
 			for id, promise := range p.Promises {
@@ -108,7 +127,9 @@ func (p *pass) run(shapes []string) {
 		if e := heap.Pop(&p.line).(*entry); p.consider(e) && e.lone {
 			return
 		}
+		p.turn++
 	}
+	p.plan.Whole = true
 	p.reprieve()
 }
 

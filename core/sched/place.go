@@ -2,6 +2,7 @@ package sched
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -43,15 +44,9 @@ func (n *node) groups(name string) []string {
 
 // offers lists the nodes that could take some piece of a job.
 func (c *cluster) offers(q *query) (offers []offer) {
-	request, kept := &q.spec.Request, c.keptNodes(q)
-	for i := len(c.nodes) - 1; i >= 0; i-- {
-		n := &c.nodes[i]
-		if q.Start <= c.Now && n.taken.Cores >= n.capacity.Cores && !n.unmeasured {
-			continue
-		}
-		// Nothing is promised on the nodes that interactive jobs would get.
-		if kept > 0 && q.Start > c.soon() && !n.batch && n.away == "" {
-			kept--
+	request, least := &q.spec.Request, leastOf(&q.spec.Request)
+	for n := range c.candidates(q) {
+		if !n.mayHave(q, least) {
 			continue
 		}
 		if _, why := c.bar(n, q); why == "" {
@@ -60,12 +55,45 @@ func (c *cluster) offers(q *query) (offers []offer) {
 			}
 		}
 	}
-	slices.Reverse(offers)
+	slices.SortFunc(offers, func(a, b offer) int { return a.index - b.index })
 	return offers
+}
+
+func (c *cluster) candidates(q *query) iter.Seq[*node] {
+	if q.Start <= c.Now {
+		return c.vacant(q)
+	}
+	return func(yield func(*node) bool) {
+		kept := c.keptNodes(q)
+		for i := len(c.nodes) - 1; i >= 0; i-- {
+			// Nothing is promised on the nodes that interactive jobs would get.
+			if n := &c.nodes[i]; kept > 0 && q.Start > c.soon() && !n.batch && n.away == "" {
+				kept--
+			} else if !yield(n) {
+				return
+			}
+		}
+	}
 }
 
 // place finds nodes for a whole job, or returns nil. first, if set, is an order that beats the usual one.
 func (c *cluster) place(q *query, first func(a, b offer) int) []state.Placement {
+	missed := c.missesLike(q)
+	if missed == nil {
+		return c.search(q, first)
+	}
+	wanted := askOf(q)
+	if missed.ruleOut(&wanted) {
+		return nil
+	}
+	placements := c.search(q, first)
+	if placements == nil {
+		*missed = append(*missed, wanted)
+	}
+	return placements
+}
+
+func (c *cluster) search(q *query, first func(a, b offer) int) []state.Placement {
 	request, offers, order := &q.spec.Request, c.offers(q), c.preference(q)
 	if usual := order; first != nil {
 		order = func(a, b offer) int { return cmp.Or(first(a, b), usual(a, b)) }

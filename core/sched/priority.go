@@ -27,7 +27,7 @@ func (in *Inputs) level(spec *model.Spec) int64 {
 // factors is the terms of a job's priority. The jobs of one shape differ only in how long they have waited, and in what hooks say.
 func (p *pass) factors(job *model.Job) [19]model.Factor {
 	spec, policy, w := job.Spec, p.Policy, &p.Policy.Weights
-	waited, expansion, fairShare := float64(max(p.Now-cmp.Or(job.Place.Since, p.Now), 0))/1000, 1.0, 0.0
+	waited, expansion, fairShare := float64(max(p.rankedAt-cmp.Or(job.Place.Since, p.Now), 0))/1000, 1.0, 0.0
 	if walltime := spec.Walltime(); walltime > 0 {
 		expansion += waited / float64(walltime)
 	}

@@ -6,15 +6,37 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"purser/core/model"
 	"purser/core/resource"
 	"purser/core/state"
 )
 
+// Survey keeps a picture of the idle cluster from one question to the next. It is safe for concurrent use, and may be nil.
+type Survey struct {
+	mu      sync.Mutex
+	basis   basis
+	cluster *cluster
+}
+
 // Impossible says why a job could not start even if every node were up and idle.
-func Impossible(in Inputs, spec *model.Spec) (why string, never bool) {
-	if o := newPass(in).cluster(spec.Queue, whenWhole).impossible(spec); o != nil {
+func (s *Survey) Impossible(in Inputs, spec *model.Spec) (why string, never bool) {
+	if s == nil || in.State.ReservationOf(spec.Queue) != nil {
+		s = new(Survey)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if now := (basis{Revisions: in.State.Revisions, policy: in.Policy}); now != s.basis {
+		p := newPass(in)
+		if p.lasting = map[view]*cluster{}; now.policy == s.basis.policy {
+			p.lasting[whenWhole] = s.cluster
+		}
+		s.basis, s.cluster = now, p.cluster(spec.Queue, whenWhole)
+	}
+	s.cluster.pools = &pools{Inputs: &in, tracks: map[state.Scope]*track{}}
+	defer func() { s.cluster.pools = nil }()
+	if o := s.cluster.impossible(spec); o != nil {
 		return o.words(), true
 	}
 	return "", false

@@ -45,9 +45,11 @@ type Plan struct {
 	Promises Promises
 	// Review is when the passing of time alone may change the plan, or zero.
 	Review model.Time
+	// Whole is true if every job has been considered.
+	Whole bool
 }
 
-// Scheduler remembers only which jobs need not be tried again. A new one gives the same plans.
+// Scheduler remembers only what need not be worked out again. A new one gives the same plans, except that a long line keeps its order for some seconds.
 type Scheduler struct {
 	basis     basis
 	prospects map[string]prospect
@@ -55,6 +57,11 @@ type Scheduler struct {
 	// awake is the shapes, up to seen, that could start. The others cost nothing until the basis changes.
 	awake []string
 	seen  state.Mark
+	// clusters outlive all but a change of policy, and a clock that goes back from last.
+	clusters map[view]*cluster
+	last     model.Time
+	// lineup may be nil.
+	lineup *lineup
 }
 
 // basis is all that a prospect depends on.
@@ -68,17 +75,35 @@ type basis struct {
 func (sc *Scheduler) Plan(in Inputs) Plan {
 	p := newPass(in)
 	now := basis{in.State.Revisions, in.Revision, in.Policy}
+	if p.lasting = sc.clusters; now.policy != sc.basis.policy || in.Now < sc.last {
+		p.lasting, sc.lineup = map[view]*cluster{}, nil
+	}
 	if now != sc.basis {
 		*sc = Scheduler{basis: now, degraded: in.degraded()}
 	}
+	sc.clusters, sc.last = p.lasting, in.Now
 	if move := in.relocation(sc.degraded); move != nil {
 		return Plan{Commands: []state.Command{{Relocate: move}}, Promises: in.Promises}
 	}
-	shapes, seen := in.State.ShapesSince(sc.seen)
+	p.earlier = sc.prospects
+	if l := sc.lineup; l == nil || in.Now >= l.until || in.Advice != nil || !p.resume(l) {
+		sc.runWhole(p)
+	}
+	// A cluster that this pass did not look at must not keep an old state alive.
+	for _, c := range sc.clusters {
+		c.pools = nil
+	}
+	return p.plan
+}
+
+func (sc *Scheduler) runWhole(p *pass) {
+	for _, c := range sc.clusters {
+		c.misses = nil
+	}
+	shapes, seen := p.State.ShapesSince(sc.seen)
 	shapes = append(shapes, sc.awake...)
 	slices.Sort(shapes)
-	p.earlier = sc.prospects
 	p.run(slices.Compact(shapes))
+	sc.lineup = p.lineUp()
 	sc.prospects, sc.seen, sc.awake = p.prospects, seen, slices.DeleteFunc(p.joined, func(shape string) bool { return p.dormant[shape] })
-	return p.plan
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"net"
 	"sync"
 	"time"
@@ -143,14 +144,6 @@ func (g *agents) suspect(node string) {
 	g.failed[node] = time.Now()
 }
 
-func (g *agents) isSuspect(node string) bool {
-	const suspicion = 2 * time.Minute
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	at, failed := g.failed[node]
-	return failed && time.Since(at) < suspicion
-}
-
 // open starts a stream to a host's agent.
 func (g *agents) open(host string) (net.Conn, error) {
 	if a := g.current(host); a != nil {
@@ -180,10 +173,15 @@ func (g *agents) latest(host string) dispatch.Sighting {
 func (g *agents) isUp(node string) bool { return g.seen(node).Up }
 
 func (g *agents) presence() sched.Presence {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return sched.Presence{Up: g.isUp, Suspect: g.isSuspect, Revision: g.revision,
-		Telemetry: func(node string) *model.Telemetry { return g.seen(node).Telemetry }}
+	const suspicion = 2 * time.Minute
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	presence := sched.Presence{Up: g.isUp, Revision: g.revision, Telemetry: func(node string) *model.Telemetry { return g.seen(node).Telemetry }}
+	if maps.DeleteFunc(g.failed, func(_ string, at time.Time) bool { return time.Since(at) > suspicion }); len(g.failed) > 0 {
+		failed := maps.Clone(g.failed)
+		presence.Suspect = func(node string) bool { return !failed[node].IsZero() }
+	}
+	return presence
 }
 
 func (g *agents) wakeAll() {

@@ -64,9 +64,12 @@ func (s *server) callerOnHead(id, user string, isOwner bool) (caller, error) {
 	return who, nil
 }
 
+// relayKey finds in a request's context the agent that passed it on.
+type relayKey struct{}
+
 // relayedCaller believes an agent only as far as its host's role allows.
-func (s *server) relayedCaller(a *agent, r *http.Request) (caller, error) {
-	view, user := s.store.View(), r.Header.Get(api.UserHeader)
+func (s *server) relayedCaller(r *http.Request) (caller, error) {
+	a, view, user := r.Context().Value(relayKey{}).(*agent), s.store.View(), r.Header.Get(api.UserHeader)
 	host, err := enrolled(view, a.session.Peer)
 	if err != nil {
 		return caller{}, err

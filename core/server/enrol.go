@@ -118,7 +118,7 @@ func (s *server) enrol(publicKey []byte, enrol *state.Enrol) (api.Membership, er
 	if err != nil {
 		return api.Membership{}, err
 	}
-	s.agents.dropUnenrolled(s.store.View())
+	s.agents.wake([]string{enrol.Name}) // One that is connected under an earlier key is told so.
 	s.log.Info("host enrolled", "host", enrol.Name, "role", role)
 	return api.Membership{Cluster: view.Cluster, Name: enrol.Name, Role: role, Authority: s.authority.Certificate(), Certificate: certificate, Head: s.address,
 		Heads: s.addresses(view)}, nil

@@ -70,6 +70,7 @@ func Run(ctx context.Context, settings *config.Live, service system.Service, log
 	} else if why := h.roster.seat.Retired; why != "" {
 		return h.retirement(why)
 	}
+	go system.TendHeap(ctx)
 	if h.store, err = store.Open(dir, log); err != nil {
 		return err
 	}

@@ -13,39 +13,8 @@ import (
 	"purser/core/store"
 )
 
-func (s *server) submit(who caller, submission *api.Submission) (answer api.Submitted, err error) {
-	if who.hostRoot {
-		return answer, model.Errorf(model.BadUser, "root may submit only on the head, and only if acl_roots allows it")
-	}
-	result, err := s.commitAdmitted(who.key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
-		if defaults := view.Server.QsubArguments; model.Or(defaults, submission.Defaults) != defaults {
-			return command, nil, model.Errorf(model.OtherDefaults, "%s", defaults)
-		}
-		submitter, err := s.asker(who, submission.Group)
-		if err = cmp.Or(err, s.store.CheckSpace()); err == nil {
-			command, blobs, err = s.gate(view).Admit(submitter, submission)
-		}
-		if err == nil {
-			answer.Warnings = command.Submit.Spec.Warnings
-		}
-		return command, blobs, err
-	})
-	if err != nil {
-		return answer, err
-	}
-	view := s.store.View()
-	answer.ID = model.JobRef{ID: *result.Job, Server: view.Server.Name}
-	if submission.Interactive {
-		s.waiters.attend(*result.Job, 0, unseenGrace)
-	}
-	if slices.ContainsFunc(submission.Depends, func(d model.DependencyRef) bool { return d.On == model.AfterStart }) {
-		_ = s.confirmBegun(slices.Collect(view.Nodes.Keys())...) // The next heartbeats try again.
-	}
-	return answer, nil
-}
-
 func (s *server) gate(view *store.View) admit.Gate {
-	return admit.Gate{State: view.State, Config: s.config.Get(), Past: s.history.Find, Advisor: s.advisor(), Now: model.At(time.Now())}
+	return admit.Gate{State: view.State, Config: s.config.Get(), Past: s.history.Find, Advisor: s.advisor(), Now: model.At(time.Now()), Survey: &s.survey}
 }
 
 func (s *server) asker(who caller, group string) (admit.Asker, error) {

@@ -3,11 +3,13 @@ package server
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
+	"io"
 	"iter"
 	"math"
 	"slices"
 	"time"
+
+	"github.com/goccy/go-json"
 
 	"purser/core/api"
 	"purser/core/model"
@@ -26,6 +28,7 @@ type listing struct {
 	now       model.Time
 	explainer *sched.Explainer
 	out       *json.Encoder
+	answer    io.Writer
 }
 
 func (s *server) newListing(who caller, view *store.View, query api.JobQuery) *listing {
@@ -39,9 +42,9 @@ func (s *server) listJobs(who caller, r api.Request) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/jsonl")
-	view, buffer := s.store.View(), bufio.NewWriterSize(w, 32<<10)
+	view, buffer := s.store.View(), bufio.NewWriterSize(w, api.AnswerPart)
 	l := s.newListing(who, view, parameters)
-	l.out = json.NewEncoder(buffer)
+	l.out, l.answer = json.NewEncoder(buffer), w
 	targets := l.query.Targets
 	if len(targets) == 0 {
 		targets = []string{""}
@@ -91,7 +94,10 @@ func (l *listing) listQueue(name string) error {
 		}
 		return l.listJob(job)
 	}
-	live, stop := iter.Pull(l.view.Jobs.Values())
+	seesAll := l.who.seesAll(l.view)
+	live, stop := iter.Pull(l.view.Jobs.Where(func(spec *model.Spec) bool {
+		return (seesAll || spec.Owner == l.who.user) && (name == "" || spec.Queue == name) && (len(l.query.Users) == 0 || slices.Contains(l.query.Users, spec.Owner))
+	}))
 	defer stop()
 	next, more := live()
 	listBefore := func(seq int64) (err error) {
@@ -105,6 +111,12 @@ func (l *listing) listQueue(name string) error {
 		var err error
 		if page, from, err = l.archived(from); err != nil {
 			return err
+		}
+		// Any write lets other listings have a turn, and a page may have nothing to list.
+		if len(page) > 0 {
+			if _, err := l.answer.Write(nil); err != nil {
+				return err
+			}
 		}
 		for _, job := range page {
 			if err := cmp.Or(listBefore(job.ID.Seq), list(job)); err != nil {
@@ -129,11 +141,11 @@ func (l *listing) archived(from int64) (page []*model.Job, next int64, err error
 		}
 		jobs = l.history.Recent(oldest, l.view.Archived)
 	case !l.who.seesAll(l.view):
-		jobs = l.history.OwnedBy(l.who.user, from, l.view.Archived, pageSize)
+		jobs = l.history.OwnedBy(l.who.user, from, l.query.Since, l.view.Archived, pageSize)
 	case len(users) == 1:
-		jobs = l.history.OwnedBy(users[0], from, l.view.Archived, pageSize)
+		jobs = l.history.OwnedBy(users[0], from, l.query.Since, l.view.Archived, pageSize)
 	default:
-		jobs = l.history.Page(from, 0, l.view.Archived, pageSize)
+		jobs = l.history.Page(from, l.query.Since, l.view.Archived, pageSize)
 	}
 	for job, err := range jobs {
 		if page = append(page, job); err != nil {
@@ -153,7 +165,7 @@ func keptSince(view *store.View, queue string, now model.Time) model.Time {
 }
 
 func (l *listing) listJob(job *model.Job) error {
-	if len(l.query.Users) > 0 && !slices.Contains(l.query.Users, job.Spec.Owner) {
+	if len(l.query.Users) > 0 && !slices.Contains(l.query.Users, job.Spec.Owner) || job.Phase == model.Done && job.Ended < l.query.Since {
 		return nil
 	}
 	if job.Array == nil || !l.query.Members {

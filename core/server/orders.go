@@ -67,6 +67,7 @@ func (s *server) orders(view *store.View, a *agent, feed *dispatch.Feed) (link.O
 		// The job may have ended, and its blobs been swept, since this view.
 		return s.orders(s.store.View(), a, feed)
 	}
-	orders.Blobs, orders.Dialect = blobs, s.config.Get().Dialect
+	orders.Blobs, orders.Dialect, orders.Pace = blobs, s.config.Get().Dialect, link.PaceFor(view.Hosts.Len())
+	a.session.SetPace(orders.Pace)
 	return orders, err
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -153,9 +154,11 @@ func (s *server) forgetKept(earlier history.Marks) error {
 }
 
 func (s *server) report(who caller, request *api.Report) (api.Reported, error) {
-	answer := api.Reported{Rows: []model.UsageTotals{}}
+	answer := api.Reported{Rows: []model.UsageTotals{}, Only: request.User}
 	if !who.seesAll(s.store.View()) {
-		answer.Only = who.user
+		if answer.Only = who.user; cmp.Or(request.User, who.user) != who.user {
+			return answer, who.refuse("see other users' jobs, because query_other_jobs is off")
+		}
 	}
 	if err := s.keeper.Write(); err != nil {
 		return answer, err

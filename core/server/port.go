@@ -29,6 +29,8 @@ type lobby struct {
 	mu      sync.Mutex
 	waiting []*guest
 	left    system.Wake
+	// proven is when a host last showed a certificate.
+	proven map[string]time.Time
 }
 
 type guest struct {
@@ -37,7 +39,7 @@ type guest struct {
 	since time.Time
 }
 
-func (l *lobby) enter(ctx context.Context, conn net.Conn) (leave func()) {
+func (l *lobby) enter(ctx context.Context, conn net.Conn) (leave func(proven bool)) {
 	g := &guest{Conn: conn, host: conn.RemoteAddr().(*net.TCPAddr).IP.String()}
 	for !l.seat(g) && ctx.Err() == nil {
 		select {
@@ -45,9 +47,15 @@ func (l *lobby) enter(ctx context.Context, conn net.Conn) (leave func()) {
 		case <-time.After(slowHandshake / 10):
 		}
 	}
-	return func() {
+	return func(proven bool) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
+		if len(l.proven) == maxHandshakes {
+			clear(l.proven)
+		}
+		if proven {
+			l.proven[g.host] = time.Now()
+		}
 		l.waiting = slices.DeleteFunc(l.waiting, func(other *guest) bool { return other == g })
 		l.left.Raise()
 	}
@@ -61,10 +69,10 @@ func (l *lobby) seat(g *guest) bool {
 		for _, other := range l.waiting {
 			counts[other.host]++
 		}
-		// A crowd from one address may be many nodes behind it, so they too get a moment.
+		// A crowd from one address may be many nodes behind it, so they too get a moment, and no less than others while some get through.
 		i := slices.IndexFunc(l.waiting, func(other *guest) bool {
 			waited := g.since.Sub(other.since)
-			return waited > slowHandshake || counts[other.host] > hostHandshakes && waited > slowHandshake/10
+			return waited > slowHandshake || counts[other.host] > hostHandshakes && waited > slowHandshake/10 && g.since.Sub(l.proven[other.host]) > slowHandshake
 		})
 		if i < 0 {
 			return false
@@ -81,7 +89,7 @@ func (h *head) accept(ctx context.Context, port net.Listener) {
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	defer context.AfterFunc(ctx, func() { _ = port.Close() })()
-	d := &doorman{head: h, lobby: lobby{left: system.NewWake()}, fromHeads: system.NewHandoff("heads")}
+	d := &doorman{head: h, lobby: lobby{left: system.NewWake(), proven: map[string]time.Time{}}, fromHeads: system.NewHandoff("heads")}
 	sessions.Go(func() { _ = api.Serve(ctx, d.fromHeads, h.peerRoutes(), h.log) }) // A Handoff does not fail.
 	for number := uint64(0); ctx.Err() == nil; number++ {
 		conn, err := port.Accept()
@@ -107,14 +115,14 @@ type doorman struct {
 	refusals system.Quota
 }
 
-func (d *doorman) receive(conn net.Conn, number uint64, leave func()) {
+func (d *doorman) receive(conn net.Conn, number uint64, leave func(proven bool)) {
 	var enrol func(link.Application) (link.Welcome, error)
 	s := d.leading()
 	if s != nil {
 		enrol = s.answerApplication
 	}
 	arrival, err := d.link.Accept(conn, enrol, d.refer)
-	if leave(); err != nil {
+	if leave(err == nil && arrival.Protocol == link.AgentProtocol); err != nil {
 		d.refuse(conn, err)
 		return
 	}

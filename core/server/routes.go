@@ -30,6 +30,8 @@ func (s *server) routes(identify func(*http.Request) (caller, error)) http.Handl
 		"GET /v1/jobs":                 {api.Reading, s.listJobs},
 		"POST /v1/jobs/list":           {api.Reading, s.listJobs},
 		"POST /v1/jobs":                write(s.submit),
+		"POST /v1/jobs/batch":          write(s.submitBatch),
+		"POST /v1/profile":             withBody(api.Waiting, s.profile),
 		"POST /v1/jobs/delete":         write(s.control(state.Delete)),
 		"POST /v1/jobs/hold":           write(s.control(state.Hold)),
 		"POST /v1/jobs/release":        write(s.control(state.Release)),

@@ -16,7 +16,11 @@ import (
 	"purser/lua"
 )
 
-const patientFailures = 100
+const (
+	patientFailures = 100
+	// Until something ends, the scheduler rests after a pass for some times as long as that took.
+	restFactor, longestRest = 10, 100 * time.Millisecond
+)
 
 // planning is what the scheduler's loop shares with requests.
 type planning struct {
@@ -27,6 +31,10 @@ type planning struct {
 	// postponingSince is when the present run of plans that each postponed a job began.
 	postponingSince time.Time
 	probe           system.Probe
+	// took is how long the last pass did.
+	took time.Duration
+	// nudge is for commits that free nothing.
+	nudge system.Wake
 }
 
 func (s *server) inputs(view *store.View) sched.Inputs {
@@ -39,7 +47,7 @@ func (s *server) schedule(ctx context.Context) {
 	var scheduler sched.Scheduler
 	failures := 0
 	for ctx.Err() == nil {
-		acted, next, err := s.plan(&scheduler)
+		again, next, err := s.plan(&scheduler)
 		// A refusal is routine when the state has moved on, but must not become a busy loop.
 		if failures++; err == nil {
 			failures = 0
@@ -51,7 +59,7 @@ func (s *server) schedule(ctx context.Context) {
 			}
 			system.Pause(ctx, time.Second)
 		}
-		if acted {
+		if again {
 			select {
 			case <-s.planning.probe:
 			default:
@@ -63,15 +71,24 @@ func (s *server) schedule(ctx context.Context) {
 			// A minute at most, because the wall clock may be set while the timer runs.
 			due = time.After(time.Duration(min(next-model.At(time.Now()), 60_000)) * time.Millisecond)
 		}
-		s.awaitWork(ctx, due)
+		s.awaitWork(ctx, due, time.Now().Add(min(restFactor*s.planning.took, longestRest)))
 	}
 }
 
-func (s *server) awaitWork(ctx context.Context, due <-chan time.Time) {
+// awaitWork lets a commit that frees nothing wait until the scheduler has rested.
+func (s *server) awaitWork(ctx context.Context, due <-chan time.Time, rested time.Time) {
+	var overdue <-chan time.Time
 	for {
 		select {
 		case <-s.planning.probe:
 			continue
+		case <-s.planning.nudge:
+			// A timer would not be quicker than this.
+			if rest := time.Until(rested); rest > 2*time.Millisecond {
+				overdue = time.After(rest)
+				continue
+			}
+		case <-overdue:
 		case <-s.wakeScheduler:
 		case <-due:
 		case <-ctx.Done():
@@ -80,13 +97,17 @@ func (s *server) awaitWork(ctx context.Context, due <-chan time.Time) {
 	}
 }
 
-// plan makes and proposes one plan. Its error means that nothing came of that.
-func (s *server) plan(scheduler *sched.Scheduler) (acted bool, next model.Time, err error) {
+// plan makes and proposes one plan, and tells whether another must follow at once. Its error means that nothing came of it.
+func (s *server) plan(scheduler *sched.Scheduler) (again bool, next model.Time, err error) {
 	s.planning.turn.Lock()
 	defer s.planning.turn.Unlock()
+	// This plan sees all that has been asked for so far.
+	s.planning.nudge.Lower()
+	s.wakeScheduler.Lower()
 	view := s.store.View()
 	in := s.inputs(view)
 	var commands []state.Command
+	var isWhole bool
 	if renewal := renewStanding(view, in.Now); renewal != nil {
 		commands = []state.Command{{Configure: renewal}}
 	} else if next = in.State.NextTimer(); next != 0 && next <= in.Now {
@@ -94,11 +115,14 @@ func (s *server) plan(scheduler *sched.Scheduler) (acted bool, next model.Time, 
 	} else if halfLife := int64(in.Policy.FairShare.HalfLife); halfLife != in.State.UsageHalfLife() {
 		commands = []state.Command{{Decay: &state.Decay{HalfLife: halfLife}}}
 	} else {
+		began := time.Now()
 		plan := scheduler.Plan(in)
+		s.planning.took = time.Since(began)
 		s.planning.promises.Store(&plan.Promises)
 		if commands = s.beforeRun(view, plan.Commands); next == 0 || plan.Review != 0 && plan.Review < next {
 			next = plan.Review
 		}
+		isWhole = plan.Whole && len(commands) == len(plan.Commands) && !slices.ContainsFunc(commands, func(c state.Command) bool { return c.Start == nil })
 	}
 	if len(commands) == 0 {
 		return false, next, nil
@@ -107,7 +131,7 @@ func (s *server) plan(scheduler *sched.Scheduler) (acted bool, next model.Time, 
 	if err == nil && !slices.ContainsFunc(results, func(r state.Result) bool { return r.Err == nil }) {
 		err = results[0].Err
 	}
-	return true, next, err
+	return !isWhole || err != nil || slices.ContainsFunc(results, func(r state.Result) bool { return r.Err != nil }), next, err
 }
 
 // route passes jobs on from routing queues. The jobs of a shape go in order, so one that stays ends the work on it.

@@ -25,14 +25,15 @@ type server struct {
 	reigning context.Context
 	agents   *agents
 	waiters  waiters
-	// local serves this host's socket, and forwarded those of the other heads.
-	local, forwarded http.Handler
+	// local serves this host's socket, forwarded those of the other heads, and relayed those of the agents.
+	local, forwarded, relayed http.Handler
 
 	wakeScheduler, wakeRouter, wakePeriodic, wakeDigest, wakeMembers system.Wake
 	advising                                                         advising
 	// admitting is shared by first attempts, and held alone by one whose hooks read something that then changed.
 	admitting sync.RWMutex
 	planning  planning
+	survey    sched.Survey
 	// configuring spares concurrent changes of settings from making each other stale.
 	configuring sync.Mutex
 	// seating is held while the heads change.
@@ -44,13 +45,17 @@ type server struct {
 func (h *head) rule(ctx context.Context) {
 	s := &server{head: h, reigning: ctx, wakeScheduler: system.NewWake(), wakeRouter: system.NewWake(), wakePeriodic: system.NewWake(),
 		wakeDigest: system.NewWake(), wakeMembers: system.NewWake(), advising: advising{wake: system.NewWake()},
-		post: post{letters: make(chan letter, mailBacklog)}, planning: planning{probe: make(system.Probe)}, waiters: waiters{clients: map[model.JobID]*client{}}}
-	s.agents, s.local, s.forwarded = newAgents(s.wakeScheduler), s.routes(s.localCaller), s.routes(s.forwardedCaller)
+		post: post{letters: make(chan letter, mailBacklog)}, planning: planning{probe: make(system.Probe), nudge: system.NewWake()}, waiters: waiters{clients: map[model.JobID]*client{}}}
+	s.agents, s.local, s.forwarded, s.relayed = newAgents(s.wakeScheduler), s.routes(s.localCaller), s.routes(s.forwardedCaller), s.routes(s.relayedCaller)
 	if len(s.policy.Load().For(hooks.SchedulerEvents...)) > 0 {
 		s.advising.published.Store(sched.NewAdvice())
 	}
 	s.store.OnCommit(func(touched state.Touched) {
-		s.wakeScheduler.Raise()
+		if touched.Freed {
+			s.wakeScheduler.Raise()
+		} else {
+			s.planning.nudge.Raise()
+		}
 		s.wakeRouter.Raise()
 		s.wakeDigest.Raise()
 		s.advising.touch(touched.Jobs)
@@ -59,10 +64,8 @@ func (h *head) rule(ctx context.Context) {
 	})
 	defer s.store.OnCommit(func(state.Touched) {})
 	s.wakeRouter.Raise()
-	for job := range s.store.View().Jobs.Values() {
-		if job.Spec.Interactive {
-			s.waiters.attend(job.ID, 0, unseenGrace)
-		}
+	for job := range s.store.View().Jobs.Where(func(spec *model.Spec) bool { return spec.Interactive }) {
+		s.waiters.attend(job.ID, 0, unseenGrace)
 	}
 	s.publishRoster()
 	h.reign.Store(s)

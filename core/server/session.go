@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"sync"
@@ -26,7 +27,9 @@ func (s *server) serveAgent(a *agent) error {
 	defer s.agents.remove(a)
 	go func() {
 		requests := s.guard.Relay(a.session, host.Name, host.Role)
-		_ = api.Serve(s.reigning, requests, s.routes(func(r *http.Request) (caller, error) { return s.relayedCaller(a, r) }), s.log)
+		_ = api.Serve(s.reigning, requests, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			s.relayed.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), relayKey{}, a)))
+		}), s.log)
 	}()
 	var sending sync.Once
 	for {

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
 
 	"purser/core/ledger"
@@ -17,6 +18,7 @@ func (s *State) Audit() []string {
 
 	fresh := newIndexes()
 	for job := range s.Jobs.Values() {
+		fresh.recount(nil, job)
 		fresh.index(job)
 		if problem := s.auditJob(job); problem != "" {
 			report("job %s %s", job.ID, problem)
@@ -38,7 +40,7 @@ func (s *State) Audit() []string {
 	}
 	if !sameKeys(s.ready.All(), fresh.ready.All()) || !sameKeys(s.timers.All(), fresh.timers.All()) || !sameKeys(s.dependents.All(), fresh.dependents.All()) ||
 		!sameKeys(s.resuming.All(), fresh.resuming.All()) || !sameKeys(s.yielding.All(), fresh.yielding.All()) || !sameKeys(s.headcounts.All(), fresh.headcounts.All()) ||
-		!sameKeys(s.arrivals.numbers.All(), fresh.arrivals.numbers.All()) {
+		!sameFronts(s.arrivals, fresh.arrivals) {
 		report("an index differs from the jobs")
 	}
 	return append(findings, s.auditUse(fresh)...)
@@ -46,10 +48,11 @@ func (s *State) Audit() []string {
 
 func (s *State) auditUse(fresh indexes) (findings []string) {
 	for scope, count := range s.headcounts.All() {
-		if !count.equal(fresh.headcounts.Get(scope)) {
+		if !count.equal(fresh.headcount(scope.Scope)) {
 			findings = append(findings, fmt.Sprintf("the limits of %s have lost count of %s", scope.Owner(), scope.Party))
 		}
 	}
+	slices.Sort(findings)
 	cores := map[model.Consumer]int64{}
 	for job := range s.Jobs.Values() {
 		cores[job.Spec.Consumer()] += chargedCores(job)
@@ -70,6 +73,10 @@ func sameKeys[K comparable, V any](a, b iter.Seq2[K, V]) bool {
 		return keys
 	}
 	return slices.Equal(keys(a), keys(b))
+}
+
+func sameFronts(a, b arrivals) bool {
+	return slices.EqualFunc(slices.Collect(a.fronts.Values()), slices.Collect(b.fronts.Values()), func(a, b front) bool { return reflect.DeepEqual(a.job, b.job) })
 }
 
 func (s *State) auditJob(job *model.Job) string {

@@ -22,6 +22,7 @@ type Command struct {
 	Boot      *Boot        `json:"boot,omitempty"`
 	Lose      *Lose        `json:"lose,omitempty"`
 	Submit    *Submit      `json:"submit,omitempty"`
+	Batch     []Admitted   `json:"batch,omitempty"`
 	Control   *Control     `json:"control,omitempty"`
 	Start     *Start       `json:"start,omitempty"`
 	Begin     *Begin       `json:"begin,omitempty"`
@@ -61,6 +62,8 @@ type Result struct {
 	Err *model.Error `json:"-"`
 	// Job is the id that a Submit gave.
 	Job *model.JobID `json:"job,omitempty"`
+	// Batch is the ids that one gave.
+	Batch []model.JobID `json:"batch,omitempty"`
 	// Refusals has an entry, perhaps nil, for each target of a Control.
 	Refusals []*model.Error `json:"refusals,omitempty"`
 	// Reservation is the id that a Reserve gave. Denied says why it was not made.
@@ -75,6 +78,8 @@ type Touched struct {
 	Nodes []string
 	// Jobs wait, or did until now.
 	Jobs []model.JobID
+	// Freed is true if more than starts has happened on the nodes. Only a whole log entry has it.
+	Freed bool
 }
 
 // Failure is Err as an error.
@@ -128,6 +133,8 @@ func (s *State) dispatch(c Command) (result Result, err error) {
 		s.lose(c.Lose)
 	case c.Submit != nil:
 		result.Job, err = s.submit(c.Submit)
+	case c.Batch != nil:
+		result.Batch, err = s.submitAll(c.Batch)
 	case c.Control != nil:
 		result.Refusals = s.control(c.Control)
 	case c.Start != nil:

@@ -163,8 +163,8 @@ func (s *State) userOf(name string) string {
 			return "reservation " + r.ID
 		}
 	}
-	for job := range s.Jobs.Values() {
-		if job.Phase != model.Done && (job.Spec.Resources.Has(name) || job.Spec.Request.Names(name)) {
+	for job := range s.Jobs.Where(func(spec *model.Spec) bool { return spec.Resources.Has(name) || spec.Request.Names(name) }) {
+		if job.Phase != model.Done {
 			return "job " + job.ID.String()
 		}
 	}

@@ -16,6 +16,13 @@ type readyKey struct {
 
 func readyKeyOf(job *model.Job) readyKey { return readyKey{job.Spec.Shape, job.Place, job.ID} }
 
+func (k readyKey) compare(other readyKey) int {
+	if k.shape != other.shape {
+		return strings.Compare(k.shape, other.shape)
+	}
+	return cmp.Or(k.place.Compare(other.place), k.id.Compare(other.id))
+}
+
 type timerKey struct {
 	at model.Time
 	id model.JobID
@@ -25,22 +32,22 @@ type edge struct{ parent, child model.JobID }
 
 // indexes are derived from the jobs, and are never stored.
 type indexes struct {
-	ready      sorted.Map[readyKey, *model.Job]
+	ready      sorted.Map[readyKey, struct{}]
 	timers     sorted.Map[timerKey, struct{}]
 	dependents sorted.Map[edge, struct{}]
 	resuming   sorted.Map[model.JobID, struct{}]
 	counts     sorted.Map[string, model.Counts]
 	total      model.Counts
 	yielding   sorted.Map[model.JobID, *model.Job]
-	headcounts sorted.Map[Scope, headcount]
+	headcounts sorted.Map[scopeKey, *headcount]
 	arrivals   arrivals
+	// arrears is nil except during a batch.
+	arrears *arrears
 }
 
 func newIndexes() indexes {
 	return indexes{
-		ready: sorted.NewMap[readyKey, *model.Job](func(a, b readyKey) int {
-			return cmp.Or(strings.Compare(a.shape, b.shape), a.place.Compare(b.place), a.id.Compare(b.id))
-		}),
+		ready: sorted.NewMap[readyKey, struct{}](readyKey.compare),
 		timers: sorted.NewMap[timerKey, struct{}](func(a, b timerKey) int {
 			return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id))
 		}),
@@ -50,14 +57,14 @@ func newIndexes() indexes {
 		resuming:   sorted.NewMap[model.JobID, struct{}](model.JobID.Compare),
 		counts:     sorted.NewMap[string, model.Counts](strings.Compare),
 		yielding:   sorted.NewMap[model.JobID, *model.Job](model.JobID.Compare),
-		headcounts: sorted.NewMap[Scope, headcount](Scope.compare),
+		headcounts: sorted.NewMap[scopeKey, *headcount](scopeKey.compare),
 		arrivals:   newArrivals(),
 	}
 }
 
 func (x *indexes) clone() indexes {
 	return indexes{x.ready.Clone(), x.timers.Clone(), x.dependents.Clone(), x.resuming.Clone(), x.counts.Clone(), x.total,
-		x.yielding.Clone(), x.headcounts.Clone(), x.arrivals.clone()}
+		x.yielding.Clone(), x.headcounts.Clone(), x.arrivals.clone(), nil}
 }
 
 func (x *indexes) add(job *model.Job) {
@@ -68,28 +75,26 @@ func (x *indexes) add(job *model.Job) {
 		x.yielding.Set(job.ID, job)
 	}
 	if job.Startable() > 0 {
-		x.ready.Set(readyKeyOf(job), job)
-		x.arrivals.add(job.Spec.Shape)
+		x.ready.Set(readyKey{x.arrivals.add(job), job.Place, job.ID}, struct{}{})
 	}
 	if job.WaitUntil != 0 {
 		x.timers.Set(timerKey{job.WaitUntil, job.ID}, struct{}{})
 	}
 }
 
-func (x *indexes) remove(job *model.Job) {
-	x.count(job, -1)
+func (s *State) remove(job *model.Job) {
+	s.count(job, -1)
 	if job.Pause.Resuming {
-		x.resuming.Delete(job.ID)
+		s.resuming.Delete(job.ID)
 	} else if job.Pause.For != nil {
-		x.yielding.Delete(job.ID)
+		s.yielding.Delete(job.ID)
 	}
 	if job.Phase == model.Pending {
-		if x.ready.Delete(readyKeyOf(job)); x.FirstOfShape(job.Spec.Shape) == nil {
-			x.arrivals.remove(job.Spec.Shape)
-		}
+		s.ready.Delete(readyKeyOf(job))
+		s.leaveShape(job)
 	}
 	if job.WaitUntil != 0 {
-		x.timers.Delete(timerKey{job.WaitUntil, job.ID})
+		s.timers.Delete(timerKey{job.WaitUntil, job.ID})
 	}
 }
 

@@ -46,7 +46,7 @@ func (s *State) put(job model.Job) {
 	s.recount(old, &job)
 	s.charge(old, &job)
 	s.enterStep(old, &job)
-	s.Jobs.Set(job.ID, &job)
+	s.keep(&job)
 
 	var before model.Progress
 	if old != nil {
@@ -111,7 +111,7 @@ type Archive struct {
 func (s *State) archive(c *Archive) {
 	for s.Archived < min(c.Through, s.Ended) {
 		s.Archived++
-		s.Jobs.Delete(s.Finished.Get(s.Archived))
+		s.Jobs.rows.Delete(s.Finished.Get(s.Archived))
 		s.Finished.Delete(s.Archived)
 	}
 	s.Digested = max(s.Digested, s.Archived)

@@ -2,8 +2,10 @@ package state
 
 import (
 	"cmp"
+	"hash/maphash"
 	"iter"
 	"slices"
+	"strings"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -15,8 +17,21 @@ type Scope struct {
 	Party model.Party
 }
 
-func (s Scope) compare(other Scope) int {
-	return cmp.Or(cmp.Compare(s.Queue, other.Queue), s.Party.Compare(other.Party))
+// scopeKey has a hash of the scope, which settles most comparisons. Nothing depends on the order.
+type scopeKey struct {
+	hash uint64
+	Scope
+}
+
+var scopeSeed = maphash.MakeSeed()
+
+func (s Scope) key() scopeKey { return scopeKey{maphash.Comparable(scopeSeed, s), s} }
+
+func (k scopeKey) compare(other scopeKey) int {
+	if k.hash != other.hash || k.Scope == other.Scope {
+		return cmp.Compare(k.hash, other.hash)
+	}
+	return cmp.Or(k.Party.Compare(other.Party), strings.Compare(k.Queue, other.Queue))
 }
 
 // Covers tells whether a job counts. A scope with no party has all the jobs of its queue.
@@ -69,7 +84,7 @@ func headcountOf(job *model.Job) (h headcount) {
 // recount moves a job's part in its scopes from one version to the next. Either may be nil.
 func (x *indexes) recount(old, job *model.Job) {
 	switch {
-	case old != nil && job != nil && old.Spec == job.Spec:
+	case old != nil && job != nil && sameScopes(old.Spec, job.Spec):
 		x.post(job.Spec, headcountOf(job).plus(headcountOf(old), -1))
 	case old != nil:
 		x.post(old.Spec, headcount{}.plus(headcountOf(old), -1))
@@ -79,16 +94,42 @@ func (x *indexes) recount(old, job *model.Job) {
 	}
 }
 
+func sameScopes(a, b *model.Spec) bool { return a.Consumer() == b.Consumer() && a.Project == b.Project }
+
+// arrears are the changes of some consecutive jobs of a batch, which are posted together.
+type arrears struct {
+	spec   *model.Spec
+	change headcount
+}
+
 func (x *indexes) post(spec *model.Spec, change headcount) {
+	if x.arrears == nil {
+		x.postNow(spec, change)
+		return
+	}
+	if x.arrears.spec != nil && !sameScopes(x.arrears.spec, spec) {
+		x.payArrears()
+	}
+	*x.arrears = arrears{spec, x.arrears.change.plus(change, 1)}
+}
+
+func (x *indexes) payArrears() {
+	if x.arrears != nil {
+		x.postNow(x.arrears.spec, x.arrears.change)
+		*x.arrears = arrears{}
+	}
+}
+
+func (x *indexes) postNow(spec *model.Spec, change headcount) {
 	if change.equal(headcount{}) {
 		return
 	}
 	for party := range spec.Parties() {
-		for _, scope := range [...]Scope{{"", party}, {spec.Queue, party}} {
-			if sum := x.headcounts.Get(scope).plus(change, 1); sum.equal(headcount{}) {
+		for _, scope := range [...]scopeKey{Scope{"", party}.key(), Scope{spec.Queue, party}.key()} {
+			if sum := model.Or(headcount{}, x.headcounts.Get(scope)).plus(change, 1); sum.equal(headcount{}) {
 				x.headcounts.Delete(scope)
 			} else {
-				x.headcounts.Set(scope, sum)
+				x.headcounts.Set(scope, new(sum))
 			}
 		}
 	}
@@ -130,7 +171,7 @@ func (s *State) Taken(queue string) resource.Bundle {
 }
 
 // Used is what counts against a quota now.
-func (s *State) Used(q Quota) model.Tally { return s.headcounts.Get(q.Scope).of(q.Census) }
+func (s *State) Used(q Quota) model.Tally { return s.headcount(q.Scope).of(q.Census) }
 
 // CheckRoom applies the limits on waiting jobs to some more of them or, if old is set, to some that change.
 func (s *State) CheckRoom(spec *model.Spec, jobs int, old *model.Spec) error {
@@ -152,4 +193,9 @@ func (s *State) CheckRoom(spec *model.Spec, jobs int, old *model.Spec) error {
 		return model.Errorf(code, "the %s of %s is %s for %s, who has %s there already", q.Name(), q.Scope.Owner(), q.Most.Text, q.Party, q.Format(used))
 	}
 	return nil
+}
+
+func (x *indexes) headcount(scope Scope) headcount {
+	x.payArrears()
+	return model.Or(headcount{}, x.headcounts.Get(scope.key()))
 }

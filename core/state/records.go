@@ -1,7 +1,6 @@
 package state
 
 import (
-	"errors"
 	"iter"
 
 	"purser/core/ledger"
@@ -25,6 +24,15 @@ type Record struct {
 	Stored      *model.StoreWrite   `json:"stored,omitempty"`
 	Change      *model.ChangeRecord `json:"change,omitempty"`
 	Entry       *model.Entry        `json:"entry,omitempty"`
+	Like        *model.Spec         `json:"like,omitempty"`
+	Packed      *PackedJob          `json:"packed,omitempty"`
+}
+
+// PackedJob refers to the records that have Like by their order.
+type PackedJob struct {
+	ID   model.JobID `json:"id"`
+	Like int         `json:"like"`
+	Own  *Packed     `json:"own"`
 }
 
 // FinishedJob is an entry of State.Finished.
@@ -35,13 +43,43 @@ type FinishedJob struct {
 
 // Records iterates over the whole state, in an order that depends on nothing else.
 func (s *State) Records() iter.Seq[Record] {
+	return s.records(func(yield func(Record) bool) bool {
+		return each(s.Jobs.Values(), yield, func(v *model.Job) Record { return Record{Job: v} })
+	})
+}
+
+// PackedRecords load as the same state, and are much smaller. Equal states may give different ones.
+func (s *State) PackedRecords() iter.Seq[Record] {
+	return s.records(func(yield func(Record) bool) bool {
+		numbers := map[*model.Spec]int{}
+		for id, r := range s.Jobs.rows.All() {
+			record := Record{Job: r.whole}
+			if r.packed != nil {
+				number, known := numbers[r.packed.like]
+				if !known {
+					number = len(numbers)
+					if numbers[r.packed.like] = number; !yield(Record{Like: r.packed.like}) {
+						return false
+					}
+				}
+				record.Packed = &PackedJob{id, number, r.packed}
+			}
+			if !yield(record) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (s *State) records(jobs func(yield func(Record) bool) bool) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		more := yield(Record{Header: &s.Header}) &&
 			each(s.Queues.Values(), yield, func(v *model.Queue) Record { return Record{Queue: v} }) &&
 			each(s.Nodes.Values(), yield, func(v *model.Node) Record { return Record{Node: v} }) &&
 			each(s.Hosts.Values(), yield, func(v *model.Host) Record { return Record{Host: v} }) &&
 			each(s.Tokens.Values(), yield, func(v *model.Token) Record { return Record{Token: v} }) &&
-			each(s.Jobs.Values(), yield, func(v *model.Job) Record { return Record{Job: v} }) &&
+			jobs(yield) &&
 			each(s.Ledger.Allocations(), yield, func(v *ledger.Allocation) Record { return Record{Allocation: v} }) &&
 			each(s.Reservations.Values(), yield, func(v *model.Reservation) Record { return Record{Reservation: v} }) &&
 			each(s.Meters.Values(), yield, func(v Meter) Record { return Record{Meter: &v} }) &&
@@ -64,50 +102,4 @@ func each[V any](values iter.Seq[V], yield func(Record) bool, wrap func(V) Recor
 		}
 	}
 	return true
-}
-
-// Load adds one of the Records of another state to a New one.
-func (s *State) Load(r Record) error {
-	switch {
-	case r.Header != nil:
-		s.Header = *r.Header
-	case r.Queue != nil:
-		s.Queues.Set(r.Queue.Name, r.Queue)
-	case r.Node != nil:
-		s.Nodes.Set(r.Node.Name, r.Node)
-	case r.Host != nil:
-		s.Hosts.Set(r.Host.Name, r.Host)
-	case r.Token != nil:
-		s.Tokens.Set(r.Token.Hash, r.Token)
-	case r.Job != nil:
-		s.Jobs.Set(r.Job.ID, r.Job)
-		s.index(r.Job)
-	case r.Finished != nil:
-		s.Finished.Set(r.Finished.Number, r.Finished.ID)
-	case r.Allocation != nil:
-		s.Ledger.Restore(r.Allocation)
-		s.Ledger.TakeChanged()
-	case r.Reservation != nil:
-		s.Reservations.Set(r.Reservation.ID, r.Reservation)
-	case r.Meter != nil:
-		s.loadMeter(*r.Meter)
-	case r.Stored != nil:
-		s.Store.Set(r.Stored.Key, r.Stored.Value)
-	case r.Change != nil:
-		s.Changes.Set(r.Change.Number, r.Change)
-	case r.Entry != nil:
-		s.Entries.Set(r.Entry.Number, r.Entry)
-	case r.Receipt != nil:
-		s.receipts.add(r.Receipt)
-	default:
-		return errors.New("a record is of no known kind")
-	}
-	return nil
-}
-
-func (x *indexes) index(job *model.Job) {
-	x.recount(nil, job)
-	if x.add(job); job.Phase != model.Done {
-		x.link(job.ID, job.Depends)
-	}
 }

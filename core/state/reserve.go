@@ -101,8 +101,8 @@ func (s *State) vacate(r *model.Reservation, why string) {
 		return
 	}
 	c := &Control{Action: Delete, User: "the scheduler", Operator: true, Message: why}
-	for job := range s.Jobs.Values() {
-		if job.Spec.Queue == r.ID && (job.Phase == model.Active || r.Over() && job.Phase != model.Done) {
+	for job := range s.Jobs.Where(func(spec *model.Spec) bool { return spec.Queue == r.ID }) {
+		if job.Phase == model.Active || r.Over() && job.Phase != model.Done {
 			c.Jobs = append(c.Jobs, job.ID)
 		}
 	}

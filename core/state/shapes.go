@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"iter"
-	"math"
 	"strings"
 
 	"purser/core/model"
@@ -20,27 +19,51 @@ type Mark struct {
 // arrivals numbers the shapes that have startable jobs, in the order in which they got them.
 type arrivals struct {
 	Mark
-	numbers sorted.Map[string, uint64]
-	shapes  sorted.Map[uint64, string]
+	fronts sorted.Map[string, front]
+	shapes sorted.Map[uint64, string]
+}
+
+// front is a shape's number and its first job, which every pass looks at.
+type front struct {
+	number uint64
+	job    *model.Job
 }
 
 func newArrivals() arrivals {
-	return arrivals{Mark{series: new(byte)}, sorted.NewMap[string, uint64](strings.Compare), sorted.NewMap[uint64, string](cmp.Compare)}
+	return arrivals{Mark{series: new(byte)}, sorted.NewMap[string, front](strings.Compare), sorted.NewMap[uint64, string](cmp.Compare)}
 }
 
-func (a *arrivals) clone() arrivals { return arrivals{a.Mark, a.numbers.Clone(), a.shapes.Clone()} }
+func (a *arrivals) clone() arrivals { return arrivals{a.Mark, a.fronts.Clone(), a.shapes.Clone()} }
 
-func (a *arrivals) add(shape string) {
-	if a.numbers.Get(shape) == 0 {
+// add gives the shape in a string that its jobs can share.
+func (a *arrivals) add(job *model.Job) (shape string) {
+	f := a.fronts.Get(job.Spec.Shape)
+	if f.job == nil {
 		a.last++
-		a.numbers.Set(shape, a.last)
-		a.shapes.Set(a.last, shape)
+		f.number = a.last
+		a.shapes.Set(a.last, job.Spec.Shape)
+	} else if readyKeyOf(f.job).compare(readyKeyOf(job)) < 0 {
+		return f.job.Spec.Shape
 	}
+	first := &unpacked{*job, *job.Spec}
+	first.job.Spec = &first.spec
+	a.fronts.Set(job.Spec.Shape, front{f.number, &first.job})
+	return job.Spec.Shape
 }
 
-func (a *arrivals) remove(shape string) {
-	a.shapes.Delete(a.numbers.Get(shape))
-	a.numbers.Delete(shape)
+// leaveShape follows a job's removal from ready.
+func (s *State) leaveShape(job *model.Job) {
+	a, shape := &s.arrivals, job.Spec.Shape
+	f := a.fronts.Get(shape)
+	if f.job == nil || f.job.ID != job.ID {
+		return
+	}
+	if f.job = s.NextOfShape(job); f.job != nil {
+		a.fronts.Set(shape, f)
+		return
+	}
+	a.shapes.Delete(f.number)
+	a.fronts.Delete(shape)
 }
 
 // ShapesSince lists the shapes that have arrived after a mark, or all for the zero one, and gives the next mark.
@@ -57,8 +80,8 @@ func (s *State) ShapesSince(mark Mark) (shapes []string, next Mark) {
 // Shapes iterates over the first startable job of each shape.
 func (s *State) Shapes() iter.Seq[*model.Job] {
 	return func(yield func(*model.Job) bool) {
-		for shape := range s.arrivals.numbers.Keys() {
-			if !yield(s.FirstOfShape(shape)) {
+		for f := range s.arrivals.fronts.Values() {
+			if !yield(f.job) {
 				return
 			}
 		}
@@ -66,21 +89,15 @@ func (s *State) Shapes() iter.Seq[*model.Job] {
 }
 
 // FirstOfShape is nil if no job of the shape can start.
-func (x *indexes) FirstOfShape(shape string) *model.Job {
-	return x.readyFrom(readyKey{shape: shape, place: model.Place{Since: math.MinInt64}})
-}
+func (s *State) FirstOfShape(shape string) *model.Job { return s.arrivals.fronts.Get(shape).job }
 
 // NextOfShape is the startable job that follows this one within its shape, or nil.
-func (x *indexes) NextOfShape(job *model.Job) *model.Job {
+func (s *State) NextOfShape(job *model.Job) *model.Job {
 	after := readyKeyOf(job)
 	after.id.Index++
-	return x.readyFrom(after)
-}
-
-func (x *indexes) readyFrom(start readyKey) *model.Job {
-	for key, job := range x.ready.From(start) {
-		if key.shape == start.shape {
-			return job
+	for key := range s.ready.From(after) {
+		if key.shape == after.shape {
+			return s.Jobs.Get(key.id)
 		}
 		break
 	}

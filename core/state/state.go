@@ -56,7 +56,7 @@ type State struct {
 	Hosts  sorted.Map[string, *model.Host]
 	Tokens sorted.Map[model.Hash, *model.Token]
 	// Jobs holds finished jobs too, until they are archived.
-	Jobs sorted.Map[model.JobID, *model.Job]
+	Jobs JobTable
 	// Finished maps the numbers above Archived to their jobs.
 	Finished sorted.Map[int64, model.JobID]
 	Ledger   *ledger.Ledger
@@ -71,6 +71,7 @@ type State struct {
 
 	receipts receipts
 	indexes
+	likenesses likenesses
 
 	// Scratch space of the command being applied.
 	now               model.Time
@@ -85,7 +86,7 @@ func New() *State {
 		Nodes:    sorted.NewMap[string, *model.Node](strings.Compare),
 		Hosts:    sorted.NewMap[string, *model.Host](strings.Compare),
 		Tokens:   sorted.NewMap[model.Hash, *model.Token](cmp.Compare),
-		Jobs:     sorted.NewMap[model.JobID, *model.Job](model.JobID.Compare),
+		Jobs:     JobTable{sorted.NewMap[model.JobID, row](model.JobID.Compare)},
 		Finished: sorted.NewMap[int64, model.JobID](cmp.Compare),
 		Ledger:   ledger.New(),
 
@@ -104,7 +105,7 @@ func (s *State) Clone() *State {
 	return &State{
 		Header: s.Header,
 		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(),
-		Jobs: s.Jobs.Clone(), Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
+		Jobs: JobTable{s.Jobs.rows.Clone()}, Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
 		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), Store: s.Store.Clone(), Changes: s.Changes.Clone(),
 		Entries: s.Entries.Clone(), receipts: s.receipts.clone(), indexes: s.clone(),
 	}

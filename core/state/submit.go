@@ -70,6 +70,41 @@ func (s *State) submit(c *Submit) (*model.JobID, error) {
 	return &job.ID, nil
 }
 
+// Admitted is one job of a batch.
+type Admitted struct {
+	Submit *Submit `json:"submit"`
+	Txn    Txn     `json:"txn,omitzero"`
+}
+
+// InBatch says which job of a batch a refusal is about.
+func InBatch(index int, err error) error {
+	refusal := model.AsError(err)
+	return model.Errorf(refusal.Code, "jobs[%d]: %s", index, refusal.Message)
+}
+
+// submitAll takes every job or none.
+func (s *State) submitAll(batch []Admitted) ([]model.JobID, error) {
+	before, ids := s.Clone(), make([]model.JobID, len(batch))
+	s.arrears = new(arrears)
+	for i, job := range batch {
+		var id *model.JobID
+		err := s.checkTxn(job.Txn)
+		if err == nil {
+			id, err = s.submit(job.Submit)
+		}
+		if err != nil {
+			before.likenesses = s.likenesses
+			*s = *before
+			return nil, InBatch(i, err)
+		}
+		ids[i] = *id
+		s.applyTxn(job.Txn)
+	}
+	s.payArrears()
+	s.arrears = nil
+	return ids, nil
+}
+
 func (s *State) judgeAtSubmission(c *Submit) (unmet []model.Dependency, broken *model.Dependency, err error) {
 	archived := map[model.JobID]model.Progress{}
 	for _, parent := range c.Archived {

@@ -22,7 +22,7 @@ type UserRead struct {
 
 // Tallies is a user's running jobs, and those that have not started.
 func (s *State) Tallies(user string) (running, pending model.Tally) {
-	h := s.headcounts.Get(Scope{Party: model.Party{Kind: model.ByUser, Name: user}})
+	h := s.headcount(Scope{Party: model.Party{Kind: model.ByUser, Name: user}})
 	return h.running, h.pending
 }
 

@@ -2,20 +2,24 @@ package store
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"hash/crc32"
 	"io"
+
+	"github.com/goccy/go-json"
 
 	"purser/core/model"
 	"purser/core/state"
 )
 
 const (
-	entryVersion = 1
-	// An entry is a version byte, a CRC-32 of the rest, and JSON.
-	entryHeader = 5
+	// An entry is a version byte, a CRC-32 of the rest, and JSON. From version 2 a
+	// newline and the blobs follow that, each as its hash, a length of four bytes, and its data.
+	entryVersion = 2
+	entryHeader  = 5
+	hashLength   = 2 * sha256.Size
 )
 
 // entry is one record of the Raft log.
@@ -25,17 +29,28 @@ type entry struct {
 }
 
 func (e entry) encode() ([]byte, error) {
-	body, err := json.Marshal(e)
-	header := binary.BigEndian.AppendUint32([]byte{entryVersion}, crc32.ChecksumIEEE(body))
-	return append(header, body...), err
+	body, err := json.Marshal(entry{Commands: e.Commands})
+	size := entryHeader + len(body) + 1
+	for _, blob := range e.Blobs {
+		size += hashLength + 4 + len(blob)
+	}
+	data := append(append(make([]byte, entryHeader, size), body...), '\n')
+	for hash, blob := range e.Blobs {
+		data = append(binary.BigEndian.AppendUint32(append(data, hash...), uint32(len(blob))), blob...)
+	}
+	data[0] = entryVersion
+	binary.BigEndian.PutUint32(data[1:], crc32.ChecksumIEEE(data[entryHeader:]))
+	return data, err
 }
+
+var errCutShort = errors.New("it is cut short")
 
 // checkEntry is needed because the log store would replay a flipped byte without a word.
 func checkEntry(data []byte) error {
 	switch {
 	case len(data) < entryHeader:
-		return errors.New("it is cut short")
-	case data[0] != entryVersion:
+		return errCutShort
+	case data[0] == 0 || data[0] > entryVersion:
 		return model.NewerFormat(int(data[0]), entryVersion)
 	case binary.BigEndian.Uint32(data[1:]) != crc32.ChecksumIEEE(data[entryHeader:]):
 		return errors.New("its checksum is wrong")
@@ -43,10 +58,21 @@ func checkEntry(data []byte) error {
 	return nil
 }
 
+// decodeEntry gives blobs that are parts of data.
 func decodeEntry(data []byte) (e entry, err error) {
-	if err = checkEntry(data); err == nil {
-		err = strictly(bytes.NewReader(data[entryHeader:])).Decode(&e)
+	if err := checkEntry(data); err != nil {
+		return e, err
 	}
+	body, rest, _ := bytes.Cut(data[entryHeader:], []byte("\n"))
+	for e.Blobs = (model.Blobs{}); len(rest) > 0; {
+		const start = hashLength + 4
+		if len(rest) < start || len(rest)-start < int(binary.BigEndian.Uint32(rest[hashLength:])) {
+			return e, errCutShort
+		}
+		end := start + int(binary.BigEndian.Uint32(rest[hashLength:]))
+		e.Blobs[model.Hash(rest[:hashLength])], rest = rest[start:end], rest[end:]
+	}
+	err = strictly(bytes.NewReader(body)).Decode(&e)
 	return e, err
 }
 

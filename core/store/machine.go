@@ -1,31 +1,31 @@
 package store
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
-	"purser/core/model"
 	"purser/core/state"
 	"purser/core/system"
-)
-
-const (
-	snapshotVersion = 1
-	// restoreBatch is how many bytes of blobs go into one transaction.
-	restoreBatch = 4 << 20
 )
 
 // View is the state after one log entry. It never changes.
 type View struct {
 	*state.State
 	Term, Index uint64
+}
+
+// drafting lets readers clone a view, which counts as a write.
+var drafting sync.Mutex
+
+// Draft is a copy to which the caller may apply commands.
+func (v *View) Draft() *View {
+	drafting.Lock()
+	defer drafting.Unlock()
+	return &View{v.Clone(), v.Term, v.Index}
 }
 
 // machine puts the state behind Raft's interface.
@@ -59,7 +59,7 @@ func (m *machine) Apply(log *raft.Log) any {
 		return nil
 	}
 	m.blobs.add(e.Blobs)
-	if m.logged.Add(int64(len(log.Data))) > snapshotBytes {
+	if m.logged.Add(int64(len(log.Data))) > logLimit(m.state) {
 		m.overgrown.Raise()
 	}
 	results := make([]state.Result, len(e.Commands))
@@ -67,6 +67,7 @@ func (m *machine) Apply(log *raft.Log) any {
 	for i, command := range e.Commands {
 		results[i] = m.state.Apply(command)
 		touched.Nodes, touched.Jobs = append(touched.Nodes, results[i].Nodes...), append(touched.Jobs, results[i].Jobs...)
+		touched.Freed = touched.Freed || len(results[i].Nodes) > 0 && command.Start == nil
 	}
 	m.view.Store(&View{m.state.Clone(), log.Term, log.Index})
 	if notify := m.onCommit.Load(); notify != nil {
@@ -75,98 +76,8 @@ func (m *machine) Apply(log *raft.Log) any {
 	return results
 }
 
-// snapshotLine is one line of JSON in a snapshot. The first has only Format.
-type snapshotLine struct {
-	Format *snapshotFormat `json:"format,omitempty"`
-	Blobs  model.Blobs     `json:"blobs,omitempty"`
-	state.Record
-}
-
-type snapshotFormat struct {
-	Version int    `json:"version"`
-	Term    uint64 `json:"term"`
-	Index   uint64 `json:"index"`
-}
-
-type snapshot struct {
-	*View
-	blobs *blobs
-}
-
-func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
-	m.blobs.beginSnapshot()
-	m.logged.Store(0)
-	return snapshot{m.view.Load(), m.blobs}, context.Cause(m.sound)
-}
-
-func (snapshot) Release() {}
-
-func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	written := map[model.Hash]bool{}
-	if err := s.write(json.NewEncoder(sink), written); err != nil {
-		return errors.Join(err, sink.Cancel())
-	}
-	if err := sink.Close(); err != nil {
-		return err
-	}
-	return s.blobs.sweep(written)
-}
-
-func (s snapshot) write(out *json.Encoder, written map[model.Hash]bool) (err error) {
-	if err := out.Encode(snapshotLine{Format: &snapshotFormat{snapshotVersion, s.Term, s.Index}}); err != nil {
-		return err
-	}
-	for record := range s.Records() {
-		line := snapshotLine{Record: record, Blobs: model.Blobs{}}
-		if record.Job != nil {
-			for _, hash := range []model.Hash{record.Job.Spec.Script, record.Job.Spec.Environment} {
-				if !written[hash] && err == nil {
-					written[hash] = true
-					line.Blobs[hash], err = s.blobs.get(hash)
-				}
-			}
-		}
-		if err := errors.Join(err, out.Encode(line)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *machine) Restore(source io.ReadCloser) error {
-	if err := m.restore(strictly(bufio.NewReader(source))); err != nil {
-		m.fail(err)
-	}
-	return context.Cause(m.sound)
-}
-
-func (m *machine) restore(in *json.Decoder) error {
-	var first snapshotLine
-	if err := in.Decode(&first); err != nil || first.Format == nil {
-		return errors.Join(errors.New("the snapshot has no header"), err)
-	}
-	if first.Format.Version != snapshotVersion {
-		return fmt.Errorf("the snapshot: %w", model.NewerFormat(first.Format.Version, snapshotVersion))
-	}
-	restored, batch, size := state.New(), model.Blobs{}, 0
-	for in.More() {
-		var line snapshotLine
-		if err := in.Decode(&line); err != nil {
-			return err
-		}
-		if err := restored.Load(line.Record); err != nil {
-			return err
-		}
-		for hash, data := range line.Blobs {
-			batch[hash], size = data, size+len(data)
-		}
-		if size > restoreBatch {
-			m.blobs.add(batch)
-			batch, size = model.Blobs{}, 0
-		}
-	}
-	m.blobs.add(batch)
-	m.state = restored
-	m.view.Store(&View{restored.Clone(), first.Format.Term, first.Format.Index})
-	return nil
+// logLimit weighs the time to replay the log against that to write a snapshot, which grows with the state.
+func logLimit(s *state.State) int64 {
+	const least, most, perJob = 48 << 20, 192 << 20, 256
+	return min(max(int64(s.Jobs.Len())*perJob, least), most)
 }

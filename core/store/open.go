@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -75,7 +74,10 @@ func openFiles(dir string, log *slog.Logger) (_ *Store, err error) {
 		err = s.entries.Set(idKey, id)
 	}
 	if s.ID = string(id); err == nil {
-		s.machine.blobs, err = openBlobs(filepath.Join(dir, "blobs.db"))
+		_ = os.Remove(filepath.Join(dir, "blobs.db")) // The cache of version 1 only takes up room.
+		if s.machine.blobs, err = openBlobs(filepath.Join(dir, "blobs"), log); err != nil && !model.HasCode(err, model.TooNew) {
+			err = fmt.Errorf("%w; %s", err, Remedy)
+		}
 	}
 	return s, err
 }
@@ -102,15 +104,9 @@ func Salvage(dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	saved, listErr := s.snapshots.List()
+	covered, loadErr := s.loadSnapshot()
 	last, err := s.entries.LastIndex()
-	var covered uint64
-	if err = errors.Join(err, listErr); err == nil && len(saved) > 0 {
-		var source io.ReadCloser
-		if _, source, err = s.snapshots.Open(saved[0].ID); err == nil {
-			covered, err = saved[0].Index, errors.Join(s.machine.Restore(source), source.Close())
-		}
-	}
+	err = errors.Join(err, loadErr)
 	for index := covered + 1; err == nil && index <= last; index++ {
 		var stored raft.Log
 		if err = s.entries.GetLog(index, &stored); err == nil && stored.Type == raft.LogCommand {
@@ -121,6 +117,19 @@ func Salvage(dir string) (*Store, error) {
 		return nil, errors.Join(fmt.Errorf("%s: %w", dir, err), s.Close())
 	}
 	return s, nil
+}
+
+// loadSnapshot gives the index of the last entry that the snapshot covers, if there is one.
+func (s *Store) loadSnapshot() (uint64, error) {
+	saved, err := s.snapshots.List()
+	if err != nil || len(saved) == 0 {
+		return 0, err
+	}
+	_, source, err := s.snapshots.Open(saved[0].ID)
+	if err != nil {
+		return 0, fmt.Errorf("the snapshot cannot be used: %w; %s", err, Remedy)
+	}
+	return saved[0].Index, errors.Join(s.machine.Restore(source), source.Close())
 }
 
 // raftLogger leaves out what Raft says several times a second about a head that is away.
@@ -211,11 +220,16 @@ func (s *Store) startRaft() error {
 			return err
 		}
 	}
+	// Raft would have the blobs read back with it.
+	settings.NoSnapshotRestoreOnStart = true
+	if _, err := s.loadSnapshot(); err != nil {
+		return err
+	}
 	cached, err := raft.NewLogCache(8, gaplessLog{s.entries})
 	if err != nil {
 		return err
 	}
-	if s.raft, err = raft.NewRaft(settings, s.machine, cached, s.entries, s.snapshots, s.transport); err != nil {
+	if s.raft, err = raft.NewRaft(settings, s.machine, cached, s.entries, wholeSnapshots{s.snapshots, s.machine.blobs}, s.transport); err != nil {
 		return err
 	}
 	if s.observeLeaders(); !s.Alone() {

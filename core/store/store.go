@@ -2,11 +2,10 @@
 package store
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -29,8 +28,6 @@ const (
 	// An entry takes no further request once it is this large.
 	entryCommands = 4096
 	entryBytes    = 8 << 20
-	// snapshotBytes bounds the log when entries are few but large.
-	snapshotBytes = 256 << 20
 	// reserve is kept free for the jobs that exist, so that they can still end.
 	reserve = 64 << 20
 )
@@ -70,7 +67,7 @@ type answer struct {
 // View is the latest state. It includes every Commit that has returned.
 func (s *Store) View() *View { return s.machine.view.Load() }
 
-// Blob returns the script or environment of a job in the state.
+// Blob returns the script or environment of a job in the state. One that is damaged is only logged here; its node refuses it.
 func (s *Store) Blob(hash model.Hash) ([]byte, error) { return s.machine.blobs.get(hash) }
 
 // OnCommit names a function that is told of each new View and of what it concerns. It must not block.
@@ -162,7 +159,7 @@ func (s *Store) snapshotLoop() {
 		case <-s.open.Done():
 			return
 		}
-		if s.machine.logged.Load() <= snapshotBytes {
+		if s.machine.logged.Load() <= logLimit(s.View().State) {
 			continue
 		} else if err := s.Snapshot(); err != nil {
 			s.log.Error("cannot take a snapshot", "error", err)
@@ -180,8 +177,30 @@ func (s *Store) Snapshot() error { return s.raft.Snapshot().Error() }
 func (s *Store) Export(w io.Writer) (*View, error) {
 	s.machine.blobs.sweeping.RLock()
 	defer s.machine.blobs.sweeping.RUnlock()
-	view, buffered := s.View(), bufio.NewWriter(w)
-	return view, cmp.Or(snapshot{view, s.machine.blobs}.write(json.NewEncoder(buffered), map[model.Hash]bool{}), buffered.Flush())
+	view, written := s.View(), map[digest]bool{}
+	if err := writeState(w, view); err != nil {
+		return nil, err
+	}
+	var damaged model.Hash
+	err := s.machine.blobs.write(w, func(yield func(model.Hash) bool) {
+		for hash := range view.Jobs.Hashes() {
+			if d := digestOf(hash); !written[d] {
+				if written[d] = true; !yield(hash) {
+					return
+				} else if s.machine.blobs.isDamaged(d) {
+					damaged = hash
+				}
+			}
+		}
+	})
+	if damaged != "" {
+		for job := range view.Jobs.Values() {
+			if job.Spec.Script == damaged || job.Spec.Environment == damaged {
+				return nil, fmt.Errorf("the script or environment of job %s is damaged on the head's disk; delete the job, and try again", job.ID)
+			}
+		}
+	}
+	return view, err
 }
 
 // Import replaces the state with a file that Export wrote.
@@ -204,14 +223,17 @@ func (s *Store) Import(path string) error {
 
 // CheckSpace refuses new work before the disk is too full to record the end of old work.
 func (s *Store) CheckSpace() error {
-	var disk unix.Statfs_t
-	if err := unix.Statfs(s.dir, &disk); err != nil {
-		return err
-	}
-	if free := int64(disk.Bavail) * disk.Bsize; free < reserve {
+	free, err := freeSpace(s.dir)
+	if err == nil && free < reserve {
 		return model.Errorf(model.DiskFull, "the head's disk is full: %s has %dmb free, and new jobs need %s", s.dir, free>>20, resource.FormatSize(reserve))
 	}
-	return nil
+	return err
+}
+
+func freeSpace(dir string) (int64, error) {
+	var disk unix.Statfs_t
+	err := unix.Statfs(dir, &disk)
+	return int64(disk.Bavail) * disk.Bsize, err
 }
 
 // Close waits for the commit in progress.
@@ -225,7 +247,7 @@ func (s *Store) Close() (err error) {
 		err = errors.Join(err, s.entries.Close())
 	}
 	if s.machine.blobs != nil {
-		err = errors.Join(err, s.machine.blobs.db.Close())
+		err = errors.Join(err, s.machine.blobs.close())
 	}
 	return err
 }

@@ -1,9 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,6 +64,11 @@ func TestReopensFromSnapshotAndLog(t *testing.T) {
 	if got, _ := json.Marshal(slices.Collect(s.View().Records())); string(got) != string(want) {
 		t.Fatal("the state differs after a restart")
 	}
+	checkScripts(t, s)
+}
+
+func checkScripts(t *testing.T, s *Store) {
+	t.Helper()
 	for job := range s.View().Jobs.Values() {
 		if script, err := s.Blob(job.Spec.Script); err != nil || model.HashOf(script) != job.Spec.Script {
 			t.Fatalf("job %s has the script %q: %v", job.ID, script, err)
@@ -74,6 +82,11 @@ func TestDamageIsRefused(t *testing.T) {
 		"missing snapshot": func(dir string) error { return os.RemoveAll(filepath.Join(dir, "snapshots")) },
 		"missing log":      func(dir string) error { return os.Remove(filepath.Join(dir, "raft.db")) },
 		"short log":        func(dir string) error { return os.Truncate(filepath.Join(dir, "raft.db"), 20000) },
+		"missing scripts":  func(dir string) error { return os.RemoveAll(filepath.Join(dir, "blobs")) },
+		"short scripts": func(dir string) error {
+			paths, _ := filepath.Glob(filepath.Join(dir, "blobs", "*[0-9]"))
+			return os.Truncate(paths[0], 1000)
+		},
 		"short snapshot": func(dir string) error {
 			paths, _ := filepath.Glob(filepath.Join(dir, "snapshots", "*", "state.bin"))
 			return os.Truncate(paths[0], 1000)
@@ -94,7 +107,70 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 	if _, err := decodeEntry([]byte{entryVersion + 1, 0, 0, 0, 0}); err == nil || !strings.Contains(err.Error(), "version") {
 		t.Errorf("an entry gave %v", err)
 	}
-	if err := new(machine).restore(json.NewDecoder(strings.NewReader(`{"format":{"version":99}}`))); err == nil || !strings.Contains(err.Error(), "version 99") {
+	if err := new(machine).restore(strings.NewReader(`{"format":{"version":99}}`)); err == nil || !strings.Contains(err.Error(), "version 99") {
 		t.Errorf("a snapshot gave %v", err)
 	}
+}
+
+// Some scripts come again after their jobs have gone, when only a sweep is left to drop them.
+func TestSweepsKeepWhatIsNamedAndNoMore(t *testing.T) {
+	dir, _ := filled(t)
+	random, padding := rand.New(rand.NewPCG(1, 2)), strings.Repeat("x", 20<<10)
+	for round := range 12 {
+		s := open(t, dir)
+		for step := range 60 {
+			submit(t, s, fmt.Sprint(padding, 10*round+random.IntN(40)))
+			if step%20 == 10 {
+				ids := slices.DeleteFunc(slices.Collect(s.View().Jobs.Keys()), func(model.JobID) bool { return random.IntN(10) == 0 })
+				_, err := s.Commit(nil, state.Command{Control: &state.Control{Action: state.Delete, Jobs: ids, Operator: true}}, state.Command{Archive: &state.Archive{Through: 1 << 40}})
+				check(t, err)
+			} else if random.IntN(15) == 0 {
+				check(t, s.Snapshot())
+			}
+			checkScripts(t, s)
+		}
+		if held := s.machine.blobs.held(); held > 100*int64(len(padding)) {
+			t.Fatalf("%d bytes are held for %d jobs", held, s.View().Jobs.Len())
+		}
+		check(t, s.Close())
+	}
+}
+
+func TestASnapshotForAnotherHeadHasTheScripts(t *testing.T) {
+	dir, _ := filled(t)
+	s, other := open(t, dir), open(t, t.TempDir())
+	defer s.Close()
+	defer other.Close()
+	saved, err := s.snapshots.List()
+	check(t, err)
+	meta, source, err := wholeSnapshots{s.snapshots, s.machine.blobs}.Open(saved[0].ID)
+	check(t, err)
+	sent, err := io.ReadAll(source)
+	if check(t, err); int64(len(sent)) != meta.Size {
+		t.Fatalf("%d bytes are announced, and %d sent", meta.Size, len(sent))
+	}
+	check(t, other.machine.restore(bytes.NewReader(sent)))
+	if checkScripts(t, other); other.View().Jobs.Len() != s.View().Jobs.Len()-1 {
+		t.Fatalf("%d jobs have arrived", other.View().Jobs.Len())
+	}
+}
+
+func TestADamagedScriptStopsABackupUntilItComesAgain(t *testing.T) {
+	dir, _ := filled(t)
+	packs, _ := filepath.Glob(filepath.Join(dir, "blobs", "*[0-9]"))
+	whole, err := os.ReadFile(packs[0])
+	check(t, err)
+	check(t, os.WriteFile(packs[0], bytes.Replace(whole, []byte("echo 100"), []byte("echo 1OO"), 1), 0o600))
+	s := open(t, dir)
+	if _, err := s.Export(io.Discard); err == nil || !strings.Contains(err.Error(), "job 100 ") {
+		t.Errorf("the export gave %v", err)
+	}
+	submit(t, s, "echo 100")
+	check(t, s.Snapshot())
+	check(t, s.Close())
+	s = open(t, dir)
+	defer s.Close()
+	checkScripts(t, s)
+	_, err = s.Export(io.Discard)
+	check(t, err)
 }

@@ -20,6 +20,14 @@ func (w Wake) Raise() {
 	}
 }
 
+// Lower is for the goroutine that waits, when it is about to look anyway.
+func (w Wake) Lower() {
+	select {
+	case <-w:
+	default:
+	}
+}
+
 // Latest is a value of which a reader needs only the newest.
 type Latest[T any] struct {
 	Changed Wake

@@ -43,10 +43,12 @@ func (h *head) start() {
 	h.state = state.New()
 	if h.snapshot.State != nil {
 		var records []state.Record
-		must(0, json.Unmarshal(dump(h.snapshot.State), &records))
+		must(0, json.Unmarshal(must(json.Marshal(slices.Collect(h.snapshot.PackedRecords()))), &records))
+		loader := state.NewLoader()
 		for _, record := range records {
-			must(0, h.state.Load(record))
+			must(0, loader.Load(&record))
 		}
+		h.state = loader.State()
 		h.count(restartFromSnapshot, h.name)
 	}
 	h.view, h.applied = view{h.state.Clone(), h.snapshot.term, h.snapshot.index}, int(h.snapshot.index)

@@ -52,7 +52,7 @@ var bugs = []bug{
 		"case d.On == AfterOK:", "case BUG && d.On == AfterOK && parent.Over(): return true, true; case d.On == AfterOK:"},
 	{"a requeue leaves no record", []check{badAccounting}, "core/state/end.go",
 		"s.enter(model.Entry{Kind: model.JobRequeued, Job: &run})", "if !BUG { s.enter(model.Entry{Kind: model.JobRequeued, Job: &run}) }"},
-	{"snapshots leave out fair share", []check{headsDisagree}, "core/state/records.go",
+	{"snapshots leave out fair share", []check{headsDisagree}, "core/state/load.go",
 		"case r.Header != nil:", "case r.Meter != nil && BUG: case r.Header != nil:"},
 }
 

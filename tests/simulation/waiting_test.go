@@ -111,5 +111,6 @@ func (r *reign) checkAsleep(in sched.Inputs) {
 		r.fail(turnedNegative, "only jobs that can never run are waiting, nothing has changed, and the scheduler looks at %s again", name)
 		return false
 	}
+	in.Suspect = in.Up
 	r.scheduler.Plan(in)
 }

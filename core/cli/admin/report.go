@@ -20,7 +20,7 @@ import (
 
 func reportCommand() console.Command {
 	return console.Command{Name: "report", Summary: "Sum up usage, waiting and efficiency", Run: usageReport,
-		Usage: "purser report [--by user|group|account|queue] [--since WHEN] [--until WHEN] [--csv|--json]", Options: `
+		Usage: "purser report [--by user|group|account|queue] [--user NAME] [--since WHEN] [--until WHEN] [--csv|--json]", Options: `
 Covers the runs that ended in the period, by default the last 30 days. WHEN is
 2030-01-31, "2030-01-31 14:00", a month such as 2030-01, or an age such as 7d.
 The day or month that --until names is included.
@@ -61,7 +61,7 @@ func rowOf(t model.UsageTotals) reportRow {
 func usageReport(c *console.Console, args []string) error {
 	flags, now := console.Flags(), time.Now()
 	by, asCSV, asJSON := flags.String("by", "user", ""), flags.Bool("csv", false, ""), flags.Bool("json", false, "")
-	since, until := flags.String("since", "", ""), flags.String("until", "0", "")
+	user, since, until := flags.String("user", "", ""), flags.String("since", "", ""), flags.String("until", "0", "")
 	_, err := console.Operands(flags, args)
 	_, to, badUntil := parseWhen(*until, now)
 	from, _, badSince := parseWhen(cmp.Or(*since, "30d"), to)
@@ -76,7 +76,7 @@ func usageReport(c *console.Console, args []string) error {
 	case !from.Before(to):
 		return pbstext.Usagef("--since is not before --until")
 	}
-	answer, err := c.Client.Report(api.Report{By: model.Grouping(*by), From: model.At(from), To: model.At(to)})
+	answer, err := c.Client.Report(api.Report{By: model.Grouping(*by), From: model.At(from), To: model.At(to), User: *user})
 	if err != nil {
 		return err
 	}
