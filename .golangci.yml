@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [system, clients]
+  build-tags: [system, clients, bench]
 linters:
   default: standard
   enable:

@@ -10,7 +10,7 @@ TESTFLAGS ?=
 CAMPAIGN ?=
 SEEDS    ?= 10000
 
-.PHONY: build install rpm deb demo test test-simulation test-faults test-system test-clients test-guest lint clean
+.PHONY: build install rpm deb demo test test-simulation test-faults test-system test-clients test-guest bench bench-scale lint clean
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/system.version=$(VERSION)'
 
@@ -39,7 +39,7 @@ RACE = $(filter -race,$(TESTFLAGS))
 GOTEST = go test -trimpath -count=1 -timeout 20m
 TEST = $(if $(RACE),,CGO_ENABLED=0) $(GOTEST) $(TESTFLAGS)
 # These have one thread, in which the race detector would spend minutes and find nothing.
-SEEDED = purser/core/admit purser/tests/simulation
+SEEDED = purser/core/admit purser/core/sched purser/tests/simulation
 
 # Most tests spend their time waiting.
 test:
@@ -70,6 +70,17 @@ test-clients:
 test-guest:
 	tests/beds/prepare guest
 	CGO_ENABLED=0 go test -trimpath -count=1 -v -timeout 40m -tags system -run TestGuest ./tests/system
+
+# These need root on Debian too, and an idle machine. SIZE is a part of the full one, and ONLY a pattern of benchmarks.
+SIZE ?= 1
+ONLY ?= .
+BENCH = tests/beds/prepare bench && CGO_ENABLED=0 go test -trimpath -tags bench -exec $(abspath tests/bench/isolate) -timeout 0 -run XXX -benchtime 1x ./tests/bench
+
+bench:
+	$(BENCH) -bench Peers
+
+bench-scale:
+	$(BENCH) -bench 'Scale/$(ONLY)' -size $(SIZE)
 
 # With the build's own settings, so that the two share a cache.
 lint:
