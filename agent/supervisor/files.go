@@ -28,8 +28,10 @@ func put(path string, flags int, data []byte, adjust func(fd int) error) error {
 	if adjust != nil {
 		err = adjust(fd)
 	}
-	for n := 0; err == nil && len(data) > 0; data = data[max(n, 0):] {
+	for err == nil && len(data) > 0 {
+		var n int
 		n, err = syscall.Write(fd, data)
+		data = data[max(n, 0):]
 	}
 	if err = cmp.Or(err, syscall.Close(fd)); err != nil {
 		return &fs.PathError{Op: "write", Path: path, Err: err}

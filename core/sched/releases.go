@@ -133,11 +133,12 @@ func (c *cluster) gatherFromBooks(g *gathering, n *node, q *query) {
 		return
 	}
 	for _, step := range n.freed() {
-		if step.at >= g.by || had == g.most {
+		switch {
+		case step.at >= g.by || had == g.most:
 			return
-		} else if !step.free.covers(need) {
+		case !step.free.covers(need):
 			continue
-		} else if had == 0 && !c.mayTake(n, q, g.chunk) {
+		case had == 0 && !c.mayTake(n, q, g.chunk):
 			return
 		}
 		room, _ := resource.Bundle{Cores: each.cores, Mem: each.mem, GPUs: each.gpus}.FitsIn(resource.Bundle{Cores: step.free.cores, Mem: step.free.mem, GPUs: step.free.gpus})

@@ -113,7 +113,8 @@ func post[A any](s *site, user int, route string, body any) (answer A) {
 	request.Header.Set(api.UserHeader, fmt.Sprint("user", user))
 	request.Header.Set(api.KeyHeader, fmt.Sprint(s.serial.Add(1)))
 	must(0, request.Write(stream))
-	response := must(http.ReadResponse(bufio.NewReader(stream), request))
+	response, err := http.ReadResponse(bufio.NewReader(stream), request)
+	must(0, err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		panic(string(must(io.ReadAll(response.Body))))
