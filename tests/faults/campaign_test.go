@@ -63,6 +63,9 @@ func TestCampaign(t *testing.T) {
 	n.Switch.Until("ps -o pid,user,args -u ann,ben --no-headers; echo none", `\Anone\n\z`)
 	head.Until("pingd | tail -n +2 | grep -c '[0-9]\\.h1'", `\A0\n\z`)
 
+	if storm.supervisorsKilled == 0 {
+		t.Error("no fault has hit a supervisor")
+	}
 	verdict := judge(submissions, readJournal(t, n), readAccounting(t, n))
 	for _, finding := range verdict.findings[:min(len(verdict.findings), 20)] {
 		t.Error(finding)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,10 +61,11 @@ type lane struct {
 type storm struct {
 	*harness.Network
 	*rand.Rand
-	t      *testing.T
-	lanes  []*lane
-	total  int
-	counts tally
+	t                 *testing.T
+	lanes             []*lane
+	total             int
+	counts            tally
+	supervisorsKilled int
 }
 
 func newStorm(t *testing.T, n *harness.Network, random *rand.Rand) *storm {
@@ -173,8 +175,10 @@ func (*storm) pauseDaemon(h *harness.Host) func() {
 // ownProcesses is for pgrep. The hosts share their process ids, but not their names.
 const ownProcesses = "pgrep --ns $$ --nslist uts "
 
-func (*storm) killSupervisors(h *harness.Host) func() {
-	h.Try(`kill -9 $(` + ownProcesses + `-u root -f '^\S*purser\S* .*supervis[e]')`)
+// killSupervisors goes by the real user, because one that is opening a job's files has another as its effective one.
+func (s *storm) killSupervisors(h *harness.Host) func() {
+	pids := h.Try(`pids=$(` + ownProcesses + `-U root -f '^purser --supervisor '); echo $pids; kill -9 $pids`).Stdout
+	s.supervisorsKilled += len(strings.Fields(pids))
 	return func() {}
 }
 
