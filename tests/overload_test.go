@@ -185,7 +185,8 @@ func TestARangeOfNamesCannotGrowLarge(t *testing.T) {
 
 func TestAListOfJobsCostsByItsLength(t *testing.T) {
 	t.Parallel()
-	c := headAlone(t, "[limits]\nrequests_per_second = 100\n")
+	// At this rate, paying off one list takes longer than a test may wait.
+	c := headAlone(t, "[limits]\nrequests_per_second = 10\n")
 	withstands(c, 100)
 	who := play(c, "desk", "--submit").as("bin")
 	unknown := func(count int) api.Control {

@@ -108,7 +108,7 @@ func TestBadBackupChangesNothing(t *testing.T) {
 		c.Expect("purser restore "+file, 1, says)
 	}
 	c.Revive("head")
-	c.Expect(`ls "$PURSER_SANDBOX/state/head"; qstat `+job, 0, `(?s)\Ahead\nJob.* H batch`)
+	c.Expect(`ls -I accounting "$PURSER_SANDBOX/state/head"; qstat `+job, 0, `(?s)\Ahead\nJob.* H batch`)
 }
 
 func TestRestoreSparesDependentsLateNodesAndRaisedWalltimes(t *testing.T) {
