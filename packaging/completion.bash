@@ -15,6 +15,7 @@ _purser() {
 		*:*:-*) words=$(_purser_options "$command" 2>/dev/null) ;;
 		qsub:-q:* | qselect:-q:* | qmove:*qmove:* | qenable:* | qdisable:* | qstart:* | qstop:*) words=$(_purser_queues) ;;
 		heads:heads:*) words='remove recover' ;;
+		web:web:*) words='token tokens revoke url certificate' ;;
 		hook:hook:*) words='check test list store' ;;
 		pbsnodes:* | checknode:* | reboot:* | setres:*) words=$(_purser_nodes) ;;
 		qstat:* | qdel:* | qhold:* | qrls:* | qalter:* | qmove:* | qsig:* | qrun:* | qorder:* | tracejob:* | checkjob:* | showstart:* | why:* | \

@@ -12,7 +12,7 @@ import (
 // outsider prepares a host of some name outside a sandbox, in a directory of its own, and gives the address of the head.
 func outsider(c *harness.Sandbox, dir, name, more string) (head string) {
 	c.T.Helper()
-	head = c.Run(`sed -n 's/.*listen = "\(.*\)"/\1/p' "$PURSER_SANDBOX/hosts/head.toml"`)
+	head = c.Run(`sed -n '/listen = /{s/.*"\(.*\)"/\1/p;q}' "$PURSER_SANDBOX/hosts/head.toml"`)
 	c.Write(dir+"/purser.toml", "name = '"+name+"'\nstate_dir = '"+c.Dir+"/"+dir+"/state'\n"+strings.ReplaceAll(more, "HEAD", head)+"\n[agent]\ncores = 1\ncgroups = 'off'\nlogin_shell = false\n")
 	return head
 }

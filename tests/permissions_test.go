@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"crypto/rand"
 	"net/http"
 	"os"
 	"regexp"
@@ -25,6 +26,8 @@ const (
 	// asNode is root on the compute node that runs the owner's jobs.
 	asNode
 	asHeadRoot
+	// asInPerson is added for a user on a head or a login node, without a token.
+	asInPerson
 
 	// Strangers are in no set.
 	asStranger roles = 0
@@ -71,6 +74,14 @@ var permissions = []permission{
 	{"GET /v1/fairshare", everyone, false, nil},
 	{"GET /v1/scheduler", everyone, false, nil},
 	{"GET /v1/heads", everyone, false, nil},
+	{"GET /v1/overview", everyone, false, nil},
+	{"GET /v1/nodes/map", everyone, false, nil},
+	{"GET /v1/timeline", everyone, false, nil},
+	{"GET /v1/trends", everyone, false, nil},
+	{"GET /v1/openapi.json", everyone, false, nil},
+	{"GET /v1/me", everyone, false, nil},
+	{"GET /v1/web", everyone, false, nil},
+	{"GET /v1/user-tokens", everyone, false, nil},
 	{"GET /v1/audit", operators | asNode, false, nil},
 	{"GET /v1/hooks", operators | asNode, false, nil},
 	{"GET /v1/hooks/store", operators, false, nil},
@@ -80,6 +91,10 @@ var permissions = []permission{
 
 	{"GET /v1/jobs?detail=true&finished=all", everyone, false, nil},
 	{"GET /v1/jobs?detail=true&target=0", owners | asNode, false, nil},
+	{"GET /v1/jobs/search?reasons=true", everyone, false, nil},
+	{"GET /v1/jobs/search?user=daemon", owners | asNode, false, nil},
+	{"GET /v1/events?after=1-0", everyone, false, nil},
+	{"GET /v1/events?user=daemon", owners | asNode, false, nil},
 	{"POST /v1/jobs/list", everyone, false, fixed("detail=true&user=daemon")},
 	{"POST /v1/jobs/list", owners | asNode, false, fixed("detail=true&target=0")},
 	{"POST /v1/jobs/wait", owners | asNode, false, func(s *site) any { return api.Wait{Job: s.after("delete", s.queued())} }},
@@ -136,6 +151,10 @@ var permissions = []permission{
 	{"POST /v1/tokens", managers, true, fixed(api.TokenRequest{Role: model.SubmitRole, Seconds: 3600})},
 	{"POST /v1/tokens", asHeadRoot, true, fixed(api.TokenRequest{Role: model.HeadRole, Seconds: 3600})},
 	{"POST /v1/tokens/revoke", managers, true, func(s *site) any { return api.Revocation{Token: s.Run("purser token")} }},
+	{"POST /v1/user-tokens", asInPerson, true, fixed(api.UserTokenRequest{})},
+	{"POST /v1/user-tokens/revoke", asOwner | managers, true, func(s *site) any { return api.Revocation{Token: s.owner.newToken(s.T)} }},
+	{"POST /v1/web/link", asInPerson, true, fixed("{}")},
+	{"POST /v1/web/session", 0, true, fixed("{}")},
 	{"POST /v1/hosts", asHeadRoot, true, func(s *site) any {
 		enrolment, err := s.worker.Enrolment("head")
 		harness.Check(s.T, err)
@@ -179,14 +198,22 @@ type actor struct {
 
 func (s *site) actors() []actor {
 	bare, foreign := s.office.doubles()
+	web := onWeb(s.Sandbox, "head", "")
 	return []actor{
-		{"the owner", asOwner, s.owner, false},
+		{"the owner", asOwner | asInPerson, s.owner, false},
 		{"the owner, on the job's node", asOwner, s.worker.as("daemon"), false},
-		{"another user", asOther, s.desk.as("bin"), false},
-		{"an operator", asOperator, s.desk.as("nobody"), false},
-		{"a manager", asManager, s.office.as("nobody"), false},
+		{"another user", asOther | asInPerson, s.desk.as("bin"), false},
+		{"an operator", asOperator | asInPerson, s.desk.as("nobody"), false},
+		{"a manager", asManager | asInPerson, s.office.as("nobody"), false},
 		{"root on a node", asNode, s.worker.as("root"), false},
-		{"root on the head", asHeadRoot, s.root, false},
+		{"root on the head", asHeadRoot | asInPerson, s.root, false},
+		{"the owner's token", asOwner, web.with(s.owner.newToken(s.T)), false},
+		{"another user's token", asOther, web.with(s.desk.as("bin").newToken(s.T)), false},
+		{"an operator's token", asOperator, web.with(s.desk.as("nobody").newToken(s.T)), false},
+		{"the token of root on the head", asManager, web.with(s.root.newToken(s.T)), false},
+		{"a request with no token", asStranger, web, false},
+		{"a token that was made up", asStranger, web.with("purser_" + rand.Text()), false},
+		{"a token for hosts", asStranger, web.with(s.Run("purser token")), false},
 		{"a manager, on a node that may not vouch for them", asStranger, s.worker.as("nobody"), false},
 		{"a host with no certificate", asStranger, bare.as("nobody"), true},
 		{"a host of another cluster", asStranger, foreign.as("nobody"), true},
@@ -197,14 +224,14 @@ func (s *site) actors() []actor {
 
 // A list and an action on jobs have the status 200, and a refusal for each job.
 var (
-	anyRefusal = regexp.MustCompile(`"code":"|"denied":`)
-	forbidden  = regexp.MustCompile(`"code":"(forbidden|bad_user)"`)
+	anyRefusal = regexp.MustCompile(`"code":"|"denied":"`)
+	forbidden  = regexp.MustCompile(`"code":"(forbidden|bad_user|bad_token)"`)
 )
 
 func TestWhoMayUseEachRoute(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	actors := s.actors()
+	actors, contract := s.actors(), newContract(t, s.root)
 	for _, p := range permissions {
 		prepare := func() (body any) {
 			if p.body != nil {
@@ -230,6 +257,7 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 				t.Errorf("%s %+v: %s is refused: %d %.300s", p.route, body, a.name, got.status, got.body)
 			}
 			a.checkDiscretion(t, p.route, got)
+			contract.check(p.route, body, got)
 			if p.route == stopRoute {
 				harness.AwaitDeath(t, s.Daemon("head"))
 				s.Revive("head")
@@ -246,6 +274,9 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 // checkDiscretion looks for what the owner's jobs have and the actor may not see.
 func (a actor) checkDiscretion(t *testing.T, route string, got reply) {
 	t.Helper()
+	if route == "GET /v1/openapi.json" {
+		return // It has the names of fields, and is the same on every cluster.
+	}
 	for secret, readers := range map[string]roles{privateName: owners | asNode, privateArgument: asOwner | managers, `"environment"`: asOwner | managers} {
 		has, may := strings.Contains(got.body, secret), a.role&readers != 0
 		// The other user's own jobs have environments, but are submitted after the listings.

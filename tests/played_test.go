@@ -34,32 +34,64 @@ import (
 type caller struct {
 	user string
 	dial func() (net.Conn, error)
+	// token is for the web listener.
+	token string
 }
 
 // reply has no status if the connection was refused or cut.
 type reply struct {
 	status int
 	body   string
+	// kind is its media type.
+	kind string
 }
 
 func onSocket(c *harness.Sandbox, daemon string) caller {
 	return caller{dial: func() (net.Conn, error) { return system.Dial(c.Root + "/" + daemon + ".sock") }}
 }
 
+// onWeb goes to a head's web listener, and trusts only the cluster's authority.
+func onWeb(c *harness.Sandbox, head, token string) caller {
+	c.T.Helper()
+	address, roots := webAddress(c, head), x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(c.Run("purser web certificate")))
+	return caller{user: "root", token: token, dial: func() (net.Conn, error) { return tls.Dial("tcp", address, &tls.Config{RootCAs: roots}) }}
+}
+
+func webAddress(c *harness.Sandbox, head string) string {
+	c.T.Helper()
+	return c.Run(`sed -n '/^.web/,$s/.*listen = "\(.*\)"/\1/p' "$PURSER_SANDBOX/hosts/` + head + `.toml"`)
+}
+
+// with is the same way in, with another token.
+func (who caller) with(token string) caller {
+	who.token = token
+	return who
+}
+
+func (who caller) newToken(t testing.TB) string {
+	t.Helper()
+	return decoded[api.UserToken](t, who.ask("POST /v1/user-tokens", api.UserTokenRequest{})).Token
+}
+
 // header claims to be the head's own user, which only another head may.
 func (who caller) header(route string, length int) string {
-	return fmt.Sprintf("%s HTTP/1.1\r\nHost: purser\r\n%s: %s\r\nPurser-Owner: true\r\n%s: %s\r\nContent-Length: %d\r\n\r\n",
-		route, api.UserHeader, who.user, api.KeyHeader, rand.Text(), length)
+	return fmt.Sprintf("%s HTTP/1.1\r\nHost: purser\r\n%s: %s\r\nPurser-Owner: true\r\n%s: %s\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n",
+		route, api.UserHeader, who.user, api.KeyHeader, rand.Text(), who.token, length)
 }
 
 // ask tries once. A body that is not a string goes as JSON.
 func (who caller) ask(route string, body any) reply {
 	text, isText := body.(string)
 	if !isText && body != nil {
-		encoded, _ := json.Marshal(body) // The wire types cannot fail.
-		text = string(encoded)
+		text = encoded(body)
 	}
 	return who.send(who.header(route, len(text)), text)
+}
+
+func encoded(value any) string {
+	text, _ := json.Marshal(value) // The wire types cannot fail.
+	return string(text)
 }
 
 // send listens while it writes, because a refusal does not wait for the whole request.
@@ -94,8 +126,18 @@ func hear(conn net.Conn) reply {
 		return reply{body: err.Error()}
 	}
 	defer response.Body.Close()
-	body, _ := io.ReadAll(response.Body) // What is missing fails the caller's pattern.
-	return reply{response.StatusCode, string(body)}
+	got := reply{status: response.StatusCode, kind: response.Header.Get("Content-Type")}
+	if got.kind != "text/event-stream" {
+		body, _ := io.ReadAll(response.Body) // What is missing fails the caller's pattern.
+		got.body = string(body)
+		return got
+	}
+	// A stream has no end, so only its first event is taken.
+	for lines := bufio.NewScanner(response.Body); lines.Scan() && lines.Text() != ""; {
+		got.body += lines.Text() + "\n"
+	}
+	_ = conn.Close()
+	return got
 }
 
 func (r reply) is(status int, pattern string) bool {
@@ -175,7 +217,7 @@ func (p *played) connection() (*link.Session, error) {
 }
 
 func (p *played) as(user string) caller {
-	return caller{user, func() (net.Conn, error) {
+	return caller{user: user, dial: func() (net.Conn, error) {
 		session, err := p.connection()
 		if err != nil {
 			return nil, err
@@ -212,7 +254,7 @@ func (p *played) told(wanted func(link.Orders) bool) (all []link.Orders) {
 
 // speaking skips core/link, in order to say what that never would. Without a Certificate it shows none.
 func (p *played) speaking(protocol link.Protocol, user string) caller {
-	return caller{user, func() (net.Conn, error) {
+	return caller{user: user, dial: func() (net.Conn, error) {
 		authority, err := x509.ParseCertificate(p.Authority)
 		key, keyErr := x509.ParseECPrivateKey(p.Key)
 		if err := errors.Join(err, keyErr); err != nil {
@@ -277,7 +319,7 @@ func playHead(c *harness.Sandbox, name string) caller {
 	harness.Check(c.T, err)
 	head, err := authority.Head(welcome.Seat.ID, welcome.Seat.Epoch)
 	harness.Check(c.T, err)
-	return caller{"root", func() (net.Conn, error) {
+	return caller{user: "root", dial: func() (net.Conn, error) {
 		return head.Dial(context.Background(), welcome.Seat.Heads[0], link.HeadProtocol)
 	}}
 }

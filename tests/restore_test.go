@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -30,7 +31,7 @@ func TestRestoreNeitherKillsNorRepeats(t *testing.T) {
 	through, gone := begin("through", "-l nodes=2"), begin("gone", "-l nodes=node01")
 	waiting, started, over := c.Submit("-h -N waiting", noted), c.Submit("-h -N started", noted), c.Submit("-h -N over", "echo over >>runs")
 	array := c.Submit("-h -N member -t 1-3", noted)
-	c.Run("qmgr -c 'create queue kept; set server comment = before'; purser hook store spent 5; purser backup backup")
+	c.Run("qmgr -c 'create queue kept; set server comment = before'; purser hook store spent 5; purser web token; purser backup backup")
 
 	c.Run("touch gone.go; qmgr -c 'set server comment = after; create queue newer enabled=t,started=t'; qrls " + started + " " + over + "; qrls -t 2 '" + array + "'")
 	c.Finish(gone, "7")
@@ -55,6 +56,8 @@ func TestRestoreNeitherKillsNorRepeats(t *testing.T) {
 	c.Revive("node02")
 
 	c.Expect("qmgr -c 'print server'; purser hook store", 0, `(?s)create queue kept.*comment = before.*spent = 5`)
+	c.Expect("purser web tokens --json", 0, `\A\[\]$`)
+	onSocket(c, "head").ask("GET /v1/events?after=1-1", nil).expect(t, http.StatusGone, "restored since event 1-1")
 	c.Finish(past, "3")
 	c.Await(frozen, "S")
 	for _, job := range []string{gone, waiting, over} {

@@ -100,7 +100,7 @@ var drifting = regexp.MustCompile(`"(waited|elapsed)":\d+`)
 func (s *site) look() string {
 	s.T.Helper()
 	var all strings.Builder
-	for _, path := range []string{"server", "queues", "nodes", "resources", "reservations", "tokens", "hooks/store", "changes", "jobs?detail=true&finished=none"} {
+	for _, path := range []string{"server", "queues", "nodes", "resources", "reservations", "tokens", "user-tokens", "hooks/store", "changes", "jobs?detail=true&finished=none"} {
 		got := s.root.ask("GET /v1/"+path, nil)
 		got.expect(s.T, http.StatusOK, "")
 		all.WriteString(got.body)

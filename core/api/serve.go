@@ -45,6 +45,11 @@ func Conn(r *http.Request) net.Conn { return r.Context().Value(connKey{}).(net.C
 func Refuse(w http.ResponseWriter, err error) {
 	refusal, status := model.AsError(err), http.StatusBadRequest
 	switch refusal.Code {
+	case model.BadToken:
+		status = http.StatusUnauthorized
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case model.Gone:
+		status = http.StatusGone
 	case model.Forbidden:
 		status = http.StatusForbidden
 	case model.UnknownJob, model.UnknownQueue, model.UnknownNode, model.UnknownProperty, model.UnknownReservation:

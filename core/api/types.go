@@ -87,14 +87,15 @@ type SubmittedBatch struct {
 // JobQuery is the parameters of GET /v1/jobs.
 type JobQuery struct {
 	// Targets are job ids or queue names. None means every job.
-	Targets []string
-	Users   []string
+	Targets []string `json:"target,omitempty"`
+	Users   []string `json:"user,omitempty"`
 	// Members lists an array's members in its place, or after it if Arrays is set too.
-	Members, Arrays bool
-	Detail          bool
-	Finished        Finished
+	Members  bool     `json:"members,omitempty"`
+	Arrays   bool     `json:"arrays,omitempty"`
+	Detail   bool     `json:"detail,omitempty"`
+	Finished Finished `json:"finished,omitempty"`
 	// Since leaves out the jobs that ended before it.
-	Since model.Time
+	Since model.Time `json:"since,omitempty"`
 }
 
 // Finished is which finished jobs a queue's listing has.

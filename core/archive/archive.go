@@ -24,6 +24,8 @@ type Keeper struct {
 	config  *config.Live
 	store   *store.Store
 	history *history.History
+	// written is told of each entry once.
+	written func([]*model.Entry)
 
 	// opened is when this began. The files may have any earlier entry, if they have outlived the history.
 	opened model.Time
@@ -34,8 +36,8 @@ type Keeper struct {
 }
 
 // Open reads how far the copy goes.
-func Open(settings *config.Live, live *store.Store, past *history.History) (*Keeper, error) {
-	k := &Keeper{config: settings, store: live, history: past, opened: model.At(time.Now())}
+func Open(settings *config.Live, live *store.Store, past *history.History, written func([]*model.Entry)) (*Keeper, error) {
+	k := &Keeper{config: settings, store: live, history: past, written: written, opened: model.At(time.Now())}
 	leftovers, _ := fs.Glob(os.DirFS(settings.Get().HeadDir()), scratchPrefix+"*")
 	for _, name := range leftovers {
 		_ = os.RemoveAll(filepath.Join(settings.Get().HeadDir(), name)) // It only takes up room.
@@ -102,7 +104,7 @@ func (k *Keeper) writeEntries(view *store.View) error {
 			entries = append(entries, view.Entries.Get(number))
 		}
 		marks.Doubtful = max(marks.Doubtful, through)
-		if err := k.history.AddRuns(entries, marks); err != nil {
+		if err := k.history.AddEntries(view.Epoch, entries, marks); err != nil {
 			return err
 		}
 		k.marks.Store(new(marks))
@@ -113,6 +115,7 @@ func (k *Keeper) writeEntries(view *store.View) error {
 		if err := k.mark(marks); err != nil {
 			return err
 		}
+		k.written(entries)
 	}
 	return nil
 }

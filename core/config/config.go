@@ -35,6 +35,7 @@ type Config struct {
 	Dialect   model.Dialect `toml:"dialect,omitempty"`
 	Join      Join          `toml:"join,omitempty"`
 	Server    Server        `toml:"server,omitempty"`
+	Web       Web           `toml:"web,omitempty"`
 	Scheduler Scheduler     `toml:"scheduler,omitempty"`
 	Limits    Limits        `toml:"limits,omitempty"`
 	Agent     Agent         `toml:"agent,omitempty"`
@@ -143,7 +144,7 @@ func Load(files ...string) (*Config, error) {
 	host, _, _ = strings.Cut(host, ".")
 	c := Config{Name: host, StateDir: "/var/lib/purser", Dialect: model.Torque, Server: Server{Listen: ":15100", HookUser: "nobody", CertificateLife: 365 * 86400},
 		Join: Join{TokenFile: filepath.Join(DefaultDir, "token")}, Limits: DefaultLimits(),
-		Scheduler: DefaultScheduler(), Agent: defaultAgent()}
+		Scheduler: DefaultScheduler(), Agent: defaultAgent(), Web: defaultWeb()}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -191,7 +192,7 @@ type rule struct {
 func (c *Config) rules() []rule {
 	_, _, badAddress := net.SplitHostPort(c.Server.Listen)
 	const maxBlob = 256 << 20
-	return slices.Concat(c.Agent.rules(), c.Scheduler.rules(), []rule{
+	return slices.Concat(c.Agent.rules(), c.Scheduler.rules(), c.Web.rules(), []rule{
 		{"name", resource.ValidLabel(c.Name), "a host name"},
 		{"state_dir", filepath.IsAbs(c.StateDir), "an absolute path"},
 		{"dialect", c.Dialect.Check() == nil, `"torque", "openpbs" or "cplant"`},

@@ -62,11 +62,11 @@ func (l *Live) Watch(ctx context.Context, now <-chan os.Signal, log *slog.Logger
 
 func (l *Live) adopt(next *Config, lastComplaint string, log *slog.Logger) (complaint string) {
 	old := l.Get()
-	if next.Name != old.Name || next.StateDir != old.StateDir || next.Server != old.Server {
-		if complaint = "name, state_dir and [server] change only at a restart"; complaint != lastComplaint {
+	if next.Name != old.Name || next.StateDir != old.StateDir || next.Server != old.Server || next.Web.WebListener != old.Web.WebListener {
+		if complaint = "name, state_dir, [server] and the listener of [web] change only at a restart"; complaint != lastComplaint {
 			log.Warn(complaint)
 		}
-		next.Name, next.StateDir, next.Server = old.Name, old.StateDir, old.Server
+		next.Name, next.StateDir, next.Server, next.Web.WebListener = old.Name, old.StateDir, old.Server, old.Web.WebListener
 	}
 	if !reflect.DeepEqual(next, old) {
 		l.current.Store(next)

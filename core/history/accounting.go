@@ -28,7 +28,9 @@ func (a Accounting) Append(entries []*model.Entry, again bool) error {
 	}
 	days := map[string][]string{}
 	for _, entry := range entries {
-		days[day(entry)] = slices.AppendSeq(days[day(entry)], a.lines(entry))
+		if entry.Kind.IsRecorded() {
+			days[day(entry)] = slices.AppendSeq(days[day(entry)], a.lines(entry))
+		}
 	}
 	for name, lines := range days {
 		if err := appendLines(filepath.Join(a.Dir, name), lines, again); err != nil {

@@ -100,13 +100,15 @@ func addEnvironment(insert *sql.Stmt, hash model.Hash, blob func(model.Hash) ([]
 	return err
 }
 
-// Expire forgets the jobs that ended before a time.
-func (h *History) Expire(before model.Time) error {
+// Expire forgets the jobs that ended more than some seconds ago, and old events and samples.
+func (h *History) Expire(now model.Time, keep int64) error {
+	before := now.Plus(-keep)
 	return h.transact(func(tx *sql.Tx) error {
 		_, err := tx.Exec(`DELETE FROM environments WHERE hash IN (SELECT environment FROM jobs WHERE ended < ?1)
 			AND NOT EXISTS (SELECT 1 FROM jobs WHERE environment = hash AND ended >= ?1)`, before)
 		if err == nil {
-			_, err = tx.Exec(`DELETE FROM jobs WHERE ended < ?1; DELETE FROM runs WHERE ended < ?1`, before)
+			_, err = tx.Exec(`DELETE FROM jobs WHERE ended < ?1; DELETE FROM runs WHERE ended < ?1; DELETE FROM events WHERE at < ?2; DELETE FROM samples WHERE at < ?3`,
+				before, now.Plus(-min(keep, EventSeconds)), now.Plus(-SampleSeconds))
 		}
 		return err
 	})
@@ -147,6 +149,19 @@ func (h *History) Page(from int64, since model.Time, through int64, size int) it
 // OwnedBy is Page for one user's jobs.
 func (h *History) OwnedBy(user string, from int64, since model.Time, through int64, size int) iter.Seq2[*model.Job, error] {
 	return jobs(h.db, `record ->> '$.spec.owner' = ? AND seq >= ? AND +ended >= ? AND member < 0 AND +number <= ? ORDER BY seq LIMIT ?`, user, from, since, through, size)
+}
+
+// Before iterates, newest first, over some plain jobs and arrays below a job number. An owner narrows it to theirs.
+func (h *History) Before(seq int64, owner string, size int) iter.Seq2[*model.Job, error] {
+	if owner == "" {
+		return jobs(h.db, `seq < ? AND +member < 0 ORDER BY seq DESC LIMIT ?`, seq, size)
+	}
+	return jobs(h.db, `record ->> '$.spec.owner' = ? AND seq < ? AND member < 0 ORDER BY seq DESC LIMIT ?`, owner, seq, size)
+}
+
+// MembersBefore is Before for the members of an array.
+func (h *History) MembersBefore(id model.JobID, size int) iter.Seq2[*model.Job, error] {
+	return jobs(h.db, `seq = ? AND member >= 0 AND member < ? ORDER BY member DESC LIMIT ?`, id.Seq, id.Index, size)
 }
 
 // querier is the database, or a transaction.

@@ -19,8 +19,8 @@ CREATE TABLE runs (
 // insertRun is left open for the columns that later versions add.
 const insertRun = `INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
 
-// AddRuns stores the runs that some entries end, durably. It may be repeated.
-func (h *History) AddRuns(entries []*model.Entry, marks Marks) error {
+// AddEntries stores their events and the runs that they end, durably. It may be repeated.
+func (h *History) AddEntries(epoch uint64, entries []*model.Entry, marks Marks) error {
 	return h.transact(func(tx *sql.Tx) error {
 		insert, err := tx.Prepare(insertRun + `, ?)`)
 		if err != nil {
@@ -32,7 +32,7 @@ func (h *History) AddRuns(entries []*model.Entry, marks Marks) error {
 				err = addRun(insert, entry.Job, entry.Kind == model.JobEnded, entry.Number)
 			}
 		}
-		return cmp.Or(err, setMarks(tx, marks))
+		return cmp.Or(err, addEvents(tx, epoch, entries), setMarks(tx, marks))
 	})
 }
 

@@ -21,7 +21,7 @@ const ownerIndex = `CREATE INDEX jobs_by_owner ON jobs (record ->> '$.spec.owner
 
 // migrate brings a file of any earlier version, or an empty one, to the present one.
 func migrate(tx *sql.Tx) error {
-	steps := []func(*sql.Tx) error{addJobs, addRuns, addMarks, addOwnersEnds}
+	steps := []func(*sql.Tx) error{addJobs, addRuns, addMarks, addOwnersEnds, addEventsAndSamples}
 	var version int
 	if err := tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil || version == len(steps) {
 		return err
@@ -71,5 +71,10 @@ func addMarks(tx *sql.Tx) error {
 func addOwnersEnds(tx *sql.Tx) error {
 	_, err := tx.Exec(`DROP INDEX jobs_by_owner; CREATE INDEX jobs_by_owner ON jobs (record ->> '$.spec.owner', seq, ended) WHERE member < 0;
 		CREATE INDEX runs_by_owner ON runs (owner, ended);`)
+	return err
+}
+
+func addEventsAndSamples(tx *sql.Tx) error {
+	_, err := tx.Exec(eventsSchema + samplesSchema)
 	return err
 }

@@ -81,6 +81,11 @@ func (u NodeUse) Free(capacity resource.Bundle) resource.Bundle {
 	return free
 }
 
+// IsFull tells whether jobs have left a node of some capacity no core to grant.
+func (u NodeUse) IsFull(capacity resource.Bundle) bool {
+	return u.Assigned.Cores > 0 && (u.Exclusive || u.Taken().Cores >= capacity.Cores)
+}
+
 // FreeSlots is the core slots that a node of some capacity has left.
 func (u NodeUse) FreeSlots(capacity resource.Bundle) resource.Set {
 	return resource.Range(0, int(capacity.Cores)-1).Minus(u.Slots).Minus(u.Claimed)

@@ -16,9 +16,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"purser/core/model"
@@ -80,7 +82,12 @@ func foundAuthority() ([]byte, error) {
 	}
 	self := template("Purser cluster authority")
 	self.IsCA, self.BasicConstraintsValid, self.MaxPathLenZero, self.KeyUsage = true, true, true, x509.KeyUsageCertSign
-	certificate, err := x509.CreateCertificate(rand.Reader, self, self, key.Public(), key)
+	return certify(self, self, key, key)
+}
+
+// certify gives a certificate and its key as PEM.
+func certify(subject, issuer *x509.Certificate, key, issuersKey *ecdsa.PrivateKey) ([]byte, error) {
+	certificate, err := x509.CreateCertificate(rand.Reader, subject, issuer, key.Public(), issuersKey)
 	if err != nil {
 		return nil, err
 	}
@@ -126,6 +133,30 @@ func (a *Authority) Issue(name string, publicKey []byte, life time.Duration) ([]
 	host := template(name)
 	host.ExtKeyUsage, host.NotAfter = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}, time.Now().Add(life)
 	return x509.CreateCertificate(rand.Reader, host, a.certificate, key, a.key)
+}
+
+// IssueForWeb gives a certificate and its key as PEM. They can pose as neither a head nor a host.
+func (a *Authority) IssueForWeb(hosts []string, life time.Duration) ([]byte, error) {
+	key, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	site := template("Purser dashboard")
+	// Browsers refuse one that lasts for decades.
+	site.ExtKeyUsage, site.NotBefore, site.NotAfter = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}, time.Now().AddDate(0, 0, -1), time.Now().Add(life)
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			site.IPAddresses = append(site.IPAddresses, ip)
+		} else if !strings.EqualFold(host, headName) {
+			site.DNSNames = append(site.DNSNames, host)
+		}
+	}
+	return certify(site, a.certificate, key, a.key)
+}
+
+// Signed tells whether a certificate is from this authority.
+func (a *Authority) Signed(certificate *x509.Certificate) bool {
+	return certificate.CheckSignatureFrom(a.certificate) == nil
 }
 
 func pool(authority *x509.Certificate) *x509.CertPool {

@@ -27,3 +27,13 @@ const (
 	JobSuspended EntryKind = "z"
 	JobResumed   EntryKind = "r"
 )
+
+// These are only events, and have no record. A job that finishes with no run to end is dropped.
+const (
+	JobHeld     EntryKind = "held"
+	JobReleased EntryKind = "released"
+	JobDropped  EntryKind = "dropped"
+)
+
+// IsRecorded tells whether the accounting files may have it.
+func (k EntryKind) IsRecorded() bool { return k != JobHeld && k != JobReleased && k != JobDropped }

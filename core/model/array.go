@@ -191,7 +191,7 @@ func (j *Job) Summary() *ArrayStatus {
 		remaining = append(remaining, text+textIf(a.Step > 1 && span.High > span.Low, ":"+strconv.Itoa(a.Step)))
 	}
 	return &ArrayStatus{Waiting: a.Progress.Total - a.Running - ended, Running: a.Running, Ended: ended, Remaining: strings.Join(remaining, ","), SlotLimit: a.Limit,
-		Began: a.Began, Held: len(a.Pending) > 0 && (j.Dependent() || len(a.Unheld()) == 0)}
+		Began: a.Began, Held: j.IsHeld()}
 }
 
 // ParseMembers reads some members of an array, such as 12[3-7:2].head. For any other id, members is nil.

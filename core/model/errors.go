@@ -28,6 +28,8 @@ const (
 	BadUser            Code = "bad_user"
 	BadGroup           Code = "bad_group"
 	Forbidden          Code = "forbidden"
+	BadToken           Code = "bad_token"
+	Gone               Code = "gone"
 	WrongState         Code = "wrong_state"
 	JobFinished        Code = "finished"
 	NotRerunnable      Code = "not_rerunnable"

@@ -203,6 +203,14 @@ func (j Job) Unheld() *Job {
 // Dependent tells whether the job waits for other jobs.
 func (j *Job) Dependent() bool { return len(j.Depends) > 0 || j.Awaits > 0 }
 
+// IsHeld is true of an array if none of its waiting members may start.
+func (j *Job) IsHeld() bool {
+	if a := j.Array; a != nil {
+		return len(a.Pending) > 0 && (j.Dependent() || len(a.Unheld()) == 0)
+	}
+	return j.State() == Held
+}
+
 // Startable is how many runs the scheduler may start from this record now.
 func (j *Job) Startable() int {
 	if j.Phase != Pending {

@@ -80,24 +80,24 @@ func (s *sandbox) stateOf(name string) *config.Config {
 	return &config.Config{StateDir: s.path("state", name)}
 }
 
-// pickPort takes one below those that the kernel hands out, so that none of
-// the agents' own connections takes it while the head is down.
-func (s *sandbox) pickPort(name string) error {
-	for s.Addresses[name] = ""; s.Addresses[name] == ""; {
-		if address := "127.0.0.1:" + strconv.Itoa(20000+rand.N(12000)); isFree(address) && !slices.Contains(slices.Collect(maps.Values(s.Addresses)), address) {
-			s.Addresses[name] = address
+// pickPorts replaces those of a head that are not free. It takes them below those that the kernel
+// hands out, so that none of the agents' own connections takes one while the head is down.
+func (s *sandbox) pickPorts(name string) error {
+	for _, addresses := range []map[string]string{s.Addresses, s.WebAddresses} {
+		for !isFree(addresses[name]) {
+			address := "127.0.0.1:" + strconv.Itoa(20000+rand.N(12000))
+			if !slices.Contains(slices.AppendSeq(slices.Collect(maps.Values(s.Addresses)), maps.Values(s.WebAddresses)), address) {
+				addresses[name] = address
+			}
 		}
 	}
 	return errors.Join(s.saveShape(), s.writeHostFile(name))
 }
 
-// startHead returns when the head listens. If its port has been taken it moves, and tells the others.
+// startHead returns when the head listens. If a port has been taken it moves, and tells the others.
 func (s *sandbox) startHead(ctx context.Context, name string) (*daemon, error) {
 	for attempt := 0; ; attempt++ {
-		err := s.writeHostFile(name)
-		if s.Addresses[name] == "" || !isFree(s.Addresses[name]) {
-			err = s.pickPort(name)
-		}
+		err := s.pickPorts(name)
 		var head *daemon
 		if err == nil {
 			head, err = s.start(name)
@@ -105,13 +105,16 @@ func (s *sandbox) startHead(ctx context.Context, name string) (*daemon, error) {
 		if err == nil {
 			err = s.awaitThat(ctx, func(d *daemon) bool { return system.Answers(s.socket(d.name)) }, head)
 		}
-		if err == nil || ctx.Err() != nil || attempt == 20 || isFree(s.Addresses[name]) {
+		if err == nil || ctx.Err() != nil || attempt == 20 || isFree(s.Addresses[name]) && isFree(s.WebAddresses[name]) {
 			return head, err
 		}
 	}
 }
 
 func isFree(address string) bool {
+	if address == "" {
+		return false
+	}
 	listener, err := net.Listen("tcp", address)
 	return err == nil && listener.Close() == nil
 }
@@ -144,7 +147,7 @@ func (s *sandbox) withToken(role model.Role, join func(heads, token string) erro
 }
 
 func (s *sandbox) joinHead(name string) error {
-	if err := s.pickPort(name); err != nil {
+	if err := s.pickPorts(name); err != nil {
 		return err
 	}
 	settings, err := config.Load(config.File(s.path("etc")), s.hostFile(name))

@@ -57,7 +57,7 @@ func (s *sandbox) mergeShape() error {
 		return fmt.Errorf("%s has %d heads, and cannot be reopened with fewer", s.Dir, had)
 	}
 	s.Shape = Shape{cmp.Or(s.Nodes, old.Nodes, new(int64(2))), cmp.Or(s.Cores, old.Cores), cmp.Or(s.Mem, old.Mem), cmp.Or(s.GPUs, old.GPUs),
-		cmp.Or(s.Heads, old.Heads, new(int64(1))), cmp.Or(s.Dialect, old.Dialect), map[string]string{}}
+		cmp.Or(s.Heads, old.Heads, new(int64(1))), cmp.Or(s.Dialect, old.Dialect), map[string]string{}, map[string]string{}}
 	if len(old.Addresses) > 1 {
 		s.Addresses = old.Addresses
 	}
@@ -161,10 +161,11 @@ func (s *sandbox) hostFile(name string) string { return s.path("hosts", name+".t
 
 // hostSettings is the part of the configuration that the sandbox decides. It is read after etc/purser.toml.
 type hostSettings struct {
-	Name     string        `toml:"name"`
-	StateDir string        `toml:"state_dir"`
-	Dialect  model.Dialect `toml:"dialect,omitempty"`
-	Server   config.Server `toml:"server"`
+	Name     string             `toml:"name"`
+	StateDir string             `toml:"state_dir"`
+	Dialect  model.Dialect      `toml:"dialect,omitempty"`
+	Server   config.Server      `toml:"server"`
+	Web      config.WebListener `toml:"web"`
 	Agent    struct {
 		Cores          int64             `toml:"cores"`
 		Memory         config.Size       `toml:"memory"`
@@ -178,6 +179,7 @@ type hostSettings struct {
 
 func (s *sandbox) writeHostFile(name string) error {
 	host := hostSettings{Name: name, StateDir: s.path("state", name), Dialect: s.Dialect, Server: config.Server{Listen: cmp.Or(s.Addresses[name], s.Addresses[headName])}}
+	host.Web.Listen = s.WebAddresses[name]
 	host.Agent.Cores, host.Agent.Memory, host.Agent.GPUs = model.Or(8, s.Cores), config.Size(model.Or(16<<30, s.Mem)), model.Or(0, s.GPUs)
 	host.Agent.JobPath, host.Agent.TmpDir, host.Agent.StreamAddress = s.path("bin"), s.path("tmp", name), "127.0.0.1"
 	host.Agent.JobEnvironment = map[string]string{"PURSER_SOCKET": s.socket(s.front()), "PURSER_SANDBOX": s.Dir}

@@ -31,6 +31,8 @@ type Shape struct {
 	Dialect model.Dialect `json:"dialect,omitempty"`
 	// Addresses is those of several heads, which must find each other again.
 	Addresses map[string]string `json:"addresses,omitempty"`
+	// WebAddresses is those of their web listeners.
+	WebAddresses map[string]string `json:"-"`
 }
 
 // Options are those of purser sandbox.

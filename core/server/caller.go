@@ -11,6 +11,7 @@ import (
 	"purser/core/model"
 	"purser/core/state"
 	"purser/core/store"
+	"purser/core/web"
 )
 
 // caller is who made a request, and how far they are believed.
@@ -25,6 +26,8 @@ type caller struct {
 	head *model.Head
 	// isHook is true of periodic.
 	isHook bool
+	// token is set for a caller over HTTPS.
+	token *model.UserToken
 	// key is the request's idempotency key, if it has one.
 	key state.RequestKey
 	// connected ends when the caller hangs up.
@@ -50,13 +53,13 @@ func (s *server) forwardedCaller(r *http.Request) (caller, error) {
 }
 
 // callerOnHead lets the server's name stand for every head in the lists of managers and operators.
-func (s *server) callerOnHead(id, user string, isOwner bool) (caller, error) {
-	view, head := s.store.View(), s.roster.get().Heads.ByID(id)
+func (h *head) callerOnHead(id, user string, isOwner bool) (caller, error) {
+	view, head := h.store.View(), h.roster.get().Heads.ByID(id)
 	if head == nil {
 		return caller{}, model.Errorf(model.Forbidden, "this host is a head no longer")
 	}
 	who, alias := listedCaller(view, user, head.Name), listedCaller(view, user, view.Server.Name)
-	if who.head, who.headOwner = head, isOwner; isOwner || user != s.config.Get().Server.HookUser {
+	if who.head, who.headOwner = head, isOwner; isOwner || user != h.config.Get().Server.HookUser {
 		who.manager, who.operator = who.manager || alias.manager || isOwner, who.operator || alias.operator || isOwner
 	} else {
 		who.manager, who.operator = false, false
@@ -95,9 +98,36 @@ func (s *server) relayedCaller(r *http.Request) (caller, error) {
 	return listedCaller(view, user, host.Name), nil
 }
 
+// webCaller gives a token the rights that its user now has on the host where it was made, short of those that hand out the cluster's key.
+func (h *head) webCaller(r *http.Request) (who caller, err error) {
+	view := h.store.View()
+	token := view.UserTokens.Get(model.HashOf([]byte(web.Bearer(r))))
+	if !isValid(view, token) {
+		return who, errBadToken
+	}
+	if _, err := h.users.ByName(token.User); model.HasCode(err, model.BadUser) && !token.ByOwner {
+		return who, model.Errorf(model.BadToken, "the token's user is no longer known")
+	}
+	switch head := h.roster.get().Heads.Named(token.Host); {
+	case token.OnHead && head != nil:
+		who, err = h.callerOnHead(head.ID, token.User, token.ByOwner)
+	case !token.OnHead && vouchesForAll(view, view.Hosts.Get(token.Host)):
+		who = listedCaller(view, token.User, token.Host)
+	default:
+		return who, model.Errorf(model.BadToken, "the token was made on %s, which no longer vouches for its user", token.Host)
+	}
+	who.manager, who.operator = who.manager || token.ByOwner, who.operator || token.ByOwner
+	who.token, who.head, who.headOwner = token, nil, false
+	return who, err
+}
+
+func vouchesForAll(view *store.View, host *model.Host) bool {
+	return host != nil && (host.Role == model.SubmitRole || model.Or(false, view.Server.AllowNodeSubmit) ||
+		slices.ContainsFunc(view.Server.SubmitHosts, func(pattern string) bool { return model.HostMatches(pattern, host.Name) }))
+}
+
 func vouches(view *store.View, host *model.Host, user string) bool {
-	return host.Role == model.SubmitRole || model.Or(false, view.Server.AllowNodeSubmit) ||
-		slices.ContainsFunc(view.Server.SubmitHosts, func(pattern string) bool { return model.HostMatches(pattern, host.Name) }) ||
+	return vouchesForAll(view, host) ||
 		slices.ContainsFunc(view.Ledger.Node(host.Name).Holdings, func(h ledger.Holding) bool {
 			return h.Status != ledger.Fenced && view.Jobs.Get(h.Run.Job).Spec.Owner == user
 		})

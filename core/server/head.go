@@ -22,10 +22,12 @@ import (
 	"purser/core/history"
 	"purser/core/link"
 	"purser/core/model"
+	"purser/core/monitor"
 	"purser/core/state"
 	"purser/core/store"
 	"purser/core/system"
 	"purser/core/users"
+	"purser/core/web"
 )
 
 // head is what a head has whether or not it leads.
@@ -35,6 +37,7 @@ type head struct {
 	store     *store.Store
 	history   *history.History
 	keeper    *archive.Keeper
+	recorder  *monitor.Recorder
 	authority *link.Authority
 	link      *link.Head
 	users     users.Directory
@@ -79,7 +82,9 @@ func Run(ctx context.Context, settings *config.Live, service system.Service, log
 		return err
 	}
 	defer func() { err = errors.Join(err, h.history.Close()) }()
-	if h.keeper, err = archive.Open(settings, h.store, h.history); err != nil {
+	h.recorder = monitor.NewRecorder(h.history)
+	h.store.TimeCommits(h.recorder.Commits.Observe)
+	if h.keeper, err = archive.Open(settings, h.store, h.history, h.recorder.Notice); err != nil {
 		return err
 	}
 	if err := h.takeSeat(dir); err != nil {
@@ -148,6 +153,15 @@ func (h *head) serve(ctx context.Context, hooksSignature string, service system.
 	}
 	defer port.Close()
 	h.address = dialable(port.Addr().(*net.TCPAddr))
+	loops := []func(context.Context){h.lead, h.greetAll, h.keepPast}
+	if settings := h.config.Get(); settings.Web.Listen != "" {
+		site, err := web.Listen(settings, h.authority, h.log)
+		if err != nil {
+			return err
+		}
+		defer site.Close()
+		loops = append(loops, func(ctx context.Context) { site.Serve(ctx, http.HandlerFunc(h.serveWeb)) })
+	}
 	socket, err := system.Listen(api.Socket(), 0o666)
 	if err != nil {
 		return err
@@ -173,7 +187,7 @@ func (h *head) serve(ctx context.Context, hooksSignature string, service system.
 	defer h.peers.CloseIdleConnections()
 	workers.Go(func() { h.accept(serving, port) })
 	workers.Go(func() { h.watchHooks(serving, hooksSignature) })
-	for _, loop := range []func(context.Context){h.lead, h.greetAll, h.keepPast} {
+	for _, loop := range loops {
 		workers.Go(func() { loop(serving) })
 	}
 	for h.store.Alone() && h.leading() == nil && serving.Err() == nil {

@@ -20,6 +20,10 @@ func (s *server) listHooks(who caller) (api.HookList, error) {
 	if !who.operator && !who.hostRoot {
 		return api.HookList{}, who.refuse("list the hooks")
 	}
+	return s.hookList(), nil
+}
+
+func (s *server) hookList() api.HookList {
 	p := s.policy.Load()
 	list := api.HookList{Version: p.Version, Loaded: p.loaded, Error: p.complaint, Handlers: append([]model.HookStats{}, p.Stats()...)}
 	for name := range s.store.View().Nodes.Keys() {
@@ -34,7 +38,7 @@ func (s *server) listHooks(who caller) (api.HookList, error) {
 			list.Outdated = append(list.Outdated, api.NodeVersion{Node: name, Version: model.OneLine(report.Version), Error: model.OneLine(report.Error)})
 		}
 	}
-	return list, nil
+	return list
 }
 
 // testGate has the candidate hooks, if there are any. Only a manager may have the head run them.

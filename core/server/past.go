@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,7 +20,7 @@ import (
 // laggardRounds is for how many seconds the state keeps records for a head that is behind. After that it must fetch them.
 const laggardRounds = 10
 
-// keepPast writes this head's history and accounting files.
+// keepPast writes this head's history and accounting files, and takes its readings.
 func (h *head) keepPast(ctx context.Context) {
 	var lastExpiry time.Time
 	var recent []history.Marks
@@ -31,9 +30,9 @@ func (h *head) keepPast(ctx context.Context) {
 			err = h.catchUp(ctx)
 		}
 		if keep := h.historyDuration(); keep > 0 && time.Since(lastExpiry) > expiryPeriod {
-			lastExpiry, err = time.Now(), errors.Join(err, h.history.Expire(model.At(time.Now()).Plus(-keep)))
+			lastExpiry, err = time.Now(), errors.Join(err, h.history.Expire(model.At(time.Now()), keep))
 		}
-		trouble := model.AsError(errors.Join(err, h.keeper.Write()))
+		trouble := model.AsError(errors.Join(err, h.keeper.Write(), h.recorder.Read(h.store.View().State, &h.config.Get().Scheduler, model.At(time.Now()))))
 		if old := h.trouble.Swap(trouble); trouble != nil && (old == nil || *old != *trouble) && ctx.Err() == nil {
 			h.log.Error("the history and the accounting files are behind", "error", trouble)
 		}
@@ -154,13 +153,12 @@ func (s *server) forgetKept(earlier history.Marks) error {
 }
 
 func (s *server) report(who caller, request *api.Report) (api.Reported, error) {
-	answer := api.Reported{Rows: []model.UsageTotals{}, Only: request.User}
-	if !who.seesAll(s.store.View()) {
-		if answer.Only = who.user; cmp.Or(request.User, who.user) != who.user {
-			return answer, who.refuse("see other users' jobs, because query_other_jobs is off")
-		}
+	only, err := who.narrow(s.store.View(), request.User)
+	answer := api.Reported{Rows: []model.UsageTotals{}, Only: only}
+	if err == nil {
+		err = s.keeper.Write()
 	}
-	if err := s.keeper.Write(); err != nil {
+	if err != nil {
 		return answer, err
 	}
 	rows, err := s.history.Usage(request.By, model.Window{Start: request.From, End: request.To}, answer.Only)

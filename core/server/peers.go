@@ -7,12 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,9 +17,6 @@ import (
 	"purser/core/model"
 	"purser/core/system"
 )
-
-// ownerHeader says that a forwarded request is from the user that its head runs as.
-const ownerHeader = "Purser-Owner"
 
 func (h *head) connectPeers() {
 	h.store.Connect(func(ctx context.Context, id string) (net.Conn, error) { return h.dialHead(ctx, id, link.RaftProtocol) })
@@ -75,13 +68,17 @@ func (h *head) peerRoutes() http.Handler {
 			h.sendParcel(w, r)
 		}
 	})
-	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
-		if s := h.leading(); s != nil {
-			s.forwarded.ServeHTTP(w, r)
-		} else {
-			api.Refuse(w, model.Errorf(model.Unavailable, "%s", h.refer().Why))
+	asLeader := func(routes func(*server) http.Handler) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if s := h.leading(); s != nil {
+				routes(s).ServeHTTP(w, r)
+			} else {
+				api.Refuse(w, model.Errorf(model.Unavailable, "%s", h.refer().Why))
+			}
 		}
-	})
+	}
+	mux.Handle("/v1/", asLeader(func(s *server) http.Handler { return s.forwarded }))
+	mux.Handle(webPrefix+"/v1/", http.StripPrefix(webPrefix, asLeader(func(s *server) http.Handler { return s.remote })))
 	return mux
 }
 
@@ -112,50 +109,4 @@ func (h *head) refer() link.Referral {
 	}
 	return link.Referral{Why: fmt.Sprintf("the heads have no quorum: %d of %d are needed, and %s cannot reach %s. Running jobs go on. "+
 		"Start the missing heads or, if they are gone for good, see purser heads --help", voters/2+1, voters, self.Name, strings.Join(silent, " or "))}
-}
-
-// serveLocal answers this host's socket: as the leader, or by passing the request on to that.
-func (h *head) serveLocal(w http.ResponseWriter, r *http.Request) {
-	if s := h.leading(); s != nil {
-		s.local.ServeHTTP(w, r)
-		return
-	}
-	account, err := h.users.Peer(api.Conn(r))
-	if err == nil {
-		err = h.guard.Pace(account.Name)
-	}
-	id, lasting := h.store.Leader()
-	leader, known := h.roster.find(id)
-	switch {
-	case err != nil:
-		api.Refuse(w, err)
-		return
-	case !known || id == h.store.ID || !strings.HasPrefix(r.URL.Path, "/v1/"):
-		if id == "" && r.Method == http.MethodGet && r.URL.Path == "/v1/heads" {
-			_ = answerJSON(w, h.listHeads(), nil) // It has no error.
-		} else {
-			api.Refuse(w, model.Errorf(model.Unavailable, "%s", h.refer().Why))
-		}
-		return
-	}
-	// A leader that hangs is left as soon as there is another.
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(lasting, cancel)()
-	if r.URL.Path == "/v1/backup" {
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(api.BackupTime)) // The server's own is shorter.
-	}
-	w.Header().Set(api.HeadHeader, leader.Address)
-	(&httputil.ReverseProxy{
-		Transport: h.peers,
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host = "http", id
-			r.Out.Header.Set(api.UserHeader, account.Name)
-			r.Out.Header.Set(ownerHeader, strconv.FormatBool(int(account.UID) == os.Geteuid()))
-		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			api.Refuse(w, model.Errorf(model.Unavailable, "the leading head, %s, does not answer: %v", leader.Name, err))
-		},
-		ErrorLog: slog.NewLogLogger(h.log.Handler(), slog.LevelDebug),
-	}).ServeHTTP(w, r.WithContext(ctx))
 }

@@ -77,20 +77,22 @@ func (s *server) serverStatus(caller) (model.ServerStatus, error) {
 	return status, err
 }
 
-func (s *server) nodes(caller) ([]model.NodeStatus, error) {
+func (s *server) nodes(_ caller, wanted api.NodeQuery) ([]model.NodeStatus, error) {
 	view, nodes := s.store.View(), []model.NodeStatus{}
+	chosen, err := s.clusterIn(view).Choose(wanted)
 	reserved := map[string][]string{}
 	for r := range view.Reservations.Values() {
 		for _, plot := range r.Plots {
 			reserved[plot.Node] = append(reserved[plot.Node], r.ID)
 		}
 	}
-	for name, node := range view.Nodes.All() {
+	for _, node := range chosen {
+		name := node.Name
 		use, seen := view.Ledger.Node(name), s.agents.seen(name)
 		status := model.NodeStatus{
 			Node: *node, Server: view.Server.Name, Up: seen.Up, Connected: seen.Connected, Telemetry: seen.Telemetry, Assigned: view.Catalog.Amounts(use.Assigned),
 			Reservations: reserved[name], Taken: view.Catalog.Amounts(use.Taken()), Exclusive: use.Exclusive, Unreconciled: node.Boot != "" && view.Unreconciled(name),
-			Full: use.Assigned.Cores > 0 && (use.Exclusive || use.Taken().Cores >= node.Capacity().Cores),
+			Full: use.IsFull(node.Capacity()),
 		}
 		status.Heard = seen.Heard
 		for _, h := range use.Holdings {
@@ -103,17 +105,21 @@ func (s *server) nodes(caller) ([]model.NodeStatus, error) {
 		}
 		nodes = append(nodes, status)
 	}
-	return nodes, nil
+	return nodes, err
 }
 
 // launchSeconds is how long after its start a run must be in its node's reports.
 const launchSeconds = 5
 
-// audit recomputes the books, and compares them with what the agents last reported.
 func (s *server) audit(who caller) (api.Audit, error) {
 	if !who.operator && !who.hostRoot {
 		return api.Audit{}, who.refuse("audit the books")
 	}
+	return s.auditNow(), nil
+}
+
+// auditNow recomputes the books, and compares them with what the agents last reported.
+func (s *server) auditNow() api.Audit {
 	view := s.store.View()
 	audit := api.Audit{Jobs: view.TotalCounts().Total(), Nodes: view.Nodes.Len(), Findings: append([]string{}, view.Audit()...)}
 	report := func(format string, args ...any) {
@@ -145,5 +151,5 @@ func (s *server) audit(who caller) (api.Audit, error) {
 			}
 		}
 	}
-	return audit, nil
+	return audit
 }

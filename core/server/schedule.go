@@ -118,6 +118,7 @@ func (s *server) plan(scheduler *sched.Scheduler) (again bool, next model.Time, 
 		began := time.Now()
 		plan := scheduler.Plan(in)
 		s.planning.took = time.Since(began)
+		s.recorder.Passes.Observe(s.planning.took.Seconds())
 		s.planning.promises.Store(&plan.Promises)
 		if commands = s.beforeRun(view, plan.Commands); next == 0 || plan.Review != 0 && plan.Review < next {
 			next = plan.Review
@@ -128,10 +129,11 @@ func (s *server) plan(scheduler *sched.Scheduler) (again bool, next model.Time, 
 		return false, next, nil
 	}
 	results, err := s.store.Commit(nil, commands...)
-	if err == nil && !slices.ContainsFunc(results, func(r state.Result) bool { return r.Err == nil }) {
-		err = results[0].Err
+	refused := slices.DeleteFunc(results, func(r state.Result) bool { return r.Err == nil })
+	if s.recorder.Refusals.Add(int64(len(refused))); len(refused) == len(commands) {
+		err = refused[0].Err
 	}
-	return !isWhole || err != nil || slices.ContainsFunc(results, func(r state.Result) bool { return r.Err != nil }), next, err
+	return !isWhole || err != nil || len(refused) > 0, next, err
 }
 
 // route passes jobs on from routing queues. The jobs of a shape go in order, so one that stays ends the work on it.

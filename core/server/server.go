@@ -25,8 +25,10 @@ type server struct {
 	reigning context.Context
 	agents   *agents
 	waiters  waiters
-	// local serves this host's socket, forwarded those of the other heads, and relayed those of the agents.
-	local, forwarded, relayed http.Handler
+	// local serves this host's socket, forwarded those of the other heads, relayed those of the agents, and remote the web listeners.
+	local, forwarded, relayed, remote http.Handler
+	streams                           system.Quota
+	lastAudit                         auditCache
 
 	wakeScheduler, wakeRouter, wakePeriodic, wakeDigest, wakeMembers system.Wake
 	advising                                                         advising
@@ -46,7 +48,8 @@ func (h *head) rule(ctx context.Context) {
 	s := &server{head: h, reigning: ctx, wakeScheduler: system.NewWake(), wakeRouter: system.NewWake(), wakePeriodic: system.NewWake(),
 		wakeDigest: system.NewWake(), wakeMembers: system.NewWake(), advising: advising{wake: system.NewWake()},
 		post: post{letters: make(chan letter, mailBacklog)}, planning: planning{probe: make(system.Probe), nudge: system.NewWake()}, waiters: waiters{clients: map[model.JobID]*client{}}}
-	s.agents, s.local, s.forwarded, s.relayed = newAgents(s.wakeScheduler), s.routes(s.localCaller), s.routes(s.forwardedCaller), s.routes(s.relayedCaller)
+	s.agents = newAgents(s.wakeScheduler)
+	s.local, s.forwarded, s.relayed, s.remote = s.handler(s.localCaller), s.handler(s.forwardedCaller), s.handler(s.relayedCaller), s.handler(s.webCaller)
 	if len(s.policy.Load().For(hooks.SchedulerEvents...)) > 0 {
 		s.advising.published.Store(sched.NewAdvice())
 	}

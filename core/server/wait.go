@@ -98,7 +98,7 @@ func (s *server) wait(who caller, request *api.Wait) (api.Waited, error) {
 		}
 		var door *api.Door
 		if request.Attach {
-			if !who.owns(job) || !job.Spec.Interactive {
+			if !who.owns(job) || !job.Spec.Interactive || who.isReadOnly() {
 				return api.Waited{}, who.refuse("attach to that job")
 			}
 			if door = s.door(view, job); !attending {

@@ -9,9 +9,9 @@ func (s *State) enter(entry model.Entry) {
 	s.Entries.Set(entry.Number, &entry)
 }
 
-// enterStep records what a job's change of phase, queue or suspension amounts to.
+// enterStep records what a job's change of phase, queue, hold or suspension amounts to.
 func (s *State) enterStep(old, job *model.Job) {
-	before := model.Or(model.Job{Spec: job.Spec}, old)
+	before, waits := model.Or(model.Job{Spec: job.Spec}, old), old != nil && job.Phase == model.Pending
 	for _, step := range []struct {
 		kind  model.EntryKind
 		taken bool
@@ -22,6 +22,9 @@ func (s *State) enterStep(old, job *model.Job) {
 		{model.JobResumed, job.Phase == model.Active && job.Pause.Since == 0 && before.Pause.Since != 0},
 		{model.JobEnded, job.Phase == model.Done && job.Started != 0},
 		{model.JobAborted, job.Phase == model.Done && job.Outcome.Cause == model.DependencyFailed},
+		{model.JobDropped, job.Phase == model.Done && job.Started == 0},
+		{model.JobHeld, waits && job.IsHeld() && !old.IsHeld()},
+		{model.JobReleased, waits && old.IsHeld() && !job.IsHeld() && (job.Array == nil || len(job.Array.Pending) > 0)},
 	} {
 		if step.taken {
 			s.enter(model.Entry{Kind: step.kind, Job: job})

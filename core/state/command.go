@@ -47,6 +47,7 @@ type Command struct {
 	Decay     *Decay     `json:"decay,omitempty"`
 
 	RevokeToken *RevokeToken `json:"revoke_token,omitempty"`
+	Grant       *Grant       `json:"grant,omitempty"`
 	Reboot      *Reboot      `json:"reboot,omitempty"`
 	Restore     *Restore     `json:"restore,omitempty"`
 	Reconcile   *Reconcile   `json:"reconcile,omitempty"`
@@ -203,6 +204,9 @@ func (s *State) dispatchUpkeep(c Command) (err error) {
 		err = s.unseat(c.Unseat)
 	case c.RevokeToken != nil:
 		s.Tokens.Delete(c.RevokeToken.Hash)
+		s.UserTokens.Delete(c.RevokeToken.Hash)
+	case c.Grant != nil:
+		err = s.grant(c.Grant)
 	case c.Reboot != nil:
 		err = s.reboot(c.Reboot)
 	case c.Restore != nil:

@@ -17,7 +17,7 @@ func (s *State) addToken(token *model.Token) {
 	s.Tokens.Set(token.Hash, token)
 }
 
-// RevokeToken leaves the hosts that have joined with it.
+// RevokeToken ends a host's or a user's token. Hosts that have joined with it stay.
 type RevokeToken struct {
 	Hash model.Hash `json:"hash"`
 }

@@ -35,6 +35,8 @@ func (l *Loader) Load(r *Record) error {
 		s.Hosts.Set(r.Host.Name, r.Host)
 	case r.Token != nil:
 		s.Tokens.Set(r.Token.Hash, r.Token)
+	case r.UserToken != nil:
+		s.UserTokens.Set(r.UserToken.Hash, r.UserToken)
 	case r.Job != nil:
 		s.keep(r.Job)
 		s.recount(nil, r.Job)

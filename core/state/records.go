@@ -15,6 +15,7 @@ type Record struct {
 	Node        *model.Node         `json:"node,omitempty"`
 	Host        *model.Host         `json:"host,omitempty"`
 	Token       *model.Token        `json:"token,omitempty"`
+	UserToken   *model.UserToken    `json:"user_token,omitempty"`
 	Job         *model.Job          `json:"job,omitempty"`
 	Finished    *FinishedJob        `json:"finished,omitempty"`
 	Allocation  *ledger.Allocation  `json:"allocation,omitempty"`
@@ -79,6 +80,7 @@ func (s *State) records(jobs func(yield func(Record) bool) bool) iter.Seq[Record
 			each(s.Nodes.Values(), yield, func(v *model.Node) Record { return Record{Node: v} }) &&
 			each(s.Hosts.Values(), yield, func(v *model.Host) Record { return Record{Host: v} }) &&
 			each(s.Tokens.Values(), yield, func(v *model.Token) Record { return Record{Token: v} }) &&
+			each(s.UserTokens.Values(), yield, func(v *model.UserToken) Record { return Record{UserToken: v} }) &&
 			jobs(yield) &&
 			each(s.Ledger.Allocations(), yield, func(v *ledger.Allocation) Record { return Record{Allocation: v} }) &&
 			each(s.Reservations.Values(), yield, func(v *model.Reservation) Record { return Record{Reservation: v} }) &&

@@ -21,6 +21,8 @@ type Restore struct {
 func (s *State) restore(c *Restore) {
 	s.Epoch, s.FirstLost, s.NextJob = c.Epoch, s.NextJob, max(s.NextJob, c.NextJob)
 	s.Heads = c.Heads
+	// Any of them may have been revoked since.
+	s.dropUserTokens(func(*model.UserToken) bool { return true })
 	for _, id := range slices.Collect(s.Jobs.Keys()) {
 		job := *s.Jobs.Get(id)
 		switch {

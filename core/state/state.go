@@ -51,10 +51,11 @@ type Revisions struct {
 // State changes only through Apply. Its clones may have any number of readers.
 type State struct {
 	Header
-	Queues sorted.Map[string, *model.Queue]
-	Nodes  sorted.Map[string, *model.Node]
-	Hosts  sorted.Map[string, *model.Host]
-	Tokens sorted.Map[model.Hash, *model.Token]
+	Queues     sorted.Map[string, *model.Queue]
+	Nodes      sorted.Map[string, *model.Node]
+	Hosts      sorted.Map[string, *model.Host]
+	Tokens     sorted.Map[model.Hash, *model.Token]
+	UserTokens sorted.Map[model.Hash, *model.UserToken]
 	// Jobs holds finished jobs too, until they are archived.
 	Jobs JobTable
 	// Finished maps the numbers above Archived to their jobs.
@@ -90,6 +91,7 @@ func New() *State {
 		Finished: sorted.NewMap[int64, model.JobID](cmp.Compare),
 		Ledger:   ledger.New(),
 
+		UserTokens:   sorted.NewMap[model.Hash, *model.UserToken](cmp.Compare),
 		Reservations: sorted.NewMap[string, *model.Reservation](strings.Compare),
 		Meters:       sorted.NewMap[model.Consumer, Meter](compareConsumers),
 		Store:        sorted.NewMap[string, model.Datum](strings.Compare),
@@ -104,7 +106,7 @@ func New() *State {
 func (s *State) Clone() *State {
 	return &State{
 		Header: s.Header,
-		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(),
+		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(), UserTokens: s.UserTokens.Clone(),
 		Jobs: JobTable{s.Jobs.rows.Clone()}, Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
 		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), Store: s.Store.Clone(), Changes: s.Changes.Clone(),
 		Entries: s.Entries.Clone(), receipts: s.receipts.clone(), indexes: s.clone(),

@@ -148,6 +148,22 @@ func (t JobTable) Where(wanted func(*model.Spec) bool) iter.Seq[*model.Job] {
 	}
 }
 
+// Glance iterates in order, and makes no copies: what it yields is overwritten by the next.
+func (t JobTable) Glance() iter.Seq[*model.Job] {
+	return func(yield func(*model.Job) bool) {
+		scratch := new(unpacked)
+		for id, r := range t.rows.All() {
+			job := r.whole
+			if job == nil {
+				job = scratch.fill(id, r.packed)
+			}
+			if !yield(job) {
+				return
+			}
+		}
+	}
+}
+
 // From iterates from the first id that is not below start.
 func (t JobTable) From(start model.JobID) iter.Seq2[model.JobID, *model.Job] {
 	return func(yield func(model.JobID, *model.Job) bool) {

@@ -47,6 +47,7 @@ type Store struct {
 	transport *transport
 	raft      *raft.Raft
 	era       atomic.Pointer[era]
+	timed     atomic.Pointer[func(seconds float64)]
 
 	requests chan request
 	open     context.Context
@@ -72,6 +73,9 @@ func (s *Store) Blob(hash model.Hash) ([]byte, error) { return s.machine.blobs.g
 
 // OnCommit names a function that is told of each new View and of what it concerns. It must not block.
 func (s *Store) OnCommit(notify func(state.Touched)) { s.machine.onCommit.Store(&notify) }
+
+// TimeCommits names a function that is told how long each log entry took.
+func (s *Store) TimeCommits(observe func(seconds float64)) { s.timed.Store(&observe) }
 
 // Commit returns once the commands are on disk and applied. After an error they
 // may still take effect.
@@ -119,9 +123,9 @@ func (s *Store) gather(r request) (batch []request, merged entry) {
 }
 
 func (s *Store) commit(batch []request, merged entry) {
-	now := model.At(time.Now())
+	began := time.Now()
 	for i := range merged.Commands {
-		merged.Commands[i].At = now
+		merged.Commands[i].At = model.At(began)
 	}
 	var results []state.Result
 	data, err := merged.encode()
@@ -129,6 +133,9 @@ func (s *Store) commit(batch []request, merged entry) {
 		future := s.raft.Apply(data, 0)
 		err = cmp.Or(s.explain(future.Error()), context.Cause(s.machine.sound))
 		results, _ = future.Response().([]state.Result)
+	}
+	if observe := s.timed.Load(); observe != nil && err == nil {
+		(*observe)(time.Since(began).Seconds())
 	}
 	for _, r := range batch {
 		if err != nil {

@@ -33,6 +33,7 @@ func BenchmarkScale(b *testing.B) {
 	b.Run("history", measureHistory)
 	b.Run("depth", measureDepth)
 	b.Run("agent", measureAgent)
+	b.Run("dashboard", measureDashboard)
 }
 
 // measureIdle covers a whole number of heartbeats, after the first, which come early.

@@ -65,7 +65,7 @@ func must[T any](value T, err error) T {
 func newSite(b *testing.B, nodes int) *site {
 	s := &site{Sandbox: harness.Start(b, "--nodes 0", fairShare)}
 	s.root = api.Client{Socket: s.Root + "/head.sock", Patience: time.Minute}
-	s.address = s.Run(`sed -n 's/.*listen = "\(.*\)"/\1/p' "$PURSER_SANDBOX/hosts/head.toml"`)
+	s.address = s.Run(`sed -n '/listen = /{s/.*"\(.*\)"/\1/p;q}' "$PURSER_SANDBOX/hosts/head.toml"`)
 	s.Run("qmgr -c 'set server query_other_jobs = true'")
 	s.login = s.enrol("desk", s.Run("purser token --submit"))
 	token := s.Run("purser token")

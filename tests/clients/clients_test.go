@@ -1,6 +1,6 @@
 //go:build clients
 
-// Package clients runs real workflow tools against a sandbox in each dialect.
+// Package clients runs real programs against a sandbox: workflow tools, a browser, curl and promtool.
 package clients
 
 import (

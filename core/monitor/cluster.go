@@ -1,0 +1,124 @@
+package monitor
+
+import (
+	"maps"
+	"slices"
+
+	"purser/core/api"
+	"purser/core/model"
+	"purser/core/query"
+	"purser/core/resource"
+)
+
+// namedQueues bounds the values of the label "queue".
+const namedQueues = 100
+
+type queueFigures struct {
+	jobs        model.Counts
+	longestWait int64
+}
+
+// queueLabels gives reservations' queues, which come and go, one label that no queue can have.
+func queueLabels(c query.Cluster) map[string]string {
+	labels, named := map[string]string{}, 0
+	for name, queue := range c.Queues.All() {
+		switch {
+		case queue.Reserved:
+			labels[name] = "(reserved)"
+		case named == namedQueues:
+			labels[name] = "(other)"
+		default:
+			labels[name], named = name, named+1
+		}
+	}
+	return labels
+}
+
+// Cluster adds the jobs, nodes and resources.
+func (e *Exposition) Cluster(c query.Cluster) {
+	e.queues(c)
+	o := c.Overview()
+	nodes := e.Gauge("nodes", "Nodes in each condition.")
+	for _, condition := range api.Conditions() {
+		nodes(float64(o.Nodes[condition]), Label{"condition", string(condition)})
+	}
+	amounts := func(add Family, name string, labels ...Label) {
+		for i, bundle := range []resource.Bundle{o.Capacity, o.Usable, o.Assigned, o.Fenced} {
+			add(float64(bundle.Get(name)), append(labels, Label{"state", []string{"capacity", "usable", "assigned", "fenced"}[i]})...)
+		}
+	}
+	const states = ": of all nodes, of those that are up and not offline, held by jobs, and fenced."
+	amounts(e.Gauge("cores", "Cores"+states), resource.Cores)
+	amounts(e.Gauge("memory_bytes", "Memory"+states), resource.Mem)
+	amounts(e.Gauge("gpus", "GPUs"+states), resource.GPUs)
+	own := e.Gauge("resources", "The site's own counted resources, in the same states. A float is in thousandths.")
+	for _, definition := range c.Catalog {
+		if name := definition.Name; definition.Counted() {
+			if pool := c.Server.Available; pool.Has(name) {
+				o.Capacity, o.Usable = o.Capacity.With(name, pool.Get(name).Amount), o.Usable.With(name, pool.Get(name).Amount)
+			}
+			amounts(own, name, Label{"resource", name})
+		}
+	}
+	e.Gauge("reservations", "Reservations that have not ended.")(float64(c.Reservations.Len()))
+	e.Gauge("scheduling", "Whether jobs may start.")(Bit(o.Scheduling))
+}
+
+func (e *Exposition) queues(c query.Cluster) {
+	labels, figures := queueLabels(c), map[string]queueFigures{}
+	for name, label := range labels {
+		figures[label] = queueFigures{jobs: figures[label].jobs.Plus(c.Counts(name), 1)}
+	}
+	for first := range c.Shapes() {
+		f := figures[labels[first.Spec.Queue]]
+		f.longestWait = max(f.longestWait, c.Now.SecondsSince(first.Place.Since))
+		figures[labels[first.Spec.Queue]] = f
+	}
+	names := slices.Sorted(maps.Keys(figures))
+	jobs := e.Gauge("jobs", "Unfinished jobs. Each member of an array is one.")
+	for _, name := range names {
+		for state := range model.Finished {
+			jobs(float64(figures[name].jobs[state]), Label{"queue", name}, Label{"state", state.String()})
+		}
+	}
+	longest := e.Gauge("longest_wait_seconds", "How long ago the oldest queued job was first free to start.")
+	for _, name := range names {
+		longest(float64(figures[name].longestWait), Label{"queue", name})
+	}
+}
+
+// Recorded adds what has been counted since the head started.
+func (e *Exposition) Recorded(r *Recorder) {
+	e.Histogram("job_wait_seconds", "From when a job was first free to start until its run began.", r.waits)
+	e.Histogram("scheduler_pass_seconds", "How long the scheduler takes to make a plan.", r.Passes)
+	e.Counter("scheduler_refusals", "Proposals that the state had moved on from.")(float64(r.Refusals.Load()))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	events := e.Counter("job_events", "Events of each type. A whole array is queued as one.")
+	for _, kind := range model.JobEventTypes() {
+		events(float64(r.events[kind]), Label{"type", string(kind)})
+	}
+	// A counter that appeared only at one would show no rise.
+	ends := e.Counter("runs_ended", "Runs, by how they ended.")
+	for _, ending := range []Ending{"succeeded", "failed", Ending(model.Stopped), Ending(model.OverWalltime), Ending(model.OverMemory), Ending(model.OverCPUTime), Ending(model.BadShell),
+		Ending(model.BadLaunch), Ending(model.Postponed), Ending(model.NodeFault), Ending(model.Lost), Ending(model.Preempted)} {
+		ends(float64(r.ends[ending]), Label{"ending", string(ending)})
+	}
+}
+
+// Hooks adds up the handlers of each event.
+func (e *Exposition) Hooks(list api.HookList) {
+	byEvent := map[model.Event]model.HookStats{}
+	for _, stats := range list.Handlers {
+		byEvent[stats.Event] = byEvent[stats.Event].Plus(stats)
+	}
+	each := func(add Family, figure func(model.HookStats) float64) {
+		for _, event := range slices.Sorted(maps.Keys(byEvent)) {
+			add(figure(byEvent[event]), Label{"event", string(event)})
+		}
+	}
+	each(e.Counter("hook_calls", "Calls since the hooks were loaded."), func(s model.HookStats) float64 { return float64(s.Calls) })
+	each(e.Counter("hook_errors", "Calls that failed or ran out of time."), func(s model.HookStats) float64 { return float64(s.Errors) })
+	each(e.Counter("hook_seconds", "The time that the calls took."), func(s model.HookStats) float64 { return s.Time.Seconds() })
+	e.Gauge("hook_outdated_nodes", "Nodes that lack the hooks in force.")(float64(len(list.Outdated)))
+}

@@ -1,0 +1,176 @@
+package server
+
+import (
+	"cmp"
+	"encoding"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"path"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+type schema struct {
+	Ref         string             `json:"$ref,omitempty"`
+	Description string             `json:"description,omitempty"`
+	Type        string             `json:"type,omitempty"`
+	Format      string             `json:"format,omitempty"`
+	Encoding    string             `json:"contentEncoding,omitempty"`
+	Examples    []string           `json:"examples,omitempty"`
+	Items       *schema            `json:"items,omitempty"`
+	Properties  map[string]*schema `json:"properties,omitempty"`
+	Required    []string           `json:"required,omitempty"`
+	Values      *schema            `json:"additionalProperties,omitempty"`
+	AnyOf       []*schema          `json:"anyOf,omitempty"`
+}
+
+// schemaNames has the types whose own name is taken, or is not exported.
+var schemaNames = map[string]string{"server.done": "Nothing", "api.Usage": "ImportedUsage", "api.Standing": "StandingReservation", "api.Condition": "NodeCondition",
+	"api.Reboot": "RebootRequest", "api.Policy": "PolicyDigest", "api.Token": "JoinToken", "api.TokenRequest": "JoinTokenRequest", "api.TokenStatus": "JoinTokenStatus"}
+
+// describer turns wire types into schemas, and their comments into descriptions.
+type describer struct {
+	*testing.T
+	// comments and constants are by such names as model.Job and model.Job.Spec.
+	comments  map[string]string
+	constants map[string][]string
+	schemas   map[string]*schema
+	types     map[string]reflect.Type
+	inAnswers bool
+}
+
+func newDescriber(t *testing.T) *describer {
+	d := &describer{T: t, comments: map[string]string{}, constants: map[string][]string{}, schemas: map[string]*schema{}, types: map[string]reflect.Type{}}
+	for _, name := range []string{"api", "model", "resource"} {
+		files, _ := filepath.Glob("../" + name + "/*.go")
+		for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, "_test.go") }) {
+			source, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.ParseComments)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, declaration := range source.Decls {
+				if general, is := declaration.(*ast.GenDecl); is {
+					d.read(name+".", general)
+				}
+			}
+		}
+	}
+	return d
+}
+
+func (d *describer) read(prefix string, declaration *ast.GenDecl) {
+	oneLine := func(comment *ast.CommentGroup) string { return strings.Join(strings.Fields(comment.Text()), " ") }
+	for _, spec := range declaration.Specs {
+		switch spec := spec.(type) {
+		case *ast.TypeSpec:
+			d.comments[prefix+spec.Name.Name] = oneLine(declaration.Doc)
+			if record, is := spec.Type.(*ast.StructType); is {
+				for _, f := range record.Fields.List {
+					for _, name := range f.Names {
+						d.comments[prefix+spec.Name.Name+"."+name.Name] = oneLine(f.Doc)
+					}
+				}
+			}
+		case *ast.ValueSpec:
+			if kind, is := spec.Type.(*ast.Ident); is && len(spec.Values) == 1 {
+				if literal, is := spec.Values[0].(*ast.BasicLit); is && literal.Kind == token.STRING {
+					value, _ := strconv.Unquote(literal.Value)
+					d.constants[prefix+kind.Name] = append(d.constants[prefix+kind.Name], value)
+				}
+			}
+		}
+	}
+}
+
+type field struct {
+	name, comment string
+	kind          reflect.Type
+	isOptional    bool
+}
+
+// fields has those of embedded types too, unless they are hidden.
+func (d *describer) fields(t reflect.Type) (fields []field) {
+	var embedded []field
+	for f := range t.Fields() {
+		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if f.Anonymous && name == "" {
+			embedded = append(embedded, d.fields(f.Type)...)
+		} else if f.IsExported() && name != "-" {
+			fields = append(fields, field{cmp.Or(name, f.Name), d.comments[t.String()+"."+f.Name], f.Type, options != ""})
+		}
+	}
+	for _, f := range embedded {
+		if !slices.ContainsFunc(fields, func(own field) bool { return own.name == f.name }) {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+// describe refers to a named type, and spells out any other.
+func (d *describer) describe(t reflect.Type) *schema {
+	switch {
+	case t == nil:
+		return nil
+	case t.Kind() == reflect.Pointer:
+		return d.describe(t.Elem())
+	case !strings.HasPrefix(t.PkgPath(), "purser/"):
+		return d.spell(t)
+	}
+	name := cmp.Or(schemaNames[t.String()], t.Name())
+	if known := d.types[name]; known == nil {
+		d.types[name] = t
+		s := d.spell(t)
+		s.Description, s.Examples, d.schemas[name] = d.comments[t.String()], d.constants[t.String()], s
+	} else if known != t {
+		d.Errorf("%s and %s need different names", known, t)
+	}
+	return &schema{Ref: path.Join("#/components/schemas", name)}
+}
+
+// describeKept is for a value that is not left out if it is nil.
+func (d *describer) describeKept(t reflect.Type) *schema {
+	if kind := t.Kind(); (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map) && !isText(t) {
+		return &schema{AnyOf: []*schema{d.describe(t), {Type: "null"}}}
+	}
+	return d.describe(t)
+}
+
+func isText(t reflect.Type) bool {
+	return t.Kind() != reflect.Pointer && t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+}
+
+func (d *describer) spell(t reflect.Type) *schema {
+	switch kind := t.Kind(); {
+	case isText(t), kind == reflect.String:
+		return &schema{Type: "string"}
+	case kind == reflect.Bool:
+		return &schema{Type: "boolean"}
+	case kind == reflect.Float64:
+		return &schema{Type: "number"}
+	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
+		return &schema{Type: "string", Encoding: "base64"}
+	case kind == reflect.Slice, kind == reflect.Array:
+		return &schema{Type: "array", Items: d.describeKept(t.Elem())}
+	case kind == reflect.Map:
+		return &schema{Type: "object", Values: d.describeKept(t.Elem())}
+	case kind != reflect.Struct:
+		return &schema{Type: "integer", Format: "int64"}
+	}
+	s := &schema{Type: "object", Properties: map[string]*schema{}}
+	for _, f := range d.fields(t) {
+		property := d.describeKept(f.kind)
+		if f.isOptional {
+			property = d.describe(f.kind)
+		} else if d.inAnswers {
+			s.Required = append(s.Required, f.name)
+		}
+		property.Description, s.Properties[f.name] = f.comment, property
+	}
+	return s
+}

@@ -1,0 +1,48 @@
+import {get} from './api.js';
+import {seriesColour} from './chart.js';
+import {h} from './dom.js';
+import {count, minute, plural, timeTicks} from './format.js';
+import {choices, empty, gap, heading, jobHref} from './parts.js';
+
+const hourMillis = 3600000;
+
+// fittingSpan reaches the end of nine jobs in ten, so that one long job does not squeeze the rest.
+function fittingSpan({now, running, planned}) {
+  const ends = [...running, ...planned].map(bar => bar.end - now).filter(left => left > 0).sort((a, b) => a - b);
+  return Math.max(1.1 * (ends[Math.floor(ends.length * 0.9)] ?? 24 * hourMillis), hourMillis / 12);
+}
+
+function gantt(timeline, hours) {
+  const {now, running, planned, reservations, visible} = timeline, ahead = hours ? hours * hourMillis : fittingSpan(timeline);
+  if (!running.length && !planned.length && !reservations.length) return empty('Nothing runs, and nothing is planned.');
+  const from = now - ahead / 4, to = now + ahead, place = at => Math.min(Math.max((at - from) / (to - from), 0), 1) * 100;
+  const words = bar => `${minute(bar.start)} to ${bar.end ? minute(bar.end) : 'an unknown end'}`;
+  const span = (bar, kind, hue) => {
+    const end = bar.end ?? Infinity, left = place(bar.start), width = place(end) - left;
+    return bar.start < to && h('span', {class: `span ${kind} ${end > to ? 'open' : ''}`, title: words(bar), style: {left: `${left}%`, width: `${width}%`, '--hue': seriesColour(hue)}},
+      kind !== 'planned' && bar.start < now && h('i', {style: {width: `${(place(now) - left) / width * 100}%`}}));
+  };
+  const lane = (bars, kind, hue) => {
+    const [bar] = bars, isJob = kind !== 'reservation';
+    return h(isJob ? 'a' : 'div', {class: 'lane', 'data-key': `${kind} ${bar.id}`, href: isJob && jobHref(bar.id)},
+      h('span', {title: bar.name}, h('b', {}, bar.id), ` ${bar.name ?? ''} `, h('span', {class: 'dim'}, `${bar.owner} · ${plural(bar.cores, 'core')}`)),
+      h('span', {class: 'track', role: 'img', 'aria-label': words(bar)}, bars.map(each => span(each, kind, hue)),
+        bar.start >= to && h('p', {class: 'dim number'}, `from ${minute(bar.start)} →`)));
+  };
+  const group = (title, lanes) => lanes.length > 0 && h('div', {'data-key': title.split(':')[0]}, h('h3', {}, title), lanes);
+  const byEnd = running.toSorted((a, b) => (a.end ?? 2 ** 53) - (b.end ?? 2 ** 53));
+  return h('div', {class: 'gantt'},
+    h('div', {class: 'rules', 'aria-hidden': 'true'},
+      timeTicks(from, to, innerWidth / 150).map(tick => h('i', {style: {left: `${place(tick.at)}%`}}, Math.abs(place(tick.at) - place(now)) > 4000 / innerWidth + 1 && h('span', {}, tick.text))),
+      h('i', {class: 'now', style: {left: `${place(now)}%`}}, h('span', {}, 'now'))),
+    h('div', {class: 'lane'}),
+    group('Reservations', [...Map.groupBy(reservations, bar => bar.id).values()].map(bars => lane(bars, 'reservation', 1))),
+    group('Places kept', planned.map(bar => lane([bar], 'planned', 2))),
+    group(visible > running.length ? `Running: the ${running.length} largest of ${count(visible)}` : 'Running', byEnd.map(bar => lane([bar], 'running', 0))));
+}
+
+export const timelinePage = visit => [
+  heading('Timeline', h('span', {class: 'dim'}, 'if every job runs for its whole walltime'), gap(),
+    choices(visit, 'hours', 'Period', [['', 'Fit'], ['1', '1 hour'], ['24', '24 hours'], ['168', '7 days']])),
+  h('section', {class: 'card'}, visit.live(() => get('timeline'), timeline => gantt(timeline, Number(visit.parameters.hours)))),
+];
