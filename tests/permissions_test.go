@@ -246,10 +246,10 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 			if a.shutOut && got.status != 0 || !a.shutOut && !forbidden.MatchString(got.body) {
 				t.Errorf("%s %+v: %s is not refused: %d %.300s", p.route, body, a.name, got.status, got.body)
 			}
-			if after := s.look(); after != before {
-				t.Fatalf("%s %+v: the refusal of %s changed\n%s\nto\n%s", p.route, body, a.name, before, after)
-			}
 			a.checkDiscretion(t, p.route, got)
+		}
+		if after := s.look(); after != before {
+			t.Fatalf("%s %+v: a refusal changed\n%s\nto\n%s", p.route, body, before, after)
 		}
 		for _, a := range slices.DeleteFunc(slices.Clone(actors), func(a actor) bool { return a.role&p.granted == 0 }) {
 			got := a.ask(p.route, body)

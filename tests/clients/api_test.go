@@ -27,7 +27,7 @@ func TestTheExamplesOfTheAPIPage(t *testing.T) {
 	c := harness.Start(t, "", harness.Quick)
 	c.Write("examples", strings.Join(examples(t, "api.md"), "echo\n"))
 	c.Expect("bash -euo pipefail examples", 0, `(?s)"dialect":"torque".*"sees_all".*`+
-		`^0\.head$.*user hold.*"refusals":\[null\].*^finished$.*^0\thello\tfinished$.*"type":"queued".*"type":"released".*"type":"started".*"type":"ended".*is revoked`)
+		`^0\.head$.*qrls -h u releases.*"refusals":\[null\].*^finished$.*^0\thello\tfinished$.*"type":"queued".*"type":"released".*"type":"started".*"type":"ended".*is revoked`)
 	c.Expect("cat hello.o0", 0, "^hello from batch$")
 }
 
