@@ -40,9 +40,11 @@ type JobPage struct {
 // FoundJob is a job in a page.
 type FoundJob struct {
 	model.JobStatus
-	Created model.Time     `json:"created"`
-	Outcome *model.Outcome `json:"outcome,omitempty"`
-	Reason  *model.Reason  `json:"reason,omitempty"`
+	Created model.Time `json:"created"`
+	// FirstNode is where its script runs or ran.
+	FirstNode string         `json:"first_node,omitempty"`
+	Outcome   *model.Outcome `json:"outcome,omitempty"`
+	Reason    *model.Reason  `json:"reason,omitempty"`
 }
 
 // Condition is a node's state in one word.
@@ -109,10 +111,12 @@ type NodeCounts map[Condition]int
 
 // QueueBrief is a queue in an Overview.
 type QueueBrief struct {
-	Name    string    `json:"name"`
-	Enabled bool      `json:"enabled"`
-	Started bool      `json:"started"`
-	Jobs    JobCounts `json:"jobs"`
+	Name    string `json:"name"`
+	Enabled bool   `json:"enabled"`
+	Started bool   `json:"started"`
+	// Reserved is true of the queue of a reservation, which starts it.
+	Reserved bool      `json:"reserved,omitempty"`
+	Jobs     JobCounts `json:"jobs"`
 	// Cores is how many its jobs hold.
 	Cores int64 `json:"cores"`
 }

@@ -84,7 +84,7 @@ func (c Cluster) Overview() api.Overview {
 		}
 	}
 	for name, queue := range c.Queues.All() {
-		o.Queues = append(o.Queues, api.QueueBrief{Name: name, Enabled: queue.Enabled, Started: queue.Started, Jobs: jobCounts(c.Counts(name)), Cores: c.Ledger.Queue(name).Assigned.Cores})
+		o.Queues = append(o.Queues, api.QueueBrief{Name: name, Enabled: queue.Enabled, Started: queue.Started, Reserved: queue.Reserved, Jobs: jobCounts(c.Counts(name)), Cores: c.Ledger.Queue(name).Assigned.Cores})
 	}
 	return o
 }

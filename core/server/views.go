@@ -36,9 +36,14 @@ func (s *server) search(who caller, wanted api.Search) (answer api.JobPage, err 
 	for i, job := range page.Jobs {
 		status, _ := l.status(job) // Only its detail can fail.
 		status.State = query.ListedState(job)
-		if answer.Jobs[i] = (api.FoundJob{JobStatus: status, Created: job.Created, Outcome: job.Outcome}); wanted.Reasons {
-			answer.Jobs[i].Reason = l.explainer.Explain(job)
+		found := api.FoundJob{JobStatus: status, Created: job.Created, Outcome: job.Outcome}
+		if len(job.Shares) > 0 {
+			found.FirstNode = job.Shares[0].Node
 		}
+		if wanted.Reasons {
+			found.Reason = l.explainer.Explain(job)
+		}
+		answer.Jobs[i] = found
 	}
 	return answer, err
 }

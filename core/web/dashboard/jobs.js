@@ -6,7 +6,8 @@ import {choices, empty, field, gap, heading, jobHref, stateBadge, table} from '.
 const states = {running: ['running', 'exiting', 'suspended'], queued: ['queued'], held: ['held', 'waiting'], finished: ['finished']};
 export const everyState = Object.values(states).flat();
 
-function remark({reason, outcome, array}) {
+function remark({reason, outcome, array, nodes, first_node: node}) {
+  if (node && !outcome) return `on ${node}${nodes > 1 ? ` and ${count(nodes - 1)} more` : ''}`;
   const members = array && `${count(array.running)} running, ${count(array.waiting)} waiting, ${count(array.ended)} ended`;
   return [members, reason?.text, outcome && !array && ending(outcome)].filter(Boolean).join('; ');
 }

@@ -55,8 +55,10 @@ export function nodeMap(visit, height) {
     cells.hidden = nodes.length <= mostTiles;
     show(tiles, cells.hidden && (nodes.length ? h('div', {class: 'tiles'}, nodes.map(tile)) : empty('No nodes.')));
     if (cells.hidden) return;
-    const width = element.clientWidth, pitch = Math.min(Math.max(Math.floor(Math.sqrt(width * height / nodes.length)), 5), 40), node = nodes[chosen];
-    layout = {pitch, columns: Math.max(Math.floor(width / pitch), 1)};
+    const width = element.clientWidth, roomy = Math.min(Math.max(Math.sqrt(width * height / nodes.length), 6), 44), node = nodes[chosen];
+    // Racks tend to hold a multiple of eight, and then line up.
+    const columns = 8 * Math.ceil(width / roomy / 8);
+    layout = {columns, pitch: Math.max(Math.floor(width / columns), 1)};
     paint(canvas, nodes, layout, chosen);
     show(caption, node ? `${node.name}: ${node.condition}, ${node.used} of ${node.cores} cores in use` : `From ${nodes[0].name} to ${nodes.at(-1).name}. Each cell fills with its cores.`);
   }

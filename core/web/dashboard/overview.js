@@ -1,6 +1,6 @@
 import {get, queryOf} from './api.js';
 import {h, show} from './dom.js';
-import {count, percent, size} from './format.js';
+import {count, percent, plural, size} from './format.js';
 import {mapLegend, nodeMap} from './map.js';
 import {badge, card, stat, table} from './parts.js';
 import {plotUse, useChart} from './trends.js';
@@ -12,7 +12,7 @@ function stats({jobs, capacity, usable, assigned, fenced, nodes}) {
   };
   const up = nodes.free + nodes.busy + nodes.full, away = [['down', 'bad'], ['offline', 'warn']].filter(([condition]) => nodes[condition]);
   return [
-    stat('Running jobs', count(jobs.running + jobs.exiting), `on ${count(nodes.busy + nodes.full)} nodes`, {href: '#/jobs?state=running'}),
+    stat('Running jobs', count(jobs.running + jobs.exiting), `on ${plural(nodes.busy + nodes.full, 'node')}`, {href: '#/jobs?state=running'}),
     stat('Queued jobs', count(jobs.queued), `and ${count(jobs.held + jobs.waiting)} held or deferred`, {href: '#/jobs?state=queued'}),
     stat('Nodes up', count(up), away.length ? away.map(([condition, kind], i) => [i > 0 && ', ', h('span', {class: kind}, `${count(nodes[condition])} ${condition}`)])
       : `with ${count(usable.cores)} cores`, {href: '#/nodes'}),
@@ -24,12 +24,12 @@ function stats({jobs, capacity, usable, assigned, fenced, nodes}) {
 
 const queueTable = queues => table([
   ['Queue', q => h('a', {href: `#/jobs${queryOf({queue: q.name})}`}, q.name)],
-  ['', q => [!q.started && badge('stopped', 'warn'), ' ', !q.enabled && badge('closed', 'warn')], 'wrap'],
+  ['', q => [q.reserved ? badge('reservation') : !q.started && badge('stopped', 'warn'), ' ', !q.enabled && badge('closed', 'warn')], 'wrap'],
   ['Running', q => count(q.jobs.running + q.jobs.exiting), 'number'],
   ['Queued', q => count(q.jobs.queued), 'number'],
   ['Held', q => count(q.jobs.held + q.jobs.waiting), 'number'],
   ['Cores', q => count(q.cores), 'number'],
-], queues, q => q.name);
+], queues.toSorted((a, b) => Boolean(a.reserved) - Boolean(b.reserved)), q => q.name);
 
 export function overviewPage(visit) {
   const warning = h('p', {class: 'problem', hidden: true}, 'Scheduling is off, so no job starts.');

@@ -6,16 +6,17 @@ import {choices, empty, gap, heading, jobHref} from './parts.js';
 
 const hourMillis = 3600000;
 
-// fittingSpan reaches the end of nine jobs in ten, so that one long job does not squeeze the rest.
-function fittingSpan({now, running, planned}) {
+// fittingSpan reaches the end of nine jobs in ten, so that one long job does not squeeze the rest, and a reservation that is near.
+function fittingSpan({now, running, planned, reservations}) {
   const ends = [...running, ...planned].map(bar => bar.end - now).filter(left => left > 0).sort((a, b) => a - b);
-  return Math.max(1.1 * (ends[Math.floor(ends.length * 0.9)] ?? 24 * hourMillis), hourMillis / 12);
+  const most = ends[Math.floor(ends.length * 0.9)] ?? 24 * hourMillis;
+  return 1.1 * Math.max(most, hourMillis / 12, ...reservations.map(bar => bar.end - now).filter(left => left < 3 * most));
 }
 
 function gantt(timeline, hours) {
   const {now, running, planned, reservations, visible} = timeline, ahead = hours ? hours * hourMillis : fittingSpan(timeline);
   if (!running.length && !planned.length && !reservations.length) return empty('Nothing runs, and nothing is planned.');
-  const from = now - ahead / 4, to = now + ahead, place = at => Math.min(Math.max((at - from) / (to - from), 0), 1) * 100;
+  const from = now - Math.min(ahead / 3, Math.max(ahead / 20, ...running.map(bar => 1.1 * (now - bar.start)))), to = now + ahead, place = at => Math.min(Math.max((at - from) / (to - from), 0), 1) * 100;
   const words = bar => `${minute(bar.start)} to ${bar.end ? minute(bar.end) : 'an unknown end'}`;
   const span = (bar, kind, hue) => {
     const end = bar.end ?? Infinity, left = place(bar.start), width = place(end) - left;
@@ -25,7 +26,8 @@ function gantt(timeline, hours) {
   const lane = (bars, kind, hue) => {
     const [bar] = bars, isJob = kind !== 'reservation';
     return h(isJob ? 'a' : 'div', {class: 'lane', 'data-key': `${kind} ${bar.id}`, href: isJob && jobHref(bar.id)},
-      h('span', {title: bar.name}, h('b', {}, bar.id), ` ${bar.name ?? ''} `, h('span', {class: 'dim'}, `${bar.owner} · ${plural(bar.cores, 'core')}`)),
+      h('span', {class: 'who'}, h('b', {}, bar.id), h('span', {title: bar.name}, bar.name), h('span', {class: 'dim wide-only'}, bar.owner),
+        h('span', {class: 'dim number wide-only'}, plural(bar.cores, 'core'))),
       h('span', {class: 'track', role: 'img', 'aria-label': words(bar)}, bars.map(each => span(each, kind, hue)),
         bar.start >= to && h('p', {class: 'dim number'}, `from ${minute(bar.start)} →`)));
   };
