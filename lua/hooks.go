@@ -38,6 +38,8 @@ type Hooks struct {
 	// resting is until when each handler is left alone.
 	resting map[int]time.Time
 	turns   map[string]chan struct{}
+
+	withheld int64
 }
 
 // IsHook tells whether a file is run when its set loads.
@@ -210,6 +212,7 @@ func (h *Hooks) Call(call Call, host Host) Result {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.withheld += result.Withheld
 	if h.stats[call.Handler] = h.stats[call.Handler].Plus(stats); lost && (len(call.Batch) > 0 || handler.Event == model.OnBeforeRun) {
 		h.resting[call.Handler] = time.Now().Add(rest)
 	}
@@ -224,4 +227,11 @@ func (h *Hooks) Stats() []model.HookStats {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Clone(h.stats)
+}
+
+// Withheld counts the commands that simulated hooks have asked for.
+func (h *Hooks) Withheld() int64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.withheld
 }

@@ -20,6 +20,8 @@ type Load struct {
 	Limits model.HookLimits
 	// User, if set, is whom the worker becomes before it runs any Lua.
 	User *Identity
+	// Simulated hooks run no commands: purser.run fails without starting anything.
+	Simulated bool
 }
 
 // Identity is a user and a group.
@@ -67,6 +69,8 @@ type Result struct {
 	Seconds          int64
 	Warnings, Output []string
 	Log              []string
+	// Withheld counts the commands that a simulated hook asked for.
+	Withheld int64
 
 	// Opinions are for the first jobs of a batch: as many as there was time for.
 	Opinions []Opinion

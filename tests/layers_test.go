@@ -22,7 +22,7 @@ var rows = [][]string{
 	{"store", "history"},
 	{"query", "web"},
 	{"admit", "archive", "backup", "monitor"},
-	{"migrate"},
+	{"migrate", "sim"},
 	{"server"},
 	{"sandbox"},
 	{"cli"},

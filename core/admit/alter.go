@@ -203,5 +203,5 @@ func (g Gate) checkRunning(t ticket, queue *model.Queue) error {
 	case longer && !t.asker.Operator:
 		return model.Errorf(model.Forbidden, "only an operator may give a running job more time")
 	}
-	return setShape(&t.spec, queue)
+	return SetShape(&t.spec, queue)
 }

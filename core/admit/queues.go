@@ -3,6 +3,7 @@ package admit
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"purser/core/resource"
 	"purser/core/sched"
 	"purser/core/state"
+	"purser/lua"
 )
 
 // enter gives the job as the hooks and a queue would have it, or as the queue to which that routes it would.
@@ -49,7 +51,7 @@ func (g Gate) enter(t ticket, name string) (_ ticket, err error) {
 	if !t.replayed {
 		err = g.State.CheckRoom(&t.spec, t.job.Counts().Total(), model.Or(model.Job{}, t.stored).Spec)
 	}
-	return t, cmp.Or(err, setShape(&t.spec, queue))
+	return t, cmp.Or(err, SetShape(&t.spec, queue))
 }
 
 // settle works out what follows from the job's queue and the resources given.
@@ -130,7 +132,36 @@ func (g Gate) Reroute(job *model.Job, owner model.Person) (state.Command, model.
 	return command, blobs, err
 }
 
-func setShape(spec *model.Spec, queue *model.Queue) (err error) {
+// RouteFirsts tries the first job of each shape in the routing queues. The jobs of a shape go in order, so one that stays ends the work on it.
+func (g Gate) RouteFirsts(ownerOf func(*model.Job) model.Person) (commands []state.Command, blobs model.Blobs) {
+	blobs = model.Blobs{}
+	for _, job := range slices.SortedFunc(g.State.Shapes(), func(a, b *model.Job) int { return a.Place.Compare(b.Place) }) {
+		if queue := g.State.Queues.Get(job.Spec.Queue); queue.Route && queue.Started {
+			if command, more, err := g.Reroute(job, ownerOf(job)); err == nil {
+				commands = append(commands, command)
+				maps.Copy(blobs, more)
+			} else if model.HasCode(err, model.Rejected) {
+				// Hooks tell apart the jobs of a shape, so this one must not stand in the way of the rest.
+				commands = append(commands, state.Command{Control: &state.Control{Action: state.Hold, Jobs: []model.JobID{job.ID}, Holds: model.SystemHold,
+					Message: lua.Message(err.Error()), User: "routing", Operator: true}})
+			}
+		}
+	}
+	return commands, blobs
+}
+
+// HasJobsToRoute is quick.
+func HasJobsToRoute(s *state.State) bool {
+	for queue := range s.Queues.Values() {
+		if queue.Route && s.Counts(queue.Name)[model.Queued] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// SetShape is the last step of admission.
+func SetShape(spec *model.Spec, queue *model.Queue) (err error) {
 	digest := func(parts ...any) string {
 		text, failure := json.Marshal(parts)
 		err = cmp.Or(err, failure)

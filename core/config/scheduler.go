@@ -111,6 +111,9 @@ type Weights struct {
 	QueueTarget   float64 `toml:"queue_target"`
 }
 
+// FollowTime tells whether a priority changes as the job waits.
+func (w *Weights) FollowTime() bool { return w.Wait != 0 || w.Expansion != 0 || w.FairShare != 0 }
+
 // FollowTargets tells whether any target counts.
 func (w *Weights) FollowTargets() bool {
 	return w.UserTarget != 0 || w.GroupTarget != 0 || w.AccountTarget != 0 || w.QoSTarget != 0 || w.QueueTarget != 0

@@ -205,7 +205,7 @@ func (p *pass) keep(c *cluster, b booking) {
 // review notes when a waiting job may rise.
 func (p *pass) review(job *model.Job) {
 	var times []model.Time
-	if w := p.Policy.Weights; w.Wait != 0 || w.Expansion != 0 || w.FairShare != 0 || w.FollowTargets() {
+	if w := &p.Policy.Weights; w.FollowTime() || w.FollowTargets() {
 		times = append(times, p.Now.Plus(reviewSeconds))
 	}
 	for _, at := range append(times, p.starvesAt(job)) {

@@ -22,8 +22,6 @@ const (
 	grace = 250 * time.Millisecond
 	// changeover is how long new hooks have to judge the whole queue before a part of their answers counts.
 	changeover = 2 * time.Second
-	// minRefresh is how soon answers that rest on the time, or on other jobs, are asked for again.
-	minRefresh = 10 * time.Second
 )
 
 // advising is what the loop that asks the scheduler's hooks shares with the rest.
@@ -101,7 +99,7 @@ func (s *server) advise(ctx context.Context) {
 
 // refreshAt leaves the head idle for most of the time, however long the queue is.
 func (c *counsellor) refreshAt() time.Time {
-	return c.ended.Add(max(minRefresh, 10*c.ended.Sub(c.began)))
+	return c.ended.Add(max(hooks.Refresh, 10*c.ended.Sub(c.began)))
 }
 
 // step tells whether there is more to do.
@@ -136,8 +134,7 @@ func (c *counsellor) step() bool {
 }
 
 func (c *counsellor) beginRound(in sched.Inputs, basis adviceBasis) {
-	w := in.Policy.Weights
-	c.began, c.volatile, c.stale = time.Now(), w.Wait != 0 || w.Expansion != 0 || w.FairShare != 0 || in.Policy.HelpStarvingJobs, nil
+	c.began, c.volatile, c.stale = time.Now(), in.Policy.Weights.FollowTime() || in.Policy.HelpStarvingJobs, nil
 	if c.advice == nil {
 		c.advice, c.quietUntil = sched.NewAdvice(), c.began.Add(changeover)
 	}

@@ -2,19 +2,14 @@ package server
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"time"
 
 	"purser/core/admit"
-	"purser/core/admit/hooks"
 	"purser/core/api"
 	"purser/core/model"
-	"purser/core/resource"
 	"purser/core/state"
 	"purser/lua"
 )
-
-const jobsPage = 1000
 
 // callPeriodic calls each handler when its set loads, and then by its own clock.
 func (s *server) callPeriodic(ctx context.Context) {
@@ -23,11 +18,8 @@ func (s *server) callPeriodic(ctx context.Context) {
 		advisor := s.advisor()
 		due, next := clock.Due(advisor.Hooks, model.OnPeriodic)
 		for _, number := range due {
-			c := &caretaker{server: s, desk: desk(advisor, s.store.View()), place: advisor.Hooks.Handlers[number].Place}
-			if advisor.Call(c.desk, lua.Call{Handler: number}, c.answer); len(c.desk.Txn.Writes) > 0 {
-				if _, err := s.commit(nil, state.Command{Txn: c.desk.Blind()}); err != nil {
-					s.log.Error("what periodic wrote is lost", "place", c.place, "error", err)
-				}
+			if err := admit.CallPeriodic(office{s}, advisor, number, model.At(time.Now())); err != nil {
+				s.log.Error("what periodic wrote is lost", "place", advisor.Hooks.Handlers[number].Place, "error", err)
 			}
 		}
 		select {
@@ -38,100 +30,19 @@ func (s *server) callPeriodic(ctx context.Context) {
 	}
 }
 
-// caretaker carries out what one call of periodic asks for, as it asks.
-type caretaker struct {
-	*server
-	desk  *hooks.Desk
-	place string
-}
+// office is the head as periodic can change it.
+type office struct{ s *server }
 
-func (c *caretaker) answer(q lua.Question) (a lua.Answer, err error) {
-	c.desk.State = c.store.View().State
-	switch q.Topic {
-	case lua.AskJobs:
-		a.Jobs, err = c.list(q)
-	case lua.HoldJob, lua.ReleaseJob, lua.MoveJob:
-		if refusal := c.act(q); refusal != nil {
-			a.Words = []string{refusal.Error()}
-		}
-	case lua.SetNodeResource, lua.SetServerResource:
-		var offered lua.Queue
-		offered.Available, err = c.offer(q)
-		a.Queues = []lua.Queue{offered}
-	default:
-		return c.desk.Answer(q)
-	}
-	return a, err
-}
+func (o office) State() *state.State { return o.s.store.View().State }
 
-func (c *caretaker) list(q lua.Question) (jobs []lua.Job, err error) {
-	var state model.State
-	if q.Filter.State != "" {
-		err = state.UnmarshalText([]byte(q.Filter.State))
-	}
-	from := model.PlainID(0)
-	if q.Subject != "" {
-		err = errors.Join(err, from.UnmarshalText([]byte(q.Subject)))
-		from.Index++
-	}
-	for _, job := range c.desk.State.Jobs.From(from) {
-		if err != nil || len(jobs) == jobsPage {
-			break
-		}
-		if job.Phase == model.Done || q.Filter.Owner != "" && q.Filter.Owner != job.Spec.Owner || q.Filter.Queue != "" && q.Filter.Queue != job.Spec.Queue {
-			continue
-		}
-		if facts := lua.JobOf(job); facts.Count > 0 && (q.Filter.State == "" || q.Filter.State == facts.State) {
-			jobs = append(jobs, facts)
-		}
-	}
-	return jobs, err
-}
+func (o office) Commit(command state.Command) (state.Result, error) { return o.s.commit(nil, command) }
 
-// act commits nothing for a job that is already as wanted.
-func (c *caretaker) act(q lua.Question) error {
-	ref, err := model.ParseJobRef(q.Subject)
-	job := c.desk.State.Jobs.Get(ref.ID)
-	if err != nil || job == nil || job.Phase != model.Pending {
-		return errors.New("the job no longer waits")
-	}
-	held := job.Holds&model.SystemHold != 0 || job.Array != nil && len(job.Array.Held[1]) > 0
-	control := &state.Control{Action: state.Hold, Jobs: []model.JobID{job.ID}, Holds: model.SystemHold, Message: q.Name, User: c.place, Operator: true}
-	switch {
-	case q.Topic == lua.MoveJob && q.Name != job.Spec.Queue:
-		_, err := c.alterAs(admit.Asker{Person: model.Person{User: c.place}, Manager: true, Operator: true, Hook: true}, state.RequestKey{}, &api.Alteration{Job: ref, Queue: &q.Name})
-		return err
-	case q.Topic == lua.MoveJob || held == (q.Topic == lua.HoldJob):
-		return nil
-	case q.Topic == lua.ReleaseJob:
-		control.Action = state.Release
-	}
-	result, err := c.commit(nil, state.Command{Control: control})
-	if err == nil && result.Refusals[0] != nil {
-		return result.Refusals[0]
-	}
+func (o office) Alter(asker admit.Asker, alteration *api.Alteration) error {
+	_, err := o.s.alterAs(asker, state.RequestKey{}, alteration)
 	return err
 }
 
-// offer sets one of resources_available, and gives them all. It commits nothing if the value is the same.
-func (c *caretaker) offer(q lua.Question) (_ resource.List, err error) {
-	change := &model.Change{Verb: model.Set, Kind: model.ServerKind, Edits: []model.Edit{{Attribute: "resources_available", Resource: q.Name, Op: model.Unset}}}
-	offered := func() resource.List { return c.store.View().Server.Available }
-	if q.Topic == lua.SetNodeResource {
-		change.Kind, change.Names = model.NodeKind, []string{q.Subject}
-		offered = func() resource.List { return model.Or(model.Node{}, c.store.View().Nodes.Get(q.Subject)).Available }
-	}
-	var value resource.Value
-	if q.Value.Kind != "" {
-		value, err = hooks.ResourceValue(c.desk.State.Catalog, q.Name, q.Value)
-		change.Edits[0].Op, change.Edits[0].Value = model.Assign, value.Text
-	}
-	// A hook must not be a way to promise more cores, memory or GPUs than a node has.
-	if err == nil && resource.Builtin(q.Name) {
-		err = fmt.Errorf("%s is built in; a hook sets only the site's own resources", q.Name)
-	}
-	if err == nil && value != offered().Get(q.Name) {
-		_, err = c.change(caller{user: c.place, host: c.desk.State.Server.Name, manager: true, operator: true, isHook: true}, change)
-	}
-	return offered(), err
+func (o office) Change(by string, change *model.Change) error {
+	_, err := o.s.change(caller{user: by, host: o.State().Server.Name, manager: true, operator: true, isHook: true}, change)
+	return err
 }

@@ -278,6 +278,7 @@ function purser.data(name) end
 function purser.lines(name) end
 
 ---Runs a program, with no shell. Only in periodic, job_end and on nodes.
+---In purser simulate it starts nothing, and gives the status 127.
 ---@param argv (string|number)[]
 ---@param options { timeout: number?, input: string? }? the timeout is 10 unless it is given
 ---@return purser.Result

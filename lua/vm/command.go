@@ -19,6 +19,7 @@ import (
 const (
 	defaultTimeout = 10 * time.Second
 	maxCaptured    = 1 << 20
+	notFoundStatus = 127
 )
 
 type captured struct{ text []byte }
@@ -53,6 +54,10 @@ func (m *machine) run(*glua.LState) int {
 	if len(argv) == 0 || m.waited >= most {
 		m.RaiseError("purser.run needs a program, and a call's commands have %g seconds in all", most.Seconds())
 	}
+	if m.settings.Simulated {
+		m.result.Withheld++
+		return m.giveOutcome(notFoundStatus, false, nil, []byte("no command runs in a simulation"))
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), min(timeout, most-m.waited))
 	defer cancel()
 	var stdout, stderr captured
@@ -64,8 +69,12 @@ func (m *machine) run(*glua.LState) int {
 	if err != nil {
 		m.RaiseError("%v", err)
 	}
-	return m.give(m.fixed("result", fields{"ok": glua.LBool(status == 0), "status": number(status), "timed_out": glua.LBool(status != 0 && ctx.Err() != nil),
-		"stdout": glua.LString(stdout.text), "stderr": glua.LString(stderr.text)}))
+	return m.giveOutcome(status, status != 0 && ctx.Err() != nil, stdout.text, stderr.text)
+}
+
+func (m *machine) giveOutcome(status int, timedOut bool, stdout, stderr []byte) int {
+	return m.give(m.fixed("result", fields{"ok": glua.LBool(status == 0), "status": number(status), "timed_out": glua.LBool(timedOut),
+		"stdout": glua.LString(stdout), "stderr": glua.LString(stderr)}))
 }
 
 // await stops the hook's clock, and spares the command the hook's limit on memory.

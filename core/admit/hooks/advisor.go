@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"purser/core/model"
 	"purser/core/sched"
 	"purser/lua"
 )
+
+// Refresh is how soon answers that rest on the time, or on other jobs, are asked for again.
+const Refresh = 10 * time.Second
 
 // SchedulerEvents are those whose answers are cached.
 var SchedulerEvents = []model.Event{model.OnPriority, model.OnNodeFilter, model.OnNodeScore}
@@ -50,7 +54,7 @@ func (a Advisor) Call(desk *Desk, call lua.Call, host lua.Host) lua.Result {
 // Advise asks the hooks of some events about the first jobs of a list: as many as they have time for, and at least one.
 // volatile says that the answers may change although the jobs and the nodes do not.
 func (a Advisor) Advise(in sched.Inputs, jobs []*model.Job, events ...model.Event) (counsels []sched.Counsel, volatile bool) {
-	desk := &Desk{Outside: a.Outside, State: in.State, Now: in.Now}
+	desk := a.Desk(in.State, in.Now)
 	generation, priority := uint64(a.Round)<<32|uint64(uint32(in.State.Revisions.Nodes)), sched.Priorities(in)
 	batch, counsels, choices := make([]lua.Job, len(jobs)), make([]sched.Counsel, len(jobs)), make([][]*choice, len(jobs))
 	for i, job := range jobs {

@@ -15,7 +15,7 @@ import (
 func Commands() []console.Command {
 	return []console.Command{
 		sandboxCommand(), whyCommand(), waitCommand(), reportCommand(), hookCommand(), doctor.Command(), tokenCommand(), rebootCommand(), backupCommand(), restoreCommand(),
-		importCommand(), headsCommand(), webCommand(),
+		importCommand(), headsCommand(), webCommand(), simulateCommand(),
 		{Name: "audit", Summary: "Check the books against the jobs and the nodes", Run: audit, Usage: "purser audit [--json]", Options: `
 Recomputes every total from the allocations, and compares the allocations with
 the jobs and with what the nodes report. Exits 1 if it finds anything.
