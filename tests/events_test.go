@@ -96,6 +96,22 @@ func TestEventsTellAJobsLifeAndCanBeResumed(t *testing.T) {
 	}
 }
 
+func TestAnArraySpeaksForItsWaitingMembers(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1 --cores 1", harness.Quick)
+	web := onWeb(c, "head", c.Run("purser web token"))
+	ofMember := follow(t, web, "job=0[5]")
+	c.Await(c.Submit("-t 1-9", "sleep 600"), "R")
+	if got := found(t, web, "state=queued"); len(got) != 1 {
+		t.Errorf("the queued jobs are %s", got)
+	}
+	c.Run("qdel -t 1,4-6 '0[]'")
+	ofMember.expect("queued")
+	if _, event := ofMember.next(); event.Type != model.WasDeleted || event.Members != "4-6" {
+		t.Errorf("the event is %+v", event)
+	}
+}
+
 func TestEventsThatAreNoLongerKeptAreNotPassedOver(t *testing.T) {
 	t.Parallel()
 	c := headAlone(t, "")

@@ -154,6 +154,7 @@ func TestMetricsAreForOperatorsAndHaveBoundedLabels(t *testing.T) {
 	s := newSite(t)
 	web := onWeb(s.Sandbox, "head", s.owner.newToken(t))
 	web.ask("GET /metrics", nil).expect(t, http.StatusForbidden, "may not read the metrics")
+	s.owner.ask("POST /v1/user-tokens", api.UserTokenRequest{Metrics: true}).expect(t, http.StatusForbidden, "may not read the metrics")
 	var queues api.Import
 	for i := range 150 {
 		queues.Changes = append(queues.Changes, model.Change{Verb: model.Create, Kind: model.QueueKind, Names: []string{fmt.Sprint("a", i)}})

@@ -100,6 +100,10 @@ func TestTokensExpireAndCanBeRevoked(t *testing.T) {
 	job := decoded[api.Submitted](t, web.ask("POST /v1/jobs", submission("true"))).ID
 	reader.ask("GET /v1/jobs/search", nil).expect(t, http.StatusOK, `"id":"0"`)
 	reader.ask("POST /v1/jobs/delete", api.Control{Jobs: []model.JobRef{job}}).expect(t, http.StatusForbidden, "read-only")
+	reader.ask("POST /v1/profile", "{}").expect(t, http.StatusForbidden, "read-only")
+	scraper := web.with(c.Run("purser web token --metrics"))
+	scraper.ask("GET /metrics", nil).expect(t, http.StatusOK, "purser_build_info")
+	scraper.ask("GET /v1/jobs?detail=true", nil).expect(t, http.StatusForbidden, "only for /metrics")
 
 	c.Kill("head")
 	c.Revive("head")
@@ -213,4 +217,17 @@ func TestStrangersOnTheWebListenerAreBounded(t *testing.T) {
 	}
 	web.ask("GET /v1/me", nil).expect(t, http.StatusOK, "")
 	c.Expect(`grep -c handshake "$PURSER_SANDBOX/head.log"`, 1, "^0$")
+}
+
+func TestUnknownTokensShareOneAllowance(t *testing.T) {
+	t.Parallel()
+	c := headAlone(t, "[limits]\nrequests_per_second = 2\n")
+	web, tries := onWeb(c, "head", c.Run("purser web token")), 0
+	if !harness.Poll(func() bool {
+		tries++
+		return web.with(fmt.Sprint("purser_", tries)).ask("GET /v1/me", nil).is(http.StatusTooManyRequests, "no valid token")
+	}) {
+		t.Error("made-up tokens are not paced")
+	}
+	web.ask("GET /v1/me", nil).expect(t, http.StatusOK, "")
 }

@@ -10,6 +10,8 @@ type UserTokenRequest struct {
 	Seconds int64 `json:"seconds,omitempty"`
 	// ReadOnly tokens can change nothing.
 	ReadOnly bool `json:"read_only,omitempty"`
+	// Metrics tokens can read /metrics, and nothing else.
+	Metrics bool `json:"metrics,omitempty"`
 }
 
 // UserTokenStatus describes a user's token.

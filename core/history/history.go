@@ -2,6 +2,7 @@
 package history
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -100,8 +101,9 @@ func addEnvironment(insert *sql.Stmt, hash model.Hash, blob func(model.Hash) ([]
 	return err
 }
 
-// Expire forgets the jobs that ended more than some seconds ago, and old events and samples.
+// Expire forgets the jobs that ended more than some seconds ago, unless that is zero, and old events and samples.
 func (h *History) Expire(now model.Time, keep int64) error {
+	keep = cmp.Or(keep, int64(now/1000))
 	before := now.Plus(-keep)
 	return h.transact(func(tx *sql.Tx) error {
 		_, err := tx.Exec(`DELETE FROM environments WHERE hash IN (SELECT environment FROM jobs WHERE ended < ?1)

@@ -10,6 +10,8 @@ type Entry struct {
 	// By is who deleted it, and Changes what was altered.
 	By      string       `json:"by,omitempty"`
 	Changes []Difference `json:"changes,omitempty"`
+	// Members is the waiting ones of an array that were deleted.
+	Members string `json:"members,omitempty"`
 }
 
 // EntryKind is the letter of its record.

@@ -185,13 +185,18 @@ func (j *Job) Member(position int, next resource.Set) *Job {
 func (j *Job) Summary() *ArrayStatus {
 	a := j.Array
 	ended := a.Progress.Succeeded + a.Progress.Failed
-	var remaining []string
-	for _, span := range a.Pending {
-		text := resource.Range(a.Index(span.Low), a.Index(span.High)).String()
-		remaining = append(remaining, text+textIf(a.Step > 1 && span.High > span.Low, ":"+strconv.Itoa(a.Step)))
-	}
-	return &ArrayStatus{Waiting: a.Progress.Total - a.Running - ended, Running: a.Running, Ended: ended, Remaining: strings.Join(remaining, ","), SlotLimit: a.Limit,
+	return &ArrayStatus{Waiting: a.Progress.Total - a.Running - ended, Running: a.Running, Ended: ended, Remaining: a.Describe(a.Pending), SlotLimit: a.Limit,
 		Began: a.Began, Held: j.IsHeld()}
+}
+
+// Describe gives the indices at some positions, as qsub -t takes them.
+func (a *Array) Describe(positions resource.Set) string {
+	var ranges []string
+	for _, span := range positions {
+		text := resource.Range(a.Index(span.Low), a.Index(span.High)).String()
+		ranges = append(ranges, text+textIf(a.Step > 1 && span.High > span.Low, ":"+strconv.Itoa(a.Step)))
+	}
+	return strings.Join(ranges, ",")
 }
 
 // ParseMembers reads some members of an array, such as 12[3-7:2].head. For any other id, members is nil.

@@ -37,6 +37,8 @@ type JobEvent struct {
 	Run int `json:"run,omitempty"`
 	// By is who deleted it.
 	By string `json:"by,omitempty"`
+	// Members comes with an array's "deleted": the indices of the waiting ones that will not run. Those that have started have events of their own.
+	Members string `json:"members,omitempty"`
 	// Outcome comes with "ended" and "requeued".
 	Outcome *Outcome `json:"outcome,omitempty"`
 }
@@ -44,7 +46,8 @@ type JobEvent struct {
 // Event is the entry as those who follow the jobs see it.
 func (e *Entry) Event() JobEvent {
 	job := e.Job
-	event := JobEvent{Number: e.Number, At: e.At, Type: e.Kind.EventType(), Job: job.ID, Name: job.Name(), Owner: job.Spec.Owner, Queue: job.Spec.Queue, Run: job.Runs, By: e.By}
+	event := JobEvent{Number: e.Number, At: e.At, Type: e.Kind.EventType(), Job: job.ID, Name: job.Name(), Owner: job.Spec.Owner, Queue: job.Spec.Queue, Run: job.Runs, By: e.By,
+		Members: e.Members}
 	if event.Type == WasEnded || event.Type == WasRequeued {
 		event.Outcome = job.Outcome
 	}

@@ -89,7 +89,7 @@ func (e *Exposition) queues(c query.Cluster) {
 
 // Recorded adds what has been counted since the head started.
 func (e *Exposition) Recorded(r *Recorder) {
-	e.Histogram("job_wait_seconds", "From when a job was first free to start until its run began.", r.waits)
+	e.Histogram("job_wait_seconds", "From when a job was first free to start until its first run began.", r.waits)
 	e.Histogram("scheduler_pass_seconds", "How long the scheduler takes to make a plan.", r.Passes)
 	e.Counter("scheduler_refusals", "Proposals that the state had moved on from.")(float64(r.Refusals.Load()))
 	r.mu.Lock()
@@ -104,21 +104,4 @@ func (e *Exposition) Recorded(r *Recorder) {
 		Ending(model.BadLaunch), Ending(model.Postponed), Ending(model.NodeFault), Ending(model.Lost), Ending(model.Preempted)} {
 		ends(float64(r.ends[ending]), Label{"ending", string(ending)})
 	}
-}
-
-// Hooks adds up the handlers of each event.
-func (e *Exposition) Hooks(list api.HookList) {
-	byEvent := map[model.Event]model.HookStats{}
-	for _, stats := range list.Handlers {
-		byEvent[stats.Event] = byEvent[stats.Event].Plus(stats)
-	}
-	each := func(add Family, figure func(model.HookStats) float64) {
-		for _, event := range slices.Sorted(maps.Keys(byEvent)) {
-			add(figure(byEvent[event]), Label{"event", string(event)})
-		}
-	}
-	each(e.Counter("hook_calls", "Calls since the hooks were loaded."), func(s model.HookStats) float64 { return float64(s.Calls) })
-	each(e.Counter("hook_errors", "Calls that failed or ran out of time."), func(s model.HookStats) float64 { return float64(s.Errors) })
-	each(e.Counter("hook_seconds", "The time that the calls took."), func(s model.HookStats) float64 { return s.Time.Seconds() })
-	e.Gauge("hook_outdated_nodes", "Nodes that lack the hooks in force.")(float64(len(list.Outdated)))
 }

@@ -30,6 +30,9 @@ type Recorder struct {
 	history *history.History
 	waits   *Histogram
 
+	hookTurn sync.Mutex
+	hooks    hookTotals
+
 	mu     sync.Mutex
 	events map[model.JobEventType]int64
 	ends   map[Ending]int64
@@ -64,12 +67,13 @@ func (r *Recorder) Notice(entries []*model.Entry) {
 	defer r.mu.Unlock()
 	for _, entry := range entries {
 		r.events[entry.Kind.EventType()]++
-		switch entry.Kind {
-		case model.JobStarted:
+		switch {
+		// A later run's wait would include the runs before it.
+		case entry.Kind == model.JobStarted && entry.Job.Runs == 1:
 			wait := float64(entry.Job.Waited()) / 1000
 			r.waits.Observe(wait)
 			r.starts.Starts, r.starts.Waited, r.starts.LongestWait = r.starts.Starts+1, r.starts.Waited+wait, max(r.starts.LongestWait, wait)
-		case model.JobEnded, model.JobRequeued:
+		case entry.Kind == model.JobEnded || entry.Kind == model.JobRequeued:
 			r.ends[endingOf(entry.Job.Outcome)]++
 		}
 	}

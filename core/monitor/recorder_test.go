@@ -22,7 +22,7 @@ func TestTrendsOutliveTheHeadAndAreJoinedByStep(t *testing.T) {
 	// Two readings in each of 13 minutes, and in minute n a job that waited n seconds.
 	for half := range int64(26) {
 		if half%2 == 1 {
-			recorder.Notice([]*model.Entry{{Kind: model.JobStarted, Job: &model.Job{Eligible: midnight, Started: midnight.Plus(half / 2)}}})
+			recorder.Notice([]*model.Entry{{Kind: model.JobStarted, Job: &model.Job{Runs: 1, Eligible: midnight, Started: midnight.Plus(half / 2)}}})
 		}
 		if err := recorder.Read(live, &policy, midnight.Plus(30*half)); err != nil {
 			t.Fatal(err)

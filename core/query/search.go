@@ -89,14 +89,23 @@ func ListedState(job *model.Job) model.State {
 func (s *search) matches(job *model.Job) bool {
 	spec, state := job.Spec, ListedState(job)
 	switch {
-	case len(s.States) == 0 && state == model.Finished, len(s.States) > 0 && !slices.Contains(s.States, state):
+	case len(s.States) == 0 && state == model.Finished, len(s.States) > 0 && !slices.Contains(s.States, state) && !s.wantsMembers(job):
 		return false
 	case s.User != "" && spec.Owner != s.User, s.Queue != "" && spec.Queue != s.Queue:
 		return false
 	case s.Array != nil && job.ID.Seq != s.Array.Seq, s.Array == nil && s.Node == "" && job.ID.IsMember():
 		return false
 	}
-	return s.Text == "" || job.ID.Seq == s.number || strings.Contains(strings.ToLower(spec.Name), s.Text) || strings.Contains(strings.ToLower(spec.Owner), s.Text)
+	return s.Text == "" || job.ID.Seq == s.number || strings.Contains(strings.ToLower(job.Name()), s.Text) || strings.Contains(strings.ToLower(spec.Owner), s.Text)
+}
+
+// wantsMembers finds a running array by the state of its other members.
+func (s *search) wantsMembers(job *model.Job) bool {
+	if job.Array == nil || job.Array.Running == 0 {
+		return false
+	}
+	counts := job.Counts()
+	return slices.ContainsFunc(s.States, func(state model.State) bool { return state != model.Finished && counts[state] > 0 })
 }
 
 // candidates iterates in order.

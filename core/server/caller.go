@@ -98,20 +98,25 @@ func (s *server) relayedCaller(r *http.Request) (caller, error) {
 	return listedCaller(view, user, host.Name), nil
 }
 
+// tokenOf is nil for one that is not known.
+func tokenOf(view *store.View, r *http.Request) *model.UserToken {
+	return view.UserTokens.Get(model.HashOf([]byte(web.Bearer(r))))
+}
+
 // webCaller gives a token the rights that its user now has on the host where it was made, short of those that hand out the cluster's key.
 func (h *head) webCaller(r *http.Request) (who caller, err error) {
 	view := h.store.View()
-	token := view.UserTokens.Get(model.HashOf([]byte(web.Bearer(r))))
+	token := tokenOf(view, r)
 	if !isValid(view, token) {
 		return who, errBadToken
 	}
-	if _, err := h.users.ByName(token.User); model.HasCode(err, model.BadUser) && !token.ByOwner {
+	if account, err := h.users.ByName(token.User); !token.ByOwner && (model.HasCode(err, model.BadUser) || err == nil && account.UID != token.UID) {
 		return who, model.Errorf(model.BadToken, "the token's user is no longer known")
 	}
-	switch head := h.roster.get().Heads.Named(token.Host); {
-	case token.OnHead && head != nil:
-		who, err = h.callerOnHead(head.ID, token.User, token.ByOwner)
-	case !token.OnHead && vouchesForAll(view, view.Hosts.Get(token.Host)):
+	switch {
+	case token.Head != "" && h.roster.get().Heads.ByID(token.Head) != nil:
+		who, err = h.callerOnHead(token.Head, token.User, token.ByOwner)
+	case token.Head == "" && vouchesForAll(view, view.Hosts.Get(token.Host)):
 		who = listedCaller(view, token.User, token.Host)
 	default:
 		return who, model.Errorf(model.BadToken, "the token was made on %s, which no longer vouches for its user", token.Host)

@@ -36,7 +36,8 @@ type follower struct {
 }
 
 func (f *follower) wants(view *store.View, e *model.JobEvent) bool {
-	isOfJob := f.Job == nil || e.Job == f.Job.ID || f.Job.ID.IsArray() && e.Job.Seq == f.Job.ID.Seq
+	// Until a member starts, its array speaks for it.
+	isOfJob := f.Job == nil || e.Job == f.Job.ID || e.Job.Seq == f.Job.ID.Seq && (f.Job.ID.IsArray() || f.Job.ID.IsMember() && e.Job.IsArray())
 	return isOfJob && (e.Owner == f.who.user || f.who.seesAll(view)) && cmp.Or(f.User, e.Owner) == e.Owner && cmp.Or(f.Queue, e.Queue) == e.Queue
 }
 

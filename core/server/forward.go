@@ -46,7 +46,14 @@ func (h *head) serveLocal(w http.ResponseWriter, r *http.Request) {
 
 // serveWeb does the same for the web listener.
 func (h *head) serveWeb(w http.ResponseWriter, r *http.Request) {
+	var err error
+	// Only a quorum can say for sure that a token is bad, so those that are not known here share one allowance.
+	if tokenOf(h.store.View(), r) == nil {
+		err = h.guard.Pace("whoever has no valid token")
+	}
 	switch s := h.leading(); {
+	case err != nil:
+		api.Refuse(w, err)
 	case r.Method == http.MethodGet && r.URL.Path == "/metrics":
 		h.serveMetrics(w, r)
 	case s != nil:

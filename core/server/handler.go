@@ -18,8 +18,8 @@ const maxKey = 128
 type route struct {
 	effort api.Effort
 	handle func(caller, api.Request) error
-	// signsIn is true of the one route that takes a sign-in link.
-	signsIn bool
+	// signsIn is true of the one route that takes a sign-in link, and scrapes of the one that takes a token for metrics.
+	signsIn, scrapes bool
 	// The OpenAPI document is made from these. Each may be nil.
 	parameters, body, answer reflect.Type
 }

@@ -139,7 +139,7 @@ func (s *server) writeStore(who caller, write *model.StoreWrite) (done, error) {
 		return done{}, who.refuse("write to the hooks' store")
 	}
 	_, err := s.commitFresh(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
-		d := desk(s.advisor(), view)
+		d := s.advisor().Desk(view.State, model.At(time.Now()))
 		_, err := d.Write(*write)
 		return state.Command{Txn: d.Blind(), Attribution: who.attribution("write " + write.Key + " in the hooks' store")}, nil, err
 	})

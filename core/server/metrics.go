@@ -14,7 +14,7 @@ import (
 func (h *head) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	who, err := h.webCaller(r)
 	if err == nil {
-		err = who.checkToken(route{effort: api.Reading})
+		err = who.checkToken(route{effort: api.Reading, scrapes: true})
 	}
 	if err == nil && !who.operator {
 		err = who.refuse("read the metrics")
@@ -56,7 +56,7 @@ func (h *head) exposeHead(page *monitor.Exposition) {
 func (s *server) exposeCluster(page *monitor.Exposition) {
 	page.Cluster(s.clusterIn(s.store.View()))
 	page.Recorded(s.recorder)
-	page.Hooks(s.hookList())
+	page.Hooks(s.recorder, s.hookList)
 	page.Gauge("audit_findings", "What purser audit finds.")(float64(s.lastAudit.findings(s.auditNow)))
 }
 

@@ -23,14 +23,16 @@ const laggardRounds = 10
 // keepPast writes this head's history and accounting files, and takes its readings.
 func (h *head) keepPast(ctx context.Context) {
 	var lastExpiry time.Time
+	var lastKeep int64
 	var recent []history.Marks
 	for system.Pause(ctx, time.Second); ctx.Err() == nil; system.Pause(ctx, time.Second) {
 		var err error
 		if !h.keeper.Complete() {
 			err = h.catchUp(ctx)
 		}
-		if keep := h.historyDuration(); keep > 0 && time.Since(lastExpiry) > expiryPeriod {
-			lastExpiry, err = time.Now(), errors.Join(err, h.history.Expire(model.At(time.Now()), keep))
+		// The duration is also zero until it is known.
+		if keep := h.historyDuration(); keep > 0 && lastKeep == 0 || time.Since(lastExpiry) > expiryPeriod {
+			lastExpiry, lastKeep, err = time.Now(), keep, errors.Join(err, h.history.Expire(model.At(time.Now()), keep))
 		}
 		trouble := model.AsError(errors.Join(err, h.keeper.Write(), h.recorder.Read(h.store.View().State, &h.config.Get().Scheduler, model.At(time.Now()))))
 		if old := h.trouble.Swap(trouble); trouble != nil && (old == nil || *old != *trouble) && ctx.Err() == nil {

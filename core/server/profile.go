@@ -18,6 +18,8 @@ func (s *server) profile(who caller, request *api.Profiling) (api.Profile, error
 	switch {
 	case !who.manager:
 		return api.Profile{}, who.refuse("profile the head")
+	case who.isReadOnly():
+		return api.Profile{}, errReadOnly
 	case request.Seconds < 0 || request.Seconds > longest:
 		return api.Profile{}, model.Errorf(model.BadValue, "a profile lasts from 0 to %d seconds", longest)
 	case request.Seconds == 0:

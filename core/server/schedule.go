@@ -2,18 +2,17 @@ package server
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"purser/core/admit"
 	"purser/core/model"
 	"purser/core/sched"
 	"purser/core/state"
 	"purser/core/store"
 	"purser/core/system"
-	"purser/lua"
 )
 
 const (
@@ -145,7 +144,7 @@ func (s *server) route(ctx context.Context) {
 			return
 		}
 		view := s.store.View()
-		if !slices.ContainsFunc(slices.Collect(view.Queues.Values()), func(q *model.Queue) bool { return q.Route && view.Counts(q.Name)[model.Queued] > 0 }) {
+		if !admit.HasJobsToRoute(view.State) {
 			continue
 		}
 		began := time.Now()
@@ -160,20 +159,7 @@ func (s *server) route(ctx context.Context) {
 }
 
 func (s *server) routeFirsts(view *store.View) error {
-	var commands []state.Command
-	blobs := model.Blobs{}
-	for _, job := range slices.SortedFunc(view.Shapes(), func(a, b *model.Job) int { return a.Place.Compare(b.Place) }) {
-		if queue := view.Queues.Get(job.Spec.Queue); queue.Route && queue.Started {
-			if command, more, err := s.gate(view).Reroute(job, s.ownerOf(job)); err == nil {
-				commands = append(commands, command)
-				maps.Copy(blobs, more)
-			} else if model.HasCode(err, model.Rejected) {
-				// Hooks tell apart the jobs of a shape, so this one must not stand in the way of the rest.
-				commands = append(commands, state.Command{Control: &state.Control{Action: state.Hold, Jobs: []model.JobID{job.ID}, Holds: model.SystemHold,
-					Message: lua.Message(err.Error()), User: "routing", Operator: true}})
-			}
-		}
-	}
+	commands, blobs := s.gate(view).RouteFirsts(s.ownerOf)
 	if len(commands) == 0 {
 		return nil
 	}

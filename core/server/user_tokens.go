@@ -20,7 +20,10 @@ const (
 	maxTokenName        = 64
 )
 
-var errBadToken = model.Errorf(model.BadToken, "the token or sign-in link is unknown, used, revoked or expired; purser web makes a new one")
+var (
+	errBadToken = model.Errorf(model.BadToken, "the token or sign-in link is unknown, used, revoked or expired; purser web makes a new one")
+	errReadOnly = model.Errorf(model.Forbidden, "the token is read-only")
+)
 
 // isValid is false for nil.
 func isValid(view *store.View, token *model.UserToken) bool {
@@ -32,8 +35,10 @@ func (c caller) checkToken(r route) error {
 	switch isLink := c.token != nil && c.token.Use == model.SignIn; {
 	case isLink != r.signsIn:
 		return model.Errorf(model.Forbidden, "a sign-in link, and nothing else, is exchanged for a session")
+	case c.token != nil && c.token.Use == model.Metrics && !r.scrapes:
+		return model.Errorf(model.Forbidden, "the token is only for /metrics")
 	case c.isReadOnly() && r.effort == api.Writing:
-		return model.Errorf(model.Forbidden, "the token is read-only")
+		return errReadOnly
 	}
 	return nil
 }
@@ -52,7 +57,13 @@ func (s *server) draftToken(who caller, use model.TokenUse) (model.UserToken, er
 	case who.hostRoot || who.head == nil && !vouchesForAll(view, view.Hosts.Get(who.host)):
 		return model.UserToken{}, who.refuse("make a token there; use a head or, as another user than root, a login node")
 	}
-	return model.UserToken{Use: use, User: who.user, Host: who.host, OnHead: who.head != nil, ByOwner: who.headOwner}, nil
+	token := model.UserToken{Use: use, User: who.user, Host: who.host, Head: model.Or(model.Head{}, who.head).ID, ByOwner: who.headOwner}
+	if who.headOwner {
+		return token, nil
+	}
+	account, err := s.users.ByName(who.user)
+	token.UID = account.UID
+	return token, err
 }
 
 func (s *server) grant(grant state.Grant, seconds int64) (api.UserToken, error) {
@@ -76,8 +87,12 @@ func (s *server) makeUserToken(who caller, request *api.UserTokenRequest) (api.U
 		return api.UserToken{}, model.Errorf(model.OverLimit, "a token lasts from a second to the limit of %s (web.max_token_life)", resource.FormatDuration(longest))
 	case len(request.Name) > maxTokenName:
 		return api.UserToken{}, model.Errorf(model.TooLarge, "the name is longer than the limit of %d bytes", maxTokenName)
+	case request.Metrics && !who.operator:
+		return api.UserToken{}, who.refuse("read the metrics")
+	case request.Metrics:
+		token.Use = model.Metrics
 	}
-	token.Name, token.ReadOnly = request.Name, request.ReadOnly
+	token.Name, token.ReadOnly = request.Name, request.ReadOnly && !request.Metrics
 	return s.grant(state.Grant{Token: token}, cmp.Or(request.Seconds, min(defaultTokenSeconds, longest)))
 }
 

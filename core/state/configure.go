@@ -74,7 +74,7 @@ func (s *State) configure(c *Configure) error {
 		s.Revisions.Nodes++
 	}
 	if len(c.DeleteNodes) > 0 {
-		s.dropUserTokens(func(token *model.UserToken) bool { return !token.OnHead && s.Hosts.Get(token.Host) == nil })
+		s.dropUserTokens(func(token *model.UserToken) bool { return token.Head == "" && s.Hosts.Get(token.Host) == nil })
 	}
 	if c.Server != nil || c.Catalog != nil || len(c.Queues)+len(c.DeleteQueues) > 0 {
 		s.Revisions.Settings++

@@ -73,9 +73,9 @@ func (a Action) needsRun() bool {
 	return slices.Contains([]Action{Signal, Suspend, Resume, Rerun, Evict, Say}, a)
 }
 
-func (s *State) enterDeletion(c *Control, job model.Job) {
+func (s *State) enterDeletion(c *Control, job model.Job, members string) {
 	if !job.Deleted {
-		s.enter(model.Entry{Kind: model.JobDeleted, Job: &job, By: strings.TrimSuffix(c.User+"@"+c.Host, "@")})
+		s.enter(model.Entry{Kind: model.JobDeleted, Job: &job, By: strings.TrimSuffix(c.User+"@"+c.Host, "@"), Members: members})
 	}
 }
 
@@ -138,7 +138,7 @@ func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (c
 			job.Outcome, job.Comment = &model.Outcome{Cause: model.Stopped}, c.epitaph()
 		}
 		s.noteControl(c, &job)
-		s.enterDeletion(c, job)
+		s.enterDeletion(c, job, job.Array.Describe(positions.Intersect(job.Array.Pending)))
 		job.Quiet = c.Quiet
 		s.drop(job, positions)
 	}
@@ -166,7 +166,7 @@ func (s *State) noteControl(c *Control, job *model.Job) {
 
 func (s *State) controlRecord(c *Control, job model.Job) (changed bool) {
 	if s.noteControl(c, &job); c.Action != Hold && c.Action != Release {
-		s.enterDeletion(c, job)
+		s.enterDeletion(c, job, "")
 		job.Quiet, job.Grace = c.Quiet, c.Grace
 	}
 	switch before := job.Holds; {

@@ -28,7 +28,7 @@ func (s *State) grant(c *Grant) error {
 		}
 	}
 	// A program may depend on any of its tokens, and a browser can sign in again.
-	if len(alike) >= maxUserTokens && c.Token.Use == model.APIToken {
+	if len(alike) >= maxUserTokens && (c.Token.Use == model.APIToken || c.Token.Use == model.Metrics) {
 		return model.Errorf(model.OverLimit, "%s has the limit of %d tokens; revoke one with purser web revoke", c.Token.User, maxUserTokens)
 	} else if len(alike) >= maxUserTokens {
 		s.UserTokens.Delete(slices.MinFunc(alike, func(a, b *model.UserToken) int { return cmp.Compare(a.Created, b.Created) }).Hash)

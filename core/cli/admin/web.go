@@ -15,7 +15,7 @@ import (
 
 func webCommand() console.Command {
 	return console.Command{Name: "web", Summary: "Print a link that signs you in to the dashboard, or manage your API tokens", Run: web,
-		Usage: "purser web [--json]\npurser web token [--name TEXT] [--expires TIME] [--read-only] [--json]\npurser web tokens [--json]\n" +
+		Usage: "purser web [--json]\npurser web token [--name TEXT] [--expires TIME] [--read-only|--metrics] [--json]\npurser web tokens [--json]\n" +
 			"purser web revoke [--json] ID\npurser web url [--json]\npurser web certificate [--json]", Options: `
 The link works once, within five minutes. A link or a token has the rights that
 you have on this host, which must be a head or a login node.
@@ -24,6 +24,7 @@ you have on this host, which must be a head or a login node.
   --name TEXT     what it is for
   --expires TIME  how long it lasts (30d)
   --read-only     it can change nothing
+  --metrics       it can read /metrics and nothing else; for operators
   tokens          list your tokens and signed-in browsers; a manager sees everyone's
   revoke ID       end one, named by its id or in full
   url             the address of the dashboard and the API
@@ -36,6 +37,7 @@ func web(c *console.Console, args []string) error {
 	var request api.UserTokenRequest
 	flags.StringVar(&request.Name, "name", "", "")
 	flags.BoolVar(&request.ReadOnly, "read-only", false, "")
+	flags.BoolVar(&request.Metrics, "metrics", false, "")
 	flags.Func("expires", "", func(text string) (err error) {
 		if request.Seconds, err = resource.ParseDuration(text); err == nil && request.Seconds == 0 {
 			return errors.New("a token lasts at least a second")
@@ -53,7 +55,7 @@ func web(c *console.Console, args []string) error {
 		made, err := c.Client.UserToken(request)
 		return report(c, made, err, *asJSON, func() { c.Printf("%s\n", made.Token) })
 	case forToken:
-		return pbstext.Usagef("--name, --expires and --read-only go only with token")
+		return pbstext.Usagef("--name, --expires, --read-only and --metrics go only with token")
 	case len(operands) == 0:
 		link, err := c.Client.SignInLink()
 		return report(c, link, err, *asJSON, func() { c.Printf("%s\n", link.Link) })

@@ -16,7 +16,7 @@ const tabs = [['Overview', '#/'], ['Jobs', '#/jobs'], ['Nodes', '#/nodes'], ['Ti
 const pages = new Map([['', [overviewPage, 'Overview']], ['jobs', [jobsPage, 'Jobs']], ['job', [jobPage, 'Jobs']], ['nodes', [nodesPage, 'Nodes']], ['node', [nodePage, 'Nodes']],
   ['timeline', [timelinePage, 'Timeline']], ['trends', [trendsPage, 'Trends']], ['health', [healthPage, 'Health']]]);
 const bar = document.getElementById('bar'), main = document.getElementById('main');
-let visit, me, cluster;
+let visit, me, cluster, retry;
 
 const logo = side => h('img', {src: '/dashboard/icon.svg', alt: '', width: side, height: side});
 
@@ -68,6 +68,7 @@ function showPage() {
 }
 
 async function route() {
+  clearTimeout(retry);
   const [, link] = location.hash.match(/^#\/sign-in\/(\w+)/) ?? [];
   try {
     if (link) {
@@ -78,10 +79,15 @@ async function route() {
     }
     if (!session.token) return showDoor();
     if (!me) [me, cluster] = await Promise.all([get('me'), get('cluster')]);
-    showPage();
   } catch (error) {
-    showDoor(error.message);
+    if (!session.token) return showDoor(error.message);
+    // The session is still good, and the heads may be choosing a leader.
+    visit?.end();
+    main.replaceChildren(empty(`${error.message} Trying again…`));
+    retry = setTimeout(route, 2000);
+    return;
   }
+  showPage();
 }
 
 addEventListener('hashchange', route);

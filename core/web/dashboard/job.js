@@ -19,7 +19,10 @@ function actions(visit, job) {
     const warning = `${job.name}, of ${job.owner}, ${job.state === 'running' ? 'is running, and will be killed' : 'will not run'}.`;
     if (await ask(`Delete job ${job.id}?`, h('p', {}, warning), 'Delete', 'danger')) await control('delete', 'deleted');
   };
-  const waits = job.array ? job.array.waiting > 0 : ['queued', 'held', 'waiting'].includes(job.state), isHeld = job.state === 'held' || job.array?.held;
+  const waits = job.array ? job.array.waiting > 0 : ['queued', 'held', 'waiting'].includes(job.state);
+  // A dependency shows as the hold s, and cannot be released.
+  const onlyDepends = !job.array && (job.detail.depends || job.detail.awaits) && !/[uo]/.test(job.detail.holds);
+  const isHeld = (job.state === 'held' || job.array?.held) && !onlyDepends;
   return [
     waits && (isHeld ? h('button', {onclick: () => control('release', 'released', {holds: me.operator ? 'uos' : 'u'})}, 'Release') : h('button', {onclick: () => control('hold', 'held')}, 'Hold')),
     h('button', {class: 'danger', 'data-key': 'delete', onclick: remove}, 'Delete'),
