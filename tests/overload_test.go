@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path"
 	"regexp"
 	"runtime/debug"
 	"slices"
@@ -81,6 +82,7 @@ func TestMalformedRequestsAreRefused(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	withstands(s.Sandbox, 100)
+	link := path.Base(s.Run("purser web"))
 	before, nested := s.look(), strings.Repeat("[", 20_000)
 	for _, who := range []caller{s.root, s.office.as("nobody")} {
 		for _, text := range []string{"\x16\x03\x01\x00\r\n\r\n", "GET\r\n\r\n", "GET /v1/jobs HTTP/1.1\r\nno colon\r\n\r\n", who.header("POST /v1/jobs", -1)} {
@@ -94,14 +96,20 @@ func TestMalformedRequestsAreRefused(t *testing.T) {
 			if !strings.HasPrefix(p.route, "POST") || p.route == "POST /v1/jobs/list" {
 				continue
 			}
+			asker := who
+			if p.route == "POST /v1/web/session" {
+				asker = onWeb(s.Sandbox, "head", link)
+			}
 			for _, body := range []string{"", "{", "[]", `"text"`, "\xff\x00", `{"nosuch": 1}`, nested} {
-				who.ask(p.route, body).expect(t, http.StatusBadRequest, `"bad_syntax".*cannot be read`)
+				asker.ask(p.route, body).expect(t, http.StatusBadRequest, `"bad_syntax".*cannot be read`)
 			}
 		}
 	}
-	// These can be read, and lack all that a handler needs.
+	// These can be read, and lack all that a handler needs. The two that need nothing would make a token.
 	for _, p := range permissions {
-		if got := s.desk.as("bin").ask(p.route, "null"); got.status == 0 || got.status >= http.StatusInternalServerError {
+		if p.route == "POST /v1/user-tokens" || p.route == "POST /v1/web/link" {
+			continue
+		} else if got := s.desk.as("bin").ask(p.route, "null"); got.status == 0 || got.status >= http.StatusInternalServerError {
 			t.Errorf("%s null: %+v", p.route, got)
 		}
 	}

@@ -21,6 +21,8 @@ func (j *Job) Status(now Time) JobStatus {
 		status.Session, status.Usage, status.Elapsed = j.Outcome.Session, j.Outcome.Usage, new(j.Outcome.Usage.WallMillis/1000)
 	} else if j.Phase == Done {
 		status.Elapsed = new(j.Ended.SecondsSince(j.Started + j.Outcome.Paused))
+	} else {
+		status.Paused = now.SecondsSince(j.Started) - j.Elapsed(now)
 	}
 	return status
 }

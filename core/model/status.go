@@ -46,6 +46,8 @@ type JobStatus struct {
 	// Walltime is the limit and Elapsed the time run, in seconds.
 	Walltime int64  `json:"walltime,omitempty"`
 	Elapsed  *int64 `json:"elapsed,omitempty"`
+	// Paused is the seconds for which an unfinished run has been suspended.
+	Paused int64 `json:"paused,omitempty"`
 	// Waited is the seconds from submission to the start, or until now.
 	Waited  int64  `json:"waited"`
 	Session int    `json:"session,omitempty"`

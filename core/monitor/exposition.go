@@ -23,7 +23,7 @@ type Label struct{ Name, Value string }
 type Family func(value float64, labels ...Label)
 
 func (e *Exposition) family(name, kind, help string) Family {
-	fmt.Fprintf(e, "# HELP purser_%s %s\n# TYPE purser_%[1]s %[3]s\n", name, help, kind)
+	fmt.Fprintf(&e.Buffer, "# HELP purser_%s %s\n# TYPE purser_%[1]s %[3]s\n", name, help, kind)
 	return func(value float64, labels ...Label) { e.series(name, value, labels...) }
 }
 
@@ -35,7 +35,7 @@ func (e *Exposition) series(name string, value float64, labels ...Label) {
 	if len(pairs) > 0 {
 		name += "{" + strings.Join(pairs, ",") + "}"
 	}
-	fmt.Fprintf(e, "purser_%s %s\n", name, formatNumber(value))
+	fmt.Fprintf(&e.Buffer, "purser_%s %s\n", name, formatNumber(value))
 }
 
 func formatNumber(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }

@@ -71,7 +71,7 @@ func printJob(c *console.Console, why *api.Why, verbose bool) {
 	}
 	c.Printf("\n\nIWD: %s  Executable:  %s\nStartCount: %d\nPartitionMask: [ALL]\n", console.Printable(cmp.Or(d.InitDir, none)), none, d.Runs)
 	c.Printf("%s\n", pick(d.NoRerun, "", "Flags:       RESTARTABLE\n"))
-	if b, found := bookingOf(job, why.Now); found {
+	if b, found := bookingOf(job); found {
 		c.Printf("Reservation '%s' (%s -> %s  Duration: %s)\n", b.id, between(why.Now, b.Start), between(why.Now, b.End), clock(limit(job)))
 	}
 	if d.Comment != "" {

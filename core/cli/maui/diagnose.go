@@ -78,7 +78,7 @@ func (s *survey) narrow(c *console.Console, form byte, name string) error {
 func diagnoseJobs(c *console.Console, jobs []*model.JobStatus, active int) {
 	c.Printf("Name                  State Par Proc QOS     WCLimit R  Min     User    Group  Account  QueuedTime  Network  Opsys   Arch    Mem   Disk  Procs       Class Features\n\n")
 	for _, job := range jobs {
-		_, booked := bookingOf(job, 0)
+		_, booked := bookingOf(job)
 		chunk := job.Detail.Request.Chunks[0]
 		c.Printf("%-18s %8s %3s %4d %3.3s %11s %d %4d %8s %8s %8s %11s   [NONE] [NONE] [NONE] %6s    >=0    NC0 %11s %s\n", job.ID, jobState(job), pick(isActive(job), "DEF", "ALL"),
 			job.Cores, console.Printable(cmp.Or(qos(job), "DEF")), clock(limit(job)), pick(booked, 1, 0), job.Cores, job.Owner, job.Detail.Group, console.Printable(cmp.Or(job.Detail.Account, "-")),

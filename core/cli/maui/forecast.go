@@ -35,7 +35,7 @@ func showstart(c *console.Console, args []string) error {
 		return fail(c, "job %s has finished", job.ID)
 	}
 	c.Printf("job %s requires %s for %s\n", job.ID, model.Plural(job.Cores, "proc"), clock(limit(job)))
-	b, _ := bookingOf(job, why.Now)
+	b, _ := bookingOf(job)
 	if b.Start == 0 {
 		c.Printf("cannot determine start time for job %s: %s\n\n", job.ID, console.Printable(cmp.Or(why.Estimate.Unknown, "all of its members have started")))
 		return console.Exit(1)

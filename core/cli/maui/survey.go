@@ -86,7 +86,7 @@ func (b *booking) coresOn(node string) int64 {
 }
 
 // bookingOf finds a job's run, or the known start that is kept for it.
-func bookingOf(job *model.JobStatus, now model.Time) (b booking, found bool) {
+func bookingOf(job *model.JobStatus) (b booking, found bool) {
 	b = booking{id: job.ID.String(), job: job}
 	if standing := job.Detail.Standing; standing != nil {
 		b.Start, b.plots = standing.Estimate.Start, standing.Estimate.Plots
@@ -96,15 +96,13 @@ func bookingOf(job *model.JobStatus, now model.Time) (b booking, found bool) {
 	for _, share := range job.Detail.Shares {
 		b.plots = append(b.plots, model.Plot{Node: share.Node, Amounts: share.Amounts})
 	}
-	if b.Start, b.End = job.Detail.Started, job.Detail.Started.Plus(limit(job)); b.End < now.Plus(remaining(job)-1) {
-		b.End = now.Plus(remaining(job)) // It has been suspended.
-	}
+	b.Start, b.End = job.Detail.Started, job.Detail.Started.Plus(limit(job)+job.Paused)
 	return b, job.State != model.Finished && len(b.plots) > 0
 }
 
 func (s *survey) bookings() (bookings []booking) {
 	for _, job := range s.jobs {
-		if b, found := bookingOf(job, s.now); found {
+		if b, found := bookingOf(job); found {
 			bookings = append(bookings, b)
 		}
 	}
