@@ -17,11 +17,12 @@ func (j *Job) Status(now Time) JobStatus {
 		return status
 	}
 	status.Nodes, status.Cores, status.Elapsed = int64(len(j.Shares)), spec.Granted(j.Shares).Amounts.Cores, new(j.Elapsed(cmp.Or(j.Ended, now)))
-	if j.Phase == Done && j.Outcome.Usage != nil {
+	switch {
+	case j.Phase == Done && j.Outcome.Usage != nil:
 		status.Session, status.Usage, status.Elapsed = j.Outcome.Session, j.Outcome.Usage, new(j.Outcome.Usage.WallMillis/1000)
-	} else if j.Phase == Done {
+	case j.Phase == Done:
 		status.Elapsed = new(j.Ended.SecondsSince(j.Started + j.Outcome.Paused))
-	} else {
+	default:
 		status.Paused = now.SecondsSince(j.Started) - j.Elapsed(now)
 	}
 	return status
