@@ -163,7 +163,13 @@ func TestADeletedNodeIsShutOut(t *testing.T) {
 	heir.report()
 	run := firstRun(s.start(s.submit(s.office.as("bin"), submission("true")), "rogue"))
 	before := s.look()
-	session, err := rogue.Dial(context.Background(), []string{rogue.Head})
+	// The head may hang up before a dial has returned, and an agent then dials again.
+	var session *link.Session
+	var err error
+	harness.Poll(func() bool {
+		session, err = rogue.Dial(context.Background(), []string{rogue.Head})
+		return err == nil
+	})
 	harness.Check(t, err)
 	defer session.Close()
 	_ = link.Send(session, link.Report{Boot: "second", Runs: []link.RunReport{{Run: run, Outcome: &model.Outcome{Cause: model.Exited}}}}) // It may be cut off first.

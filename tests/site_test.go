@@ -94,7 +94,7 @@ func (s *site) booking() api.Reserve {
 }
 
 // drifting is what changes with no request.
-var drifting = regexp.MustCompile(`"(waited|elapsed)":\d+`)
+var drifting = regexp.MustCompile(`,"(waited|elapsed|paused)":\d+`)
 
 // look is all that a request can change. A head that joins or leaves is in the record of changes.
 func (s *site) look() string {
