@@ -49,7 +49,7 @@ func TestAUserWatchesExplainsAndDeletesJobs(t *testing.T) {
 	c.Run("qmgr -c 'set server scheduling = true'")
 	b.See(`first\s+\w+\s+batch\s+running`)
 	b.Click("Timeline")
-	b.See(`(?is)places kept\s+1 second.*running\s+0 first`)
+	b.See(`(?is)places kept\s+1\s+second.*running\s+0\s+first`)
 
 	b.Open(site + "/#/job/" + second)
 	b.See(`(?is)Why it waits.*estimated start.*\(in (59m|1h).*in the way\s+job 0`)
