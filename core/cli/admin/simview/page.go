@@ -50,7 +50,7 @@ func Page(r *sim.Report) string {
 		p.table(shifts("Who loses", r.Change.Losses))
 		p.add("</div>\n")
 	}
-	p.add(`<h2>Figures</h2><div class="grid">`)
+	p.add(`<h2>Figures</h2><div class="grid wide">`)
 	for _, t := range []table{overview(r), byUser.table(r), bySize.table(r), byRunTime.table(r), byQueue.table(r)} {
 		p.table(t)
 	}
