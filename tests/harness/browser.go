@@ -143,6 +143,6 @@ func (b *Browser) Errors() (messages []string) {
 func (b *Browser) Screenshot(path string) {
 	b.T.Helper()
 	var picture []byte
-	Check(b.T, b.try(http.MethodGet, "/screenshot", nil, &picture))
+	Check(b.T, b.try(http.MethodGet, "/screenshot", struct{}{}, &picture))
 	Check(b.T, os.WriteFile(path, picture, 0o644))
 }
