@@ -39,6 +39,8 @@ type Gate struct {
 	Now model.Time
 	// Survey may be nil.
 	Survey *sched.Survey
+	// NoSuggestions is for Why and WhyNew.
+	NoSuggestions bool
 }
 
 // Admit turns a submission into a command and the blobs that go with it.

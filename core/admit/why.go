@@ -72,7 +72,7 @@ func (g Gate) WhyNew(in sched.Inputs, who Asker, s *api.Submission) (model.Expla
 var policyRefusals = []model.Code{model.OverLimit, model.Forbidden, model.QueueDisabled, model.QueueFull, model.UserQueueFull, model.ResourceQuota, model.RouteOnly, model.NoRoute, model.Rejected}
 
 func (g Gate) advise(why *model.Explanation, a adviser) {
-	if why.Obstacles[0].Kind != model.AboutToStart && !a.job.Dependent() && a.job.WaitUntil == 0 && g.State.Server.Scheduling {
+	if !g.NoSuggestions && why.Obstacles[0].Kind != model.AboutToStart && !a.job.Dependent() && a.job.WaitUntil == 0 && g.State.Server.Scheduling {
 		a.deadline = time.Now().Add(suggestionTime)
 		why.Suggestions = a.suggest()
 	}

@@ -6,6 +6,8 @@ import "purser/core/model"
 type Question struct {
 	Job        *model.JobRef `json:"job,omitempty"`
 	Submission *Submission   `json:"submission,omitempty"`
+	// NoSuggestions spares a search that takes seconds on a large cluster.
+	NoSuggestions bool `json:"no_suggestions,omitempty"`
 }
 
 // Why is the answer to a Question.

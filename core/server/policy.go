@@ -16,7 +16,8 @@ type done struct{}
 
 func (s *server) why(who caller, question *api.Question) (answer api.Why, err error) {
 	view := s.store.View()
-	in := s.inputs(view)
+	in, gate := s.inputs(view), s.gate(view)
+	gate.NoSuggestions = question.NoSuggestions
 	switch answer.Now = in.Now; {
 	case (question.Job == nil) == (question.Submission == nil):
 		return answer, model.Errorf(model.BadSyntax, "ask about either a job or a submission")
@@ -25,7 +26,7 @@ func (s *server) why(who caller, question *api.Question) (answer api.Why, err er
 	case question.Submission != nil:
 		person, err := s.asker(who, question.Submission.Group)
 		if err == nil {
-			answer.Explanation, err = s.gate(view).WhyNew(in, person, question.Submission)
+			answer.Explanation, err = gate.WhyNew(in, person, question.Submission)
 		}
 		return answer, err
 	}
@@ -38,7 +39,7 @@ func (s *server) why(who caller, question *api.Question) (answer api.Why, err er
 		return answer, err
 	}
 	status.Detail.Environment = nil
-	answer.Job, answer.Explanation = &status, s.gate(view).Why(in, job, s.ownerOf(job))
+	answer.Job, answer.Explanation = &status, gate.Why(in, job, s.ownerOf(job))
 	return answer, nil
 }
 

@@ -5,6 +5,7 @@ package bench
 import (
 	"path/filepath"
 	"testing"
+	"time"
 
 	"purser/tests/harness"
 )
@@ -22,7 +23,9 @@ func measureDashboard(b *testing.B) {
 		{"job", "job/" + waiting, ".lead"}, {"nodes", "nodes", ".map:not([hidden])"}, {"node", "node/n00001", "tbody tr"}, {"timeline", "timeline", "a.lane"}, {"trends", "trends", ".trace"}, {"health", "health", "[data-key=Audit]"},
 	} {
 		show("the dashboard's page: "+page.name, median(5, func() float64 {
-			browser.Evaluate(`new Promise(done => { location.hash = '#/none'; setTimeout(done, 1500) })`)
+			browser.Evaluate(`location.hash = '#/none'`)
+			// The last showing's search for suggestions may still be going on.
+			await(b, "the head to rest", 0, func() bool { return s.head().percentOfCore(func() { time.Sleep(time.Second) }) < 25 })
 			return s.head().number(browser.Evaluate(`new Promise(done => {
 				const began = performance.now(), look = () => requestAnimationFrame(document.querySelector("` + page.sign + `") ? () => done(performance.now() - began) : look);
 				location.hash = '#/` + page.address + `';

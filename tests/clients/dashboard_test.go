@@ -71,6 +71,10 @@ func TestAUserWatchesExplainsAndDeletesJobs(t *testing.T) {
 	c.Run("touch " + first + ".go")
 	b.See(`(?s)first\s+0\.head\s+finished.*exited with status 0`)
 
+	c.Run("pbsnodes -o node01")
+	b.Open(site + "/#/job/" + c.Submit("-l nodes=2:ppn=4", "true"))
+	b.See(`(?is)to start now\s+ask for -l nodes=1`)
+
 	b.Open(site + "/#/node/node02")
 	b.Click("Drain")
 	b.Press("new disk" + harness.Enter)

@@ -1,6 +1,6 @@
 import {post} from './api.js';
 import {ask, attempt} from './dialogs.js';
-import {h} from './dom.js';
+import {h, show} from './dom.js';
 import {count, duration, ending, moment, names, percent, plural, size} from './format.js';
 import {everyState, jobList} from './jobs.js';
 import {card, empty, facts, gap, heading, nodeHref, stateBadge, usage} from './parts.js';
@@ -71,13 +71,20 @@ function history(job) {
 }
 
 export function jobPage(visit, id) {
-  const about = visit.live(() => post('why', {job: id}), why => [
+  let shown, suggestions;
+  const view = why => [
     heading(why.job.name, h('span', {class: 'dim'}, `${why.job.id}.${why.job.detail.server}`), stateBadge(why.job.state, why.job.detail.outcome), gap(), actions(visit, why.job)),
-    whyCard(why),
+    whyCard({...why, suggestions}),
     h('div', {class: 'columns', 'data-key': 'about'},
       h('div', {class: 'stack'}, card(why.job.array ? 'Members' : 'Usage', null, usageOf(why.job)), card('Details', null, details(why.job))),
       card('History', null, history(why.job))),
-  ]);
+  ];
+  const about = visit.live(() => post('why', {job: id, no_suggestions: true}), why => view(shown = why));
+  // On a large cluster these take seconds, for which the rest must not wait.
+  visit.watch(() => post('why', {job: id}), why => {
+    suggestions = why.suggestions;
+    if (shown) show(about, view(shown));
+  });
   const array = id.match(/^\d+\[\]/)?.[0];
   return [about, array && card('Members that have started', null, jobList(visit, () => ({array, state: everyState}), 'None yet.'))];
 }
