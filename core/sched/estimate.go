@@ -25,11 +25,23 @@ func (e *Explainer) Standing(job *model.Job) *model.Standing {
 // forecastDepth keeps the work of a forecast about the same on clusters of any size.
 func (e *Explainer) forecastDepth() int { return min(max(20_000/(e.State.Nodes.Len()+1), 10), 300) }
 
+// withinReach is false of a lane to which the forecast would never come, which is then not worth making.
+func (e *Explainer) withinReach(lane string) bool {
+	if e.front == nil {
+		e.front = map[string]bool{}
+		order := slices.SortedFunc(slices.Values(e.line), func(a, b *entry) int { return a.compare(&b.rank) })
+		for _, first := range order[:min(len(order), e.forecastDepth())] {
+			e.front[e.lane(first.job)] = true
+		}
+	}
+	return e.front[lane]
+}
+
 // forecast goes on where the pass stopped making promises, until it has reached a job.
 // What it books is hidden from explanations, whose turns all come before.
 func (e *Explainer) forecast(id model.JobID, lane string) (b booking, booked bool) {
 	for {
-		if b, booked = e.bookings[id]; booked || e.unplaced[lane] || len(e.line) == 0 || e.forecasts >= e.forecastDepth() {
+		if b, booked = e.bookings[id]; booked || !e.withinReach(lane) || e.unplaced[lane] || len(e.line) == 0 || e.forecasts >= e.forecastDepth() {
 			return b, booked
 		}
 		next := heap.Pop(&e.line).(*entry)

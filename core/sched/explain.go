@@ -20,6 +20,8 @@ type Explainer struct {
 	// unplaced has the shapes for which the forecast found no start, and forecasts counts its work.
 	unplaced  map[string]bool
 	forecasts int
+	// front has the lanes that led the line before the forecast began.
+	front map[string]bool
 }
 
 type judged struct {
