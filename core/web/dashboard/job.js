@@ -71,7 +71,7 @@ function history(job) {
 }
 
 export function jobPage(visit, id) {
-  let shown, suggestions;
+  let asked, shown, suggestions;
   const view = why => [
     heading(why.job.name, h('span', {class: 'dim'}, `${why.job.id}.${why.job.detail.server}`), stateBadge(why.job.state, why.job.detail.outcome), gap(), actions(visit, why.job)),
     whyCard({...why, suggestions}),
@@ -79,9 +79,9 @@ export function jobPage(visit, id) {
       h('div', {class: 'stack'}, card(why.job.array ? 'Members' : 'Usage', null, usageOf(why.job)), card('Details', null, details(why.job))),
       card('History', null, history(why.job))),
   ];
-  const about = visit.live(() => post('why', {job: id, no_suggestions: true}), why => view(shown = why));
-  // On a large cluster these take seconds, for which the rest must not wait.
-  visit.watch(() => post('why', {job: id}), why => {
+  const about = visit.live(() => asked = post('why', {job: id, no_suggestions: true}), why => view(shown = why));
+  // On a large cluster these take seconds, and so must not get ahead of the rest at the head.
+  visit.watch(() => asked.then(() => post('why', {job: id})), why => {
     suggestions = why.suggestions;
     if (shown) show(about, view(shown));
   });
