@@ -149,7 +149,8 @@ func (h *Head) Accept(raw net.Conn, enrol func(Application) (Welcome, error), re
 	}
 	if arrival.Protocol == AgentProtocol {
 		if arrival.Session, err = newSession(conn, false); err == nil {
-			arrival.Session.Peer, err = arrival.Peer, giveUpAfter(raw, headSilence)
+			arrival.Session.Peer = arrival.Peer
+			return arrival, arrival.Session.meter.blame(errors.Join(giveUpAfter(raw, headSilence), conn.SetDeadline(time.Time{})))
 		}
 	}
 	return arrival, errors.Join(err, conn.SetDeadline(time.Time{}))

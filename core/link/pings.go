@@ -50,3 +50,11 @@ func (m *pingMeter) Read(buffer []byte) (int, error) {
 	}
 	return n, err
 }
+
+// blame names a flood as the cause of an error, for one can close the connection while that is still being set up.
+func (m *pingMeter) blame(err error) error {
+	if err != nil && m.flooded.Load() {
+		return errFlood
+	}
+	return err
+}

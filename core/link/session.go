@@ -59,7 +59,7 @@ func newSession(conn net.Conn, dialled bool) (*Session, error) {
 	}
 	control, err := firstStream(mux)
 	if err != nil {
-		return nil, errors.Join(err, mux.Close())
+		return nil, errors.Join(meter.blame(err), mux.Close())
 	}
 	s := &Session{Session: mux, control: control, lines: bufio.NewScanner(control), meter: meter}
 	s.lines.Buffer(nil, limit)
