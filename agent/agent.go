@@ -188,7 +188,7 @@ func (a *agent) recover() error {
 	defer a.mu.Unlock()
 	a.books = books.New(last.Stamp)
 	for _, record := range records {
-		a.books.Recover(record.Run, record.Share, record.Stamp)
+		a.books.Recover(record.Report(), record.Share, record.Stamp)
 		a.wishes[record.Run] = system.NewLatest[link.Wish]()
 		go a.resume(record, a.wishes[record.Run])
 	}

@@ -3,6 +3,8 @@ package tests
 import (
 	"net/http"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"purser/tests/harness"
@@ -163,4 +165,23 @@ func TestRestoreKeepsFilesModesAndIds(t *testing.T) {
 
 	c.Run(`cd "$PURSER_SANDBOX/state/head/head"; rm -r snapshots; : >raft.db`)
 	c.Expect("purser sandbox start head", 1, "its log is now empty or missing")
+}
+
+func TestRestoreKeepsWhatASlowSupervisorHasYetToTell(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	job := c.Submit("-N slow -l walltime=10:00", "echo $PPID >supervisor; "+noted)
+	supervisor := c.PID("supervisor")
+	c.Run("purser backup backup; qalter -l walltime=5:00:00 " + job + "; qsig -s suspend " + job)
+	c.Until("pbsnodes node01", "suspended = ")
+	harness.Check(t, syscall.Kill(supervisor, syscall.SIGSTOP))
+	wake := sync.OnceFunc(func() { harness.Check(t, syscall.Kill(supervisor, syscall.SIGCONT)) })
+	defer wake()
+	c.Kill("node01")
+	wipeAndRestore(c, "backup")
+	c.Revive("node01")
+	c.Expect("qstat -f "+job, 0, `job_state = S(.*\n)*.*walltime = 05:00:00`)
+	wake()
+	c.Run("touch slow.go; qsig -s resume " + job)
+	c.Finish(job, "7")
 }

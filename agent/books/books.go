@@ -45,8 +45,8 @@ func New(stamp link.Stamp) *Books { return &Books{stamp: stamp, runs: map[model.
 func (b *Books) Stamp() link.Stamp { return b.stamp }
 
 // Recover adds a run that an earlier agent started under some orders.
-func (b *Books) Recover(id model.RunID, share model.Share, started link.Stamp) {
-	b.runs[id] = &run{RunReport: link.RunReport{Run: id}, share: share, since: started}
+func (b *Books) Recover(last link.RunReport, share model.Share, started link.Stamp) {
+	b.runs[last.Run] = &run{RunReport: last, share: share, since: started}
 	if b.stamp.Before(started) {
 		b.stamp = started
 	}

@@ -40,7 +40,7 @@ func TestRunIsLaunchedOnceAndKeptUntilItsEndIsCommitted(t *testing.T) {
 
 func TestOnlyNewerOrdersMakeAStray(t *testing.T) {
 	b := New(link.Stamp{})
-	b.Recover(runID(1), model.Share{}, link.Stamp{Index: 5})
+	b.Recover(link.RunReport{Run: runID(1)}, model.Share{}, link.Stamp{Index: 5})
 	for _, stamp := range []link.Stamp{{Index: 4}, {Cluster: "other", Index: 9}} {
 		if steps, err := b.Obey(link.Orders{Stamp: stamp}); err == nil || len(steps.Tell) > 0 {
 			t.Fatal(stamp, steps)
@@ -53,7 +53,7 @@ func TestOnlyNewerOrdersMakeAStray(t *testing.T) {
 
 func TestOrdersAsOldAsAStartNeitherKillNorForgetIt(t *testing.T) {
 	b := New(link.Stamp{})
-	b.Recover(runID(1), model.Share{}, link.Stamp{Index: 5})
+	b.Recover(link.RunReport{Run: runID(1)}, model.Share{}, link.Stamp{Index: 5})
 	obey(t, b, 5, launch(2, 0))
 	b.Observe(link.RunReport{Run: runID(2), Outcome: &model.Outcome{Cause: model.Exited}})
 	if steps := obey(t, b, 5); len(steps.Tell)+len(steps.Forget) > 0 {

@@ -69,9 +69,17 @@ type Record struct {
 	Kept     []string  `json:"kept,omitempty"`
 	Epilogue *Epilogue `json:"epilogue,omitempty"`
 	// Begun is written before the job's first process can exist.
-	Begun   bool           `json:"begun,omitempty"`
-	Session int            `json:"session,omitempty"`
-	Outcome *model.Outcome `json:"outcome,omitempty"`
+	Begun   bool `json:"begun,omitempty"`
+	Session int  `json:"session,omitempty"`
+	// Frozen and Walltime are as last reported.
+	Frozen   *int           `json:"frozen,omitempty"`
+	Walltime int64          `json:"walltime,omitempty"`
+	Outcome  *model.Outcome `json:"outcome,omitempty"`
+}
+
+// Report is what a new agent can say of a run before the supervisor has spoken. A restored head goes by its first word.
+func (r Record) Report() link.RunReport {
+	return link.RunReport{Run: r.Run, Session: r.Session, Frozen: model.Or(0, r.Frozen), Walltime: r.Walltime}
 }
 
 // Epilogue is how to run one. Path is empty once it has been run.

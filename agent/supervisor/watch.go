@@ -119,6 +119,7 @@ func (j *job) obey(wish link.Wish, shell system.Child) {
 	}
 	j.passOnMessages()
 	if wish.Walltime != 0 && wish.Walltime != j.reports.Get().Walltime {
+		_ = j.Dir.Add(j.Run, Record{Walltime: wish.Walltime}) // The report says it too.
 		j.report(func(r *link.RunReport) { r.Walltime = wish.Walltime })
 	}
 	if wish.Freeze != m.freeze {
@@ -127,11 +128,11 @@ func (j *job) obey(wish link.Wish, shell system.Child) {
 		} else if j.thaw(); m.started {
 			m.start()
 		}
-		j.report(func(r *link.RunReport) { r.Frozen = 0 })
+		j.reportFrozen(0)
 	}
 	if m.freezing && j.freeze() {
 		m.freezing = false
-		j.report(func(r *link.RunReport) { r.Frozen = m.freeze })
+		j.reportFrozen(m.freeze)
 	}
 	if m.freeze != 0 {
 		return
@@ -147,6 +148,11 @@ func (j *job) obey(wish link.Wish, shell system.Child) {
 	}
 	// A restored head counts on from an earlier number.
 	m.signalsOut = wish.Signals.Sent
+}
+
+func (j *job) reportFrozen(count int) {
+	_ = j.Dir.Add(j.Run, Record{Frozen: &count}) // The report says it too.
+	j.report(func(r *link.RunReport) { r.Frozen = count })
 }
 
 func (j *job) passOnMessages() {
