@@ -87,10 +87,8 @@ func Receive[M Report | Orders](s *Session) (message M, err error) {
 	switch scanned := s.lines.Scan(); {
 	case isReport && errors.Is(s.lines.Err(), bufio.ErrTooLong):
 		return message, fmt.Errorf("the report is longer than the limit of %d bytes", maxReport)
-	case !scanned && s.meter.flooded.Load():
-		return message, errFlood
 	case !scanned:
-		return message, cmp.Or(s.lines.Err(), io.EOF)
+		return message, s.meter.blame(cmp.Or(s.lines.Err(), io.EOF))
 	case isReport && bytes.Count(s.lines.Bytes(), []byte(",")) > maxReportValues:
 		return message, fmt.Errorf("the report has more than the limit of %d values", maxReportValues)
 	}

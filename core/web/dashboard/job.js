@@ -81,7 +81,7 @@ export function jobPage(visit, id) {
   ];
   const about = visit.live(() => asked = post('why', {job: id, no_suggestions: true}), why => view(shown = why));
   // On a large cluster these take seconds, and so must not get ahead of the rest at the head.
-  visit.watch(() => asked.then(() => post('why', {job: id})), why => {
+  visit.watch(() => asked.then(why => why.obstacles?.length ? post('why', {job: id}) : why), why => {
     suggestions = why.suggestions;
     if (shown) show(about, view(shown));
   });
