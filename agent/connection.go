@@ -103,6 +103,7 @@ func (a *agent) report(session *link.Session) {
 	var report link.Report
 	var cores int64
 	for beat := true; ; {
+		a.changed.Lower()
 		m := a.machine.Load()
 		report.Hardware, report.Checking, report.Host, report.Telemetry = m.hardware, m.checking, a.streamHost(session), nil
 		// The head drops the report to which it answers with Recall.
@@ -128,7 +129,7 @@ func (a *agent) report(session *link.Session) {
 		for due := false; !due; {
 			select {
 			case <-a.probe:
-			case <-a.changed:
+			case <-a.changed.Wake:
 				due, beat = true, false
 			case <-ticker.C:
 				due, beat = true, true

@@ -154,8 +154,10 @@ func (a *agent) observe(report link.RunReport) {
 		report.Outcome.Cause = model.Postponed
 		a.countFailure(report.Run)
 	}
-	if a.books.Observe(report) {
+	if urgency := a.books.Observe(report); urgency == books.AtOnce {
 		a.changed.Raise()
+	} else if urgency == books.Soon {
+		a.changed.RaiseSoon()
 	}
 }
 

@@ -130,7 +130,7 @@ type Question struct {
 	Topic Topic
 	// Subject is a user, a node, a job or the hash of an environment.
 	Subject string
-	// Name is a field, a resource, a key or a queue.
+	// Name is a field, a resource, a key, a queue, or the job whose environment it is.
 	Name  string
 	Value model.Datum
 	// Filter is for AskJobs, whose Subject is the last job of the page before.

@@ -127,6 +127,7 @@ func TestRestoreSparesDependentsLateNodesAndRaisedWalltimes(t *testing.T) {
 	pid := c.PID("long.pid")
 	c.Run("qmgr -c 'set server node_fail_requeue = 1'; purser backup backup; touch parent.go; qalter -l walltime=5:00:00 " + long)
 	c.PID("child.pid")
+	c.Until(`ls "$PURSER_SANDBOX/state/node01/node/runs" | wc -l`, `\A0$`)
 	c.Run("qmsg altered " + long)
 	c.Until("cat long.e*", "altered")
 	c.Run("qmgr -c 'set server node_fail_requeue = 0'")

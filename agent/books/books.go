@@ -60,13 +60,14 @@ func (b *Books) Obey(orders link.Orders) (Steps, error) {
 	}
 	b.stamp = orders.Stamp
 	var steps Steps
-	wanted := map[model.RunID]bool{}
-	for _, order := range orders.Runs {
+	wanted := make(map[model.RunID]bool, len(orders.Runs))
+	for i := range orders.Runs {
+		order := &orders.Runs[i]
 		wanted[order.Run] = true
 		if held := b.runs[order.Run]; held == nil {
-			b.take(order, &steps)
+			b.take(*order, &steps)
 		} else {
-			held.want(order.Wish, &steps)
+			held.want(&order.Wish, &steps)
 		}
 	}
 	for _, id := range b.ids() {
@@ -75,7 +76,7 @@ func (b *Books) Obey(orders link.Orders) (Steps, error) {
 		case !held.since.Before(orders.Stamp):
 			// Other orders of the same stamp had no room for its launch.
 		case held.Outcome == nil:
-			held.want(link.Wish{Stop: true, Kill: true}, &steps)
+			held.want(&link.Wish{Stop: true, Kill: true}, &steps)
 		default:
 			delete(b.runs, id)
 			steps.Forget = append(steps.Forget, id)
@@ -84,9 +85,9 @@ func (b *Books) Obey(orders link.Orders) (Steps, error) {
 	return steps, nil
 }
 
-func (r *run) want(wish link.Wish, steps *Steps) {
-	if r.Outcome == nil && !reflect.DeepEqual(r.wish, &wish) {
-		r.wish, steps.Tell = &wish, append(steps.Tell, link.Order{Run: r.Run, Wish: wish})
+func (r *run) want(wish *link.Wish, steps *Steps) {
+	if r.Outcome == nil && !reflect.DeepEqual(r.wish, wish) {
+		r.wish, steps.Tell = new(*wish), append(steps.Tell, link.Order{Run: r.Run, Wish: *wish})
 	}
 }
 
@@ -118,31 +119,50 @@ func (b *Books) holder(share model.Share) (first model.RunID, found bool) {
 	return first, found
 }
 
-// Observe takes a supervisor's word about its run, and tells whether the head
-// should hear it before the next heartbeat. An end is final.
-func (b *Books) Observe(report link.RunReport) (urgent bool) {
+// Urgency is when the head should hear of something.
+type Urgency int
+
+// Soon lets a short job's beginning go in one report with its end.
+const (
+	AtHeartbeat Urgency = iota
+	Soon
+	AtOnce
+)
+
+// Observe takes a supervisor's word about its run. An end is final.
+func (b *Books) Observe(report link.RunReport) Urgency {
 	// Users watch a new job's figures. An old one's can wait.
 	const youngMillis = 30_000
 	held := b.runs[report.Run]
 	if held == nil || held.Outcome != nil {
-		return false
+		return AtHeartbeat
 	}
-	held.Usage = report.Usage
-	urgent = !reflect.DeepEqual(held.RunReport, report) || report.Usage != nil && report.Usage.CPUMillis > 0 && report.Usage.WallMillis < youngMillis
-	held.RunReport = report
-	return urgent
+	before := held.RunReport
+	hasBegun := before.Session != report.Session
+	held.RunReport, before.Usage, before.Session = report, report.Usage, report.Session
+	switch {
+	case !reflect.DeepEqual(before, report):
+		return AtOnce
+	case hasBegun || report.Usage != nil && report.Usage.CPUMillis > 0 && report.Usage.WallMillis < youngMillis:
+		return Soon
+	}
+	return AtHeartbeat
 }
 
 // Runs is what to tell the head.
 func (b *Books) Runs() []link.RunReport {
-	var reports []link.RunReport
+	reports := make([]link.RunReport, 0, len(b.runs))
 	for _, id := range b.ids() {
 		reports = append(reports, b.runs[id].RunReport)
 	}
 	return reports
 }
 
-func (b *Books) ids() []model.RunID { return slices.SortedFunc(maps.Keys(b.runs), model.RunID.Compare) }
+func (b *Books) ids() []model.RunID {
+	ids := slices.AppendSeq(make([]model.RunID, 0, len(b.runs)), maps.Keys(b.runs))
+	slices.SortFunc(ids, model.RunID.Compare)
+	return ids
+}
 
 // Orphan is how a run ended whose supervisor has gone and recorded no end. The record of a beginning
 // need not have reached the disk before a reboot, so only without one does its absence prove anything.

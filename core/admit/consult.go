@@ -114,6 +114,9 @@ func (e *editor) answer(q lua.Question) (_ lua.Answer, err error) {
 		// The job before a move within one submission has no environment on disk either.
 		if q.Topic == lua.AskEnvironment && (q.Subject == drafted || q.Subject == "") {
 			return lua.Answer{Words: t.environment.Entries()}, nil
+		} else if q.Topic == lua.AskEnvironment {
+			// A finished job that is rehearsed shows the hook no id.
+			q.Name = cmp.Or(q.Name, t.job.ID.String())
 		}
 		return e.desk.Answer(q)
 	}
@@ -212,7 +215,7 @@ func (g Gate) loadEnvironment(t *ticket) error {
 	if t.environment != nil {
 		return nil
 	}
-	stored, err := g.Environment(t.spec.Environment)
+	stored, err := g.Environment(t.job.ID, t.spec.Environment)
 	t.environment = append(model.Environment{}, stored...)
 	return err
 }

@@ -106,7 +106,7 @@ func Check(report link.Report) error {
 
 func (seen Sightings) runNews(view *state.State, holding ledger.Holding, run link.RunReport) []state.Command {
 	node := holding.Share.Node
-	frozen := &state.Frozen{Node: node, Run: run.Run, Count: run.Frozen}
+	frozen := state.Frozen{Node: node, Run: run.Run, Count: run.Frozen}
 	switch {
 	case run.Outcome != nil:
 		return []state.Command{{End: &state.End{Node: node, Run: run.Run, Outcome: believable(*run.Outcome)}}}
@@ -120,9 +120,9 @@ func (seen Sightings) runNews(view *state.State, holding ledger.Holding, run lin
 		return []state.Command{{Halt: &state.Halt{Run: run.Run, Outcome: outcome, Fence: true}}}
 	case run.WindingUp && holding.Index == 0 && holding.Status.Live():
 		return []state.Command{{WindUp: &state.WindUp{Run: run.Run}}}
-	case view.Confirms(frozen):
-		return []state.Command{{Frozen: frozen}}
-	case holding.Status != ledger.Active:
+	case view.Confirms(&frozen):
+		return []state.Command{{Frozen: new(frozen)}}
+	case holding.Status != ledger.Active || run.Usage == nil:
 		return nil
 	}
 	// Each node holds the job to its CPU time, but only the head can add them up.

@@ -76,7 +76,7 @@ func (h *History) takeFrom(path string, after Marks, begin string) error {
 	}
 	// Runs from before there were marks have the entry zero.
 	_, err = conn.ExecContext(ctx, begin+`; INSERT OR REPLACE INTO main.jobs SELECT * FROM other.jobs WHERE number > ?1;
-		INSERT OR IGNORE INTO main.environments SELECT * FROM other.environments WHERE hash IN (SELECT environment FROM other.jobs WHERE number > ?1);
+		INSERT OR IGNORE INTO main.environments SELECT * FROM other.environments WHERE (span, hash) IN (SELECT `+spanOfJob+`, environment FROM other.jobs WHERE number > ?1);
 		INSERT OR IGNORE INTO main.events SELECT * FROM other.events WHERE last > ?2; INSERT OR IGNORE INTO main.samples SELECT * FROM other.samples;
 		INSERT OR REPLACE INTO main.runs SELECT * FROM other.runs WHERE entry >= ?2; COMMIT`, after.Jobs, after.Entries)
 	if err != nil {

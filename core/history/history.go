@@ -69,36 +69,18 @@ func (h *History) Add(first int64, jobs []*model.Job, blob func(model.Hash) ([]b
 			return err
 		}
 		defer insert.Close()
-		insertEnvironment, err := tx.Prepare(`INSERT OR IGNORE INTO environments VALUES (?, ?)`)
-		if err != nil {
-			return err
-		}
-		defer insertEnvironment.Close()
-		stored := map[model.Hash]bool{}
 		for i, job := range jobs {
-			hash := job.Spec.Environment
 			record, err := json.Marshal(job)
 			if err == nil {
-				_, err = insert.Exec(first+int64(i), job.ID.Seq, job.ID.Index, job.Spec.Queue, job.Ended, Tally(job), hash, string(record))
-			}
-			if err == nil && !stored[hash] {
-				stored[hash], err = true, addEnvironment(insertEnvironment, hash, blob)
+				_, err = insert.Exec(first+int64(i), job.ID.Seq, job.ID.Index, job.Spec.Queue, int64(job.Ended), Tally(job), string(job.Spec.Environment), string(record))
 			}
 			if err != nil {
 				return err
 			}
 		}
 		_, err = tx.Exec(`UPDATE marks SET jobs = ?`, first+int64(len(jobs))-1)
-		return err
+		return cmp.Or(err, addEnvironments(tx, first, jobs, blob))
 	})
-}
-
-func addEnvironment(insert *sql.Stmt, hash model.Hash, blob func(model.Hash) ([]byte, error)) error {
-	data, err := blob(hash)
-	if err == nil {
-		_, err = insert.Exec(hash, data)
-	}
-	return err
 }
 
 // Expire forgets the jobs that ended more than some seconds ago, unless that is zero, and old events and samples.
@@ -106,8 +88,7 @@ func (h *History) Expire(now model.Time, keep int64) error {
 	keep = cmp.Or(keep, int64(now/1000))
 	before := now.Plus(-keep)
 	return h.transact(func(tx *sql.Tx) error {
-		_, err := tx.Exec(`DELETE FROM environments WHERE hash IN (SELECT environment FROM jobs WHERE ended < ?1)
-			AND NOT EXISTS (SELECT 1 FROM jobs WHERE environment = hash AND ended >= ?1)`, before)
+		err := expireEnvironments(tx, before)
 		if err == nil {
 			_, err = tx.Exec(`DELETE FROM jobs WHERE ended < ?1; DELETE FROM runs WHERE ended < ?1; DELETE FROM events WHERE at < ?2; DELETE FROM samples WHERE at < ?3`,
 				before, now.Plus(-min(keep, EventSeconds)), now.Plus(-SampleSeconds))
@@ -199,12 +180,6 @@ func jobs(db querier, where string, args ...any) iter.Seq2[*model.Job, error] {
 func (h *History) Count(queue string, since model.Time, through int64) (count int, err error) {
 	err = h.db.QueryRow(`SELECT coalesce(sum(tally), 0) FROM jobs WHERE ended >= ? AND queue = ? AND +number <= ?`, since, queue, through).Scan(&count)
 	return count, err
-}
-
-// Environment returns that of a job in the history.
-func (h *History) Environment(hash model.Hash) (data []byte, err error) {
-	err = h.db.QueryRow(`SELECT data FROM environments WHERE hash = ?`, hash).Scan(&data)
-	return data, err
 }
 
 // Newest is the highest number, or zero.

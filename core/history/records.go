@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -39,22 +40,25 @@ func (s Style) lines(e *model.Entry) iter.Seq[string] {
 }
 
 // record is the text of one line.
-type record []string
+type record []byte
 
 // add leaves out an empty value. Readers split a line at spaces and know no quoting, so what could end a value is percent-encoded.
 func (r *record) add(key, value string) {
 	if value == "" {
 		return
 	}
-	var word strings.Builder
-	for _, c := range key + "=" + value {
-		if unicode.IsSpace(c) || !unicode.IsGraphic(c) || c == ';' || c == '"' {
-			word.WriteString(url.PathEscape(string(c)))
-		} else {
-			word.WriteRune(c)
+	if len(*r) > 0 {
+		*r = append(*r, ' ')
+	}
+	for _, part := range [...]string{key, "=", value} {
+		for _, c := range part {
+			if isPlain := c > ' ' && c <= '~' || unicode.IsGraphic(c) && !unicode.IsSpace(c); isPlain && c != ';' && c != '"' {
+				*r = utf8.AppendRune(*r, c)
+			} else {
+				*r = append(*r, url.PathEscape(string(c))...)
+			}
 		}
 	}
-	*r = append(*r, word.String())
 }
 
 func (r *record) number(key string, n int64) { r.add(key, strconv.FormatInt(n, 10)) }
@@ -87,15 +91,16 @@ func (s Style) text(e *model.Entry) string {
 	case e.Kind == model.JobQueued && !isOpenPBS:
 		r.add("queue", e.Job.Spec.Queue)
 	case e.Kind == model.JobEnded, e.Kind == model.JobRequeued && isOpenPBS:
-		return strings.Join(s.describe(e), " ")
+		return string(s.describe(e))
 	case e.Kind == model.JobQueued, e.Kind == model.JobStarted:
-		return strings.Join(s.describe(e), " ") + " "
+		return string(s.describe(e)) + " "
 	}
-	return strings.Join(r, " ")
+	return string(r)
 }
 
-func (s Style) describe(e *model.Entry) (r record) {
-	job, isOpenPBS := e.Job.Status(e.At), s.Dialect == model.OpenPBS
+func (s Style) describe(e *model.Entry) record {
+	const usualLength = 700
+	job, isOpenPBS, r := e.Job.Status(e.At), s.Dialect == model.OpenPBS, make(record, 0, usualLength)
 	d := e.Job.Detail(s.Server)
 	if job.Detail = d; isOpenPBS {
 		d.Project = cmp.Or(d.Project, model.DefaultProject)

@@ -21,7 +21,7 @@ const ownerIndex = `CREATE INDEX jobs_by_owner ON jobs (record ->> '$.spec.owner
 
 // migrate brings a file of any earlier version, or an empty one, to the present one.
 func migrate(tx *sql.Tx) error {
-	steps := []func(*sql.Tx) error{addJobs, addRuns, addMarks, addOwnersEnds, addEventsAndSamples}
+	steps := []func(*sql.Tx) error{addJobs, addRuns, addMarks, addOwnersEnds, addEventsAndSamples, addEnvironmentSpans}
 	var version int
 	if err := tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil || version == len(steps) {
 		return err

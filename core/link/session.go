@@ -72,8 +72,11 @@ func newSession(conn net.Conn, dialled bool) (*Session, error) {
 func Send[M Report | Orders](s *Session, message M) error {
 	// yamux keeps for each connection a buffer as large as its largest write.
 	const part = 8 << 10
-	text, err := json.Marshal(message)
-	for piece := range slices.Chunk(append(text, '\n'), part) {
+	text := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(text)
+	text.Reset()
+	err := json.NewEncoder(text).Encode(&message)
+	for piece := range slices.Chunk(text.Bytes(), part) {
 		if err == nil {
 			_, err = s.control.Write(piece)
 		}
@@ -96,8 +99,10 @@ func Receive[M Report | Orders](s *Session) (message M, err error) {
 		err = json.Unmarshal(s.lines.Bytes(), orders)
 		s.SetPace(orders.Pace)
 	} else {
+		report := any(&message).(*Report)
+		report.Runs = slices.Grow(report.Runs, bytes.Count(s.lines.Bytes(), []byte(`,{"run":`))+1)
 		// The quicker package works on raw memory, and so gets nothing that a node has written.
-		err = plain.Unmarshal(s.lines.Bytes(), &message)
+		err = plain.Unmarshal(s.lines.Bytes(), report)
 	}
 	s.expect()
 	return message, err

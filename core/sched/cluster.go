@@ -68,6 +68,8 @@ type cluster struct {
 	outgrown map[string]bool
 	// These are the revisions at which the nodes were last read, and found up or down.
 	revision, presence uint64
+	// offered is room for the next list of offers.
+	offered []offer
 	kinds
 	vacancies
 }

@@ -42,9 +42,9 @@ func (n *node) groups(name string) []string {
 	return strings.FieldsFunc(value.Text, func(r rune) bool { return r == ',' && value.Type == resource.StringArray })
 }
 
-// offers lists the nodes that could take some piece of a job.
-func (c *cluster) offers(q *query) (offers []offer) {
-	request, least := &q.spec.Request, leastOf(&q.spec.Request)
+// offers lists the nodes that could take some piece of a job. The next call overwrites the list.
+func (c *cluster) offers(q *query) []offer {
+	request, least, offers := &q.spec.Request, leastOf(&q.spec.Request), c.offered[:0]
 	for n := range c.candidates(q) {
 		if !n.mayHave(q, least) {
 			continue
@@ -56,6 +56,7 @@ func (c *cluster) offers(q *query) (offers []offer) {
 		}
 	}
 	slices.SortFunc(offers, func(a, b offer) int { return a.index - b.index })
+	c.offered = offers
 	return offers
 }
 

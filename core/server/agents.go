@@ -22,7 +22,7 @@ type agent struct {
 	// number rises with each connection that the head accepts.
 	number uint64
 	// wake asks for new orders to be sent.
-	wake system.Wake
+	wake *system.PatientWake
 }
 
 // agents is the hosts that are connected now.
@@ -39,6 +39,8 @@ type agents struct {
 	// revision rises, and changed is raised, when a node comes up or goes down.
 	revision uint64
 	changed  system.Wake
+	// up is nil until someone asks about this revision. It never changes, for a pass must not find a node both up and down.
+	up map[string]bool
 }
 
 // line keeps a host's reports in order across its connections. One from before a reboot, taken late, would end the runs begun since.
@@ -112,7 +114,7 @@ func (g *agents) markStale(host string) {
 
 func (g *agents) see(host string, seen dispatch.Sighting) {
 	if seen.Up != g.sightings[host].Up {
-		g.revision++
+		g.revision, g.up = g.revision+1, nil
 		g.changed.Raise()
 	}
 	g.sightings[host] = seen
@@ -154,12 +156,17 @@ func (g *agents) open(host string) (net.Conn, error) {
 	return nil, model.Errorf(model.Unavailable, "%s is not connected", host)
 }
 
-func (g *agents) wake(nodes []string) {
+func (g *agents) wake(nodes []string) { g.eachWake(nodes, (*system.PatientWake).Raise) }
+
+// wakeSoon waits for the launches that usually follow an end.
+func (g *agents) wakeSoon(nodes []string) { g.eachWake(nodes, (*system.PatientWake).RaiseSoon) }
+
+func (g *agents) eachWake(nodes []string, raise func(*system.PatientWake)) {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	for _, name := range nodes {
 		if a := g.byHost[name]; a != nil {
-			a.wake.Raise()
+			raise(a.wake)
 		}
 	}
 }
@@ -176,7 +183,14 @@ func (g *agents) presence() sched.Presence {
 	const suspicion = 2 * time.Minute
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	presence := sched.Presence{Up: g.isUp, Revision: g.revision, Telemetry: func(node string) *model.Telemetry { return g.seen(node).Telemetry }}
+	if g.up == nil {
+		g.up = make(map[string]bool, len(g.sightings))
+		for host, seen := range g.sightings {
+			g.up[host] = seen.Up
+		}
+	}
+	up := g.up
+	presence := sched.Presence{Up: func(node string) bool { return up[node] }, Revision: g.revision, Telemetry: func(node string) *model.Telemetry { return g.seen(node).Telemetry }}
 	if maps.DeleteFunc(g.failed, func(_ string, at time.Time) bool { return time.Since(at) > suspicion }); len(g.failed) > 0 {
 		failed := maps.Clone(g.failed)
 		presence.Suspect = func(node string) bool { return !failed[node].IsZero() }

@@ -40,11 +40,11 @@ func (s *server) advisor() hooks.Advisor {
 		}}}
 }
 
-func (s *server) environment(hash model.Hash) ([]byte, error) {
+func (s *server) environment(job model.JobID, hash model.Hash) ([]byte, error) {
 	if data, err := s.store.Blob(hash); err == nil {
 		return data, nil
 	}
-	return s.history.Environment(hash)
+	return s.history.Environment(job, hash)
 }
 
 // openHooks runs them, under root, as a user who can do nothing else.

@@ -243,7 +243,7 @@ func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {
 		d.SubmitArgs, d.Args = "", nil
 		return d, nil
 	}
-	environment, err := l.environment(job.Spec.Environment)
+	environment, err := l.environment(job.ID, job.Spec.Environment)
 	d.Environment = job.Spec.WithOrigin(environment, d.Server)
 	return d, err
 }

@@ -19,6 +19,7 @@ func (s *server) sendOrders(a *agent, first link.Report) {
 	feed := dispatch.NewFeed(a.session.Host, first)
 	expires, told := a.session.Expires, []string(nil)
 	for sent := (*model.NodeHooks)(nil); ; {
+		a.wake.Lower()
 		view, hooks := s.store.View(), s.policy.Load().forNodes
 		orders, err := s.orders(view, a, feed)
 		if hooks != sent && view.Nodes.Get(a.session.Host) != nil {
@@ -37,7 +38,7 @@ func (s *server) sendOrders(a *agent, first link.Report) {
 		}
 		feed.Sent(orders)
 		select {
-		case <-a.wake:
+		case <-a.wake.Wake:
 		case <-renewal:
 		case <-a.session.CloseChan():
 			return

@@ -32,7 +32,7 @@ type planning struct {
 	probe           system.Probe
 	// took is how long the last pass did.
 	took time.Duration
-	// nudge is for commits that free nothing.
+	// nudge is for commits that free nothing, and for nodes that come and go, which thousands may do at once.
 	nudge system.Wake
 }
 

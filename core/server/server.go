@@ -48,7 +48,7 @@ func (h *head) rule(ctx context.Context) {
 	s := &server{head: h, reigning: ctx, wakeScheduler: system.NewWake(), wakeRouter: system.NewWake(), wakePeriodic: system.NewWake(),
 		wakeDigest: system.NewWake(), wakeMembers: system.NewWake(), advising: advising{wake: system.NewWake()},
 		post: post{letters: make(chan letter, mailBacklog)}, planning: planning{probe: make(system.Probe), nudge: system.NewWake()}, waiters: waiters{clients: map[model.JobID]*client{}}}
-	s.agents = newAgents(s.wakeScheduler)
+	s.agents = newAgents(s.planning.nudge)
 	s.local, s.forwarded, s.relayed, s.remote = s.handler(s.localCaller), s.handler(s.forwardedCaller), s.handler(s.relayedCaller), s.handler(s.webCaller)
 	if len(s.policy.Load().For(hooks.SchedulerEvents...)) > 0 {
 		s.advising.published.Store(sched.NewAdvice())
@@ -63,6 +63,7 @@ func (h *head) rule(ctx context.Context) {
 		s.wakeDigest.Raise()
 		s.advising.touch(touched.Jobs)
 		s.agents.wake(touched.Nodes)
+		s.agents.wakeSoon(touched.Cleared)
 		s.waiters.stir()
 	})
 	defer s.store.OnCommit(func(state.Touched) {})

@@ -95,7 +95,7 @@ func newHead(w *Workload, t *Trial, loaded *lua.Hooks) *head {
 	h.config.Scheduler.Availability = config.DefaultScheduler().Availability
 	h.advisor = hooks.Advisor{Hooks: loaded, Shared: &hooks.SharedAdvice{}, Outside: hooks.Outside{
 		Groups:      func(user string) ([]string, error) { return h.groupsOf(user), nil },
-		Environment: func(hash model.Hash) ([]byte, error) { return h.blobs[hash], nil },
+		Environment: func(_ model.JobID, hash model.Hash) ([]byte, error) { return h.blobs[hash], nil },
 		Sighting:    func(node string) (bool, *model.Telemetry) { return h.isUp(node), nil },
 	}}
 	if len(loaded.For(hooks.SchedulerEvents...)) > 0 {

@@ -77,6 +77,8 @@ type Result struct {
 type Touched struct {
 	// Nodes must be told what they should now hold.
 	Nodes []string
+	// Cleared need only be told that the end which they reported is committed. Only a whole log entry has them.
+	Cleared []string
 	// Jobs wait, or did until now.
 	Jobs []model.JobID
 	// Freed is true if more than starts has happened on the nodes. Only a whole log entry has it.

@@ -66,8 +66,13 @@ func (m *machine) Apply(log *raft.Log) any {
 	var touched state.Touched
 	for i, command := range e.Commands {
 		results[i] = m.state.Apply(command)
-		touched.Nodes, touched.Jobs = append(touched.Nodes, results[i].Nodes...), append(touched.Jobs, results[i].Jobs...)
-		touched.Freed = touched.Freed || len(results[i].Nodes) > 0 && command.Start == nil
+		nodes := results[i].Nodes
+		if command.End != nil && len(nodes) == 1 && nodes[0] == command.End.Node {
+			touched.Cleared = append(touched.Cleared, nodes...)
+		} else {
+			touched.Nodes = append(touched.Nodes, nodes...)
+		}
+		touched.Jobs, touched.Freed = append(touched.Jobs, results[i].Jobs...), touched.Freed || len(nodes) > 0 && command.Start == nil
 	}
 	m.view.Store(&View{m.state.Clone(), log.Term, log.Index})
 	if notify := m.onCommit.Load(); notify != nil {

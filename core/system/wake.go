@@ -2,6 +2,7 @@ package system
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -55,5 +56,34 @@ func Pause(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
+	}
+}
+
+// PatientWake lets news that can wait go with the next that cannot.
+type PatientWake struct {
+	Wake
+	mu    sync.Mutex
+	timer *time.Timer
+}
+
+// NewPatientWake returns one that has not been raised.
+func NewPatientWake() *PatientWake { return &PatientWake{Wake: NewWake()} }
+
+// RaiseSoon raises it within a tenth of a second, unless it is lowered first.
+func (w *PatientWake) RaiseSoon() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.timer == nil {
+		w.timer = time.AfterFunc(100*time.Millisecond, w.Raise)
+	}
+}
+
+// Lower is for the goroutine that waits, each time before it looks.
+func (w *PatientWake) Lower() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.Wake.Lower(); w.timer != nil {
+		w.timer.Stop()
+		w.timer = nil
 	}
 }

@@ -188,7 +188,7 @@ func (m *machine) variables(j *job) glua.LValue {
 	return m.dictionary("job.env", func() resource.List {
 		if j.variables == nil {
 			j.variables = resource.List{}
-			for _, entry := range m.ask(lua.Question{Topic: lua.AskEnvironment, Subject: string(m.current(j).Environment)}).Words {
+			for _, entry := range m.ask(lua.Question{Topic: lua.AskEnvironment, Subject: string(m.current(j).Environment), Name: m.current(j).ID}).Words {
 				name, value, _ := strings.Cut(entry, "=")
 				j.variables = append(j.variables, resource.Value{Name: name, Text: value})
 			}

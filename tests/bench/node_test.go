@@ -28,7 +28,7 @@ type node struct {
 	*fleet
 	identity *link.Identity
 	hardware model.Hardware
-	changed  system.Wake
+	changed  *system.PatientWake
 	// launched has the time of a launch, if there is room.
 	launched chan time.Time
 
@@ -37,7 +37,7 @@ type node struct {
 }
 
 func (f *fleet) newNode(identity *link.Identity, gpus int64) *node {
-	return &node{fleet: f, identity: identity, hardware: model.Hardware{Cores: nodeCores, Mem: nodeMem, GPUs: gpus}, changed: system.NewWake(),
+	return &node{fleet: f, identity: identity, hardware: model.Hardware{Cores: nodeCores, Mem: nodeMem, GPUs: gpus}, changed: system.NewPatientWake(),
 		launched: make(chan time.Time, 1), books: books.New(link.Stamp{Cluster: identity.Cluster})}
 }
 
@@ -71,6 +71,7 @@ func (n *node) report(session *link.Session) {
 	ticker := time.NewTicker(session.Pace().Heartbeat())
 	defer ticker.Stop()
 	for beat := true; ; {
+		n.changed.Lower()
 		n.mu.Lock()
 		report := link.Report{Boot: "first", Hardware: n.hardware, Runs: n.books.Runs()}
 		n.mu.Unlock()
@@ -83,7 +84,7 @@ func (n *node) report(session *link.Session) {
 			return
 		}
 		select {
-		case <-n.changed:
+		case <-n.changed.Wake:
 			beat = false
 		case <-ticker.C:
 			beat = true
@@ -104,7 +105,7 @@ func (n *node) obey(orders link.Orders) error {
 		if len(order.Launch.Shares) > 1 {
 			report.Port = 15101
 		}
-		n.books.Observe(report)
+		steps.Report = n.books.Observe(report) == books.AtOnce || steps.Report
 		if order.Launch.Index == 0 {
 			n.begun.Add(1)
 		}
@@ -122,8 +123,10 @@ func (n *node) obey(orders link.Orders) error {
 			steps.Report = true
 		}
 	}
-	if steps.Report || len(steps.Launch) > 0 {
+	if steps.Report {
 		n.changed.Raise()
+	} else if len(steps.Launch) > 0 {
+		n.changed.RaiseSoon()
 	}
 	return err
 }

@@ -219,7 +219,9 @@ func (a *agent) end(run model.RunID, outcome model.Outcome) {
 
 func (a *agent) observe(report link.RunReport) {
 	a.note(a.name, "observes %v", runText(report))
-	if a.books.Observe(report) {
+	if urgency := a.books.Observe(report); urgency == books.AtOnce {
 		a.raise(&a.changed)
+	} else if urgency == books.Soon {
+		a.after(a.between(0, 100), a.actor, func() { a.raise(&a.changed) })
 	}
 }

@@ -22,7 +22,7 @@ const (
 // Outside is what hooks may ask that is not in the state.
 type Outside struct {
 	Groups      func(user string) ([]string, error)
-	Environment func(model.Hash) ([]byte, error)
+	Environment func(model.JobID, model.Hash) ([]byte, error)
 	Sighting    func(node string) (up bool, telemetry *model.Telemetry)
 }
 
@@ -42,7 +42,8 @@ func (d *Desk) Answer(q lua.Question) (a lua.Answer, err error) {
 	switch q.Topic {
 	case lua.AskEnvironment:
 		var environment model.Environment
-		environment, err = d.Environment(model.Hash(q.Subject))
+		job, _ := model.ParseJobRef(q.Name) // Only a finished job needs one.
+		environment, err = d.Environment(job.ID, model.Hash(q.Subject))
 		a.Words = environment.Entries()
 	case lua.AskGroups:
 		a.Words, err = d.Groups(q.Subject)
