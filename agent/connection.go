@@ -13,6 +13,7 @@ import (
 	"purser/core/api"
 	"purser/core/carry"
 	"purser/core/link"
+	"purser/core/model"
 	"purser/core/system"
 )
 
@@ -66,7 +67,7 @@ func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool
 	go a.watchLeader(ctx, session)
 	go a.report(session)
 	go a.serveFiles(session)
-	for {
+	for published := model.Dialect(""); ; {
 		orders, err := link.Receive[link.Orders](session)
 		if err != nil {
 			return heard, err
@@ -81,8 +82,10 @@ func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool
 		} else if err := a.obey(orders); err != nil {
 			return heard, refusal{err}
 		}
-		if orders.Dialect != "" && !a.identity.OnHead {
-			if err := api.PublishDialect(orders.Dialect); err != nil && !heard {
+		if orders.Dialect != "" && orders.Dialect != published && !a.identity.OnHead {
+			if err := api.PublishDialect(orders.Dialect); err == nil {
+				published = orders.Dialect
+			} else if !heard {
 				a.log.Warn("cannot tell the commands on this host the dialect", "error", err)
 			}
 		}

@@ -26,8 +26,7 @@ type idler struct {
 
 func (p *pool) take() (*supervisor.Handle, error) {
 	for handle := p.pop(); handle != nil; handle = p.pop() {
-		// An empty request finds one that has died meanwhile.
-		if handle.Send(supervisor.Request{}) == nil {
+		if handle.IsAlive() {
 			return handle, nil
 		}
 		_ = handle.Close()

@@ -122,6 +122,12 @@ func (d Dir) Spawn() (*Handle, error) {
 // Send is for one goroutine at a time.
 func (h *Handle) Send(request Request) error { return json.NewEncoder(h.conn).Encode(request) }
 
+// IsAlive writes no bytes, which fails as any write would and does not wake the supervisor.
+func (h *Handle) IsAlive() bool {
+	_, err := h.conn.Write(nil)
+	return err == nil
+}
+
 // Receive waits for the next change to the supervisor's run.
 func (h *Handle) Receive() (report link.RunReport, err error) {
 	err = h.in.Decode(&report)

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -168,9 +169,11 @@ func (j *job) listen() (err error) {
 	if len(j.Shares) == 1 && !j.Spec.Interactive {
 		host, ports = "127.0.0.1", []int{0}
 	}
+	var settings net.ListenConfig
+	settings.SetMultipathTCP(false) // It doubles the cost of a socket.
 	first := rand.N(len(ports))
 	for i := range ports {
-		if j.listener, err = net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(ports[(first+i)%len(ports)]))); !errors.Is(err, syscall.EADDRINUSE) {
+		if j.listener, err = settings.Listen(context.Background(), "tcp", net.JoinHostPort(host, strconv.Itoa(ports[(first+i)%len(ports)]))); !errors.Is(err, syscall.EADDRINUSE) {
 			return err
 		}
 	}

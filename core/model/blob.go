@@ -35,9 +35,9 @@ const MaxVariable = 128<<10 - 1
 
 // NewEnvironment keeps the last entry of each name, in the place of the first.
 func NewEnvironment(entries ...[]string) Environment {
-	var kept []string
-	place := map[string]int{}
-	for _, entry := range slices.Concat(entries...) {
+	all := slices.Concat(entries...)
+	kept, place := make([]string, 0, len(all)+1), make(map[string]int, len(all))
+	for _, entry := range all {
 		name, _, _ := strings.Cut(entry, "=")
 		if i, seen := place[name]; seen {
 			kept[i] = entry
@@ -50,7 +50,7 @@ func NewEnvironment(entries ...[]string) Environment {
 
 // Entries lists NAME=VALUE in order.
 func (e Environment) Entries() []string {
-	return strings.FieldsFunc(string(e), func(r rune) bool { return r == 0 })
+	return slices.DeleteFunc(strings.Split(string(e), "\x00"), func(entry string) bool { return entry == "" })
 }
 
 // With sets a variable for a hook, or unsets it if the value is nil. After an error it is as it was.
