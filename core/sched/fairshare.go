@@ -13,6 +13,7 @@ import (
 type branch struct {
 	shares, used float64
 	children     map[twig]*branch
+	ranked       bool
 }
 
 // twig names a child. A user may have the name of a group beside it.
@@ -41,19 +42,19 @@ func (p *pass) shares() *shareTree {
 
 func newShareTree(in *Inputs) *shareTree {
 	t := &shareTree{Inputs: in, root: &branch{}, factors: map[model.Consumer]float64{}}
-	users := map[*branch]model.Consumer{}
+	lineages := make([][]*branch, 0, in.State.Meters.Len())
 	for meter := range in.State.Meters.Values() {
 		used, lineage := in.State.Reading(meter, in.Now), t.lineage(meter.Consumer)
 		t.root.used += used
 		for _, b := range lineage {
 			b.used += used
 		}
-		users[lineage[len(lineage)-1]] = meter.Consumer
+		lineages = append(lineages, lineage)
 	}
-	t.ranking = [][]float64{nil}
-	for _, consumer := range users {
-		for own := burdens(t.lineage(consumer)); len(own) > 0; own = own[:len(own)-1] {
-			t.ranking = append(t.ranking, own)
+	t.ranking = make([][]float64, 1, 2*len(lineages)+1)
+	for _, lineage := range lineages {
+		for own := burdens(lineage); len(own) > 0 && !lineage[len(own)-1].ranked; own = own[:len(own)-1] {
+			t.ranking, lineage[len(own)-1].ranked = append(t.ranking, own), true
 		}
 	}
 	slices.SortFunc(t.ranking, slices.Compare)
@@ -87,10 +88,12 @@ func (b *branch) child(name twig, shares *float64) *branch {
 	if b.children == nil {
 		b.children = map[twig]*branch{}
 	}
-	if b.children[name] == nil {
-		b.children[name] = &branch{shares: model.Or(1, shares)}
+	child := b.children[name]
+	if child == nil {
+		child = &branch{shares: model.Or(1, shares)}
+		b.children[name] = child
 	}
-	return b.children[name]
+	return child
 }
 
 func burdens(lineage []*branch) []float64 {

@@ -90,13 +90,23 @@ func (s *Store) Commit(blobs model.Blobs, commands ...state.Command) ([]state.Re
 	}
 }
 
-// commitLoop gives one fsync to all the requests that arrived during the last.
+// commitLoop gives one fsync to all the requests that arrived during the last. One entry is written while the one before is applied.
 func (s *Store) commitLoop() {
+	var underway sync.WaitGroup
+	defer underway.Wait()
+	room := make(chan struct{}, 2)
 	for {
 		select {
 		case first := <-s.requests:
-			s.commit(s.gather(first))
+			room <- struct{}{}
+			finish := s.propose(s.gather(first))
+			underway.Go(func() {
+				finish()
+				<-room
+			})
 		case <-s.Probe:
+			// A commit that hangs keeps the loop from taking the next.
+			underway.Wait()
 		case <-s.open.Done():
 			return
 		}
@@ -122,21 +132,28 @@ func (s *Store) gather(r request) (batch []request, merged entry) {
 	}
 }
 
-func (s *Store) commit(batch []request, merged entry) {
+// propose gives an entry its place in the log. finish waits for it, and answers the requests.
+func (s *Store) propose(batch []request, merged entry) (finish func()) {
 	began := time.Now()
 	for i := range merged.Commands {
 		merged.Commands[i].At = model.At(began)
 	}
-	var results []state.Result
 	data, err := merged.encode()
-	if err == nil {
-		future := s.raft.Apply(data, 0)
-		err = cmp.Or(s.explain(future.Error()), context.Cause(s.machine.sound))
-		results, _ = future.Response().([]state.Result)
+	if err != nil {
+		return func() { answerAll(batch, nil, err) }
 	}
-	if observe := s.timed.Load(); observe != nil && err == nil {
-		(*observe)(time.Since(began).Seconds())
+	future := s.raft.Apply(data, 0)
+	return func() {
+		err := cmp.Or(s.explain(future.Error()), context.Cause(s.machine.sound))
+		if observe := s.timed.Load(); observe != nil && err == nil {
+			(*observe)(time.Since(began).Seconds())
+		}
+		results, _ := future.Response().([]state.Result)
+		answerAll(batch, results, err)
 	}
+}
+
+func answerAll(batch []request, results []state.Result, err error) {
 	for _, r := range batch {
 		if err != nil {
 			r.answer <- answer{err: err}
