@@ -52,7 +52,7 @@ func appendLines(path string, lines []string, again bool) (err error) {
 			return err
 		}
 	}
-	out := bufio.NewWriterSize(file, 1<<20)
+	out := bufio.NewWriterSize(file, 32<<10)
 	for _, line := range lines {
 		if written[line] > 0 {
 			written[line]--

@@ -33,7 +33,10 @@ func (id JobID) IsMember() bool { return id.Index >= 0 }
 
 // Compare orders by submission, with an array before its members.
 func (id JobID) Compare(other JobID) int {
-	return cmp.Or(cmp.Compare(id.Seq, other.Seq), cmp.Compare(id.Index, other.Index))
+	if id.Seq != other.Seq {
+		return cmp.Compare(id.Seq, other.Seq)
+	}
+	return cmp.Compare(id.Index, other.Index)
 }
 
 func (id JobID) String() string {

@@ -105,11 +105,12 @@ func (s *State) begin(c *Begin) {
 
 // AwaitsBegin tells whether some job may be waiting to hear that a run has begun.
 func (s *State) AwaitsBegin(run model.RunID) bool {
-	if job := s.Jobs.Get(run.Job); job == nil || job.Begun || job.Phase == model.Done || job.Run() != run {
-		return false
-	}
 	for e := range s.dependents.From(edge{parent: model.PlainID(run.Job.Seq), child: model.JobID{Seq: math.MinInt64}}) {
-		return e.parent.Seq == run.Job.Seq
+		if e.parent.Seq != run.Job.Seq {
+			break
+		}
+		job := s.Jobs.Get(run.Job)
+		return job != nil && !job.Begun && job.Phase != model.Done && job.Run() == run
 	}
 	return false
 }
