@@ -159,13 +159,18 @@ func withPurser(b *testing.B, toml string, work func(*user)) {
 
 func BenchmarkPeers(b *testing.B) {
 	var ours figures
-	var version, bare, floor, loginFloor float64
+	var version, bare, confined, floor, loginFloor float64
 	withPurser(b, "", func(u *user) {
 		floor, loginFloor = u.floor(""), u.floor("bash -l -c")
 		version = median(200, func() float64 { return timed(func() { u.exec("purser", "version") }) })
 		ours = u.measure()
 	})
-	withPurser(b, noLogin, func(u *user) { bare = median(3, u.jobsPerSecond) })
+	withPurser(b, noLogin, func(u *user) {
+		bare = median(3, u.jobsPerSecond)
+		// A sandbox makes a cgroup only for a job that has a limit. A real node makes one for each.
+		u.submit += " -l mem=100mb"
+		confined = median(3, u.jobsPerSecond)
+	})
 	shell, stop := startSlurm(b)
 	defer stop()
 	theirs := newUser(shell, slurm, 0).measure()
@@ -181,6 +186,7 @@ func BenchmarkPeers(b *testing.B) {
 		{"jobs_per_s, against Slurm", ours.jobs, theirs.jobs},
 		{"jobs_per_s, against login shells alone", ours.jobs, loginFloor},
 		{"jobs_per_s with no login shell, against none", bare, floor},
+		{"the same with a cgroup for each", confined, floor},
 		{"deep_submit_ms, against Slurm", ours.deepSubmit, theirs.deepSubmit},
 		{"deep_stat_ms, against Slurm", ours.deepList, theirs.deepList},
 		{"deep_start_ms, against Slurm", ours.deepStart, theirs.deepStart},

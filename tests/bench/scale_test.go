@@ -199,7 +199,7 @@ func measureCycles(b *testing.B) {
 	}
 	s.submit(10*users, false)
 	drain()
-	before, memory := s.finished.Load(), []string{}
+	before, cpu, memory := s.finished.Load(), s.head().cpuSeconds(), []string{}
 	s.profiled("cycles", 20, func() {
 		took := timed(func() {
 			for range parts {
@@ -213,6 +213,7 @@ func measureCycles(b *testing.B) {
 			s.Run("purser report --user user0")
 		})
 		show("whole life cycles, into the history and the accounting files", float64(s.finished.Load()-before)*1000/took, "a second")
+		show("the head's processor time for each", (s.head().cpuSeconds()-cpu)*1e6/float64(s.finished.Load()-before), "microseconds")
 	})
 	fmt.Println("the head's memory after each tenth of", s.finished.Load()-before, "jobs, in MiB:", memory)
 	s.audit()
