@@ -186,3 +186,16 @@ func TestRestoreKeepsWhatASlowSupervisorHasYetToTell(t *testing.T) {
 	c.Run("touch slow.go; qsig -s resume " + job)
 	c.Finish(job, "7")
 }
+
+func TestRestoreKeepsTheEnvironmentOfMembersDeletedBeforeAnAlteration(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c.Write("hook", `purser.on("job_end", function(job) purser.store.add(job.env.V, job.count) end)`)
+	c.Run(`mv hook "$PURSER_SANDBOX/etc/hooks/end.lua"`)
+	c.Until("purser hook list", "job_end")
+	c.Submit("-h -t 1-3 -v V=first", "true")
+	c.Run("qdel '0[2]'; qalter -v V=second '0[]'; purser backup backup")
+	wipeAndRestore(c, "backup")
+	c.Run("qdel '0[]'")
+	c.Until("purser hook store", `first = 1\nsecond = 2`)
+}

@@ -49,8 +49,9 @@ func expireEnvironments(tx *sql.Tx, before model.Time) error {
 	var last sql.NullInt64
 	err := tx.QueryRow(`SELECT max(`+spanOfJob+`) FROM jobs INDEXED BY jobs_by_end WHERE ended < ?`, before).Scan(&last)
 	if err == nil && last.Valid {
+		// For NOT IN, SQLite would go through the whole list for each row.
 		_, err = tx.Exec(`DELETE FROM environments WHERE span <= ?1
-			AND (span, hash) NOT IN (SELECT `+spanOfJob+`, environment FROM jobs WHERE number < ?2 AND +ended >= ?3)`, last, (last.Int64+1)*spanJobs, before)
+			AND ((span, hash) IN (SELECT `+spanOfJob+`, environment FROM jobs WHERE number < ?2 AND +ended >= ?3)) IS NOT TRUE`, last, (last.Int64+1)*spanJobs, before)
 	}
 	return err
 }

@@ -175,7 +175,7 @@ func (t JobTable) From(start model.JobID) iter.Seq2[model.JobID, *model.Job] {
 	}
 }
 
-// Hashes iterates over every job's script and environment.
+// Hashes iterates over every job's script and environment, and the earlier ones of arrays, which job_end may read.
 func (t JobTable) Hashes() iter.Seq[model.Hash] {
 	return func(yield func(model.Hash) bool) {
 		for r := range t.rows.Values() {
@@ -188,6 +188,13 @@ func (t JobTable) Hashes() iter.Seq[model.Hash] {
 			}
 			if !yield(model.Hash(script)) || !yield(model.Hash(environment)) {
 				return
+			} else if r.whole == nil || r.whole.Array == nil {
+				continue
+			}
+			for _, earlier := range r.whole.Array.Earlier {
+				if !yield(earlier.Spec.Environment) {
+					return
+				}
 			}
 		}
 	}

@@ -38,19 +38,22 @@ type machine struct {
 	logged atomic.Int64
 	// overgrown is raised when that calls for a snapshot.
 	overgrown system.Wake
+	// applying is raised when work on an entry begins.
+	applying system.Wake
 	// sound ends when something cannot be applied. Skipping it would lose what was acknowledged, so nothing is applied after it.
 	sound context.Context
 	fail  context.CancelCauseFunc
 }
 
 func newMachine(blobs *blobs) *machine {
-	m := &machine{state: state.New(), blobs: blobs, overgrown: system.NewWake()}
+	m := &machine{state: state.New(), blobs: blobs, overgrown: system.NewWake(), applying: system.NewWake()}
 	m.sound, m.fail = context.WithCancelCause(context.Background())
 	m.view.Store(&View{State: state.New()})
 	return m
 }
 
 func (m *machine) Apply(log *raft.Log) any {
+	m.applying.Raise()
 	e, err := decodeEntry(log.Data)
 	if err != nil {
 		m.fail(fmt.Errorf("log entry %d cannot be read: %w; if a later release wrote it, install that", log.Index, err))

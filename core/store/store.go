@@ -90,20 +90,24 @@ func (s *Store) Commit(blobs model.Blobs, commands ...state.Command) ([]state.Re
 	}
 }
 
-// commitLoop gives one fsync to all the requests that arrived during the last. One entry is written while the one before is applied.
+// commitLoop gives one fsync to all the requests that arrived during the last. One entry is written while the one before is
+// applied, and no sooner: if its write failed, Raft would fail that one too, and yet apply it later.
 func (s *Store) commitLoop() {
 	var underway sync.WaitGroup
 	defer underway.Wait()
-	room := make(chan struct{}, 2)
 	for {
 		select {
 		case first := <-s.requests:
-			room <- struct{}{}
-			finish := s.propose(s.gather(first))
+			s.machine.applying.Lower()
+			finish, finished := s.propose(s.gather(first)), make(chan struct{})
 			underway.Go(func() {
+				defer close(finished)
 				finish()
-				<-room
 			})
+			select {
+			case <-s.machine.applying:
+			case <-finished:
+			}
 		case <-s.Probe:
 			// A commit that hangs keeps the loop from taking the next.
 			underway.Wait()

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,7 +12,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"purser/core/model"
 	"purser/core/state"
@@ -173,4 +178,36 @@ func TestADamagedScriptStopsABackupUntilItComesAgain(t *testing.T) {
 	checkScripts(t, s)
 	_, err = s.Export(io.Discard)
 	check(t, err)
+}
+
+func TestACommitThatAFullDiskRefusesNeverTakesEffect(t *testing.T) {
+	var roomy syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &roomy))
+	for range 8 {
+		s := open(t, t.TempDir())
+		_, err := s.Commit(nil, state.Command{Init: &state.Init{Cluster: "c", Name: "head"}})
+		check(t, cmp.Or(err, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: roomy.Max})))
+		var acknowledged atomic.Int64
+		var submitters sync.WaitGroup
+		for range 6 {
+			submitters.Go(func() {
+				for blobs := (model.Blobs{}); ; acknowledged.Add(1) {
+					spec := &model.Spec{Options: model.Options{Queue: "batch"}, Script: blobs.Add(make([]byte, 4000)), Environment: blobs.Add(nil)}
+					if _, err := s.Commit(blobs, state.Command{Submit: &state.Submit{Spec: spec}}); err != nil {
+						return
+					}
+				}
+			})
+		}
+		submitters.Wait()
+		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &roomy))
+		// The head applies all of its log once it has elected itself again.
+		for s.raft.Barrier(0).Error() != nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		if jobs := s.View().Jobs.Len(); jobs == 0 || int64(jobs) != acknowledged.Load() {
+			t.Errorf("%d jobs were acknowledged, and there are %d", acknowledged.Load(), jobs)
+		}
+		check(t, s.Close())
+	}
 }
