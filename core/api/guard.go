@@ -122,7 +122,12 @@ func (s patientStreams) Accept() (net.Conn, error) {
 	for int64(s.NumStreams()) > s.limit()+spare && !s.IsClosed() {
 		time.Sleep(10 * time.Millisecond)
 	}
-	return s.Streams.Accept()
+	conn, err := s.Streams.Accept()
+	if err != nil {
+		// The connection has gone. net/http would take a timeout for temporary, and try for ever.
+		return nil, net.ErrClosed
+	}
+	return conn, nil
 }
 
 // Relay bounds the requests that a host passes on.

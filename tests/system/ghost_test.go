@@ -29,6 +29,7 @@ func TestGhostJob(t *testing.T) {
 		}
 	}
 	waits("R", "1")
+	head.Until("pingd", "^n1 +"+ghost)
 
 	heal := n.Split("head", "n1")
 	ann.Run("qdel " + ghost)
@@ -57,6 +58,7 @@ func TestGhostJob(t *testing.T) {
 	head.Run("purser audit && touch go")
 	ann.Finish(next, "0")
 	agree("0")
+	head.Expect("grep -c retrying head.log", 1, "^0$")
 }
 
 func TestLostSisterRequeuesTheJob(t *testing.T) {
