@@ -71,7 +71,7 @@ type agent struct {
 // this process is the head as well.
 func Run(ctx context.Context, settings *config.Live, withHead bool, service system.Service, log *slog.Logger) error {
 	dir := settings.Get().NodeDir()
-	a := &agent{config: settings, log: log, dir: supervisor.Dir(dir), changed: system.NewPatientWake(), wishes: map[model.RunID]*wish{},
+	a := &agent{config: settings, log: log, dir: supervisor.Dir(dir), changed: system.NewPatientWake(link.ReportPatience), wishes: map[model.RunID]*wish{},
 		failures: map[model.RunID]string{}, probe: make(system.Probe)}
 	a.pool.dir, a.hooks.arrived = a.dir, system.NewWake()
 	if err := errors.Join(system.MakeDir(dir, 0o711), system.MakeDir(a.dir.Records(), 0o700), system.MakeDir(a.dir.Sockets(), 0o700),

@@ -131,7 +131,7 @@ func (d *doorman) receive(conn net.Conn, number uint64, leave func(proven bool))
 	}
 	switch arrival.Protocol {
 	case link.AgentProtocol:
-		d.log.Info("agent left", "host", arrival.Peer.Host, "cause", s.serveAgent(&agent{session: arrival.Session, number: number, wake: system.NewPatientWake()}))
+		d.log.Info("agent left", "host", arrival.Peer.Host, "cause", s.serveAgent(&agent{session: arrival.Session, number: number, wake: system.NewPatientWake(link.OrdersPatience)}))
 	case link.CarryProtocol:
 		if release, granted := d.transfers.Take(arrival.Peer.Host, 1, hostTransfers); granted {
 			defer release()

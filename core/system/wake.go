@@ -62,19 +62,22 @@ func Pause(ctx context.Context, d time.Duration) {
 // PatientWake lets news that can wait go with the next that cannot.
 type PatientWake struct {
 	Wake
-	mu    sync.Mutex
-	timer *time.Timer
+	patience time.Duration
+	mu       sync.Mutex
+	timer    *time.Timer
 }
 
 // NewPatientWake returns one that has not been raised.
-func NewPatientWake() *PatientWake { return &PatientWake{Wake: NewWake()} }
+func NewPatientWake(patience time.Duration) *PatientWake {
+	return &PatientWake{Wake: NewWake(), patience: patience}
+}
 
-// RaiseSoon raises it within a tenth of a second, unless it is lowered first.
+// RaiseSoon raises it when its patience has run out, unless it is lowered first.
 func (w *PatientWake) RaiseSoon() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.timer == nil {
-		w.timer = time.AfterFunc(100*time.Millisecond, w.Raise)
+		w.timer = time.AfterFunc(w.patience, w.Raise)
 	}
 }
 

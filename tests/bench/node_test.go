@@ -37,7 +37,7 @@ type node struct {
 }
 
 func (f *fleet) newNode(identity *link.Identity, gpus int64) *node {
-	return &node{fleet: f, identity: identity, hardware: model.Hardware{Cores: nodeCores, Mem: nodeMem, GPUs: gpus}, changed: system.NewPatientWake(),
+	return &node{fleet: f, identity: identity, hardware: model.Hardware{Cores: nodeCores, Mem: nodeMem, GPUs: gpus}, changed: system.NewPatientWake(link.ReportPatience),
 		launched: make(chan time.Time, 1), books: books.New(link.Stamp{Cluster: identity.Cluster})}
 }
 
