@@ -6,7 +6,10 @@ import (
 )
 
 // News that can wait does so for this long, in case another message can carry it.
-const ReportPatience, OrdersPatience = 100 * time.Millisecond, time.Second
+const (
+	ReportPatience = 100 * time.Millisecond
+	OrdersPatience = time.Second
+)
 
 // Pace is the seconds between a node's heartbeats. Zero stands for the usual ten.
 type Pace int64
