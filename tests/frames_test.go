@@ -86,7 +86,13 @@ func TestAbandonedStreamsAreBounded(t *testing.T) {
 	}
 	harness.Check(t, conn.Close())
 	c.Until(`cat "$PURSER_SANDBOX/head.log"`, "agent left")
-	node.as("root").ask("GET /v1/nodes", nil).expect(t, http.StatusOK, `"node"`)
+	// The old connection's requests count against the node until the head has closed each.
+	var answer reply
+	harness.Poll(func() bool {
+		answer = node.as("root").ask("GET /v1/nodes", nil)
+		return answer.status != http.StatusTooManyRequests
+	})
+	answer.expect(t, http.StatusOK, `"node"`)
 }
 
 func TestStrangersCannotFillThePort(t *testing.T) {
