@@ -13,7 +13,6 @@ import (
 	"purser/core/api"
 	"purser/core/carry"
 	"purser/core/link"
-	"purser/core/model"
 	"purser/core/system"
 )
 
@@ -67,7 +66,7 @@ func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool
 	go a.watchLeader(ctx, session)
 	go a.report(session)
 	go a.serveFiles(session)
-	for published := model.Dialect(""); ; {
+	for {
 		orders, err := link.Receive[link.Orders](session)
 		if err != nil {
 			return heard, err
@@ -82,10 +81,8 @@ func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool
 		} else if err := a.obey(orders); err != nil {
 			return heard, refusal{err}
 		}
-		if orders.Dialect != "" && orders.Dialect != published && !a.identity.OnHead {
-			if err := api.PublishDialect(orders.Dialect); err == nil {
-				published = orders.Dialect
-			} else if !heard {
+		if orders.Dialect != "" && !a.identity.OnHead {
+			if err := api.PublishDialect(orders.Dialect); err != nil && !heard {
 				a.log.Warn("cannot tell the commands on this host the dialect", "error", err)
 			}
 		}

@@ -170,7 +170,7 @@ func (j *job) listen() (err error) {
 		host, ports = "127.0.0.1", []int{0}
 	}
 	var settings net.ListenConfig
-	settings.SetMultipathTCP(false) // It doubles the cost of a socket.
+	settings.SetMultipathTCP(false) // It costs more to set up, and no job needs it.
 	first := rand.N(len(ports))
 	for i := range ports {
 		if j.listener, err = settings.Listen(context.Background(), "tcp", net.JoinHostPort(host, strconv.Itoa(ports[(first+i)%len(ports)]))); !errors.Is(err, syscall.EADDRINUSE) {

@@ -50,7 +50,7 @@ func NewEnvironment(entries ...[]string) Environment {
 
 // Entries lists NAME=VALUE in order.
 func (e Environment) Entries() []string {
-	return slices.DeleteFunc(strings.Split(string(e), "\x00"), func(entry string) bool { return entry == "" })
+	return strings.FieldsFunc(string(e), func(r rune) bool { return r == 0 })
 }
 
 // With sets a variable for a hook, or unsets it if the value is nil. After an error it is as it was.
