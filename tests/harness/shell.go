@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"purser/core/system"
 )
 
 // Patience bounds every wait. Only a failing test uses it up.
@@ -170,8 +172,8 @@ func (s Shell) PID(name string) (pid int) {
 
 // Alive is false for a process that has gone or is a zombie.
 func Alive(pid int) bool {
-	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	return err == nil && !bytes.Contains(stat, []byte(") Z "))
+	_, alive := system.FindProcess(pid)
+	return alive
 }
 
 // Kill sends SIGKILL, and waits for the process to go.
