@@ -114,7 +114,7 @@ func (s *State) Apply(c Command) Result {
 	s.Stopwatch = s.Stopwatch.at(s.now)
 	s.receipts.expire(s.Stopwatch.Shows)
 	if c.Key != (RequestKey{}) {
-		s.receipts.add(&Receipt{c.Key, s.Stopwatch.Shows, result})
+		s.receipts.add(Receipt{c.Key, s.Stopwatch.Shows, result})
 	}
 	result.Nodes, result.Jobs, s.touched = s.Ledger.TakeChanged(), s.touched, nil
 	return result

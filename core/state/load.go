@@ -57,7 +57,7 @@ func (l *Loader) Load(r *Record) error {
 	case r.Entry != nil:
 		s.Entries.Set(r.Entry.Number, r.Entry)
 	case r.Receipt != nil:
-		s.receipts.add(r.Receipt)
+		s.receipts.add(*r.Receipt)
 	default:
 		return errors.New("a record is of no known kind")
 	}

@@ -97,7 +97,6 @@ func New() *State {
 		Store:        sorted.NewMap[string, model.Datum](strings.Compare),
 		Changes:      sorted.NewMap[int64, *model.ChangeRecord](cmp.Compare),
 		Entries:      sorted.NewMap[int64, *model.Entry](cmp.Compare),
-		receipts:     newReceipts(),
 		indexes:      newIndexes(),
 	}
 }

@@ -203,11 +203,14 @@ func measureCycles(b *testing.B) {
 	s.profiled("cycles", 20, func() {
 		took := timed(func() {
 			for range parts {
+				// One reading would depend on when the last collection was.
+				var readings []float64
 				for range max(each/10_000, 1) {
 					s.submit(min(each, 10_000), true)
 					await(b, "the jobs", 20*time.Millisecond, func() bool { return s.sent.Load()-s.finished.Load() < 10_000 })
+					readings = append(readings, s.head().mebibytes("VmRSS"))
 				}
-				memory = append(memory, fmt.Sprintf("%.0f", s.head().mebibytes("VmRSS")))
+				memory = append(memory, fmt.Sprintf("%.0f", percentile(readings, 50)))
 			}
 			drain()
 			s.Run("purser report --user user0")
@@ -215,7 +218,7 @@ func measureCycles(b *testing.B) {
 		show("whole life cycles, into the history and the accounting files", float64(s.finished.Load()-before)*1000/took, "a second")
 		show("the head's processor time for each", (s.head().cpuSeconds()-cpu)*1e6/float64(s.finished.Load()-before), "microseconds")
 	})
-	fmt.Println("the head's memory after each tenth of", s.finished.Load()-before, "jobs, in MiB:", memory)
+	fmt.Println("the head's median memory in each tenth of", s.finished.Load()-before, "jobs, in MiB:", memory)
 	s.audit()
 }
 

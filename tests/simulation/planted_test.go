@@ -39,7 +39,7 @@ var bugs = []bug{
 	{"impossible jobs are planned in every pass", []check{turnedNegative}, "core/sched/sched.go",
 		"if now != sc.basis {", "if now != sc.basis || BUG {"},
 	{"a retry is taken for a new request", []check{jobDoubled}, "core/state/receipt.go",
-		"receipt != nil {", "receipt != nil && !BUG {"},
+		"Lookup(key); found {", "Lookup(key); found && !BUG {"},
 	{"receipts age by the clock", []check{jobDoubled}, "core/state/receipt.go",
 		"if w.Clock == 0 {", "if w.Clock == 0 || BUG {"},
 	{"-r n is ignored", []check{begunTwice}, "core/state/end.go",
