@@ -54,6 +54,17 @@ func (j *Job) Droppings() []Dropping {
 	return append(slices.Clip(j.Array.Earlier), latest)
 }
 
+// Hashes is the script and the environments that must be kept for a job.
+func (j *Job) Hashes() []Hash {
+	hashes := []Hash{j.Spec.Script, j.Spec.Environment}
+	if j.Array != nil {
+		for _, earlier := range j.Array.Earlier {
+			hashes = append(hashes, earlier.Spec.Environment)
+		}
+	}
+	return hashes
+}
+
 // ParseArray reads 1,3,5-9 or 1-9:2, with an optional slot limit such as %4.
 func ParseArray(text string) (*Array, error) {
 	array := Array{Text: text, Step: 1}

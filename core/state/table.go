@@ -179,20 +179,16 @@ func (t JobTable) From(start model.JobID) iter.Seq2[model.JobID, *model.Job] {
 func (t JobTable) Hashes() iter.Seq[model.Hash] {
 	return func(yield func(model.Hash) bool) {
 		for r := range t.rows.Values() {
-			var script, environment string
+			var hashes []model.Hash
 			if r.packed == nil {
-				script, environment = string(r.whole.Spec.Script), string(r.whole.Spec.Environment)
+				hashes = r.whole.Hashes()
 			} else {
-				script, environment, _ = strings.Cut(r.packed.Text, "\x00")
-				environment, _, _ = strings.Cut(environment, "\x00")
+				script, rest, _ := strings.Cut(r.packed.Text, "\x00")
+				environment, _, _ := strings.Cut(rest, "\x00")
+				hashes = []model.Hash{model.Hash(script), model.Hash(environment)}
 			}
-			if !yield(model.Hash(script)) || !yield(model.Hash(environment)) {
-				return
-			} else if r.whole == nil || r.whole.Array == nil {
-				continue
-			}
-			for _, earlier := range r.whole.Array.Earlier {
-				if !yield(earlier.Spec.Environment) {
+			for _, hash := range hashes {
+				if !yield(hash) {
 					return
 				}
 			}

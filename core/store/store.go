@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -223,7 +224,7 @@ func (s *Store) Export(w io.Writer) (*View, error) {
 	})
 	if damaged != "" {
 		for job := range view.Jobs.Values() {
-			if job.Spec.Script == damaged || job.Spec.Environment == damaged {
+			if slices.Contains(job.Hashes(), damaged) {
 				return nil, fmt.Errorf("the script or environment of job %s is damaged on the head's disk; delete the job, and try again", job.ID)
 			}
 		}

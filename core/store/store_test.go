@@ -180,6 +180,27 @@ func TestADamagedScriptStopsABackupUntilItComesAgain(t *testing.T) {
 	check(t, err)
 }
 
+func TestAnArraysDamagedEarlierEnvironmentStopsABackup(t *testing.T) {
+	dir, blobs := t.TempDir(), model.Blobs{}
+	s := open(t, dir)
+	spec := func(environment string) *model.Spec {
+		return &model.Spec{Options: model.Options{Queue: "batch"}, Script: blobs.Add(nil), Environment: blobs.Add([]byte(environment))}
+	}
+	array, err := model.ParseArray("1-3")
+	check(t, err)
+	array.Earlier = []model.Dropping{{Count: 1, Spec: spec("WHEN=before")}}
+	_, err = s.Commit(blobs, state.Command{Init: &state.Init{Cluster: "c", Name: "head"}}, state.Command{Submit: &state.Submit{Spec: spec("WHEN=after"), Array: array}})
+	check(t, cmp.Or(err, s.Snapshot(), s.Close()))
+	packs, _ := filepath.Glob(filepath.Join(dir, "blobs", "*[0-9]"))
+	whole, err := os.ReadFile(packs[0])
+	check(t, cmp.Or(err, os.WriteFile(packs[0], bytes.Replace(whole, []byte("before"), []byte("bef0re"), 1), 0o600)))
+	s = open(t, dir)
+	defer s.Close()
+	if _, err := s.Export(io.Discard); err == nil || !strings.Contains(err.Error(), "[] is damaged") {
+		t.Errorf("the export gave %v", err)
+	}
+}
+
 func TestACommitThatAFullDiskRefusesNeverTakesEffect(t *testing.T) {
 	var roomy syscall.Rlimit
 	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &roomy))
