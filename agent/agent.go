@@ -184,6 +184,9 @@ func (a *agent) recover() error {
 		}
 	}
 	records, err := a.dir.ReadAll(true)
+	if err == nil {
+		err = a.dir.Sweep(records, boot)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.books = books.New(last.Stamp)

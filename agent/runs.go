@@ -76,7 +76,7 @@ func (a *agent) assignment(order link.Order, blobs model.Blobs) (_ *supervisor.A
 // resume sees through a run that an earlier agent launched. Its supervisor may
 // be of another release, so it gets no further job.
 func (a *agent) resume(record supervisor.Record, wish *wish) {
-	if record.Outcome == nil && record.Boot == a.kernelBoot {
+	if record.MayRun(a.kernelBoot) {
 		if handle, err := a.dir.Attach(record.Supervisor); err == nil {
 			defer handle.Close()
 			if a.follow(handle, record.Run, wish, func(*supervisor.Handle) {}) {

@@ -91,6 +91,23 @@ func TestJobEndsWhileBothDaemonsAreDown(t *testing.T) {
 	c.Finish(overdue, "-11")
 }
 
+func TestRestartedAgentKeepsOnlyTheSocketsOfItsJobs(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	job := c.Submit("", gate+"; exit 7")
+	c.PID(job + ".pid")
+	c.Finish(c.Submit("", `echo $PPID >idle; tr '\0' '\n' </proc/$PPID/cmdline | tail -n 1 >socket`), "0")
+	// Stopped, the agent cannot clear up after the supervisor.
+	c.Run(fmt.Sprint("kill -STOP ", c.Daemon("node01")))
+	harness.Kill(t, c.PID("idle"))
+	c.Kill("node01")
+	c.Run(`test -S "$(cat socket)"`)
+	c.Revive("node01")
+	c.Run(`test ! -e "$(cat socket)"`)
+	c.Run("touch go")
+	c.Finish(job, "7")
+}
+
 func TestKilledSupervisorLeavesNoProcess(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, "--nodes 1", harness.Quick)

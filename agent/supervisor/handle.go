@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"purser/agent/cgroup"
@@ -83,6 +84,17 @@ func (d Dir) Attach(name string) (*Handle, error) {
 		return nil, err
 	}
 	return &Handle{name, conn, json.NewDecoder(conn)}, nil
+}
+
+// Sweep removes the sockets that a reboot or a kill has left, and keeps those of runs that may be going on.
+func (d Dir) Sweep(records []Record, boot string) error {
+	sockets, err := os.ReadDir(d.Sockets())
+	for _, socket := range sockets {
+		if !slices.ContainsFunc(records, func(r Record) bool { return r.Supervisor == socket.Name() && r.MayRun(boot) }) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(d.Sockets(), socket.Name())))
+		}
+	}
+	return err
 }
 
 // Spawn starts a supervisor. It connects first, so that one whose agent dies

@@ -82,6 +82,9 @@ func (r Record) Report() link.RunReport {
 	return link.RunReport{Run: r.Run, Session: r.Session, Frozen: model.Or(0, r.Frozen), Walltime: r.Walltime}
 }
 
+// MayRun is false if the run has ended, or began before the kernel's present boot.
+func (r Record) MayRun(boot string) bool { return r.Outcome == nil && r.Boot == boot }
+
 // Epilogue is how to run one. Path is empty once it has been run.
 type Epilogue struct {
 	Path    string         `json:"path"`
