@@ -147,11 +147,11 @@ func (h *Head) Accept(raw net.Conn, enrol func(Application) (Welcome, error), re
 	} else {
 		arrival.Peer = Peer{certificate.Subject.CommonName, model.HashOf(certificate.RawSubjectPublicKeyInfo), certificate.RawSubjectPublicKeyInfo, certificate.NotAfter}
 	}
-	meter := &pingMeter{}
-	if arrival.Protocol == AgentProtocol {
-		if arrival.Session, err = newSession(conn, false); err == nil {
-			arrival.Session.Peer, meter, err = arrival.Peer, arrival.Session.meter, giveUpAfter(raw, headSilence)
-		}
+	if arrival.Protocol != AgentProtocol {
+		return arrival, errors.Join(err, conn.SetDeadline(time.Time{}))
+	} else if arrival.Session, err = newSession(conn, false); err != nil {
+		return arrival, err
 	}
-	return arrival, meter.blame(errors.Join(err, conn.SetDeadline(time.Time{})))
+	arrival.Session.Peer = arrival.Peer
+	return arrival, arrival.Session.meter.blame(errors.Join(giveUpAfter(raw, headSilence), conn.SetDeadline(time.Time{})))
 }
