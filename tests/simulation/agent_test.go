@@ -42,7 +42,7 @@ func (n *node) startAgent() {
 	n.note(n.name, "starts an agent")
 	for _, f := range n.disk.files {
 		r := f.read()
-		a.books.Recover(link.RunReport{Run: r.run}, r.share, r.stamp)
+		a.books.Recover(link.RunReport{Run: r.run, Session: r.session, Frozen: r.frozen}, r.share, r.stamp)
 		a.after(a.between(0, 10), a.actor, func() { a.resume(r) })
 	}
 	a.after(a.between(0, 10), a.actor, a.dial)

@@ -78,6 +78,8 @@ type record struct {
 	boot       int
 	supervisor *supervisor
 	begun      bool
+	session    int
+	frozen     int
 	outcome    *model.Outcome
 }
 

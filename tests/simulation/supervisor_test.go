@@ -127,6 +127,7 @@ func (s *supervisor) begin() {
 	if s.isFirst() {
 		s.checkBeginning(s.run, s.launch)
 		s.length, s.report.Session = s.between(1, oneOf(s.world, 500, 5*second, 10*second, 40*second)), 4242
+		s.node.addToRecord(s.run, func(r *record) { r.session = s.report.Session })
 		s.startClock()
 		s.tell()
 	}
@@ -179,8 +180,8 @@ func (s *supervisor) obey() {
 func (s *supervisor) changeFreeze() {
 	s.haltClock()
 	freeze := s.wish.Freeze
-	s.freeze, s.report.Frozen = freeze, 0
-	if s.tell(); freeze == 0 {
+	s.freeze = freeze
+	if s.reportFrozen(0); freeze == 0 {
 		if s.process.frozen = false; s.isFirst() {
 			s.startClock()
 		}
@@ -188,10 +189,16 @@ func (s *supervisor) changeFreeze() {
 	}
 	s.after(s.between(0, oneOf[millis](s.world, 20, 500)), s.actor, func() {
 		if s.stage == watching && s.freeze == freeze {
-			s.process.frozen, s.report.Frozen = true, freeze
-			s.tell()
+			s.process.frozen = true
+			s.reportFrozen(freeze)
 		}
 	})
+}
+
+func (s *supervisor) reportFrozen(count int) {
+	s.report.Frozen = count
+	s.node.addToRecord(s.run, func(r *record) { r.frozen = count })
+	s.tell()
 }
 
 // terminate lets what is left of the job run on until KILL, unless it is in a hurry.
