@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -112,9 +113,9 @@ func listen(listener net.Listener, events chan<- event) {
 			return
 		}
 		events <- event{conn: conn}
-		for in := json.NewDecoder(conn); ; {
+		for in := bufio.NewReader(conn); ; {
 			var request Request
-			if in.Decode(&request) != nil {
+			if line, err := in.ReadBytes('\n'); err != nil || link.Decode(line, &request) != nil {
 				break
 			}
 			events <- event{request: &request}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	plain "encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -101,8 +100,7 @@ func Receive[M Report | Orders](s *Session) (message M, err error) {
 	} else {
 		report := any(&message).(*Report)
 		report.Runs = slices.Grow(report.Runs, bytes.Count(s.lines.Bytes(), []byte(`,{"run":`))+1)
-		// The quicker package works on raw memory, and so gets nothing that a node has written.
-		err = plain.Unmarshal(s.lines.Bytes(), report)
+		err = Decode(s.lines.Bytes(), report)
 	}
 	s.expect()
 	return message, err
