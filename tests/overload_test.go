@@ -118,6 +118,28 @@ func TestMalformedRequestsAreRefused(t *testing.T) {
 	}
 }
 
+func TestABodyTakesEffectAsWrittenOrNamesItsFault(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	const job = `"script": "dHJ1ZQ==", "work_dir": "/"`
+	before := s.look()
+	for body, fault := range map[string]string{
+		`{"jobs": [{` + job + `}]} {"jobs": [{` + job + `}]}`:        `after byte \d+: .*after top-level value`,
+		`{"jobs": [{` + job + `, "name": "a", "name": "b"}]}`:        `after byte \d+: duplicate`,
+		`{"jobs": [{` + job + `, "name": "caf` + "\xe9" + `"}]}`:     `after byte \d+: invalid UTF-8`,
+		`{"jobs": [{` + job + `}, {` + job + `, "nosuch": "typo"}]}`: `there is no field ..?/jobs/1/nosuch`,
+		`{"jobs": [{` + job + `, "priority": "high"}]}`:              `at ..?/jobs/0/priority..?: the value is of the wrong type`,
+		`{"jobs": [{"script": "#!/bin/sh"}]}`:                        `at ..?/jobs/0/script..?: illegal base64`,
+	} {
+		s.root.ask("POST /v1/jobs/batch", body).expect(t, http.StatusBadRequest, fault)
+	}
+	if after := s.look(); after != before {
+		t.Errorf("faulty requests changed\n%s\nto\n%s", before, after)
+	}
+	// As an editor on Windows saves it, with the script from base64(1).
+	s.root.ask("POST /v1/jobs", "\ufeff{\r\n"+`"script": "dHJ1\nZQ==\n", "work_dir": "/tmp"`+"\r\n}\r\n").expect(t, http.StatusOK, `"id"`)
+}
+
 // The head's own time limits, of 10 and 15 seconds, run side by side.
 func TestSlowRequestsAreCutOff(t *testing.T) {
 	t.Parallel()

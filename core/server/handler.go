@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -88,10 +87,8 @@ func write[B, A any](answer func(caller, *B) (A, error)) route { return withBody
 func withBody[B, A any](effort api.Effort, answer func(caller, *B) (A, error)) route {
 	return route{effort: effort, body: reflect.TypeFor[B](), answer: reflect.TypeFor[A](), handle: func(who caller, r api.Request) error {
 		var body B
-		decoder := json.NewDecoder(bytes.NewReader(r.Content))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&body); err != nil {
-			return model.Errorf(model.BadSyntax, "the request cannot be read: %.200s", err)
+		if err := readBody(r.Content, &body); err != nil {
+			return err
 		}
 		value, err := answer(who, &body)
 		return answerJSON(r.Answer, value, err)
