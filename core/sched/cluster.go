@@ -68,8 +68,9 @@ type cluster struct {
 	outgrown map[string]bool
 	// These are the revisions at which the nodes were last read, and found up or down.
 	revision, presence uint64
-	// offered is room for the next list of offers.
+	// offered and loaded are room for the next list of offers, and of a node's claims.
 	offered []offer
+	loaded  []claim
 	kinds
 	vacancies
 }

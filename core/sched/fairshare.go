@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"purser/core/config"
 	"purser/core/model"
 )
 
@@ -26,8 +27,9 @@ type twig struct {
 // the top. So all users of a branch that has had less than its share come
 // before all users of its sibling, whatever each has used.
 type shareTree struct {
-	*Inputs
-	root *branch
+	policy *config.Scheduler
+	at     model.Time
+	root   *branch
 	// ranking has the burdens of every branch that has used anything, lightest first. A user who has not ranks with their parent.
 	ranking [][]float64
 	factors map[model.Consumer]float64
@@ -40,8 +42,17 @@ func (p *pass) shares() *shareTree {
 	return p.tree
 }
 
+// keptFor is nil unless the tree is recent, and takes longer to make than the rest of a short pass does.
+func (t *shareTree) keptFor(in *Inputs) *shareTree {
+	const manyMeters = 500
+	if t == nil || in.State.Meters.Len() < manyMeters || in.Now < t.at || in.Now >= t.at.Plus(1) {
+		return nil
+	}
+	return t
+}
+
 func newShareTree(in *Inputs) *shareTree {
-	t := &shareTree{Inputs: in, root: &branch{}, factors: map[model.Consumer]float64{}}
+	t := &shareTree{policy: in.Policy, at: in.Now, root: &branch{}, factors: map[model.Consumer]float64{}}
 	lineages := make([][]*branch, 0, in.State.Meters.Len())
 	for meter := range in.State.Meters.Values() {
 		used, lineage := in.State.Reading(meter, in.Now), t.lineage(meter.Consumer)
@@ -64,15 +75,15 @@ func newShareTree(in *Inputs) *shareTree {
 
 // lineage is the branches from the top down to a user. It adds those that are missing.
 func (t *shareTree) lineage(c model.Consumer) (lineage []*branch) {
-	lineage = t.ancestry(t.Policy.BranchOf(c))
-	return append(lineage, t.last(lineage).child(twig{c.User, true}, t.Policy.Users[c.User].Shares))
+	lineage = t.ancestry(t.policy.BranchOf(c))
+	return append(lineage, t.last(lineage).child(twig{c.User, true}, t.policy.Users[c.User].Shares))
 }
 
 func (t *shareTree) ancestry(name string) []*branch {
 	if name == "" {
 		return nil
 	}
-	settings := t.Policy.Branch(name)
+	settings := t.policy.Branch(name)
 	above := t.ancestry(settings.Parent)
 	return append(above, t.last(above).child(twig{name: name}, settings.Shares))
 }

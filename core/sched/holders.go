@@ -62,9 +62,9 @@ func (in *Inputs) runClaims(run model.RunID, status ledger.Status, amounts resou
 	return cores, rest
 }
 
-// nodeClaims lists what runs hold of a node. within is the reservation from which it is seen, if any.
-func (in *Inputs) nodeClaims(use ledger.NodeUse, within *model.Reservation) (claims []claim) {
-	counted, resumedEnd, claims := use.Slots, in.soon(), make([]claim, 0, 2*len(use.Holdings))
+// nodeClaims appends what runs hold of a node. within is the reservation from which it is seen, if any.
+func (in *Inputs) nodeClaims(claims []claim, use ledger.NodeUse, within *model.Reservation) []claim {
+	counted, resumedEnd := use.Slots, in.soon()
 	for _, h := range use.Holdings {
 		if h.Status == ledger.Resuming {
 			resumedEnd = max(resumedEnd, in.runEnd(in.State.Jobs.Get(h.Run.Job), h.Status, within != nil))

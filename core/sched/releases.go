@@ -45,7 +45,11 @@ func (n *node) freed() []release {
 	if n.releases != nil {
 		return n.releases
 	}
-	held := n.holders()
+	// Every node is asked this, and few are asked more, so the claims are not kept.
+	held := n.held
+	if n.load != nil {
+		held = n.load()
+	}
 	steps := append(make([]release, 0, len(held)/2+1), release{0, n.freeNow()})
 	for i := range held {
 		if last := &steps[len(steps)-1]; last.at == held[i].End {

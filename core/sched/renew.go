@@ -143,9 +143,9 @@ func (c *cluster) setUse(n *node, use *ledger.NodeUse) {
 	}
 	whole := n.Capacity()
 	n.taken, n.load = whole.Plus(use.Free(whole), -1), func() []claim {
-		claims := c.nodeClaims(*use, c.within)
-		n.settled = c.settledUntil(use, claims)
-		return claims
+		c.loaded = c.nodeClaims(c.loaded[:0], *use, c.within)
+		n.settled = c.settledUntil(use, c.loaded)
+		return c.loaded
 	}
 	if c.within != nil {
 		n.taken, n.held = c.intrusion(n.holders(), whole.Plus(n.capacity, -1))

@@ -183,7 +183,7 @@ func (e *Explainer) Openings(spec *model.Spec) []model.Opening {
 // Overlapping lists the running jobs that may last into a reservation of named nodes, without being its guests.
 func Overlapping(in Inputs, r *model.Reservation) (jobs []model.JobID) {
 	for _, plot := range r.Plots {
-		for _, c := range in.nodeClaims(in.State.Ledger.Node(plot.Node), nil) {
+		for _, c := range in.nodeClaims(nil, in.State.Ledger.Node(plot.Node), nil) {
 			if r.Request == nil && !r.Over() && c.spec != nil && c.End > r.Windows[0].Start && (r.Guests == nil || !r.Guests.Include(c.spec)) {
 				jobs = append(jobs, c.job)
 			}

@@ -49,7 +49,8 @@ type Plan struct {
 	Whole bool
 }
 
-// Scheduler remembers only what need not be worked out again. A new one gives the same plans, except that a long line keeps its order for some seconds.
+// Scheduler remembers only what need not be worked out again. A new one gives the same plans, except that a long line keeps its order for some seconds,
+// and a large tree of shares its ranking for one.
 type Scheduler struct {
 	basis     basis
 	prospects map[string]prospect
@@ -60,8 +61,9 @@ type Scheduler struct {
 	// clusters outlive all but a change of policy, and a clock that goes back from last.
 	clusters map[view]*cluster
 	last     model.Time
-	// lineup may be nil.
+	// These may be nil.
 	lineup *lineup
+	tree   *shareTree
 }
 
 // basis is all that a prospect depends on.
@@ -103,7 +105,8 @@ func (sc *Scheduler) runWhole(p *pass) {
 	shapes, seen := p.State.ShapesSince(sc.seen)
 	shapes = append(shapes, sc.awake...)
 	slices.Sort(shapes)
+	p.tree = sc.tree.keptFor(p.Inputs)
 	p.run(slices.Compact(shapes))
-	sc.lineup = p.lineUp()
+	sc.lineup, sc.tree = p.lineUp(), p.tree
 	sc.prospects, sc.seen, sc.awake = p.prospects, seen, slices.DeleteFunc(p.joined, func(shape string) bool { return p.dormant[shape] })
 }

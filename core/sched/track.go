@@ -114,7 +114,7 @@ func (q *query) heeds(c *claim) bool {
 // track is the timeline of a node, a pool or a limit.
 type track struct {
 	now model.Time
-	// taken is what the books say now. load gives its parts, and is not called until the future matters.
+	// taken is what the books say now. load lends its parts until the next call, and is not called until the future matters.
 	taken resource.Bundle
 	load  func() []claim
 	held  []claim
@@ -155,7 +155,7 @@ func (s *series) during(w model.Window, yield func(*claim) bool) bool {
 
 func (t *track) holders() []claim {
 	if t.load != nil {
-		t.held, t.load = t.load(), nil
+		t.held, t.load = slices.Clone(t.load()), nil
 	}
 	return t.held
 }
