@@ -23,6 +23,8 @@ const File = "history.db"
 type History struct {
 	db   *sql.DB
 	path string
+	// byID is asked for the parents of each job that is submitted.
+	byID *sql.Stmt
 }
 
 // Open creates the file if there is none.
@@ -32,8 +34,11 @@ func Open(path string) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &History{db, path}
-	if err := h.transact(migrate); err != nil {
+	h := &History{db: db, path: path}
+	if err = h.transact(migrate); err == nil {
+		h.byID, err = db.Prepare(selectJobs + `seq = ? AND member = ?`)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
 	return h, nil
@@ -99,7 +104,7 @@ func (h *History) Expire(now model.Time, keep int64) error {
 
 // Find is nil for a job that is not here.
 func (h *History) Find(id model.JobID) (*model.Job, error) {
-	for job, err := range jobs(h.db, `seq = ? AND member = ?`, id.Seq, id.Index) {
+	for job, err := range records(func() (*sql.Rows, error) { return h.byID.Query(id.Seq, id.Index) }) {
 		return job, err
 	}
 	if !id.IsMember() {
@@ -152,9 +157,15 @@ type querier interface {
 	Query(query string, args ...any) (*sql.Rows, error)
 }
 
+const selectJobs = `SELECT record FROM jobs WHERE `
+
 func jobs(db querier, where string, args ...any) iter.Seq2[*model.Job, error] {
+	return records(func() (*sql.Rows, error) { return db.Query(selectJobs+where, args...) })
+}
+
+func records(query func() (*sql.Rows, error)) iter.Seq2[*model.Job, error] {
 	return func(yield func(*model.Job, error) bool) {
-		rows, err := db.Query(`SELECT record FROM jobs WHERE `+where, args...)
+		rows, err := query()
 		if err != nil {
 			yield(nil, err)
 			return

@@ -37,7 +37,8 @@ const AuthorityFile = "authority.pem"
 type Authority struct {
 	certificate *x509.Certificate
 	key         *ecdsa.PrivateKey
-	text        []byte
+	// secret is the key as bytes, which take long to get from it.
+	secret, text []byte
 }
 
 // OpenAuthority loads the authority in dir, or founds one if that is allowed.
@@ -60,7 +61,8 @@ func OpenAuthority(dir string, mayFound bool) (*Authority, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s does not hold an ECDSA key", path)
 	}
-	return &Authority{pair.Leaf, key, text}, nil
+	secret, err := key.Bytes()
+	return &Authority{pair.Leaf, key, secret, text}, err
 }
 
 func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
@@ -115,8 +117,7 @@ func (a *Authority) Vouches(run model.RunID, l *Launch) bool {
 }
 
 func (a *Authority) sign(words ...any) string {
-	key, _ := a.key.Bytes() // The key was parsed, so it is valid.
-	mac := hmac.New(sha256.New, key)
+	mac := hmac.New(sha256.New, a.secret)
 	mac.Write(fmt.Appendln(nil, words...))
 	return hex.EncodeToString(mac.Sum(nil))
 }
