@@ -35,7 +35,7 @@ type site struct {
 	address string
 	login   *link.Identity
 	session atomic.Pointer[link.Session]
-	// serial makes names and keys differ, and sent counts jobs.
+	// serial makes names and keys differ, and sent counts jobs and members.
 	serial, sent atomic.Int64
 	// latest is each user's last job.
 	latest [users]atomic.Pointer[model.JobRef]
@@ -126,7 +126,9 @@ func post[A any](s *site, user int, route string, body any) (answer A) {
 // submit sends jobs in batches of a hundred, from the users in turn.
 func (s *site) submit(jobs int, arrays bool) {
 	each := min(max(jobs/users, 10), 100)
-	s.sent.Add(int64(jobs))
+	if s.sent.Add(int64(jobs)); arrays {
+		s.sent.Add(int64(jobs / arrayEvery * (arrayMembers - 1)))
+	}
 	first := int(s.serial.Add(int64(jobs))) - jobs
 	inParallel(8, jobs/each, func(i int) {
 		user := (first/each + i) % users

@@ -11,7 +11,7 @@ import (
 	"purser/core/model"
 )
 
-const users, groups, shapesEach = 1000, 50, 2
+const users, groups, shapesEach, arrayEvery, arrayMembers = 1000, 50, 2, 100, 10
 
 // shape is one of the ways in which a user asks for resources. Most are small, one in twenty spans nodes, and one in fifty wants a GPU.
 func shape(number int) []model.ResourceText {
@@ -39,14 +39,14 @@ func job(user, serial int) api.Submission {
 	}
 }
 
-// mix is some jobs of one user. If there is a parent, one in twenty waits for that. With arrays, one in a hundred is an array of ten.
+// mix is some jobs of one user. If there is a parent, one in twenty waits for that. With arrays, some are those.
 func mix(user, first, count int, parent *model.JobRef, arrays bool) (batch api.Batch) {
 	for serial := first; serial < first+count; serial++ {
 		submission := job(user, serial)
 		if serial%20 == 3 && parent != nil {
 			submission.Depends = []model.DependencyRef{{On: model.AfterOK, Job: *parent}}
-		} else if serial%100 == 4 && arrays {
-			submission.Array = "1-10"
+		} else if serial%arrayEvery == 4 && arrays {
+			submission.Array = fmt.Sprint("1-", arrayMembers)
 		}
 		batch.Jobs = append(batch.Jobs, submission)
 	}
