@@ -55,7 +55,7 @@ func qalter(c *console.Console, args []string) error {
 			*path = here + "/" + *path
 		}
 	}
-	if err != nil && given.has("oe") {
+	if err = cmp.Or(err, checkUTF8("the path", q.Stdout, q.Stderr)); err != nil && given.has("oe") {
 		return err
 	}
 	a.Name, a.Account, a.Project, a.Priority = ifGiven(given, "N", q.Name), ifGiven(given, "A", q.Account), ifGiven(given, "P", q.Project), ifGiven(given, "p", q.Priority)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -177,7 +178,17 @@ func directory(option pbstext.Option) (string, error) {
 	if _, err := os.Stat(dir + "/."); err != nil && !errors.Is(err, os.ErrPermission) {
 		return "", option.Illegal(console.Cause(err).Error())
 	}
-	return dir, nil
+	return dir, checkUTF8("the directory", dir)
+}
+
+// checkUTF8 is for what would otherwise reach the job with other bytes.
+func checkUTF8(what string, texts ...string) error {
+	for _, text := range texts {
+		if !utf8.ValidString(text) {
+			return fmt.Errorf("%s %q is not UTF-8", what, text)
+		}
+	}
+	return nil
 }
 
 // outputPath drops the name of this host, and marks a directory with a final slash.

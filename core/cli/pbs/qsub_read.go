@@ -63,7 +63,7 @@ func readQsub(c *console.Console, args []string, defaults string, stdin func() (
 	} else if len(command) > 0 {
 		script, q.Args, q.Command = []byte(commandScript), command, true
 	}
-	return draft{q, script, command}, nil
+	return draft{q, script, command}, checkUTF8("the argument", q.Args...)
 }
 
 // commandScript runs its arguments, and ends as OpenPBS does if it cannot.
