@@ -184,8 +184,10 @@ func (a *agent) recover() error {
 		}
 	}
 	records, err := a.dir.ReadAll(true)
-	if err == nil {
-		err = a.dir.Sweep(records, boot)
+	if err != nil {
+		return err
+	} else if err := a.dir.Sweep(records, boot); err != nil {
+		a.log.Warn("cannot remove the sockets of dead supervisors", "error", err)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -195,5 +197,5 @@ func (a *agent) recover() error {
 		a.wishes[record.Run] = system.NewLatest[link.Wish]()
 		go a.resume(record, a.wishes[record.Run])
 	}
-	return err
+	return nil
 }
