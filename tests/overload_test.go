@@ -124,14 +124,17 @@ func TestABodyTakesEffectAsWrittenOrNamesItsFault(t *testing.T) {
 	const job = `"script": "dHJ1ZQ==", "work_dir": "/"`
 	before := s.look()
 	for body, fault := range map[string]string{
-		`{"jobs": [{` + job + `}]} {"jobs": [{` + job + `}]}`:        `after byte \d+: .*after top-level value`,
-		`{"jobs": [{` + job + `, "name": "a", "name": "b"}]}`:        `after byte \d+: duplicate`,
-		`{"jobs": [{` + job + `, "name": "caf` + "\xe9" + `"}]}`:     `after byte \d+: invalid UTF-8`,
+		`{"jobs": [{` + job + `}]} {"jobs": [{` + job + `}]}`:        `after top-level value, after byte \d+`,
+		`{"jobs": [{` + job + `, "name": "a", "name": "b"}]}`:        `duplicate .*/jobs/0/name`,
+		`{"jobs": [{` + job + `, "name": "caf` + "\xe9" + `"}]}`:     `invalid UTF-8.*/jobs/0/name`,
 		`{"jobs": [{` + job + `}, {` + job + `, "nosuch": "typo"}]}`: `there is no field ..?/jobs/1/nosuch`,
 		`{"jobs": [{` + job + `, "priority": "high"}]}`:              `at ..?/jobs/0/priority..?: the value is of the wrong type`,
 		`{"jobs": [{"script": "#!/bin/sh"}]}`:                        `at ..?/jobs/0/script..?: illegal base64`,
 	} {
 		s.root.ask("POST /v1/jobs/batch", body).expect(t, http.StatusBadRequest, fault)
+	}
+	for jobs, fault := range map[string]string{`"0"`: "too few", `"0", "1", "2"`: "too many", `"0", "x"`: "/jobs/1.*is not a job id"} {
+		s.root.ask("POST /v1/jobs/order", `{"jobs": [`+jobs+`]}`).expect(t, http.StatusBadRequest, fault)
 	}
 	if after := s.look(); after != before {
 		t.Errorf("faulty requests changed\n%s\nto\n%s", before, after)

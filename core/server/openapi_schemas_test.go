@@ -23,6 +23,8 @@ type schema struct {
 	Encoding    string             `json:"contentEncoding,omitempty"`
 	Examples    []string           `json:"examples,omitempty"`
 	Items       *schema            `json:"items,omitempty"`
+	MinItems    int                `json:"minItems,omitempty"`
+	MaxItems    int                `json:"maxItems,omitempty"`
 	Properties  map[string]*schema `json:"properties,omitempty"`
 	Required    []string           `json:"required,omitempty"`
 	Values      *schema            `json:"additionalProperties,omitempty"`
@@ -155,7 +157,9 @@ func (d *describer) spell(t reflect.Type) *schema {
 		return &schema{Type: "number"}
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 		return &schema{Type: "string", Encoding: "base64"}
-	case kind == reflect.Slice, kind == reflect.Array:
+	case kind == reflect.Array:
+		return &schema{Type: "array", Items: d.describeKept(t.Elem()), MinItems: t.Len(), MaxItems: t.Len()}
+	case kind == reflect.Slice:
 		return &schema{Type: "array", Items: d.describeKept(t.Elem())}
 	case kind == reflect.Map:
 		return &schema{Type: "object", Values: d.describeKept(t.Elem())}
