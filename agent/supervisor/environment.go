@@ -38,7 +38,10 @@ func (j *job) environment() []string {
 
 // identity has the variables of both TORQUE and OpenPBS that are the same on every node.
 func (j *job) identity() []string {
-	id, kind := j.Run.Job, "BATCH"
+	id, kind, cores := j.Run.Job, "BATCH", j.Spec.Request.Chunks[0].Each.Cores
+	if j.Spec.Request.AllCores {
+		cores = j.Shares[0].Amounts.Cores
+	}
 	if j.Spec.Interactive {
 		kind = "INTERACTIVE"
 	}
@@ -47,7 +50,7 @@ func (j *job) identity() []string {
 		"ENVIRONMENT=" + kind, "PBS_ENVIRONMENT=PBS_" + kind, "PBS_VERSION=Purser-" + system.Version(), "PBS_SERVER=" + j.Server,
 		"PBS_JOBID=" + id.On(j.Server), "PBS_JOBNAME=" + j.Name, "PBS_QUEUE=" + j.Spec.Queue, "PBS_JOBDIR=" + j.jobDir(),
 		"PBS_NP=" + decimal(j.totalCores()), "PBS_NUM_NODES=" + strconv.Itoa(len(j.Shares)), "PBS_NUM_PPN=" + decimal(j.Shares[0].Amounts.Cores),
-		"PBS_NCPUS=" + decimal(j.totalCores()), "NCPUS=" + decimal(j.Spec.Request.Chunks[0].Each.Cores),
+		"PBS_NCPUS=" + decimal(j.totalCores()), "NCPUS=" + decimal(cores),
 	}
 	if walltime := j.Spec.Walltime(); walltime > 0 {
 		variables = append(variables, "PBS_WALLTIME="+decimal(walltime))

@@ -90,7 +90,7 @@ func (g Gate) receive(asker Asker, s *api.Submission) (t ticket, submit *state.S
 		return t, nil, err
 	}
 	err = g.settleDependencies(submit, s)
-	spec.Chosen = append(chosenOptions(&s.Options), spec.Given.Names()...)
+	spec.Chosen = append(chosenOptions(&s.Options), spec.Given.Bounded().Names()...)
 	t = newTicket(asker, &model.Job{Spec: spec, Phase: model.Pending, Holds: submit.Holds, Array: submit.Array, Created: g.Now, ID: model.PlainID(g.State.NextJob)})
 	t.environment, t.held, t.waiting = append(model.Environment{}, s.Environment...), s.Hold || len(submit.Depends)+submit.Awaits > 0, s.NotBefore != 0
 	return t, submit, err

@@ -159,8 +159,9 @@ func (g Gate) alterResources(t *ticket, items []model.ResourceText) error {
 	}
 	values, err := g.parse(spec, slices.DeleteFunc(slices.Clone(items), func(item model.ResourceText) bool { return item.Value == "" }))
 	for _, value := range values {
-		spec.Given = spec.Given.With(value)
-		t.choose(value.Name)
+		if spec.Given = spec.Given.With(value); !value.Unbounded() {
+			t.choose(value.Name)
+		}
 	}
 	if spec.Warnings = slices.Compact(slices.Clone(spec.Warnings)); err != nil {
 		return err

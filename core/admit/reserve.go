@@ -211,8 +211,8 @@ func (g Gate) checkAsJob(spec *model.Spec, who model.Person) error {
 		if _, refused := queue.Refuses(who); refused || queue.Route || queue.Reserved || !queue.Enabled {
 			continue
 		}
-		if refusal = cmp.Or(checkBounds(spec, "queue "+queue.Name, &model.Policy{Max: queue.Max}, &model.Policy{}),
-			checkBounds(spec, "the server", &g.State.Server.Policy, &queue.Policy)); refusal != nil {
+		if refusal = cmp.Or(g.checkBounds(spec, "queue "+queue.Name, &model.Policy{Max: queue.Max}, &model.Policy{}),
+			g.checkBounds(spec, "the server", &g.State.Server.Policy, &queue.Policy)); refusal != nil {
 			continue
 		}
 		if refusal = g.askAsJob(spec.Resources, who, queue.Name); refusal == nil {

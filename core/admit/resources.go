@@ -26,7 +26,7 @@ func (g Gate) resolve(spec *model.Spec, queue *model.Queue) (err error) {
 			list = list.With(limits.Get(resource.Walltime))
 		}
 	}
-	if spec.Request, err = g.build(chunked(list)); err != nil {
+	if spec.Request, err = g.build(chunked(list.Bounded())); err != nil {
 		return fmt.Errorf("with the defaults of queue %s: %w", queue.Name, err)
 	}
 	spec.Request.Exclusive = spec.Request.Exclusive || spec.Exclusive
@@ -47,11 +47,11 @@ func (g Gate) checkResources(spec *model.Spec, queue *model.Queue) error {
 	if limit := max(model.Or(0, queue.KillDelay, server.KillDelay), MaxKillDelay); model.Or(0, spec.KillDelay) > limit && !queue.Route {
 		return model.Errorf(model.OverLimit, "-K is more than the limit of %d seconds (kill_delay)", limit)
 	}
-	if err := cmp.Or(g.checkNodeCount(spec), checkBounds(spec, "queue "+queue.Name, &queue.Policy, &model.Policy{})); err != nil || queue.Route {
+	if err := cmp.Or(g.checkNodeCount(spec), g.checkBounds(spec, "queue "+queue.Name, &queue.Policy, &model.Policy{})); err != nil || queue.Route {
 		return err
 	}
 	// A queue's own limit replaces the server's.
-	return checkBounds(spec, "the server", server, &queue.Policy)
+	return g.checkBounds(spec, "the server", server, &queue.Policy)
 }
 
 func (g Gate) checkNodeCount(spec *model.Spec) error {
@@ -132,25 +132,26 @@ func (g Gate) withDefaults(list, defaults resource.List) resource.List {
 				continue
 			}
 		}
-		if !resource.Shapes(value.Name) && !list.Has(value.Name) && !list.Has(counted) && !asked.Names(counted) {
+		// A job must not dodge a default by asking for zero.
+		if given := list.Bounded(); !resource.Shapes(value.Name) && !given.Has(value.Name) && !given.Has(counted) && !asked.Names(counted) {
 			list = list.With(value)
 		}
 	}
 	return list
 }
 
-func checkBounds(spec *model.Spec, owner string, policy, overriding *model.Policy) error {
+func (g Gate) checkBounds(spec *model.Spec, owner string, policy, overriding *model.Policy) error {
 	refuse := func(bound string, limit resource.Value, asked int64) error {
 		return model.Errorf(model.OverLimit, "cannot satisfy queue %s %s requirement: the job asks for %s, and the resources_%s of %s is %s",
 			bound, limit.Name, limit.Type.Format(asked), bound, owner, limit.Text)
 	}
 	for _, limit := range policy.Max {
-		if asked, known := amount(spec, limit.Name); known && asked > limit.Amount && !overriding.Max.Has(limit.Name) {
+		if asked, known := g.amount(spec, limit.Name); known && asked > limit.Amount && !overriding.Max.Has(limit.Name) {
 			return refuse("max", limit, asked)
 		}
 	}
 	for _, limit := range policy.Min {
-		asked, known := amount(spec, limit.Name)
+		asked, known := g.amount(spec, limit.Name)
 		if limit.Name == resource.NodeCount && spec.Resources.Has(resource.Procs) {
 			asked = spec.Request.FewestNodes()
 		}
@@ -162,10 +163,13 @@ func checkBounds(spec *model.Spec, owner string, policy, overriding *model.Polic
 }
 
 // amount is what a job asks for in all, however it was written.
-func amount(spec *model.Spec, name string) (int64, bool) {
+func (g Gate) amount(spec *model.Spec, name string) (int64, bool) {
 	total := spec.Request.Total()
 	switch name {
 	case resource.Cores, resource.CoreCount, resource.Procs:
+		if spec.Request.AllCores {
+			return spec.Request.MostNodes() * g.mostCores(spec.Queue), true
+		}
 		return total.Cores, true
 	case resource.NodeCount:
 		return spec.Request.MostNodes(), true
@@ -180,4 +184,13 @@ func amount(spec *model.Spec, name string) (int64, bool) {
 		asked = max(asked, chunk.Wants.Get(name).Amount)
 	}
 	return asked, asked > 0 || spec.Resources.Has(name)
+}
+
+// mostCores is those of the largest node that a queue's job could be given.
+func (g Gate) mostCores(queue string) int64 {
+	most := map[string]int64{}
+	for n := range g.State.Nodes.Values() {
+		most[n.Queue] = max(most[n.Queue], n.Capacity().Cores)
+	}
+	return cmp.Or(most[queue], most[""], 1)
 }

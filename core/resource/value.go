@@ -171,6 +171,19 @@ func (l List) Without(name string) List {
 	return rest
 }
 
+// Unbounded is true of a bound of zero, such as mem=0, which bounds nothing.
+func (v Value) Unbounded() bool {
+	return v.Amount == 0 && slices.Contains([]string{Walltime, CPUTime, ProcessCPUTime, Mem, MemPerCore, VMem, ProcessVMem, FileSize}, v.Name)
+}
+
+// Bounded returns the list less what is Unbounded.
+func (l List) Bounded() List {
+	if !slices.ContainsFunc(l, Value.Unbounded) {
+		return l
+	}
+	return slices.DeleteFunc(slices.Clone(l), Value.Unbounded)
+}
+
 // Problem classifies an Error.
 type Problem int
 
