@@ -33,8 +33,28 @@ func (s Style) lines(e *model.Entry) iter.Seq[string] {
 					return
 				}
 			}
+		case e.Members != "" && (!isOpenPBS || e.Members != job.Array.Describe(job.Array.Members)):
+			for index := range indices(e.Members) {
+				if !yield(stamp + model.JobID{Seq: job.ID.Seq, Index: index}.On(s.Server) + text) {
+					return
+				}
+			}
 		default:
 			yield(stamp + job.ID.On(s.Server) + text)
+		}
+	}
+}
+
+// indices reads what Array.Describe wrote.
+func indices(members string) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for part := range strings.SplitSeq(members, ",") {
+			span, _ := model.ParseArray(part) // Each part is one range.
+			for position := range span.Members.All() {
+				if !yield(span.Index(position)) {
+					return
+				}
+			}
 		}
 	}
 }
