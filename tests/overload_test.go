@@ -90,6 +90,9 @@ func TestMalformedRequestsAreRefused(t *testing.T) {
 		}
 		who.send(strings.Replace(chunked, "bin", "nobody", 1)+"not hex\r\n").expect(t, http.StatusBadRequest, "cannot be read")
 		who.ask("GET /v1/jobs?target=%zz", nil).expect(t, http.StatusBadRequest, "cannot be read")
+		for query, fault := range map[string]string{"finished=true": "neither none nor all", "members=yes": "neither true nor false", "users=ann": "not one of the parameters"} {
+			who.ask("GET /v1/jobs?"+query, nil).expect(t, http.StatusBadRequest, fault)
+		}
 		who.ask("GET /v1/nosuch", nil).expect(t, http.StatusNotFound, "")
 		who.ask("DELETE /v1/jobs", nil).expect(t, http.StatusMethodNotAllowed, "")
 		for _, p := range permissions {

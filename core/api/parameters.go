@@ -18,6 +18,10 @@ func ParseParameters[Q any](query string) (parameters Q, err error) {
 	if err != nil {
 		return parameters, model.Errorf(model.BadSyntax, "the parameters cannot be read: %v", err)
 	}
+	return fillParameters[Q](values)
+}
+
+func fillParameters[Q any](values url.Values) (parameters Q, _ error) {
 	var names []string
 	for field, value := range reflect.ValueOf(&parameters).Elem().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")

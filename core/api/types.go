@@ -60,7 +60,8 @@ type Submission struct {
 	// Defaults, if set, is the default_qsub_arguments that it was made with. It is refused if the server has others.
 	Defaults *string `json:"defaults,omitempty"`
 	// Reservation, if set, is the only place where the job may run.
-	Reservation string            `json:"reservation,omitempty"`
+	Reservation string `json:"reservation,omitempty"`
+	// Script runs as it is. Only qsub reads #PBS lines, and mends line ends.
 	Script      []byte            `json:"script"`
 	Environment model.Environment `json:"environment,omitempty"`
 }
@@ -131,8 +132,12 @@ func ParseJobQuery(query string) (JobQuery, error) {
 	if err != nil {
 		return JobQuery{}, model.Errorf(model.BadValue, "since is not a number of milliseconds")
 	}
-	return JobQuery{values["target"], values["user"], values.Get("members") == "true", values.Get("arrays") == "true", values.Get("detail") == "true",
-		Finished(values.Get("finished")), model.Time(since)}, nil
+	values.Del("since")
+	q, err := fillParameters[JobQuery](values)
+	if q.Since = model.Time(since); err == nil && q.Finished != RecentFinished && q.Finished != NoFinished && q.Finished != AllFinished {
+		err = model.Errorf(model.BadValue, "finished: %.50q is neither none nor all", q.Finished)
+	}
+	return q, err
 }
 
 // JobLine is one line of the answer to GET /v1/jobs. Exactly one of Job, Error and End is set.
