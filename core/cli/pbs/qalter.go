@@ -63,6 +63,7 @@ func qalter(c *console.Console, args []string) error {
 	a.Shell, a.MailPoints, a.MailUsers = ifGiven(given, "S", q.Shell), ifGiven(given, "m", q.MailPoints), ifGiven(given, "M", q.MailUsers)
 	a.Discard, a.NoRerun, a.NotBefore = ifGiven(given, "R", q.Discard), ifGiven(given, "r", q.NoRerun), ifGiven(given, "a", q.NotBefore)
 	a.Resources, a.Variables = q.ResourceTexts(), model.NewEnvironment(givenVariables(&q))
+	warn(c, q.Warnings)
 	return alter(c, a, jobs)
 }
 

@@ -176,7 +176,7 @@ func directory(option pbstext.Option) (string, error) {
 		return "", fmt.Errorf("the current directory cannot be found: %w", err)
 	}
 	if _, err := os.Stat(dir + "/."); err != nil && !errors.Is(err, os.ErrPermission) {
-		return "", option.Illegal(console.Cause(err).Error())
+		return "", option.Illegal(console.Cause(err).Error() + pick(strings.ContainsAny(option.Value, "~$"), "; qsub expands no ~ or $ in it", ""))
 	}
 	return dir, checkUTF8("the directory", dir)
 }
@@ -233,6 +233,11 @@ func environment(q *pbstext.Qsub) model.Environment {
 	return model.NewEnvironment(origin, exported, givenVariables(q))
 }
 
+// ownVariables are those that a node sets in every job, whatever was submitted.
+const ownVariables = `HOME USER LOGNAME SHELL HOSTNAME TMPDIR ENVIRONMENT NCPUS CUDA_VISIBLE_DEVICES OMPI_MCA_orte_default_hostfile
+	PBS_O_WORKDIR PBS_O_HOST PBS_O_SERVER PBS_O_QUEUE PBS_ENVIRONMENT PBS_VERSION PBS_SERVER PBS_JOBID PBS_JOBNAME PBS_QUEUE PBS_JOBDIR PBS_JOBFS PBS_JOBCOOKIE
+	PBS_NP PBS_NCPUS PBS_NUM_NODES PBS_NUM_PPN PBS_NODEFILE PBS_GPUFILE PBS_NODENUM PBS_VNODENUM PBS_TASKNUM`
+
 func givenVariables(q *pbstext.Qsub) (given []string) {
 	for _, pair := range q.Variables {
 		if pair.Bare {
@@ -240,6 +245,8 @@ func givenVariables(q *pbstext.Qsub) (given []string) {
 			if pair.Value, set = os.LookupEnv(pair.Name); !set && len(q.Warnings) < 8 {
 				q.Warn("-v %q: it is not set here, so the job gets it empty", pair.Name)
 			}
+		} else if slices.Contains(strings.Fields(ownVariables), pair.Name) && len(q.Warnings) < 8 {
+			q.Warn("-v %s has no effect: Purser sets it", pair.Name)
 		}
 		given = append(given, pair.Name+"="+pair.Value)
 	}

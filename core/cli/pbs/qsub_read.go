@@ -25,6 +25,10 @@ func readQsub(c *console.Console, args []string, defaults string, stdin func() (
 	if err = cmp.Or(err, first.Apply(options)); err != nil {
 		return draft{}, refused(c, err)
 	}
+	// A shell reads an interactive job's command, but a program's arguments must stay as they are.
+	if first.Interactive && len(command) > 1 {
+		command = []string{shellWords(command)}
+	}
 	if first.Execute {
 		command, operands = append(operands, command...), nil
 	}
@@ -36,6 +40,8 @@ func readQsub(c *console.Console, args []string, defaults string, stdin func() (
 		return draft{}, pbstext.Usagef("%q is a second script; -F gives the script arguments", operands[1])
 	case first.Execute && (!first.Interactive || len(command) == 0):
 		return draft{}, pbstext.Usagef("-x goes with -I and a command")
+	case len(first.Args) > 0 && len(command) > 0:
+		return draft{}, pbstext.Usagef("-F is for a script; a command's arguments follow it")
 	case path != "-":
 		q.Name = nameFor(path)
 	}
@@ -64,6 +70,14 @@ func readQsub(c *console.Console, args []string, defaults string, stdin func() (
 		script, q.Args, q.Command = []byte(commandScript), command, true
 	}
 	return draft{q, script, command}, checkUTF8("the argument", q.Args...)
+}
+
+func shellWords(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
 }
 
 // commandScript runs its arguments, and ends as OpenPBS does if it cannot.
