@@ -166,3 +166,16 @@ func TestMetricsAreForOperatorsAndHaveBoundedLabels(t *testing.T) {
 		t.Errorf("there are %d queues, or a user or a node, in\n%s", n, got.body)
 	}
 }
+
+func TestWhyLeavesOutSuggestionsIfAsked(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", "")
+	job, err := model.ParseJobRef(c.Submit("-h", "true"))
+	harness.Check(t, err)
+	for _, spared := range []bool{false, true} {
+		why := decoded[api.Why](t, onSocket(c, "head").ask("POST /v1/why", api.Question{Job: &job, NoSuggestions: spared}))
+		if len(why.Obstacles) == 0 || (len(why.Suggestions) == 0) != spared {
+			t.Errorf("with no_suggestions %v, the obstacles are %v and the suggestions %v", spared, why.Obstacles, why.Suggestions)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"container/heap"
 	"fmt"
 	"slices"
+	"strings"
 
 	"purser/core/model"
 	"purser/core/state"
@@ -196,6 +197,10 @@ func (e *Explainer) Why(job *model.Job) model.Explanation {
 		return why
 	}
 	obstacles := e.ownObstacles(job)
+	// A listing shows the comment beside the first obstacle, so only this answer needs it.
+	if reason, has := strings.CutPrefix(job.Comment, state.HeldBecause); has && len(obstacles) > 0 {
+		obstacles = slices.Insert(obstacles, 1, because(model.OnHold, "the reason for the hold: %s", reason))
+	}
 	if !e.State.Queues.Get(job.Spec.Queue).Route {
 		c, q := e.ask(job)
 		if e.bookings[q.job].preempting {
