@@ -52,6 +52,9 @@ func (j *job) startScript() (system.Child, error) {
 		_, _ = feed.WriteString(command) // A shell that has gone says so by its status.
 		_ = feed.Close()
 	}()
+	if line, _, _ := bytes.Cut(j.Script, []byte("\n")); p.Path == j.file(scriptFile) {
+		p.Path = fmt.Sprintf("%.200s", bytes.TrimSpace(line[len("#!"):])) // It is the interpreter that may be missing.
+	}
 	return shell, judgeStart(p, err)
 }
 

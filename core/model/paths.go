@@ -81,7 +81,10 @@ func (p Paths) Output(stream Stream, isDir func(string) bool) string {
 	if kept {
 		given = "$HOME/"
 	}
-	usual := path.Base(p.Name) + "." + string(stream) + strconv.FormatInt(p.ID.Seq, 10)
+	// The rest of a file name's 255 bytes are for the numbers.
+	const longestStem = 236
+	stem := path.Base(p.Name)
+	usual := strings.ToValidUTF8(stem[:min(len(stem), longestStem)], "") + "." + string(stream) + strconv.FormatInt(p.ID.Seq, 10)
 	if p.Naming == Dotted && given != "" && !kept {
 		return p.dotted(given, stream, isDir)
 	}
