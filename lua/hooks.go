@@ -195,8 +195,9 @@ func (h *Hooks) Call(call Call, host Host) Result {
 		return Result{Error: lastError}
 	}
 	result, lost := h.try(call, host)
-	stats := model.HookStats{Calls: result.Calls, Time: time.Since(began), Longest: result.Longest}
-	if len(call.Batch) == 0 || lost {
+	stats := model.HookStats{Calls: result.Calls, Time: time.Since(began)}
+	// The calls of a batch share the way to the worker and back, which its own clock leaves out.
+	if stats.Longest = max(result.Longest, stats.Time/time.Duration(max(result.Calls, 1))); len(call.Batch) == 0 || lost {
 		stats.Longest = stats.Time
 	}
 	for _, opinion := range append(result.Opinions, Opinion{Error: result.Error}) {
