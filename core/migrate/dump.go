@@ -304,6 +304,8 @@ var policyRulings = []ruling{
 
 var serverRulings = []ruling{
 	{NotNeeded, "acl_hosts acl_host_enable acl_host_moms_enable", "a host is believed by the token that it joined with; join login nodes with purser token --submit"},
+	{NotNeeded, "allow_proxy_user", "a job runs as the user who submitted it, and a user has one name on every host"},
+	{Unsupported, "accounting_keep_days", "accounting files are never deleted; use tmpfiles.d or cron"},
 	{NotNeeded, "flatuid", "a user has one name on every host"},
 	{NotNeeded, "auto_node_np", "agents report their cores, and np beats that"},
 	{NotNeeded, "job_history_enable", "finished jobs are always kept, for job_history_duration"},
