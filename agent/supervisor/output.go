@@ -104,12 +104,20 @@ func (j *job) discardOutput() {
 			continue
 		}
 		j.remark(j.Account.Act(func() error {
-			if !system.IsFile(file.Name()) || j.paths().IsShared(stream, system.IsDir) {
+			if !system.IsFile(file.Name()) || j.paths().IsShared(j.openedAs(stream), system.IsDir) {
 				return nil
 			}
 			return os.Remove(file.Name())
 		}))
 	}
+}
+
+// openedAs is the stream whose path a joined one has.
+func (j *job) openedAs(stream model.Stream) model.Stream {
+	if j.Spec.Join == "oe" || j.Spec.Join == "eo" {
+		return model.Stream(j.Spec.Join[:1])
+	}
+	return stream
 }
 
 // say adds a line to the job's standard error.
