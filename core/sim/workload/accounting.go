@@ -134,7 +134,7 @@ func (a *Accounting) takeRun(id string, fields map[string]string) error {
 	code, _ := strconv.Atoi(fields["Exit_status"])
 	job.Runs = []sim.Run{{Length: within(model.Time(0).Plus(length), asked.Get(resource.Walltime).Amount), Code: code, Waited: model.Time(0).Plus(start - submitted)}}
 	a.workload.Jobs = append(a.workload.Jobs, job)
-	a.survey.add(model.Window{Start: model.Time(0).Plus(start), End: model.Time(0).Plus(end)}, granted, &request)
+	a.survey.add(model.Window{Start: model.Time(0).Plus(start), End: model.Time(0).Plus(end)}, model.Time(0).Plus(end-start-length), granted, &request)
 	return nil
 }
 

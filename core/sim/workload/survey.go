@@ -16,8 +16,15 @@ import (
 type survey map[string]*sighted
 
 type sighted struct {
-	steps      []step
+	stays      []stay
 	properties []string
+}
+
+// stay is a run's time on a node, for some of which it may have been suspended.
+type stay struct {
+	model.Window
+	has    step
+	paused model.Time
 }
 
 // instantly is the time of a run that began and ended in one second, and so is not known to have met any other.
@@ -62,7 +69,7 @@ func amountsOf(chunk string) (amounts resource.Bundle) {
 }
 
 // add shares out by cores what the request has beyond the grant: TORQUE names no memory there, and one core for ncpus=4.
-func (s survey) add(run model.Window, granted []model.Plot, request *resource.Request) {
+func (s survey) add(run model.Window, paused model.Time, granted []model.Plot, request *resource.Request) {
 	var known resource.Bundle
 	for _, plot := range granted {
 		known = known.Plus(plot.Amounts, 1)
@@ -78,11 +85,7 @@ func (s survey) add(run model.Window, granted []model.Plot, request *resource.Re
 			s[plot.Node] = &sighted{}
 		}
 		node := s[plot.Node]
-		if run.Start == run.End {
-			node.steps = append(node.steps, step{instantly, has.cores, has.mem, has.ngpus})
-		} else {
-			node.steps = append(node.steps, has, step{run.End, -has.cores, -has.mem, -has.ngpus})
-		}
+		node.stays = append(node.stays, stay{run, has, paused})
 		for _, chunk := range request.Chunks {
 			for _, label := range chunk.Labels {
 				isHost := strings.Contains(label, "|") || slices.ContainsFunc(granted, func(p model.Plot) bool { return model.SameHost(p.Node, label) })
@@ -94,11 +97,32 @@ func (s survey) add(run model.Window, granted []model.Plot, request *resource.Re
 	}
 }
 
+// steps counts by themselves the cores of a run that may have had those of a suspended one.
+func (n *sighted) steps() (steps []step) {
+	const rounding = 1000
+	slices.SortFunc(n.stays, func(a, b stay) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End)) })
+	var lenders []stay
+	for _, run := range n.stays {
+		lenders = slices.DeleteFunc(lenders, func(l stay) bool { return l.End <= run.Start })
+		has := run.has
+		if run.Start == run.End {
+			steps = append(steps, step{instantly, has.cores, has.mem, has.ngpus})
+			continue
+		} else if slices.ContainsFunc(lenders, func(l stay) bool { return run.End <= l.End && run.End-run.Start <= l.paused+rounding }) {
+			steps, has.cores = append(steps, step{at: instantly, cores: has.cores}), 0
+		}
+		if steps = append(steps, has, step{run.End, -has.cores, -has.mem, -has.ngpus}); run.paused > rounding {
+			lenders = append(lenders, run)
+		}
+	}
+	slices.SortFunc(steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
+	return steps
+}
+
 // peak is the most of each resource that the node has held at once.
 func (n *sighted) peak() (most model.Hardware) {
-	slices.SortFunc(n.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	var level step
-	for _, s := range n.steps {
+	for _, s := range n.steps() {
 		held := step{0, level.cores + s.cores, level.mem + s.mem, level.ngpus + s.ngpus}
 		if most.Cores, most.Mem, most.GPUs = max(most.Cores, held.cores), max(most.Mem, held.mem), max(most.GPUs, held.ngpus); s.at != instantly {
 			level = held

@@ -133,6 +133,17 @@ func TestAccountingIsRead(t *testing.T) {
 	expect(t, strings.Split(sim.DescribeNodes(nodes), ", "), "1:ncpus=2:mem=2gb:fast", "1:ncpus=6:mem=2gb:fast", "1:ncpus=8:mem=1gb:ngpus=1")
 }
 
+func TestASuspendedRunLendsItsCores(t *testing.T) {
+	run := func(id, start, end, length int) string {
+		return fmt.Sprintf("01/02/2030 10:00:00;E;%d.old;user=ann start=%d end=%d exec_host=n1/0-3 Resource_List.ncpus=4 Resource_List.mem=1gb resources_used.walltime=%d\n", id, start, end, length)
+	}
+	for length, want := range map[int]string{600: "1:ncpus=4:mem=2gb", 890: "1:ncpus=8:mem=2gb"} {
+		if _, nodes := readRecords(t, run(1, 100, 1000, length)+run(2, 200, 500, 300)); sim.DescribeNodes(nodes) != want {
+			t.Errorf("after a pause of %d seconds, the nodes are %s", 900-length, sim.DescribeNodes(nodes))
+		}
+	}
+}
+
 func TestAccountingReadsTheSameHoweverItIsSaved(t *testing.T) {
 	w, nodes := readRecords(t, records)
 	forms := saved(records)
