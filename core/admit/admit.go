@@ -196,19 +196,24 @@ func (g Gate) checkPerson(who model.Person) error {
 func (g Gate) checkCredentials(t *ticket) error {
 	policy, spec, who := &g.Config.Scheduler, &t.spec, t.owner
 	name := spec.Given.Get(resource.QoS).Text
-	switch qos, known := policy.QoS[name]; {
-	case name == "" || t.stored != nil && name == t.stored.Spec.Given.Get(resource.QoS).Text && !t.lapsed(resource.QoS, name):
+	qos, known := policy.QoS[name]
+	kept := t.stored != nil && name == t.stored.Spec.Given.Get(resource.QoS).Text && !t.lapsed(resource.QoS, name)
+	switch {
+	// A job that had the right to it must not lose that by a change of queue or account.
+	case name == "" || kept && (!known || !qos.Admits(who, t.stored.Spec)):
 	case len(policy.QoS) == 0:
 		t.warn("qos is recorded, and has no effect")
 	case !known:
 		return model.Errorf(model.BadValue, "there is no qos %q; the nearest is %s", name, resource.Nearest(name, slices.Sorted(maps.Keys(policy.QoS))))
 	case !qos.Admits(who, spec) && !t.setByHook(resource.QoS):
-		return model.Errorf(model.Forbidden, "qos %s is not for %s", name, who.User)
+		return model.Errorf(model.Forbidden, "qos %s is not for %s%s", name, who.User, qos.Circumstances(spec))
 	}
 	_, open := policy.Accounts[config.Others]
 	switch account, known := policy.Accounts[spec.Account]; {
 	case t.stored != nil && spec.Account == t.stored.Spec.Account && !t.lapsed("account", spec.Account):
-	case spec.Account != "" && !known && !open && policy.FairShare.By == "account":
+	case spec.Account == "" && !open && policy.FairShare.By == "account":
+		return model.Errorf(model.BadValue, "fair share goes by account here; name one with -A")
+	case !known && !open && policy.FairShare.By == "account":
 		return model.Errorf(model.BadValue, "there is no account %q", spec.Account)
 	case len(account.Users) > 0 && !model.Listed(account.Users, who.User, who.Host) && !t.setByHook("account"):
 		return model.Errorf(model.Forbidden, "account %s is not for %s", spec.Account, who.User)

@@ -188,7 +188,10 @@ func (g Gate) settleRequest(r *model.Reservation, given []model.ResourceText, wh
 	if err := g.checkNodeCount(spec); err != nil || manager {
 		return err
 	}
-	return cmp.Or(g.checkReservedTime(r), g.checkAsJob(spec, who))
+	// Unlike an exclusive job, such a reservation can use every core of its nodes.
+	whole := *spec
+	whole.Request.AllCores = spec.Request.Exclusive
+	return cmp.Or(g.checkReservedTime(r), g.checkAsJob(&whole, who))
 }
 
 func (g Gate) checkReservedTime(r *model.Reservation) error {
@@ -211,6 +214,7 @@ func (g Gate) checkAsJob(spec *model.Spec, who model.Person) error {
 		if _, refused := queue.Refuses(who); refused || queue.Route || queue.Reserved || !queue.Enabled {
 			continue
 		}
+		spec.Queue = queue.Name
 		if refusal = cmp.Or(g.checkBounds(spec, "queue "+queue.Name, &model.Policy{Max: queue.Max}, &model.Policy{}),
 			g.checkBounds(spec, "the server", &g.State.Server.Policy, &queue.Policy)); refusal != nil {
 			continue

@@ -268,29 +268,39 @@ func (a *adviser) alternatives(same variant) (variants []variant) {
 		for _, plainer := range a.withoutWishes(value) {
 			variants = append(variants, variant{queue: same.queue, changed: resource.List{plainer}, cost: dropCost})
 		}
-		if !resource.Shapes(value.Name) && (resource.Locates(value.Name) || !resource.Builtin(value.Name)) {
+		if value.Name == resource.HostList || !resource.Shapes(value.Name) && (resource.Locates(value.Name) || !resource.Builtin(value.Name)) {
 			variants = append(variants, variant{queue: same.queue, drop: value.Name, cost: dropCost})
 		}
 	}
 	return variants
 }
 
-// withoutWishes gives a layout less each of its properties, host names and compared resources in turn.
+// withoutWishes gives a layout less each of its parts, properties, host names and compared resources in turn.
 func (a *adviser) withoutWishes(layout resource.Value) (layouts []resource.Value) {
 	if layout.Name != resource.Nodes && layout.Name != resource.Select {
 		return nil
 	}
+	offer := func(parts []string) {
+		if plainer := (resource.Value{Name: layout.Name, Type: layout.Type, Text: strings.Join(parts, "+")}); !slices.Contains(layouts, plainer) {
+			layouts = append(layouts, plainer)
+		}
+	}
 	parts := strings.Split(layout.Text, "+")
 	for i, part := range parts[:min(len(parts), maxDials)] {
+		if len(parts) > 1 {
+			offer(slices.Delete(slices.Clone(parts), i, i+1))
+		}
 		fields := strings.Split(part, ":")
 		for j, field := range fields {
 			name, _, named := strings.Cut(field, "=")
 			if _, notCount := strconv.Atoi(field); notCount == nil || named && (name == "ppn" || a.State.Catalog.Definition(name).Type.Numeric()) {
 				continue
 			}
-			changed := slices.Clone(parts)
-			changed[i] = cmp.Or(strings.Join(slices.Delete(slices.Clone(fields), j, j+1), ":"), "1")
-			layouts = append(layouts, resource.Value{Name: layout.Name, Type: layout.Type, Text: strings.Join(changed, "+")})
+			rest := slices.Delete(slices.Clone(fields), j, j+1)
+			if j == 0 {
+				rest = slices.Insert(rest, 0, "1") // It stood for the count.
+			}
+			offer(slices.Replace(slices.Clone(parts), i, i+1, strings.Join(rest, ":")))
 		}
 	}
 	return layouts

@@ -99,9 +99,10 @@ func (t *ticket) choose(field string) {
 
 func (t *ticket) setByHook(field string) bool { return slices.Contains(t.assigned, field) }
 
-// lapsed is true of a value that a hook gave the job for other resources, and has not given it again.
+// lapsed is true of a value that a hook gave the job for other resources or another queue, and has not given it again.
 func (t *ticket) lapsed(field, value string) bool {
-	if t.asker.Operator || t.running() || t.setByHook(field) || slices.Equal(t.spec.Given, t.stored.Spec.Given) {
+	moved := t.spec.Queue != t.stored.Spec.Queue && t.trail == nil && !t.asker.Hook && !t.setByHook("queue")
+	if t.asker.Operator || t.running() || t.setByHook(field) || !moved && slices.Equal(t.spec.Given, t.stored.Spec.Given) {
 		return false
 	}
 	for _, step := range slices.Backward(t.stored.Trace) {

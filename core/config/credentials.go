@@ -61,6 +61,17 @@ func (q *QoS) Admits(who model.Person, spec *model.Spec) bool {
 		slices.Contains(q.Accounts, spec.Account) || slices.Contains(q.Queues, spec.Queue)
 }
 
+// Circumstances words those of a job on which Admits depends.
+func (q *QoS) Circumstances(spec *model.Spec) (words string) {
+	if len(q.Queues) > 0 {
+		words += " in queue " + spec.Queue
+	}
+	if len(q.Accounts) > 0 {
+		words += " with the account " + strconv.Quote(spec.Account)
+	}
+	return words
+}
+
 // Target is a percentage of all use, written as 25, or as "25+" for a floor and "25-" for a ceiling.
 type Target struct {
 	Percent        float64

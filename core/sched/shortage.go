@@ -89,7 +89,7 @@ func (s *survey) addShort(q *query, o *offer, all bool) {
 			r.note, free = " as measured", o.readings[i].free
 		case name == resource.Mem && o.capacity.Mem == 0:
 			r.why = "of unknown memory"
-		case atOnce.Get(name) >= wanted:
+		case atOnce.Get(name) > max(free, 0):
 			r.note = " for the whole walltime"
 		}
 		if s.add(r, o.node, free); !all {

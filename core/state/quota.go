@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/maphash"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -190,7 +191,8 @@ func (s *State) CheckRoom(spec *model.Spec, jobs int, old *model.Spec) error {
 		if q.Most.Name != "" {
 			code = model.ResourceQuota
 		}
-		return model.Errorf(code, "the %s of %s is %s for %s, who has %s there already", q.Name(), q.Scope.Owner(), q.Most.Text, q.Party, q.Format(used))
+		return model.Errorf(code, "the %s of %s is %s for %s, who has %s there already and asks for %s more",
+			q.Name(), q.Scope.Owner(), q.Most.Text, q.Party, q.Format(used), q.Format(min(each, math.MaxInt64/int64(jobs))*int64(jobs)))
 	}
 	return nil
 }
