@@ -44,10 +44,10 @@ type result struct {
 func wait(c *console.Console, args []string) error {
 	flags := console.Flags()
 	asJSON := flags.Bool("json", false, "")
-	var deadline <-chan time.Time
+	var deadline time.Time
 	flags.Func("timeout", "", func(text string) error {
 		seconds, err := resource.ParseDuration(text)
-		deadline = time.After(time.Duration(min(seconds, 1<<32)) * time.Second)
+		deadline = time.Now().Add(time.Duration(min(seconds, 1<<32)) * time.Second)
 		return err
 	})
 	ids, err := console.AllOperands(flags, args)
@@ -66,7 +66,7 @@ func wait(c *console.Console, args []string) error {
 		} else if job == nil {
 			c.Warnf("%s: %s has not finished in time", c.Name, results[i].ID)
 			status = timedOut
-			break
+			continue
 		}
 		own, why := pbs.ShellStatus(c, job)
 		results[i], status = result{results[i].ID, true, &own, job.Detail.Outcome.Cause, job.Detail.Comment}, cmp.Or(status, own)
@@ -97,8 +97,14 @@ func findAll(c *console.Console, ids []string) (results []result, err error) {
 	return results, err
 }
 
-// awaitUntil gives nil if the deadline comes first.
-func awaitUntil(client api.Client, id model.JobRef, deadline <-chan time.Time) (*model.JobStatus, error) {
+// awaitUntil gives nil for a job that has not finished by the deadline, if there is one.
+func awaitUntil(client api.Client, id model.JobRef, deadline time.Time) (*model.JobStatus, error) {
+	var late <-chan time.Time
+	if left := time.Until(deadline); left > 0 {
+		late = time.After(left)
+	} else if !deadline.IsZero() {
+		return ifFinished(client, id), nil
+	}
 	var waited api.Waited
 	done := make(chan error, 1)
 	go func() {
@@ -109,7 +115,17 @@ func awaitUntil(client api.Client, id model.JobRef, deadline <-chan time.Time) (
 	select {
 	case err := <-done:
 		return &waited.Job, err
-	case <-deadline:
-		return nil, nil
+	case <-late:
+		return ifFinished(client, id), nil
 	}
+}
+
+// ifFinished asks once, and takes a head that is away for a job that has not finished.
+func ifFinished(client api.Client, id model.JobRef) *model.JobStatus {
+	client.Patience = 0
+	lines, _ := client.Jobs(api.JobQuery{Targets: []string{id.String()}, Detail: true})
+	if len(lines) > 0 && lines[0].Job != nil && lines[0].Job.State == model.Finished {
+		return lines[0].Job
+	}
+	return nil
 }
