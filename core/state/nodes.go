@@ -32,9 +32,18 @@ func (s *State) putNode(node model.Node) {
 
 func (s *State) drain(name, why string) {
 	if node := *s.Nodes.Get(name); !node.Offline {
-		node.Offline, node.SelfDrained, node.Note = true, true, why
+		node.Offline, node.SelfDrained, node.Note = true, true, strings.TrimSuffix(why+", "+without(node.Note, why), ", ")
 		s.putNode(node)
 	}
+}
+
+// without leaves what an operator has written in a note.
+func without(note, ailment string) string {
+	before, after, found := strings.Cut(note, ailment)
+	if !found || ailment == "" {
+		return note
+	}
+	return strings.TrimSuffix(before+strings.TrimPrefix(after, ", "), ", ")
 }
 
 // Health is what a node finds wrong with itself. An empty Ailment means nothing.
@@ -50,8 +59,8 @@ func (s *State) health(c *Health) {
 		return
 	}
 	node := *old
-	if node.SelfDrained && node.Ailment != "" && node.Note == node.Ailment {
-		node.Offline, node.SelfDrained, node.Note = false, false, ""
+	if rest := without(node.Note, node.Ailment); rest != node.Note && (node.SelfDrained || !node.Offline) {
+		node.Offline, node.SelfDrained, node.Note = false, false, rest
 	}
 	node.Ailment = c.Ailment
 	if s.putNode(node); c.Ailment != "" {

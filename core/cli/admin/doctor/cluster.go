@@ -129,6 +129,12 @@ func (v *visit) cgroups() {
 	}
 }
 
+func (v *visit) health() {
+	if v.reach() {
+		v.findOnNodes("Mend that on the node, which then comes back by itself.", func(node *model.NodeStatus) string { return node.Ailment })
+	}
+}
+
 func (v *visit) users() {
 	const most, slow, remedy = 50, 2 * time.Second, "Check /etc/nsswitch.conf, and SSSD or LDAP: getent passwd NAME must work on every host."
 	names := []string{"root"}

@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,8 +20,8 @@ func Command() console.Command {
 	return console.Command{Name: "doctor", Summary: "Check this host, and say what to do about each fault", Run: run,
 		Usage: "purser doctor [--etc DIR] [--only CHECK,...] [--json]", Options: `
 The checks are configuration, hooks, certificates, head, heads, clock, cgroups,
-disk, users and versions. On the head they cover every node. Some need root. Exits 1
-on a finding.
+health, disk, users and versions. On the head they cover every node. Some need root.
+Exits 1 on a finding.
 `}
 }
 
@@ -82,7 +83,7 @@ type check struct {
 
 func run(c *console.Console, args []string) error {
 	checks := []check{{"configuration", (*visit).configuration}, {"hooks", (*visit).hooks}, {"certificates", (*visit).certificates}, {"head", (*visit).head},
-		{"heads", (*visit).heads}, {"clock", (*visit).clock}, {"cgroups", (*visit).cgroups}, {"disk", (*visit).disk}, {"users", (*visit).users}, {"versions", (*visit).versions}}
+		{"heads", (*visit).heads}, {"clock", (*visit).clock}, {"cgroups", (*visit).cgroups}, {"health", (*visit).health}, {"disk", (*visit).disk}, {"users", (*visit).users}, {"versions", (*visit).versions}}
 	flags := console.Flags()
 	etc, only, asJSON := flags.String("etc", "", ""), flags.String("only", "", ""), flags.Bool("json", false, "")
 	if _, err := console.Operands(flags, args); err != nil {
@@ -98,6 +99,9 @@ func run(c *console.Console, args []string) error {
 			chosen = append(chosen, checks[i])
 		}
 		checks = chosen
+	}
+	if _, err := os.Stat(*etc); *etc != "" && err != nil {
+		return err
 	}
 	files := config.HostFiles(*etc)
 	v := &visit{client: c.Client, etc: filepath.Dir(files[0])}

@@ -30,7 +30,7 @@ func (v *visit) configuration() {
 		}
 	}
 	for _, program := range [][2]string{{"agent.health_check", v.settings.Agent.HealthCheck}, {"server.sendmail", v.settings.Server.Sendmail}} {
-		if _, err := exec.LookPath(program[1]); err != nil && program[1] != "" && !errors.Is(err, fs.ErrPermission) {
+		if _, err := exec.LookPath(program[1]); err != nil && program[1] != "" && (os.Geteuid() == 0 || !errors.Is(err, fs.ErrPermission)) {
 			v.find("Install it, or correct the key.", "%s is %s, which cannot be run", program[0], program[1])
 		}
 	}
