@@ -28,6 +28,7 @@ func TestMail(t *testing.T) {
 	subjects("-l walltime=1", "sleep 600", "was aborted")
 	c.Expect("cat mail", 0, `^argv: -i -f batch@example.org -- \w+@example.org\n(.*\n)*.*walltime \d+ exceeded limit 1\nExit_status=-11\n`)
 	subjects("-m abe -t 1-3", "true", "has begun has ended")
+	c.Expect("cat mail", 0, `Subject: PBS JOB \d+\[\]\.head \(STDIN\) has begun`)
 	subjects("-m f", "true", "")
 	subjects("-m f", "exit 1", "has ended")
 	subjects("-m ej -t 1-2", "true", "has ended has ended has ended")

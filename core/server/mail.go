@@ -43,6 +43,7 @@ func (s *server) announceStart(job *model.Job) {
 		if _, told := s.post.begun.LoadOrStore(job.ID.Seq, true); told {
 			return
 		}
+		job = cmp.Or(s.store.View().Jobs.Get(model.ArrayID(job.ID.Seq)), job)
 	}
 	s.mail(letter{job, "has begun"})
 }

@@ -14,10 +14,12 @@ import (
 var events = map[model.Event]struct {
 	onError string
 	timed   bool
+	// verb is the function with which a handler says no.
+	verb string
 }{
-	model.OnAdmit: {onError: "refuse"}, model.OnPriority: {onError: "skip"}, model.OnNodeFilter: {onError: "skip"}, model.OnNodeScore: {onError: "skip"},
-	model.OnBeforeRun: {onError: "skip"}, model.OnJobEnd: {}, model.OnPeriodic: {timed: true},
-	model.OnNodeHealth: {onError: "skip", timed: true}, model.OnJobSetup: {onError: "refuse"}, model.OnJobCleanup: {},
+	model.OnAdmit: {onError: "refuse", verb: "reject"}, model.OnPriority: {onError: "skip"}, model.OnNodeFilter: {onError: "skip"}, model.OnNodeScore: {onError: "skip"},
+	model.OnBeforeRun: {onError: "skip", verb: "postpone"}, model.OnJobEnd: {}, model.OnPeriodic: {timed: true},
+	model.OnNodeHealth: {onError: "skip", timed: true, verb: "drain"}, model.OnJobSetup: {onError: "refuse", verb: "reject"}, model.OnJobCleanup: {},
 }
 
 func (m *machine) serve(call *lua.Call) {
@@ -31,8 +33,8 @@ func (m *machine) serve(call *lua.Call) {
 	m.result.Calls = 1
 	results, err := m.protect(h.Place, h.function, m.arguments()...)
 	// A false could be meant as a refusal, and must not pass for consent.
-	if err == nil && len(results) > 0 && results[0] != glua.LNil && results[0] != glua.LTrue && events[h.Event].onError != "" {
-		err = fmt.Errorf("%s: %s returned %s; it decides by calling a function, such as purser.reject", h.Place, h.Event, lua.Message(results[0].String()))
+	if err == nil && len(results) > 0 && results[0] != glua.LNil && results[0] != glua.LTrue && events[h.Event].verb != "" {
+		err = fmt.Errorf("%s: %s returned %s; it decides by calling a function, such as purser.%s", h.Place, h.Event, lua.Message(results[0].String()), events[h.Event].verb)
 	}
 	if err != nil {
 		m.result.Error = err.Error()
