@@ -199,3 +199,17 @@ func TestRestoreKeepsTheEnvironmentOfMembersDeletedBeforeAnAlteration(t *testing
 	c.Run("qdel '0[]'")
 	c.Until("purser hook store", `first = 1\nsecond = 2`)
 }
+
+func TestAnArrayOfWhichARestoreFoundOnlyPartDoesNotSucceed(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c.Run("purser backup backup")
+	array := c.Submit("-j oe -o /dev/null -t 1-3%1", "echo $$ >member; until [ -e go ]; do sleep 0.02; done")
+	c.PID("member")
+	wipeAndRestore(c, "backup")
+	c.Await("0[1]", "R")
+	c.Run("touch go")
+	c.Expect("purser wait '"+array+"'", 1, "")
+	c.Expect("echo 'touch $PBS_O_WORKDIR/ran' | qsub -W block=true -W 'depend=afterok:"+array+"'; test ! -e ran", 0, "")
+	c.Expect("echo true | qsub -j oe -o /dev/null -W block=true -W 'depend=afternotok:"+array+"'", 0, "")
+}

@@ -36,6 +36,14 @@ func (j *job) environment() []string {
 	return entries
 }
 
+// fromSetup is what job_setup has set on a node that does not run the script.
+func (j *job) fromSetup() []string {
+	return slices.DeleteFunc(j.Environment.Entries(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return j.isFirst() || !slices.Contains(j.setHere, name)
+	})
+}
+
 // identity has the variables of both TORQUE and OpenPBS that are the same on every node.
 func (j *job) identity() []string {
 	id, kind, cores := j.Run.Job, "BATCH", j.Spec.Request.Chunks[0].Each.Cores

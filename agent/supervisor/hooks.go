@@ -80,6 +80,7 @@ func (j *job) callHooks(event model.Event, facts lua.Job, final func(model.Handl
 			a.Job = &facts
 		case lua.SetVariable:
 			j.Environment, err = j.Environment.With(q.Name, q.Value)
+			j.setHere = append(j.setHere, q.Name)
 		default:
 			return outside(q)
 		}
@@ -131,7 +132,7 @@ func (j *job) cleanUp(outcome model.Outcome) {
 		return
 	}
 	if j.isFirst() && len(j.Shares) > 1 && outcome.Session != 0 {
-		outcome.Usage = outcome.Usage.Plus(j.awaitOthers())
+		outcome.Usage = outcome.Usage.Plus(j.awaitOthers(outcome))
 	}
 	j.remark(j.callHooks(model.OnJobCleanup, j.facts(&outcome), func(_ model.Handler, result lua.Result) bool {
 		if result.Error != "" {
@@ -145,8 +146,8 @@ func (j *job) cleanUp(outcome model.Outcome) {
 }
 
 // awaitOthers has the head stop the job's other nodes, and is nil if their usage does not come in time.
-func (j *job) awaitOthers() *model.Usage {
-	j.report(func(r *link.RunReport) { r.WindingUp = true })
+func (j *job) awaitOthers(outcome model.Outcome) *model.Usage {
+	j.report(func(r *link.RunReport) { r.WindingUp, r.Ending = true, outcome.Verdict() })
 	for patience := time.After(usagePatience + j.killDelay()); j.wish.Get().Others == nil; {
 		select {
 		case <-j.wish.Changed:

@@ -46,6 +46,8 @@ type job struct {
 	meter      meter
 	// staged is the paths that stagein created.
 	staged []string
+	// setHere names the variables that job_setup has set on this node.
+	setHere []string
 	// remarks go into the job's comment.
 	remarks   []string
 	hookStats []model.HookStats
@@ -141,9 +143,20 @@ func (j *job) execute() model.Outcome {
 	}
 	outcome.Usage = j.finalUsage()
 	j.explain(outcome)
-	j.cleanUp(outcome)
-	j.epilogue(outcome)
+	whole := j.asAWhole(outcome)
+	j.cleanUp(whole)
+	j.epilogue(whole, outcome)
 	return outcome
+}
+
+// asAWhole is how the job ended, which a node that was told to stop learns from the head.
+func (j *job) asAWhole(own model.Outcome) model.Outcome {
+	if ending := j.wish.Get().Ending; ending != nil && own.Cause == model.Stopped {
+		if own.Cause = ending.Cause; !j.isFirst() {
+			own.Code, own.Signal = ending.Code, ending.Signal
+		}
+	}
+	return own
 }
 
 // interruptibly lets a run be stopped although work hangs on a remote file system.

@@ -53,14 +53,14 @@ func (j *job) prologue() error {
 }
 
 // epilogue cannot change how the job ended.
-func (j *job) epilogue(outcome model.Outcome) {
+func (j *job) epilogue(whole, own model.Outcome) {
 	for _, script := range slices.Backward(j.siteScripts("epilogue")) {
-		status, err := j.runSiteScript(context.Background(), script, func() []string { return j.scriptArgs(&outcome) })
+		status, err := j.runSiteScript(context.Background(), script, func() []string { return j.scriptArgs(&whole) })
 		if j.remark(err); status != 0 {
 			j.remark(fmt.Errorf("the %s exited with %d", script.name, status))
 		}
 	}
-	j.kill(outcome)
+	j.kill(own)
 	if j.bequeathed {
 		_ = j.Dir.Add(j.Run, Record{Epilogue: &Epilogue{}}) // At worst it runs twice.
 	}
@@ -156,6 +156,9 @@ func (j *job) startSiteScript(script siteScript, p program) (child system.Child,
 		// The job's umask is the user's choice.
 		defer syscall.Umask(syscall.Umask(0o022))
 		child, err = j.children.Start(p.Path, p.Argv, &os.ProcAttr{Dir: j.Etc, Env: p.Env, Files: p.files, Sys: &syscall.SysProcAttr{Setsid: true}})
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("its #! line names no program that is here, or ends in a carriage return")
 	}
 	if err != nil {
 		err = blame(Retry, fmt.Errorf("cannot start the %s: %w", script.name, err))

@@ -125,7 +125,7 @@ func (j *job) taskProgram(open stream.Open) (p program, err error) {
 	if len(environment) == 0 {
 		environment = j.environment()
 	}
-	p = program{Argv: open.Argv, Dir: j.startDir(), Env: model.NewEnvironment(environment, j.identity(), j.locality(open.Rank, open.Task)).Entries()}
+	p = program{Argv: open.Argv, Dir: j.startDir(), Env: model.NewEnvironment(j.fromSetup(), environment, j.identity(), j.locality(open.Rank, open.Task)).Entries()}
 	if open.Shell {
 		p.Argv = []string{posixShell(), "-c", strings.Join(open.Argv, " ")}
 	}

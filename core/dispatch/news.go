@@ -119,7 +119,8 @@ func (seen Sightings) runNews(view *state.State, holding ledger.Holding, run lin
 		outcome.Detail = node + ": " + outcome.Detail
 		return []state.Command{{Halt: &state.Halt{Run: run.Run, Outcome: outcome, Fence: true}}}
 	case run.WindingUp && holding.Index == 0 && holding.Status.Live():
-		return []state.Command{{WindUp: &state.WindUp{Run: run.Run}}}
+		ending := believable(model.Or(model.Outcome{Cause: model.Stopped}, run.Ending))
+		return []state.Command{{WindUp: &state.WindUp{Run: run.Run, Ending: ending.Verdict()}}}
 	case view.Confirms(&frozen):
 		return []state.Command{{Frozen: new(frozen)}}
 	case holding.Status != ledger.Active || run.Usage == nil:

@@ -75,6 +75,9 @@ func (seen Sightings) wish(view *state.State, job *model.Job, holding ledger.Hol
 		if holding.Index == 0 && len(job.Shares) > 1 && view.Ledger.Allocation(holding.Run).Clean.Len() == len(job.Shares)-1 {
 			wish.Others = cmp.Or(job.Spent, &model.Usage{})
 		}
+		if ending := cmp.Or(job.Outcome, job.Ending); ending != nil {
+			wish.Ending = ending.Verdict()
+		}
 		// A run that has lent its cores has none on which to say goodbye.
 		wish.Stop, wish.Kill, wish.Grace = true, holding.Lent, job.Grace
 		return wish

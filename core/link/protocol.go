@@ -48,6 +48,8 @@ type RunReport struct {
 	Usage    *model.Usage `json:"usage,omitempty"`
 	// WindingUp asks for the other nodes to be stopped, and for their usage.
 	WindingUp bool `json:"winding_up,omitempty"`
+	// Ending comes with that, and is how the script ended.
+	Ending *model.Outcome `json:"ending,omitempty"`
 	// Hooks is for the agent, which adds it to the node's counts.
 	Hooks []model.HookStats `json:"hooks,omitempty"`
 	// Stuck is how the run would have ended, if a process had not outlived KILL.
@@ -111,6 +113,8 @@ type Wish struct {
 	Kill bool `json:"kill,omitempty"`
 	// Why is for the job's standard error, if the cause lies on another node.
 	Why string `json:"why,omitempty"`
+	// Ending is how the job has ended on another node, for the site's scripts and hooks on this one.
+	Ending *model.Outcome `json:"ending,omitempty"`
 	// Freeze numbers the present suspension, or is zero.
 	Freeze   int                          `json:"freeze,omitempty"`
 	Signals  model.Backlog[int]           `json:"signals,omitzero"`

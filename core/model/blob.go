@@ -60,9 +60,19 @@ func (e Environment) With(name string, value Datum) (Environment, error) {
 	}
 	if value.Kind == "" {
 		return NewEnvironment(slices.DeleteFunc(e.Entries(), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })), nil
+	} else if IsOwnVariable(name) {
+		return e, Errorf(BadValue, "%s cannot be set: it describes the job", name)
 	}
 	return NewEnvironment(e.Entries(), []string{name + "=" + value.String()}), nil
 }
+
+// ownVariables are those that a node sets in every job, whatever was submitted.
+const ownVariables = `HOME USER LOGNAME SHELL HOSTNAME TMPDIR ENVIRONMENT NCPUS CUDA_VISIBLE_DEVICES OMPI_MCA_orte_default_hostfile
+	PBS_O_WORKDIR PBS_O_HOST PBS_O_SERVER PBS_O_QUEUE PBS_ENVIRONMENT PBS_VERSION PBS_SERVER PBS_JOBID PBS_JOBNAME PBS_QUEUE PBS_JOBDIR PBS_JOBFS PBS_JOBCOOKIE
+	PBS_NP PBS_NCPUS PBS_NUM_NODES PBS_NUM_PPN PBS_NODEFILE PBS_GPUFILE PBS_NODENUM PBS_VNODENUM PBS_TASKNUM`
+
+// IsOwnVariable is true of a variable that neither a user nor a hook can set.
+func IsOwnVariable(name string) bool { return slices.Contains(strings.Fields(ownVariables), name) }
 
 // WithOrigin adds the variables about a job's submission that only the server can vouch for.
 func (s *Spec) WithOrigin(submitted Environment, server string) Environment {

@@ -52,6 +52,8 @@ type Progress struct {
 	Failed    int `json:"failed,omitempty"`
 	// Skipped ones are among the failed, and never started.
 	Skipped int `json:"skipped,omitempty"`
+	// Partial is true of an array of which a restore found only the running members. It never succeeds as a whole.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Plus adds other a number of times, which may be negative. Total stays.
@@ -91,12 +93,14 @@ func (d Dependency) Judge(parent Progress) (met, possible bool) {
 	switch {
 	case d.On == AfterStart:
 		return parent.Started >= need, parent.Total-parent.Skipped >= need
+	case d.On == AfterOK && d.Count == 0 && parent.Partial:
+		return false, false
 	case d.On == AfterOK:
 		return parent.Succeeded >= need, parent.Total-parent.Failed >= need
 	case d.On == AfterAny:
 		return parent.Succeeded+parent.Failed >= need, parent.Total >= need
 	case d.Count == 0:
-		return parent.Over() && parent.Failed > 0, parent.Succeeded < parent.Total
+		return parent.Over() && (parent.Failed > 0 || parent.Partial), parent.Succeeded < parent.Total || parent.Partial
 	}
 	return parent.Failed >= need, parent.Total-parent.Succeeded >= need
 }

@@ -164,6 +164,8 @@ type Job struct {
 	Wrote bool `json:"wrote,omitempty"`
 	// Spent is the usage of the nodes that have finished with the run.
 	Spent *Usage `json:"spent,omitempty"`
+	// Ending is how the script ended, while its node waits for the others.
+	Ending *Outcome `json:"ending,omitempty"`
 	// Deleted is remembered from qdel until the nodes confirm it.
 	Deleted bool `json:"deleted,omitempty"`
 	// Grace, if set, is the seconds between TERM and KILL that qdel asked for.

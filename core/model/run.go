@@ -192,3 +192,6 @@ func (o *Outcome) Status(dialect Dialect, started bool) (int, bool) {
 	}
 	return o.TorqueStatus(started)
 }
+
+// Verdict is only the cause and the status.
+func (o *Outcome) Verdict() *Outcome { return &Outcome{Cause: o.Cause, Code: o.Code, Signal: o.Signal} }

@@ -208,6 +208,9 @@ func (q *Qsub) Settle() error {
 	if q.Naming == model.Dotted && strings.ContainsAny(q.Stdout+q.Stderr, "$~") {
 		q.Warn("variables and ~ in -o and -e are left as written")
 	}
+	if strings.Contains(q.Keep, "o") && q.Stdout != "" || strings.Contains(q.Keep, "e") && q.Stderr != "" {
+		q.Warn("-k keeps output in the home directory, so the path of -o or -e has no effect")
+	}
 	switch {
 	case q.SlotLimit == nil:
 	case q.Array == "":

@@ -44,6 +44,11 @@ func (s *State) end(c *End) {
 	if outcome.Detail != "" {
 		outcome.Detail = c.Node + ": " + outcome.Detail
 	}
+	// A node that was told to stop has only remarks to add, such as a failed epilogue. Thousands may have the same.
+	const longestComment = 1000
+	if holding.Index > 0 && !holding.Status.Live() && outcome.Cause == model.Stopped && len(job.Comment) < longestComment {
+		job.Comment = strings.Trim(job.Comment+"; "+outcome.Detail, "; ")
+	}
 	job.Spent, job.Outcome = job.Spent.Plus(outcome.Usage), merge(job.Outcome, outcome, holding)
 	if s.Ledger.Allocation(c.Run) == nil {
 		s.conclude(job)
@@ -82,12 +87,15 @@ func (s *State) close(job model.Job) {
 
 // WindUp is the first node's word that a job's script has ended, and that it waits for the others' final usage.
 type WindUp struct {
-	Run model.RunID `json:"run"`
+	Run    model.RunID    `json:"run"`
+	Ending *model.Outcome `json:"ending,omitempty"`
 }
 
 func (s *State) windUp(c *WindUp) {
 	if job := s.Jobs.Get(c.Run.Job); job != nil && job.Run() == c.Run && job.Phase == model.Active {
-		s.close(*job)
+		closing := *job
+		closing.Ending = c.Ending
+		s.close(closing)
 	}
 }
 
@@ -127,7 +135,7 @@ func (s *State) fence(job model.Job, outcome *model.Outcome) {
 // conclude finishes or requeues a job whose run is over.
 func (s *State) conclude(job model.Job) {
 	outcome := *job.Outcome
-	outcome.Usage, job.Outcome, job.Spent = job.Spent, &outcome, nil
+	outcome.Usage, job.Outcome, job.Spent, job.Ending = job.Spent, &outcome, nil, nil
 	outcome.Paused = job.Pause.Before + s.now - cmp.Or(job.Pause.Since, s.now)
 	if job.Pause.Since != 0 && !job.Deleted {
 		job.Comment = ""

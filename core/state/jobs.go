@@ -17,8 +17,11 @@ func (s *State) put(job model.Job) {
 	old := s.Jobs.Get(job.ID)
 	if job.Array != nil && job.Array.Progress.Over() {
 		job.Phase = model.Done
-		if job.Outcome == nil {
-			job.Outcome = &model.Outcome{Cause: model.Exited, Code: min(job.Array.Progress.Failed, 1)}
+		if progress := job.Array.Progress; job.Outcome == nil {
+			job.Outcome = &model.Outcome{Cause: model.Exited}
+			if progress.Failed > 0 || progress.Partial {
+				job.Outcome.Code = 1
+			}
 		}
 	}
 	if job.Modified = s.now; job.Eligible == 0 && job.Startable() > 0 {

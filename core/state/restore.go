@@ -186,7 +186,7 @@ func (s *State) adopt(found Found) {
 // addMember makes room for a member in an array that was submitted after the backup.
 func (s *State) addMember(member *model.Job, spec *model.Spec) {
 	job := model.Or(model.Job{ID: model.ArrayID(member.ID.Seq), Spec: spec, Phase: model.Pending, Created: member.Created, Place: member.Place,
-		Array: &model.Array{Step: 1}, Comment: "Only the members that were running at a restore are known"}, s.Jobs.Get(model.ArrayID(member.ID.Seq)))
+		Array: &model.Array{Step: 1, Progress: model.Progress{Partial: true}}, Comment: "Only the members that were running at a restore are known"}, s.Jobs.Get(model.ArrayID(member.ID.Seq)))
 	array, one := *job.Array, resource.One(member.ID.Index)
 	array.Members, array.Pending = array.Members.Union(one), array.Pending.Union(one)
 	array.Text, array.Progress.Total, job.Array = array.Members.String(), array.Members.Len(), &array

@@ -43,7 +43,7 @@
 ---@field nodes string[]?
 ---@field cause string? how it ended, such as "exited", "stopped", "walltime" or "memory"
 ---@field exit_status integer?
----@field used purser.Usage? once it has ended
+---@field used purser.Usage? of its last run, once it has ended
 ---@field node string? in a hook on a node, that node
 ---@field tmpdir string? in a hook on a node
 local Job = {}

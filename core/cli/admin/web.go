@@ -51,6 +51,8 @@ func web(c *console.Console, args []string) error {
 	switch {
 	case err != nil:
 		return err
+	case request.ReadOnly && request.Metrics:
+		return pbstext.Usagef("give --read-only or --metrics, and not both")
 	case is("token"):
 		made, err := c.Client.UserToken(request)
 		return report(c, made, err, *asJSON, func() { c.Printf("%s\n", made.Token) })

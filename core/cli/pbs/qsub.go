@@ -156,6 +156,12 @@ func newSubmission(c *console.Console, q *pbstext.Qsub, script []byte) (api.Subm
 		s.InitDir, initErr = directory(pbstext.Option{Letter: 'd', Value: q.InitDir})
 	}
 	s.WorkDir, workErr = directory(pbstext.Option{Letter: 'w', Value: cmp.Or(q.WorkDir, s.InitDir, ".")})
+	for _, path := range []string{s.Stdout, s.Stderr} {
+		if host, rest, _ := strings.Cut(path, ":"); strings.HasPrefix(rest, "/") && !strings.Contains(host, "/") && !isThisHost(c, host) {
+			q.Warn("the host in -o or -e has no effect: output that the node cannot write is carried here")
+		}
+	}
+	s.Warnings = q.Warnings
 	s.Stdout, s.Stderr = outputPath(c, s.Stdout, s.WorkDir), outputPath(c, s.Stderr, s.WorkDir)
 	return s, cmp.Or(initErr, workErr)
 }
@@ -233,11 +239,6 @@ func environment(q *pbstext.Qsub) model.Environment {
 	return model.NewEnvironment(origin, exported, givenVariables(q))
 }
 
-// ownVariables are those that a node sets in every job, whatever was submitted.
-const ownVariables = `HOME USER LOGNAME SHELL HOSTNAME TMPDIR ENVIRONMENT NCPUS CUDA_VISIBLE_DEVICES OMPI_MCA_orte_default_hostfile
-	PBS_O_WORKDIR PBS_O_HOST PBS_O_SERVER PBS_O_QUEUE PBS_ENVIRONMENT PBS_VERSION PBS_SERVER PBS_JOBID PBS_JOBNAME PBS_QUEUE PBS_JOBDIR PBS_JOBFS PBS_JOBCOOKIE
-	PBS_NP PBS_NCPUS PBS_NUM_NODES PBS_NUM_PPN PBS_NODEFILE PBS_GPUFILE PBS_NODENUM PBS_VNODENUM PBS_TASKNUM`
-
 func givenVariables(q *pbstext.Qsub) (given []string) {
 	for _, pair := range q.Variables {
 		if pair.Bare {
@@ -245,7 +246,7 @@ func givenVariables(q *pbstext.Qsub) (given []string) {
 			if pair.Value, set = os.LookupEnv(pair.Name); !set && len(q.Warnings) < 8 {
 				q.Warn("-v %q: it is not set here, so the job gets it empty", pair.Name)
 			}
-		} else if slices.Contains(strings.Fields(ownVariables), pair.Name) && len(q.Warnings) < 8 {
+		} else if model.IsOwnVariable(pair.Name) && len(q.Warnings) < 8 {
 			q.Warn("-v %s has no effect: Purser sets it", pair.Name)
 		}
 		given = append(given, pair.Name+"="+pair.Value)

@@ -199,7 +199,7 @@ func (a allocation) choose(choice pbstext.Option) (ranks []int, err error) {
 		return []int{rank}, err
 	case 'n', 'c':
 		if notNumber != nil || number < 0 || choice.Letter == 'c' && number == 0 {
-			return nil, choice.Illegal("write a number")
+			return nil, choice.Illegal(pick(choice.Letter == 'c', "write a number from 1 up", "write a number"))
 		} else if number > len(a.ranks) || choice.Letter == 'n' && number == len(a.ranks) {
 			return nil, fmt.Errorf("only %d nodes available", len(a.ranks))
 		}

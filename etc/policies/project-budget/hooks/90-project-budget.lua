@@ -1,5 +1,6 @@
 -- Each account in budgets.toml has so many core hours. A job is charged in full
--- when it is submitted, and gets back what it did not use when it ends.
+-- when it is submitted, and gets back what it did not use when it ends. A run
+-- that was requeued is not charged.
 -- "purser hook store" shows what has been spent. This file comes last, so that
 -- it sees the job as the other hooks have left it.
 
