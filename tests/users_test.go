@@ -1,9 +1,12 @@
 package tests
 
 import (
+	"net/http"
 	"os"
 	"testing"
 
+	"purser/core/api"
+	"purser/core/model"
 	"purser/tests/harness"
 )
 
@@ -101,4 +104,21 @@ func TestPolicyTellsUsersApart(t *testing.T) {
 	light.Submit("-q R5", "true")
 	c.Run("qmgr -c 'set server acl_resv_user_enable = true, acl_resv_users = bin'")
 	heavy.Expect(when, 159, "acl_resv_users")
+}
+
+func TestAQoSDoesNotFollowAJobOutOfItsQueueOrAccount(t *testing.T) {
+	t.Parallel()
+	c := headAlone(t, "[scheduler]\nqos.quick.queues = ['small']\nqos.paid.accounts = ['x']\n")
+	c.Run("qmgr -c 'create queue small enabled=t,started=t; set server refuse_unrunnable = false'")
+	user := play(c, "desk", "--submit").as("daemon")
+	submit := func(options model.Options, qos string) model.JobRef {
+		job := submission("true")
+		job.Queue, job.Account, job.Resources = options.Queue, options.Account, []model.ResourceText{{Name: "qos", Value: qos}}
+		return decoded[api.Submitted](t, user.ask("POST /v1/jobs", job)).ID
+	}
+	quick, paid := submit(model.Options{Queue: "small"}, "quick"), submit(model.Options{Account: "x"}, "paid")
+	user.ask("POST /v1/jobs/alter", api.Alteration{Job: quick, Queue: new("batch")}).expect(t, http.StatusForbidden, "qos quick is not for daemon in queue batch")
+	user.ask("POST /v1/jobs/alter", api.Alteration{Job: paid, Account: new("y")}).expect(t, http.StatusForbidden, "qos paid is not for daemon with the account")
+	user.ask("POST /v1/jobs/alter", api.Alteration{Job: paid, Queue: new("small")}).expect(t, http.StatusOK, "")
+	c.Run("qmove batch " + quick.String())
 }

@@ -41,6 +41,8 @@ type Gate struct {
 	Survey *sched.Survey
 	// NoSuggestions is for Why and WhyNew.
 	NoSuggestions bool
+	// unhooked is true where the site's hooks have been left out, and may yet fill something in.
+	unhooked bool
 }
 
 // Admit turns a submission into a command and the blobs that go with it.
@@ -199,8 +201,8 @@ func (g Gate) checkCredentials(t *ticket) error {
 	qos, known := policy.QoS[name]
 	kept := t.stored != nil && name == t.stored.Spec.Given.Get(resource.QoS).Text && !t.lapsed(resource.QoS, name)
 	switch {
-	// A job that had the right to it must not lose that by a change of queue or account.
-	case name == "" || kept && (!known || !qos.Admits(who, t.stored.Spec)):
+	// A job that had it by its queue or account must not take it along to another.
+	case name == "" || kept && (!known || !qos.Admits(who, t.stored.Spec) || t.asker.Operator || t.asker.Hook || t.hadFromHook(resource.QoS, name)):
 	case len(policy.QoS) == 0:
 		t.warn("qos is recorded, and has no effect")
 	case !known:
@@ -210,9 +212,11 @@ func (g Gate) checkCredentials(t *ticket) error {
 	}
 	_, open := policy.Accounts[config.Others]
 	switch account, known := policy.Accounts[spec.Account]; {
-	case t.stored != nil && spec.Account == t.stored.Spec.Account && !t.lapsed("account", spec.Account):
+	// A hook of the destination may give one.
+	case spec.Account == "" && (g.unhooked || g.State.Queues.Get(spec.Queue).Route):
+	case t.stored != nil && spec.Account == t.stored.Spec.Account && !t.lapsed("account", spec.Account) && (spec.Account != "" || t.trail == nil):
 	case spec.Account == "" && !open && policy.FairShare.By == "account":
-		return model.Errorf(model.BadValue, "fair share goes by account here; name one with -A")
+		return model.Errorf(model.Forbidden, "fair share goes by account here; name one with -A")
 	case !known && !open && policy.FairShare.By == "account":
 		return model.Errorf(model.BadValue, "there is no account %q", spec.Account)
 	case len(account.Users) > 0 && !model.Listed(account.Users, who.User, who.Host) && !t.setByHook("account"):

@@ -20,7 +20,7 @@ import (
 const maxTags = 32
 
 func (g Gate) withoutHooks() Gate {
-	g.Hooks = nil
+	g.Hooks, g.unhooked = nil, true
 	return g
 }
 

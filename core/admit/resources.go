@@ -26,7 +26,7 @@ func (g Gate) resolve(spec *model.Spec, queue *model.Queue) (err error) {
 			list = list.With(limits.Get(resource.Walltime))
 		}
 	}
-	if spec.Request, err = g.build(g.forWholeNodes(chunked(list.Bounded()), queue.Name)); err != nil {
+	if spec.Request, err = g.buildIn(queue.Name, chunked(list.Bounded())); err != nil {
 		return fmt.Errorf("with the defaults of queue %s: %w", queue.Name, err)
 	}
 	spec.Request.Exclusive = spec.Request.Exclusive || spec.Exclusive
@@ -168,7 +168,7 @@ func (g Gate) amount(spec *model.Spec, name string) (int64, bool) {
 	switch name {
 	case resource.Cores, resource.CoreCount, resource.Procs:
 		if spec.Request.AllCores {
-			return spec.Request.MostNodes() * g.mostCores(spec.Queue), true
+			return spec.Request.MostNodes() * g.coresOfEach(&spec.Request, spec.Queue, spec.Resources.Get(resource.MemPerCore).Amount), true
 		}
 		return total.Cores, true
 	case resource.NodeCount:
@@ -184,22 +184,4 @@ func (g Gate) amount(spec *model.Spec, name string) (int64, bool) {
 		asked = max(asked, chunk.Wants.Get(name).Amount)
 	}
 	return asked, asked > 0 || spec.Resources.Has(name)
-}
-
-// forWholeNodes multiplies pmem for size=, whose request names one core of each node.
-func (g Gate) forWholeNodes(list resource.List, queue string) resource.List {
-	if !list.Has(resource.WholeNodes) || !list.Has(resource.MemPerCore) {
-		return list
-	}
-	cores := g.mostCores(queue)
-	return list.With(resource.Number(resource.MemPerCore, resource.Size, min(list.Get(resource.MemPerCore).Amount, resource.MaxAmount/cores)*cores))
-}
-
-// mostCores is those of the largest node that a queue's job could be given.
-func (g Gate) mostCores(queue string) int64 {
-	most := map[string]int64{}
-	for n := range g.State.Nodes.Values() {
-		most[n.Queue] = max(most[n.Queue], n.Capacity().Cores)
-	}
-	return cmp.Or(most[queue], most[""], 1)
 }

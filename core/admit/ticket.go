@@ -105,6 +105,10 @@ func (t *ticket) lapsed(field, value string) bool {
 	if t.asker.Operator || t.running() || t.setByHook(field) || !moved && slices.Equal(t.spec.Given, t.stored.Spec.Given) {
 		return false
 	}
+	return t.hadFromHook(field, value)
+}
+
+func (t *ticket) hadFromHook(field, value string) bool {
 	for _, step := range slices.Backward(t.stored.Trace) {
 		if i := slices.IndexFunc(step.Changes, func(d model.Difference) bool { return d.Field == field }); i >= 0 {
 			return step.Hook && step.Changes[i].To == value

@@ -1,6 +1,10 @@
 package state
 
-import "purser/core/model"
+import (
+	"cmp"
+
+	"purser/core/model"
+)
 
 // Reboot drains some nodes, to be rebooted once they are empty. With Over it returns them instead.
 type Reboot struct {
@@ -26,7 +30,7 @@ func (s *State) reboot(c *Reboot) error {
 		default:
 			node.Reboot = &model.Reboot{By: c.By, From: node.Boot, StayOffline: node.Offline && !node.SelfDrained}
 			if node.SelfDrained {
-				node.Note = ""
+				node.Note = without(node.Note, cmp.Or(node.Ailment, node.Note))
 			}
 			node.Offline, node.SelfDrained = true, false
 		}
