@@ -199,18 +199,20 @@ func measureCycles(b *testing.B) {
 	}
 	s.submit(10*users, false)
 	drain()
-	before, cpu, memory := s.finished.Load(), s.head().cpuSeconds(), []string{}
+	before, cpu, memory, rates := s.finished.Load(), s.head().cpuSeconds(), []string{}, []string{}
 	s.profiled("cycles", 20, func() {
 		took := timed(func() {
 			for range parts {
 				// One reading would depend on when the last collection was.
 				var readings []float64
+				began, earlier := time.Now(), s.finished.Load()
 				for range max(each/10_000, 1) {
 					s.submit(min(each, 10_000), true)
 					await(b, "the jobs", 20*time.Millisecond, func() bool { return s.sent.Load()-s.finished.Load() < 10_000 })
 					readings = append(readings, s.head().mebibytes("VmRSS"))
 				}
 				memory = append(memory, fmt.Sprintf("%.0f", percentile(readings, 50)))
+				rates = append(rates, fmt.Sprintf("%.0f", float64(s.finished.Load()-earlier)/time.Since(began).Seconds()))
 			}
 			drain()
 			s.Run("purser report --user user0")
@@ -219,6 +221,7 @@ func measureCycles(b *testing.B) {
 		show("the head's processor time for each", (s.head().cpuSeconds()-cpu)*1e6/float64(s.finished.Load()-before), "microseconds")
 	})
 	fmt.Println("the head's median memory in each tenth of", s.finished.Load()-before, "jobs, in MiB:", memory)
+	fmt.Println("the jobs a second in each:", rates)
 	s.audit()
 }
 
