@@ -71,16 +71,17 @@ test-guest:
 	tests/beds/prepare guest
 	CGO_ENABLED=0 go test -trimpath -count=1 -v -timeout 40m -tags system -run TestGuest ./tests/system
 
-# These need root on Debian too, and an idle machine. SIZE is a part of the full one, and ONLY a pattern of benchmarks.
+# These need root on Debian too, and an idle machine. SIZE is a part of the full one, ONLY a pattern of benchmarks, and WARM a time of load before cycles.
 SIZE ?= 1
 ONLY ?= .
+WARM ?= 0
 BENCH = tests/beds/prepare bench && CGO_ENABLED=0 go test -trimpath -tags bench -exec $(abspath tests/bench/isolate) -timeout 0 -run XXX -benchtime 1x ./tests/bench
 
 bench:
 	$(BENCH) -bench Peers
 
 bench-scale:
-	$(BENCH) -bench 'Scale/$(ONLY)' -size $(SIZE)
+	$(BENCH) -bench 'Scale/$(ONLY)' -size $(SIZE) -warm $(WARM)
 
 # With the build's own settings, so that the two share a cache.
 lint:

@@ -19,6 +19,7 @@ import (
 var (
 	size     = flag.Float64("size", 1, "the part of the full size at which to measure")
 	profiles = flag.String("profiles", "", "a directory for profiles of the head")
+	warm     = flag.Duration("warm", 0, "how long jobs go through the head before their life cycles are measured")
 	depth    = flag.Int("depth", 3000, "the length of the deep queue")
 )
 

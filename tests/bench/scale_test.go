@@ -197,7 +197,14 @@ func measureCycles(b *testing.B) {
 			return counts.Total() == counts[model.Finished]
 		})
 	}
+	supply := func() {
+		s.submit(min(each, 10_000), true)
+		await(b, "the jobs", 20*time.Millisecond, func() bool { return s.sent.Load()-s.finished.Load() < 10_000 })
+	}
 	s.submit(10*users, false)
+	for began := time.Now(); time.Since(began) < *warm; {
+		supply()
+	}
 	drain()
 	before, cpu, memory, rates := s.finished.Load(), s.head().cpuSeconds(), []string{}, []string{}
 	s.profiled("cycles", 20, func() {
@@ -207,8 +214,7 @@ func measureCycles(b *testing.B) {
 				var readings []float64
 				began, earlier := time.Now(), s.finished.Load()
 				for range max(each/10_000, 1) {
-					s.submit(min(each, 10_000), true)
-					await(b, "the jobs", 20*time.Millisecond, func() bool { return s.sent.Load()-s.finished.Load() < 10_000 })
+					supply()
 					readings = append(readings, s.head().mebibytes("VmRSS"))
 				}
 				memory = append(memory, fmt.Sprintf("%.0f", percentile(readings, 50)))
