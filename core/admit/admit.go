@@ -195,7 +195,9 @@ func (g Gate) checkPerson(who model.Person) error {
 }
 
 // checkCredentials keeps users from choosing their own priority, or a fresh share. A hook may choose for them.
-func (g Gate) checkCredentials(t *ticket) error {
+func (g Gate) checkCredentials(t *ticket) error { return cmp.Or(g.checkQoS(t), g.checkAccount(t)) }
+
+func (g Gate) checkQoS(t *ticket) error {
 	policy, spec, who := &g.Config.Scheduler, &t.spec, t.owner
 	name := spec.Given.Get(resource.QoS).Text
 	qos, known := policy.QoS[name]
@@ -210,6 +212,11 @@ func (g Gate) checkCredentials(t *ticket) error {
 	case !qos.Admits(who, spec) && !t.setByHook(resource.QoS):
 		return model.Errorf(model.Forbidden, "qos %s is not for %s%s", name, who.User, qos.Circumstances(spec))
 	}
+	return nil
+}
+
+func (g Gate) checkAccount(t *ticket) error {
+	policy, spec, who := &g.Config.Scheduler, &t.spec, t.owner
 	_, open := policy.Accounts[config.Others]
 	switch account, known := policy.Accounts[spec.Account]; {
 	// A hook of the destination may give one.
