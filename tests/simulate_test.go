@@ -202,6 +202,7 @@ func TestTheResponsivePolicyWorksOnAHead(t *testing.T) {
 	t.Parallel()
 	s := harness.Outside(t)
 	copyResponsive(s)
+	s.Run("printf '\\n%s' '" + harness.Quick + "' >>responsive/purser.toml")
 	c := s.Sandbox("--etc responsive --nodes 1 --cores 1")
 	c.Finish(c.Submit("-l walltime=1:00:00", "true"), "0")
 	c.Until("purser hook store", "recent/")
