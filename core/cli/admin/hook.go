@@ -34,7 +34,8 @@ test   shows what the hooks in force, or those of --etc, would make of a job,
        fare differently.
 list   shows each handler's calls, times and errors. It exits 1 if the files on
        disk are not in force, or a node has other hooks.
-store  reads or writes the hooks' store.
+store  reads or writes the hooks' store. Put -- before a key or a text that
+       begins with a dash.
 `}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"io"
+	"strings"
 
 	"purser/core/pbstext"
 )
@@ -24,12 +25,41 @@ func ParseFlags(flags *flag.FlagSet, args []string) error {
 	return err
 }
 
-// AllOperands reads flags in any place.
+// AllOperands reads flags in any place. A negative number is an operand, and so is every word after "--".
 func AllOperands(flags *flag.FlagSet, args []string) (operands []string, err error) {
-	for err = ParseFlags(flags, args); err == nil && flags.NArg() > 0; err = ParseFlags(flags, flags.Args()[1:]) {
-		operands = append(operands, flags.Arg(0))
+	for len(args) > 0 {
+		if args[0] == "--" {
+			return append(operands, args[1:]...), nil
+		}
+		if !isFlag(args[0]) {
+			operands, args = append(operands, args[0]), args[1:]
+			continue
+		}
+		words := 1
+		if len(args) > 1 && takesNextWord(flags, args[0]) {
+			words = 2
+		}
+		if err := ParseFlags(flags, args[:words]); err != nil {
+			return nil, err
+		}
+		args = args[words:]
 	}
-	return operands, err
+	return operands, nil
+}
+
+// isFlag is false for "-", and for words such as -5 and -.5. No flag's name begins with a digit or a point.
+func isFlag(word string) bool {
+	return len(word) > 1 && word[0] == '-' && !strings.ContainsRune("0123456789.", rune(word[1]))
+}
+
+// takesNextWord is true for "--name" if that flag needs a value, and false for "--name=value".
+func takesNextWord(flags *flag.FlagSet, word string) bool {
+	defined := flags.Lookup(strings.TrimLeft(word, "-"))
+	if defined == nil {
+		return false
+	}
+	boolean, ok := defined.Value.(interface{ IsBoolFlag() bool })
+	return !ok || !boolean.IsBoolFlag()
 }
 
 // Operands also insists on one operand for each name.
