@@ -11,17 +11,18 @@ import (
 	"purser/lua"
 )
 
-// callPeriodic calls each handler when its set loads, and then by its own clock.
+// callPeriodic calls each handler when its set loads, and then at its own pace.
 func (s *server) callPeriodic(ctx context.Context) {
 	var clock lua.Clock
+	defer clock.Stop()
 	for ctx.Err() == nil {
 		advisor := s.advisor()
-		due, next := clock.Due(advisor.Hooks, model.OnPeriodic)
-		for _, number := range due {
-			if err := admit.CallPeriodic(office{s}, advisor, number, model.At(time.Now())); err != nil {
+		next := clock.Tick(advisor.Hooks, model.OnPeriodic, func(number int) {
+			err := admit.CallPeriodic(office{s}, advisor, number, model.At(time.Now()))
+			if err != nil {
 				s.log.Error("what periodic wrote is lost", "place", advisor.Hooks.Handlers[number].Place, "error", err)
 			}
-		}
+		})
 		select {
 		case <-s.wakePeriodic:
 		case <-next:
