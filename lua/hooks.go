@@ -14,12 +14,25 @@ import (
 	"purser/core/model"
 )
 
+// rest is how long a scheduler's hook is left alone after it has cost a worker, lest it cost one for each job.
+const rest = 30 * time.Second
+
+// pool is a group of workers. A call never takes a worker from another pool.
+type pool int
+
 const (
-	// These bound the workers that submissions can occupy, in all and for one user.
-	maxAdmitting, maxForOne = 4, 2
-	// rest is how long a scheduler's hook is left alone after it has cost a worker, lest it cost one for each job.
-	rest = 30 * time.Second
+	// foreground serves the calls that a user, the scheduler or a job waits for.
+	foreground pool = iota
+	// background serves the head's handlers that may run commands, and so take long.
+	background
 )
+
+func poolOf(event model.Event) pool {
+	if event == model.OnPeriodic || event == model.OnJobEnd {
+		return background
+	}
+	return foreground
+}
 
 // Hooks is a set that has loaded, with its workers. It is safe for concurrent use, and nil is an empty set.
 type Hooks struct {
@@ -27,17 +40,16 @@ type Hooks struct {
 	Version  string
 	Handlers []model.Handler
 
-	start     Starter
-	log       *slog.Logger
-	admitting chan struct{}
+	start Starter
+	log   *slog.Logger
+	turns *turns
 
 	mu     sync.Mutex
-	idle   []*worker
+	idle   map[pool][]*worker
 	closed bool
 	stats  []model.HookStats
 	// resting is until when each handler is left alone.
 	resting map[int]time.Time
-	turns   map[string]chan struct{}
 
 	withheld int64
 }
@@ -49,7 +61,8 @@ func IsHook(file model.HookFile) bool {
 
 // Open loads a set. Its error names a file and a line. start may be nil.
 func Open(load Load, start Starter, log *slog.Logger) (*Hooks, error) {
-	h := &Hooks{Load: load, Version: load.Set.Version(), start: start, log: log, admitting: make(chan struct{}, maxAdmitting), resting: map[int]time.Time{}, turns: map[string]chan struct{}{}}
+	h := &Hooks{Load: load, Version: load.Set.Version(), start: start, log: log,
+		turns: newTurns(), idle: map[pool][]*worker{}, resting: map[int]time.Time{}}
 	if start == nil {
 		h.start = startProcess
 	}
@@ -60,10 +73,12 @@ func Open(load Load, start Starter, log *slog.Logger) (*Hooks, error) {
 	if err != nil {
 		return nil, err
 	}
+	first := background
 	for _, handler := range handlers {
 		h.stats = append(h.stats, model.HookStats{Handler: handler})
+		first = min(first, poolOf(handler.Event))
 	}
-	h.Handlers, h.idle = handlers, []*worker{w}
+	h.Handlers, h.idle[first] = handlers, []*worker{w}
 	return h, nil
 }
 
@@ -85,11 +100,13 @@ func (h *Hooks) spawn() (*worker, []model.Handler, error) {
 	return w, result.Handlers, nil
 }
 
-func (h *Hooks) take() (*worker, error) {
+func (h *Hooks) take(from pool) (*worker, error) {
 	h.mu.Lock()
-	for len(h.idle) > 0 {
-		w := h.idle[len(h.idle)-1]
-		if h.idle = h.idle[:len(h.idle)-1]; w.alive() {
+	for len(h.idle[from]) > 0 {
+		last := len(h.idle[from]) - 1
+		w := h.idle[from][last]
+		h.idle[from] = h.idle[from][:last]
+		if w.alive() {
 			h.mu.Unlock()
 			return w, nil
 		}
@@ -115,13 +132,13 @@ func (w *worker) alive() (alive bool) {
 	return alive
 }
 
-func (h *Hooks) give(w *worker) {
+func (h *Hooks) give(w *worker, to pool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.closed {
 		w.close()
 	} else {
-		h.idle = append(h.idle, w)
+		h.idle[to] = append(h.idle[to], w)
 	}
 }
 
@@ -132,7 +149,7 @@ func (h *Hooks) Close() {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, w := range h.idle {
+	for _, w := range slices.Concat(h.idle[foreground], h.idle[background]) {
 		w.close()
 	}
 	h.idle, h.closed = nil, true
@@ -152,15 +169,7 @@ func (h *Hooks) awaitTurn(call Call) (done func()) {
 	if h.Handlers[call.Handler].Event != model.OnAdmit {
 		return func() {}
 	}
-	h.mu.Lock()
-	if h.turns[call.By] == nil {
-		h.turns[call.By] = make(chan struct{}, maxForOne)
-	}
-	own := h.turns[call.By]
-	h.mu.Unlock()
-	own <- struct{}{}
-	h.admitting <- struct{}{}
-	return func() { <-h.admitting; <-own }
+	return h.turns.await(call.By)
 }
 
 // Try makes a call that leaves no mark in the log or the statistics.
@@ -172,7 +181,7 @@ func (h *Hooks) Try(call Call, host Host) Result {
 
 func (h *Hooks) try(call Call, host Host) (result Result, lost bool) {
 	handler := h.Handlers[call.Handler]
-	w, err := h.take()
+	w, err := h.take(poolOf(handler.Event))
 	if err != nil {
 		return Result{Error: handler.Place + ": " + err.Error()}, true
 	}
@@ -180,7 +189,7 @@ func (h *Hooks) try(call Call, host Host) (result Result, lost bool) {
 		defer w.close()
 		return Result{Error: w.autopsy(err, handler.Place), Calls: 1}, true
 	}
-	h.give(w)
+	h.give(w, poolOf(handler.Event))
 	return result, false
 }
 
