@@ -91,7 +91,7 @@ func (h *Hooks) spawn() (*worker, []model.Handler, error) {
 		return Answer{}, errors.New("the cluster can be asked only from within a handler, not while the file loads")
 	})
 	if err != nil {
-		result.Error = w.autopsy(err, "hooks")
+		result.Error, _ = w.autopsy(err, "hooks")
 	}
 	if result.Error != "" {
 		w.close()
@@ -183,11 +183,12 @@ func (h *Hooks) try(call Call, host Host) (result Result, lost bool) {
 	handler := h.Handlers[call.Handler]
 	w, err := h.take(poolOf(handler.Event))
 	if err != nil {
-		return Result{Error: handler.Place + ": " + err.Error()}, true
+		return Result{Error: handler.Place + ": " + err.Error(), Interrupted: true}, true
 	}
 	if result, err = w.converse(ToWorker{Call: &call}, host); err != nil {
 		defer w.close()
-		return Result{Error: w.autopsy(err, handler.Place), Calls: 1}, true
+		cause, overLimit := w.autopsy(err, handler.Place)
+		return Result{Error: cause, Interrupted: !overLimit, Calls: 1}, true
 	}
 	h.give(w, poolOf(handler.Event))
 	return result, false

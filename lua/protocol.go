@@ -60,8 +60,10 @@ const (
 // Result is what came of a Load or a Call.
 type Result struct {
 	// Error begins with a file and a line.
-	Error    string
-	Handlers []model.Handler
+	Error string
+	// Interrupted is true if Error is not the hook's fault: its worker could not start, or was killed from outside.
+	Interrupted bool
+	Handlers    []model.Handler
 
 	Verdict Verdict
 	Reason  string

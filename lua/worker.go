@@ -171,23 +171,23 @@ func apply(changes []Change, host Host) error {
 	return nil
 }
 
-// autopsy says where and why a worker was lost.
-func (w *worker) autopsy(err error, fallback string) string {
+// autopsy says where and why a worker was lost, and whether that was for passing its limit on time or memory.
+func (w *worker) autopsy(err error, fallback string) (cause string, overLimit bool) {
 	place := fallback
 	if file := int(w.page.File.Load()); w.page.Line.Load() > 0 && file >= 0 && file < len(w.Set.Files) {
 		place = fmt.Sprintf("%s:%d", SourceName(w.Set.Files[file]), w.page.Line.Load())
 	}
 	if late, ok := errors.AsType[lateError](err); ok {
-		return place + ": the hook " + late.Error()
+		return place + ": the hook " + late.Error(), true
 	}
 	_ = w.words.SetReadDeadline(time.Now().Add(time.Second))
 	words, _ := io.ReadAll(io.LimitReader(w.words, 4096))
 	// The runtime does not check each of its own allocations.
 	if regexp.MustCompile(`memory|allocate|stack overflow|SIGSEGV`).Match(words) {
-		return place + ": the hook used more than " + resource.FormatSize(w.Limits.Memory) + " of memory"
+		return place + ": the hook used more than " + resource.FormatSize(w.Limits.Memory) + " of memory", true
 	}
 	first, _, _ := strings.Cut(string(words), "\n")
-	return place + ": the hook's worker died: " + cmp.Or(first, err.Error())
+	return place + ": the hook's worker died: " + cmp.Or(first, err.Error()), false
 }
 
 // SourceName is how messages name a file.
