@@ -26,10 +26,14 @@ type Job struct {
 	Submitted, Since, Started, Ended model.Time
 	Nodes                            []string
 
-	// Cause is empty until the job has ended.
-	Cause      model.Cause
-	ExitStatus int
-	Usage      model.Usage
+	HeldBy []model.HoldStatus
+	// Kept is what the job keeps from others or, until it starts, the least that it would keep.
+	Kept resource.Bundle
+
+	// Cause is empty until the job has ended. Code or Signal is how its shell ended.
+	Cause        model.Cause
+	Code, Signal int
+	Usage        model.Usage
 
 	// Node and TmpDir are set for a hook on a node.
 	Node, TmpDir string
@@ -45,18 +49,23 @@ func JobOf(job *model.Job) Job {
 		Resources: spec.Resources, Tags: spec.Tags, Request: spec.Request, Chosen: spec.Chosen, Environment: spec.Environment,
 		Submitted: job.Created, Since: job.Place.Since, Started: job.Started, Ended: job.Ended, Nodes: model.ShareNodes(job.Shares),
 	}
-	holds := job.Holds
 	if array := job.Array; array != nil {
-		if j.ArraySize, j.Count = array.Members.Len(), array.Pending.Len(); j.Count > 0 && len(array.Unheld()) == 0 {
-			j.State, holds = model.Held.String(), array.HoldsAt(array.Pending[0].Low)
+		j.ArraySize, j.Count = array.Members.Len(), array.Pending.Len()
+		if job.IsHeld() {
+			j.State = model.Held.String()
 		}
 	}
-	if holds != 0 {
+	if holds := job.ShownHolds(); holds != 0 {
 		j.Holds = holds.String()
+	}
+	j.HeldBy = job.HoldStatuses()
+	j.Kept = spec.Asked().Amounts
+	if len(job.Shares) > 0 {
+		j.Kept = spec.Kept(job.Shares).Amounts
 	}
 	if job.Phase == model.Done && job.Outcome != nil {
 		j.Cause, j.Usage = job.Outcome.Cause, model.Or(model.Usage{}, job.Outcome.Usage)
-		j.ExitStatus, _ = job.Outcome.TorqueStatus(true)
+		j.Code, j.Signal = job.Outcome.Code, job.Outcome.Signal
 	}
 	return j
 }

@@ -33,6 +33,8 @@ type Call struct {
 	Now     model.Time
 	Server  string
 	Catalog resource.Catalog
+	// Dialect decides the exit status that a hook sees.
+	Dialect model.Dialect
 
 	Job, Old *Job
 	// Action is submit, alter or move, and By is the user who asks for it.

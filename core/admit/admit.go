@@ -57,6 +57,7 @@ func (g Gate) Admit(who Asker, s *api.Submission) (state.Command, model.Blobs, e
 	blobs := model.Blobs{}
 	t.spec.Script, t.spec.Environment = blobs.Add(s.Script), blobs.Add(t.environment)
 	submit.Spec, submit.Holds, submit.Comment, submit.Trace = t.finalSpec(), submit.Holds|t.holds, t.comment, t.trace
+	submit.HoldReason = t.holdReason
 	return state.Command{Submit: submit, Txn: t.txn}, blobs, nil
 }
 

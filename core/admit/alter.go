@@ -48,6 +48,7 @@ func (g Gate) amendment(t ticket) (state.Command, model.Blobs) {
 		t.spec.Environment = blobs.Add(t.environment)
 	}
 	amend := &state.Amend{Settings: g.State.Revisions.Settings, Job: t.stored.ID, Read: state.VersionOf(t.stored), Spec: t.finalSpec(), Hold: t.holds, Trace: t.trace}
+	amend.HoldReason = t.holdReason
 	if t.comment != "" {
 		amend.Comment = &t.comment
 	}
@@ -70,7 +71,7 @@ func (g Gate) checkAlterable(asker Asker, job *model.Job, a *api.Alteration) err
 		return model.Errorf(model.BadDependency, "an alteration takes up to %d of the after conditions, and on:N", g.Config.Limits.Dependencies)
 	case a.SlotLimit != nil && (job.Array == nil || *a.SlotLimit < 0):
 		return model.Errorf(model.NotAnArray, "a slot limit is a number, and goes with a whole array")
-	case !asker.Operator && (holds&^model.UserHold != 0 || a.Comment != nil) || holds&model.LimitHold != 0:
+	case !asker.Operator && (holds&^model.UserHold != 0 || a.Comment != nil) || holds&^model.ManualHolds != 0:
 		return model.Errorf(model.Forbidden, "only an operator may set the comment, or a hold other than u")
 	}
 	return model.CheckText(model.Or("", a.Comment))

@@ -64,7 +64,9 @@ func (g Gate) consult(t ticket) (ticket, error) {
 			said = append(said, "warned: "+warning)
 		}
 		if result.Verdict == lua.Hold {
-			t.holds, t.comment, said = model.SystemHold, state.HeldBecause+result.Reason, append(said, "held: "+result.Reason)
+			t.holds, t.comment = model.HookHold, state.HeldBecause+result.Reason
+			t.holdReason = &model.HoldReason{Holds: model.HookHold, By: handler.Place, Text: result.Reason}
+			said = append(said, "held: "+result.Reason)
 		}
 		if step.Text = strings.Join(said, "; "); step.Text != "" || len(step.Changes) > 0 {
 			t.note(step)

@@ -91,11 +91,13 @@ func (c *caretaker) act(q lua.Question) error {
 	if err != nil || job == nil || job.Phase != model.Pending {
 		return errors.New("the job no longer waits")
 	}
-	held := job.Holds&model.SystemHold != 0 || job.Array != nil && len(job.Array.Held[1]) > 0
-	control := &state.Control{Action: state.Hold, Jobs: []model.JobID{job.ID}, Holds: model.SystemHold, Message: q.Name, User: c.place, Operator: true}
+	held := job.AllHolds()&model.HookHold != 0
+	control := &state.Control{Action: state.Hold, Jobs: []model.JobID{job.ID}, Holds: model.HookHold, Message: q.Name, User: c.place, Operator: true}
 	switch {
 	case q.Topic == lua.MoveJob && q.Name != job.Spec.Queue:
 		return c.Alter(Asker{Person: model.Person{User: c.place}, Manager: true, Operator: true, Hook: true}, &api.Alteration{Job: ref, Queue: &q.Name})
+	case q.Topic == lua.ReleaseJob && !held && job.IsHeld():
+		return errors.New("no hook holds the job; it is " + job.HoldStatuses()[0].Reason)
 	case q.Topic == lua.MoveJob || held == (q.Topic == lua.HoldJob):
 		return nil
 	case q.Topic == lua.ReleaseJob:

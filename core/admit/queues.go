@@ -142,7 +142,7 @@ func (g Gate) RouteFirsts(ownerOf func(*model.Job) model.Person) (commands []sta
 				maps.Copy(blobs, more)
 			} else if model.HasCode(err, model.Rejected) {
 				// Hooks tell apart the jobs of a shape, so this one must not stand in the way of the rest.
-				commands = append(commands, state.Command{Control: &state.Control{Action: state.Hold, Jobs: []model.JobID{job.ID}, Holds: model.SystemHold,
+				commands = append(commands, state.Command{Control: &state.Control{Action: state.Hold, Jobs: []model.JobID{job.ID}, Holds: model.HookHold,
 					Message: lua.Message(err.Error()), User: "routing", Operator: true}})
 			}
 		}

@@ -47,10 +47,12 @@ type ticket struct {
 	// The rest is what hooks have done.
 	assigned []string
 	holds    model.Holds
-	comment  string
-	trace    []model.Step
-	log      []string
-	txn      state.Txn
+	// holdReason goes with holds.
+	holdReason *model.HoldReason
+	comment    string
+	trace      []model.Step
+	log        []string
+	txn        state.Txn
 }
 
 func newTicket(asker Asker, job *model.Job) ticket {

@@ -2,6 +2,7 @@ package model
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +33,10 @@ type Array struct {
 	Live     int      `json:"live,omitempty"`
 	Running  int      `json:"running,omitempty"`
 	Progress Progress `json:"progress"`
+	// HeldMembers counts the live members that wait under a hold.
+	HeldMembers int `json:"held_members,omitempty"`
+	// Failures names the members that had their own record and failed.
+	Failures []MemberFailure `json:"failures,omitempty"`
 	// Began is when the first member started.
 	Began Time `json:"began,omitempty"`
 }
@@ -149,6 +154,20 @@ func (a *Array) HoldsAt(position int) Holds {
 	return holds
 }
 
+// HoldsOn gives the holds that any of some pending members has.
+func (a *Array) HoldsOn(positions resource.Set) Holds {
+	var holds Holds
+	for i, held := range a.Held {
+		if len(held) > 0 && len(held.Intersect(positions)) > 0 {
+			holds |= 1 << i
+		}
+	}
+	return holds
+}
+
+// Under gives the pending members that are under one hold.
+func (a *Array) Under(hold Holds) resource.Set { return a.Held[bits.TrailingZeros8(uint8(hold))] }
+
 // SetHolds sets or clears holds on pending members, and tells whether any changed.
 func (a *Array) SetHolds(positions resource.Set, holds Holds, on bool) (changed bool) {
 	for i, held := range a.Held {
@@ -167,7 +186,7 @@ func (a *Array) SetHolds(positions resource.Set, holds Holds, on bool) (changed 
 // Take removes members from the pending ones.
 func (a *Array) Take(positions resource.Set) {
 	a.Pending = a.Pending.Minus(positions)
-	a.SetHolds(positions, UserHold|SystemHold|OtherHold, false)
+	a.SetHolds(positions, ManualHolds|AutomaticHolds, false)
 }
 
 // Member describes a pending or dropped member as if it had its own record.
@@ -182,7 +201,8 @@ func (j *Job) Member(position int, next resource.Set) *Job {
 			member.Holds = LimitHold
 		}
 	case j.Array.Dropped.Has(position):
-		member.Phase, member.Ended, member.Depends, member.Awaits = Done, j.Modified, nil, 0
+		member.Phase, member.Ended = Done, j.Modified
+		member.Depends, member.Met, member.Awaits = nil, nil, 0
 		if j.Outcome == nil || j.Outcome.Cause != DependencyFailed {
 			member.Outcome, member.Comment = &Outcome{Cause: Stopped}, ""
 		}
@@ -197,7 +217,8 @@ func (j *Job) Summary() *ArrayStatus {
 	a := j.Array
 	ended := a.Progress.Succeeded + a.Progress.Failed
 	return &ArrayStatus{Waiting: a.Progress.Total - a.Running - ended, Running: a.Running, Ended: ended, Remaining: a.Describe(a.Pending), SlotLimit: a.Limit,
-		Began: a.Began, Held: j.IsHeld()}
+		Began: a.Began, Held: j.IsHeld() || j.State() == Held,
+		Failed: a.Progress.Failed, Failures: a.Failures, Deleted: a.Describe(a.Dropped)}
 }
 
 // Describe gives the indices at some positions, as qsub -t takes them.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"math/bits"
 	"strconv"
 )
 
@@ -54,6 +55,8 @@ type Progress struct {
 	Skipped int `json:"skipped,omitempty"`
 	// Partial is true of an array of which a restore found only the running members. It never succeeds as a whole.
 	Partial bool `json:"partial,omitempty"`
+	// Removed is true of a job that ended because its own dependency could not be met. It meets no condition.
+	Removed bool `json:"removed,omitempty"`
 }
 
 // Plus adds other a number of times, which may be negative. Total stays.
@@ -70,10 +73,13 @@ func (p Progress) Over() bool { return p.Succeeded+p.Failed == p.Total }
 
 // Progress treats a plain job as an array of one.
 func (j *Job) Progress() Progress {
+	removed := j.Outcome != nil && j.Outcome.Cause == DependencyFailed
 	if j.Array != nil {
-		return j.Array.Progress
+		progress := j.Array.Progress
+		progress.Removed = removed
+		return progress
 	}
-	progress := Progress{Total: 1}
+	progress := Progress{Total: 1, Removed: removed}
 	if j.Begun {
 		progress.Started = 1
 	}
@@ -91,6 +97,8 @@ func (j *Job) Progress() Progress {
 func (d Dependency) Judge(parent Progress) (met, possible bool) {
 	need := cmp.Or(d.Count, parent.Total)
 	switch {
+	case parent.Removed:
+		return false, false
 	case d.On == AfterStart:
 		return parent.Started >= need, parent.Total-parent.Skipped >= need
 	case d.On == AfterOK && d.Count == 0 && parent.Partial:
@@ -103,6 +111,45 @@ func (d Dependency) Judge(parent Progress) (met, possible bool) {
 		return parent.Over() && (parent.Failed > 0 || parent.Partial), parent.Succeeded < parent.Total || parent.Partial
 	}
 	return parent.Failed >= need, parent.Total-parent.Succeeded >= need
+}
+
+// IsMet tells whether the dependency at a position of Depends has been met.
+func (j *Job) IsMet(position int) bool {
+	return position/8 < len(j.Met) && j.Met[position/8]&(1<<(position%8)) != 0
+}
+
+// Meet marks one dependency as met. It sets a bit, because copying a list of thousands for each parent is slow.
+func (j *Job) Meet(position int) {
+	met := make([]byte, (len(j.Depends)+7)/8)
+	copy(met, j.Met)
+	met[position/8] |= 1 << (position % 8)
+	j.Met = met
+	if j.UnmetCount() == 0 {
+		j.Depends, j.Met = nil, nil
+	}
+}
+
+// UnmetCount is the number of dependencies that the job still waits for.
+func (j *Job) UnmetCount() int {
+	count := len(j.Depends)
+	for _, met := range j.Met {
+		count -= bits.OnesCount8(met)
+	}
+	return count
+}
+
+// Unmet lists the dependencies that the job still waits for.
+func (j *Job) Unmet() []Dependency {
+	if len(j.Met) == 0 {
+		return j.Depends
+	}
+	var unmet []Dependency
+	for position, dependency := range j.Depends {
+		if !j.IsMet(position) {
+			unmet = append(unmet, dependency)
+		}
+	}
+	return unmet
 }
 
 // DependencyRef is a dependency as a user gives it.

@@ -41,6 +41,7 @@ const (
 	NotInChunk         Code = "not_in_chunk"
 	ReadOnly           Code = "read_only"
 	NotHeld            Code = "not_held"
+	NoChange           Code = "no_change"
 	QueueDisabled      Code = "queue_disabled"
 	NoDefaultQueue     Code = "no_default_queue"
 	OverLimit          Code = "over_limit"

@@ -1,31 +1,56 @@
 package model
 
-import "strings"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
 
-// Holds is a set of reasons for which a job may not start.
+// Holds is a set of holds. Each has one owner, and releasing one leaves the others in place.
 type Holds uint8
 
-// Anyone may set a user hold on their own job; the next two need an operator.
 const (
+	// UserHold is the only one that a job's owner may set or release.
 	UserHold Holds = 1 << iota
+	// SystemHold and OtherHold are an operator's.
 	SystemHold
 	OtherHold
+	// HookHold is set by the site's hooks.
+	HookHold
+	// RestoreHold keeps a job that may have run since the backup from running again.
+	RestoreHold
+	// ServerHold is set when a job has failed to start too often.
+	ServerHold
 	// LimitHold is only ever shown: the member is beyond its array's slot limit.
 	LimitHold
 )
 
 const (
-	holdLetters   = "usol"
-	settableHolds = 3
+	// ManualHolds are those that qhold and qalter can set.
+	ManualHolds = UserHold | SystemHold | OtherHold
+	// AutomaticHolds are set without a person asking. PBS's commands show them as system holds.
+	AutomaticHolds = HookHold | RestoreHold | ServerHold
+
+	holdLetters   = "usohrfl"
+	settableHolds = 6
 )
 
 // ParseHolds reads letters from u, s and o, or n for none.
 func ParseHolds(text string) (Holds, error) {
 	var holds Holds
-	if err := holds.UnmarshalText([]byte(text)); err != nil || holds&LimitHold != 0 {
+	if err := holds.UnmarshalText([]byte(text)); err != nil || holds&^ManualHolds != 0 {
 		return 0, Errorf(BadValue, "%q is not n or letters from u, o and s", text)
 	}
 	return holds, nil
+}
+
+// Shown gives the holds as PBS's Hold_Types has them.
+func (h Holds) Shown() Holds {
+	if h&AutomaticHolds == 0 {
+		return h
+	}
+	return h&^AutomaticHolds | SystemHold
 }
 
 func (h Holds) String() string {
@@ -57,4 +82,131 @@ func (h *Holds) UnmarshalText(text []byte) error {
 		*h |= 1 << strings.IndexByte(holdLetters, letter)
 	}
 	return nil
+}
+
+// HoldReason records who set some holds, and why.
+type HoldReason struct {
+	Holds Holds `json:"holds"`
+	// By is a user, or the file and line of a hook.
+	By   string `json:"by,omitempty"`
+	Text string `json:"text,omitempty"`
+}
+
+// RecordHold stores the reason for some holds, in place of any earlier reason for them.
+func (j *Job) RecordHold(reason HoldReason) {
+	j.ForgetHolds(reason.Holds)
+	j.HoldReasons = append(slices.Clip(j.HoldReasons), reason)
+}
+
+// ForgetHolds removes the reasons for some holds.
+func (j *Job) ForgetHolds(holds Holds) {
+	var kept []HoldReason
+	for _, reason := range j.HoldReasons {
+		reason.Holds &^= holds
+		if reason.Holds != 0 {
+			kept = append(kept, reason)
+		}
+	}
+	j.HoldReasons = kept
+}
+
+// AllHolds gives the holds on a job. For an array it gives the holds on any member that has not started.
+func (j *Job) AllHolds() Holds {
+	if j.Array == nil {
+		return j.Holds &^ LimitHold
+	}
+	return j.Array.HoldsOn(j.Array.Pending)
+}
+
+// HoldOwner is who may release a hold.
+type HoldOwner string
+
+// A dependency's hold ends by itself.
+const (
+	HeldByUser       HoldOwner = "user"
+	HeldByOperator   HoldOwner = "operator"
+	HeldByHook       HoldOwner = "hook"
+	HeldByRestore    HoldOwner = "restore"
+	HeldByServer     HoldOwner = "server"
+	HeldByDependency HoldOwner = "dependency"
+)
+
+// HoldOwners lists them all.
+func HoldOwners() []HoldOwner {
+	return []HoldOwner{HeldByUser, HeldByOperator, HeldByHook, HeldByRestore, HeldByServer, HeldByDependency}
+}
+
+// holdKinds is in the order of holdLetters.
+var holdKinds = [settableHolds]struct {
+	owner HoldOwner
+	who   string
+}{
+	{HeldByUser, "its owner"},
+	{HeldByOperator, "an operator"},
+	{HeldByOperator, "an operator"},
+	{HeldByHook, "a hook"},
+	{HeldByRestore, "a restore"},
+	{HeldByServer, "the server"},
+}
+
+// HoldStatus is one hold on a job.
+type HoldStatus struct {
+	Owner HoldOwner `json:"owner"`
+	// Release is the letter that releases this hold and no other. A dependency has none.
+	Release Holds `json:"release,omitempty"`
+	// Reason says who set the hold and why, as in "held by a hook (hooks/quota.lua:3): over quota".
+	Reason string `json:"reason"`
+	// Text is the hook's or the server's own words, which Reason ends with.
+	Text string `json:"text,omitempty"`
+}
+
+// String gives the reason, and how to release the hold.
+func (h HoldStatus) String() string {
+	switch h.Owner {
+	case HeldByDependency:
+		return h.Reason + "; qalter -W depend= changes what it waits for"
+	case HeldByUser:
+		return h.Reason + "; qrls -h u releases it"
+	}
+	return fmt.Sprintf("%s; an operator's qrls -h %s releases it", h.Reason, h.Release)
+}
+
+// HoldStatuses lists a job's holds. A dependency's comes last.
+func (j *Job) HoldStatuses() []HoldStatus {
+	if j.Phase == Done {
+		return nil
+	}
+	var statuses []HoldStatus
+	holds := j.AllHolds()
+	for i := range holdKinds {
+		if holds&(1<<i) != 0 {
+			statuses = append(statuses, j.holdStatus(i))
+		}
+	}
+	if j.Dependent() {
+		reason := "held by a dependency: it waits for " + Plural(j.UnmetCount()+j.Awaits, "other job")
+		statuses = append(statuses, HoldStatus{Owner: HeldByDependency, Reason: reason})
+	}
+	return statuses
+}
+
+func (j *Job) holdStatus(bit int) HoldStatus {
+	kind := holdKinds[bit]
+	status := HoldStatus{Owner: kind.owner, Release: 1 << bit, Reason: "held by " + kind.who}
+	i := slices.IndexFunc(j.HoldReasons, func(r HoldReason) bool { return r.Holds&status.Release != 0 })
+	if i < 0 {
+		return status
+	}
+	recorded := j.HoldReasons[i]
+	switch {
+	case kind.owner == HeldByUser:
+		status.Reason = "held by " + cmp.Or(recorded.By, kind.who)
+	case recorded.By != "":
+		status.Reason += " (" + recorded.By + ")"
+	}
+	if recorded.Text != "" {
+		status.Text = recorded.Text
+		status.Reason += ": " + recorded.Text
+	}
+	return status
 }

@@ -71,6 +71,8 @@ type Spec struct {
 	Request    resource.Request `json:"request"`
 	// Given is the resources before defaults were added.
 	Given resource.List `json:"given,omitempty"`
+	// Keeps is the least that the job would keep from others on whole nodes. It is zero if the job shares its nodes.
+	Keeps resource.Bundle `json:"keeps,omitzero"`
 	// Chosen names the fields and resources that came from the user, and not from a hook or a default.
 	Chosen []string `json:"chosen,omitempty"`
 	// Tags are the hooks', for accounting.
@@ -93,12 +95,25 @@ func (s *Spec) Mem() int64 { return max(s.Request.Total().Mem, s.Resources.Get(r
 // QoS is empty for a job that has none.
 func (s *Spec) QoS() string { return s.Resources.Get(resource.QoS).Text }
 
-// Asked is what one waiting job counts for in a limit.
+// Asked is what one waiting job counts for in a limit: its request or, if that is more, what it would keep.
 func (s *Spec) Asked() Tally {
-	return Tally{1, s.Request.Total().With(resource.NodeCount, s.Request.FewestNodes())}
+	amounts := s.Request.Total()
+	for name, kept := range s.Keeps.All() {
+		amounts = amounts.With(name, max(kept, amounts.Get(name)))
+	}
+	return Tally{1, amounts.With(resource.NodeCount, s.Request.FewestNodes())}
 }
 
-// Granted is what a run counts for.
+// Kept is what a run keeps from other jobs. Limits, fair share and reports count it.
+func (s *Spec) Kept(shares []Share) Tally {
+	amounts := s.Request.Tokens.With(resource.NodeCount, int64(len(shares)))
+	for _, share := range shares {
+		amounts = amounts.Plus(Or(share.Amounts, share.Kept), 1)
+	}
+	return Tally{1, amounts}
+}
+
+// Granted is what a run has been given for its own use.
 func (s *Spec) Granted(shares []Share) Tally {
 	amounts := s.Request.Tokens.With(resource.NodeCount, int64(len(shares)))
 	for _, share := range shares {
@@ -136,10 +151,14 @@ type Job struct {
 	Spec  *Spec `json:"spec"`
 	Phase Phase `json:"phase"`
 	Holds Holds `json:"holds,omitempty"`
+	// HoldReasons says who set the holds, and why. An array keeps the latest reason for each kind of hold.
+	HoldReasons []HoldReason `json:"hold_reasons,omitempty"`
 	// WaitUntil is cleared by the command that finds it past.
 	WaitUntil Time `json:"wait_until,omitempty"`
-	// Depends lists the dependencies that are not yet met.
+	// Depends is emptied once all are met. Until then it includes those that Met marks, so read it through Unmet.
 	Depends []Dependency `json:"depends,omitempty"`
+	// Met has a bit for each of Depends.
+	Met []byte `json:"met,omitempty"`
 	// Awaits is how many jobs have yet to name this one in a "before" dependency.
 	Awaits   int    `json:"awaits,omitempty"`
 	Array    *Array `json:"array,omitempty"`
@@ -152,6 +171,10 @@ type Job struct {
 	Losses int `json:"losses,omitempty"`
 	// Drained counts the nodes that went offline on failing to start the job.
 	Drained int `json:"drained,omitempty"`
+	// FailedStarts counts the runs in a row that ended before the script began.
+	FailedStarts int `json:"failed_starts,omitempty"`
+	// HasPreempted is true once other jobs have been preempted for this one, or for a member of its array.
+	HasPreempted bool `json:"has_preempted,omitempty"`
 	// Begun is true once a node has confirmed that the script started. That is logged only if a job waits for it.
 	Begun bool `json:"begun,omitempty"`
 	// Started and Shares describe the present or final run.
@@ -256,7 +279,16 @@ func (s *State) UnmarshalText(text []byte) error {
 	return Errorf(BadValue, "%q is not one of %s", text, strings.Join(stateNames[:], ", "))
 }
 
-// State sums up an array by its members: running if any is, else queued.
+// allMembersHeld is true of an array whose unfinished members are all held.
+func (j *Job) allMembersHeld() bool {
+	a := j.Array
+	if len(a.Pending) == 0 {
+		return a.Live > 0 && a.HeldMembers == a.Live
+	}
+	return a.HeldMembers == a.Live && j.IsHeld()
+}
+
+// State sums up an array by its members: running if any is, held if all are, and else queued.
 func (j *Job) State() State {
 	switch {
 	case j.Phase == Done:
@@ -267,7 +299,7 @@ func (j *Job) State() State {
 		return Suspended
 	case j.Phase == Active || j.Array != nil && j.Array.Running > 0:
 		return Running
-	case j.Array == nil && (j.Holds != 0 || j.Dependent()):
+	case j.Array == nil && (j.Holds != 0 || j.Dependent()), j.Array != nil && j.allMembersHeld():
 		return Held
 	case j.WaitUntil != 0:
 		return Waiting

@@ -28,11 +28,19 @@ func (j *Job) Status(now Time) JobStatus {
 	return status
 }
 
+// ShownHolds gives the job's holds as PBS shows them. An array shows its members' only if none of them may start.
+func (j *Job) ShownHolds() Holds {
+	if j.Array != nil && j.IsHeld() {
+		return j.AllHolds().Shown()
+	}
+	return j.Holds.Shown()
+}
+
 // Detail is the rest of what the record says.
 func (j *Job) Detail(server string) *JobDetail {
 	d := &JobDetail{
 		Options: j.Spec.Options, Server: server, SubmitHost: j.Spec.SubmitHost, Resources: j.Spec.Resources, Request: j.Spec.Request,
-		Holds: j.Holds, Depends: j.Depends, Awaits: j.Awaits, Deleted: j.Deleted,
+		Holds: j.ShownHolds(), HeldBy: j.HoldStatuses(), Depends: j.Unmet(), Awaits: j.Awaits, Deleted: j.Deleted,
 		Created: j.Created, Modified: j.Modified, Eligible: j.Eligible, Started: j.Started, Ended: j.Ended,
 		Runs: j.Runs, Shares: j.Shares, Outcome: j.Outcome, Comment: j.Comment, Tags: j.Spec.Tags, Trace: j.Trace,
 	}

@@ -15,6 +15,8 @@ type Share struct {
 	Slots   resource.Set    `json:"slots"`
 	GPUs    resource.Set    `json:"gpus,omitempty"`
 	Amounts resource.Bundle `json:"amounts"`
+	// Kept is the node's whole capacity if the run has the node to itself. Otherwise it is nil.
+	Kept *resource.Bundle `json:"kept,omitempty"`
 	// Ranks is the node's number of lines in the node file.
 	Ranks int64 `json:"ranks"`
 	// Pieces is what of the request lies here. It is left out if that is one piece.

@@ -75,6 +75,11 @@ type ArrayStatus struct {
 	// Remaining is the indices that have yet to start.
 	Remaining string `json:"remaining,omitempty"`
 	SlotLimit *int   `json:"slot_limit,omitempty"`
+	// Failed counts the members that ended without success. Failures names those that had started.
+	Failed   int             `json:"failed,omitempty"`
+	Failures []MemberFailure `json:"failures,omitempty"`
+	// Deleted is the indices of the members that were removed before they started.
+	Deleted string `json:"deleted,omitempty"`
 }
 
 // JobDetail is the rest of a JobStatus.
@@ -101,6 +106,8 @@ type JobDetail struct {
 	Request    resource.Request `json:"request"`
 	Tags       resource.List    `json:"tags,omitempty"`
 	Trace      []Step           `json:"trace,omitempty"`
+	// HeldBy lists each hold with its owner and its reason.
+	HeldBy []HoldStatus `json:"held_by,omitempty"`
 	// Deleted is true of a job that was told to end.
 	Deleted bool `json:"deleted,omitempty"`
 	// Routing is true of a job in a routing queue.

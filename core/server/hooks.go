@@ -33,7 +33,7 @@ type policy struct {
 
 func (s *server) advisor() hooks.Advisor {
 	return hooks.Advisor{Hooks: s.policy.Load().Hooks, Round: s.advising.round.Load(), Outside: hooks.Outside{
-		Groups: s.users.GroupNames, Environment: s.environment,
+		Dialect: s.config.Get().Dialect, Groups: s.users.GroupNames, Environment: s.environment,
 		Sighting: func(node string) (bool, *model.Telemetry) {
 			seen := s.agents.seen(node)
 			return seen.Up, seen.Telemetry

@@ -121,6 +121,7 @@ func (s *server) checkControl(who caller, action state.Action, r *api.Control) (
 		{!deleting && (r.All || r.Kill || r.Quiet || r.Grace != nil), model.BadValue, "all, kill, quiet and grace go only with delete"},
 		{!deleting && (r.Force && action != state.Rerun || r.Message != "" && !saying), model.BadValue, "force goes only with delete and rerun, and a message with delete and message"},
 		{!holding && r.Holds != 0 || r.Holds&model.LimitHold != 0, model.BadValue, "the holds u, o and s go only with hold and release"},
+		{action != state.Release && r.Holds&model.AutomaticHolds != 0, model.BadValue, "the holds h, r and f can only be released"},
 		{saying != slices.Contains([]string{"[o]", "[e]", "[o e]", "[e o]"}, fmt.Sprint(r.Streams)), model.BadValue, "a message, and nothing else, names the streams o, e or both"},
 		{model.Or(0, r.Grace) < 0 || model.Or(0, r.Grace) > longest && !who.operator, model.OverLimit, fmt.Sprintf("the delay is not from 0 to the limit of %d seconds (kill_delay)", longest)},
 	} {

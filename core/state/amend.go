@@ -19,6 +19,8 @@ type Amend struct {
 	SlotLimit *int         `json:"slot_limit,omitempty"`
 	Comment   *string      `json:"comment,omitempty"`
 	Trace     []model.Step `json:"trace,omitempty"`
+	// HoldReason goes with a hook's hold.
+	HoldReason *model.HoldReason `json:"hold_reason,omitempty"`
 	// Parents, if set, has the dependencies that replace the job's.
 	Parents *Submit `json:"parents,omitempty"`
 }
@@ -66,7 +68,11 @@ func (s *State) amend(c *Amend) error {
 		job.Array.SetHolds(job.Array.Pending, c.Release, false)
 		job.Array.SetHolds(job.Array.Pending, c.Hold, true)
 	}
-	if job.Note(s.now, c.Trace...); job.Phase == model.Active {
+	if c.HoldReason != nil {
+		job.RecordHold(*c.HoldReason)
+	}
+	job.Note(s.now, c.Trace...)
+	if job.Phase == model.Active {
 		s.Ledger.NotifyAll(job.Run())
 	}
 	if changes := c.Spec.Differences(old.Spec); len(changes) > 0 && c.Spec.Queue == old.Spec.Queue {
@@ -87,9 +93,9 @@ func (s *State) replaceParents(job *model.Job, c *Submit) (broken *model.Depende
 	if err = cmp.Or(err, s.checkDescent(unmet, map[model.JobID]int{job.ID: 1})); err != nil {
 		return nil, err
 	}
-	s.unlink(job.ID, job.Depends)
-	s.link(job.ID, unmet)
-	job.Depends, job.Awaits = unmet, c.Awaits
+	s.unlink(job)
+	job.Depends, job.Met, job.Awaits = unmet, nil, c.Awaits
+	s.link(job, 0)
 	return broken, nil
 }
 

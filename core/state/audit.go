@@ -89,6 +89,9 @@ func (s *State) auditJob(job *model.Job) string {
 		if a.Live != members.Live || a.Running != members.Running || a.Pending.Len()+a.Live+a.Progress.Succeeded+a.Progress.Failed != a.Members.Len() {
 			return "has lost count of its members"
 		}
+		if a.HeldMembers != members.HeldMembers && !s.followsFormat2() {
+			return "has lost count of its held members"
+		}
 	}
 	if job.Phase != model.Active && job.Phase != model.Closing {
 		return ""

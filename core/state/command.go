@@ -7,6 +7,8 @@ import (
 // Command is one change. Exactly one of its operations is set.
 type Command struct {
 	At model.Time `json:"at"`
+	// Format2 is set on a command that was read from a log entry of that format.
+	Format2 bool `json:"-"`
 	// Key, if set, makes a repeat of the command return the first one's result.
 	Key RequestKey `json:"key,omitzero"`
 
@@ -99,6 +101,10 @@ func (s *State) Apply(c Command) Result {
 		return earlier
 	}
 	s.now = c.At
+	if s.followsFormat2() && !c.Format2 {
+		s.upgrade()
+	}
+	s.resetBudget()
 	if err := s.checkTxn(c.Txn); err != nil {
 		return Result{Err: model.AsError(err)}
 	}
@@ -109,7 +115,7 @@ func (s *State) Apply(c Command) Result {
 	s.applyTxn(c.Txn)
 	s.record(c.Attribution)
 	s.resumeWaiting()
-	s.settleDependents()
+	s.judgeDependents()
 	s.sweepReservations()
 	s.Stopwatch = s.Stopwatch.at(s.now)
 	s.receipts.expire(s.Stopwatch.Shows)

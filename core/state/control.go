@@ -41,7 +41,9 @@ type Control struct {
 	Streams []model.Stream `json:"streams,omitempty"`
 	Grace   *int64         `json:"grace,omitempty"`
 	Quiet   bool           `json:"quiet,omitempty"`
-	// All adds every unfinished job that User may act on.
+	// PendingOnly leaves out the members of an array that have their own record. Later commands name those.
+	PendingOnly bool `json:"pending_only,omitempty"`
+	// All adds every unfinished job that User may act on. Only entries of format 2 have it.
 	All  bool   `json:"all,omitempty"`
 	User string `json:"user"`
 	Host string `json:"host,omitempty"`
@@ -117,10 +119,15 @@ func (s *State) controlOne(c *Control, id model.JobID) error {
 	default:
 		changed = s.controlRecord(c, *job)
 	}
-	if c.Action == Release && !changed {
-		return model.Errorf(model.NotHeld, "the job has no hold of type %s", c.Holds)
+	switch {
+	case changed:
+		return nil
+	case c.Action == Release:
+		return refuseRelease(job, c.Holds)
+	case c.Action == Hold:
+		return model.Errorf(model.NoChange, "the job is already held with type %s, or none of it is left to hold", c.Holds)
 	}
-	return nil
+	return model.Errorf(model.NoChange, "those members have already finished")
 }
 
 func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (changed bool) {
@@ -128,11 +135,7 @@ func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (c
 	switch {
 	case len(positions.Intersect(job.Array.Pending)) == 0:
 	case c.Action == Hold || c.Action == Release:
-		job.Array = new(*job.Array)
-		if changed = job.Array.SetHolds(positions, c.Holds, c.Action == Hold); changed {
-			s.noteControl(c, &job)
-		}
-		s.put(job)
+		changed = s.controlHolds(c, job, positions)
 	default:
 		if positions.Len() == job.Array.Progress.Total {
 			job.Outcome, job.Comment = &model.Outcome{Cause: model.Stopped}, c.epitaph()
@@ -141,6 +144,10 @@ func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (c
 		s.enterDeletion(c, job, job.Array.Describe(positions.Intersect(job.Array.Pending)))
 		job.Quiet = c.Quiet
 		s.drop(job, positions)
+		changed = true
+	}
+	if c.PendingOnly {
+		return changed
 	}
 	for _, member := range slices.Collect(s.Members(seq)) {
 		if position, _ := job.Array.Position(member.ID.Index); positions.Has(position) && member.Phase != model.Done {
@@ -150,32 +157,42 @@ func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (c
 	return changed
 }
 
+// controlHolds holds or releases a job, or some of an array's pending members.
+func (s *State) controlHolds(c *Control, job model.Job, positions resource.Set) (changed bool) {
+	done := *c
+	if c.Action == Hold {
+		changed = addHold(&job, positions, model.HoldReason{Holds: c.Holds, By: c.User, Text: c.Message})
+	} else {
+		done.Holds = removeHolds(&job, positions, c.Holds)
+		changed = done.Holds != 0
+	}
+	if changed {
+		s.noteControl(&done, &job)
+		s.put(job)
+	}
+	return changed
+}
+
 func (c *Control) epitaph() string {
 	return strings.TrimSuffix("Job deleted at request of "+c.User+": "+c.Message, ": ")
 }
 
-// noteControl also makes the reason for a hold the job's comment.
+// noteControl adds the action to the job's trace.
 func (s *State) noteControl(c *Control, job *model.Job) {
 	text := map[Action]string{Delete: "deleted", Purge: "deleted by force", Kill: "deleted by force", Rerun: "rerun", Evict: "rerun by force", Say: "sent a message",
 		Hold: "held (" + c.Holds.String() + ")", Release: "released (" + c.Holds.String() + ")",
 		Signal: "sent signal " + strconv.Itoa(c.Signal), Suspend: "suspended", Resume: "resumed"}[c.Action]
-	if job.Note(s.now, model.Step{By: c.User, Text: strings.TrimSuffix(text+": "+c.Message, ": ")}); c.Action == Hold && c.Message != "" {
-		job.Comment = HeldBecause + c.Message
-	}
+	job.Note(s.now, model.Step{By: c.User, Text: strings.TrimSuffix(text+": "+c.Message, ": ")})
 }
 
 func (s *State) controlRecord(c *Control, job model.Job) (changed bool) {
-	if s.noteControl(c, &job); c.Action != Hold && c.Action != Release {
-		s.enterDeletion(c, job, "")
-		job.Quiet, job.Grace = c.Quiet, c.Grace
+	if c.Action == Hold || c.Action == Release {
+		return s.controlHolds(c, job, nil)
 	}
-	switch before := job.Holds; {
-	case c.Action == Hold:
-		job.Holds |= c.Holds
-	case c.Action == Release:
-		if job.Holds &^= c.Holds; job.Holds == before {
-			return false
-		}
+	s.noteControl(c, &job)
+	s.enterDeletion(c, job, "")
+	job.Quiet, job.Grace = c.Quiet, c.Grace
+	switch {
 	case job.Phase == model.Pending:
 		job.Phase, job.Outcome, job.Comment = model.Done, &model.Outcome{Cause: model.Stopped}, c.epitaph()
 	case c.Action == Purge || c.Action == Kill:

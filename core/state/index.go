@@ -28,13 +28,27 @@ type timerKey struct {
 	id model.JobID
 }
 
-type edge struct{ parent, child model.JobID }
+// edge is a dependency that is not yet met. position is its place in the child's Depends.
+type edge struct {
+	parent, child model.JobID
+	position      int
+}
+
+func (e edge) compare(other edge) int {
+	if e.parent != other.parent {
+		return e.parent.Compare(other.parent)
+	}
+	if e.child != other.child {
+		return e.child.Compare(other.child)
+	}
+	return cmp.Compare(e.position, other.position)
+}
 
 // indexes are derived from the jobs, and are never stored.
 type indexes struct {
 	ready      sorted.Map[readyKey, struct{}]
 	timers     sorted.Map[timerKey, struct{}]
-	dependents sorted.Map[edge, struct{}]
+	dependents sorted.Map[edge, model.Dependency]
 	resuming   sorted.Map[model.JobID, struct{}]
 	counts     sorted.Map[string, model.Counts]
 	total      model.Counts
@@ -51,9 +65,7 @@ func newIndexes() indexes {
 		timers: sorted.NewMap[timerKey, struct{}](func(a, b timerKey) int {
 			return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id))
 		}),
-		dependents: sorted.NewMap[edge, struct{}](func(a, b edge) int {
-			return cmp.Or(a.parent.Compare(b.parent), a.child.Compare(b.child))
-		}),
+		dependents: sorted.NewMap[edge, model.Dependency](edge.compare),
 		resuming:   sorted.NewMap[model.JobID, struct{}](model.JobID.Compare),
 		counts:     sorted.NewMap[string, model.Counts](strings.Compare),
 		yielding:   sorted.NewMap[model.JobID, *model.Job](model.JobID.Compare),
@@ -106,14 +118,20 @@ func (x *indexes) count(job *model.Job, sign int) {
 }
 
 // link is apart from add, so that a change to a job does not cost time for each of its parents.
-func (x *indexes) link(child model.JobID, dependencies []model.Dependency) {
-	for _, dependency := range dependencies {
-		x.dependents.Set(edge{dependency.Parent, child}, struct{}{})
+// It adds the child's dependencies from a position on.
+func (x *indexes) link(child *model.Job, from int) {
+	for position := from; position < len(child.Depends); position++ {
+		if dependency := child.Depends[position]; !child.IsMet(position) {
+			x.dependents.Set(edge{dependency.Parent, child.ID, position}, dependency)
+		}
 	}
 }
 
-func (x *indexes) unlink(child model.JobID, dependencies []model.Dependency) {
-	for _, dependency := range dependencies {
-		x.dependents.Delete(edge{dependency.Parent, child})
+func (s *State) unlink(child *model.Job) {
+	// Removing this many edges costs about as much as changing one job.
+	const edgesPerChange = 16
+	s.budget -= len(child.Depends) / edgesPerChange
+	for position, dependency := range child.Depends {
+		s.dependents.Delete(edge{dependency.Parent, child.ID, position})
 	}
 }

@@ -2,18 +2,15 @@ package state
 
 import (
 	"cmp"
-	"strings"
 
 	"purser/core/model"
 	"purser/core/resource"
 )
 
-// HeldBecause begins a comment that goes when the job is released.
-const HeldBecause = "Held: "
-
 // put is the one way in which a job's record changes. It keeps the indexes, a
 // member's array and the numbering of finished jobs in step.
 func (s *State) put(job model.Job) {
+	s.budget--
 	old := s.Jobs.Get(job.ID)
 	if job.Array != nil && job.Array.Progress.Over() {
 		job.Phase = model.Done
@@ -30,14 +27,12 @@ func (s *State) put(job model.Job) {
 	if job.Place.Since == 0 && job.Startable() > 0 {
 		job.Place.Since = s.now
 	}
-	if job.Startable() > 0 && strings.HasPrefix(job.Comment, HeldBecause) {
-		job.Comment = ""
-	}
+	forgetReleasedHolds(&job)
 	if job.Phase == model.Pending || old != nil && old.Phase == model.Pending {
 		s.touched = append(s.touched, job.ID)
 	}
 	if job.Phase == model.Done {
-		s.unlink(job.ID, job.Depends)
+		s.unlink(&job)
 		job.Ended, job.WaitUntil = s.now, 0
 		s.Ended++
 		s.Finished.Set(s.Ended, job.ID)
@@ -68,6 +63,9 @@ func (s *State) put(job model.Job) {
 				tally(array, old, -1)
 			}
 			tally(array, &job, 1)
+			if job.Progress().Failed > 0 {
+				array.RecordFailure(&job)
+			}
 		})
 	}
 }
@@ -80,6 +78,9 @@ func tally(array *model.Array, member *model.Job, sign int) {
 	if member.Phase == model.Active || member.Phase == model.Closing {
 		array.Running += sign
 	}
+	if member.State() == model.Held {
+		array.HeldMembers += sign
+	}
 }
 
 func (s *State) editArray(seq int64, edit func(*model.Array)) {
@@ -90,20 +91,21 @@ func (s *State) editArray(seq int64, edit func(*model.Array)) {
 	s.put(job)
 }
 
-// Tick releases the jobs whose time has come, and opens and closes reservations.
+// Tick releases the jobs whose time has come, opens and closes reservations, and works off the backlog.
 type Tick struct{}
 
 func (s *State) tick() {
 	s.turnReservations()
-	for {
+	for s.budget > 0 {
 		timer, _, found := s.timers.First()
 		if !found || timer.at > s.now {
-			return
+			break
 		}
 		job := *s.Jobs.Get(timer.id)
 		job.WaitUntil = 0
 		s.put(job)
 	}
+	s.workOffBacklog()
 }
 
 // Archive forgets finished jobs that the history now holds.

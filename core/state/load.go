@@ -56,6 +56,8 @@ func (l *Loader) Load(r *Record) error {
 		s.Changes.Set(r.Change.Number, r.Change)
 	case r.Entry != nil:
 		s.Entries.Set(r.Entry.Number, r.Entry)
+	case r.Backlog != nil:
+		s.backlog.load(r.Backlog)
 	case r.Receipt != nil:
 		s.receipts.add(*r.Receipt)
 	default:
@@ -86,6 +88,6 @@ func (l *Loader) State() *State {
 // index keeps no hold on a job that waits.
 func (x *indexes) index(job *model.Job) {
 	if x.add(job); job.Phase != model.Done {
-		x.link(job.ID, job.Depends)
+		x.link(job, 0)
 	}
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 
@@ -30,6 +31,10 @@ func (s *State) preempt(c *Preempt) error {
 		if job == nil || job.Phase != model.Active || job.Run() != victim.Run || !victim.Method.Suits(job.Spec) {
 			return stale("run " + victim.Run.String())
 		}
+	}
+	if waiting := *cmp.Or(s.Jobs.Get(c.For), s.Jobs.Get(model.ArrayID(c.For.Seq))); !waiting.HasPreempted {
+		waiting.HasPreempted = true
+		s.put(waiting)
 	}
 	by := "preempted by job " + c.For.On(s.Server.Name)
 	for _, victim := range c.Victims {

@@ -73,7 +73,7 @@ func headcountOf(job *model.Job) (h headcount) {
 	switch {
 	case job.Phase == model.Done:
 	case job.Phase != model.Pending:
-		h.running = job.Spec.Granted(job.Shares)
+		h.running = job.Spec.Kept(job.Shares)
 	case job.Array != nil:
 		h.pending = h.pending.Plus(job.Spec.Asked(), int64(job.Array.Pending.Len()))
 	default:

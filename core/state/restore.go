@@ -8,7 +8,15 @@ import (
 	"purser/core/resource"
 )
 
-const inDoubt = HeldBecause + "it may have run " + model.SinceBackup
+const mayHaveRun = "it may have run " + model.SinceBackup
+
+// restoreHold is the hold on a job that may have run since the backup.
+func (s *State) restoreHold() model.HoldReason {
+	if s.followsFormat2() {
+		return model.HoldReason{Holds: model.SystemHold, Text: mayHaveRun}
+	}
+	return model.HoldReason{Holds: model.RestoreHold, Text: mayHaveRun}
+}
 
 // Restore is the first command after a backup has been loaded. No job starts by itself until it is known not to have run.
 type Restore struct {
@@ -25,16 +33,10 @@ func (s *State) restore(c *Restore) {
 	s.dropUserTokens(func(*model.UserToken) bool { return true })
 	for _, id := range slices.Collect(s.Jobs.Keys()) {
 		job := *s.Jobs.Get(id)
-		switch {
-		case job.Phase == model.Done:
+		if job.Phase == model.Done {
 			continue
-		case job.Array != nil:
-			if job.Array = new(*job.Array); job.Array.SetHolds(job.Array.Pending, model.SystemHold, true) {
-				job.Comment = inDoubt
-			}
-		case job.Holds&model.SystemHold == 0:
-			job.Holds, job.Comment = job.Holds|model.SystemHold, inDoubt
 		}
+		holdWhole(&job, s.restoreHold())
 		// At revision zero a run keeps the walltime that its node knows, which may have been raised since.
 		job.Revision = 0
 		job.Note(s.now, model.Step{Text: "restored from a backup"})
@@ -100,24 +102,18 @@ func (s *State) reconcile(c *Reconcile) error {
 
 // spareDependents holds the jobs that wait for the result of one whose result is lost. They may be running.
 func (s *State) spareDependents(parent model.JobID) {
-	for _, e := range s.edgesFrom(model.PlainID(parent.Seq), func(id model.JobID) bool { return id.Seq == parent.Seq }) {
-		child, changed := *s.Jobs.Get(e.child), false
-		child.Depends = slices.Clone(child.Depends)
-		for i, d := range child.Depends {
-			if (d.Parent == parent || d.Parent == model.ArrayID(parent.Seq)) && d.On != model.AfterAny {
-				child.Depends[i].On, changed = model.AfterAny, true
-			}
-		}
-		if !changed {
+	for _, e := range s.edgesOf(parent.Seq) {
+		dependency := s.dependents.Get(e)
+		if e.parent != parent && !e.parent.IsArray() || dependency.On == model.AfterAny {
 			continue
 		}
-		if child.Array == nil {
-			child.Holds |= model.OtherHold
-		} else {
-			child.Array = new(*child.Array)
-			child.Array.SetHolds(child.Array.Pending, model.OtherHold, true)
-		}
-		child.Comment = inDoubt + "; and how job " + parent.String() + " ended is not known, so it also needs qrls -h o"
+		dependency.On = model.AfterAny
+		s.dependents.Set(e, dependency)
+		child := *s.Jobs.Get(e.child)
+		child.Depends = slices.Clone(child.Depends)
+		child.Depends[e.position] = dependency
+		why := mayHaveRun + "; and how job " + parent.String() + " ended is not known, so it also needs qrls -h o"
+		holdWhole(&child, model.HoldReason{Holds: model.OtherHold, By: "a restore", Text: why})
 		s.put(child)
 	}
 }
@@ -129,10 +125,11 @@ func (s *State) endUnseen(node string, run model.RunID) {
 	s.end(&End{node, run, model.Outcome{Cause: model.Lost, Detail: "it ended " + model.SinceBackup + ", and how is not known"}})
 	if job := s.Jobs.Get(run.Job); job != nil && job.Phase != model.Done && job.Run() == run {
 		doubted := *job
-		doubted.Holds, doubted.Comment = job.Holds|model.SystemHold, inDoubt
+		doubted.Holds |= s.restoreHold().Holds
+		explainHold(&doubted, s.restoreHold())
 		if s.put(doubted); run.Job.IsMember() {
 			array := *s.Jobs.Get(model.ArrayID(run.Job.Seq))
-			array.Comment = inDoubt
+			array.Comment = HeldBecause + mayHaveRun
 			s.put(array)
 		}
 	}
@@ -165,12 +162,13 @@ func (s *State) adopt(found Found) {
 	} else {
 		spec.Script, spec.Environment = job.Spec.Script, job.Spec.Environment
 		s.Ledger.SetStatus(job.Run(), ledger.Fenced)
-		s.unlink(job.ID, job.Depends)
+		s.unlink(job)
 	}
 	s.Ledger.Restore(&ledger.Allocation{Run: found.Run, Queue: spec.Queue, Shares: found.Shares, Tokens: spec.Request.Tokens, Status: ledger.Active,
 		Exclusive: spec.Request.Exclusive, SingleUser: spec.Request.SingleUser, Interactive: spec.Interactive})
 	adopted := model.Job{ID: job.ID, Spec: &spec, Phase: model.Active, Created: job.Created, Eligible: job.Eligible, Place: job.Place, Runs: found.Run.Number,
-		Losses: job.Losses, Started: found.Started, Shares: found.Shares, Trace: job.Trace, Holds: model.SystemHold, Comment: inDoubt}
+		Losses: job.Losses, Started: found.Started, Shares: found.Shares, Trace: job.Trace}
+	holdWhole(&adopted, s.restoreHold())
 	adopted.Note(s.now, model.Step{Text: "found running after a restore"})
 	s.put(adopted)
 	for _, share := range found.Shares {
@@ -196,8 +194,12 @@ func (s *State) addMember(member *model.Job, spec *model.Spec) {
 // confirm ends the doubt about a job whose script is still there, and takes its walltime and suspension from the node.
 func (s *State) confirm(found Found, holding ledger.Holding) {
 	job := *s.Jobs.Get(found.Run.Job)
-	if holding.Index == 0 && job.Comment == inDoubt {
-		job.Holds, job.Comment = job.Holds&^model.SystemHold, ""
+	doubted := job.Comment == HeldBecause+mayHaveRun
+	if holding.Index == 0 && (doubted || !s.followsFormat2()) {
+		job.Holds &^= s.restoreHold().Holds
+	}
+	if holding.Index == 0 && doubted {
+		job.Comment = ""
 	}
 	if found.Walltime != 0 && found.Walltime != job.Spec.Walltime() {
 		value := resource.Number(resource.Walltime, resource.Duration, found.Walltime)

@@ -38,8 +38,13 @@ func (s *State) start(c *Start) error {
 	job := *found
 	job.Runs++
 	shares, err := s.shares(&job, c.Placements)
+	if (job.Spec.Request.Exclusive || c.Alone) && !s.followsFormat2() {
+		for i := range shares {
+			shares[i].Kept = new(s.Nodes.Get(shares[i].Node).Capacity())
+		}
+	}
 	if err == nil {
-		err = s.checkLimits(job.Spec, job.Spec.Granted(shares), c.Forced)
+		err = s.checkLimits(job.Spec, shares, c.Forced)
 	}
 	if err == nil {
 		request := job.Spec.Request
@@ -135,7 +140,9 @@ func (s *State) checkPools(queue string, need resource.Bundle) error {
 	return nil
 }
 
-func (s *State) checkLimits(spec *model.Spec, need model.Tally, forced bool) error {
+// checkLimits holds what a run keeps against the limits, and what it is granted against the pools.
+func (s *State) checkLimits(spec *model.Spec, shares []model.Share, forced bool) error {
+	need := spec.Kept(shares)
 	if queue := s.Queues.Get(spec.Queue); queue.Route || queue.Reserved && !queue.Started {
 		return fmt.Errorf("queue %s runs no jobs now", queue.Name)
 	}
@@ -144,5 +151,5 @@ func (s *State) checkLimits(spec *model.Spec, need model.Tally, forced bool) err
 			return fmt.Errorf("%s is at the %s of %s", q.Party, q.Name(), q.Scope.Owner())
 		}
 	}
-	return s.checkPools(spec.Queue, need.Amounts)
+	return s.checkPools(spec.Queue, spec.Granted(shares).Amounts)
 }

@@ -15,6 +15,8 @@ import (
 
 // Header is the part of the state that is not a collection.
 type Header struct {
+	// Format is the version of the rules that the last command followed. It is zero for format 2.
+	Format int `json:"format,omitempty"`
 	// Cluster is empty until Init.
 	Cluster string           `json:"cluster"`
 	Epoch   uint64           `json:"epoch"`
@@ -70,6 +72,7 @@ type State struct {
 	// Entries wait for the accounting files.
 	Entries sorted.Map[int64, *model.Entry]
 
+	backlog  backlog
 	receipts receipts
 	indexes
 	likenesses likenesses
@@ -77,6 +80,8 @@ type State struct {
 	// Scratch space of the command being applied.
 	now               model.Time
 	advanced, touched []model.JobID
+	// budget is how many more changes of jobs the command may make before it leaves work to the backlog.
+	budget int
 }
 
 // New returns the state before any command.
@@ -97,6 +102,7 @@ func New() *State {
 		Store:        sorted.NewMap[string, model.Datum](strings.Compare),
 		Changes:      sorted.NewMap[int64, *model.ChangeRecord](cmp.Compare),
 		Entries:      sorted.NewMap[int64, *model.Entry](cmp.Compare),
+		backlog:      newBacklog(),
 		indexes:      newIndexes(),
 	}
 }
@@ -108,7 +114,7 @@ func (s *State) Clone() *State {
 		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(), UserTokens: s.UserTokens.Clone(),
 		Jobs: JobTable{s.Jobs.rows.Clone()}, Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
 		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), Store: s.Store.Clone(), Changes: s.Changes.Clone(),
-		Entries: s.Entries.Clone(), receipts: s.receipts.clone(), indexes: s.clone(),
+		Entries: s.Entries.Clone(), backlog: s.backlog.clone(), receipts: s.receipts.clone(), indexes: s.clone(),
 	}
 }
 
@@ -147,6 +153,10 @@ func (s *State) TotalCounts() model.Counts { return s.total }
 func (s *State) NextTimer() model.Time {
 	first, _, _ := s.timers.First()
 	next := first.at
+	// The head works off a backlog without waiting for this.
+	if due := s.Stopwatch.Clock.Plus(1); s.HasBacklog() && (next == 0 || due < next) {
+		next = due
+	}
 	for r := range s.Reservations.Values() {
 		if due := r.Due(); due != 0 && (next == 0 || due < next) {
 			next = due

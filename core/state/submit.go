@@ -14,8 +14,10 @@ type Submit struct {
 	Spec     *model.Spec  `json:"spec"`
 	Array    *model.Array `json:"array,omitempty"`
 	Holds    model.Holds  `json:"holds,omitempty"`
-	Comment  string       `json:"comment,omitempty"`
-	Trace    []model.Step `json:"trace,omitempty"`
+	// HoldReason goes with a hook's hold.
+	HoldReason *model.HoldReason `json:"hold_reason,omitempty"`
+	Comment    string            `json:"comment,omitempty"`
+	Trace      []model.Step      `json:"trace,omitempty"`
 	// Depends are the job's parents. Archived has the progress of those that admission found in the history.
 	Depends  []model.Dependency `json:"depends,omitempty"`
 	Archived []ArchivedParent   `json:"archived,omitempty"`
@@ -37,6 +39,9 @@ func (s *State) submit(c *Submit) (*model.JobID, error) {
 	job := model.Job{ID: model.PlainID(s.NextJob), Spec: c.Spec, Phase: model.Pending, Holds: c.Holds, Awaits: c.Awaits, Created: s.now,
 		Place: model.Place{Seq: s.NextJob}, Comment: c.Comment}
 	job.Note(s.now, c.Trace...)
+	if c.HoldReason != nil {
+		job.RecordHold(*c.HoldReason)
+	}
 	if c.Array != nil {
 		array := *c.Array
 		array.SetHolds(array.Members, c.Holds, true)
@@ -55,13 +60,13 @@ func (s *State) submit(c *Submit) (*model.JobID, error) {
 
 	s.NextJob++
 	job.Depends = unmet
-	s.link(job.ID, unmet)
+	s.link(&job, 0)
 	s.put(job)
 	for _, before := range c.Before {
 		child := *s.Jobs.Get(before.Parent)
 		added := []model.Dependency{{On: before.On, Parent: job.ID}}
 		child.Depends, child.Awaits = slices.Concat(child.Depends, added), child.Awaits-1
-		s.link(child.ID, added)
+		s.link(&child, len(child.Depends)-1)
 		s.put(child)
 	}
 	if broken != nil {
@@ -117,7 +122,7 @@ func (s *State) judgeAtSubmission(c *Submit) (unmet []model.Dependency, broken *
 		} else if !known {
 			return nil, nil, stale("job " + dependency.Parent.String())
 		}
-		met, possible := dependency.Judge(progress)
+		met, possible := s.judge(dependency, progress)
 		if !met {
 			unmet = append(unmet, dependency)
 		}
@@ -155,7 +160,7 @@ func (s *State) checkDescent(parents []model.Dependency, named map[model.JobID]i
 				return model.Errorf(model.BadDependency, "job %s would wait for itself", id)
 			}
 			if ancestor := s.Jobs.Get(id); ancestor != nil && !visited[seq] {
-				parents = append(parents, ancestor.Depends...)
+				parents = append(parents, ancestor.Unmet()...)
 			}
 		}
 		visited[seq] = true

@@ -41,7 +41,7 @@ func (s *State) settled(m Meter) Meter {
 func chargedCores(job *model.Job) (cores int64) {
 	if job != nil && job.Array == nil && (job.State() == model.Running || job.State() == model.Exiting) {
 		for _, share := range job.Shares {
-			cores += share.Amounts.Cores
+			cores += model.Or(share.Amounts, share.Kept).Cores
 		}
 	}
 	return cores

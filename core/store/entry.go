@@ -17,7 +17,8 @@ import (
 const (
 	// An entry is a version byte, a CRC-32 of the rest, and JSON. From version 2 a
 	// newline and the blobs follow that, each as its hash, a length of four bytes, and its data.
-	entryVersion = 2
+	// Version 3 has the same layout, and its commands follow other rules.
+	entryVersion = state.Format
 	entryHeader  = 5
 	hashLength   = 2 * sha256.Size
 )
@@ -73,6 +74,9 @@ func decodeEntry(data []byte) (e entry, err error) {
 		e.Blobs[model.Hash(rest[:hashLength])], rest = rest[start:end], rest[end:]
 	}
 	err = strictly(bytes.NewReader(body)).Decode(&e)
+	for i := range e.Commands {
+		e.Commands[i].Format2 = data[0] < entryVersion
+	}
 	return e, err
 }
 

@@ -18,7 +18,8 @@ import (
 )
 
 // snapshotVersion 1 had every blob, and no packed job.
-const snapshotVersion = 2
+// Version 3 has more kinds of holds, and the backlog.
+const snapshotVersion = 3
 
 // snapshotLine is one line of JSON in a snapshot. The first has only Format.
 type snapshotLine struct {

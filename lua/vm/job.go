@@ -25,7 +25,7 @@ type job struct {
 var chosenFields = []string{"name", "queue", "account", "project", "priority", "rerunnable", "exclusive"}
 
 // changeableFields may differ after a hook's change. Its tags, resources and variables see to themselves.
-var changeableFields = slices.Concat(chosenFields, strings.Fields("ncpus ngpus nodect mem walltime qos chunks"))
+var changeableFields = slices.Concat(chosenFields, strings.Fields("ncpus ngpus nodect mem walltime qos chunks kept"))
 
 var jobFields = sync.OnceValue(func() getters[*job] {
 	type value = glua.LValue
@@ -64,7 +64,9 @@ var jobFields = sync.OnceValue(func() getters[*job] {
 		"node":        func(_ *machine, j *job) value { return text(j.Node) },
 		"tmpdir":      func(_ *machine, j *job) value { return text(j.TmpDir) },
 		"cause":       func(_ *machine, j *job) value { return text(string(j.Cause)) },
-		"exit_status": func(_ *machine, j *job) value { return when(j.Started != 0, ended(j, number(j.ExitStatus))) },
+		"exit_status": (*machine).exitStatus,
+		"held_by":     (*machine).heldBy,
+		"kept":        (*machine).kept,
 		"used": func(m *machine, j *job) value {
 			return ended(j, m.fixed("job.used", fields{"walltime": number(float64(j.Usage.WallMillis) / 1000), "cput": number(float64(j.Usage.CPUMillis) / 1000),
 				"mem": number(j.Usage.Mem), "vmem": number(j.Usage.VMem)}))
@@ -135,6 +137,29 @@ func (m *machine) current(j *job) *job {
 func (m *machine) waitedFor(j *job) glua.LValue {
 	m.result.Volatile = true
 	return when(j.Since != 0, number(cmp.Or(j.Started, j.Ended, m.call.Now).SecondsSince(j.Since)))
+}
+
+// exitStatus is the one that qstat shows. It is nil for a job that has not ended, or never ran.
+func (m *machine) exitStatus(j *job) glua.LValue {
+	outcome := model.Outcome{Cause: j.Cause, Code: j.Code, Signal: j.Signal}
+	status, _ := outcome.Status(m.call.Dialect, true)
+	return when(j.Started != 0 && j.Cause != "", number(status))
+}
+
+// heldBy has, under each owner that holds the job, the reason that it gave.
+func (m *machine) heldBy(j *job) glua.LValue {
+	reasons := fields{}
+	for _, owner := range model.HoldOwners() {
+		reasons[string(owner)] = glua.LNil
+	}
+	for _, hold := range j.HeldBy {
+		reasons[string(hold.Owner)] = text(cmp.Or(hold.Text, hold.Reason))
+	}
+	return m.fixed("job.held_by", reasons)
+}
+
+func (m *machine) kept(j *job) glua.LValue {
+	return m.fixed("job.kept", fields{"ncpus": number(j.Kept.Cores), "ngpus": number(j.Kept.GPUs), "mem": number(j.Kept.Mem)})
 }
 
 func (m *machine) chunks(j *job) glua.LValue {

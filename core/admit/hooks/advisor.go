@@ -40,6 +40,7 @@ type SharedAdvice struct {
 // Call calls one handler. If it fails, what it wrote to the store is dropped.
 func (a Advisor) Call(desk *Desk, call lua.Call, host lua.Host) lua.Result {
 	call.Now, call.Server, call.Catalog = desk.Now, desk.State.Server.Name, desk.State.Catalog
+	call.Dialect = a.Dialect
 	before, run := desk.Txn.Writes, a.Hooks.Call
 	if a.Dry {
 		run = a.Hooks.Try

@@ -21,6 +21,8 @@ const (
 
 // Outside is what hooks may ask that is not in the state.
 type Outside struct {
+	// Dialect is the cluster's. It decides the exit statuses that hooks see.
+	Dialect     model.Dialect
 	Groups      func(user string) ([]string, error)
 	Environment func(model.JobID, model.Hash) ([]byte, error)
 	Sighting    func(node string) (up bool, telemetry *model.Telemetry)

@@ -80,7 +80,13 @@ func qholdCommand() console.Command {
 }
 
 func qrlsCommand() console.Command {
-	return controlCommand("release", "h:t:", console.Command{Name: "qrls", Summary: "Release held jobs", Usage: "qrls [-h HOLDS] [-t RANGE] JOB...", Options: holdsHelp})
+	return controlCommand("release", "h:t:", console.Command{Name: "qrls", Summary: "Release held jobs", Usage: "qrls [-h HOLDS] [-t RANGE] JOB...", Options: `
+Each hold has an owner, and purser why lists them. qrls fails if it releases none.
+  -h HOLDS    u (the user's, the default) or, for operators: o and s (an
+              operator's), h (a hook's), r (a restore's), f (after failed starts).
+              qstat shows the last three as s, and s releases one of them if the
+              job has no other hold that shows as s
+` + rangeHelp})
 }
 
 func qrerunCommand() console.Command {
@@ -165,8 +171,13 @@ func controlOption(c *console.Console, request *api.Control, o pbstext.Option) (
 	case 'm':
 		request.Message = o.Value
 	case 'h':
-		if request.Holds, err = model.ParseHolds(o.Value); err != nil || request.Holds == 0 {
-			return o.Illegal("write letters from u, o and s")
+		allowed, advice := model.ManualHolds, "write letters from u, o and s"
+		if c.Name == "qrls" {
+			allowed, advice = allowed|model.AutomaticHolds, "write letters from u, o, s, h, r and f"
+		}
+		err := request.Holds.UnmarshalText([]byte(o.Value))
+		if err != nil || request.Holds == 0 || request.Holds&^allowed != 0 {
+			return o.Illegal(advice)
 		}
 	case 't':
 		if request.Indices, err = resource.ParseSet(o.Value); err != nil {
@@ -220,8 +231,7 @@ func (f *failures) control(action string, request api.Control, operands []string
 func (f *failures) send(action string, request api.Control, operands []string) error {
 	answer, err := f.Client.Control(action, request)
 	for i, refusal := range answer.Refusals {
-		// TORQUE sees nothing wrong in rerunning a job that waits.
-		if refusal != nil && (action != "rerun" || refusal.Code != model.WrongState || isOpenPBS(f.Console)) {
+		if refusal != nil {
 			f.addAbout(operands[i], refusal)
 		}
 	}

@@ -27,7 +27,8 @@ func wordingOf(c *console.Console, err error) wording {
 		model.BadSyntax:          {{27, "Command syntax invalid"}, {166, illegal}},
 		model.TwoLayouts:         {{27, "Command syntax invalid"}, {6, "Cannot be used with select or place"}},
 		model.NotInChunk:         {{27, "Command syntax invalid"}, {4, `Resource invalid in "select" specification`}},
-		model.NotHeld:            {{70, "The requested state can't be set from the job's current state"}, {0, ""}},
+		model.NotHeld:            {{70, "The requested state can't be set from the job's current state"}, {168, "Request invalid for state of job"}},
+		model.NoChange:           {{170, "Request invalid for state of job"}, {168, ""}},
 		model.Unavailable:        {{111, ""}, {162, ""}},
 		model.Rejected:           {{1, ""}, {32, ""}},
 		model.UnknownJob:         {{153, "Unknown Job Id Error"}, {153, "Unknown Job Id"}},
@@ -121,7 +122,6 @@ func (f *failures) add(err error, format string, args ...any) {
 func (f *failures) addAbout(id string, err error) {
 	c := f.Console
 	switch code, w := model.AsError(err).Code, wordingOf(c, err); {
-	case w.status == 0:
 	case code == model.BadJobID:
 		f.add(err, "%s: %s", w.words, id)
 	case code == model.UnknownJob && c.Name == "qdel" && !isOpenPBS(c):
