@@ -85,10 +85,10 @@ func (g Gate) parse(spec *model.Spec, given []model.ResourceText) (resource.List
 		if err := model.CheckText(value.Text); err != nil && !resource.Shapes(value.Name) {
 			return nil, fmt.Errorf("%s: %w", value.Name, err)
 		}
-		switch definition := g.State.Catalog.Definition(value.Name); {
-		case definition.Restricted():
-			return nil, model.Errorf(model.ReadOnly, "%s cannot be asked for directly", value.Name)
-		case definition.Inert && !list.Has(value.Name):
+		if name, found := g.State.Catalog.RestrictedIn(value); found {
+			return nil, model.Errorf(model.ReadOnly, "%s cannot be asked for directly", name)
+		}
+		if g.State.Catalog.Definition(value.Name).Inert && !list.Has(value.Name) {
 			spec.Warnings = append(slices.Clip(spec.Warnings), value.Name+" is recorded, and has no effect")
 		}
 		list = list.With(value)
@@ -103,6 +103,7 @@ func (g Gate) withDefaults(list, defaults resource.List) resource.List {
 	}
 	shaped := slices.ContainsFunc(list, func(v resource.Value) bool { return resource.Shapes(v.Name) })
 	asked, _ := g.build(list)
+	asked.Group = "" // To group by a resource is not to give it a value.
 	for _, name := range []string{resource.Nodes, resource.Select, resource.Procs, resource.WholeNodes, resource.NodeCount, resource.Cores} {
 		value := defaults.Get(name)
 		if shaped || value.Name == "" {

@@ -35,6 +35,10 @@ const (
 	HostList       = "hostlist"
 	NeedNodes      = "neednodes"
 	AccessPolicy   = "naccesspolicy"
+	OpSys          = "opsys"
+	Partition      = "partition"
+	Software       = "software"
+	Other          = "other"
 
 	// These limit a job that runs, and never keep one waiting.
 	CPUTime        = "cput"
@@ -43,6 +47,8 @@ const (
 	ProcessVMem    = "pvmem"
 	FileSize       = "file"
 	Nice           = "nice"
+	// MemLimit is the most memory that a job may use if it books none. It follows from resources_max.
+	MemLimit = "mem_limit"
 )
 
 // Definition describes a resource.
@@ -64,7 +70,7 @@ func (d Definition) CountedOnNodes() bool { return strings.ContainsAny(d.Flags, 
 // Counted resources are in the ledger.
 func (d Definition) Counted() bool { return strings.ContainsAny(d.Flags, "nfq") }
 
-// Restricted resources are set by defaults, never by users.
+// Restricted resources are set by defaults and hooks, never by users.
 func (d Definition) Restricted() bool { return strings.ContainsAny(d.Flags, "ri") }
 
 // Hidden resources are not shown on a job to ordinary users.
@@ -120,6 +126,7 @@ var builtins = []Definition{
 	{Name: ProcessVMem, Type: Size},
 	{Name: FileSize, Type: Size},
 	{Name: Nice, Type: Long},
+	{Name: MemLimit, Type: Size, Flags: "r"},
 	{Name: Arch, Type: String, Inert: true},
 	{Name: "opsys", Type: String, Inert: true},
 	{Name: "partition", Type: String, Inert: true},
@@ -131,6 +138,11 @@ var builtins = []Definition{
 func Builtin(name string) bool {
 	_, found := find(builtins, name)
 	return found
+}
+
+// Ignorable tells whether a site may list a resource in ignored_resources.
+func Ignorable(name string) bool {
+	return !Builtin(name) || slices.Contains([]string{Arch, OpSys, Partition, Software, Other, QoS}, strings.ToLower(name))
 }
 
 // Catalog is a site's own resources. Look-ups also find the built-in ones.

@@ -71,7 +71,7 @@ func (c Catalog) addField(chunk *Chunk, syntax, field string) error {
 		chunk.Labels = append(chunk.Labels, value.Text)
 		return nil
 	}
-	if d := c.Definition(value.Name); d.Restricted() || !c.addToChunk(chunk, value) {
+	if !c.addToChunk(chunk, value) {
 		return errorf(NotInChunk, syntax, "%s does not belong inside %s=; put a comma before it", value.Name, syntax)
 	}
 	return nil
@@ -160,40 +160,4 @@ func featureLabels(value Value) ([]string, error) {
 func (c Catalog) CheckInChunk(value Value) error {
 	_, err := c.Build(List{{Name: Select, Type: String, Text: "1:" + value.String()}}, false)
 	return err
-}
-
-// WithChunkDefaults adds to each chunk the defaults that neither it nor the job names.
-// Only select= takes the default for ncpus, because the other forms say for themselves how many cores they mean.
-func (l List) WithChunkDefaults(defaults List) List {
-	if len(defaults) == 0 {
-		return l
-	}
-	layout := l.Get(Select)
-	if layout.Name == "" {
-		if layout = l.Get(Nodes); slices.ContainsFunc(l, func(v Value) bool { return Shapes(v.Name) }) {
-			defaults = defaults.Without(Cores)
-		}
-	}
-	parts := strings.Split(layout.Text, "+")
-	for i, part := range parts {
-		for _, value := range defaults {
-			names := []string{value.Name}
-			if alias, has := map[string]string{Cores: "ppn", GPUs: TorqueGPUs, Mem: MemPerCore}[value.Name]; has {
-				names = append(names, alias)
-			}
-			switch {
-			case slices.ContainsFunc(names, func(name string) bool {
-				return l.Has(name) || strings.Contains(":"+strings.ToLower(strings.ReplaceAll(part, "=", ":"))+":", ":"+strings.ToLower(name)+":")
-			}):
-			case layout.Name == "":
-				l = l.With(value)
-			default:
-				parts[i] += ":" + value.String()
-			}
-		}
-	}
-	if layout.Text = strings.Join(parts, "+"); layout.Name == "" {
-		return l
-	}
-	return l.With(layout)
 }

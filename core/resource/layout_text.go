@@ -1,0 +1,138 @@
+package resource
+
+import (
+	"slices"
+	"strings"
+)
+
+// hasChunkText tells whether a resource spells out its chunks, as in 2:ncpus=4+1:ngpus=1.
+func hasChunkText(name string) bool { return name == Nodes || name == Select }
+
+// counterpart is the resource for which a name is another way to ask.
+func counterpart(name string) string {
+	switch name = strings.ToLower(name); name {
+	case "ppn":
+		return Cores
+	case TorqueGPUs:
+		return GPUs
+	case MemPerCore:
+		return Mem
+	case Vnode:
+		return Host
+	}
+	return name
+}
+
+// fieldResource is the counterpart of the resource that one field of a layout gives.
+// It is empty for a count, and for a bare word in nodes=, which is a host or a property.
+func fieldResource(layout, field string) string {
+	key, _, hasValue := strings.Cut(field, "=")
+	if !hasValue && (layout == Nodes || longPattern().MatchString(key)) {
+		return ""
+	}
+	return counterpart(key)
+}
+
+// partGives tells whether one part of a layout has a value for a resource. A memory of zero is none.
+func partGives(layout, part, name string) bool {
+	name = counterpart(name)
+	for field := range strings.SplitSeq(part, ":") {
+		if fieldResource(layout, field) != name {
+			continue
+		}
+		if name != Mem {
+			return true
+		}
+		_, text, _ := strings.Cut(field, "=")
+		if bytes, err := ParseSize(text); err != nil || bytes > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// partWithout takes a resource out of one part of a layout.
+func partWithout(layout, part, name string) string {
+	fields := slices.DeleteFunc(strings.Split(part, ":"), func(field string) bool {
+		return fieldResource(layout, field) == counterpart(name)
+	})
+	if len(fields) == 0 {
+		return "1"
+	}
+	return strings.Join(fields, ":")
+}
+
+// Gives tells whether a value is a resource, is another way to ask for it, or has it in one of its chunks.
+func (v Value) Gives(name string) bool {
+	if !hasChunkText(v.Name) || v.Name == name {
+		return counterpart(v.Name) == counterpart(name)
+	}
+	for part := range strings.SplitSeq(v.Text, "+") {
+		if partGives(v.Name, part, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// chunksWithout takes a resource out of every chunk of nodes= or select=. Any other value stays as it is.
+func (v Value) chunksWithout(name string) Value {
+	if !hasChunkText(v.Name) {
+		return v
+	}
+	parts := strings.Split(v.Text, "+")
+	for i, part := range parts {
+		parts[i] = partWithout(v.Name, part, name)
+	}
+	v.Text = strings.Join(parts, "+")
+	return v
+}
+
+// chunksWith adds a value to each chunk of nodes= or select= that has none.
+func (v Value) chunksWith(value Value) Value {
+	parts := strings.Split(v.Text, "+")
+	for i, part := range parts {
+		if !partGives(v.Name, part, value.Name) {
+			parts[i] = partWithout(v.Name, part, value.Name) + ":" + value.String()
+		}
+	}
+	v.Text = strings.Join(parts, "+")
+	return v
+}
+
+// Layout is the value that gives a job's chunks, or the zero Value.
+func (l List) Layout() Value {
+	for _, value := range l {
+		if IsLayout(value.Name) {
+			return value
+		}
+	}
+	return Value{}
+}
+
+// shaped tells whether a list says how many cores a job has.
+func (l List) shaped() bool {
+	return slices.ContainsFunc(l, func(v Value) bool { return Shapes(v.Name) })
+}
+
+// givesJobWide tells whether a list has a resource, or another way to ask for it, outside its chunks.
+func (l List) givesJobWide(name string) bool {
+	return slices.ContainsFunc(l, func(v Value) bool { return counterpart(v.Name) == counterpart(name) && !v.Unbounded() })
+}
+
+// WithChunkDefaults adds to each chunk the defaults that neither it nor the job names.
+// Only select= takes the default for ncpus, because the other forms say for themselves how many cores they mean.
+func (l List) WithChunkDefaults(defaults List) List {
+	for _, value := range defaults {
+		layout := l.Layout()
+		switch {
+		case l.givesJobWide(value.Name):
+		case value.Name == Cores && layout.Name != Select && l.shaped():
+		case hasChunkText(layout.Name):
+			l = l.With(layout.chunksWith(value))
+		default:
+			l = l.With(value)
+		}
+	}
+	return l
+}
