@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -44,6 +45,8 @@ func (g *Guests) Include(spec *Spec) bool {
 type Plot struct {
 	Node    string          `json:"node"`
 	Amounts resource.Bundle `json:"amounts"`
+	// Kept is the node's whole capacity, if a reservation keeps all other jobs off it.
+	Kept resource.Bundle `json:"kept,omitzero"`
 }
 
 // PlotNodes lists their nodes.
@@ -89,6 +92,45 @@ type Reservation struct {
 	Weekly Weekly `json:"weekly,omitempty"`
 	// Open is true during a window.
 	Open bool `json:"open,omitempty"`
+	// Charge is nil for a manager's reservation, which counts against nobody.
+	Charge *Charge `json:"charge,omitempty"`
+}
+
+// Charge is whom a user's reservation counts against: all that a job of the same request would have counted against.
+type Charge struct {
+	User    string `json:"user"`
+	Group   string `json:"group"`
+	Account string `json:"account,omitempty"`
+	Project string `json:"project,omitempty"`
+	QoS     string `json:"qos,omitempty"`
+	// Queue is the one that would have run that job.
+	Queue string `json:"queue"`
+}
+
+// Spec is as much of that job as limits look at.
+func (c *Charge) Spec() *Spec {
+	return &Spec{
+		Owner:     c.User,
+		Options:   Options{Group: c.Group, Account: c.Account, Project: c.Project, Queue: c.Queue},
+		Resources: resource.List{{Name: resource.QoS, Type: resource.String, Text: c.QoS}},
+	}
+}
+
+// CountsFor tells whether a party's limits count the reservation.
+func (c *Charge) CountsFor(party Party) bool {
+	switch party.Kind {
+	case ByUser:
+		return party.Name == c.User
+	case ByGroup:
+		return party.Name == c.Group
+	case ByAccount:
+		return party.Name == c.Account
+	case ByProject:
+		return party.Name == c.Project
+	case ByQoS:
+		return party.Name == c.QoS
+	}
+	return party.Kind == Overall
 }
 
 // Over reservations last only until their jobs have gone.
@@ -125,7 +167,22 @@ func (r *Reservation) Due() Time {
 	return r.Windows[0].Start
 }
 
-// Total is all that it keeps.
+// Overlaps tells whether any window that has not ended shares a moment with w.
+func (r *Reservation) Overlaps(w Window) bool {
+	i := sort.Search(len(r.Windows), func(i int) bool { return r.Windows[i].End > w.Start })
+	return i < len(r.Windows) && r.Windows[i].Overlaps(w)
+}
+
+// Kept is what it counts for during a window: one job, with all that it keeps from others.
+func (r *Reservation) Kept() Tally {
+	amounts := Or(resource.Request{}, r.Request).Tokens.With(resource.NodeCount, int64(len(r.Plots)))
+	for _, plot := range r.Plots {
+		amounts = amounts.Plus(plot.Amounts.Max(plot.Kept), 1)
+	}
+	return Tally{Jobs: 1, Amounts: amounts}
+}
+
+// Total is all that it offers its jobs by name.
 func (r *Reservation) Total() resource.Bundle {
 	total := Or(resource.Request{}, r.Request).Tokens
 	for _, plot := range r.Plots {

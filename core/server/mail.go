@@ -34,6 +34,8 @@ type post struct {
 	begun sync.Map
 }
 
+func newPost() post { return post{letters: make(chan letter, mailBacklog)} }
+
 func (s *server) announceStart(job *model.Job) {
 	s.log.Info("job started", "job", job.ID, "user", job.Spec.Owner, "node", job.Shares[0].Node)
 	if !job.Spec.MailsAt("b") {
