@@ -19,6 +19,7 @@ import (
 	"purser/core/config"
 	"purser/core/model"
 	"purser/core/resource"
+	"purser/core/stream"
 	"purser/core/system"
 )
 
@@ -36,6 +37,8 @@ type program struct {
 	terminal bool
 	// evenIfClosed is for the site's scripts, which run after the job's own processes have gone.
 	evenIfClosed bool
+	// inherited is what a task takes from its caller.
+	inherited *stream.Inherited
 }
 
 // entry is what a process must do to itself in order to belong to a job.
@@ -47,7 +50,8 @@ type entry struct {
 	Nice       int
 	Limits     []rlimit
 	// InUnit is true under systemd.
-	InUnit bool
+	InUnit    bool
+	Inherited *stream.Inherited
 }
 
 type rlimit struct {
@@ -100,12 +104,15 @@ func (l rlimit) apply() error {
 
 // start returns a syscall.Errno, wrapped or not, if the program cannot be run.
 func (j *job) start(p program) (system.Child, error) {
-	e := entry{Program: p, Credential: j.Account.Credential(), Group: j.group, Nice: int(j.limit(resource.Nice)), Limits: j.rlimits(), InUnit: len(j.Baseline) > 0}
+	e := entry{
+		Program: p, Credential: j.Account.Credential(), Group: j.group, Nice: int(j.limit(resource.Nice)),
+		Limits: j.rlimits(), InUnit: len(j.Baseline) > 0, Inherited: p.inherited,
+	}
 	if !j.group.Pins() {
 		e.CPUs = j.CPUs
 	}
 	attributes := &os.ProcAttr{Files: p.files, Sys: &syscall.SysProcAttr{Setsid: true, Setctty: p.terminal}}
-	if e.Group == nil && len(e.CPUs)+len(e.Limits)+e.Nice == 0 {
+	if e.Group == nil && e.Inherited == nil && len(e.CPUs)+len(e.Limits)+e.Nice == 0 {
 		attributes.Dir, attributes.Env, attributes.Sys.Credential = p.Dir, p.Env, e.Credential
 		return j.fork(p, attributes)
 	}
@@ -151,6 +158,7 @@ func Enter() error {
 	if err := gob.NewDecoder(parent).Decode(&e); err != nil {
 		return err
 	}
+	e.inherit()
 	var failed entryFailure
 	if err := e.confineSelf(); err != nil {
 		failed.Text = "cannot enter the job: " + err.Error()
@@ -158,6 +166,27 @@ func Enter() error {
 		failed.Errno, _ = errors.AsType[syscall.Errno](e.become())
 	}
 	return gob.NewEncoder(parent).Encode(failed)
+}
+
+// inherit takes the umask and the limits of a task's caller. It never raises a hard limit of the job or of the node.
+func (e *entry) inherit() {
+	if e.Inherited == nil {
+		return
+	}
+	syscall.Umask(e.Inherited.Umask)
+	for _, wanted := range e.Inherited.Limits {
+		i := slices.IndexFunc(e.Limits, func(l rlimit) bool { return l.Resource == wanted.Resource })
+		if i < 0 {
+			var own syscall.Rlimit
+			if syscall.Getrlimit(wanted.Resource, &own) != nil {
+				continue
+			}
+			i = len(e.Limits)
+			e.Limits = append(e.Limits, rlimit{wanted.Resource, own.Cur, own.Max})
+		}
+		hard := min(wanted.Hard, e.Limits[i].Hard)
+		e.Limits[i] = rlimit{wanted.Resource, min(wanted.Soft, hard), hard}
+	}
 }
 
 func (e *entry) confineSelf() error {

@@ -80,7 +80,6 @@ func (j *job) callHooks(event model.Event, facts lua.Job, final func(model.Handl
 			a.Job = &facts
 		case lua.SetVariable:
 			j.Environment, err = j.Environment.With(q.Name, q.Value)
-			j.setHere = append(j.setHere, q.Name)
 		default:
 			return outside(q)
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 
 	"purser/core/model"
 	"purser/core/stream"
@@ -37,7 +38,7 @@ func (j *job) startInteractive() (shell system.Child, err error) {
 		p.Argv[0] = p.Argv[0][1:]
 	}
 	if len(t.open.Argv) > 0 {
-		p.Argv = append(p.Argv, "-c", j.withPath(strings.Join(t.open.Argv, " ")))
+		p.Argv = append(p.Argv, "-c", j.interactiveCommand(strings.Join(t.open.Argv, " ")))
 	}
 	p.Env = model.NewEnvironment(p.Env, t.open.Environment).Entries()
 	if t.open.Terminal == nil {
@@ -46,6 +47,43 @@ func (j *job) startInteractive() (shell system.Child, err error) {
 		shell, err = j.startOnTerminal(t, p)
 	}
 	return shell, judgeStart(p, err)
+}
+
+// cshProfile is what csh reads at a login, and leaves out when it is given a command.
+const cshProfile = `if (-r /etc/csh.login) source /etc/csh.login
+if (-r ~/.login) source ~/.login
+`
+
+// interactiveCommand gives the command of qsub -I what a script has after the login profile.
+func (j *job) interactiveCommand(command string) string {
+	switch {
+	case !j.Settings.LoginShell:
+		return command
+	case j.isCsh():
+		return cshProfile + j.afterProfile(command)
+	}
+	return j.afterProfile(command)
+}
+
+// typeAhead leaves a line for the shell to read once its profile has run. No other way works with every shell.
+func typeAhead(master, terminal *os.File, line string) error {
+	fd := int(terminal.Fd())
+	usual, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	if err != nil {
+		return err
+	}
+	quiet := *usual
+	quiet.Lflag &^= unix.ECHO
+	if err := unix.IoctlSetTermios(fd, unix.TCSETS, &quiet); err != nil {
+		return err
+	}
+	if _, err := master.WriteString(line + "\n"); err != nil {
+		return err
+	}
+	// The kernel takes the line in the background. If this wait fails, the line is merely shown.
+	const patienceMillis = 1000
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, patienceMillis)
+	return unix.IoctlSetTermios(fd, unix.TCSETS, usual)
 }
 
 func (j *job) startOnTerminal(t *task, p program) (system.Child, error) {
@@ -60,6 +98,12 @@ func (j *job) startOnTerminal(t *task, p program) (system.Child, error) {
 	}
 	if err := cmp.Or(terminal.Chown(int(j.Account.UID), -1), resize(*t.open.Terminal)); err != nil {
 		return system.Child{}, errors.Join(err, master.Close())
+	}
+	if len(t.open.Argv) == 0 && j.Settings.LoginShell && j.Settings.JobPath != "" {
+		// The space keeps the line out of most shells' history.
+		if err := typeAhead(master, terminal, " "+j.pathCommand()); err != nil {
+			return system.Child{}, errors.Join(err, master.Close())
+		}
 	}
 	// Reading fails once no process has the terminal open.
 	t.flowing.Go(func() { _, _ = io.Copy(t.Stdout, master) })

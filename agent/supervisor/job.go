@@ -46,8 +46,6 @@ type job struct {
 	meter      meter
 	// staged is the paths that stagein created.
 	staged []string
-	// setHere names the variables that job_setup has set on this node.
-	setHere []string
 	// remarks go into the job's comment.
 	remarks   []string
 	hookStats []model.HookStats

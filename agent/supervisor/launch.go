@@ -23,6 +23,15 @@ func (j *job) loginShell() program {
 	return program{Path: j.shell(), Argv: []string{"-" + filepath.Base(j.shell())}, Env: j.environment(), Dir: j.startDir()}
 }
 
+// script keeps the few lines that run a command away from dash, which would drop part of the environment.
+func (j *job) script() []byte {
+	rest, isPOSIX := bytes.CutPrefix(j.Script, []byte("#!/bin/sh\n"))
+	if !j.Spec.Command || !isPOSIX {
+		return j.Script
+	}
+	return slices.Concat([]byte("#!"+posixShell()+"\n"), rest)
+}
+
 // pipe belongs to the job's owner, who could otherwise not open it again as /dev/stdout.
 func (j *job) pipe() (r, w *os.File, err error) {
 	if r, w, err = os.Pipe(); err == nil {
@@ -86,17 +95,20 @@ func (j *job) command() string {
 	for _, arg := range j.Spec.Args {
 		command += " " + j.quote(arg)
 	}
-	return j.withPath(command) + "\n"
+	return j.afterProfile(command) + "\n"
 }
 
-// withPath puts job_path back, because a login profile often sets PATH afresh.
-func (j *job) withPath(command string) string {
-	switch dir := j.Settings.JobPath; {
-	case dir == "":
+// afterProfile puts job_path back before a command, because a login profile often sets PATH afresh.
+func (j *job) afterProfile(command string) string {
+	if j.Settings.JobPath == "" {
 		return command
-	case j.isCsh():
-		return "setenv PATH " + j.quote(dir) + `:"$PATH"; ` + command
-	default:
-		return "export PATH=" + j.quote(dir) + `:"$PATH"; ` + command
 	}
+	return j.pathCommand() + "; " + command
+}
+
+func (j *job) pathCommand() string {
+	if j.isCsh() {
+		return "setenv PATH " + j.quote(j.Settings.JobPath) + `:"$PATH"`
+	}
+	return "export PATH=" + j.quote(j.Settings.JobPath) + `:"$PATH"`
 }

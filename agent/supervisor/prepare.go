@@ -89,7 +89,7 @@ func (j *job) writeFiles() error {
 	if err != nil || !j.isFirst() {
 		return err
 	}
-	if err = j.writeOwn(scriptFile, j.Script, 0o500); err == nil && unix.Access(j.file(scriptFile), unix.X_OK) != nil {
+	if err = j.writeOwn(scriptFile, j.script(), 0o500); err == nil && unix.Access(j.file(scriptFile), unix.X_OK) != nil {
 		return fmt.Errorf("%s is on a file system mounted noexec", j.Dir.Jobs())
 	}
 	return err

@@ -16,7 +16,6 @@ import (
 	"syscall"
 	"time"
 
-	"purser/core/model"
 	"purser/core/stream"
 	"purser/core/system"
 )
@@ -121,21 +120,22 @@ func (j *job) taskProgram(open stream.Open) (p program, err error) {
 	if len(open.Argv) == 0 || len(open.Peers) != len(j.Shares) {
 		return p, errors.New("the request is incomplete")
 	}
-	environment := open.Environment
-	if len(environment) == 0 {
-		environment = j.environment()
-	}
-	p = program{Argv: open.Argv, Dir: j.startDir(), Env: model.NewEnvironment(j.fromSetup(), environment, j.identity(), j.locality(open.Rank, open.Task)).Entries()}
+	p = program{Argv: open.Argv, Dir: j.startDir(), inherited: open.Inherited}
 	if open.Shell {
 		p.Argv = []string{posixShell(), "-c", strings.Join(open.Argv, " ")}
 	}
-	return p, cmp.Or(j.grantAccess(open.Peers), j.Account.Act(func() (err error) {
+	if err := j.grantAccess(open.Peers); err != nil {
+		return p, err
+	}
+	err = j.Account.Act(func() (err error) {
 		if !system.IsDir(p.Dir) {
 			p.Dir = j.tmpDir
 		}
+		p.Env = j.taskEnvironment(open, p.Dir)
 		p.Path, err = lookPath(p)
 		return err
-	}))
+	})
+	return p, err
 }
 
 // posixShell prefers bash, because dash drops the exported functions that "module" is made of.

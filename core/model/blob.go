@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -53,23 +54,41 @@ func (e Environment) Entries() []string {
 	return strings.FieldsFunc(string(e), func(r rune) bool { return r == 0 })
 }
 
+// Lookup gives the value of a variable.
+func (e Environment) Lookup(name string) (value string, isSet bool) {
+	prefix := []byte(name + "=")
+	for entry := range bytes.SplitSeq(e, []byte{0}) {
+		if value, found := bytes.CutPrefix(entry, prefix); found {
+			return string(value), true
+		}
+	}
+	return "", false
+}
+
+// Without unsets a variable.
+func (e Environment) Without(name string) Environment {
+	isNamed := func(entry string) bool { return strings.HasPrefix(entry, name+"=") }
+	return NewEnvironment(slices.DeleteFunc(e.Entries(), isNamed))
+}
+
 // With sets a variable for a hook, or unsets it if the value is nil. After an error it is as it was.
 func (e Environment) With(name string, value Datum) (Environment, error) {
 	if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value.Text, "\x00") || len(name)+len(value.Text) >= MaxVariable {
 		return e, Errorf(BadValue, "a variable has a name without =, and is under 128kb with no NUL")
 	}
 	if value.Kind == "" {
-		return NewEnvironment(slices.DeleteFunc(e.Entries(), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })), nil
+		return e.Without(name), nil
 	} else if IsOwnVariable(name) {
 		return e, Errorf(BadValue, "%s cannot be set: it describes the job", name)
 	}
-	return NewEnvironment(e.Entries(), []string{name + "=" + value.String()}), nil
+	return e.Provide(name + "=" + value.String()), nil
 }
 
 // ownVariables are those that a node sets in every job, whatever was submitted.
 const ownVariables = `HOME USER LOGNAME SHELL HOSTNAME TMPDIR ENVIRONMENT NCPUS CUDA_VISIBLE_DEVICES OMPI_MCA_orte_default_hostfile
 	PBS_O_WORKDIR PBS_O_HOST PBS_O_SERVER PBS_O_QUEUE PBS_ENVIRONMENT PBS_VERSION PBS_SERVER PBS_JOBID PBS_JOBNAME PBS_QUEUE PBS_JOBDIR PBS_JOBFS PBS_JOBCOOKIE
-	PBS_NP PBS_NCPUS PBS_NUM_NODES PBS_NUM_PPN PBS_NODEFILE PBS_GPUFILE PBS_NODENUM PBS_VNODENUM PBS_TASKNUM`
+	PBS_NP PBS_NCPUS PBS_NUM_NODES PBS_NUM_PPN PBS_NODEFILE PBS_GPUFILE PBS_NODENUM PBS_VNODENUM PBS_TASKNUM
+	PURSER_ACCESS ` + providedVariable
 
 // IsOwnVariable is true of a variable that neither a user nor a hook can set.
 func IsOwnVariable(name string) bool { return slices.Contains(strings.Fields(ownVariables), name) }
@@ -81,5 +100,5 @@ func (s *Spec) WithOrigin(submitted Environment, server string) Environment {
 	if s.InitDir != "" {
 		origin = slices.Insert(origin, 0, "PBS_O_INITDIR="+s.InitDir)
 	}
-	return NewEnvironment(queue, submitted.Entries(), origin, queue)
+	return NewEnvironment(queue, submitted.Without(providedVariable).Entries(), origin, queue)
 }

@@ -32,7 +32,9 @@ type Open struct {
 	Shell bool
 	// Environment is the caller's. The node replaces what describes itself.
 	Environment []string
-	Terminal    *Size
+	// Inherited is nil if the task has the job's own umask and limits.
+	Inherited *Inherited
+	Terminal  *Size
 	// Rank is a line of the node file, and Task counts the tasks of one call.
 	Rank, Task int
 	// Peers lets a node that has not heard them start tasks on the others.

@@ -19,6 +19,7 @@ import (
 	"purser/core/cli/console"
 	"purser/core/model"
 	"purser/core/pbstext"
+	"purser/core/stream"
 	"purser/core/system"
 )
 
@@ -231,12 +232,18 @@ func environment(q *pbstext.Qsub) model.Environment {
 	}
 	origin = append(origin, "PBS_O_SYSTEM=Linux")
 	if q.ExportAll {
-		// What describes the submitting job, or this host, would mislead the new job.
-		exported = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-			return strings.HasPrefix(entry, "PBS_") || strings.HasPrefix(entry, "PURSER_SOCKET=")
-		})
+		exported = exportedVariables()
 	}
 	return model.NewEnvironment(origin, exported, givenVariables(q))
+}
+
+// exportedVariables is what -V passes. What describes the submitting job, or this host, would mislead the new job.
+func exportedVariables() []string {
+	_, inJob := os.LookupEnv(stream.AccessVariable)
+	return slices.DeleteFunc(model.NewEnvironment(os.Environ()).UsersOwn(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return strings.HasPrefix(name, "PBS_") || name == "PURSER_SOCKET" || inJob && model.IsOwnVariable(name)
+	})
 }
 
 func givenVariables(q *pbstext.Qsub) (given []string) {

@@ -60,6 +60,8 @@ type allocation struct {
 	stream.Access
 	// ranks is the lines of the node file.
 	ranks []string
+	// inherited is passed on to every task.
+	inherited *stream.Inherited
 }
 
 func openAllocation() (a allocation, err error) {
@@ -67,6 +69,7 @@ func openAllocation() (a allocation, err error) {
 	if path == "" {
 		return a, errors.New("not executing under PBS")
 	}
+	a.inherited = stream.ReadInherited()
 	text, err := os.ReadFile(path)
 	// The file beside it is the original, whatever a script has made of PBS_NODEFILE.
 	lines, linesErr := os.ReadFile(filepath.Join(filepath.Dir(path), "nodes"))
@@ -92,6 +95,7 @@ func (a allocation) firstRank(host string) (int, error) {
 func (a allocation) run(open stream.Open, stdin io.Reader) (int, error) {
 	node := a.ranks[open.Rank]
 	open.Peers, open.Environment = a.Peers, append(os.Environ(), open.Environment...)
+	open.Inherited = a.inherited
 	conn, err := stream.Dial(stream.Resolve(a.Peers[slices.Index(a.Nodes, node)], a.Head), a.Secret, open)
 	var exit stream.Exit
 	if err == nil {
