@@ -142,13 +142,15 @@ func (s *Scheduler) rules() []rule {
 	badMethod := func(method model.Preemption) bool {
 		return method != model.BySuspending && method != model.ByRequeuing && method != model.ByDeleting
 	}
+	essential := func(name string) bool { return !resource.Ignorable(name) }
 	rules := []rule{
 		{"scheduler.backfill_depth", s.BackfillDepth >= 0 && s.BackfillDepth <= maxDepth, "from 0 to 1000"},
 		{"scheduler.node_order", slices.Contains([]NodeOrder{BestFit, FirstFit, Spread}, s.NodeOrder), `"best_fit", "first_fit" or "spread"`},
 		{"scheduler.node_access", s.NodeAccess.Valid(), `"shared", "singleuser" or "singlejob"`},
 		{"scheduler.node_sets", !slices.ContainsFunc(s.NodeSets, func(name string) bool { return !resource.ValidLabel(name) }), "a list of node properties"},
 		{"scheduler.node_set_policy", slices.Contains([]SetPolicy{PreferSet, WaitForSet, RequireSet}, s.NodeSetPolicy), `"prefer", "wait" or "require"`},
-		{"scheduler.ignored_resources", !slices.ContainsFunc(s.IgnoredResources, resource.Builtin), "a list of the site's own resources"},
+		{"scheduler.ignored_resources", !slices.ContainsFunc(s.IgnoredResources, essential),
+			"a list of the site's own resources, or of arch, opsys, partition, software, other and qos"},
 		{"scheduler.preempt_marked_only", !s.PreemptMarked || len(s.PreemptOrder) > 0 && !s.PreemptOverSoft, "false unless preempt_order is set and preempt_over_soft_limit is not"},
 		{"scheduler.preempt_order", !slices.ContainsFunc(s.PreemptOrder, badMethod), `a list from "suspend", "requeue" and "delete"`},
 		{"scheduler.preempt_over_soft_limit", !s.PreemptOverSoft || len(s.PreemptOrder) > 0, "false unless preempt_order is set"},
