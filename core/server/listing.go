@@ -233,7 +233,7 @@ func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {
 	d.Reason, d.Standing, d.Routing = l.explainer.Explain(job), l.explainer.Standing(job), model.Or(model.Queue{}, l.view.Queues.Get(job.Spec.Queue)).Route
 	for _, value := range job.Spec.Resources {
 		if l.who.operator || !l.view.Catalog.Definition(value.Name).Hidden() {
-			d.Resources = append(d.Resources, value)
+			d.Resources = append(d.Resources, l.shown(value))
 		} else {
 			d.Request = d.Request.Without(value.Name)
 		}
@@ -246,6 +246,14 @@ func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {
 	environment, err := l.environment(job.ID, job.Spec.Environment)
 	d.Environment = job.Spec.WithOrigin(environment, d.Server)
 	return d, err
+}
+
+// shown leaves out the hidden resources inside a value, unless an operator asks.
+func (l *listing) shown(value resource.Value) resource.Value {
+	if l.who.operator {
+		return value
+	}
+	return l.view.Catalog.WithoutHidden(value)
 }
 
 // visibleSteps leaves out the changes to hidden resources, unless an operator asks.
