@@ -47,7 +47,7 @@ type server struct {
 func (h *head) rule(ctx context.Context) {
 	s := &server{head: h, reigning: ctx, wakeScheduler: system.NewWake(), wakeRouter: system.NewWake(), wakePeriodic: system.NewWake(),
 		wakeDigest: system.NewWake(), wakeMembers: system.NewWake(), advising: advising{wake: system.NewWake()},
-		post: post{letters: make(chan letter, mailBacklog)}, planning: planning{probe: make(system.Probe), nudge: system.NewWake()}, waiters: waiters{clients: map[model.JobID]*client{}}}
+		post: newPost(), planning: planning{probe: make(system.Probe), nudge: system.NewWake()}, waiters: waiters{clients: map[model.JobID]*client{}}}
 	s.agents = newAgents(s.planning.nudge)
 	s.local, s.forwarded, s.relayed, s.remote = s.handler(s.localCaller), s.handler(s.forwardedCaller), s.handler(s.relayedCaller), s.handler(s.webCaller)
 	if len(s.policy.Load().For(hooks.SchedulerEvents...)) > 0 {

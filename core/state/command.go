@@ -35,6 +35,7 @@ type Command struct {
 	Tick      *Tick        `json:"tick,omitempty"`
 	Archive   *Archive     `json:"archive,omitempty"`
 	Account   *Account     `json:"account,omitempty"`
+	Mailed    *Mailed      `json:"mailed,omitempty"`
 
 	Amend     *Amend     `json:"amend,omitempty"`
 	Postpone  *Postpone  `json:"postpone,omitempty"`
@@ -202,6 +203,8 @@ func (s *State) dispatchPolicy(c Command) (result Result, err error) {
 
 func (s *State) dispatchUpkeep(c Command) (err error) {
 	switch {
+	case c.Mailed != nil:
+		s.Outbox.forget(c.Mailed)
 	case c.Lead != nil:
 		s.lead(c.Lead)
 	case c.Seat != nil:

@@ -56,6 +56,8 @@ func (l *Loader) Load(r *Record) error {
 		s.Changes.Set(r.Change.Number, r.Change)
 	case r.Entry != nil:
 		s.Entries.Set(r.Entry.Number, r.Entry)
+	case r.Letter != nil:
+		s.Outbox.put(r.Letter)
 	case r.Backlog != nil:
 		s.backlog.load(r.Backlog)
 	case r.Receipt != nil:

@@ -28,6 +28,7 @@ type Record struct {
 	Like        *model.Spec         `json:"like,omitempty"`
 	Packed      *PackedJob          `json:"packed,omitempty"`
 	Backlog     *BacklogItem        `json:"backlog,omitempty"`
+	Letter      *model.Letter       `json:"letter,omitempty"`
 }
 
 // PackedJob refers to the records that have Like by their order.
@@ -89,6 +90,7 @@ func (s *State) records(jobs func(yield func(Record) bool) bool) iter.Seq[Record
 			each(s.Store.Keys(), yield, func(key string) Record { return Record{Stored: &model.StoreWrite{Key: key, Value: s.Store.Get(key)}} }) &&
 			each(s.Changes.Values(), yield, func(v *model.ChangeRecord) Record { return Record{Change: v} }) &&
 			each(s.Entries.Values(), yield, func(v *model.Entry) Record { return Record{Entry: v} }) &&
+			each(s.Outbox.all(), yield, func(v *model.Letter) Record { return Record{Letter: v} }) &&
 			each(s.backlog.all, yield, func(v *BacklogItem) Record { return Record{Backlog: v} }) &&
 			each(s.receipts.all, yield, func(v *Receipt) Record { return Record{Receipt: v} })
 		for number, id := range s.Finished.All() {

@@ -35,6 +35,8 @@ type Header struct {
 	Digested int64 `json:"digested,omitempty"`
 	// Entered numbers the entries for accounting.
 	Entered int64 `json:"entered,omitempty"`
+	// Lettered numbers the letters.
+	Lettered int64 `json:"lettered,omitempty"`
 	// HalfLife is the seconds in which the meters lose half, or zero for the default.
 	HalfLife int64 `json:"half_life,omitempty"`
 	// Stopwatch ages the receipts.
@@ -71,6 +73,8 @@ type State struct {
 	Changes sorted.Map[int64, *model.ChangeRecord]
 	// Entries wait for the accounting files.
 	Entries sorted.Map[int64, *model.Entry]
+	// Outbox has the mail that waits.
+	Outbox Outbox
 
 	backlog  backlog
 	receipts receipts
@@ -102,6 +106,7 @@ func New() *State {
 		Store:        sorted.NewMap[string, model.Datum](strings.Compare),
 		Changes:      sorted.NewMap[int64, *model.ChangeRecord](cmp.Compare),
 		Entries:      sorted.NewMap[int64, *model.Entry](cmp.Compare),
+		Outbox:       newOutbox(),
 		backlog:      newBacklog(),
 		indexes:      newIndexes(),
 	}
@@ -114,7 +119,8 @@ func (s *State) Clone() *State {
 		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(), UserTokens: s.UserTokens.Clone(),
 		Jobs: JobTable{s.Jobs.rows.Clone()}, Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
 		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), Store: s.Store.Clone(), Changes: s.Changes.Clone(),
-		Entries: s.Entries.Clone(), backlog: s.backlog.clone(), receipts: s.receipts.clone(), indexes: s.clone(),
+		Entries: s.Entries.Clone(), Outbox: s.Outbox.clone(),
+		backlog: s.backlog.clone(), receipts: s.receipts.clone(), indexes: s.clone(),
 	}
 }
 
