@@ -36,9 +36,19 @@ type Restored struct {
 	Extra []string `json:"extra,omitempty"`
 }
 
+// Options are those of a restore. The zero value suits a real head.
+type Options struct {
+	// Skip is how many job numbers to leave out. Zero is the default.
+	Skip int64
+	// Rehearsal makes a head that can be looked at, and that cannot act as the cluster's.
+	Rehearsal bool
+	// CheckCluster, if set, may refuse the backup because of whose it is.
+	CheckCluster func(*link.Authority) error
+}
+
 // Restore makes a head's state and configuration from a backup. It overwrites nothing, and changes
-// nothing until the new state has opened. files begins with the host's purser.toml. A skip of zero is the default.
-func Restore(path string, files []string, skip int64) (r Restored, err error) {
+// nothing until the new state has opened. files begins with the host's purser.toml.
+func Restore(path string, files []string, options Options) (r Restored, err error) {
 	source, err := os.Open(path)
 	if err != nil {
 		return r, err
@@ -69,12 +79,16 @@ func Restore(path string, files []string, skip int64) (r Restored, err error) {
 	if err := cmp.Or(os.RemoveAll(fresh), os.Mkdir(fresh, 0o700), unpack(source, fresh)); err != nil {
 		return r, err
 	}
+	if err := settleAuthority(fresh, options); err != nil {
+		return r, err
+	}
 	// The restored configuration will be the one that says where the state is.
 	if next, err := config.Load(append([]string{config.File(filepath.Join(fresh, etcDir))}, files[1:]...)...); err == nil && next.StateDir != settings.StateDir &&
 		system.IsFile(config.File(filepath.Join(fresh, etcDir))) {
 		return r, fmt.Errorf("the backup has state_dir = %q; first set that in %s", next.StateDir, files[0])
 	}
-	if r.NextJob, err = revive(fresh, settings.Name, cmp.Or(skip, baseSkip+max(model.At(time.Now()).SecondsSince(r.Taken), 0)), nextJobIn(headDir)); err != nil {
+	skip := cmp.Or(options.Skip, baseSkip+max(model.At(time.Now()).SecondsSince(r.Taken), 0))
+	if r.NextJob, err = revive(fresh, settings.Name, skip, nextJobIn(headDir)); err != nil {
 		return r, err
 	}
 	if err = r.restoreFiles(filepath.Join(fresh, etcDir), filepath.Dir(files[0])); err != nil {
@@ -82,6 +96,30 @@ func Restore(path string, files []string, skip int64) (r Restored, err error) {
 	}
 	r.Replaced, err = swap(fresh, headDir)
 	return r, err
+}
+
+// settleAuthority checks the cluster's key in an unpacked backup. A rehearsal gets a new key in its place,
+// so that no host of the real cluster would believe it.
+func settleAuthority(dir string, options Options) error {
+	authority, err := link.OpenAuthority(dir, false)
+	if err != nil {
+		return err
+	}
+	if options.CheckCluster != nil {
+		if err := options.CheckCluster(authority); err != nil {
+			return err
+		}
+	}
+	if !options.Rehearsal {
+		return nil
+	}
+	if err := os.Remove(filepath.Join(dir, link.AuthorityFile)); err != nil {
+		return err
+	}
+	if _, err := link.OpenAuthority(dir, true); err != nil {
+		return err
+	}
+	return system.WriteFile(filepath.Join(dir, config.RehearsalFile), nil)
 }
 
 func unpack(source io.ReadSeeker, dir string) error {

@@ -2,7 +2,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -48,6 +47,9 @@ type Server struct {
 	HookUser        string  `toml:"hook_user,omitempty"`
 	CertificateLife Seconds `toml:"certificate_life,omitzero"`
 	Sendmail        string  `toml:"sendmail,omitempty"`
+
+	// rehearsal is no key. It follows from the head's directory, so that no edit of the file can turn it off.
+	rehearsal bool
 }
 
 // Mailer is the program that sends mail, or empty if there is to be none.
@@ -56,7 +58,7 @@ func (s Server) Mailer(server *model.Server) string {
 	if s.Sendmail == "" && os.Getenv("PURSER_SANDBOX") == "" {
 		s.Sendmail = "/usr/sbin/sendmail"
 	}
-	if server.MailDomain == "never" || !system.IsFile(s.Sendmail) {
+	if s.rehearsal || server.MailDomain == "never" || !system.IsFile(s.Sendmail) {
 		return ""
 	}
 	return s.Sendmail
@@ -66,14 +68,6 @@ func (s Server) Mailer(server *model.Server) string {
 type Join struct {
 	Head      string `toml:"head"`
 	TokenFile string `toml:"token_file"`
-}
-
-// HostFiles is this host's configuration: that in dir if one is given, else in a sandbox that of its head.
-func HostFiles(dir string) []string {
-	if sandbox := os.Getenv("PURSER_SANDBOX"); dir == "" && sandbox != "" {
-		return []string{File(filepath.Join(sandbox, "etc")), filepath.Join(sandbox, "hosts", "head.toml")}
-	}
-	return []string{File(cmp.Or(dir, DefaultDir))}
 }
 
 // Limits is [limits].
@@ -157,6 +151,7 @@ func Load(files ...string) (*Config, error) {
 		}
 	}
 	c.Name = strings.ToLower(c.Name)
+	c.Server.rehearsal = system.IsFile(filepath.Join(c.HeadDir(), RehearsalFile))
 	return &c, nil
 }
 

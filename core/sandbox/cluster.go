@@ -24,7 +24,13 @@ import (
 )
 
 func (s *sandbox) startCluster(ctx context.Context) error {
+	if s.isRehearsal() {
+		return s.startRehearsal(ctx)
+	}
 	if err := s.startHeads(ctx); err != nil {
+		return err
+	}
+	if err := s.keepCertificate(); err != nil {
 		return err
 	}
 	names := s.nodeNames()
@@ -47,6 +53,9 @@ func (s *sandbox) startCluster(ctx context.Context) error {
 
 // startHeads starts those that the sandbox had, which need each other, before it lets new ones join.
 func (s *sandbox) startHeads(ctx context.Context) error {
+	if err := s.setAsideSuperseded(); err != nil {
+		return err
+	}
 	var heads []*daemon
 	for _, name := range s.headNames() {
 		if name != headName && !store.IsFounded(s.stateOf(name).HeadDir()) {
@@ -187,7 +196,7 @@ func (s *sandbox) await(ctx context.Context, daemons ...*daemon) error {
 		if !system.Answers(s.socket(d.name)) {
 			return false
 		} else if isHead(d.name) {
-			return s.isSeated(d.name)
+			return s.isRehearsal() || s.isSeated(d.name)
 		}
 		if time.Since(asked) > awaitPace {
 			nodes, away = s.client(0).Nodes()

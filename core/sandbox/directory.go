@@ -18,15 +18,13 @@ import (
 	"purser/core/system"
 )
 
-const shapeFile = "sandbox.json"
-
 // claimDir takes only an empty directory or an earlier sandbox's.
 func (s *sandbox) claimDir() (lock io.Closer, err error) {
 	if s.Dir, err = filepath.Abs(s.Dir); err != nil {
 		return nil, err
 	}
 	entries, _ := os.ReadDir(s.Dir)
-	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == shapeFile }) {
+	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == config.SandboxFile }) {
 		return nil, fmt.Errorf("%s is not empty, and is not a sandbox", s.Dir)
 	}
 	// Under root, other users need the commands and the sockets.
@@ -45,9 +43,14 @@ func (s *sandbox) claimDir() (lock io.Closer, err error) {
 
 func (s *sandbox) mergeShape() error {
 	var old Shape
-	if text, err := os.ReadFile(s.path(shapeFile)); err == nil {
+	if text, err := os.ReadFile(s.path(config.SandboxFile)); err == nil {
 		if err := json.Unmarshal(text, &old); err != nil {
-			return fmt.Errorf("%s: %w", s.path(shapeFile), err)
+			return fmt.Errorf("%s: %w", s.path(config.SandboxFile), err)
+		}
+	}
+	if s.isRehearsal() {
+		if err := s.shapeRehearsal(); err != nil {
+			return err
 		}
 	}
 	if had := model.Or(0, old.Nodes); model.Or(had, s.Nodes) < had {
@@ -69,12 +72,17 @@ func (s *sandbox) saveShape() error {
 	if err != nil {
 		return err
 	}
-	return system.WriteFile(s.path(shapeFile), text)
+	return system.WriteFile(s.path(config.SandboxFile), text)
 }
 
 func (s *sandbox) furnish() error {
 	if err := errors.Join(system.MakeDir(s.path("bin"), 0o755), system.MakeDir(s.path("hosts"), 0o700), system.MakeDir(s.path("state"), 0o711)); err != nil {
 		return err
+	}
+	if s.Backup != "" {
+		if err := s.restoreBackup(); err != nil {
+			return err
+		}
 	}
 	return errors.Join(s.copyEtc(), s.placeBinary())
 }
@@ -180,6 +188,9 @@ type hostSettings struct {
 func (s *sandbox) writeHostFile(name string) error {
 	host := hostSettings{Name: name, StateDir: s.path("state", name), Dialect: s.Dialect, Server: config.Server{Listen: cmp.Or(s.Addresses[name], s.Addresses[headName])}}
 	host.Web.Listen = s.WebAddresses[name]
+	if s.isRehearsal() {
+		host.Server.Address = "127.0.0.1"
+	}
 	host.Agent.Cores, host.Agent.Memory, host.Agent.GPUs = model.Or(8, s.Cores), config.Size(model.Or(16<<30, s.Mem)), model.Or(0, s.GPUs)
 	host.Agent.JobPath, host.Agent.TmpDir, host.Agent.StreamAddress = s.path("bin"), s.path("tmp", name), "127.0.0.1"
 	host.Agent.JobEnvironment = map[string]string{"PURSER_SOCKET": s.socket(s.front()), "PURSER_SANDBOX": s.Dir}

@@ -39,6 +39,8 @@ type Shape struct {
 type Options struct {
 	Shape
 	Etc, Dir string
+	// Backup, if set, is the file whose restore is to be rehearsed.
+	Backup string
 	// Shipped stands in for Etc in a new sandbox.
 	Shipped fs.FS
 	// Links is the commands to put on PATH.
@@ -112,7 +114,7 @@ func (s *sandbox) runCommand(command []string, signals <-chan os.Signal) (int, e
 	const cannotRun, notFound = 126, 127
 	if len(command) == 0 {
 		command = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
-		fmt.Fprintf(os.Stderr, "A cluster of %d nodes is up. Try pbsnodes or qsub; exit ends it.\n", len(s.nodeNames()))
+		fmt.Fprintln(os.Stderr, s.greeting())
 	}
 	err := errors.Join(os.Setenv("PATH", s.path("bin")+":"+os.Getenv("PATH")),
 		os.Setenv("PURSER_SOCKET", s.socket(s.front())), os.Setenv("PURSER_SANDBOX", s.Dir))
@@ -139,6 +141,13 @@ func (s *sandbox) runCommand(command []string, signals <-chan os.Signal) (int, e
 			system.Signal([]system.Process{{PID: child.PID}}, received.(syscall.Signal))
 		}
 	}
+}
+
+func (s *sandbox) greeting() string {
+	if s.isRehearsal() {
+		return "Try qstat, pbsnodes or qmgr; exit ends it."
+	}
+	return fmt.Sprintf("A cluster of %d nodes is up. Try pbsnodes or qsub; exit ends it.", len(s.nodeNames()))
 }
 
 func (s *sandbox) headNames() []string {

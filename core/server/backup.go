@@ -16,6 +16,9 @@ func (s *server) backup(who caller, r api.Request) error {
 	if !who.headOwner {
 		return who.refuse("take a backup; only root on the head may")
 	}
+	if s.config.Get().Server.IsRehearsal() {
+		return model.Errorf(model.Forbidden, "a rehearsal lacks the cluster's key, so its backup could not be restored")
+	}
 	if !s.backingUp.TryLock() {
 		return model.Errorf(model.InUse, "another backup is being taken")
 	}

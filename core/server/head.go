@@ -185,7 +185,12 @@ func (h *head) serve(ctx context.Context, hooksSignature string, service system.
 	})()
 	h.connectPeers()
 	defer h.peers.CloseIdleConnections()
-	workers.Go(func() { h.accept(serving, port) })
+	if h.config.Get().Server.IsRehearsal() {
+		// A node that joined would run the real cluster's jobs.
+		_ = port.Close()
+	} else {
+		workers.Go(func() { h.accept(serving, port) })
+	}
 	workers.Go(func() { h.watchHooks(serving, hooksSignature) })
 	for _, loop := range loops {
 		workers.Go(func() { loop(serving) })

@@ -50,7 +50,7 @@ func (s *server) environment(job model.JobID, hash model.Hash) ([]byte, error) {
 // openHooks runs them, under root, as a user who can do nothing else.
 func (h *head) openHooks(set model.HookSet) (*lua.Hooks, error) {
 	settings := h.config.Get()
-	load := lua.Load{Set: set, Limits: settings.Limits.HookLimits(false)}
+	load := lua.Load{Set: set, Limits: settings.Limits.HookLimits(false), Simulated: settings.Server.IsRehearsal()}
 	if os.Geteuid() == 0 && slices.ContainsFunc(set.Files, lua.IsHook) {
 		account, err := h.users.ByName(settings.Server.HookUser)
 		if err != nil || account.UID == 0 || account.GID == 0 {

@@ -56,7 +56,7 @@ func (m *machine) run(*glua.LState) int {
 	}
 	if m.settings.Simulated {
 		m.result.Withheld++
-		return m.giveOutcome(notFoundStatus, false, nil, []byte("no command runs in a simulation"))
+		return m.giveOutcome(notFoundStatus, false, nil, []byte("no command runs in a simulation or a rehearsal"))
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), min(timeout, most-m.waited))
 	defer cancel()

@@ -15,6 +15,7 @@ import (
 	"purser/core/config"
 	"purser/core/model"
 	"purser/core/pbstext"
+	"purser/core/sandbox"
 	"purser/core/system"
 )
 
@@ -31,8 +32,9 @@ func restoreCommand() console.Command {
 		Usage: "purser restore [--etc DIR] [--skip N] [--json] FILE\npurser restore --release [--force] [--json]", Options: `
 Stop the head first. What it has is moved aside, not deleted. Once it is started,
 it takes on the jobs that the nodes are running. Every other job of the backup
-is held, because it may have run since.
+is held, because it may have run since. "purser sandbox --restore FILE" rehearses it.
 
+  --etc DIR  the head's configuration; for a sandbox, the etc in its --dir
   --skip N   leave out N job numbers (100000, and one for each second since the backup)
   --release  release all the jobs that a restore has held; qrls -h s releases one
   --force    do so although some nodes, which may be running them, have yet to report
@@ -84,7 +86,7 @@ func restore(c *console.Console, args []string) error {
 	case *skip < 0 || *skip > 1e12:
 		return pbstext.Usagef("--skip is from 1 to 1000000000000")
 	}
-	r, err := backup.Restore(operands[0], config.HostFiles(*etc), *skip)
+	r, err := restoreHead(operands[0], *etc, *skip)
 	return report(c, r, err, *asJSON, func() {
 		c.Printf("Restored the head %s as it was on %s. The next job is %d.\n", r.Server, r.Taken, r.NextJob)
 		if r.Replaced != "" {
@@ -98,6 +100,13 @@ func restore(c *console.Console, args []string) error {
 		}
 		c.Printf("Now start the head. Of its %d unfinished jobs, those that no node is running stay held.\n", r.Jobs)
 	})
+}
+
+func restoreHead(path, etc string, skip int64) (backup.Restored, error) {
+	if dir := config.SandboxOf(etc); dir != "" {
+		return sandbox.Restore(dir, path, skip)
+	}
+	return backup.Restore(path, config.HostFiles(etc), backup.Options{Skip: skip})
 }
 
 // releaseDoubted leaves a job that seems to run, because its node has yet to be heard from.

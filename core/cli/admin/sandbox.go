@@ -25,6 +25,8 @@ func sandboxCommand() console.Command {
   --dialect NAME  torque, the default, openpbs or cplant
   --etc DIR       start from a copy of this configuration
   --dir DIR       keep the cluster here; a later sandbox reopens it with its jobs
+  --restore FILE  rehearse the restore of a backup: a head with its jobs, history
+                  and configuration, which has no nodes and can reach no cluster
 
 It needs no root, exits with COMMAND's status, and leaves nothing behind but a
 --dir. Inside, $PURSER_SANDBOX holds etc/, and NAME.pid and NAME.log for each
@@ -69,6 +71,11 @@ func runSandbox(c *console.Console, args []string) error {
 	})
 	flags.StringVar(&options.Etc, "etc", "", "")
 	flags.StringVar(&options.Dir, "dir", "", "")
+	flags.Func("restore", "", func(path string) error {
+		options.Backup = path
+		_, err := os.Stat(path)
+		return console.Cause(err)
+	})
 	if err := console.ParseFlags(flags, args); err != nil {
 		return err
 	}

@@ -1,0 +1,130 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"purser/core/backup"
+	"purser/core/config"
+	"purser/core/link"
+	"purser/core/store"
+	"purser/core/system"
+)
+
+// certificateFile has the certificate of the sandbox's authority. It outlasts the loss of the head's state.
+const certificateFile = "authority.der"
+
+// Restore brings back a backup of the sandbox in dir, whose first head must not be running.
+func Restore(dir, path string, skip int64) (backup.Restored, error) {
+	files := config.SandboxFiles(dir)
+	settings, err := config.Load(files...)
+	if err != nil {
+		return backup.Restored{}, err
+	}
+	// A copy of a sandbox names the state of the original until it has been opened.
+	if !isSameDir(dir, filepath.Dir(filepath.Dir(settings.StateDir))) {
+		return backup.Restored{}, fmt.Errorf("%s has been moved or copied; open it once with purser sandbox --dir", dir)
+	}
+	check := func(theirs *link.Authority) error { return checkOwnBackup(dir, theirs) }
+	return backup.Restore(path, files, backup.Options{Skip: skip, CheckCluster: check})
+}
+
+func isSameDir(a, b string) bool {
+	first, err := os.Stat(a)
+	if err != nil {
+		return false
+	}
+	second, err := os.Stat(b)
+	return err == nil && os.SameFile(first, second)
+}
+
+// checkOwnBackup refuses the backup of any cluster but the sandbox in dir.
+// The sandbox's nodes would run that cluster's jobs, and its head would act on that cluster's settings.
+func checkOwnBackup(dir string, theirs *link.Authority) error {
+	own, err := os.ReadFile(filepath.Join(dir, certificateFile))
+	if err != nil {
+		// An earlier release kept no copy.
+		head := config.Config{StateDir: filepath.Join(dir, "state", headName)}
+		if authority, err := link.OpenAuthority(head.HeadDir(), false); err == nil {
+			own = authority.Certificate()
+		}
+	}
+	if !bytes.Equal(own, theirs.Certificate()) {
+		return errors.New("the backup is not of this sandbox; to rehearse its restore, run purser sandbox --restore FILE")
+	}
+	return nil
+}
+
+func (s *sandbox) keepCertificate() error {
+	authority, err := link.OpenAuthority(s.stateOf(headName).HeadDir(), false)
+	if err != nil {
+		return err
+	}
+	return system.WriteFile(s.path(certificateFile), authority.Certificate())
+}
+
+// setAsideSuperseded lets the further heads join afresh, if the first has been restored without them.
+func (s *sandbox) setAsideSuperseded() error {
+	firstDir := s.stateOf(headName).HeadDir()
+	first, err := link.ReadSeat(firstDir)
+	if err != nil || !store.IsFounded(firstDir) {
+		return nil // The head itself says what is wrong.
+	}
+	for _, name := range s.headNames()[1:] {
+		dir := s.stateOf(name).HeadDir()
+		own, _ := link.ReadSeat(dir)
+		// A restored head has no seat until it has been started.
+		if own.ID == "" || first.ID != "" && own.Epoch >= first.Epoch {
+			continue
+		}
+		if err := os.Rename(dir, dir+time.Now().Format(".before-20060102-150405.000")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isRehearsal is true if the sandbox holds a real cluster's backup, or is about to.
+func (s *sandbox) isRehearsal() bool {
+	return s.Backup != "" || system.IsFile(filepath.Join(s.stateOf(headName).HeadDir(), config.RehearsalFile))
+}
+
+// shapeRehearsal leaves the sandbox one head and no nodes, so that none of the backup's jobs can run.
+func (s *sandbox) shapeRehearsal() error {
+	if s.Backup != "" && store.IsFounded(s.stateOf(headName).HeadDir()) {
+		return fmt.Errorf("%s has a cluster already; reopen it without --restore, or give a new --dir", s.Dir)
+	}
+	if s.Nodes != nil || s.Cores != nil || s.Mem != nil || s.GPUs != nil || s.Heads != nil {
+		return errors.New("a rehearsal has one head and runs no jobs; leave out --nodes, --cores, --mem, --gpus and --heads")
+	}
+	s.Nodes = new(int64(0))
+	return nil
+}
+
+// restoreBackup gives a new sandbox the state and the configuration of the backup.
+func (s *sandbox) restoreBackup() error {
+	if err := s.pickPorts(headName); err != nil {
+		return err
+	}
+	restored, err := backup.Restore(s.Backup, config.SandboxFiles(s.Dir), backup.Options{Rehearsal: true})
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "Restored the head %s as it was on %s. The next job is %d.\n",
+		restored.Server, restored.Taken, restored.NextJob)
+	return nil
+}
+
+// startRehearsal starts only the head. A lone head leads as soon as it answers.
+func (s *sandbox) startRehearsal(ctx context.Context) error {
+	if _, err := s.startHead(ctx, headName); err != nil {
+		return err
+	}
+	fmt.Fprintln(os.Stderr, "This is a rehearsal: no node joins, no job runs, no mail is sent, and hooks run no commands.")
+	return nil
+}
