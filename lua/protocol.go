@@ -139,6 +139,8 @@ type Question struct {
 	Value model.Datum
 	// Filter is for AskJobs, whose Subject is the last job of the page before.
 	Filter JobFilter
+	// Unused is true if the hook throws the answer away.
+	Unused bool
 }
 
 // JobFilter chooses jobs. An empty field matches all.

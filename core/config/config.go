@@ -77,6 +77,8 @@ type Limits struct {
 	ArrayMembers int  `toml:"array_members"`
 	JobNodes     int  `toml:"job_nodes"`
 	Dependencies int  `toml:"dependencies"`
+	// UserScripts bounds the scripts and environments of one user's unfinished jobs together.
+	UserScripts Size `toml:"user_scripts"`
 
 	Requests    int `toml:"requests_per_second"`
 	Connections int `toml:"connections"`
@@ -120,7 +122,7 @@ func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Secon
 // DefaultLimits are the limits of a site that sets none.
 func DefaultLimits() Limits {
 	return Limits{Script: 8 << 20, Environment: 2 << 20, ArrayMembers: 1_000_000, JobNodes: 100_000, Dependencies: 10_000,
-		Requests: 2000, Connections: 4096, HookTime: 1, NodeHookTime: 30, HookMemory: 256 << 20}
+		UserScripts: 1 << 30, Requests: 2000, Connections: 4096, HookTime: 1, NodeHookTime: 30, HookMemory: 256 << 20}
 }
 
 // HeadDir holds a head's log, history and keys.
@@ -201,6 +203,7 @@ func (c *Config) rules() []rule {
 		{"limits.array_members", c.Limits.ArrayMembers > 0, "at least 1"},
 		{"limits.job_nodes", c.Limits.JobNodes > 0, "at least 1"},
 		{"limits.dependencies", c.Limits.Dependencies > 0, "at least 1"},
+		{"limits.user_scripts", c.Limits.UserScripts > 0, "at least 1b"},
 		{"limits.requests_per_second", c.Limits.Requests > 0, "at least 1"},
 		{"limits.connections", c.Limits.Connections >= 16, "at least 16"},
 		{"limits.hook_time", c.Limits.HookTime > 0, "at least a second"},
