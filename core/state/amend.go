@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"strings"
 
 	"purser/core/model"
 )
@@ -112,13 +113,24 @@ func (s *State) postpone(c *Postpone) error {
 		return stale("job " + c.Job.String())
 	}
 	job := *found
-	if comment := "Postponed: " + c.Why.Text; comment != job.Comment {
+	if comment := PostponedBecause + c.Why.Text; comment != job.Comment {
 		job.Comment = comment
 		job.Note(s.now, model.Step{By: c.Why.By, Text: "postponed: " + c.Why.Text})
 	}
 	job.WaitUntil = s.now.Plus(c.Seconds)
 	s.put(job)
 	return nil
+}
+
+// PostponedBecause begins the comment of a job that a hook has postponed.
+const PostponedBecause = "Postponed: "
+
+// forgetPostponement clears an array's comment once a member has started after all.
+func (s *State) forgetPostponement(id model.JobID) {
+	if array := *s.Jobs.Get(id); strings.HasPrefix(array.Comment, PostponedBecause) {
+		array.Comment = ""
+		s.put(array)
+	}
 }
 
 // Reorder lets two jobs of one queue change places in the line.

@@ -25,6 +25,8 @@ type Placement struct {
 	Chunk int    `json:"chunk,omitempty"`
 	Node  string `json:"node"`
 	Count int64  `json:"count"`
+	// Alone is set if this node takes only one job at a time.
+	Alone bool `json:"alone,omitempty"`
 }
 
 func (s *State) start(c *Start) error {
@@ -38,10 +40,8 @@ func (s *State) start(c *Start) error {
 	job := *found
 	job.Runs++
 	shares, err := s.shares(&job, c.Placements)
-	if (job.Spec.Request.Exclusive || c.Alone) && !s.followsFormat2() {
-		for i := range shares {
-			shares[i].Kept = new(s.Nodes.Get(shares[i].Node).Capacity())
-		}
+	if !s.followsFormat2() {
+		s.markKeptNodes(shares, c, job.Spec.Request.Exclusive)
 	}
 	if err == nil {
 		err = s.checkLimits(job.Spec, shares, c.Forced)
@@ -61,7 +61,25 @@ func (s *State) start(c *Start) error {
 	}
 	job.Phase, job.Started, job.Shares, job.Comment = model.Active, s.now, shares, ""
 	s.put(job)
+	if job.ID.IsMember() {
+		s.forgetPostponement(model.ArrayID(job.ID.Seq))
+	}
 	return nil
+}
+
+// markKeptNodes records the whole capacity of each node that the run has to itself.
+func (s *State) markKeptNodes(shares []model.Share, c *Start, exclusive bool) {
+	alone := map[string]bool{}
+	for _, placement := range c.Placements {
+		if placement.Alone {
+			alone[placement.Node] = true
+		}
+	}
+	for i, share := range shares {
+		if exclusive || c.Alone || alone[share.Node] {
+			shares[i].Kept = new(s.Nodes.Get(share.Node).Capacity())
+		}
+	}
 }
 
 // shares checks placements against the request, and picks slots and GPUs.
