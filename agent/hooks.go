@@ -65,14 +65,15 @@ func (a *agent) watchHealth(ctx context.Context) {
 	var given *model.NodeHooks
 	var hooks *lua.Hooks
 	var failure string
-	ailments := map[int]string{}
+	verdicts := &healthVerdicts{}
 	defer func() { hooks.Close() }()
+	defer clock.Stop()
 	for ctx.Err() == nil {
 		h := &a.hooks
 		if latest := h.latest(); latest != given {
 			hooks.Close()
-			clear(ailments)
 			given, hooks, failure = latest, nil, ""
+			verdicts = &healthVerdicts{ailments: map[int]string{}}
 			if given.Has(model.OnNodeHealth) {
 				var err error
 				if hooks, err = lua.Open(lua.Load{Set: given.HookSet, Limits: given.Limits}, nil, a.log); err != nil {
@@ -80,11 +81,10 @@ func (a *agent) watchHealth(ctx context.Context) {
 				}
 			}
 		}
-		due, next := clock.Due(hooks, model.OnNodeHealth)
-		for _, number := range due {
-			ailments[number] = a.askHealth(ctx, hooks, number, ailments[number])
-		}
-		if given != nil && a.hooks.settle(given.Version, failure, hooks, ailments) {
+		next := clock.Tick(hooks, model.OnNodeHealth, a.healthCall(ctx, hooks, verdicts))
+		ailments := verdicts.all()
+		allAnswered := len(ailments) == len(hooks.For(model.OnNodeHealth))
+		if given != nil && allAnswered && a.hooks.settle(given.Version, failure, hooks, ailments) {
 			a.changed.Raise()
 		}
 		select {
@@ -92,6 +92,28 @@ func (a *agent) watchHealth(ctx context.Context) {
 		case <-next:
 		case <-ctx.Done():
 		}
+	}
+}
+
+// healthVerdicts has the last answer of each node_health handler of one set. An empty answer means healthy.
+type healthVerdicts struct {
+	mu       sync.Mutex
+	ailments map[int]string
+}
+
+func (v *healthVerdicts) all() map[int]string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return maps.Clone(v.ailments)
+}
+
+// healthCall returns a function that calls one handler and records its answer.
+func (a *agent) healthCall(ctx context.Context, hooks *lua.Hooks, verdicts *healthVerdicts) func(number int) {
+	return func(number int) {
+		ailment := a.askHealth(ctx, hooks, number, verdicts.all()[number])
+		verdicts.mu.Lock()
+		defer verdicts.mu.Unlock()
+		verdicts.ailments[number] = ailment
 	}
 }
 

@@ -17,7 +17,7 @@ purser.on(%[1]q, function() run("echo >>quick") end, {every = 1})
 }
 
 func TestEachTimedHandlerKeepsItsOwnPace(t *testing.T) {
-	for _, event := range []string{"periodic"} {
+	for _, event := range []string{"periodic", "node_health"} {
 		t.Run(event, func(t *testing.T) {
 			t.Parallel()
 			c := withHook(t, "")
