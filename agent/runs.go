@@ -19,7 +19,7 @@ func (a *agent) launch(order link.Order, orders link.Orders, wish *wish) {
 		a.end(order.Run, model.Outcome{Cause: model.BadLaunch, Detail: "its script or environment has been damaged on the head's disk; submit it again"})
 		return
 	}
-	assignment, err := a.assignment(order, orders.Blobs)
+	assignment, err := a.assignment(order, orders)
 	if err != nil {
 		a.end(order.Run, model.Outcome{Cause: model.Postponed, Detail: err.Error()})
 		return
@@ -50,10 +50,10 @@ func isDamaged(launch *link.Launch, blobs model.Blobs) bool {
 	})
 }
 
-func (a *agent) assignment(order link.Order, blobs model.Blobs) (_ *supervisor.Assignment, err error) {
+func (a *agent) assignment(order link.Order, orders link.Orders) (_ *supervisor.Assignment, err error) {
 	m, spec := a.examined(context.Background()), order.Launch.Spec
 	assignment := &supervisor.Assignment{Site: a.site(m), Launch: *order.Launch, Run: order.Run, Cookie: rand.Text(),
-		Script: blobs[spec.Script], Environment: blobs[spec.Environment]}
+		Script: orders.Blobs[spec.Script], Environment: orders.Blobs[spec.Environment], Dialect: orders.Dialect}
 	if hooks := a.hooks.latest(); hooks.Has(model.OnJobSetup) || hooks.Has(model.OnJobCleanup) {
 		assignment.Hooks = hooks
 	}

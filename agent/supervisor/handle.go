@@ -46,6 +46,8 @@ type Assignment struct {
 	link.Launch
 	Run    model.RunID `json:"run"`
 	Cookie string      `json:"cookie"`
+	// Dialect decides the exit status that the site's scripts and hooks are given.
+	Dialect model.Dialect `json:"dialect,omitempty"`
 	// CPUs is empty if the job is not to be pinned.
 	CPUs        resource.Set      `json:"cpus,omitempty"`
 	Account     users.Account     `json:"account"`

@@ -87,7 +87,8 @@ func (j *job) callHooks(event model.Event, facts lua.Job, final func(model.Handl
 	}
 	for _, number := range hooks.For(event) {
 		before := j.Environment
-		result := hooks.Call(lua.Call{Handler: number, Now: model.At(time.Now()), Server: j.Server, Job: &facts}, host)
+		call := lua.Call{Handler: number, Now: model.At(time.Now()), Server: j.Server, Dialect: j.Dialect, Job: &facts}
+		result := hooks.Call(call, host)
 		if result.Error != "" {
 			j.Environment = before
 		}

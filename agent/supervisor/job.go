@@ -113,7 +113,7 @@ func (j *job) run() {
 // execute returns when no process of the job is left.
 func (j *job) execute() model.Outcome {
 	if err := j.interruptibly(j.prepare); err != nil {
-		return outcomeOf(err)
+		return outcomeOf(beforeStart(err))
 	}
 	var shell system.Child
 	err := j.setUp()
@@ -125,6 +125,8 @@ func (j *job) execute() model.Outcome {
 	}
 	if err == nil {
 		err = j.watch(shell)
+	} else {
+		err = beforeStart(err)
 	}
 	outcome := outcomeOf(err)
 	outcome.Session = shell.PID
@@ -147,8 +149,19 @@ func (j *job) execute() model.Outcome {
 	return outcome
 }
 
+// beforeStart keeps a shutdown from counting as the loss of a job that has not run, which -r n would end.
+func beforeStart(err error) error {
+	if failed, named := errors.AsType[failure](err); named && failed.cause == model.Lost {
+		return blame(model.Postponed, failed.error)
+	}
+	return err
+}
+
 // asAWhole is how the job ended, which a node that was told to stop learns from the head.
 func (j *job) asAWhole(own model.Outcome) model.Outcome {
+	if own.Cause == Retry {
+		own.Cause = model.Postponed
+	}
 	if ending := j.wish.Get().Ending; ending != nil && own.Cause == model.Stopped {
 		if own.Cause = ending.Cause; !j.isFirst() {
 			own.Code, own.Signal = ending.Code, ending.Signal

@@ -78,7 +78,7 @@ func (j *job) scriptArgs(outcome *model.Outcome) []string {
 	}
 	u := model.Or(model.Usage{}, outcome.Usage)
 	used := fmt.Sprintf("cput=%s,mem=%dkb,vmem=%dkb,walltime=%s", resource.FormatDuration(u.CPUMillis/1000), u.Mem>>10, u.VMem>>10, resource.FormatDuration(u.WallMillis/1000))
-	status, _ := outcome.TorqueStatus(true)
+	status, _ := outcome.Status(j.Dialect, true)
 	return append(who, strconv.Itoa(outcome.Session), limits, used, j.Spec.Queue, j.Spec.Account, strconv.Itoa(status), j.file(scriptFile))
 }
 
@@ -137,7 +137,10 @@ func (j *job) runSiteScript(ctx context.Context, script siteScript, args func() 
 	}
 	select {
 	case exit := <-child.Exited:
-		return system.ShellStatus(exit), nil
+		if exit.Signaled() {
+			return 0, blame(Retry, fmt.Errorf("the %s died of signal %d", script.name, exit.Signal()))
+		}
+		return exit.ExitStatus(), nil
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	case <-time.After(j.Settings.ScriptTimeout.Duration()):
