@@ -13,10 +13,11 @@ import (
 type Scheduler struct {
 	NodesAreTasks bool `toml:"nodes_are_tasks"`
 
-	BackfillDepth    int     `toml:"backfill_depth"`
-	StrictOrdering   bool    `toml:"strict_ordering"`
-	HelpStarvingJobs bool    `toml:"help_starving_jobs"`
-	MaxStarve        Seconds `toml:"max_starve"`
+	BackfillDepth    int           `toml:"backfill_depth"`
+	BackfillScope    BackfillScope `toml:"backfill_scope"`
+	StrictOrdering   bool          `toml:"strict_ordering"`
+	HelpStarvingJobs bool          `toml:"help_starving_jobs"`
+	MaxStarve        Seconds       `toml:"max_starve"`
 
 	NodeOrder    NodeOrder     `toml:"node_order"`
 	NodeAccess   model.Sharing `toml:"node_access"`
@@ -41,6 +42,15 @@ type Scheduler struct {
 	Queues      map[string]Queue      `toml:"queues,omitempty"`
 	QoS         map[string]QoS        `toml:"qos,omitempty"`
 }
+
+// BackfillScope is what backfill_depth counts the kept places of.
+type BackfillScope string
+
+// The values of backfill_scope.
+const (
+	EachQueue    BackfillScope = "queue"
+	WholeCluster BackfillScope = "cluster"
+)
 
 // SetPolicy is when a job may lie in more than one set of nodes.
 type SetPolicy string
@@ -125,13 +135,14 @@ type FairShare struct {
 	HalfLife Seconds `toml:"half_life"`
 }
 
-// DefaultScheduler is first come, first served, with backfill.
+// DefaultScheduler lets users take turns, with backfill.
 func DefaultScheduler() Scheduler {
 	return Scheduler{
-		BackfillDepth: 1, MaxStarve: 86400, NodeOrder: BestFit, NodeAccess: model.Shared, NodeSetPolicy: WaitForSet, PreemptQueuePrio: 150,
+		BackfillDepth: 1, BackfillScope: EachQueue, MaxStarve: 86400,
+		NodeOrder: BestFit, NodeAccess: model.Shared, NodeSetPolicy: WaitForSet, PreemptQueuePrio: 150,
 		Availability: Availability{Dedicated, Dedicated, Dedicated},
-		// One step of a queue's priority outweighs the whole range of qsub -p.
-		Weights:   Weights{Queue: 10000, Job: 1, User: 1, Group: 1, Account: 1, QoS: 1},
+		// Ten hours of waiting outweigh any difference in use, and a week one step of a queue's priority.
+		Weights:   Weights{Queue: 10000, FairShare: 600, Wait: 1, User: 1, Group: 1, Account: 1, QoS: 1},
 		FairShare: FairShare{By: "user", HalfLife: Seconds(model.DefaultHalfLife)},
 	}
 }
@@ -145,6 +156,7 @@ func (s *Scheduler) rules() []rule {
 	essential := func(name string) bool { return !resource.Ignorable(name) }
 	rules := []rule{
 		{"scheduler.backfill_depth", s.BackfillDepth >= 0 && s.BackfillDepth <= maxDepth, "from 0 to 1000"},
+		{"scheduler.backfill_scope", s.BackfillScope == EachQueue || s.BackfillScope == WholeCluster, `"queue" or "cluster"`},
 		{"scheduler.node_order", slices.Contains([]NodeOrder{BestFit, FirstFit, Spread}, s.NodeOrder), `"best_fit", "first_fit" or "spread"`},
 		{"scheduler.node_access", s.NodeAccess.Valid(), `"shared", "singleuser" or "singlejob"`},
 		{"scheduler.node_sets", !slices.ContainsFunc(s.NodeSets, func(name string) bool { return !resource.ValidLabel(name) }), "a list of node properties"},

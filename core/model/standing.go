@@ -11,11 +11,16 @@ type Standing struct {
 	Priority Priority `json:"priority"`
 	Estimate Estimate `json:"estimate"`
 	Place    Place    `json:"place"`
+	// Turn is the place that counts in the line. It is behind Place if the owner's other jobs have come first.
+	Turn Place `json:"turn,omitzero"`
+	// OwnOrder is qsub -p, where that only orders the owner's jobs.
+	OwnOrder int `json:"own_order,omitempty"`
 }
 
 // Compare puts first the job that the scheduler considers first.
 func (s *Standing) Compare(other *Standing) int {
-	return cmp.Or(s.Priority.Compare(&other.Priority), s.Place.Compare(other.Place))
+	return cmp.Or(s.Priority.Compare(&other.Priority), s.Turn.Compare(other.Turn),
+		cmp.Compare(other.OwnOrder, s.OwnOrder), s.Place.Compare(other.Place))
 }
 
 // Priority is the sum of its factors' points, and what beats any number of those.

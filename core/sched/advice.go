@@ -14,14 +14,26 @@ import (
 type Counsel struct {
 	// Job is as they saw it.
 	Job *model.Job
-	// Bonus is added to its priority.
-	Bonus float64
+	// Bonus is added to its priority or, if Absolute is set, takes its place.
+	Bonus    float64
+	Absolute bool
 	// Nodes may be nil.
 	Nodes *NodeAdvice
 	// Refusal is the error of a hook that must not be skipped.
 	Refusal string
 
 	key laneKey
+}
+
+// lane parts the jobs of a shape by their advice about nodes, and by whether their priorities change with the time.
+func (c *Counsel) lane() (key string) {
+	if c.Nodes != nil {
+		key = c.Nodes.Key
+	}
+	if c.Absolute {
+		return key + "="
+	}
+	return key
 }
 
 // NodeAdvice is shared by the jobs that the hooks treat alike.
@@ -109,7 +121,10 @@ func (a *Advice) Set(in *Inputs, c Counsel) {
 	if walltime := job.Spec.Walltime(); walltime > 0 {
 		slope += w.Expansion / float64(walltime)
 	}
-	c.key = laneKey{job.Spec.Shape, model.Or(NodeAdvice{}, c.Nodes).Key, c.Bonus - slope*float64(job.Place.Since)/1000, job.Place, job.ID}
+	if c.Absolute {
+		slope = 0
+	}
+	c.key = laneKey{job.Spec.Shape, c.lane(), c.Bonus - slope*float64(job.Place.Since)/1000, job.Place, job.ID}
 	if at := in.starvesAt(job); at != 0 && at <= in.Now {
 		c.key.rank = math.MaxFloat64
 	}
@@ -152,8 +167,8 @@ func (in *Inputs) counsel(id model.JobID) *Counsel {
 
 // lane is equal for the jobs that the scheduler cannot tell apart.
 func (in *Inputs) lane(job *model.Job) string {
-	if counsel := in.counsel(job.ID); counsel != nil && counsel.Nodes != nil {
-		return job.Spec.Shape + counsel.Nodes.Key
+	if counsel := in.counsel(job.ID); counsel != nil {
+		return job.Spec.Shape + counsel.lane()
 	}
 	return job.Spec.Shape
 }

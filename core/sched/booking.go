@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
@@ -37,6 +38,7 @@ func (c *cluster) query(job model.JobID, spec *model.Spec, turn int) *query {
 func (c *cluster) move(q *query, start model.Time) *query {
 	if q = q.at(start); c.within != nil && !c.within.Over() {
 		q.End = max(min(q.End, c.within.Windows[0].End), start+1)
+		q.sight = 0
 	}
 	return q
 }
@@ -45,6 +47,9 @@ func (c *cluster) move(q *query, start model.Time) *query {
 func (c *cluster) book(q *query, placements []state.Placement) booking {
 	request := &q.spec.Request
 	whole := claim{Window: model.Window{Start: q.Start, End: min(q.End, endOf(q.Start, q.spec.Walltime()))}, turn: q.turn, job: q.job, spec: q.spec, exclusive: request.Exclusive}
+	if q.assumedStart != 0 {
+		whole.Start, whole.assumed = q.assumedStart, true
+	}
 	plots := c.plots(request, placements)
 	for _, plot := range plots {
 		n, part := c.node(plot.Node), whole
@@ -56,8 +61,8 @@ func (c *cluster) book(q *query, placements []state.Placement) booking {
 			n.batch, c.batchRoom = true, c.batchRoom-1
 		}
 	}
-	whole.amounts = withCount(tally(q.spec, plots))
-	c.add(whole)
+	granted, kept := c.tallies(q.spec, plots)
+	c.add(decision{whole, withCount(granted), withCount(kept)})
 	return booking{job: q.job, form: q.spec.Form, start: q.Start, placements: placements, turn: q.turn}
 }
 
@@ -132,7 +137,8 @@ func (c *cluster) earliest(q *query, promise booking) (*query, []state.Placement
 			ends = ends[min(last, len(ends)-1):]
 		}
 		passed := func(i int) int {
-			n, _ := slices.BinarySearch(starts, c.move(q, ends[i]).End)
+			later := c.move(q, ends[i])
+			n, _ := slices.BinarySearch(starts, cmp.Or(later.sight, later.End))
 			return n
 		}
 		stretch := sort.Search(len(ends), func(i int) bool { return passed(i) > passed(0) })

@@ -21,7 +21,7 @@ type node struct {
 	sharing model.Sharing
 	// guarded is true if a job that runs here limits who may join it.
 	guarded, batch, suspect bool
-	// unmeasured nodes have never reported, so nothing can be ruled out on them.
+	// unmeasured nodes have not reported their hardware, so nothing can be ruled out on them.
 	unmeasured bool
 	// readings are its reports, for the resources on which they count. foreign is what they show to be in use beyond the books.
 	readings []reading
@@ -56,6 +56,8 @@ type cluster struct {
 	within *model.Reservation
 	// tied is the queues that have nodes of their own.
 	tied map[string]bool
+	// hasSingleJob is true if any node takes only one job at a time.
+	hasSingleJob bool
 	// bare clusters have no jobs and no reservations.
 	bare bool
 	// idleCores is an upper bound on what can start now.

@@ -13,13 +13,14 @@ func (e *Explainer) Standing(job *model.Job) *model.Standing {
 	if !waits(job) {
 		return nil
 	}
-	r, factors := e.rank(job), e.factors(job)
+	r, factors := e.rank(job), e.factors(job, e.seniority(job))
 	r.Factors = slices.DeleteFunc(factors[:], func(f model.Factor) bool { return f.Weight == 0 })
 	if len(e.quotas(job.Spec, true)) > 0 && !e.State.Queues.Get(job.Spec.Queue).Route {
 		_, q := e.ask(job)
 		_, r.OverSoft = e.demoted(q)
 	}
-	return &model.Standing{Priority: r.Priority, Place: r.place, Estimate: e.estimate(job)}
+	return &model.Standing{Priority: r.Priority, Place: r.submitted, Turn: r.place, OwnOrder: r.ownOrder,
+		Estimate: e.estimate(job)}
 }
 
 // forecastDepth keeps the work of a forecast about the same on clusters of any size.
@@ -43,6 +44,9 @@ func (e *Explainer) forecast(id model.JobID, lane string) (b booking, booked boo
 	for {
 		if b, booked = e.bookings[id]; booked || !e.withinReach(lane) || e.unplaced[lane] || len(e.line) == 0 || e.forecasts >= e.forecastDepth() {
 			return b, booked
+		}
+		if e.isAbandoned() {
+			return b, false
 		}
 		next := heap.Pop(&e.line).(*entry)
 		c := e.cluster(next.job.Spec.Queue, asItIs)

@@ -54,6 +54,30 @@ func (e *Explainer) Starts(job *model.Job) bool {
 	return b.start == e.Now || b.preempting
 }
 
+// MayStart tells quickly whether a job would start if it were changed like this. It puts the job in the pass that
+// has been made, without working out what that changes for the others. Supposing gives the sure answer.
+func (e *Explainer) MayStart(job *model.Job) bool {
+	e.walk()
+	own := e.rank(job)
+	ahead, _ := slices.BinarySearchFunc(e.ranks, &own, func(r rank, own *rank) int { return r.compare(own) })
+	c := e.cluster(job.Spec.Queue, asItIs)
+	q := c.query(subject(job), job.Spec, ahead+1)
+	if len(e.Policy.PreemptOrder) > 0 && e.mayOutrank(q) {
+		return e.prospect(job.Spec) == hopeful
+	}
+	// The hooks have not seen the job as it is here.
+	q.moved, q.advice = true, nil
+	placements, _ := c.fit(q, nil)
+	return placements != nil
+}
+
+// HasPlace tells whether a waiting job is about to start, or has a place kept for it.
+func (e *Explainer) HasPlace(id model.JobID) bool {
+	e.walk()
+	b, booked := e.bookings[id]
+	return booked && b.turn < e.lastTurn
+}
+
 // walk makes the pass, and lines up the jobs that it passed over for the forecast.
 func (e *Explainer) walk() {
 	if e.lastTurn != 0 {
@@ -63,6 +87,7 @@ func (e *Explainer) walk() {
 		e.trial = nil
 	}
 	all, _ := e.State.ShapesSince(state.Mark{})
+	e.ranks = []rank{}
 	e.run(all)
 	e.turn++
 	e.lastTurn, e.line = e.turn, e.passedOver
@@ -96,17 +121,20 @@ func (e *Explainer) ownObstacles(job *model.Job) (obstacles []obstacle) {
 	add := func(kind model.ReasonKind, format string, args ...any) {
 		obstacles = append(obstacles, because(kind, format, args...))
 	}
-	if holds := job.Holds &^ model.LimitHold; holds != 0 {
-		add(model.OnHold, "held (%s); qrls -h %s releases it", holds, holds)
-	} else if job.Array != nil && len(job.Array.Unheld()) == 0 {
-		add(model.OnHold, "every member that has not started is held")
+	if job.Array == nil || len(job.Array.Unheld()) == 0 {
+		for _, hold := range job.HoldStatuses() {
+			if hold.Owner != model.HeldByDependency {
+				add(model.OnHold, "%s", hold)
+			}
+		}
 	}
+	unmet := job.Unmet()
 	const maxNamed = 20
-	for _, dependency := range job.Depends[:min(len(job.Depends), maxNamed)] {
+	for _, dependency := range unmet[:min(len(unmet), maxNamed)] {
 		add(model.OnDependency, "waiting for %s", dependency.Format(e.State.Server.Name))
 	}
-	if len(job.Depends) > maxNamed {
-		add(model.OnDependency, "waiting for %d more jobs", len(job.Depends)-maxNamed)
+	if len(unmet) > maxNamed {
+		add(model.OnDependency, "waiting for %d more jobs", len(unmet)-maxNamed)
 	}
 	if job.Awaits > 0 {
 		add(model.OnDependency, "waiting for %d more jobs to name it in a before dependency", job.Awaits)
@@ -147,7 +175,12 @@ func (e *Explainer) ask(job *model.Job) (*cluster, *query) {
 // outlook is set for a job that no other job's end can help.
 func (e *Explainer) outlook(spec *model.Spec) *obstacle {
 	if quota, beyond := e.beyondLimit(spec); beyond {
-		return new(because(model.NeverFits, "it asks for %s by itself, and the %s of %s is %s for %s", quota.Format(quota.Of(spec.Asked())), quota.Name(), quota.Scope.Owner(), quota.Most.Text, quota.Party))
+		verb, least := "asks for", quota.Of(e.footprint(spec))
+		if least > quota.Of(requested(spec)) {
+			verb = "would keep"
+		}
+		return new(because(model.NeverFits, "it %s %s by itself, and the %s of %s is %s for %s",
+			verb, quota.Format(least), quota.Name(), quota.Scope.Owner(), quota.Most.Text, quota.Party))
 	}
 	switch e.prospect(spec) {
 	case hopeless:
@@ -170,8 +203,8 @@ func (e *Explainer) Explain(job *model.Job) *model.Reason {
 	}
 	if own := e.ownObstacles(job); len(own) > 0 {
 		reason := own[0].reason()
-		if reason.Kind == model.OnDependency && len(job.Depends) > 1 {
-			reason.Text += fmt.Sprintf(" and %d more", len(job.Depends)-1)
+		if reason.Kind == model.OnDependency && job.UnmetCount() > 1 {
+			reason.Text += fmt.Sprintf(" and %d more", job.UnmetCount()-1)
 		}
 		return &reason
 	}
@@ -197,8 +230,9 @@ func (e *Explainer) Why(job *model.Job) model.Explanation {
 		return why
 	}
 	obstacles := e.ownObstacles(job)
-	// A listing shows the comment beside the first obstacle, so only this answer needs it.
-	if reason, has := strings.CutPrefix(job.Comment, state.HeldBecause); has && len(obstacles) > 0 {
+	// A hold that an older version set has its reason only in the comment.
+	reason, has := strings.CutPrefix(job.Comment, state.HeldBecause)
+	if has && len(obstacles) > 0 && len(job.HoldReasons) == 0 {
 		obstacles = slices.Insert(obstacles, 1, because(model.OnHold, "the reason for the hold: %s", reason))
 	}
 	if !e.State.Queues.Get(job.Spec.Queue).Route {
@@ -258,6 +292,9 @@ func (e *Explainer) despitePreemption(c *cluster, q *query) []obstacle {
 	if len(e.Policy.PreemptOrder) == 0 || !e.mayOutrank(q) || c.within != nil {
 		return nil
 	}
+	if job := e.State.Find(q.job); job != nil && wastedVictims(job) {
+		return []obstacle{because(model.ByHook, "it has preempted jobs and been put off by a hook, so it preempts no more")}
+	}
 	h := hunt{cluster: c, q: c.move(q, c.soon()), prey: e.prey(q)}
 	if _, h.q.evicted = h.methods(); len(h.q.evicted) == 0 {
 		return []obstacle{because(model.NoRoom, "it may preempt none of the running jobs")}
@@ -282,7 +319,7 @@ func (e *Explainer) ahead(job *model.Job) (n int) {
 			continue
 		}
 		for other := range e.lanes(first) {
-			for ; other != nil; other = e.nextInLane(other) {
+			for ; other != nil && !e.isAbandoned(); other = e.nextInLane(other) {
 				if rank := e.rank(other); other.ID == job.ID || other.Array != nil && other.ID.Seq == job.ID.Seq {
 					continue
 				} else if rank.compare(&own) > 0 {

@@ -42,9 +42,8 @@ func (c *cluster) judge(q *query, hint []state.Placement, report func(obstacle) 
 			going = report(o)
 		}
 	}
-	asked := q.spec.Asked()
 	if c.checkTurn(q, note); going {
-		c.checkPools(q, asked, note)
+		c.checkAmounts(q, note)
 	}
 	if !going {
 		return nil
@@ -54,20 +53,11 @@ func (c *cluster) judge(q *query, hint []state.Placement, report func(obstacle) 
 		return nil
 	}
 	// How many nodes, and for whole ones how many cores, is known only now.
-	if need := tally(q.spec, c.plots(&q.spec.Request, placements)); !need.Equal(asked) {
-		if c.checkPools(q, need, note); !unhindered {
-			return nil
-		}
+	allowed := c.affordable(q, placements)
+	if allowed == nil {
+		c.checkPlaced(q, placements, note)
 	}
-	return placements
-}
-
-func tally(spec *model.Spec, plots []model.Plot) model.Tally {
-	amounts := spec.Request.Tokens.With(resource.NodeCount, int64(len(plots)))
-	for _, plot := range plots {
-		amounts = amounts.Plus(plot.Amounts, 1)
-	}
-	return model.Tally{Jobs: 1, Amounts: amounts}
+	return allowed
 }
 
 func (c *cluster) checkTurn(q *query, note func(obstacle)) {
@@ -86,10 +76,18 @@ func (c *cluster) checkTurn(q *query, note func(obstacle)) {
 	}
 }
 
-func (c *cluster) checkPools(q *query, need model.Tally, note func(obstacle)) {
-	if !c.bare && !q.forced && !q.reserving {
-		c.checkLimits(q, need, note)
+// isLimited tells whether the limits on running jobs apply to a query.
+func (c *cluster) isLimited(q *query) bool { return !c.bare && !q.forced && !q.reserving }
+
+// checkAmounts applies the limits and the pools to a job whose nodes are not yet known.
+func (c *cluster) checkAmounts(q *query, note func(obstacle)) {
+	if c.isLimited(q) {
+		c.checkLimits(q, c.footprint(q.spec), note)
 	}
+	c.checkPools(q, requested(q.spec), note)
+}
+
+func (c *cluster) checkPools(q *query, need model.Tally, note func(obstacle)) {
 	for _, queue := range c.poolNames(q) {
 		var taken resource.Bundle
 		t, policy := c.pool(queue), c.State.Policy(queue)
@@ -155,12 +153,16 @@ func (c *cluster) checkNodes(q *query, hint []state.Placement, note func(obstacl
 		note(obstacle{kind: model.NoRoom, words: func() string { return c.describeShortage(q) }})
 		return nil
 	}
-	if kept := c.keptNodes(q); kept > 0 && q.Start <= c.soon() && c.opens(placements) {
+	if c.takesInteractiveNodes(q, placements) {
 		if placements = c.place(q, func(a, b offer) int { return model.TrueFirst(a.batch, b.batch) }); placements == nil || c.opens(placements) {
-			note(because(model.AtLimit, "%s kept for interactive jobs (interactive_nodes)", model.Plural(kept, "node")))
+			note(because(model.AtLimit, "%s kept for interactive jobs (interactive_nodes)", model.Plural(c.keptNodes(q), "node")))
 		}
 	}
 	return placements
+}
+
+func (c *cluster) takesInteractiveNodes(q *query, placements []state.Placement) bool {
+	return c.keptNodes(q) > 0 && q.Start <= c.soon() && c.opens(placements)
 }
 
 // keptNodes is how many nodes the job must leave to interactive ones.

@@ -45,7 +45,7 @@ func (p *pass) join(job *model.Job) {
 	if job == nil {
 		return
 	}
-	e := &entry{job: job, rank: p.rank(job), lone: job == p.trial}
+	e := &entry{job: job, rank: p.rankWith(job, p.currentSeniority(job)), lone: job == p.trial}
 	if job.Array != nil {
 		e.members = job.Array.Next()
 	}
@@ -55,6 +55,22 @@ func (p *pass) join(job *model.Job) {
 func (p *pass) push(e *entry) {
 	e.preempting = p.promise(e).preempting
 	heap.Push(&p.line, e)
+}
+
+// fallBack puts an entry back in the line, and is true, if its owner has had a turn since it was ranked.
+func (p *pass) fallBack(e *entry) bool {
+	if e.Starving {
+		return false
+	}
+	age := p.currentSeniority(e.job)
+	if age == e.seniority {
+		return false
+	}
+	overSoft := e.OverSoft
+	e.rank = p.rankWith(e.job, age)
+	e.OverSoft = overSoft
+	p.push(e)
+	return true
 }
 
 // advance replaces an entry that has been dealt with by the next of its shape.

@@ -22,13 +22,16 @@ type lineup struct {
 	// places finds the first jobs of shapes among the waiters. It has asleep for those that are out of the line.
 	places map[*model.Job]int
 	passes int
+	// byOwner has the places of each user's waiters.
+	byOwner      map[string][]int
+	longestWaits map[int64]model.Time
 }
 
 const asleep = -1
 
 type waiter struct {
 	entry
-	queue           *model.Queue
+	scope           string
 	cores, walltime int64
 	wanted          ask
 	// missed may be nil.
@@ -43,18 +46,20 @@ func (p *pass) lineUp() *lineup {
 		return nil
 	}
 	l := &lineup{rankedAt: p.Now, until: min(cmp.Or(p.plan.Review, forever), p.Now.Plus(reviewSeconds)), review: p.plan.Review, tree: p.tree, use: p.use,
-		waiters: make([]waiter, 0, len(p.passedOver)), places: map[*model.Job]int{}}
-	if p.plan.Review == 0 {
+		waiters: make([]waiter, 0, len(p.passedOver)), places: map[*model.Job]int{},
+		byOwner: map[string][]int{}, longestWaits: p.longestWaits}
+	if p.plan.Review == 0 && !p.hasTiers {
 		l.until = forever
 	}
 	for _, e := range p.passedOver {
 		spec := e.job.Spec
 		if c := p.cluster(spec.Queue, asItIs); c.within == nil && !e.OverSoft {
 			q := c.query(e.id(), spec, p.turn)
-			w := waiter{entry: *e, queue: p.State.Queues.Get(spec.Queue), cores: spec.Request.Total().Cores, walltime: spec.Walltime(), missed: c.missesLike(q)}
+			w := waiter{entry: *e, scope: p.backfillScope(spec.Queue), cores: spec.Request.Total().Cores, walltime: spec.Walltime(), missed: c.missesLike(q)}
 			if w.missed != nil {
 				w.wanted = askOf(q)
 			}
+			l.byOwner[spec.Owner] = append(l.byOwner[spec.Owner], len(l.waiters))
 			l.places[e.job], l.waiters = len(l.waiters), append(l.waiters, w)
 		}
 	}
@@ -85,19 +90,19 @@ func (p *pass) resume(l *lineup) bool {
 		return false
 	}
 	p.rankedAt, p.tree, p.use, p.plan.Review = l.rankedAt, l.tree, l.use, l.review
-	for _, first := range changed {
-		p.joinShape(first)
-	}
+	p.resumed, p.longestWaits = l, l.longestWaits
+	p.joinShapes(changed)
 	c, waiters := p.cluster("", asItIs), l.waiters
-	// sated is the queue that was last found to have all its promises.
-	var sated *model.Queue
+	// sated is the last waiter whose scope was found to have all its promises.
+	var sated *waiter
 	p.walkLine(func() {
 		for ; len(waiters) > 0 && (len(p.line) == 0 || waiters[0].compare(&p.line[0].rank) < 0); waiters = waiters[1:] {
 			w := &waiters[0]
-			if w.queue != sated && p.promised[w.queue.Name] >= max(p.Policy.BackfillDepth, 1) {
-				sated = w.queue
+			isSated := sated != nil && w.scope == sated.scope
+			if !isSated && p.promised[w.scope] >= max(p.Policy.BackfillDepth, 1) {
+				sated, isSated = w, true
 			}
-			if w.present == l.passes && (w.queue != sated || c.mayStart(w, p.turn)) {
+			if w.present == l.passes && (!isSated || c.mayStart(w, p.turn)) {
 				e := w.entry
 				if e.job.Array != nil {
 					e.members = e.job.Array.Next()
@@ -107,6 +112,16 @@ func (p *pass) resume(l *lineup) bool {
 		}
 	})
 	return true
+}
+
+// appendFronts adds a user's waiters that are still the first of their shapes.
+func (l *lineup) appendFronts(fronts []*model.Job, user string) []*model.Job {
+	for _, place := range l.byOwner[user] {
+		if w := &l.waiters[place]; w.present == l.passes {
+			fronts = append(fronts, w.job)
+		}
+	}
+	return fronts
 }
 
 func (c *cluster) mayStart(w *waiter, turn int) bool {

@@ -42,6 +42,8 @@ type missClass struct {
 	queue, labels       string
 	advice              *NodeAdvice
 	exclusive, allCores bool
+	// shortSighted jobs have no walltime, and fit beside distant reservations where a long job does not.
+	shortSighted bool
 }
 
 // missesLike is nil for a query that compares with no other.
@@ -51,7 +53,8 @@ func (c *cluster) missesLike(q *query) *misses {
 		len(r.Chunks) != 1 || len(r.Chunks[0].Wants) > 0 || r.SingleUser || r.Group != "" || r.NodeLimit > 0 || c.nodeSets(q) != nil {
 		return nil
 	}
-	class := missClass{q.spec.Queue, strings.Join(r.Chunks[0].Labels, "\x00"), q.advice, r.Exclusive, r.AllCores}
+	labels, shortSighted := strings.Join(r.Chunks[0].Labels, "\x00"), q.sight != 0 && c.State.Reservations.Len() > 0
+	class := missClass{q.spec.Queue, labels, q.advice, r.Exclusive, r.AllCores, shortSighted}
 	if c.misses == nil {
 		c.misses = map[missClass]*misses{}
 	}

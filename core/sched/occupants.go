@@ -22,7 +22,7 @@ func (c *cluster) openEnd(of *claim) string {
 	switch job := c.State.Jobs.Get(of.job); {
 	case of.End == forever:
 		return "is fenced until its node reports"
-	case !known(of.Start):
+	case !known(of.Start) || of.assumed:
 		return "is ahead of it, and has an unknown start"
 	case job != nil && job.State() == model.Suspended:
 		return "is suspended"
@@ -32,7 +32,7 @@ func (c *cluster) openEnd(of *claim) string {
 
 func (c *cluster) occupant(of *claim) model.Occupant {
 	o := model.Occupant{Name: of.name()}
-	if of.Start > c.Now && known(of.Start) {
+	if of.Start > c.Now && known(of.Start) && !of.assumed {
 		o.From = of.Start
 	}
 	if known(of.End) {
@@ -130,7 +130,7 @@ func (c *cluster) refine(q *query, o obstacle) obstacle {
 		return o
 	}
 	stillShort := false
-	c.checkPools(atOnce, q.spec.Asked(), func(other obstacle) { stillShort = stillShort || other.track == o.track && other.scarce == o.scarce })
+	c.checkAmounts(atOnce, func(other obstacle) { stillShort = stillShort || other.track == o.track && other.scarce == o.scarce })
 	if occupants := c.occupants(q, []obstacle{o}); !stillShort && len(occupants) > 0 {
 		if q.spec.Walltime() == 0 {
 			return because(model.Reserved, "there is room now, but it has no walltime, and %s", occupants[0].Text)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"purser/core/config"
 	"purser/core/model"
 	"purser/core/resource"
 	"purser/core/state"
@@ -34,10 +35,22 @@ type pass struct {
 	// earlier has the prospects of the last pass, if they still hold.
 	earlier, prospects map[string]prospect
 
+	// footprints has, by form, the least that a job counts for in a limit.
+	footprints map[string]model.Tally
+
+	// fronts has, by owner, the first job of each shape that has joined. The rest are in resumed, if that is set.
+	fronts  map[string][]*model.Job
+	resumed *lineup
+	owners  map[string]*owner
+	// hasTiers is true if any owner orders their jobs with qsub -p.
+	hasTiers bool
+	// longestWaits has, by the priority of a queue, when the longest wait began.
+	longestWaits map[int64]model.Time
+
 	// rankedAt is the time for which priorities are worked out.
 	rankedAt model.Time
 	turn     int
-	// bookings has every start and promise, and promised counts the latter for each queue.
+	// bookings has every start and promise, and promised counts the latter for each backfill scope.
 	bookings map[model.JobID]booking
 	promised map[string]int
 	// passedOver is the entries that neither started nor got a promise, and turns is when that happened to each lane.
@@ -48,12 +61,17 @@ type pass struct {
 
 	// trial, if set, takes the place of the job with its id, and the pass ends once it has been considered.
 	trial *model.Job
+	// ranks, if it is not nil, gathers the rank of each turn's job.
+	ranks []rank
 }
 
 func newPass(in Inputs) *pass {
-	return &pass{pools: &pools{Inputs: &in, tracks: map[state.Scope]*track{}}, plan: Plan{Promises: Promises{}}, turn: 1, rankedAt: in.Now,
+	p := &pass{pools: &pools{Inputs: &in, tracks: map[state.Scope]*track{}}, plan: Plan{Promises: Promises{}}, turn: 1, rankedAt: in.Now,
 		clusters: map[clusterKey]*cluster{}, prospects: map[string]prospect{}, bookings: map[model.JobID]booking{},
-		promised: map[string]int{}, turns: map[string]int{}, evicted: eviction{}, dormant: map[string]bool{}}
+		promised: map[string]int{}, turns: map[string]int{}, evicted: eviction{}, dormant: map[string]bool{},
+		footprints: map[string]model.Tally{}, owners: map[string]*owner{}, longestWaits: map[int64]model.Time{}}
+	p.pools.footprint = p.footprint
+	return p
 }
 
 // view is a way to look at the nodes.
@@ -92,19 +110,32 @@ func (p *pass) cluster(queue string, v view) *cluster {
 
 // run makes the pass over the jobs of some shapes.
 func (p *pass) run(shapes []string) {
+	firsts := make([]*model.Job, 0, len(shapes))
 	for _, shape := range shapes {
 		if first := p.State.FirstOfShape(shape); first != nil {
-			p.joinShape(first)
+			firsts = append(firsts, first)
 		}
 	}
+	p.joinShapes(firsts)
 	if p.trial != nil && p.State.Queues.Get(p.trial.Spec.Queue).Started {
 		p.join(p.trial)
 	}
 	p.walkLine(func() {})
 }
 
-func (p *pass) joinShape(first *model.Job) {
-	if queue := p.State.Queues.Get(first.Spec.Queue); p.State.Server.Scheduling && queue.Started && !queue.Route {
+// isScheduled tells whether the jobs of a queue are in the line.
+func (in *Inputs) isScheduled(name string) bool {
+	queue := in.State.Queues.Get(name)
+	return in.State.Server.Scheduling && queue.Started && !queue.Route
+}
+
+// joinShapes takes the first job of each shape.
+func (p *pass) joinShapes(firsts []*model.Job) {
+	p.setFronts(slices.Values(firsts))
+	for _, first := range firsts {
+		if !p.isScheduled(first.Spec.Queue) {
+			continue
+		}
 		p.joined = append(p.joined, first.Spec.Shape)
 		for job := range p.lanes(first) {
 			p.join(job)
@@ -124,7 +155,17 @@ func (p *pass) walkLine(feed func()) {
 			}
 			return
 		}
-		if e := heap.Pop(&p.line).(*entry); p.consider(e) && e.lone {
+		if p.isAbandoned() {
+			return
+		}
+		e := heap.Pop(&p.line).(*entry)
+		if p.fallBack(e) {
+			continue
+		}
+		if p.ranks != nil {
+			p.ranks = append(p.ranks, e.rank)
+		}
+		if p.consider(e) && e.job == p.trial {
 			return
 		}
 		p.turn++
@@ -150,6 +191,7 @@ func (p *pass) consider(e *entry) (decided bool) {
 		if placements, _ := c.fit(q, promise.placements); placements != nil {
 			p.bookings[q.job] = c.book(q, placements)
 			p.plan.Commands = append(p.plan.Commands, state.Command{Start: c.start(q, placements)})
+			p.serve(q.spec.Owner)
 			p.advance(e)
 			return true
 		}
@@ -161,8 +203,13 @@ func (p *pass) consider(e *entry) (decided bool) {
 	p.review(e.job)
 	if limited := p.limited(c, q); !limited && (!over || e.preempting) && p.preempt(c, q, e) || (kept || !limited) && p.keepPlace(c, q, e) {
 		p.advance(e)
-	} else {
-		p.passedOver, p.turns[p.lane(e.job)] = append(p.passedOver, e), p.turn
+		return true
+	}
+	p.passedOver, p.turns[p.lane(e.job)] = append(p.passedOver, e), p.turn
+	if wastedVictims(e.job) && !e.lone {
+		// The jobs behind it in its lane may still preempt.
+		e.lone = true
+		p.join(p.nextInLane(e.job))
 	}
 	return true
 }
@@ -174,7 +221,7 @@ func (c *cluster) start(q *query, placements []state.Placement) *state.Start {
 
 // limited jobs wait for their own party, and keep nothing from others meanwhile.
 func (p *pass) limited(c *cluster, q *query) (limited bool) {
-	c.checkLimits(q, q.spec.Asked(), func(o obstacle) { limited = limited || o.kind == model.AtLimit })
+	c.checkLimits(q, p.footprint(q.spec), func(o obstacle) { limited = limited || o.kind == model.AtLimit })
 	return limited
 }
 
@@ -184,16 +231,30 @@ func (p *pass) keepPlace(c *cluster, q *query, e *entry) bool {
 	if e.Starving || p.Policy.StrictOrdering {
 		depth = max(depth, 1)
 	}
-	if p.promised[q.spec.Queue] >= depth || e.OverSoft {
+	scope := p.backfillScope(q.spec.Queue)
+	if p.promised[scope] >= depth || e.OverSoft {
 		return false
 	}
 	later, placements := c.earliest(q, p.promise(e))
 	if later == nil {
 		return false
 	}
-	p.promised[q.spec.Queue]++
+	p.promised[scope]++
+	if !known(later.Start) {
+		later.assumedStart = c.assumedStart(later, placements)
+		// That start recedes as the time passes, and longer jobs then fit before it.
+		p.reviewAt(p.Now.Plus(reviewSeconds))
+	}
 	p.keep(c, c.book(later, placements))
 	return true
+}
+
+// backfillScope is equal for the queues that share their kept places. A reservation's queue has its own.
+func (in *Inputs) backfillScope(queue string) string {
+	if in.Policy.BackfillScope == config.WholeCluster && in.State.ReservationOf(queue) == nil {
+		return ""
+	}
+	return queue
 }
 
 func (p *pass) keep(c *cluster, b booking) {
@@ -204,14 +265,15 @@ func (p *pass) keep(c *cluster, b booking) {
 
 // review notes when a waiting job may rise.
 func (p *pass) review(job *model.Job) {
-	var times []model.Time
 	if w := &p.Policy.Weights; w.FollowTime() || w.FollowTargets() {
-		times = append(times, p.Now.Plus(reviewSeconds))
+		p.reviewAt(p.Now.Plus(reviewSeconds))
 	}
-	for _, at := range append(times, p.starvesAt(job)) {
-		if at > p.Now && (p.plan.Review == 0 || at < p.plan.Review) {
-			p.plan.Review = at
-		}
+	p.reviewAt(p.starvesAt(job))
+}
+
+func (p *pass) reviewAt(at model.Time) {
+	if at > p.Now && (p.plan.Review == 0 || at < p.plan.Review) {
+		p.plan.Review = at
 	}
 }
 
@@ -236,7 +298,7 @@ const (
 // beyondLimit finds a hard limit that a job passes by itself.
 func (p *pass) beyondLimit(spec *model.Spec) (state.Quota, bool) {
 	for _, quota := range p.quotas(spec, false) {
-		if quota.Exceeded(model.Tally{}, spec.Asked()) {
+		if quota.Exceeded(model.Tally{}, p.footprint(spec)) {
 			return quota, true
 		}
 	}
@@ -264,7 +326,7 @@ func (p *pass) prospect(spec *model.Spec) prospect {
 func (c *cluster) impossible(spec *model.Spec) *obstacle {
 	q, request := c.query(model.JobID{}, spec, 1), &spec.Request
 	var first *obstacle
-	c.checkPools(q, spec.Asked(), func(o obstacle) {
+	c.checkPools(q, requested(spec), func(o obstacle) {
 		if first == nil {
 			first = &o
 		}

@@ -135,6 +135,12 @@ func (c *cluster) preference(q *query) func(a, b offer) int {
 	default:
 		order = bestFit(request)
 	}
+	if usual := order; q.sight != 0 && c.State.Reservations.Len() > 0 {
+		// A job with no walltime may last into any reservation, and so takes reserved nodes last.
+		order = func(a, b offer) int {
+			return cmp.Or(model.TrueFirst(len(a.series) == 0, len(b.series) == 0), usual(a, b))
+		}
+	}
 	if usual := order; q.advice != nil && len(q.advice.Scores) > 0 {
 		order = func(a, b offer) int {
 			return cmp.Or(cmp.Compare(q.advice.Scores[b.Name], q.advice.Scores[a.Name]), usual(a, b))

@@ -22,17 +22,33 @@ func tallyOf(b resource.Bundle) model.Tally { return model.Tally{Jobs: b.Get(job
 type pools struct {
 	*Inputs
 	tracks map[state.Scope]*track
-	// decided has a claim for each start and each promise of this pass.
-	decided []claim
+	// decided has each start and each promise of this pass.
+	decided []decision
+	// footprint is the pass's. A bare cluster applies no limits, and may have none.
+	footprint func(*model.Spec) model.Tally
+}
+
+// decision is a start or a promise, with what it counts for in a pool and in a limit.
+type decision struct {
+	claim
+	granted, kept resource.Bundle
+}
+
+func (d decision) claimOn(scope state.Scope) claim {
+	d.amounts = d.kept
+	if scope.Party.Kind == "" {
+		d.amounts = d.granted
+	}
+	return d.claim
 }
 
 func (p *pools) track(scope state.Scope, start func(*track)) *track {
 	if p.tracks[scope] == nil {
 		t := &track{now: p.Now}
 		start(t)
-		for _, c := range p.decided {
-			if scope.Covers(c.spec) {
-				t.planned = append(t.planned, c)
+		for _, d := range p.decided {
+			if scope.Covers(d.spec) {
+				t.planned = append(t.planned, d.claimOn(scope))
 			}
 		}
 		p.tracks[scope] = t
@@ -43,8 +59,14 @@ func (p *pools) track(scope state.Scope, start func(*track)) *track {
 func (p *pools) pool(queue string) *track {
 	return p.track(state.Scope{Queue: queue}, func(t *track) {
 		t.taken, t.load = p.State.Taken(queue), func() []claim { return p.poolClaims(queue) }
+		if queue != "" {
+			for r := range p.State.ReservedIn(state.Scope{Queue: queue}) {
+				t.series = append(t.series, seriesOf(r, r.Kept().Amounts, resource.Bundle{}))
+			}
+			return
+		}
 		for r := range p.State.Reservations.Values() {
-			if queue == "" && r.Request != nil {
+			if r.Request != nil {
 				t.series = append(t.series, seriesOf(r, r.Total(), p.State.Taken(r.ID)))
 			}
 		}
@@ -54,11 +76,14 @@ func (p *pools) pool(queue string) *track {
 func (p *pools) limit(quota state.Quota) *track {
 	return p.track(quota.Scope, func(t *track) {
 		t.taken = withCount(p.State.Used(quota))
+		for r, inside := range p.State.ReservedIn(quota.Scope) {
+			t.series = append(t.series, seriesOf(r, withCount(r.Kept()), withCount(inside)))
+		}
 		t.load = func() (claims []claim) {
 			for a := range p.State.Ledger.Allocations() {
 				if job := p.State.Jobs.Get(a.Run.Job); a.Status != ledger.Fenced && quota.Scope.Covers(job.Spec) {
 					claims = append(claims, claim{Window: model.Window{End: p.runEnd(job, a.Status, true)}, job: job.ID, spec: job.Spec,
-						amounts: withCount(job.Spec.Granted(job.Shares)), passive: true})
+						amounts: withCount(job.Spec.Kept(job.Shares)), passive: true})
 				}
 			}
 			return claims
@@ -106,22 +131,28 @@ func (p *pools) overSoft(q *query) (state.Quota, bool) {
 				used = used.Plus(t.planned[i].amounts, 1)
 			}
 		}
-		if quota.Exceeded(tallyOf(used), q.spec.Asked()) {
+		for i := range t.series {
+			if s := &t.series[i]; s.reservation.Open && q.heeds(&s.claim) {
+				used = used.Plus(resource.Bundle{}.Max(s.amounts.Plus(s.used, -1)), 1)
+			}
+		}
+		if quota.Exceeded(tallyOf(used), p.footprint(q.spec)) {
 			return quota, true
 		}
 	}
 	return state.Quota{}, false
 }
 
-func (p *pools) add(c claim) {
-	p.decided = append(p.decided, c)
+func (p *pools) add(d decision) {
+	p.decided = append(p.decided, d)
 	if len(p.tracks) == 0 {
 		return
 	}
-	for _, party := range slices.AppendSeq([]model.Party{{}}, c.spec.Parties()) {
-		for _, queue := range [...]string{"", c.spec.Queue} {
-			if t := p.tracks[state.Scope{Queue: queue, Party: party}]; t != nil {
-				t.planned = append(t.planned, c)
+	for _, party := range slices.AppendSeq([]model.Party{{}}, d.spec.Parties()) {
+		for _, queue := range [...]string{"", d.spec.Queue} {
+			scope := state.Scope{Queue: queue, Party: party}
+			if t := p.tracks[scope]; t != nil {
+				t.planned = append(t.planned, d.claimOn(scope))
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"purser/core/ledger"
 	"purser/core/model"
@@ -44,7 +45,7 @@ func (p *pass) lowerOverSoft() {
 	lowered := map[state.Scope]model.Tally{}
 	for i, r := range p.running {
 		quotas := p.quotas(r.Spec, true)
-		own := r.Spec.Granted(r.Shares)
+		own := r.Spec.Kept(r.Shares)
 		over := func(q state.Quota) bool {
 			return q.Of(own) > 0 && q.Of(p.State.Used(q))-q.Of(lowered[q.Scope]) > q.Most.Amount
 		}
@@ -90,6 +91,9 @@ func (p *pass) preempt(c *cluster, q *query, e *entry) bool {
 	soon := c.move(q, c.soon())
 	soon.gone = p.evicted
 	placements, _ := c.fit(soon, p.promise(e).placements)
+	if placements == nil && wastedVictims(e.job) {
+		return false
+	}
 	if placements == nil {
 		h := hunt{cluster: c, q: soon, prey: p.prey(q)}
 		victims := h.choose()
@@ -108,6 +112,12 @@ func (p *pass) preempt(c *cluster, q *query, e *entry) bool {
 	b.preempting = true
 	p.keep(c, b)
 	return true
+}
+
+// wastedVictims is true of a job that has preempted others, and that before_run has put off.
+// It preempts nobody else, because the hook may put it off again each time.
+func wastedVictims(job *model.Job) bool {
+	return job.HasPreempted && strings.HasPrefix(job.Comment, "Postponed: ")
 }
 
 func (p *pass) mayOutrank(q *query) bool {

@@ -25,11 +25,12 @@ func (in *Inputs) level(spec *model.Spec) int64 {
 }
 
 // factors is the terms of a job's priority. The jobs of one shape differ only in how long they have waited, and in what hooks say.
-func (p *pass) factors(job *model.Job) [19]model.Factor {
+func (p *pass) factors(job *model.Job, age seniority) [19]model.Factor {
 	spec, policy, w := job.Spec, p.Policy, &p.Policy.Weights
-	waited, expansion, fairShare := float64(max(p.rankedAt-cmp.Or(job.Place.Since, p.Now), 0))/1000, 1.0, 0.0
+	secondsSince := func(t model.Time) float64 { return float64(max(p.rankedAt-t, 0)) / 1000 }
+	expansion, fairShare := 1.0, 0.0
 	if walltime := spec.Walltime(); walltime > 0 {
-		expansion += waited / float64(walltime)
+		expansion += secondsSince(age.place.Since) / float64(walltime)
 	}
 	if w.FairShare != 0 {
 		fairShare = p.shares().factor(spec.Consumer())
@@ -39,13 +40,14 @@ func (p *pass) factors(job *model.Job) [19]model.Factor {
 		short = p.targets().shortfalls(spec.Consumer())
 	}
 	total, hook := spec.Request.Total(), model.Factor{Name: "hook"}
-	if counsel := p.counsel(job.ID); counsel != nil {
+	counsel := p.counsel(job.ID)
+	if counsel != nil {
 		hook.Weight, hook.Value = 1, counsel.Bonus
 	}
-	return [...]model.Factor{
-		{Name: "queue", Weight: w.Queue, Value: float64(model.Or(0, p.State.Queues.Get(spec.Queue).Priority))},
+	factors := [...]model.Factor{
+		{Name: "queue", Weight: w.Queue, Value: float64(p.queuePriority(spec.Queue))},
 		{Name: "job", Weight: w.Job, Value: float64(spec.Priority)},
-		{Name: "wait", Weight: w.Wait, Value: waited / 60},
+		{Name: "wait", Weight: w.Wait, Value: secondsSince(age.since) / 60},
 		{Name: "expansion", Weight: w.Expansion, Value: expansion},
 		{Name: "size", Weight: w.Size, Value: float64(total.Cores)},
 		{Name: "nodes", Weight: w.Nodes, Value: float64(spec.Request.MostNodes())},
@@ -63,6 +65,18 @@ func (p *pass) factors(job *model.Job) [19]model.Factor {
 		{Name: "queue_target", Weight: w.QueueTarget, Value: short[queueTarget]},
 		hook,
 	}
+	if counsel != nil && counsel.Absolute {
+		others := factors[:len(factors)-1]
+		factors[len(others)].Value -= points(others)
+	}
+	return factors
+}
+
+func points(factors []model.Factor) (total float64) {
+	for i := range factors {
+		total += factors[i].Points()
+	}
+	return total
 }
 
 // starvesAt is zero for a job that never will.
@@ -77,20 +91,36 @@ func (in *Inputs) starvesAt(job *model.Job) model.Time {
 type rank struct {
 	model.Priority
 	preempting bool
-	place      model.Place
-	id         model.JobID
+	seniority
+	// ownOrder and submitted settle the order of one user's jobs that have the same place.
+	ownOrder  int
+	submitted model.Place
+	id        model.JobID
 }
 
-// rank leaves soft limits to the pass, in which they change.
-func (p *pass) rank(job *model.Job) rank {
-	r := rank{place: model.Place{Since: cmp.Or(job.Place.Since, p.Now), Seq: job.Place.Seq}, id: job.ID}
+// rank is a job's before the pass has started anything.
+func (p *pass) rank(job *model.Job) rank { return p.rankWith(job, p.seniority(job)) }
+
+// rankWith leaves soft limits to the pass, in which they change.
+func (p *pass) rankWith(job *model.Job, age seniority) rank {
+	r := rank{seniority: age, submitted: p.ownPlace(job), id: job.ID}
+	if p.ordersOwnJobs() {
+		r.ownOrder = job.Spec.Priority
+	}
 	at := p.starvesAt(job)
+	r.Starving = at != 0 && at <= p.Now
+	if r.Starving {
+		r.place = r.submitted
+	}
 	// As in Maui, a mark gives no place in the line.
-	if r.Starving = at != 0 && at <= p.Now; !p.Policy.PreemptMarked {
+	if !p.Policy.PreemptMarked {
 		r.Level = p.level(job.Spec)
 	}
-	for _, factor := range p.factors(job) {
-		r.Total += factor.Points()
+	if counsel := p.counsel(job.ID); counsel != nil && counsel.Absolute {
+		r.Total = counsel.Bonus
+	} else {
+		factors := p.factors(job, age)
+		r.Total = points(factors[:])
 	}
 	return r
 }
@@ -99,5 +129,8 @@ func (r *rank) compare(other *rank) int {
 	if order := cmp.Or(model.TrueFirst(r.preempting, other.preempting), r.Compare(&other.Priority)); order != 0 {
 		return order
 	}
-	return cmp.Or(r.place.Compare(other.place), r.id.Compare(other.id))
+	if order := r.place.Compare(other.place); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(other.ownOrder, r.ownOrder), r.submitted.Compare(other.submitted), r.id.Compare(other.id))
 }

@@ -96,7 +96,9 @@ func (c *cluster) addPlots() {
 
 func (c *cluster) setNode(i int, base *model.Node, capacity resource.Bundle) {
 	n := &c.nodes[i]
-	*n = node{Node: base, index: i, capacity: capacity, sharing: cmp.Or(base.Sharing, c.Policy.NodeAccess), away: c.whyAway(base), unmeasured: c.bare && base.Boot == ""}
+	*n = node{Node: base, index: i, capacity: capacity, sharing: cmp.Or(base.Sharing, c.Policy.NodeAccess), away: c.whyAway(base)}
+	n.unmeasured = c.bare && (base.Boot == "" || base.Capacity().Cores == 0)
+	c.hasSingleJob = c.hasSingleJob || n.sharing == model.SingleJob
 	// Half powers of two, so that nodes which differ by a few megabytes count as alike.
 	n.class = capacity.GPUs<<8 + int64(math.Round(2*math.Log2(float64(capacity.Mem+1))))
 	// Swap can be added to a running node, so a lack of it is not for good.

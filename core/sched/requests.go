@@ -22,6 +22,10 @@ type Survey struct {
 
 // Impossible says why a job could not start even if every node were up and idle.
 func (s *Survey) Impossible(in Inputs, spec *model.Spec) (why string, never bool) {
+	// The first nodes have yet to join.
+	if in.State.Nodes.Len() == 0 {
+		return "", false
+	}
 	if s == nil || in.State.ReservationOf(spec.Queue) != nil {
 		s = new(Survey)
 	}
@@ -61,9 +65,19 @@ func Force(in Inputs, job *model.Job, hosts []string) (*state.Start, error) {
 	return c.start(q, placements), nil
 }
 
-// Confirm finds the same nodes for each window of a reservation. Waiting jobs
-// do not count against it, unless others are already making way for them.
+// Confirm finds nodes for a new reservation. If no others will do it takes nodes that are down, which may soon be back.
 func Confirm(in Inputs, r *model.Reservation) (plots []model.Plot, denied string) {
+	plots, denied = findPlots(in, r)
+	if denied == "" {
+		return plots, ""
+	}
+	in.Up = func(string) bool { return true }
+	return findPlots(in, r)
+}
+
+// findPlots finds the same nodes for each window of a reservation. Waiting jobs
+// do not count against it, unless others are already making way for them.
+func findPlots(in Inputs, r *model.Reservation) (plots []model.Plot, denied string) {
 	c := newPass(in).cluster("", asItIs)
 	for _, id := range slices.SortedFunc(maps.Keys(in.Promises), model.JobID.Compare) {
 		promise, job := in.Promises[id], in.State.Find(id)
@@ -75,6 +89,10 @@ func Confirm(in Inputs, r *model.Reservation) (plots []model.Plot, denied string
 	q := &query{spec: &model.Spec{Options: model.Options{Queue: r.ID}, Request: *r.Request}, Window: r.Windows[0], repeats: r.Windows[1:], turn: 1, reserving: true}
 	placements, o := c.fit(q, nil)
 	if o != nil {
+		q.unlimitedEnd = in.Now.Plus(reservationSight)
+		placements, o = c.fit(q, nil)
+	}
+	if o != nil {
 		denied = o.words()
 		if occupants := c.occupants(q, []obstacle{*o}); len(occupants) > 0 {
 			denied += "; " + occupants[0].Text
@@ -83,8 +101,12 @@ func Confirm(in Inputs, r *model.Reservation) (plots []model.Plot, denied string
 	}
 	plots = c.plots(r.Request, placements)
 	for i := range plots {
+		n := c.node(plots[i].Node)
 		if r.Request.Exclusive {
-			plots[i].Amounts = WholePlot(c.node(plots[i].Node).Node).Amounts.Max(plots[i].Amounts)
+			plots[i].Amounts = WholePlot(n.Node).Amounts.Max(plots[i].Amounts)
+		}
+		if n.isKeptWhole(r.Request) || r.Request.AllCores || n.sharing == model.SingleUser {
+			plots[i].Kept = n.Capacity()
 		}
 	}
 	return plots, ""
@@ -95,7 +117,19 @@ func WholePlot(n *model.Node) model.Plot {
 	return model.Plot{Node: n.Name, Amounts: resource.Bundle{Cores: n.Capacity().Cores}}
 }
 
-// Degraded says which of its nodes a reservation cannot count on.
+// Degradation says which of its nodes a reservation cannot count on.
+func Degradation(in Inputs, r *model.Reservation) string {
+	var problems []string
+	if lost := Degraded(in.State, r, in.Up); lost != "" {
+		problems = append(problems, lost)
+	}
+	if inSight(r) <= in.Now {
+		problems = append(problems, in.overstayers(r)...)
+	}
+	return strings.Join(problems, "; ")
+}
+
+// Degraded says which of its nodes a reservation has lost.
 func Degraded(s *state.State, r *model.Reservation, up func(string) bool) string {
 	if r.Request == nil {
 		return ""
@@ -141,7 +175,13 @@ func (in *Inputs) degraded() (ids []string) {
 // relocation moves one at a time, so that two never take the same room.
 func (in *Inputs) relocation(ids []string) *state.Relocate {
 	for _, id := range ids {
-		if plots, denied := Confirm(*in, in.State.Reservations.Get(id)); denied == "" {
+		moved := *in.State.Reservations.Get(id)
+		plots, denied := findPlots(*in, &moved)
+		isSame := slices.EqualFunc(plots, moved.Plots, func(a, b model.Plot) bool {
+			return a.Node == b.Node && a.Amounts.Equal(b.Amounts)
+		})
+		moved.Plots = plots
+		if denied == "" && !isSame && in.State.CheckReservation(&moved) == nil {
 			return &state.Relocate{ID: id, Plots: plots}
 		}
 	}
@@ -153,6 +193,7 @@ func (e *Explainer) Openings(spec *model.Spec) []model.Opening {
 	e.walk()
 	c, openings := e.cluster(spec.Queue, asItIs), []model.Opening{}
 	q := c.query(model.JobID{}, spec, e.lastTurn)
+	q.sight = 0
 	for i := range c.nodes {
 		n, ends := &c.nodes[i], []model.Time{forever}
 		if _, why := c.bar(n, q); why != "" || c.leader != nil && c.leader.turn < q.turn {
@@ -180,11 +221,15 @@ func (e *Explainer) Openings(spec *model.Spec) []model.Opening {
 	return openings
 }
 
-// Overlapping lists the running jobs that may last into a reservation of named nodes, without being its guests.
+// Overlapping lists the running jobs that may last into a reservation, without being its guests.
 func Overlapping(in Inputs, r *model.Reservation) (jobs []model.JobID) {
+	if r.Over() || r.Request != nil && len(in.overstayers(r)) == 0 {
+		return nil
+	}
 	for _, plot := range r.Plots {
 		for _, c := range in.nodeClaims(nil, in.State.Ledger.Node(plot.Node), nil) {
-			if r.Request == nil && !r.Over() && c.spec != nil && c.End > r.Windows[0].Start && (r.Guests == nil || !r.Guests.Include(c.spec)) {
+			if c.spec != nil && c.End > r.Windows[0].Start && (r.Request == nil || c.isUnlimited()) &&
+				(r.Guests == nil || !r.Guests.Include(c.spec)) {
 				jobs = append(jobs, c.job)
 			}
 		}

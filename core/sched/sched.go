@@ -20,9 +20,13 @@ type Inputs struct {
 	Promises Promises
 	// Advice is nil for a site whose hooks have no say in scheduling.
 	Advice *Advice
+	// Abandoned, if set, tells an explanation that nobody waits for it any more. What it then gives is worthless.
+	Abandoned func() bool
 	// trialCounsel takes the place of what Advice has for its job.
 	trialCounsel *Counsel
 }
+
+func (in *Inputs) isAbandoned() bool { return in.Abandoned != nil && in.Abandoned() }
 
 // Presence is what the head has heard from the nodes.
 type Presence struct {
@@ -52,9 +56,12 @@ type Plan struct {
 // Scheduler remembers only what need not be worked out again. A new one gives the same plans, except that a long line keeps its order for some seconds,
 // and a large tree of shares its ranking for one.
 type Scheduler struct {
-	basis     basis
-	prospects map[string]prospect
-	degraded  []string
+	basis      basis
+	prospects  map[string]prospect
+	footprints map[string]model.Tally
+	degraded   []string
+	// nextMove is when reservations may next try to move away from jobs with no walltime.
+	nextMove model.Time
 	// awake is the shapes, up to seen, that could start. The others cost nothing until the basis changes.
 	awake []string
 	seen  state.Mark
@@ -81,13 +88,14 @@ func (sc *Scheduler) Plan(in Inputs) Plan {
 		p.lasting, sc.lineup = map[view]*cluster{}, nil
 	}
 	if now != sc.basis {
-		*sc = Scheduler{basis: now, degraded: in.degraded()}
+		*sc = Scheduler{basis: now, degraded: in.degraded(), footprints: p.footprints}
 	}
 	sc.clusters, sc.last = p.lasting, in.Now
-	if move := in.relocation(sc.degraded); move != nil {
+	overstayed, nextLook := in.overstayed()
+	if move := sc.relocation(&in, overstayed); move != nil {
 		return Plan{Commands: []state.Command{{Relocate: move}}, Promises: in.Promises}
 	}
-	p.earlier = sc.prospects
+	p.earlier, p.footprints = sc.prospects, sc.footprints
 	if l := sc.lineup; l == nil || in.Now >= l.until || in.Advice != nil || !p.resume(l) {
 		sc.runWhole(p)
 	}
@@ -95,7 +103,16 @@ func (sc *Scheduler) Plan(in Inputs) Plan {
 	for _, c := range sc.clusters {
 		c.pools = nil
 	}
+	p.reviewAt(nextLook)
 	return p.plan
+}
+
+func (sc *Scheduler) relocation(in *Inputs, overstayed []string) *state.Relocate {
+	if len(overstayed) == 0 || in.Now < sc.nextMove {
+		return in.relocation(sc.degraded)
+	}
+	sc.nextMove = in.Now.Plus(moveSeconds)
+	return in.relocation(slices.Concat(sc.degraded, overstayed))
 }
 
 func (sc *Scheduler) runWhole(p *pass) {

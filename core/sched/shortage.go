@@ -40,7 +40,7 @@ func (c *cluster) surveyChunk(q *query, chunk *resource.Chunk, all bool) *survey
 		n := &c.nodes[i]
 		cause, why := c.bar(n, q)
 		if what, lacks := n.Lacks(chunk); lacks && cause != "queue" {
-			cause, why = "feature", "without "+what
+			cause, why = "feature", lacking(q.spec, what)
 		}
 		if why != "" {
 			s.add(refusal{cause: cause, why: why}, n, 0)
@@ -59,6 +59,22 @@ func (c *cluster) surveyChunk(q *query, chunk *resource.Chunk, all bool) *survey
 		}
 	}
 	return s
+}
+
+// isHostList tells whether a label of a chunk stands for -l hostlist.
+func isHostList(spec *model.Spec, label string) bool {
+	return label == strings.ReplaceAll(spec.Resources.Get(resource.HostList).Text, "+", "|")
+}
+
+// choiceOf words a label, which may offer several names.
+func choiceOf(label string) string { return strings.ReplaceAll(label, "|", " or ") }
+
+// lacking words what a node lacks.
+func lacking(spec *model.Spec, what string) string {
+	if isHostList(spec, what) {
+		return "not in the hostlist"
+	}
+	return "without " + choiceOf(what)
 }
 
 func (s *survey) add(r refusal, n *node, free int64) {
@@ -176,11 +192,20 @@ func (c *cluster) describeShortage(q *query) string {
 	for _, want := range s.chunk.Wants {
 		each = append(each, want.String())
 	}
+	var within string
+	for _, label := range s.chunk.Labels {
+		if isHostList(q.spec, label) {
+			within = " on the hosts of its hostlist"
+		} else {
+			each = append(each, choiceOf(label))
+		}
+	}
 	unit := "chunk"
 	if request.Arrangement == resource.Scatter {
 		unit = "node"
 	}
-	text := fmt.Sprintf("needs %s with %s, and there is room for %d", model.Plural(s.chunk.Count, unit), strings.Join(append(each, s.chunk.Labels...), ":"), s.room)
+	text := fmt.Sprintf("needs %s with %s%s, and there is room for %d",
+		model.Plural(s.chunk.Count, unit), strings.Join(each, ":"), within, s.room)
 	const maxCauses = 8
 	for _, g := range s.groups[:min(len(s.groups), maxCauses)] {
 		text += "; " + model.Plural(len(g.nodes), "node") + " " + c.describe(g)

@@ -40,6 +40,8 @@ type claim struct {
 	exclusive   bool
 	// passive claims are what a suspended job keeps. They let others share the node.
 	passive bool
+	// assumed is true of a place whose start is unknown. Start is then only when later jobs must have left it.
+	assumed bool
 	// yields is set on the cores that a preempted job has lent.
 	yields *yield
 }
@@ -66,6 +68,14 @@ type query struct {
 	booksOnly bool
 	// forced passes over all policy, for qrun. reserving is for a reservation, which has no queue yet.
 	forced, reserving bool
+	// sight is set for a job with no walltime, which heeds no reservation that begins from then on.
+	sight model.Time
+	// unlimitedEnd, if set, is when a reservation takes the jobs with no walltime to have ended.
+	unlimitedEnd model.Time
+	// assumedStart is set for a place that is kept from an unknown start.
+	assumedStart model.Time
+	// moved is true if the pass's own booking of the job does not count against it.
+	moved bool
 	// advice may be nil.
 	advice *NodeAdvice
 	// hosts, if set, are the only nodes to use.
@@ -77,6 +87,7 @@ func (q query) at(start model.Time) *query {
 	q.Window = model.Window{Start: start, End: endOf(start, q.spec.Walltime())}
 	if q.spec.Walltime() == 0 {
 		q.End++
+		q.sight = start.Plus(reservationSight)
 	}
 	return &q
 }
@@ -94,12 +105,12 @@ func (q *query) meets(c *claim) bool {
 			return false
 		}
 	}
-	return c.Overlaps(q.Window) && q.heeds(c)
+	return c.Overlaps(q.Window) && q.heeds(c) && !q.outOfSight(c)
 }
 
 func (q *query) heeds(c *claim) bool {
 	switch r := c.reservation; {
-	case c.turn >= q.turn:
+	case c.turn >= q.turn, q.moved && c.turn > 0 && c.job.Seq == q.job.Seq:
 		return false
 	case c.yields != nil:
 		return (q.level <= c.yields.level || q.End-q.Start > c.yields.slack) && q.job.Seq != c.yields.seq && !q.forced

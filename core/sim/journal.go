@@ -102,10 +102,18 @@ func (j *journal) fateOf(id model.JobID) *Fate {
 
 func (j *journal) sample(now model.Time, s *state.State) {
 	counts := s.TotalCounts()
-	next := Sample{now, s.Ledger.Total().Assigned.Cores, int64(counts.Total() - counts[model.Running] - counts[model.Exiting])}
+	next := Sample{now, keptCores(s), int64(counts.Total() - counts[model.Running] - counts[model.Exiting])}
 	if n := len(j.load); n == 0 || j.load[n-1].Busy != next.Busy || j.load[n-1].Waiting != next.Waiting {
 		j.load = append(j.load, next)
 	}
+}
+
+// keptCores is the cores that running jobs keep from others.
+func keptCores(s *state.State) (cores int64) {
+	for meter := range s.Meters.Values() {
+		cores += meter.Cores
+	}
+	return cores
 }
 
 func (h *head) count() {
@@ -136,7 +144,7 @@ func (h *head) conclude(job *model.Job) {
 		fate.Lost = ended
 		return
 	}
-	fate.Queue, fate.Cores = job.Spec.Queue, job.Spec.Granted(job.Shares).Amounts.Cores
+	fate.Queue, fate.Cores = job.Spec.Queue, job.Spec.Kept(job.Shares).Amounts.Cores
 	fate.Since, fate.Start, fate.End, fate.Ran = job.Created, job.Started, job.Ended, h.lengthOf(job)
 	// What its owner made it wait for is not the policy's doing.
 	if fate.Job.Admitted != nil {

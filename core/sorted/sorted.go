@@ -27,6 +27,7 @@ type tree[E any] interface {
 	Min() (E, bool)
 	Scan(func(E) bool)
 	Ascend(E, func(E) bool)
+	Descend(E, func(E) bool)
 	clone() tree[E]
 }
 
@@ -69,6 +70,15 @@ func (m Map[K, V]) Delete(key K) { m.tree.Delete(entry[K, V]{key: key}) }
 func (m Map[K, V]) First() (K, V, bool) {
 	first, ok := m.tree.Min()
 	return first.key, first.value, ok
+}
+
+// Floor returns the highest key that is not above limit.
+func (m Map[K, V]) Floor(limit K) (key K, found bool) {
+	m.tree.Descend(entry[K, V]{key: limit}, func(e entry[K, V]) bool {
+		key, found = e.key, true
+		return false
+	})
+	return key, found
 }
 
 // All iterates in key order. The map must not change meanwhile.

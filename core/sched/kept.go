@@ -1,0 +1,131 @@
+package sched
+
+import (
+	"cmp"
+	"slices"
+
+	"purser/core/model"
+	"purser/core/resource"
+	"purser/core/state"
+)
+
+// This file works out what a job counts for. Pools count what it is granted, and limits all that it keeps from others.
+
+// maxFootprints bounds the forms whose footprints are remembered.
+const maxFootprints = 10_000
+
+// requested is what a job counts for in a pool, before its nodes are known.
+func requested(spec *model.Spec) model.Tally {
+	return model.Tally{Jobs: 1, Amounts: spec.Request.Total().With(resource.NodeCount, spec.Request.FewestNodes())}
+}
+
+// isKeptWhole tells whether a job would have the node to itself.
+func (n *node) isKeptWhole(request *resource.Request) bool {
+	return request.Exclusive || n.sharing == model.SingleJob
+}
+
+// tallies matches Spec.Granted and Spec.Kept, with which the state checks a start.
+func (c *cluster) tallies(spec *model.Spec, plots []model.Plot) (granted, kept model.Tally) {
+	granted = model.Tally{Jobs: 1, Amounts: spec.Request.Tokens.With(resource.NodeCount, int64(len(plots)))}
+	kept = granted
+	for _, plot := range plots {
+		amounts := plot.Amounts
+		granted.Amounts = granted.Amounts.Plus(amounts, 1)
+		if n := c.node(plot.Node); n.isKeptWhole(&spec.Request) {
+			amounts = amounts.Max(n.Capacity())
+		}
+		kept.Amounts = kept.Amounts.Plus(amounts, 1)
+	}
+	return granted, kept
+}
+
+// thriftyOrders choose nodes on which a job counts for little: those with few cores, the plainest, and the fewest.
+func thriftyOrders() []func(a, b offer) int {
+	return []func(a, b offer) int{
+		func(a, b offer) int { return cmp.Compare(a.Capacity().Cores, b.Capacity().Cores) },
+		func(a, b offer) int { return cmp.Compare(a.class, b.class) },
+		func(a, b offer) int { return cmp.Compare(b.free.Cores, a.free.Cores) },
+	}
+}
+
+// footprint is the least that a job would count for in a limit, on any nodes that the scheduler may choose.
+func (p *pass) footprint(spec *model.Spec) model.Tally {
+	if !p.limitsAny(spec.Queue, func(name string) bool { return name != "" }) {
+		return requested(spec)
+	}
+	least, known := p.footprints[spec.Form]
+	if !known {
+		least = p.measure(spec)
+		if len(p.footprints) >= maxFootprints {
+			clear(p.footprints)
+		}
+		p.footprints[spec.Form] = least
+	}
+	return least
+}
+
+// limitsAny tells whether a queue or the server has a limit on running jobs whose resource matches.
+func (in *Inputs) limitsAny(queue string, matches func(resource string) bool) bool {
+	applies := func(limit model.Limit) bool { return limit.Census == model.RunningJobs && matches(limit.Most.Name) }
+	return slices.ContainsFunc(in.State.Policy(queue).Limits, applies) ||
+		slices.ContainsFunc(in.State.Server.Limits, applies)
+}
+
+func (p *pass) measure(spec *model.Spec) model.Tally {
+	request := &spec.Request
+	limitsNodes := p.limitsAny(spec.Queue, func(name string) bool { return name == resource.NodeCount })
+	maySpread := limitsNodes && request.MostNodes() > request.FewestNodes()
+	if !request.Exclusive && !request.AllCores && !maySpread && !p.cluster(spec.Queue, asItIs).hasSingleJob {
+		return requested(spec)
+	}
+	c := p.cluster(spec.Queue, whenWhole)
+	q := c.query(model.JobID{}, spec, 1)
+	var least model.Tally
+	for _, order := range append(thriftyOrders(), nil) {
+		placements := c.place(q, order)
+		if placements == nil {
+			continue
+		}
+		_, kept := c.tallies(spec, c.plots(request, placements))
+		if least.Jobs == 0 {
+			least = kept
+		}
+		for name, n := range least.Amounts.All() {
+			least.Amounts = least.Amounts.With(name, min(n, kept.Amounts.Get(name)))
+		}
+	}
+	if least.Jobs == 0 {
+		return requested(spec)
+	}
+	return least
+}
+
+// checkPlaced applies the pools and the limits to a job on its nodes.
+func (c *cluster) checkPlaced(q *query, placements []state.Placement, note func(obstacle)) {
+	granted, kept := c.tallies(q.spec, c.plots(&q.spec.Request, placements))
+	if c.isLimited(q) && !kept.Equal(c.footprint(q.spec)) {
+		c.checkLimits(q, kept, note)
+	}
+	if !granted.Equal(requested(q.spec)) {
+		c.checkPools(q, granted, note)
+	}
+}
+
+// affordable gives placements that the pools and the limits allow: these, or else some that count for less, or nil.
+func (c *cluster) affordable(q *query, placements []state.Placement) []state.Placement {
+	allowed := func(placements []state.Placement) bool {
+		ok := true
+		c.checkPlaced(q, placements, func(obstacle) { ok = false })
+		return ok
+	}
+	if allowed(placements) {
+		return placements
+	}
+	for _, order := range thriftyOrders() {
+		other := c.place(q, order)
+		if other != nil && !c.takesInteractiveNodes(q, other) && allowed(other) {
+			return other
+		}
+	}
+	return nil
+}
