@@ -40,6 +40,7 @@ type agent struct {
 	leader     atomic.Pointer[string]
 	users      users.Directory
 	pool       pool
+	bookings   memoryGuard
 	// kernelBoot changes at a reboot. memory changes if the records of runs are lost.
 	kernelBoot, memory string
 	// session is nil while the head cannot be reached.
@@ -73,6 +74,7 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, service syst
 	dir := settings.Get().NodeDir()
 	a := &agent{config: settings, log: log, dir: supervisor.Dir(dir), changed: system.NewPatientWake(link.ReportPatience), wishes: map[model.RunID]*wish{},
 		failures: map[model.RunID]string{}, probe: make(system.Probe)}
+	a.bookings.runs = map[model.RunID]*guardedRun{}
 	a.pool.dir, a.hooks.arrived = a.dir, system.NewWake()
 	if err := errors.Join(system.MakeDir(dir, 0o711), system.MakeDir(a.dir.Records(), 0o700), system.MakeDir(a.dir.Sockets(), 0o700),
 		system.MakeDir(a.dir.Jobs(), 0o711), system.MakeDir(a.dir.Undelivered(), 0o711)); err != nil {
@@ -98,6 +100,7 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, service syst
 		go a.examine(ctx)
 		go a.pool.tend(ctx)
 		go a.watchHealth(ctx)
+		go a.guardMemory(ctx)
 	}
 	go a.stayConnected(ctx)
 	if a.identity.OnHead {
@@ -195,6 +198,9 @@ func (a *agent) recover() error {
 	for _, record := range records {
 		a.books.Recover(record.Report(), record.Share, record.Stamp)
 		a.wishes[record.Run] = system.NewLatest[link.Wish]()
+		if record.MayRun(boot) {
+			a.bookings.add(record)
+		}
 		go a.resume(record, a.wishes[record.Run])
 	}
 	return nil

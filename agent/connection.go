@@ -177,6 +177,7 @@ func (a *agent) obey(orders link.Orders) error {
 	if err != nil {
 		return err
 	}
+	a.bookings.capacity.Store(new(orders.Memory))
 	if orders.Hooks != nil {
 		a.hooks.receive(orders.Hooks)
 	}

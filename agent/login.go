@@ -28,9 +28,16 @@ func Admit(settings *config.Config, user string, adopt int) error {
 		if r.Account == nil || r.Account.Name != user || r.Boot != boot || !r.Begun || r.Outcome != nil || r.Group.Frozen() {
 			continue
 		}
-		if adopt == 0 || r.Group.Add(adopt) == nil {
+		if adopt == 0 {
 			return nil
 		}
+		if r.Group.Add(adopt) != nil {
+			continue
+		}
+		if r.Share.Amounts.Mem == 0 {
+			_ = supervisor.MakeFirstToDie(adopt) // The limit on all such jobs holds without it.
+		}
+		return nil
 	}
 	return fmt.Errorf("%s has no job running on %s", user, settings.Name)
 }

@@ -21,6 +21,7 @@ import (
 	"purser/agent/supervisor"
 	"purser/core/config"
 	"purser/core/model"
+	"purser/core/resource"
 	"purser/core/system"
 )
 
@@ -39,8 +40,26 @@ type machine struct {
 	gpus     gpu.Inventory
 	hardware model.Hardware
 	// parent is the cgroup above the jobs'.
-	parent  *cgroup.Group
-	ailment string
+	parent *cgroup.Group
+	// memoryCeiling is the most that the kernel could give to jobs, whatever the head believes. Zero is unknown.
+	memoryCeiling int64
+	ailment       string
+}
+
+// usableMemory is what jobs can have together, given what the head lets them book.
+func (m *machine) usableMemory(bookable int64) int64 {
+	return lowestLimit(cmp.Or(bookable, m.hardware.Mem), m.memoryCeiling)
+}
+
+// lowestLimit takes zero for no limit.
+func lowestLimit(limits ...int64) int64 {
+	lowest := int64(resource.MaxAmount)
+	for _, limit := range limits {
+		if limit > 0 {
+			lowest = min(lowest, limit)
+		}
+	}
+	return lowest
 }
 
 func (a *agent) site(m *machine) supervisor.Site {
@@ -78,6 +97,11 @@ func (a *agent) examine(ctx context.Context) {
 		if m.parent, cannotConfine = a.survey(m); old.checking || !reflect.DeepEqual(m.parent, old.parent) {
 			a.log.Info("confinement", "cgroups", m.parent.String())
 		}
+		// A sandbox's nodes only pretend to have their memory.
+		if !a.isSandbox() {
+			m.memoryCeiling = lowestLimit(status.InstalledMemory(), m.parent.Ceiling(), a.site(m).AllJobsMemory)
+		}
+		a.sweep(m.parent.Unbooked())
 		a.sweep(m.parent)
 		badScript := supervisor.CheckScripts(a.config.Dir())
 		if m.ailment = cmp.Or(checkHealth(ctx, settings), badScript); cannotConfine != nil {

@@ -31,7 +31,12 @@ func (a *agent) launch(order link.Order, orders link.Orders, wish *wish) {
 	}
 	record := supervisor.Record{Run: order.Run, Share: order.Launch.Share(), Stamp: orders.Stamp, Boot: a.kernelBoot, Supervisor: handle.Name, Cookie: assignment.Cookie,
 		Account: &assignment.Account, Launch: new(*order.Launch)}
-	record.Launch.Secret = ""
+	record.Launch.Secret, record.SupervisorPID = "", handle.PID
+	if err := a.makeRoom(a.bookings.add(record), wish); err != nil {
+		a.pool.give(handle)
+		a.end(order.Run, model.Outcome{Cause: model.Postponed, Detail: err.Error()})
+		return
+	}
 	if err := a.dir.Create(record); err != nil {
 		a.pool.give(handle)
 		a.end(order.Run, model.Outcome{Cause: model.NodeFault, Detail: "cannot record a start: " + err.Error()})
@@ -90,12 +95,14 @@ func (a *agent) resume(record supervisor.Record, wish *wish) {
 // follow tells whether the supervisor lived to report the run's end. It releases
 // the supervisor first, so that the job which takes this one's place can have it.
 func (a *agent) follow(handle *supervisor.Handle, run model.RunID, wish *wish, release func(*supervisor.Handle)) bool {
-	over := make(chan struct{})
+	over, evictions := make(chan struct{}), a.bookings.evictions(run)
 	go func() {
 		for {
 			select {
 			case <-wish.Changed:
 				_ = handle.Send(supervisor.Request{Tell: &link.Order{Run: run, Wish: wish.Get()}}) // Receive fails too.
+			case why := <-evictions:
+				_ = handle.Send(supervisor.Request{Evict: &supervisor.Eviction{Run: run, Why: why}}) // Receive fails too.
 			case <-over:
 				return
 			}
@@ -145,6 +152,10 @@ func (a *agent) observe(report link.RunReport) {
 	if len(report.Hooks) > 0 {
 		a.hooks.count(report.Hooks)
 		report.Hooks = nil
+	}
+	// The booking must be gone before the head can grant the same memory again.
+	if report.Outcome != nil {
+		a.bookings.remove(report.Run)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

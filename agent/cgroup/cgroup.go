@@ -41,8 +41,10 @@ type Limits struct {
 	CPUs resource.Set
 	// Swap is what may be swapped out beyond Memory.
 	Memory, Swap int64
-	// AllJobs bounds the memory of every job together.
+	// AllJobs bounds the memory of every job with a booking together.
 	AllJobs int64
+	// Unbooked leaves the limit of the parent alone, because the agent sets it.
+	Unbooked bool
 	// Denied is the paths of character devices.
 	Denied []string
 }
@@ -143,7 +145,7 @@ func figure(dir, file, key string) int64 {
 func (g *Group) Create(limits Limits) (err error) {
 	// A supervisor on its way out removes the parent if it is empty.
 	for range 3 {
-		if err = g.makeDirs(limits.AllJobs); err == nil {
+		if err = g.makeDirs(limits); err == nil {
 			break
 		}
 	}
@@ -159,7 +161,7 @@ func (g *Group) Create(limits Limits) (err error) {
 	return err
 }
 
-func (g *Group) makeDirs(allJobs int64) (err error) {
+func (g *Group) makeDirs(limits Limits) (err error) {
 	for _, dir := range g.dirs() {
 		parent := filepath.Dir(dir)
 		err = cmp.Or(err, g.makeDir(parent, dir))
@@ -168,13 +170,13 @@ func (g *Group) makeDirs(allJobs int64) (err error) {
 				err = cmp.Or(err, write(parent, "cgroup.subtree_control", "+"+string(c)))
 			}
 		}
-		if dir == g.Dirs[memory] {
+		if dir == g.Dirs[memory] && !limits.Unbooked {
 			limit := g.either("max", "-1")
-			if allJobs > 0 {
-				limit = strconv.FormatInt(allJobs, 10)
+			if limits.AllJobs > 0 {
+				limit = strconv.FormatInt(limits.AllJobs, 10)
 			}
 			// Version 1 refuses a limit below what is in use. The next job tries again.
-			_ = write(parent, g.either("memory.max", "memory.limit_in_bytes"), limit)
+			_ = write(parent, g.limitFile(), limit)
 		}
 		err = cmp.Or(err, g.makeDir(dir, dir))
 	}

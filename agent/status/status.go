@@ -26,6 +26,15 @@ func Hardware(settings config.Agent, topology Topology, gpus int64) model.Hardwa
 	return hardware
 }
 
+// InstalledMemory is zero if it cannot be read.
+func InstalledMemory() int64 {
+	memory, err := mem.VirtualMemory()
+	if err != nil {
+		return 0
+	}
+	return int64(memory.Total)
+}
+
 // Sample reads the figures of the status line.
 func Sample(hardware model.Hardware) *model.Telemetry {
 	t := &model.Telemetry{CPUs: int(hardware.Cores), Version: system.Version(), At: model.At(time.Now())}

@@ -27,6 +27,8 @@ import (
 // Go runs no code between fork and exec, and all of this must come first.
 const EnterFlag = "--enter-job"
 
+const ownBinary = "/proc/self/exe"
+
 // program is something to start as the job's owner.
 type program struct {
 	Path      string
@@ -52,6 +54,8 @@ type entry struct {
 	// InUnit is true under systemd.
 	InUnit    bool
 	Inherited *stream.Inherited
+	// Unbooked is true if the job books no memory on this node.
+	Unbooked bool
 }
 
 type rlimit struct {
@@ -106,7 +110,7 @@ func (l rlimit) apply() error {
 func (j *job) start(p program) (system.Child, error) {
 	e := entry{
 		Program: p, Credential: j.Account.Credential(), Group: j.group, Nice: int(j.limit(resource.Nice)),
-		Limits: j.rlimits(), InUnit: len(j.Baseline) > 0, Inherited: p.inherited,
+		Limits: j.rlimits(), InUnit: len(j.Baseline) > 0, Inherited: p.inherited, Unbooked: j.isUnbooked(),
 	}
 	if !j.group.Pins() {
 		e.CPUs = j.CPUs
@@ -123,7 +127,7 @@ func (j *job) start(p program) (system.Child, error) {
 	near, far := os.NewFile(uintptr(pair[0]), "entry"), os.NewFile(uintptr(pair[1]), "entry")
 	defer near.Close()
 	attributes.Files = append(slices.Clip(p.files), far)
-	p.Path, p.Argv = "/proc/self/exe", []string{"purser", EnterFlag}
+	p.Path, p.Argv = ownBinary, []string{"purser", EnterFlag}
 	child, err := j.fork(p, attributes)
 	if err = cmp.Or(err, far.Close()); err != nil {
 		_ = far.Close()
@@ -145,6 +149,9 @@ func (j *job) fork(p program, attributes *os.ProcAttr) (system.Child, error) {
 	defer j.starting.Unlock()
 	if j.closed && !p.evenIfClosed {
 		return system.Child{}, blame(model.Stopped, errors.New("the job is ending"))
+	}
+	if j.isUnbooked() && p.Path != ownBinary {
+		defer lendOOMScore()()
 	}
 	return j.children.Start(p.Path, p.Argv, attributes)
 }
@@ -199,6 +206,10 @@ func (e *entry) confineSelf() error {
 	}
 	if e.InUnit {
 		shedPrivileges()
+	}
+	if e.Unbooked {
+		// This fails only where /proc cannot be written. The limit on all such jobs holds even there.
+		_ = MakeFirstToDie(os.Getpid())
 	}
 	if e.Nice > 0 {
 		_ = unix.Setpriority(unix.PRIO_PROCESS, 0, e.Nice) // It fails only if the process is nicer already.

@@ -40,6 +40,9 @@ type Site struct {
 	Baseline      Baseline      `json:"baseline,omitempty"`
 }
 
+// AlwaysConfines is false in a sandbox. That pins nothing, so a job without limits would gain little from a cgroup.
+func (s Site) AlwaysConfines() bool { return !s.Sandbox || s.Settings.Cgroups != "auto" }
+
 // Assignment is all that a supervisor needs for one run.
 type Assignment struct {
 	Site
@@ -63,6 +66,8 @@ type Request struct {
 	Assign *Assignment `json:"assign,omitempty"`
 	// Tell names its run, because it may arrive after the supervisor has finished with it.
 	Tell *link.Order `json:"tell,omitempty"`
+	// Evict does so too.
+	Evict *Eviction `json:"evict,omitempty"`
 	// Survey asks an idle supervisor where it would put jobs.
 	Survey *Site `json:"survey,omitempty"`
 }
@@ -75,6 +80,8 @@ type surveyed struct {
 // Handle is an agent's connection to a supervisor. An idle supervisor exits when it is closed.
 type Handle struct {
 	Name string
+	// PID is known only to the agent that started the supervisor.
+	PID  int
 	conn net.Conn
 	in   *json.Decoder
 }
@@ -85,7 +92,7 @@ func (d Dir) Attach(name string) (*Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Handle{name, conn, json.NewDecoder(conn)}, nil
+	return &Handle{Name: name, conn: conn, in: json.NewDecoder(conn)}, nil
 }
 
 // Sweep removes the sockets that a reboot or a kill has left, and keeps those of runs that may be going on.
@@ -126,6 +133,7 @@ func (d Dir) Spawn() (*Handle, error) {
 	if err := process.Start(); err != nil {
 		return nil, errors.Join(err, handle.Close(), os.Remove(path))
 	}
+	handle.PID = process.Process.Pid
 	go func() {
 		_ = process.Wait() // The connection tells of its end.
 		_ = os.Remove(path)

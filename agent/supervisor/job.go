@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"purser/agent/cgroup"
@@ -33,6 +34,8 @@ type job struct {
 	stop    context.CancelCauseFunc
 	// aborted ends when there is no time even to deliver output.
 	aborted context.Context
+	// evicted is set when other jobs need the memory that this one holds.
+	evicted atomic.Bool
 	// termed is when this process last got TERM.
 	termed *system.Latest[time.Time]
 

@@ -20,7 +20,6 @@ import (
 
 	"purser/agent/cgroup"
 	"purser/core/model"
-	"purser/core/resource"
 	"purser/core/system"
 )
 
@@ -115,26 +114,18 @@ func (j *job) totalCores() (cores int64) {
 	return cores
 }
 
-// memoryLimits is this node's part of mem, and what vmem allows in swap beyond it.
-func (j *job) memoryLimits() (memory, swap int64) {
-	memory = j.Share().Amounts.Mem
-	if total := j.limit(resource.VMem); total > 0 {
-		both := max(total/j.totalCores()*j.Share().Amounts.Cores, 1)
-		memory = min(cmp.Or(memory, both), both)
-		swap = both - memory
-	}
-	return memory, swap
-}
-
 // confine records what it is about to make, so that it can be cleared away if this process dies.
 func (j *job) confine() error {
 	limits := cgroup.Limits{CPUs: j.CPUs, AllJobs: j.AllJobsMemory, Denied: j.GPUs.Denied(j.Share().GPUs)}
+	limits.Unbooked = j.isUnbooked()
 	limits.Memory, limits.Swap = j.memoryLimits()
-	// A sandbox pins nothing, so a job without these limits would pay for a group and gain nothing.
-	if !j.Sandbox || j.Settings.Cgroups != "auto" || limits.Memory > 0 || len(limits.Denied) > 0 {
+	if j.AlwaysConfines() || limits.Memory > 0 || len(limits.Denied) > 0 {
 		parent, err := j.locate(&j.Site)
 		if err != nil {
 			return err
+		}
+		if limits.Unbooked {
+			parent = parent.Unbooked()
 		}
 		j.group = parent.Child(FileName(j.Run))
 	}

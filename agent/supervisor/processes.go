@@ -84,7 +84,7 @@ func (j *job) terminate(outcome model.Outcome) {
 	if !j.remain() {
 		return
 	}
-	hurried := func() bool { return j.wish.Get().Kill || j.aborted.Err() != nil }
+	hurried := func() bool { return j.wish.Get().Kill || j.evicted.Load() || j.aborted.Err() != nil }
 	if !hurried() {
 		warning := []syscall.Signal{syscall.SIGTERM, syscall.SIGCONT}
 		if j.Spec.Interactive {

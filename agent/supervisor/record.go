@@ -56,8 +56,9 @@ type Record struct {
 	// Launch, without its secret, is for a head that has been restored.
 	Launch *link.Launch `json:"launch,omitempty"`
 	// Boot is the kernel's boot id. Process ids mean nothing under another.
-	Boot       string `json:"boot,omitempty"`
-	Supervisor string `json:"supervisor,omitempty"`
+	Boot          string `json:"boot,omitempty"`
+	Supervisor    string `json:"supervisor,omitempty"`
+	SupervisorPID int    `json:"supervisor_pid,omitempty"`
 	// Cookie is in the environment of the job's processes.
 	Cookie  string         `json:"cookie,omitempty"`
 	Account *users.Account `json:"account,omitempty"`

@@ -71,7 +71,8 @@ func Main(socketPath string, log *slog.Logger) error {
 	go listen(listener, events)
 	s.serve(events, signals)
 	if s.job == nil && s.parent != nil && !s.parent.Scoped {
-		_ = s.parent.Remove() // It stays if other jobs are in it.
+		// They stay if other jobs are in them.
+		_, _ = s.parent.Unbooked().Remove(), s.parent.Remove()
 	}
 	return nil
 }
@@ -143,6 +144,8 @@ func (s *supervisor) handle(e event) {
 		if s.job.wish.Set(r.Tell.Wish); r.Tell.Stop {
 			s.job.stop(nil)
 		}
+	case r.Evict != nil && s.job != nil && r.Evict.Run == s.job.Run:
+		s.job.evict(r.Evict.Why)
 	case r.Survey != nil && s.job == nil:
 		parent, err := s.locate(r.Survey)
 		_ = json.NewEncoder(s.agent).Encode(surveyed{parent, model.AsError(err)}) // The agent has gone.

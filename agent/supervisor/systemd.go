@@ -67,5 +67,5 @@ func ReadBaseline() (baseline Baseline, err error) {
 func shedPrivileges() {
 	// Both fail only for a process that has less already.
 	_ = unix.Setpriority(unix.PRIO_PROCESS, 0, 0)
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("0"), 0)
+	_ = os.WriteFile(ownOOMScore, []byte("0"), 0)
 }

@@ -79,6 +79,9 @@ func (j *job) watch(shell system.Child) error {
 		case j.meter.exit = <-shell.Exited:
 			return nil
 		case <-j.stopped.Done():
+			if j.evicted.Load() {
+				_ = j.sample() // The job is over whatever it has passed, but its usage should show why.
+			}
 			return context.Cause(j.stopped)
 		case <-overtime:
 			return blame(model.OverWalltime, fmt.Errorf("walltime %d exceeded limit %d", int64(j.meter.wall().Seconds()), j.walltimeSeconds()))
@@ -206,26 +209,6 @@ func (j *job) sample() error {
 		return blame(model.OverMemory, fmt.Errorf("out of memory: %s %dkb exceeded limit %dkb", j.memoryName(), resident>>10, (limit+swap)>>10))
 	}
 	return nil
-}
-
-// memoryName is the resource that bounds the job's memory.
-func (j *job) memoryName() string {
-	if limit, swap := j.memoryLimits(); swap > 0 || limit != j.Share().Amounts.Mem {
-		return resource.VMem
-	}
-	return resource.Mem
-}
-
-func (j *job) outOfMemory() error {
-	killed, peak := j.group.OutOfMemory()
-	if !killed {
-		return nil
-	}
-	limit, _ := j.memoryLimits()
-	if j.meter.mem = max(j.meter.mem, cmp.Or(peak, limit)); j.meter.mem < limit*9/10 || limit == 0 {
-		return blame(model.OverMemory, fmt.Errorf("out of memory: the node had none left, with the job at %dkb", j.meter.mem>>10))
-	}
-	return blame(model.OverMemory, fmt.Errorf("out of memory: %s %dkb reached limit %dkb", j.memoryName(), j.meter.mem>>10, limit>>10))
 }
 
 // finalUsage is nil if nothing ran.

@@ -31,6 +31,9 @@ func NewFeed(node string, first link.Report) *Feed {
 // that, or refuses it for want of room: leaving out a run that the node has never heard of does no harm.
 func (f *Feed) Orders(view *state.State, term, index uint64, seen Sightings, equip func(model.RunID, *link.Launch) bool) link.Orders {
 	orders := link.Orders{Stamp: link.Stamp{Cluster: view.Cluster, Epoch: view.Epoch, Term: term, Index: index}, Reboot: rebootOrder(view, f.node)}
+	if node := view.Nodes.Get(f.node); node != nil {
+		orders.Memory = node.Capacity().Mem
+	}
 	holdings := view.Ledger.Node(f.node).Holdings
 	orders.Runs = slices.Grow(orders.Runs, len(holdings))
 	for _, holding := range holdings {

@@ -88,6 +88,8 @@ type Orders struct {
 	Pace  Pace     `json:"pace,omitempty"`
 	// Dialect is the site's.
 	Dialect model.Dialect `json:"dialect,omitempty"`
+	// Memory is how much of it the head lets jobs book on the node.
+	Memory int64 `json:"memory,omitempty"`
 	// Reboot is the Boot that the node should end.
 	Reboot string `json:"reboot,omitempty"`
 	// Recall stands alone. It asks how each run began, and orders nothing.

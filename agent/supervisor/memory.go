@@ -1,0 +1,105 @@
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"purser/core/model"
+	"purser/core/resource"
+)
+
+const (
+	ownOOMScore = "/proc/self/oom_score_adj"
+	// firstToDie makes the kernel choose a process before any other when memory runs out.
+	firstToDie = "1000"
+)
+
+// Eviction asks for a run that booked no memory to be killed at once, because others have booked what it holds.
+type Eviction struct {
+	Run model.RunID `json:"run"`
+	Why string      `json:"why"`
+}
+
+// NoneBooked tells the owner of a job without a booking why it was killed.
+func NoneBooked(resident int64) string {
+	return fmt.Sprintf("out of memory: the job booked none, and at %dkb the node had no more to spare; "+
+		"book some with -l mem=SIZE", resident>>10)
+}
+
+// MakeFirstToDie is for a process that joins a job without a booking from outside.
+func MakeFirstToDie(pid int) error {
+	return os.WriteFile("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", []byte(firstToDie), 0)
+}
+
+// lendOOMScore makes this process the first to die until restore is called, so that a child inherits that.
+// Both steps fail only where /proc cannot be written, and the agent's sampling is then the only guard.
+func lendOOMScore() (restore func()) {
+	usual, _ := os.ReadFile(ownOOMScore)
+	_ = put(ownOOMScore, 0, []byte(firstToDie), nil)
+	return func() { _ = put(ownOOMScore, 0, usual, nil) }
+}
+
+func (j *job) isUnbooked() bool { return j.Share().Amounts.Mem == 0 }
+
+func (j *job) evict(why string) {
+	j.evicted.Store(true)
+	j.stop(blame(model.OverMemory, errors.New(why)))
+}
+
+// memoryLimits is this node's part of mem, and what vmem allows in swap beyond it.
+func (j *job) memoryLimits() (memory, swap int64) {
+	memory = j.memLimit()
+	if total := j.limit(resource.VMem); total > 0 {
+		both := max(total/j.totalCores()*j.Share().Amounts.Cores, 1)
+		memory = min(cmp.Or(memory, both), both)
+		swap = both - memory
+	}
+	return memory, swap
+}
+
+// memLimit is the booking or, without one, this node's part of what the bookings leave of mem_limit. Zero is no limit.
+func (j *job) memLimit() int64 {
+	left := j.limit(resource.MemLimit)
+	if !j.isUnbooked() || left == 0 {
+		return j.Share().Amounts.Mem
+	}
+	var cores int64
+	for _, share := range j.Shares {
+		left -= share.Amounts.Mem
+		if share.Amounts.Mem == 0 {
+			cores += share.Amounts.Cores
+		}
+	}
+	return max(left/max(cores, 1)*j.Share().Amounts.Cores, 1)
+}
+
+// memoryName is the resource that bounds the job's memory.
+func (j *job) memoryName() string {
+	if limit, swap := j.memoryLimits(); swap > 0 || limit != j.memLimit() {
+		return resource.VMem
+	}
+	return resource.Mem
+}
+
+// outOfMemory is nil unless the kernel has killed a process of the job.
+func (j *job) outOfMemory() error {
+	killed, peak := j.group.OutOfMemory()
+	if !killed {
+		return nil
+	}
+	limit, _ := j.memoryLimits()
+	j.meter.mem = max(j.meter.mem, cmp.Or(peak, limit))
+	var why error
+	switch held := j.meter.mem; {
+	case limit > 0 && held >= limit*9/10:
+		why = fmt.Errorf("out of memory: %s %dkb reached limit %dkb", j.memoryName(), held>>10, limit>>10)
+	case j.isUnbooked():
+		why = errors.New(NoneBooked(held))
+	default:
+		why = fmt.Errorf("out of memory: the node had none left, with the job at %dkb", held>>10)
+	}
+	return blame(model.OverMemory, why)
+}
