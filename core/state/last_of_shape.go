@@ -1,16 +1,14 @@
 package state
 
-import (
-	"math"
-
-	"purser/core/model"
-)
+import "purser/core/model"
 
 // LastPlace is the place of the last startable job of a shape. It is zero if the shape has none.
-func (s *State) LastPlace(shape string) model.Place {
-	key, found := s.ready.Floor(readyKey{shape: shape, place: model.Place{Since: math.MaxInt64}})
-	if !found || key.shape != shape {
-		return model.Place{}
+func (s *State) LastPlace(shape string) (last model.Place) {
+	for key := range s.ready.From(readyKey{shape: shape}) {
+		if key.shape != shape {
+			break
+		}
+		last = key.place
 	}
-	return key.place
+	return last
 }
