@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"purser/core/api"
 	"purser/core/backup"
@@ -36,7 +36,7 @@ is held, because it may have run since. "purser sandbox --restore FILE" rehearse
 
   --etc DIR  the head's configuration; for a sandbox, the etc in its --dir
   --skip N   leave out N job numbers (100000, and one for each second since the backup)
-  --release  release all the jobs that a restore has held; qrls -h s releases one
+  --release  release all the jobs that a restore has held; qrls -h r releases one
   --force    do so although some nodes, which may be running them, have yet to report
 `}
 }
@@ -127,9 +127,9 @@ func releaseDoubted(c *console.Console, force, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	doubted, released := api.Control{Holds: model.SystemHold}, []model.JobRef{}
+	doubted, released := api.Control{Holds: model.RestoreHold}, []model.JobRef{}
 	for _, line := range lines {
-		if job := line.Job; job != nil && (job.State == model.Held || job.ID.IsArray()) && strings.Contains(job.Detail.Comment, model.SinceBackup) {
+		if job := line.Job; job != nil && mayBeDoubted(job) {
 			doubted.Jobs = append(doubted.Jobs, model.JobRef{ID: job.ID, Server: c.Client.Server})
 		}
 	}
@@ -142,4 +142,13 @@ func releaseDoubted(c *console.Console, force, asJSON bool) error {
 		}
 	}
 	return report(c, released, err, asJSON, func() { c.Printf("Released %d jobs and arrays.\n", len(released)) })
+}
+
+// mayBeDoubted is true of a waiting job that a restore holds, and of any unfinished array, because a member may be one.
+func mayBeDoubted(job *model.JobStatus) bool {
+	if job.ID.IsArray() {
+		return job.State != model.Finished
+	}
+	byRestore := func(hold model.HoldStatus) bool { return hold.Owner == model.HeldByRestore }
+	return job.State == model.Held && slices.ContainsFunc(job.Detail.HeldBy, byRestore)
 }
