@@ -54,10 +54,10 @@ func (p *planner) readAccounting() {
 	}
 	if l.records == 0 && l.damage != nil {
 		p.at = l.damagedAt
-		p.fail(l.damage)
+		p.refuse(l.damage)
 	}
 	if p.open("accounting"); len(names) == 0 {
-		p.failf("there is no file")
+		p.refuse(errors.New("there is no file"))
 		return
 	}
 	for _, consumer := range slices.SortedFunc(maps.Keys(l.use), func(a, b model.Consumer) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
@@ -80,7 +80,9 @@ func (l *ledger) readFile(file File) {
 	l.open(file.Name)
 	text, err := pbstext.Clean(file.Text)
 	if err != nil {
-		l.fail(err)
+		l.at.Setting = "the whole file"
+		l.damaged(err)
+		return
 	}
 	var first error
 	number, damaged := 0, 0
@@ -95,11 +97,15 @@ func (l *ledger) readFile(file File) {
 		}
 	}
 	if l.at.Setting = model.Plural(damaged, "damaged record"); damaged > 0 {
-		if l.damage == nil {
-			l.damage, l.damagedAt = first, l.at
-		}
-		l.lack("left out of fair share; the first: %v", first)
+		l.damaged(first)
 	}
+}
+
+func (l *ledger) damaged(first error) {
+	if l.damage == nil {
+		l.damage, l.damagedAt = first, l.at
+	}
+	l.lack("left out of fair share: %v", first)
 }
 
 func (l *ledger) readRecord(line string) error {

@@ -1,12 +1,14 @@
 package migrate
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"purser/core/model"
 	"purser/core/pbstext"
+	"purser/core/resource"
 )
 
 // statement is one of a dump, or what a line of another file amounts to.
@@ -15,7 +17,9 @@ type statement struct {
 	file string
 }
 
-func (s *statement) spot(setting string) Spot { return Spot{s.file, s.Number, setting} }
+func (s *statement) spot(setting string) Spot {
+	return Spot{File: s.file, Line: s.Number, Setting: setting}
+}
 
 // dump is the state of reading statements in their order.
 type dump struct {
@@ -23,6 +27,9 @@ type dump struct {
 	active map[model.Kind][]string
 	// limited has the limits that a statement has assigned.
 	limited map[string]bool
+	// onServer has the attributes of the server that the dump gives a value.
+	onServer   map[string]bool
+	statements []statement
 }
 
 func (p *planner) readDumps() {
@@ -34,29 +41,32 @@ func (p *planner) readDumps() {
 		statements = append(statements, p.readNodes(file)...)
 	}
 	p.defineResources(statements)
-	d := dump{planner: p, active: map[model.Kind][]string{}, limited: map[string]bool{}}
+	d := dump{planner: p, active: map[model.Kind][]string{}, limited: map[string]bool{},
+		onServer: map[string]bool{}, statements: statements}
 	for _, s := range statements {
 		p.at = s.spot(s.Text)
 		d.take(s)
 		p.node = ""
 	}
 	p.retireFirstQueue()
+	d.keepServerDefaults()
 }
 
 func (p *planner) readQmgr(file File) (statements []statement) {
 	p.open(file.Name)
 	all, err := pbstext.ReadQmgr(file.Text)
 	if err != nil {
-		p.fail(err)
+		p.refuse(err)
 	}
 	for _, s := range all {
 		// The greeting of qmgr ends up in dumps that were made through its standard input.
-		if p.at.Line = s.Number; s.Err == nil {
+		if s.Err == nil {
 			statements = append(statements, statement{s, file.Name})
 		} else if !strings.HasPrefix(s.Text, "Max open servers:") {
-			p.fail(s.Err)
+			p.unreadable(s.Line, s.Err)
 		}
 	}
+	p.checkKind(len(statements))
 	return statements
 }
 
@@ -76,6 +86,7 @@ func (d *dump) take(s statement) {
 	case s.Verb != model.Create && s.Verb != model.Set && s.Verb != model.Delete:
 		d.skip("it changes nothing")
 	case s.Verb == model.Delete:
+		d.at.restricts = true
 		d.lack("an import deletes nothing that a file names; use qmgr")
 	case s.Kind == model.ResourceKind:
 	case s.Kind == pbstext.SchedKind:
@@ -83,6 +94,7 @@ func (d *dump) take(s statement) {
 	case s.Kind == model.ServerKind:
 		d.takeEdits(theServer, s.Edits)
 	case len(s.Names) == 0:
+		d.at.restricts = slices.ContainsFunc(s.Edits, editRestricts)
 		d.failf("name a %s", s.Kind)
 	default:
 		for _, name := range d.expand(s) {
@@ -95,6 +107,7 @@ func (d *dump) takeHook(names []string) {
 	if slices.Contains(names, "pbs_cgroups") {
 		d.skip("jobs are confined in cgroups without a hook")
 	} else {
+		d.at.restricts = hookRestricts(d.statements, names)
 		d.lack("Python hooks do not run; rewrite it in Lua, in the hooks directory")
 	}
 }
@@ -107,7 +120,7 @@ func (d *dump) takeSched(s statement) {
 		d.skip("the scheduler is part of the head")
 	}
 	for _, edit := range s.Edits {
-		d.options = append(d.options, option{Spot: s.spot("sched " + describe(edit)), name: strings.ToLower(edit.Attribute), value: edit.Value})
+		d.addOption(option{Spot: s.spot("sched " + describe(edit)), name: strings.ToLower(edit.Attribute), value: edit.Value})
 	}
 }
 
@@ -128,10 +141,12 @@ func (d *dump) expand(s statement) (names []string) {
 func (d *dump) takeObject(s statement, name string) {
 	if host, _, isPart := strings.Cut(name, "["); isPart && s.Kind == model.NodeKind {
 		d.node, d.at.Setting = host, "its vnodes"
+		d.at.restricts = slices.ContainsFunc(s.Edits, tiesVnode)
 		d.lack("a host is one node, whose agent reports its size and keeps jobs within NUMA nodes; set other resources on the host")
 		return
 	}
 	target, exists := d.find(s.Kind, name)
+	d.at.restricts = slices.ContainsFunc(s.Edits, editRestricts)
 	if d.at.Setting = "create " + target.String(); s.Kind == model.NodeKind {
 		d.node, d.at.Setting = target.name, "create"
 	}
@@ -142,6 +157,7 @@ func (d *dump) takeObject(s statement, name string) {
 		}
 		d.carry("")
 	} else if !exists {
+		d.at.Setting = s.Text
 		d.failf("there is no %s; no line before this one creates it", target)
 		return
 	}
@@ -160,6 +176,10 @@ func (d *dump) takeEdits(target object, edits []model.Edit) {
 		if d.at.Setting = describe(edit); target.kind != model.NodeKind {
 			d.at.Setting = target.String() + " " + d.at.Setting
 		}
+		d.at.restricts = editRestricts(edit)
+		if target == theServer {
+			d.onServer[strings.ToLower(edit.Attribute)] = edit.Op != model.Unset
+		}
 		if !d.takeSpecial(target, edit) {
 			d.takeEdit(target, edit)
 		}
@@ -169,16 +189,29 @@ func (d *dump) takeEdits(target object, edits []model.Edit) {
 // takeSpecial is false for an edit that means here what it meant there.
 func (d *dump) takeSpecial(target object, edit model.Edit) bool {
 	name := strings.ToLower(edit.FullName())
-	d.isOpenPBS = d.isOpenPBS || slices.Contains([]string{"default_chunk.ncpus", "pbs_license_min", "resources_available.vnode"}, name)
+	d.isOpenPBS = d.isOpenPBS || matches(onlyInOpenPBS, name)
+	d.isTorque = d.isTorque || matches(onlyInTorque, name)
 	switch {
 	case target == theServer && name == "next_job_number":
 		next, err := strconv.ParseUint(edit.Value, 10, 47)
-		if d.Request.NextJob = max(d.Request.NextJob, int64(next)); err != nil {
-			d.failf("next_job_number: %q is not a job number", edit.Value)
+		if err != nil {
+			d.lack("%q is not a job number", edit.Value)
+			break
 		}
+		d.Request.NextJob = max(d.Request.NextJob, int64(next))
 		d.carry("job numbers go on from there, and never go back")
+	case target == theServer && name == "default_qsub_arguments":
+		err := new(pbstext.Qsub).ReadDefaults(edit.Value)
+		if err != nil {
+			d.fail(err)
+		}
+		return err != nil
+	case target.kind == model.QueueKind && name == "acl_hosts":
+		// TORQUE and Maui also take a plus between two hosts.
+		edit.Value = regexp.MustCompile(`(\w)\+`).ReplaceAllString(edit.Value, "$1,")
+		d.takeEdit(target, edit)
 	case target == theServer && (name == "backfill_depth" || name == "job_sort_formula"):
-		d.options = append(d.options, option{Spot: d.at, name: name, value: edit.Value})
+		d.addOption(option{Spot: d.at, name: name, value: edit.Value})
 	case (name == "resources_available.nodect" || name == "resources_available.nodes") && (d.files.Maui != nil || len(edit.Value) >= len("99999")):
 		d.skip("it only let TORQUE accept more nodes= than there are hosts; a request is checked against the nodes themselves")
 	case (name == "resources_max.nodes" || name == "resources_min.nodes") && strings.Contains(edit.Value, ":"):
@@ -194,7 +227,12 @@ func (d *dump) takeSpecial(target object, edit model.Edit) bool {
 }
 
 func (d *dump) takeOnNode(target object, name string, edit model.Edit) bool {
+	offered, isOffer := strings.CutPrefix(name, "resources_available.")
 	switch value := strings.ToLower(edit.Value); {
+	case isOffer && isLabel(offered) && (edit.Op == model.Assign || edit.Op == model.Add):
+		d.offerLabels(target, offered, edit.Value)
+	case name == "status":
+		d.takeStatus(target, edit.Value)
 	case name == "state" && !strings.Contains(value, "offline"):
 		d.at.Setting = name
 		d.skip("it follows from the node's agent and jobs")
@@ -206,7 +244,7 @@ func (d *dump) takeOnNode(target object, name string, edit model.Edit) bool {
 		d.carry("%s; no job can ask to share it", strings.TrimPrefix(d.set(target, name, model.Assign, string(model.SingleJob)), target.String()+" "))
 	case name == "sharing" && value == "ignore_excl":
 		d.lack("a job can always ask for a whole node; an admit hook can clear job.exclusive")
-	case strings.HasPrefix(name, "resources_available.") && strings.HasPrefix(value, "@"):
+	case isOffer && strings.HasPrefix(value, "@"):
 		d.lack("no amount is shared between nodes; offer it on the server, as a resource with the flag q")
 	case slices.Contains([]string{"resources_available.ncpus", "resources_available.mem", "resources_available.ngpus"}, name) && strings.TrimRight(value, "kmgb") == "0":
 		d.skip("the agent reports what the host has")
@@ -216,6 +254,19 @@ func (d *dump) takeOnNode(target object, name string, edit model.Edit) bool {
 		return d.rule(nodeRulings, name)
 	}
 	return true
+}
+
+// takeStatus keeps what a MOM's own config said of its host, which TORQUE shows only there.
+func (d *dump) takeStatus(node object, status string) {
+	for field := range strings.SplitSeq(status, ",") {
+		name, value, _ := strings.Cut(field, "=")
+		if name == resource.Arch || name == resource.OpSys {
+			d.at.Setting = "status " + field
+			d.offerLabels(node, name, value)
+		}
+	}
+	d.at.Setting = "status"
+	d.skip("Purser works it out")
 }
 
 func (d *dump) takeEdit(target object, edit model.Edit) {
@@ -241,28 +292,8 @@ func (d *dump) takeEdit(target object, edit model.Edit) {
 		d.skip("it is about the old system's own daemons, logs or licences")
 	case err == nil:
 		d.carry("")
-	case model.HasCode(err, model.UnknownAttribute), model.HasCode(err, model.UnknownResource), d.wellFormed(edit):
+	default:
 		d.lack("%s", strings.TrimPrefix(err.Error(), edit.FullName()+": "))
-	default:
-		d.fail(err)
-	}
-}
-
-// wellFormed tells a value that has no place here from one that is mistyped.
-func (d *dump) wellFormed(edit model.Edit) bool {
-	switch definition, unknown := d.catalog.Lookup(edit.Resource); {
-	case strings.EqualFold(edit.Attribute, "route_destinations"):
-		return strings.Contains(edit.Value, "@")
-	case unknown != nil:
-		return false
-	case isLimit(edit):
-		return !definition.Counted()
-	case strings.EqualFold(edit.Attribute, "resources_default"):
-		// A job could have any default that can be read.
-		return false
-	default:
-		_, err := definition.Type.Parse(definition.Name, edit.Value)
-		return err == nil && edit.Op == model.Assign
 	}
 }
 
@@ -339,7 +370,6 @@ var queueRulings = []ruling{
 }
 
 var nodeRulings = []ruling{
-	{NotNeeded, "resources_available.arch", "every node meets arch=linux; for any other value, give the nodes a property of that name"},
 	{NotNeeded, "resources_available.vmem", "vmem limits a running job, and keeps none waiting"},
 	{Unsupported, "priority", "a node_score hook can prefer nodes"},
 	{Unsupported, "max_running max_user_run max_group_run no_multinode_jobs", "set its sharing, or use a node_filter hook"},

@@ -3,6 +3,7 @@ package migrate
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -71,6 +72,7 @@ set queue q resources_default.preempt_targets = queue=x | c | preempt_targets = 
 set queue q resources_default.pcput = 01:00:00, resources_max.pcput = 02:00:00, resources_max.walltime = 168:00:00 | c | resources_max.pcput = 02:00:00
 set queue q resources_min.ncpus = 2, resources_min.nodect = 2 | c | resources_min.nodect = 2
 set queue q resources_max.mppwidth = 2 | u | no such resource
+set queue q acl_host_enable = True, acl_hosts = a.local+b.local | c | acl_hosts = a.local,b.local
 set queue q backfill_depth = 2 | u | for each queue
 unset queue q comment | c | unset
 active queue q\nset queue max_running = 7 | c | create queue q max_running = 7
@@ -114,7 +116,8 @@ eyJhIjogMX0=
 
 set server scheduling = False
 `}.must(t)
-	if len(plan.Items) != 2 || plan.Items[0].Verdict != Unsupported || !strings.Contains(outcome(plan), "scheduling = False") {
+	ofLines := slices.DeleteFunc(slices.Clone(plan.Items), func(item Item) bool { return item.Line == 0 })
+	if len(ofLines) != 2 || plan.Items[0].Verdict != Unsupported || !strings.Contains(outcome(plan), "scheduling = False") {
 		t.Error(plan.Items)
 	}
 }
@@ -127,8 +130,9 @@ func TestManyQueuesAndNodes(t *testing.T) {
 	for i := range 720 {
 		files["nodes"] += fmt.Sprintf("create node n%03d\nset node n%03[1]d resources_available.Qlist = q%d\nset node n%03[1]d resources_available.vnode = n%03[1]d\n", i, i/10)
 	}
+	const fromSilence = 2 // The order of jobs, and software=.
 	// A setting that many nodes share is one line of the plan.
-	if plan := files.must(t); len(plan.Request.Changes) != 1+72+720 || len(plan.Items) != 1+2*72+1+72+1 {
+	if plan := files.must(t); len(plan.Request.Changes) != 1+72+720 || len(plan.Items) != 1+2*72+1+72+1+fromSilence {
 		t.Errorf("%d changes and %d items", len(plan.Request.Changes), len(plan.Items))
 	}
 }
@@ -152,6 +156,10 @@ create node n1\nset node n1 resources_available.scratch = 800gb | c | create res
 create node n1\nset node n1 resources_available.ib = True | c | create resource ib type = boolean, flag = h
 create node n1\nset node n1 resources_available.ngpus = @n2 | u | shared
 create node n1\nset node n1 resv_enable = True | n
+create node n1\nset node n1 resources_available.arch = linux | n | every node
+create node n1\nset node n1 resources_available.arch = aarch64 | c | create node n1 properties += aarch64
+create node n1\nset node n1 resources_available.software = gauss,vasp | c | properties += gauss,vasp
+n1\n     state = free\n     status = opsys=sles15,ncpus=8,arch=ppc64le | cn | properties += sles15, properties += ppc64le
 create node n1\nset node n1 resv_enable = False | u
 create node n1\nset node n1 comment = bad disk, see the log | c | comment = bad disk,see the log
 create node n1\nset node n1 state = job-exclusive | n
@@ -261,6 +269,10 @@ NODECFG[n0] PARTITION=p\nCLASSCFG[q] PLIST=p | n | every partition
 NODECFG[n0] PARTITION=p\nSYSCFG PLIST=\nCLASSCFG[q] PLIST=p PDEF=p | c | create queue q resources_default.neednodes = q_partitions
 CLASSCFG[q] PLIST= PDEF=p | nu
 NODECFG[n0] PARTITION=p | c | node_set_policy = "require"
+NODECFG[n0] PARTITION=p | c | node_sets = ["p", "DEFAULT"]
+NODECFG[n0] PARTITION=p | c | create node n1 np = 8, properties = a, properties += DEFAULT
+NODECFG[n0] PARTITION=p\nNODECFG[DEFAULT] PARTITION=rest | c | node_sets = ["p", "rest"]
+NODECFG[n0] ARCH=aarch64 OS=rhel9 | c | properties += aarch64, properties += rhel9
 NODECFG[DEFAULT] MAXLOAD=8 | u
 NODECFG[GLOBAL] GRES=matlab:4 | c | resources_available.matlab = 4
 SRCFG[s] PERIOD=INFINITY\nSRCFG[s] HOSTLIST=n0,n2\nSRCFG[s] CLASSLIST=q,r | c | Queues:[q r] QoS:[] Walltime:0} Nodes:[{Node:n0 Cores:0} {Node:n2 Cores:0}] Weekly:[]
@@ -304,7 +316,7 @@ job_sort_key: "job_priority HIGH"\njob_sort_key: "ncpus HIGH" | u | first key
 node_sort_key: "sort_priority HIGH"	ALL | c | node_order = "first_fit"
 node_sort_key: "ncpus HIGH unused" ALL | c | node_order = "spread"
 smp_cluster_dist: pack | c
-resources: "ncpus, mem, arch, host, vnode, aoe, eoe, Qlist" | c | ignored_resources = ["kind"]
+resources: "ncpus, mem, arch, host, vnode, aoe, eoe, Qlist" | c | ignored_resources = ["kind", "software"]
 fairshare_entity: egroup | c | fair_share.by = "group"
 fairshare_entity: queue | u
 fairshare_decay_time: 24:00:00\nfairshare_decay_factor: 0.25 | c | half_life = "43200"
@@ -316,6 +328,8 @@ preemptive_sched: true ALL\npreempt_prio: "express_queue, normal_jobs, server_so
 server_dyn_res: "licence !/usr/local/bin/count" | u | periodic hook
 provision_policy: "aggressive_provision" | n
 dedicated_prefix: ded | n
+help_starving_jobs	true	ALL | c | help_starving_jobs = true
+resources: "ncpus, mem, software, Qlist, kind" | c | ignored_resources = ["arch"]
 backfill_prime: false ALL | n
 `
 

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -30,13 +31,15 @@ type maui struct {
 	*planner
 	all  []parameter
 	last map[[4]string]parameter
+	// flawed has the line of a bad value, under the index of the standing reservation that has it.
+	flawed map[string]int
 }
 
 func (p *planner) readMaui() {
 	if p.files.Maui == nil {
 		return
 	}
-	m := maui{planner: p, last: map[[4]string]parameter{}}
+	m := maui{planner: p, last: map[[4]string]parameter{}, flawed: map[string]int{}}
 	m.parse(p.files.Maui)
 	m.setDefaults()
 	var standing []parameter
@@ -44,7 +47,8 @@ func (p *planner) readMaui() {
 	for _, given := range slices.SortedStableFunc(slices.Values(m.all), func(a, b parameter) int {
 		return cmp.Or(model.TrueFirst(a.name == "NODECFG", b.name == "NODECFG"), model.TrueFirst(a.index == everyone, b.index == everyone))
 	}) {
-		switch m.at = given.Spot; {
+		m.at, m.source = given.Spot, given.Spot
+		switch {
 		case given != m.last[given.id()] && !given.addsUp():
 			m.skip("line %d sets it again", m.last[given.id()].Line)
 		case given.name == "SRCFG":
@@ -57,6 +61,7 @@ func (p *planner) readMaui() {
 			m.take(given)
 		}
 	}
+	m.source = Spot{}
 	m.settleQoS()
 	m.settlePartitions()
 	m.takeStanding(standing)
@@ -73,18 +78,20 @@ func (m *maui) parse(file *File) {
 	form := regexp.MustCompile(`^([A-Za-z][A-Za-z0-9_]*)\s*(?:\[\s*([^\]\s]*)\s*\])?(?:\s*=\s*|\s+|$)(.*)$`)
 	pair := regexp.MustCompile(`(?:^|\s)([A-Za-z][A-Za-z0-9_.]*)(?:\[([^\]]*)\])?\s*=`)
 	dashes := strings.NewReplacer("\u2013", "-", "\u2014", "-", "\u2212", "-", "\u2011", "-")
+	read := 0
 	for _, line := range m.lines(file) {
 		match := form.FindStringSubmatch(dashes.Replace(line.Text))
-		if m.at.Line = line.Number; match == nil || strings.HasPrefix(match[3], "[") || model.CheckText(match[2]) != nil {
-			m.failf("%q is not of the form PARAMETER VALUE, or PARAMETER[NAME] KEY=VALUE", line.Text)
+		if match == nil || strings.HasPrefix(match[3], "[") || model.CheckText(match[2]) != nil {
+			m.unreadable(line, errors.New("it is not of the form PARAMETER VALUE, or PARAMETER[NAME] KEY=VALUE"))
 			continue
 		}
+		read++
 		given := parameter{name: cmp.Or(mauiAliases[strings.ToUpper(match[1])], strings.ToUpper(match[1])), index: match[2], value: strings.Join(strings.Fields(match[3]), " ")}
 		if strings.EqualFold(given.index, everyone) && given.name != "CLASSCFG" {
 			given.index = everyone
 		}
 		title := strings.TrimSuffix(given.name+"["+given.index+"]", "[]")
-		given.Spot = Spot{file.Name, line.Number, strings.TrimSpace(title + " " + given.value)}
+		given.Spot = Spot{File: file.Name, Line: line.Number, Setting: strings.TrimSpace(title + " " + given.value)}
 		switch key, old := strings.CutPrefix(given.name, "SR"); {
 		case old && key != "CFG":
 			given.name, given.key, given.index = "SRCFG", key, cmp.Or(given.index, "0")
@@ -96,22 +103,38 @@ func (m *maui) parse(file *File) {
 			}
 			m.add(given)
 		case given.index == "" && given.name != "SYSCFG":
-			m.failf("%s needs a name in brackets", given.name)
+			m.unreadable(line, fmt.Errorf("%s needs a name in brackets", given.name))
 		default:
-			m.addPairs(given, title, pair.FindAllStringSubmatchIndex(given.value, -1))
+			if err := m.addPairs(given, title, pair.FindAllStringSubmatchIndex(given.value, -1)); err != nil {
+				m.unreadable(line, err)
+				m.noteFlaw(given)
+			}
 		}
+	}
+	m.checkKind(read)
+}
+
+func (m *maui) add(given parameter) {
+	given.restricts = given.isRestriction()
+	if m.leaveOut(given.Spot) {
+		m.noteFlaw(given)
+		return
+	}
+	m.all, m.last[given.id()] = append(m.all, given), given
+}
+
+func (m *maui) noteFlaw(given parameter) {
+	if given.name == "SRCFG" {
+		m.flawed[given.index] = given.Line
 	}
 }
 
-func (m *maui) add(given parameter) { m.all, m.last[given.id()] = append(m.all, given), given }
-
 // addPairs lets a value reach to the next key, so that it may be empty or hold spaces.
-func (m *maui) addPairs(line parameter, title string, keys [][]int) {
+func (m *maui) addPairs(line parameter, title string, keys [][]int) error {
 	if line.value == "" {
 		m.add(line)
 	} else if len(keys) == 0 || keys[0][0] != 0 {
-		m.failf("%q does not begin with KEY=VALUE", line.value)
-		return
+		return fmt.Errorf("%q does not begin with KEY=VALUE", line.value)
 	}
 	for i, at := range keys {
 		given, end := line, len(line.value)
@@ -125,6 +148,7 @@ func (m *maui) addPairs(line parameter, title string, keys [][]int) {
 		given.Setting = title + " " + strings.TrimSuffix(given.key+"["+given.qualifier+"]", "[]") + "=" + given.value
 		m.add(given)
 	}
+	return nil
 }
 
 // word is a parameter's last value, in capitals.
@@ -210,7 +234,7 @@ func (m *maui) setDefaults() {
 		m.setHalfLife(float64(interval) * max(windows, 1) * math.Ln2)
 	}
 	m.at = Spot{File: m.files.Maui.Name, Setting: "Maui's own priority"}
-	m.carry("a factor with no weight in the file counts for nothing, qsub -p included; a minute's wait counts %g", policy.Weights.Wait)
+	m.carry("a factor with no weight in the file counts for nothing, and qsub -p passes no other user; a minute's wait counts %g", policy.Weights.Wait)
 	if policy.NodesAreTasks = !strings.Contains(m.word("JOBNODEMATCHPOLICY"), "EXACTNODE"); policy.NodesAreTasks {
 		m.at.Setting = "no JOBNODEMATCHPOLICY EXACTNODE"
 		m.carry("nodes_are_tasks = true, so the parts of nodes=N may share a node")

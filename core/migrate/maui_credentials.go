@@ -28,6 +28,7 @@ func (m *maui) takeCredential(given parameter) {
 	c := credential{credentialKinds[given.name], given.index}
 	switch {
 	case c.table == "queues" && c.name != everyone && !slices.Contains(m.executionQueues(), c.name):
+		m.at.restricts = false // No job can be in it.
 		m.lack("there is no execution queue %s; create it and import again", c.name)
 	case c.table == "queues" && c.name == everyone:
 		for _, c.name = range m.executionQueues() {
@@ -166,7 +167,7 @@ func (m *maui) settleQoS() {
 		if len(named)+len(qos.Groups)+len(qos.Accounts)+len(qos.Queues) > 0 {
 			qos.Users = named
 		} else if i >= 0 {
-			qos.Users, m.at = []string{nobody}, Spot{m.all[i].File, m.all[i].Line, "QOSCFG[" + name + "]"}
+			qos.Users, m.at = []string{nobody}, Spot{File: m.all[i].File, Line: m.all[i].Line, Setting: "QOSCFG[" + name + "]"}
 			m.carry("no QLIST or QDEF names it, so nobody may ask for it")
 		}
 		m.policy.QoS[name] = qos

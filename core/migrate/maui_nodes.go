@@ -40,6 +40,10 @@ func (m *maui) takeNodeKey(node object, given parameter) {
 	switch {
 	case given.key == "PARTITION", given.key == "FEATURES":
 		set("properties", model.Add, strings.Join(words(given.value, ",:[]"), ","))
+	case given.key == "ARCH":
+		m.offerLabels(node, resource.Arch, given.value)
+	case given.key == "OS":
+		m.offerLabels(node, resource.OpSys, given.value)
 	case given.key == "ACCESS":
 		if access, known := choose(m, given, accessPolicies); known {
 			set("sharing", model.Assign, string(access))
@@ -128,6 +132,11 @@ func (m *maui) partitions() map[string]string {
 			partitions[target.name] = given.value
 		}
 	}
+	if others := m.last[[4]string{"NODECFG", everyone, "PARTITION"}].value; others != "" {
+		for _, name := range m.nodeNames() {
+			partitions[name] = cmp.Or(partitions[name], others)
+		}
+	}
 	return partitions
 }
 
@@ -147,6 +156,9 @@ func (m *maui) judgePartitions(c credential, given parameter) {
 	case given.value == "":
 		m.skip("it names no partition")
 	case c.table != "queues":
+		// Without a list of the system's, or an &, Maui opened every partition to them anyway.
+		hasSystemList := m.last[[4]string{"SYSCFG", "", "PLIST"}].name != ""
+		m.at.restricts = hasSystemList || strings.HasSuffix(given.value, "&")
 		m.lack("only a class is kept to partitions, which are now properties of nodes; a node_filter hook can keep %s to them", c.table)
 	case limited:
 		m.carry("queue %s is kept to its partitions", c.name)
@@ -166,23 +178,41 @@ func (m *maui) settleHosts(queue string) {
 	nodes := slices.DeleteFunc(m.nodeNames(), func(name string) bool {
 		return !slices.ContainsFunc(access.Hosts, func(host string) bool { return model.HostMatches(host, name) })
 	})
-	if m.at = (Spot{File: m.files.Maui.Name, Setting: "the acl_hosts of class " + queue}); len(nodes) == 0 {
+	if m.at = (Spot{File: m.files.Maui.Name, Setting: "the acl_hosts of class " + queue, restricts: true}); len(nodes) == 0 {
 		m.lack("Maui kept the queue to those hosts, and none is a node; give the nodes with --nodes")
 	} else {
 		m.carry("%s", m.keepQueueTo(queue, "hosts", nodes))
 	}
 }
 
+// fillDefaultPartition puts the nodes that are in no partition into DEFAULT, as Maui does.
+func (m *maui) fillDefaultPartition(partitions map[string]string) {
+	m.at = Spot{File: m.files.Maui.Name, Setting: "no PARTITION"}
+	for _, name := range m.nodeNames() {
+		node := object{model.NodeKind, name}
+		partitions[name] = cmp.Or(partitions[name], everyone)
+		if partitions[name] != everyone {
+			m.set(node, "properties", model.Remove, everyone)
+			continue
+		}
+		m.set(node, "properties", model.Add, everyone)
+		m.node = name
+		m.carry("properties += %s", everyone)
+		m.node = ""
+	}
+}
+
 func (m *maui) settlePartitions() {
 	partitions := m.partitions()
 	if len(partitions) > 0 {
-		m.note("Partitions are now properties of nodes. A job asks for one with -l feature=NAME; partition= has no effect unless an admit hook turns it into that.")
+		m.fillDefaultPartition(partitions)
+		m.note("Partitions are now properties of nodes, which -l partition=NAME asks for.")
 	}
 	for _, queue := range m.executionQueues() {
 		m.settleHosts(queue)
 		if allowed, limited := m.plist(queue); limited {
 			nodes := slices.DeleteFunc(m.nodeNames(), func(name string) bool { return !slices.Contains(allowed, cmp.Or(partitions[name], everyone)) })
-			if m.at = (Spot{File: m.files.Maui.Name, Setting: "the partitions of class " + queue}); len(nodes) == 0 {
+			if m.at = (Spot{File: m.files.Maui.Name, Setting: "the partitions of class " + queue, restricts: true}); len(nodes) == 0 {
 				m.lack("no node is in %s; give the nodes with --nodes", strings.Join(allowed, " or "))
 			} else {
 				m.carry("%s", m.keepQueueTo(queue, "partitions", nodes))
@@ -195,7 +225,7 @@ func (m *maui) settlePartitions() {
 			sets = include(sets, partitions[name])
 		}
 	}
-	if m.at = (Spot{File: m.files.Maui.Name, Setting: "no job spans partitions"}); sets != nil && m.policy.NodeSets != nil {
+	if m.at = (Spot{File: m.files.Maui.Name, Setting: "no job spans partitions", restricts: true}); sets != nil && m.policy.NodeSets != nil {
 		m.lack("node_sets has the NODESETLIST, and a job may span those as its policy allows")
 	} else if sets != nil {
 		m.policy.NodeSets, m.policy.NodeSetPolicy = sets, config.RequireSet

@@ -18,6 +18,7 @@ type standing struct {
 	open bool
 	*maui
 	api.Standing
+	index      string
 	period     string
 	days       []int64
 	start, end int64
@@ -35,18 +36,19 @@ func (m *maui) takeStanding(all []parameter) {
 	}
 	for _, index := range indices {
 		keys := slices.DeleteFunc(slices.Clone(all), func(given parameter) bool { return given.index != index })
-		s := standing{maui: m, Standing: api.Standing{Name: index}, period: "DAY", candidates: m.nodeNames()}
-		items, problems := len(m.Items), len(m.problems)
+		s := standing{maui: m, Standing: api.Standing{Name: index}, index: index, period: "DAY", candidates: m.nodeNames()}
+		items := len(m.Items)
 		var plain []Spot
 		for _, given := range keys {
 			before := len(m.Items)
-			if m.at = given.Spot; s.takeKey(given) && len(m.Items) == before {
+			m.at, m.source = given.Spot, given.Spot
+			if s.takeKey(given) && len(m.Items) == before {
 				plain = append(plain, given.Spot)
 			}
 		}
-		if m.at = (Spot{keys[0].File, keys[0].Line, "SRCFG[" + index + "]"}); len(m.problems) > problems {
-			continue
-		}
+		m.source = Spot{}
+		m.at = Spot{File: keys[0].File, Line: keys[0].Line, Setting: "SRCFG[" + index + "]"}
+		m.at.restricts = !s.open && (s.named || s.tasks > 0)
 		// What a key amounts to is known only when all have been read.
 		if why := s.settle(); why != "" {
 			m.Items = m.Items[:items]
@@ -172,6 +174,9 @@ func (s *standing) takeNodes(given parameter) bool {
 
 // settle says why there can be no reservation, if that is so.
 func (s *standing) settle() (why string) {
+	if line := s.flawed[s.index]; line != 0 {
+		return fmt.Sprintf("without line %d it would keep other nodes, times or guests", line)
+	}
 	if s.Name = cmp.Or(s.Name, "SR"); !resource.ValidLabel(s.Name) || slices.ContainsFunc(s.Request.Standing, func(other api.Standing) bool { return other.Name == s.Name }) {
 		return "it needs a name of its own, of letters, digits, _, . and -"
 	} else if s.open {

@@ -68,6 +68,8 @@ type Spot struct {
 	// Line is zero for what follows from a file as a whole.
 	Line    int    `json:"line,omitempty"`
 	Setting string `json:"setting"`
+	// restricts is true if the setting restricts access or placement.
+	restricts bool
 }
 
 // Place is such as maui.cfg:12.
@@ -86,6 +88,8 @@ type Item struct {
 	Verdict Verdict  `json:"verdict"`
 	// Detail is what it becomes, why it is not needed, or the nearest alternative.
 	Detail string `json:"detail,omitempty"`
+	// Restricts is true if it is unsupported, and kept some jobs out of the cluster or off some nodes.
+	Restricts bool `json:"restricts,omitempty"`
 }
 
 // Plan is all that an import would do.
@@ -111,22 +115,28 @@ type planner struct {
 	order    []string
 	problems []error
 	// options are those of OpenPBS's scheduler, from whichever file.
-	options   []option
-	isOpenPBS bool
+	options []option
+	// isOpenPBS and isTorque are true once the files have shown a sign of that system.
+	isOpenPBS, isTorque bool
+	// redefined is the resources that are built in here and were the site's own there. Some node has each of offered.
+	redefined, offered []string
+
+	// source is the scheduler's setting that is being taken, if any. mistakes has those that are to be left out.
+	source   Spot
+	mistakes map[Spot]error
+	// failed is the last other setting that had a bad value.
+	failed Spot
+	// firstUnreadable has the first such line of each file.
+	firstUnreadable map[string]error
 }
 
-// Make refuses the files if any line cannot be read. Its error has a line for each, with the file and the cause.
+// Make gives a plan, in which a bad line or value is one unsupported setting.
+// It refuses only a file that cannot be used at all. Its error then has a line for each, with the cause.
 func Make(site Site, files Files) (*Plan, error) {
-	p := &planner{site: site, files: files, objects: newObjects(site), alike: map[[4]string]int{}}
-	p.policy, p.Request.NextJob = &p.Scheduler, files.NextJob
-	// By way of its text, so that the plan shares no map with the site.
-	var err error
-	if p.Scheduler, err = config.ReadScheduler(site.Scheduler.Text()); err != nil {
+	p, err := readSettings(site, files)
+	if err != nil {
 		return nil, err
 	}
-	p.readDumps()
-	p.readSchedConfig()
-	p.readMaui()
 	p.readAccounting()
 	p.conclude()
 	if len(p.problems) > 0 {
@@ -143,11 +153,38 @@ func Make(site Site, files Files) (*Plan, error) {
 	return &p.Plan, nil
 }
 
+// readSettings plans again and again, until a round finds no new mistake.
+func readSettings(site Site, files Files) (*planner, error) {
+	mistakes := map[Spot]error{}
+	for {
+		// By way of its text, so that the plan shares no map with the site.
+		policy, err := config.ReadScheduler(site.Scheduler.Text())
+		if err != nil {
+			return nil, err
+		}
+		p := &planner{site: site, files: files, objects: newObjects(site), isTorque: files.Maui != nil,
+			alike: map[[4]string]int{}, mistakes: mistakes, firstUnreadable: map[string]error{}}
+		p.Scheduler, p.Request.NextJob = policy, files.NextJob
+		p.policy = &p.Scheduler
+		known := len(mistakes)
+		p.isOpenPBS = files.SchedConfig != nil || files.ResourceGroup != nil
+		p.readDumps()
+		p.keepShippedOrder()
+		hasResourcesLine := p.readSchedConfig()
+		p.readMaui()
+		p.warnOfQueueHosts()
+		p.keepIgnored(hasResourcesLine)
+		if len(mistakes) == known {
+			return p, nil
+		}
+	}
+}
+
 func (p *planner) conclude() {
 	if p.Request.NextJob == 0 && len(p.files.Qmgr) > 0 {
 		p.note("No file says where the job numbers stand. Give --accounting or --next-job, or new jobs may overwrite the output of old ones.")
 	}
-	if p.isOpenPBS && p.site.Dialect != model.OpenPBS {
+	if p.fromOpenPBS() && p.site.Dialect != model.OpenPBS {
 		p.note(`Set dialect = "openpbs" in purser.toml, so that the commands keep the layouts and exit codes of OpenPBS.`)
 	}
 	for _, queue := range p.site.Queues {
@@ -169,12 +206,13 @@ func (p *planner) lines(file *File) (lines []pbstext.Line) {
 	p.open(file.Name)
 	all, err := pbstext.Lines(file.Text)
 	if err != nil {
-		p.fail(err)
+		p.refuse(err)
 	}
 	for _, line := range all {
 		text, _, _ := strings.Cut(line.Text, "#")
-		if p.at.Line, line.Text = line.Number, strings.TrimSpace(text); !utf8.ValidString(text) {
-			p.fail(pbstext.ErrNotUTF8)
+		line.Text = strings.TrimSpace(text)
+		if !utf8.ValidString(text) {
+			p.unreadable(line, pbstext.ErrNotUTF8)
 		} else if line.Text != "" {
 			lines = append(lines, line)
 		}
@@ -188,18 +226,16 @@ func (p *planner) open(name string) {
 	}
 }
 
-// fail refuses the setting in hand, and with it the whole import.
-func (p *planner) fail(err error) {
-	p.problems = append(p.problems, fmt.Errorf("%s: %w", p.at.Place(), err))
-}
-
-func (p *planner) failf(format string, args ...any) { p.fail(fmt.Errorf(format, args...)) }
-
 func (p *planner) judge(verdict Verdict, format string, args ...any) {
+	if verdict == Carried && p.at == p.failed {
+		return
+	}
 	item := Item{Spot: p.at, Verdict: verdict, Detail: fmt.Sprintf(format, args...)}
+	item.Restricts = verdict == Unsupported && p.at.restricts
 	if p.node != "" {
 		key := [...]string{item.File, item.Setting, string(verdict), item.Detail}
 		if i, seen := p.alike[key]; seen {
+			p.Items[i].Restricts = p.Items[i].Restricts || item.Restricts
 			if nodes := p.Items[i].Nodes; nodes[len(nodes)-1] != p.node {
 				p.Items[i].Nodes = append(p.Items[i].Nodes, p.node)
 			}
@@ -214,7 +250,7 @@ func (p *planner) carry(format string, args ...any) { p.judge(Carried, format, a
 func (p *planner) skip(format string, args ...any)  { p.judge(NotNeeded, format, args...) }
 func (p *planner) lack(format string, args ...any)  { p.judge(Unsupported, format, args...) }
 
-// ruling is the verdict on settings that need no more thought. A name may hold one star.
+// ruling is the verdict on settings that need no more thought. The names may have stars.
 type ruling struct {
 	verdict       Verdict
 	names, detail string
@@ -223,11 +259,9 @@ type ruling struct {
 // rule tells whether the rulings know a name.
 func (p *planner) rule(rulings []ruling, name string) bool {
 	for _, r := range rulings {
-		for pattern := range strings.FieldsSeq(r.names) {
-			if before, after, star := strings.Cut(pattern, "*"); pattern == name || star && strings.HasPrefix(name, before) && strings.HasSuffix(name, after) {
-				p.judge(r.verdict, "%s", r.detail)
-				return true
-			}
+		if matches(r.names, name) {
+			p.judge(r.verdict, "%s", r.detail)
+			return true
 		}
 	}
 	return false

@@ -170,45 +170,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestMistakesNameFileLineAndCause(t *testing.T) {
-	for _, c := range [][3]string{
-		{"qmgr", "set queue short resources_max.walltime = soon", `qmgr:9: resources_max.walltime: .*"soon" is not a time`},
-		{"qmgr", "set queue long enabled = t", "qmgr:9: there is no queue long"},
-		{"qmgr", "sett queue short enabled = t", `qmgr:9: Illegal operation: "sett"`},
-		{"qmgr", "set queue short comment = \"open", "qmgr:9: the quote \" is not closed"},
-		{"qmgr", "set queue short comment = caf\xe9", "qmgr:9: not UTF-8"},
-		{"qmgr", "set queue short Priority += 5", "qmgr:9: Priority: takes ="},
-		{"qmgr", "set resource rack flag = nh", "qmgr:9: resource rack: a string cannot be counted"},
-		{"qmgr", "set server max_run = [u:ann=many]", `qmgr:9: max_run: .*"many"`},
-		{"qmgr", "set server next_job_number = -1", `qmgr:9: next_job_number: "-1"`},
-		{"nodes", "n3 np=eight", `nodes:3: np: .*"eight" is not a whole number`},
-		{"nodes", "n/3 np=8", `nodes:3: "n/3" is not a host name`},
-		{"nodes", "n[9-3]", `nodes:3: .* is not a range`},
-		{"nodes", "n3 \x1b[31mred", `nodes:3: properties: .*control character`},
-		{"maui", "FSWEIGHT <%= @weight %>", `maui:6: FSWEIGHT: .* is not a number`},
-		{"maui", "FSDECAY 0,8", `maui:6: FSDECAY: "0,8" is not a number`},
-		{"maui", "FSDECAY 80", `maui:6: FSDECAY: 80 is out of range`},
-		{"maui", "USERCFG[ben MAXJOB=2", `maui:6: .* is not of the form`},
-		{"maui", "USERCFG MAXJOB=2", `maui:6: USERCFG needs a name`},
-		{"maui", "USERCFG[ben] MAXJOB 2", `maui:6: .* does not begin with KEY=VALUE`},
-		{"maui", "USERCFG[ben] MAXJOB=1,2,3", `maui:6: MAXJOB: "1,2,3" is neither`},
-		{"maui", "USERCFG[ben] FSTARGET=150", `maui:6: FSTARGET: "150" is not a percentage`},
-		{"maui", "NODEACCESSPOLICY PRIVATE", `maui:6: NODEACCESSPOLICY: "PRIVATE" is not one of`},
-		{"maui", "SRCFG[x] HOSTLIST=n[08-15]", `maui:6: HOSTLIST is a regular expression`},
-		{"maui", "SRCFG[day] DAYS=MONTAG,DIENSTAG", `maui:6: DAYS: "DIENSTAG"`},
-		{"sched", "strict_ordering true", `sched:5: .* is not of the form OPTION: VALUE`},
-		{"sched", "strict_ordering: maybe", `sched:5: strict_ordering: "maybe"`},
-		{"sched", "fairshare_decay_factor: 2", `sched:5: fairshare_decay_factor: "2" is not between`},
-		{"tree", "ben 12 arts 1", `tree:3: the parent "arts" is neither`},
-		{"tree", "ann 12 root 1", `tree:3: ann is on line 2 already`},
-		{"tree", "ben root 1", `tree:3: .* is not of the form`},
-	} {
-		base := sample
-		if openPBSSample[c[0]] != "" {
-			base = openPBSSample
-		}
-		if _, err := base.with(c[0], c[1]).plan(); err == nil || !regexp.MustCompile("^"+c[2]).MatchString(err.Error()) {
-			t.Errorf("%q gives %v", c[1], err)
+func TestAFileThatCannotBeUsedIsRefused(t *testing.T) {
+	for file, text := range map[string]string{"qmgr": sample["maui"], "maui": "<html>\n", "tree": sample["nodes"][:12]} {
+		if _, err := (texts{file: text}).plan(); err == nil || !strings.HasPrefix(err.Error(), file+":1: ") {
+			t.Errorf("another kind of file as %s gives %v", file, err)
 		}
 	}
 	for _, file := range []string{"qmgr", "nodes", "maui", "sched", "tree", "accounting"} {

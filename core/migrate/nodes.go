@@ -3,6 +3,7 @@ package migrate
 import (
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"purser/core/model"
 	"purser/core/pbstext"
@@ -10,12 +11,14 @@ import (
 
 // readNodes takes TORQUE's nodes file, a dump of qmgr's "print node", or what pbsnodes -av prints.
 func (p *planner) readNodes(file File) []statement {
-	problems := len(p.problems)
+	items := len(p.Items)
 	lines := p.lines(&file)
-	if len(p.problems) > problems || len(lines) == 0 {
+	if len(lines) == 0 {
+		p.checkKind(0)
 		return nil
 	}
 	if regexp.MustCompile(`(?i)^((c|create|s|set)\s+(n|nodes?|r|resource)\s+\S|Max open servers:)`).MatchString(lines[0].Text) {
+		p.Items = p.Items[:items] // It reads the lines again.
 		return p.readQmgr(file)
 	}
 	if len(lines) > 1 && regexp.MustCompile(`^(Mom|state)\s*=`).MatchString(lines[1].Text) {
@@ -24,21 +27,24 @@ func (p *planner) readNodes(file File) []statement {
 	var statements []statement
 	loose := regexp.MustCompile(`\s*=\s*`)
 	for _, line := range lines {
-		p.at.Line = line.Number
-		if change, ok := p.parseNode(loose.ReplaceAllString(line.Text, "=")); ok {
-			statements = append(statements, statement{pbstext.Statement{Change: change, Line: line}, file.Name})
+		p.at = Spot{File: file.Name, Line: line.Number}
+		change, err := p.parseNode(loose.ReplaceAllString(line.Text, "="))
+		if err != nil {
+			p.unreadable(line, err)
+			continue
 		}
+		statements = append(statements, statement{pbstext.Statement{Change: change, Line: line}, file.Name})
 	}
+	p.checkKind(len(statements))
 	return statements
 }
 
 // parseNode reads NAME[:ts] [KEY=VALUE]... [PROPERTY]...
-func (p *planner) parseNode(text string) (change model.Change, ok bool) {
+func (p *planner) parseNode(text string) (change model.Change, err error) {
 	fields := strings.Fields(text)
 	names, err := model.ExpandNames(strings.TrimSuffix(fields[0], ":ts"))
 	if err != nil {
-		p.fail(err)
-		return change, false
+		return change, err
 	}
 	change = model.Change{Verb: model.Create, Kind: model.NodeKind, Names: names}
 	var properties []string
@@ -62,7 +68,7 @@ func (p *planner) parseNode(text string) (change model.Change, ok bool) {
 	if properties != nil {
 		change.Edits = append(change.Edits, newEdit("properties", model.Assign, strings.Join(properties, ",")))
 	}
-	return change, true
+	return change, nil
 }
 
 // readListing keeps a # in a value, because such a file has no comments.
@@ -73,7 +79,7 @@ func (p *planner) readListing(file File) (statements []statement) {
 		change := model.Change{Verb: model.Set, Kind: model.NodeKind, Names: node}
 		name, value, isPair := strings.Cut(line.Text, "=")
 		switch p.at.Line = line.Number; {
-		case line.Text == "" || line.Text[0] == '#':
+		case line.Text == "" || line.Text[0] == '#' || !utf8.ValidString(line.Text):
 			continue
 		case !isPair:
 			node = []string{line.Text}

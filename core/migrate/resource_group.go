@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"errors"
 	"strconv"
 	"strings"
 
@@ -35,7 +36,6 @@ type vertex struct {
 }
 
 func (p *planner) readResourceGroup(file *File, entity, unknownShares string) {
-	p.isOpenPBS = true
 	vertices, parents := p.parseResourceGroup(file)
 	by, same := entityKind(entity)
 	if p.files.SchedConfig == nil {
@@ -59,7 +59,7 @@ func (p *planner) readResourceGroup(file *File, entity, unknownShares string) {
 		}
 	}
 	if same && len(vertices) > 0 {
-		shares, _ := strconv.ParseUint(unknownShares, 10, 32) // Its own line is refused if it is no number.
+		shares, _ := strconv.ParseUint(unknownShares, 10, 32) // Its own line is left out if it is no number.
 		place(unknownBranch, config.Department{Shares: new(float64(shares))}, true)
 		place(config.Others, config.Department{Parent: unknownBranch}, false)
 		p.at = Spot{File: file.Name, Setting: "those who are not listed"}
@@ -75,8 +75,9 @@ func (p *planner) parseResourceGroup(file *File) (vertices []vertex, parents map
 	parents, lineOf := map[string]bool{}, map[string]int{}
 	for _, line := range p.lines(file) {
 		fields := strings.Fields(line.Text)
-		if p.at.Line = line.Number; len(fields) != 4 {
-			p.failf("%q is not of the form NAME NUMBER PARENT SHARES", line.Text)
+		p.at = Spot{File: file.Name, Line: line.Number, Setting: strings.Join(fields, " ")}
+		if len(fields) != 4 {
+			p.unreadable(line, errors.New("it is not of the form NAME NUMBER PARENT SHARES"))
 			continue
 		}
 		name, parent := fields[0], fields[2]
@@ -95,8 +96,9 @@ func (p *planner) parseResourceGroup(file *File) (vertices []vertex, parents map
 			if lineOf[name], parents[parent] = line.Number, true; parent == "root" {
 				parent = ""
 			}
-			vertices = append(vertices, vertex{Spot{file.Name, line.Number, strings.Join(fields, " ")}, name, config.Department{Shares: new(float64(shares)), Parent: parent}})
+			vertices = append(vertices, vertex{p.at, name, config.Department{Shares: new(float64(shares)), Parent: parent}})
 		}
 	}
+	p.checkKind(len(vertices))
 	return vertices, parents
 }

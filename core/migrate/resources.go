@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -8,51 +9,86 @@ import (
 	"purser/core/resource"
 )
 
+// declaration is a resource as the statements about it leave it, with the items of those statements.
+type declaration struct {
+	resource.Definition
+	items []int
+}
+
 // defineResources comes before all other statements, and takes each resource's together, because only the whole need be valid.
 func (p *planner) defineResources(statements []statement) {
-	var definitions []resource.Definition
-	var last []Spot
+	var declared []*declaration
 	for _, s := range statements {
 		if s.Kind != model.ResourceKind || s.Verb != model.Create && s.Verb != model.Set {
 			continue
 		}
 		p.at, p.isOpenPBS = s.spot(s.Text), true
+		p.at.restricts = true
 		if len(s.Names) == 0 {
 			p.failf("name a resource")
 		}
 		for _, name := range s.Names {
 			if resource.Builtin(name) {
-				p.skip("%s is built in", name)
+				p.takeBuiltin(name, s.Edits)
 				continue
 			}
-			i := slices.IndexFunc(definitions, func(d resource.Definition) bool { return strings.EqualFold(d.Name, name) })
+			i := slices.IndexFunc(declared, func(d *declaration) bool { return strings.EqualFold(d.Name, name) })
 			if i < 0 {
 				d, err := p.catalog.Lookup(name)
 				if err != nil {
 					d = resource.Definition{Name: name, Type: resource.String}
 				}
-				i, definitions, last = len(definitions), append(definitions, d), append(last, Spot{})
+				i, declared = len(declared), append(declared, &declaration{Definition: d})
 			}
-			for _, edit := range s.Edits {
-				edit, _ = model.FromDump(model.ResourceKind, edit)
-				edit.Value = strings.ToLower(edit.Value)
-				if _, err := model.ResourceTable().Apply(&definitions[i], edit, nil); err != nil {
-					p.fail(err)
-				}
-			}
-			last[i] = p.at
-			p.carry("")
+			p.declare(declared[i], s.Edits)
 		}
 	}
-	for i, d := range definitions {
-		p.at = last[i]
-		if err := d.Validate(); err != nil {
-			p.failf("resource %s: %v", d.Name, err)
-		} else {
-			p.define(d)
+	for _, d := range declared {
+		p.settleDeclaration(d)
+	}
+	p.inferResources(statements, declared)
+}
+
+func (p *planner) declare(d *declaration, edits []model.Edit) {
+	for _, edit := range edits {
+		edit, _ = model.FromDump(model.ResourceKind, edit)
+		edit.Value = strings.ToLower(edit.Value)
+		if _, err := model.ResourceTable().Apply(&d.Definition, edit, nil); err != nil {
+			p.fail(err)
+			return
 		}
 	}
-	p.inferResources(statements)
+	d.items = append(d.items, len(p.Items))
+	p.Items = append(p.Items, Item{Spot: p.at, Verdict: Carried})
+}
+
+// settleDeclaration defines a resource, or else makes its statements unsupported.
+func (p *planner) settleDeclaration(d *declaration) {
+	err := d.Validate()
+	if err == nil {
+		p.define(d.Definition)
+		return
+	}
+	for _, i := range d.items {
+		item := &p.Items[i]
+		item.Verdict, item.Restricts = Unsupported, true
+		item.Detail = fmt.Sprintf("resource %s is not made: %v", d.Name, err)
+	}
+}
+
+// takeBuiltin is for a resource that the site had to create, and that every cluster has here.
+func (p *planner) takeBuiltin(name string, edits []model.Edit) {
+	if resource.Ignorable(name) {
+		p.redefined = include(p.redefined, strings.ToLower(name))
+	}
+	hidesFromUsers := slices.ContainsFunc(edits, func(edit model.Edit) bool {
+		return strings.EqualFold(edit.Attribute, "flag") && resource.Definition{Flags: edit.Value}.Restricted()
+	})
+	if hidesFromUsers && !p.catalog.Definition(name).Restricted() {
+		p.lack("%s is built in, and any user may ask for it; an admit hook can refuse that", name)
+	} else {
+		p.skip("%s is built in", name)
+	}
 }
 
 // sighting is how the files use a resource that none of them defines.
@@ -64,7 +100,7 @@ type sighting struct {
 }
 
 // inferResources is for TORQUE, which needs no definitions, and for the releases of PBS that keep them in a file of their own.
-func (p *planner) inferResources(statements []statement) {
+func (p *planner) inferResources(statements []statement, declared []*declaration) {
 	var seen []*sighting
 	for _, s := range statements {
 		for _, edit := range s.Edits {
@@ -84,6 +120,10 @@ func (p *planner) inferResources(statements []statement) {
 		}
 	}
 	for _, use := range seen {
+		// A guess must not stand in for a definition that is unsupported, whose flags it would lack.
+		if slices.ContainsFunc(declared, func(d *declaration) bool { return strings.EqualFold(d.Name, use.name) }) {
+			continue
+		}
 		if d := use.definition(); d.Validate() == nil {
 			p.at = use.Spot
 			p.define(d)

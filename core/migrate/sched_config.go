@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -31,10 +32,10 @@ type schedConfig struct {
 	sorted bool
 }
 
-func (p *planner) readSchedConfig() {
+// readSchedConfig tells whether there is a list of the resources that were scheduled.
+func (p *planner) readSchedConfig() (hasResourcesLine bool) {
 	s := schedConfig{planner: p, last: map[string]option{}, whole: p.files.SchedConfig != nil}
 	if s.whole {
-		p.isOpenPBS = true
 		p.parseSchedConfig(p.files.SchedConfig)
 	}
 	for _, o := range p.options {
@@ -46,7 +47,8 @@ func (p *planner) readSchedConfig() {
 		s.setDefaults()
 	}
 	for _, o := range p.options {
-		switch p.at = o.Spot; {
+		p.at, p.source = o.Spot, o.Spot
+		switch {
 		case o.offPeak && strings.EqualFold(o.value, s.last[o.name].value):
 			p.skip("it is the same in prime time")
 		case o.offPeak:
@@ -57,22 +59,34 @@ func (p *planner) readSchedConfig() {
 			s.take(o)
 		}
 	}
+	p.source = Spot{}
 	if p.files.ResourceGroup != nil {
 		p.readResourceGroup(p.files.ResourceGroup, s.last["fairshare_entity"].value, s.last["unknown_shares"].value)
+	}
+	return s.last["resources"].name != ""
+}
+
+func (p *planner) addOption(o option) {
+	o.restricts = matches(schedRestrictions, o.name)
+	if !p.leaveOut(o.Spot) {
+		p.options = append(p.options, o)
 	}
 }
 
 func (p *planner) parseSchedConfig(file *File) {
-	form := regexp.MustCompile(`(?i)^(\w+)\s*[:=]\s*(.*?)(?:\s+(all|prime|non_prime|none))?$`)
+	form := regexp.MustCompile(`(?i)^(\w+)(?:\s*[:=]\s*|\s+)(.*?)(?:\s+(all|prime|non_prime|none))?$`)
+	read := 0
 	for _, line := range p.lines(file) {
 		match := form.FindStringSubmatch(line.Text)
-		if p.at.Line = line.Number; match == nil {
-			p.failf("%q is not of the form OPTION: VALUE", line.Text)
+		if match == nil {
+			p.unreadable(line, errors.New("it is not of the form OPTION: VALUE"))
 			continue
 		}
-		spot := Spot{file.Name, line.Number, strings.Join(strings.Fields(line.Text), " ")}
-		p.options = append(p.options, option{spot, strings.ToLower(match[1]), strings.Trim(match[2], `"' `), strings.EqualFold(match[3], "non_prime")})
+		read++
+		spot := Spot{File: file.Name, Line: line.Number, Setting: strings.Join(strings.Fields(line.Text), " ")}
+		p.addOption(option{spot, strings.ToLower(match[1]), strings.Trim(match[2], `"' `), strings.EqualFold(match[3], "non_prime")})
 	}
+	p.checkKind(read)
 }
 
 func (s *schedConfig) on(name string, otherwise bool) bool {
@@ -105,7 +119,7 @@ func (s *schedConfig) setDefaults() {
 	}
 	policy.FairShare.HalfLife = model.Day
 	s.at = Spot{File: s.files.SchedConfig.Name, Setting: "OpenPBS's own order"}
-	s.carry("nodes are taken by name, and qsub -p counts only as a sort key")
+	s.carry("nodes are taken by name, and qsub -p passes other users only as a sort key")
 }
 
 func (s *schedConfig) take(o option) {
@@ -138,6 +152,8 @@ func (s *schedConfig) take(o option) {
 		s.takeNodeOrder(o)
 	case "resources":
 		s.takeResources(o)
+	case "dedicated_prefix", "primetime_prefix", "nonprimetime_prefix":
+		s.takePrefix(o)
 	default:
 		if !s.takeFairShare(o) && !s.takePreemption(o) && !s.rule(schedRulings, o.name) {
 			s.lack("no such option is known; [scheduler] in purser.toml lists what there is")
@@ -179,6 +195,16 @@ func (s *schedConfig) takeSwitch(name string, on bool) {
 			s.skip("it is off")
 		}
 	}
+}
+
+// takePrefix is for the queues that ran only at certain times.
+func (s *schedConfig) takePrefix(o option) {
+	queues := slices.DeleteFunc(s.executionQueues(), func(name string) bool { return !strings.HasPrefix(name, o.value) })
+	if len(queues) == 0 || o.value == "" {
+		s.skip("no queue has this prefix")
+		return
+	}
+	s.lack("the jobs of %s start at any time; a before_run hook can postpone them by the clock", strings.Join(queues, ", "))
 }
 
 // weightOf gives the weight that stands for a sort key or a term of a formula, and what one unit of that is worth in it.
@@ -287,6 +313,11 @@ func (s *schedConfig) takeResources(o option) {
 	for _, d := range s.catalog {
 		if !slices.Contains(listed, strings.ToLower(d.Name)) && !limited(d.Name) {
 			s.policy.IgnoredResources = append(s.policy.IgnoredResources, d.Name)
+		}
+	}
+	for _, name := range include(include(s.redefined, resource.Arch), resource.Software) {
+		if isLabel(name) && !slices.Contains(listed, name) {
+			s.policy.IgnoredResources = append(s.policy.IgnoredResources, name)
 		}
 	}
 	if ignored := s.policy.IgnoredResources; ignored != nil {
@@ -401,8 +432,7 @@ func (s *schedConfig) takeMethods(value string) {
 var schedRulings = []ruling{
 	{Unsupported, "round_robin", "queues go by their Priority, and equal ones share one line; max_run on a queue bounds what it takes"},
 	{Unsupported, "backfill_prime prime_spill", "there is no prime time; a before_run hook can postpone jobs by the clock"},
-	{NotNeeded, "prime_exempt_anytime_queues primetime_prefix nonprimetime_prefix", "there is no prime time; a queue with such a prefix runs all day, unless a before_run hook postpones its jobs"},
-	{NotNeeded, "dedicated_prefix", "there is no dedicated time; setres -q keeps nodes for a queue"},
+	{NotNeeded, "prime_exempt_anytime_queues", "there is no prime time"},
 	{Unsupported, "load_balancing", `set ncpus = "combined" in [scheduler.availability]`},
 	{Unsupported, "fairshare_enforce_no_shares", "those without shares come last, and still run; an admit hook can refuse them"},
 	{Unsupported, "only_explicit_psets", "the nodes that lack the resource make one set"},

@@ -26,7 +26,7 @@ const maxImported = 1 << 30
 
 func importCommand() console.Command {
 	return console.Command{Name: "import", Summary: "Take over the settings of TORQUE, Maui or OpenPBS", Run: importSite,
-		Usage: "purser import [--qmgr FILE] [--nodes FILE] [--maui FILE] [--sched-config FILE]\n              [--resource-group FILE] [--accounting PATH] [--next-job N] [--apply] [--json]", Options: `
+		Usage: "purser import [--qmgr FILE] [--nodes FILE] [--maui FILE] [--sched-config FILE]\n              [--resource-group FILE] [--accounting PATH] [--next-job N]\n              [--apply [--force]] [--json]", Options: `
 Prints a plan that has each setting as carried over, not needed, or unsupported
 with the nearest alternative. With no head running, it plans for a new cluster.
 
@@ -39,9 +39,11 @@ with the nearest alternative. With no head running, it plans for a new cluster.
                          and the job numbers; they replace those of an earlier import
   --next-job N           the least number that a new job may have
   --apply                carry it out, whole or not at all; for root on the head
+  --force                apply it although it drops restrictions
 
---qmgr, --nodes and --accounting may be repeated. It exits 1, and changes
-nothing, if a line cannot be read.
+--qmgr, --nodes and --accounting may be repeated. A bad value is one unsupported
+setting. --apply exits 1, and changes nothing, if an unsupported line restricts
+access or placement, or cannot be read at all.
 `}
 }
 
@@ -56,9 +58,12 @@ func importSite(c *console.Console, args []string) error {
 		})
 	}
 	nextJob, apply, asJSON := flags.Int64("next-job", 0, ""), flags.Bool("apply", false, ""), flags.Bool("json", false, "")
+	force := flags.Bool("force", false, "")
 	switch _, err := console.Operands(flags, args); {
 	case err != nil:
 		return err
+	case *force && !*apply:
+		return pbstext.Usagef("--force goes only with --apply")
 	case *nextJob < 0 || *nextJob > 1e12:
 		return pbstext.Usagef("--next-job is from 1 to 1000000000000")
 	case len(paths) == 0 && *nextJob == 0:
@@ -81,6 +86,9 @@ func importSite(c *console.Console, args []string) error {
 		}
 		return console.Exit(1)
 	}
+	if dropped := plan.DroppedRestrictions(); *apply && !*force && len(dropped) > 0 {
+		return refuseToDrop(c, dropped)
+	}
 	if err := head.carryOut(plan, *apply); err != nil {
 		return err
 	}
@@ -89,6 +97,14 @@ func importSite(c *console.Console, args []string) error {
 		answer.Scheduler = append(answer.Scheduler, setting.Key[1:].String()+" = "+setting.Value)
 	}
 	return report(c, answer, nil, *asJSON, func() { answer.print(c) })
+}
+
+func refuseToDrop(c *console.Console, dropped []migrate.Item) error {
+	for _, item := range dropped {
+		c.Warnf("%s: %s", c.Name, describeItem(item))
+	}
+	return fmt.Errorf("nothing has changed, because the plan drops %s that may restrict access or placement; "+
+		"correct or replace each, or add --force", model.Plural(len(dropped), "setting"))
 }
 
 func readFiles(paths map[string][]string) (files migrate.Files, err error) {
@@ -204,6 +220,22 @@ type imported struct {
 	Notes     []string `json:"notes,omitempty"`
 }
 
+// nameItem gives the place of a setting, and the setting.
+func nameItem(item migrate.Item) string {
+	if item.Nodes == nil {
+		return item.Place() + ": " + item.Setting
+	}
+	nodes := slices.Compact(slices.Sorted(slices.Values(item.Nodes)))
+	return item.Place() + ": node " + model.NameRanges(nodes) + " " + item.Setting
+}
+
+func describeItem(item migrate.Item) string {
+	if item.Detail == "" {
+		return nameItem(item)
+	}
+	return nameItem(item) + "  =>  " + item.Detail
+}
+
 func (r imported) print(c *console.Console) {
 	var counts []string
 	section := func(title string, lines []string) {
@@ -218,25 +250,29 @@ func (r imported) print(c *console.Console) {
 	for _, verdict := range []migrate.Verdict{migrate.Carried, migrate.NotNeeded, migrate.Unsupported} {
 		var lines []string
 		for _, item := range r.Items {
-			line := item.Setting
-			if item.Nodes != nil {
-				line = "node " + model.NameRanges(slices.Compact(slices.Sorted(slices.Values(item.Nodes)))) + " " + line
-			}
-			if item.Detail != "" {
-				line += "  =>  " + item.Detail
-			}
 			if item.Verdict == verdict {
-				lines = append(lines, item.Place()+": "+line)
+				lines = append(lines, describeItem(item))
 			}
 		}
 		section(strings.ToUpper(string(verdict[:1]))+string(verdict[1:]), lines)
 		counts = append(counts, fmt.Sprintf("%d %s", len(lines), verdict))
 	}
+	var dropped []string
+	for _, item := range r.Items {
+		if item.Restricts {
+			dropped = append(dropped, nameItem(item))
+		}
+	}
+	section("Of those, these may restrict access or placement", dropped)
 	section("Changes to [scheduler] in purser.toml", r.Scheduler)
 	section("Notes", r.Notes)
-	if c.Printf("%s. ", strings.Join(counts, ", ")); r.Applied {
+	c.Printf("%s. ", strings.Join(counts, ", "))
+	switch {
+	case r.Applied:
 		c.Printf("This is now in force.\n")
-	} else {
+	case len(dropped) > 0:
+		c.Printf("Nothing has changed; --apply refuses to drop restrictions unless you add --force.\n")
+	default:
 		c.Printf("Nothing has changed; --apply carries it out.\n")
 	}
 }
