@@ -41,7 +41,7 @@ func TestAccountingMendsAHalfWrittenFile(t *testing.T) {
 	c := harness.Start(t, "--nodes 1", harness.Quick)
 	c.Run("touch " + accountingFiles)
 	c.Finish(c.Submit("-t 1-3 -j oe -o /dev/null", "true"), "0")
-	c.Expect("purser report", 1, "accounting")
+	c.Expect("purser report --csv | cut -d, -f2", 0, "^3$")
 	c.Run("purser backup backup; rm " + accountingFiles + "; purser report")
 	whole := c.Run("cat " + accountingFiles + "/*")
 	if strings.Count(whole, "\n") != 8 {
@@ -52,6 +52,52 @@ func TestAccountingMendsAHalfWrittenFile(t *testing.T) {
 	if mended := c.Run("purser report >/dev/null; cat " + accountingFiles + "/*"); mended != whole {
 		t.Errorf("got\n%s\nwant\n%s", mended, whole)
 	}
+}
+
+func TestAnUnwritableAccountingDirectoryCostsNoMemoryAndLosesNoRecord(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 2", harness.Quick)
+	const members = 50
+	// A file in its place stops root too.
+	c.Run("touch " + accountingFiles)
+	for round := range 2 {
+		c.Run("purser wait '" + c.Submit(fmt.Sprintf("-t 1-%d -j oe -o /dev/null", members), "true") + "'")
+		c.Until("purser doctor --only heads", "the accounting directory /.*/state/head/accounting cannot be written")
+		c.Expect("purser report --csv | cut -d, -f2", 0, fmt.Sprintf("^%d$", (round+1)*members))
+		awaitEmptyState(c)
+		c.Kill("head")
+		c.Revive("head")
+	}
+	c.Expect("purser doctor --only disk", 1, "the accounting directory /.*/state/head/accounting cannot be written")
+
+	// The records are now in the history alone, which a backup has.
+	c.Run("purser backup backup")
+	wipeAndRestore(c, "backup")
+	last := c.Submit("-h", "true")
+	c.Until("cat "+accountingFiles+"/* | tail -n 1", ";Q;"+last)
+	c.Expect("grep -hv ';"+last+";' "+accountingFiles+"/* | cut -d';' -f2,3 | sort | uniq -c | cut -c7-9 | uniq -c | xargs", 0,
+		fmt.Sprintf(`^%[1]d 1 E %[1]d 1 Q %[1]d 1 S$`, 2*members))
+	c.Until("purser doctor --only heads,disk", `\Aok +heads\nok +disk\n\z`)
+}
+
+// awaitEmptyState waits until the state, as a backup has it, holds no job and no entry for accounting.
+func awaitEmptyState(c *harness.Sandbox) {
+	c.T.Helper()
+	c.Until(`rm -f probe; purser backup probe >/dev/null; tar -xzOf probe state.jsonl | grep -oE '^\{"(header|entry|job|packed)"' | uniq`,
+		`\A\{"header"\n\z`)
+}
+
+func TestAHeadCompletesItsAccountingFilesWhileItRuns(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--heads 3 --nodes 1", harness.Quick)
+	broken := stateOf(c.Leader())[0] + "/accounting"
+	c.Run("touch " + broken)
+	c.Finish(c.Submit(quiet+"-t 1-5", "true"), "0")
+	c.Until("purser doctor --only heads", "accounting cannot be written")
+	awaitEmptyState(c)
+	c.Run("rm " + broken)
+	c.Finish(c.Submit(quiet, "true"), "0")
+	sameAccounting(c, 6, stateOf(threeHeads...)...)
 }
 
 func TestJSONAndXMLAreValidAndInertForAnyBytes(t *testing.T) {

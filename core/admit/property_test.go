@@ -185,7 +185,8 @@ func (w *world) submit() {
 
 func (w *world) checkEntries() {
 	for _, e := range w.state.Entries.From(w.entered + 1) {
-		if run := e.Job.Run(); e.Kind == model.JobStarted || e.Kind == model.JobEnded || e.Kind == model.JobRequeued {
+		if e.Kind == model.JobStarted || e.Kind == model.JobEnded || e.Kind == model.JobRequeued {
+			run := e.Job.Run()
 			if w.entries[run] += string(e.Kind); !slices.Contains([]string{"S", "SE", "SR"}, w.entries[run]) {
 				w.Fatalf("run %s has the records %s", run, w.entries[run])
 			}

@@ -33,11 +33,15 @@ type Keeper struct {
 	// writing guards the files.
 	writing sync.Mutex
 	marks   atomic.Pointer[history.Marks]
+	// behind is true while the history may have a backlog of records, which new ones must then follow.
+	behind bool
+	// unwritable is why the files could not be written at the last attempt.
+	unwritable atomic.Pointer[error]
 }
 
 // Open reads how far the copy goes.
 func Open(settings *config.Live, live *store.Store, past *history.History, written func([]*model.Entry)) (*Keeper, error) {
-	k := &Keeper{config: settings, store: live, history: past, written: written, opened: model.At(time.Now())}
+	k := &Keeper{config: settings, store: live, history: past, written: written, opened: model.At(time.Now()), behind: true}
 	leftovers, _ := fs.Glob(os.DirFS(settings.Get().HeadDir()), scratchPrefix+"*")
 	for _, name := range leftovers {
 		_ = os.RemoveAll(filepath.Join(settings.Get().HeadDir(), name)) // It only takes up room.
@@ -70,12 +74,13 @@ func (k *Keeper) mark(marks history.Marks) error {
 	return err
 }
 
-// Write puts on disk what the state has now, unless a gap comes before it.
+// Write puts on disk what the state has now, unless a gap comes before it. Records that the accounting directory
+// does not take wait in the history, so that the state can forget them all the same. Only Trouble tells of that.
 func (k *Keeper) Write() error {
 	k.writing.Lock()
 	defer k.writing.Unlock()
 	view := k.store.View()
-	return errors.Join(k.writeJobs(view), k.writeEntries(view))
+	return errors.Join(k.writeJobs(view), k.writeBacklog(), k.writeEntries(view))
 }
 
 func (k *Keeper) writeJobs(view *store.View) error {
@@ -93,10 +98,13 @@ func (k *Keeper) writeJobs(view *store.View) error {
 	return nil
 }
 
-func (k *Keeper) dir() string { return filepath.Join(k.config.Get().StateDir, "accounting") }
+// Dir is where a head writes its accounting files.
+func Dir(settings *config.Config) string { return filepath.Join(settings.StateDir, "accounting") }
+
+func (k *Keeper) dir() string { return Dir(k.config.Get()) }
 
 func (k *Keeper) writeEntries(view *store.View) error {
-	files := history.Accounting{Dir: k.dir(), Style: history.Style{Server: view.Server.Name, Dialect: k.config.Get().Dialect}}
+	style := history.Style{Server: view.Server.Name, Dialect: k.config.Get().Dialect}
 	for marks := k.Marks(); marks.Entries >= view.Accounted() && marks.Entries < view.Entered; {
 		through, again := min(view.Entered, marks.Entries+entryBatch), marks.Entries < marks.Doubtful
 		var entries []*model.Entry
@@ -108,11 +116,8 @@ func (k *Keeper) writeEntries(view *store.View) error {
 			return err
 		}
 		k.marks.Store(new(marks))
-		if err := files.Append(entries, again || entries[0].At < k.opened); err != nil {
-			return err
-		}
 		marks.Entries = through
-		if err := k.mark(marks); err != nil {
+		if err := k.writeRecords(style.Records(entries), again || entries[0].At < k.opened, marks); err != nil {
 			return err
 		}
 		k.written(entries)

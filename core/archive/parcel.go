@@ -73,7 +73,11 @@ func (k *Keeper) Pack(w io.Writer, wants Wants) error {
 	k.writing.Lock()
 	marks := k.Marks()
 	days, err := k.days()
+	behind := k.behind
 	k.writing.Unlock()
+	if behind {
+		return errors.New("this head's accounting files are behind")
+	}
 	text, jsonErr := json.Marshal(marks)
 	scratch, dirErr := k.scratch()
 	defer os.RemoveAll(scratch)

@@ -7,37 +7,48 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"purser/core/model"
 	"purser/core/system"
 )
 
-// Accounting is a directory with a file of records for each day.
-type Accounting struct {
-	Dir string
-	Style
+// Records is the lines that one entry adds to the file of a day.
+type Records struct {
+	Entry int64
+	Day   string
+	Text  string
 }
 
-func day(e *model.Entry) string { return e.At.Clock().Format("20060102") }
+// Records leaves out the entries that have no line.
+func (s Style) Records(entries []*model.Entry) (all []Records) {
+	for _, entry := range entries {
+		if !entry.Kind.IsRecorded() {
+			continue
+		}
+		if text := strings.Join(slices.Collect(s.lines(entry)), ""); text != "" {
+			all = append(all, Records{Entry: entry.Number, Day: entry.At.Clock().Format("20060102"), Text: text})
+		}
+	}
+	return all
+}
 
-// Append returns once the entries' records are on disk. If an earlier attempt may
+// Append returns once the records are on disk, in a directory with a file for each day. If an earlier attempt may
 // have written some of them, again leaves those out, and mends a torn last line.
-func (a Accounting) Append(entries []*model.Entry, again bool) error {
-	if err := system.MakeDir(a.Dir, 0o750); err != nil {
+func Append(dir string, all []Records, again bool) error {
+	if err := system.MakeDir(dir, 0o750); err != nil {
 		return err
 	}
 	days := map[string][]string{}
-	for _, entry := range entries {
-		if entry.Kind.IsRecorded() {
-			days[day(entry)] = slices.AppendSeq(days[day(entry)], a.lines(entry))
-		}
+	for _, records := range all {
+		days[records.Day] = slices.AppendSeq(days[records.Day], strings.Lines(records.Text))
 	}
 	for name, lines := range days {
-		if err := appendLines(filepath.Join(a.Dir, name), lines, again); err != nil {
+		if err := appendLines(filepath.Join(dir, name), lines, again); err != nil {
 			return err
 		}
 	}
-	return system.SyncDir(a.Dir)
+	return system.SyncDir(dir)
 }
 
 func appendLines(path string, lines []string, again bool) (err error) {

@@ -10,7 +10,7 @@ import (
 
 // Marks is how far a head's own copy of the past goes without a gap.
 type Marks struct {
-	// Jobs counts finished jobs, and Entries what the accounting files have.
+	// Jobs counts finished jobs, and Entries what the accounting files or their backlog have.
 	Jobs    int64 `json:"jobs"`
 	Entries int64 `json:"entries"`
 	// Doubtful is the last entry that the files may have nonetheless.
@@ -42,7 +42,8 @@ func (h *History) Copy(path string, through Marks) error {
 	if err != nil {
 		return err
 	}
-	_, err = copied.db.Exec(`DELETE FROM jobs WHERE number > ?`, through.Jobs)
+	_, err = copied.db.Exec(`DELETE FROM jobs WHERE number > ?1; DELETE FROM backlog WHERE entry > ?2`,
+		through.Jobs, through.Entries)
 	return errors.Join(err, copied.SetMarks(through), copied.Close(), os.Chmod(path, 0o600))
 }
 
@@ -78,6 +79,7 @@ func (h *History) takeFrom(path string, after Marks, begin string) error {
 	_, err = conn.ExecContext(ctx, begin+`; INSERT OR REPLACE INTO main.jobs SELECT * FROM other.jobs WHERE number > ?1;
 		INSERT OR IGNORE INTO main.environments SELECT * FROM other.environments WHERE (span, hash) IN (SELECT `+spanOfJob+`, environment FROM other.jobs WHERE number > ?1);
 		INSERT OR IGNORE INTO main.events SELECT * FROM other.events WHERE last > ?2; INSERT OR IGNORE INTO main.samples SELECT * FROM other.samples;
+		INSERT OR REPLACE INTO main.windows SELECT * FROM other.windows WHERE entry > ?2;
 		INSERT OR REPLACE INTO main.runs SELECT * FROM other.runs WHERE entry >= ?2; COMMIT`, after.Jobs, after.Entries)
 	if err != nil {
 		_, _ = conn.ExecContext(ctx, `ROLLBACK`) // SQLite may have done so.

@@ -95,7 +95,8 @@ func (h *History) Expire(now model.Time, keep int64) error {
 	return h.transact(func(tx *sql.Tx) error {
 		err := expireEnvironments(tx, before)
 		if err == nil {
-			_, err = tx.Exec(`DELETE FROM jobs WHERE ended < ?1; DELETE FROM runs WHERE ended < ?1; DELETE FROM events WHERE at < ?2; DELETE FROM samples WHERE at < ?3`,
+			_, err = tx.Exec(`DELETE FROM jobs WHERE ended < ?1; DELETE FROM runs WHERE ended < ?1; DELETE FROM windows WHERE ended < ?1;
+				DELETE FROM events WHERE at < ?2; DELETE FROM samples WHERE at < ?3`,
 				before, now.Plus(-min(keep, EventSeconds)), now.Plus(-SampleSeconds))
 		}
 		return err

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -23,8 +22,12 @@ type Style struct {
 // lines iterates over an entry's records, each with its newline.
 func (s Style) lines(e *model.Entry) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		isOpenPBS, job := s.Dialect == model.OpenPBS, e.Job
-		stamp, text := e.At.Clock().Format("01/02/2006 15:04:05;")+string(e.Kind)+";", ";"+s.text(e)+"\n"
+		stamp := e.At.Clock().Format("01/02/2006 15:04:05;") + string(e.Kind) + ";"
+		if e.Reservation != nil {
+			yield(stamp + e.Reservation.FullID(s.Server) + ";" + string(reservationRecord(e)) + "\n")
+			return
+		}
+		isOpenPBS, job, text := s.Dialect == model.OpenPBS, e.Job, ";"+s.text(e)+"\n"
 		switch {
 		case !isOpenPBS && unicode.IsLower(rune(e.Kind[0])):
 		case !isOpenPBS && e.Kind == model.JobQueued && job.Array != nil:
@@ -62,22 +65,33 @@ func indices(members string) iter.Seq[int] {
 // record is the text of one line.
 type record []byte
 
-// add leaves out an empty value. Readers split a line at spaces and know no quoting, so what could end a value is percent-encoded.
+// add leaves out an empty value.
 func (r *record) add(key, value string) {
 	if value == "" {
 		return
 	}
+	r.addKey(key)
+	*r = appendEncoded(*r, value, inValues)
+}
+
+func (r *record) addKey(key string) {
 	if len(*r) > 0 {
 		*r = append(*r, ' ')
 	}
-	for _, part := range [...]string{key, "=", value} {
-		for _, c := range part {
-			if isPlain := c > ' ' && c <= '~' || unicode.IsGraphic(c) && !unicode.IsSpace(c); isPlain && c != ';' && c != '"' {
-				*r = utf8.AppendRune(*r, c)
-			} else {
-				*r = append(*r, url.PathEscape(string(c))...)
-			}
-		}
+	*r = append(appendEncoded(*r, key, inKeys), '=')
+}
+
+// change adds the new value of something that was altered. OpenPBS has a word for none, which a value must not pass for.
+func (r *record) change(key, value string) {
+	const unset = "UNSET"
+	r.addKey(key)
+	switch value {
+	case "":
+		*r = append(*r, unset...)
+	case unset:
+		*r = appendEncoded(*r, value, unset[:1])
+	default:
+		*r = appendEncoded(*r, value, inValues)
 	}
 }
 
@@ -94,19 +108,32 @@ func (r *record) list(prefix string, values resource.List) {
 	}
 }
 
+// kept adds what a job or a reservation keeps from others.
+func (r *record) kept(kept model.Tally) {
+	const prefix = "resources_kept."
+	r.number(prefix+resource.Cores, kept.Amounts.Cores)
+	if kept.Amounts.Mem > 0 {
+		r.add(prefix+resource.Mem, resource.FormatSize(kept.Amounts.Mem))
+	}
+	if kept.Amounts.GPUs > 0 {
+		r.number(prefix+resource.GPUs, kept.Amounts.GPUs)
+	}
+	r.number(prefix+resource.NodeCount, kept.Amounts.Get(resource.NodeCount))
+}
+
 func (s Style) text(e *model.Entry) string {
 	var r record
 	switch isOpenPBS := s.Dialect == model.OpenPBS; {
 	case e.Kind == model.JobDeleted:
 		r.add("requestor", e.By)
 	case e.Kind == model.JobAborted && isOpenPBS:
-		return e.Job.Comment
+		return string(appendEncoded(nil, e.Job.Comment, inSentences))
 	case e.Kind == model.JobAltered:
 		for _, change := range e.Changes {
 			if e.Job.Spec.Resources.Has(change.Field) {
 				change.Field = "Resource_List." + change.Field
 			}
-			r.add(change.Field, cmp.Or(change.To, "UNSET"))
+			r.change(change.Field, change.To)
 		}
 	case e.Kind == model.JobQueued && !isOpenPBS:
 		r.add("queue", e.Job.Spec.Queue)
@@ -144,6 +171,9 @@ func (s Style) describe(e *model.Entry) record {
 		r.add("exec_gpus", job.ExecGPUs())
 	}
 	r.list("Resource_List", d.ResourceList(s.Dialect))
+	if slices.ContainsFunc(d.Shares, func(share model.Share) bool { return share.Kept != nil }) {
+		r.kept(e.Job.Spec.Kept(d.Shares))
+	}
 	if e.Kind == model.JobStarted && isOpenPBS {
 		r.list("resource_assigned", resource.Catalog{}.Amounts(e.Job.Spec.Request.Total()))
 	} else if job.State == model.Finished {

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"database/sql"
 	"fmt"
 
@@ -28,16 +27,25 @@ func (h *History) AddEntries(epoch uint64, entries []*model.Entry, marks Marks) 
 		}
 		defer insert.Close()
 		for _, entry := range entries {
-			if err == nil && (entry.Kind == model.JobEnded || entry.Kind == model.JobRequeued) {
+			switch entry.Kind {
+			case model.JobEnded, model.JobRequeued:
 				err = addRun(insert, entry.Job, entry.Kind == model.JobEnded, entry.Number)
+			case model.ReservationFinished:
+				err = addWindow(tx, entry)
+			}
+			if err != nil {
+				return err
 			}
 		}
-		return cmp.Or(err, addEvents(tx, epoch, entries), setMarks(tx, marks))
+		if err := addEvents(tx, epoch, entries); err != nil {
+			return err
+		}
+		return setMarks(tx, marks)
 	})
 }
 
 func addRun(insert *sql.Stmt, job *model.Job, final bool, more ...any) error {
-	spec, amounts := job.Spec, job.Spec.Granted(job.Shares).Amounts
+	spec, amounts := job.Spec, job.Spec.Kept(job.Shares).Amounts
 	wall := int64(max(job.Ended-job.Started-job.Outcome.Paused, 0))
 	var cpu, mem *int64
 	if usage := job.Outcome.Usage; usage != nil {
@@ -48,7 +56,25 @@ func addRun(insert *sql.Stmt, job *model.Job, final bool, more ...any) error {
 	return err
 }
 
-// Usage sums up the runs that ended in a window, for each user, group, account or queue. An owner narrows it to theirs.
+// usageQuery takes the column to group by, and a condition on the owner. The products would overflow as integers.
+const usageQuery = `
+SELECT name, sum(jobs), sum(failed), sum(requeues), total(waited), max(longest), total(cores), total(gpus), total(unused),
+	total(cpu), total(cpu_granted), total(mem), total(mem_granted)
+FROM (
+	SELECT %[1]s AS name, sum(final) AS jobs, sum(failed) AS failed, count(*) - sum(final) AS requeues,
+		total(waited * final) / 1e3 AS waited, max(waited * final) / 1e3 AS longest,
+		total(1e-3 * wall * cores) AS cores, total(1e-3 * wall * gpus) AS gpus, 0 AS unused,
+		total(cpu) / 1e3 AS cpu, total(iif(cpu IS NULL, 0, 1e-3 * wall * cores)) AS cpu_granted,
+		total(iif(mem_asked > 0, 1e-3 * wall * mem, 0)) AS mem,
+		total(iif(mem IS NULL, 0, 1e-3 * wall * mem_asked)) AS mem_granted
+	FROM runs WHERE ended >= ?1 AND ended < ?2 AND %[2]s GROUP BY +%[1]s
+	UNION ALL
+	SELECT %[1]s, 0, 0, 0, 0, 0, unused_core_ms / 1e3, unused_gpu_ms / 1e3, unused_core_ms / 1e3, 0, 0, 0, 0
+	FROM windows WHERE ended >= ?1 AND ended < ?2 AND %[2]s)
+GROUP BY name ORDER BY name`
+
+// Usage sums up the runs and the reserved windows that ended in a period, for each user, group, account or queue.
+// An owner narrows it to theirs.
 func (h *History) Usage(by model.Grouping, window model.Window, owner string) (totals []model.UsageTotals, err error) {
 	column := map[model.Grouping]string{model.PerUser: "owner", model.PerGroup: "grp", model.PerAccount: "account", model.PerQueue: "queue"}[by]
 	if column == "" {
@@ -58,18 +84,16 @@ func (h *History) Usage(by model.Grouping, window model.Window, owner string) (t
 	if owner != "" {
 		whose = `owner = ?3`
 	}
-	// The products would overflow as integers.
-	rows, err := h.db.Query(fmt.Sprintf(`SELECT %[1]s, sum(final), sum(failed), count(*) - sum(final), total(waited * final) / 1e3, max(waited * final) / 1e3,
-		total(1e-3 * wall * cores), total(1e-3 * wall * gpus), total(cpu) / 1e3, total(iif(cpu IS NULL, 0, 1e-3 * wall * cores)),
-		total(iif(mem_asked > 0, 1e-3 * wall * mem, 0)), total(iif(mem IS NULL, 0, 1e-3 * wall * mem_asked))
-		FROM runs WHERE ended >= ?1 AND ended < ?2 AND %[2]s GROUP BY +%[1]s ORDER BY +%[1]s`, column, whose), window.Start, window.End, owner)
+	rows, err := h.db.Query(fmt.Sprintf(usageQuery, column, whose), window.Start, window.End, owner)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
 	for rows.Next() {
 		var t model.UsageTotals
-		if err := rows.Scan(&t.Name, &t.Jobs, &t.Failed, &t.Requeues, &t.Waited, &t.LongestWait, &t.CoreTime, &t.GPUTime, &t.CPUUsed, &t.CPUGranted, &t.MemUsed, &t.MemGranted); err != nil {
+		err := rows.Scan(&t.Name, &t.Jobs, &t.Failed, &t.Requeues, &t.Waited, &t.LongestWait, &t.CoreTime, &t.GPUTime,
+			&t.UnusedTime, &t.CPUUsed, &t.CPUGranted, &t.MemUsed, &t.MemGranted)
+		if err != nil {
 			return nil, err
 		}
 		totals = append(totals, t)

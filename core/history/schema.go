@@ -21,7 +21,8 @@ const ownerIndex = `CREATE INDEX jobs_by_owner ON jobs (record ->> '$.spec.owner
 
 // migrate brings a file of any earlier version, or an empty one, to the present one.
 func migrate(tx *sql.Tx) error {
-	steps := []func(*sql.Tx) error{addJobs, addRuns, addMarks, addOwnersEnds, addEventsAndSamples, addEnvironmentSpans}
+	steps := []func(*sql.Tx) error{addJobs, addRuns, addMarks, addOwnersEnds, addEventsAndSamples, addEnvironmentSpans,
+		addWindowsAndBacklog}
 	var version int
 	if err := tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil || version == len(steps) {
 		return err
@@ -76,5 +77,10 @@ func addOwnersEnds(tx *sql.Tx) error {
 
 func addEventsAndSamples(tx *sql.Tx) error {
 	_, err := tx.Exec(eventsSchema + samplesSchema)
+	return err
+}
+
+func addWindowsAndBacklog(tx *sql.Tx) error {
+	_, err := tx.Exec(windowsSchema + backlogSchema)
 	return err
 }

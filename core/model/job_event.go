@@ -43,9 +43,12 @@ type JobEvent struct {
 	Outcome *Outcome `json:"outcome,omitempty"`
 }
 
-// Event is the entry as those who follow the jobs see it.
+// Event is the entry as those who follow the jobs see it. That of a reservation has no type, and only holds its place.
 func (e *Entry) Event() JobEvent {
 	job := e.Job
+	if job == nil {
+		return JobEvent{Number: e.Number, At: e.At}
+	}
 	event := JobEvent{Number: e.Number, At: e.At, Type: e.Kind.EventType(), Job: job.ID, Name: job.Name(), Owner: job.Spec.Owner, Queue: job.Spec.Queue, Run: job.Runs, By: e.By,
 		Members: e.Members}
 	if event.Type == WasEnded || event.Type == WasRequeued {

@@ -21,8 +21,11 @@ type UsageTotals struct {
 	// Waited is from when each job was first free to start until its final run.
 	Waited      float64 `json:"waited"`
 	LongestWait float64 `json:"longest_wait"`
-	CoreTime    float64 `json:"core_time"`
-	GPUTime     float64 `json:"gpu_time"`
+	// CoreTime and GPUTime count all that runs and users' reservations kept from others.
+	CoreTime float64 `json:"core_time"`
+	GPUTime  float64 `json:"gpu_time"`
+	// UnusedTime is the part of CoreTime that reservations kept and no job had.
+	UnusedTime float64 `json:"unused_time"`
 	// CPUGranted is the CoreTime of the runs that were measured.
 	CPUUsed    float64 `json:"cpu_used"`
 	CPUGranted float64 `json:"cpu_granted"`
@@ -33,8 +36,19 @@ type UsageTotals struct {
 
 // Plus adds other's figures.
 func (t UsageTotals) Plus(other UsageTotals) UsageTotals {
-	return UsageTotals{t.Name, t.Jobs + other.Jobs, t.Failed + other.Failed, t.Requeues + other.Requeues, t.Waited + other.Waited, max(t.LongestWait, other.LongestWait),
-		t.CoreTime + other.CoreTime, t.GPUTime + other.GPUTime, t.CPUUsed + other.CPUUsed, t.CPUGranted + other.CPUGranted, t.MemUsed + other.MemUsed, t.MemGranted + other.MemGranted}
+	t.Jobs += other.Jobs
+	t.Failed += other.Failed
+	t.Requeues += other.Requeues
+	t.Waited += other.Waited
+	t.LongestWait = max(t.LongestWait, other.LongestWait)
+	t.CoreTime += other.CoreTime
+	t.GPUTime += other.GPUTime
+	t.UnusedTime += other.UnusedTime
+	t.CPUUsed += other.CPUUsed
+	t.CPUGranted += other.CPUGranted
+	t.MemUsed += other.MemUsed
+	t.MemGranted += other.MemGranted
+	return t
 }
 
 // Waited is the milliseconds from when a job was first free to start until its run began.

@@ -89,6 +89,7 @@ type Server struct {
 	MailFrom      string `json:"mail_from,omitempty"`
 	MailDomain    string `json:"mail_domain,omitempty"`
 
+	// Reservations lets users reserve. Unless it is set, only managers may.
 	Reservations *bool `json:"resv_enable,omitempty"`
 	// ReservedTime bounds the seconds that one user's reservations last together.
 	ReservedTime *int64 `json:"max_resv_time,omitempty"`

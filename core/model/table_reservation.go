@@ -38,7 +38,7 @@ func ReservationTable() Table[ReservationStatus] {
 		derived("reserve_end", func(r *R) string { return r.Next().End.String() }),
 		derived("reserve_duration", func(r *R) string { return decimal(r.Next().Seconds()) }),
 		derived("queue", (*R).Queue),
-		derivedResources("Resource_List", (*R).resourceList),
+		derivedResources("Resource_List", (*R).ResourceList),
 		derived("resv_nodes", func(r *R) string { return ExecVnode(r.Plots) }),
 		derived("Authorized_Users", func(r *R) string { return strings.Join(append(Or(Guests{}, r.Guests).Users, r.Access.Users...), ",") }),
 		derived("Authorized_Groups", func(r *R) string { return strings.Join(append(Or(Guests{}, r.Guests).Groups, r.Access.Groups...), ",") }),
@@ -53,8 +53,13 @@ func ReservationTable() Table[ReservationStatus] {
 	}}
 }
 
-func (r *ReservationStatus) resourceList() resource.List {
+// ResourceList is what was asked for, with its sums. As in OpenPBS, nodect counts chunks, however many nodes they lie on.
+func (r *Reservation) ResourceList() resource.List {
+	chunks := int64(len(r.Plots))
+	if r.Request != nil {
+		chunks = r.Request.Pieces()
+	}
 	return r.Resources.With(resource.Number(resource.Cores, resource.Long, r.Total().Cores)).
-		With(resource.Number(resource.NodeCount, resource.Long, int64(len(r.Plots)))).
+		With(resource.Number(resource.NodeCount, resource.Long, chunks)).
 		With(resource.Number(resource.Walltime, resource.Duration, r.Next().Seconds()))
 }

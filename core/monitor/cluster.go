@@ -42,12 +42,13 @@ func (e *Exposition) Cluster(c query.Cluster) {
 	for _, condition := range api.Conditions() {
 		nodes(float64(o.Nodes[condition]), Label{"condition", string(condition)})
 	}
+	kept := c.Kept()
 	amounts := func(add Family, name string, labels ...Label) {
-		for i, bundle := range []resource.Bundle{o.Capacity, o.Usable, o.Assigned, o.Fenced} {
-			add(float64(bundle.Get(name)), append(labels, Label{"state", []string{"capacity", "usable", "assigned", "fenced"}[i]})...)
+		for i, bundle := range []resource.Bundle{o.Capacity, o.Usable, o.Assigned, kept, o.Fenced} {
+			add(float64(bundle.Get(name)), append(labels, Label{"state", []string{"capacity", "usable", "assigned", "kept", "fenced"}[i]})...)
 		}
 	}
-	const states = ": of all nodes, of those that are up and not offline, held by jobs, and fenced."
+	const states = ": of all nodes, of those that are up and not offline, held by jobs, kept by jobs from others, and fenced."
 	amounts(e.Gauge("cores", "Cores"+states), resource.Cores)
 	amounts(e.Gauge("memory_bytes", "Memory"+states), resource.Mem)
 	amounts(e.Gauge("gpus", "GPUs"+states), resource.GPUs)

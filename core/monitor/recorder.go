@@ -66,6 +66,9 @@ func (r *Recorder) Notice(entries []*model.Entry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, entry := range entries {
+		if entry.Job == nil {
+			continue
+		}
 		r.events[entry.Kind.EventType()]++
 		switch {
 		// A later run's wait would include the runs before it.
@@ -99,7 +102,7 @@ func (r *Recorder) add(live *state.State, now model.Time) (whole model.Sample) {
 			r.capacity = r.capacity.Plus(node.Capacity(), 1)
 		}
 	}
-	reading, used, jobs := r.starts, live.Ledger.Total().Assigned, live.TotalCounts()
+	reading, used, jobs := r.starts, live.Kept(), live.TotalCounts()
 	reading.At, reading.Readings, reading.Queued, reading.Running = now-now%sampleLength, 1, float64(jobs[model.Queued]), float64(jobs[model.Running]+jobs[model.Exiting])
 	reading.Cores, reading.CoresUsed, reading.GPUs, reading.GPUsUsed = float64(r.capacity.Cores), float64(used.Cores), float64(r.capacity.GPUs), float64(used.GPUs)
 	if reading.At != r.minute.At {

@@ -36,6 +36,10 @@ type follower struct {
 }
 
 func (f *follower) wants(view *store.View, e *model.JobEvent) bool {
+	// That is an entry of a reservation.
+	if e.Type == "" {
+		return false
+	}
 	// Until a member starts, its array speaks for it.
 	isOfJob := f.Job == nil || e.Job == f.Job.ID || e.Job.Seq == f.Job.ID.Seq && (f.Job.ID.IsArray() || f.Job.ID.IsMember() && e.Job.IsArray())
 	return isOfJob && (e.Owner == f.who.user || f.who.seesAll(view)) && cmp.Or(f.User, e.Owner) == e.Owner && cmp.Or(f.Queue, e.Queue) == e.Queue

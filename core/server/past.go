@@ -34,7 +34,9 @@ func (h *head) keepPast(ctx context.Context) {
 		if keep := h.historyDuration(); keep > 0 && lastKeep == 0 || time.Since(lastExpiry) > expiryPeriod {
 			lastExpiry, lastKeep, err = time.Now(), keep, errors.Join(err, h.history.Expire(model.At(time.Now()), keep))
 		}
-		trouble := model.AsError(errors.Join(err, h.keeper.Write(), h.recorder.Read(h.store.View().State, &h.config.Get().Scheduler, model.At(time.Now()))))
+		err = errors.Join(err, h.keeper.Write())
+		err = errors.Join(err, h.recorder.Read(h.store.View().State, &h.config.Get().Scheduler, model.At(time.Now())))
+		trouble := model.AsError(errors.Join(err, h.keeper.Trouble()))
 		if old := h.trouble.Swap(trouble); trouble != nil && (old == nil || *old != *trouble) && ctx.Err() == nil {
 			h.log.Error("the history and the accounting files are behind", "error", trouble)
 		}

@@ -12,8 +12,9 @@ import (
 
 func (s *server) reservations(caller) ([]model.ReservationStatus, error) {
 	view, all := s.store.View(), []model.ReservationStatus{}
+	in := s.inputs(view)
 	for r := range view.Reservations.Values() {
-		status := model.ReservationStatus{Reservation: *r, Server: view.Server.Name, Degraded: sched.Degraded(view.State, r, s.agents.isUp)}
+		status := model.ReservationStatus{Reservation: *r, Server: view.Server.Name, Degraded: sched.Degradation(in, r)}
 		if r.Guests == nil {
 			status.Access = view.Queues.Get(r.ID).Access
 		}
@@ -61,7 +62,8 @@ func (s *server) unreserve(who caller, request *api.Unreserve) (done, error) {
 			id = r.ID
 		}
 	}
-	_, err := s.commit(nil, state.Command{Key: who.key, Unreserve: &state.Unreserve{ID: id, User: who.user, Operator: who.operator}})
+	command := &state.Unreserve{ID: id, User: who.user, Host: who.host, Operator: who.operator}
+	_, err := s.commit(nil, state.Command{Key: who.key, Unreserve: command})
 	if err == nil {
 		s.log.Info("reservation deleted", "id", id, "by", who.user+"@"+who.host)
 	}

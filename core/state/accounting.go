@@ -32,7 +32,44 @@ func (s *State) enterStep(old, job *model.Job) {
 	}
 }
 
-// Account forgets the entries that the accounting files now hold.
+// enterReservation records a step of a reservation. The entry keeps only one of its windows.
+func (s *State) enterReservation(kind model.EntryKind, step model.ReservationStep, by string) {
+	// The accounting files already have the entries of such a log, under the numbers that they had then.
+	if s.followsFormat2() {
+		return
+	}
+	step.Count = step.Past + len(step.Windows)
+	step.Windows, step.Weekly = []model.Window{step.Next()}, nil
+	s.enter(model.Entry{Kind: kind, Reservation: &step, By: by})
+}
+
+// enterTurn records and charges for what a change of a reservation amounts to. old is nil for a new one.
+func (s *State) enterTurn(old, r *model.Reservation) {
+	step := model.ReservationStep{Reservation: *r}
+	if old == nil {
+		s.enterReservation(model.ReservationRequested, step, r.Owner+"@"+r.Host)
+		s.enterReservation(model.ReservationConfirmed, step, s.scheduler())
+	}
+	wasOpen := old != nil && old.Open
+	if wasOpen && r.Open && old.Past == r.Past {
+		return
+	}
+	if wasOpen {
+		ended := model.ReservationStep{Reservation: *old}
+		window := model.Window{Start: max(old.Next().Start, old.Created), End: min(old.Next().End, s.now)}
+		ended.Windows, ended.Unused = []model.Window{window}, s.stopCharging(old, window.End)
+		s.enterReservation(model.ReservationFinished, ended, "")
+	}
+	if r.Open {
+		s.startCharging(r)
+		s.enterReservation(model.ReservationBegan, step, "")
+	}
+}
+
+// scheduler is the requestor of what no person has asked for, as OpenPBS names it.
+func (s *State) scheduler() string { return "Scheduler@" + s.Server.Name }
+
+// Account forgets the entries that the heads now have on disk.
 type Account struct {
 	Through int64 `json:"through"`
 }

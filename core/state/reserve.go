@@ -14,6 +14,8 @@ type Reserve struct {
 	Reservation *model.Reservation `json:"reservation"`
 	// Access guards its queue.
 	Access model.Access `json:"access,omitzero"`
+	// Caps bound what its jobs may have together of the resources that it does not keep.
+	Caps resource.List `json:"caps,omitempty"`
 	// Denied, which says why there is no room, only uses up an id.
 	Denied string `json:"denied,omitempty"`
 }
@@ -25,10 +27,14 @@ func (s *State) reserve(c *Reserve) (Result, error) {
 	r := *c.Reservation
 	r.ID, r.Created = s.nextReservationID(&r), s.now
 	if c.Denied != "" {
+		step := model.ReservationStep{Reservation: r}
+		s.enterReservation(model.ReservationRequested, step, r.Owner+"@"+r.Host)
+		s.enterReservation(model.ReservationRemoved, step, s.scheduler())
 		return Result{Reservation: r.ID, Denied: c.Denied}, nil
 	}
 	if r.Guests == nil {
 		queue := &model.Queue{Name: r.ID, Enabled: true, Reserved: true}
+		queue.Available = c.Caps
 		for name, n := range r.Total().All() {
 			queue.Available = queue.Available.With(resource.Number(name, s.Catalog.Definition(name).Type, n))
 		}
@@ -62,6 +68,7 @@ func (s *State) nextReservationID(r *model.Reservation) string {
 }
 
 func (s *State) putReservation(r model.Reservation) {
+	s.enterTurn(s.Reservations.Get(r.ID), &r)
 	s.Reservations.Set(r.ID, &r)
 	if r.Guests == nil {
 		queue := *s.Queues.Get(r.ID)
@@ -92,6 +99,9 @@ func (s *State) turnReservations() {
 		if r.Past != old.Past || r.Open != old.Open {
 			s.putReservation(r)
 		}
+		if r.Over() && !old.Over() {
+			s.enterReservation(model.ReservationRemoved, model.ReservationStep{Reservation: r}, s.scheduler())
+		}
 	}
 }
 
@@ -100,13 +110,13 @@ func (s *State) vacate(r *model.Reservation, why string) {
 	if r.Guests != nil || s.Counts(r.ID).Total() == 0 {
 		return
 	}
-	c := &Control{Action: Delete, User: "the scheduler", Operator: true, Message: why}
+	var ids []model.JobID
 	for job := range s.Jobs.Where(func(spec *model.Spec) bool { return spec.Queue == r.ID }) {
 		if job.Phase == model.Active || r.Over() && job.Phase != model.Done {
-			c.Jobs = append(c.Jobs, job.ID)
+			ids = append(ids, job.ID)
 		}
 	}
-	s.control(c)
+	s.deleteSoon(ids, why)
 }
 
 // sweepReservations follows every command, and removes those whose last job has gone.
@@ -126,6 +136,7 @@ func (s *State) sweepReservations() {
 type Unreserve struct {
 	ID       string `json:"id"`
 	User     string `json:"user"`
+	Host     string `json:"host,omitempty"`
 	Operator bool   `json:"operator,omitempty"`
 }
 
@@ -141,6 +152,14 @@ func (s *State) unreserve(c *Unreserve) error {
 	r.Last, r.Windows, r.Open = r.Next(), nil, false
 	s.vacate(&r, c.User+" deleted reservation "+r.ID)
 	s.putReservation(r)
+	if old.Over() {
+		return nil
+	}
+	kind := model.ReservationRemoved
+	if c.User == r.Owner {
+		kind = model.ReservationWithdrawn
+	}
+	s.enterReservation(kind, model.ReservationStep{Reservation: r}, c.User+"@"+c.Host)
 	return nil
 }
 
@@ -158,5 +177,6 @@ func (s *State) relocate(c *Relocate) error {
 	r := *old
 	r.Plots = c.Plots
 	s.putReservation(r)
+	s.enterReservation(model.ReservationConfirmed, model.ReservationStep{Reservation: r}, s.scheduler())
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"purser/core/model"
+	"purser/core/resource"
 )
 
 // Meter is a consumer's use of cores, which decays. It is brought up to date only when Cores changes.
@@ -15,6 +16,17 @@ type Meter struct {
 	// CoreMillis is the use up to At, and Cores what has been running since.
 	CoreMillis int64 `json:"core_ms"`
 	Cores      int64 `json:"cores,omitempty"`
+	// Idle is set on the meter of a user's reservation.
+	Idle Idle `json:"idle,omitzero"`
+}
+
+// Idle is what a reservation keeps now, less what its jobs are charged for. Its owner is charged for that.
+// It is below zero while jobs outlast a window.
+type Idle struct {
+	Cores int64 `json:"cores,omitempty"`
+	GPUs  int64 `json:"gpus,omitempty"`
+	// SoFar adds it up from the start of the window until the meter's At, and does not decay.
+	SoFar model.Unused `json:"so_far,omitzero"`
 }
 
 func compareConsumers(a, b model.Consumer) int {
@@ -29,13 +41,28 @@ func (s *State) UsageHalfLife() int64 { return cmp.Or(s.HalfLife, model.DefaultH
 func (s *State) Reading(m Meter, now model.Time) float64 {
 	meanLife := float64(s.UsageHalfLife()) * 1000 / math.Ln2
 	decayed := -math.Expm1(-float64(max(now-m.At, 0)) / meanLife)
+	cores := m.Cores + max(m.Idle.Cores, 0)
 	// The conversions keep the compiler from fusing operations, which would make heads differ.
-	return float64(float64(m.CoreMillis)*(1-decayed)) + float64(float64(m.Cores)*meanLife*decayed)
+	return float64(float64(m.CoreMillis)*(1-decayed)) + float64(float64(cores)*meanLife*decayed)
 }
 
-func (s *State) settled(m Meter) Meter {
-	m.CoreMillis, m.At = int64(math.Round(s.Reading(m, s.now))), max(m.At, s.now)
+// settled brings a meter up to some time, unless it is past that already.
+func (s *State) settled(m Meter, at model.Time) Meter {
+	elapsed := int64(max(at-m.At, 0))
+	m.Idle.SoFar.CoreMillis += max(m.Idle.Cores, 0) * elapsed
+	m.Idle.SoFar.GPUMillis += max(m.Idle.GPUs, 0) * elapsed
+	m.CoreMillis, m.At = int64(math.Round(s.Reading(m, at))), max(m.At, at)
 	return m
+}
+
+// Kept is what all running jobs keep from others. Suspended ones have lent their cores.
+func (s *State) Kept() resource.Bundle {
+	kept := s.headcount(Scope{Party: model.Party{Kind: model.Overall}}).running.Amounts
+	kept.Cores = 0
+	for meter := range s.Meters.Values() {
+		kept.Cores += meter.Cores
+	}
+	return kept
 }
 
 func chargedCores(job *model.Job) (cores int64) {
@@ -56,10 +83,57 @@ func (s *State) charge(old, job *model.Job) {
 	if after != before {
 		s.addCores(job.Spec, after-before)
 	}
+	s.offsetReservation(old, 1)
+	s.offsetReservation(job, -1)
+}
+
+// offsetReservation keeps the owner of a reservation from being charged for what a job in it is charged for.
+func (s *State) offsetReservation(job *model.Job, sign int64) {
+	if s.Reservations.Len() == 0 || chargedCores(job) == 0 {
+		return
+	}
+	if r := s.ReservationOf(job.Spec.Queue); r != nil && r.Charge != nil {
+		s.addIdle(r, job.Spec.Kept(job.Shares).Amounts, sign, s.now)
+	}
+}
+
+func consumerOf(r *model.Reservation) model.Consumer {
+	consumer := r.Charge.Spec().Consumer()
+	consumer.Queue = r.ID
+	return consumer
+}
+
+func (s *State) addIdle(r *model.Reservation, amounts resource.Bundle, sign int64, at model.Time) {
+	consumer := consumerOf(r)
+	meter := s.settled(s.Meters.Get(consumer), at)
+	meter.Consumer = consumer
+	meter.Idle.Cores += sign * amounts.Cores
+	meter.Idle.GPUs += sign * amounts.GPUs
+	s.Meters.Set(consumer, meter)
+}
+
+// startCharging is for a window that opens.
+func (s *State) startCharging(r *model.Reservation) {
+	if r.Charge != nil {
+		s.addIdle(r, r.Kept().Amounts, 1, s.now)
+	}
+}
+
+// stopCharging is for a window that has closed, perhaps while the head was down. It gives what went unused in it.
+func (s *State) stopCharging(r *model.Reservation, closed model.Time) model.Unused {
+	if r.Charge == nil {
+		return model.Unused{}
+	}
+	s.addIdle(r, r.Kept().Amounts, -1, closed)
+	meter := s.Meters.Get(consumerOf(r))
+	unused := meter.Idle.SoFar
+	meter.Idle.SoFar = model.Unused{}
+	s.Meters.Set(meter.Consumer, meter)
+	return unused
 }
 
 func (s *State) addCores(spec *model.Spec, cores int64) {
-	meter := s.settled(s.Meters.Get(spec.Consumer()))
+	meter := s.settled(s.Meters.Get(spec.Consumer()), s.now)
 	meter.Consumer, meter.Cores = spec.Consumer(), meter.Cores+cores
 	s.Meters.Set(meter.Consumer, meter)
 }
@@ -97,7 +171,8 @@ type Decay struct {
 
 func (s *State) decay(c *Decay) {
 	for _, meter := range slices.Collect(s.Meters.Values()) {
-		if meter = s.settled(meter); meter.Cores == 0 && meter.CoreMillis < 1000 {
+		meter = s.settled(meter, s.now)
+		if meter.Cores == 0 && meter.Idle == (Idle{}) && meter.CoreMillis < 1000 {
 			s.Meters.Delete(meter.Consumer)
 		} else {
 			s.Meters.Set(meter.Consumer, meter)

@@ -86,6 +86,9 @@ func (w *world) checkAcknowledgement(s *submission, result state.Result) {
 func (w *world) checkEntries() {
 	truth, seen := w.consensus.truth, &w.witness
 	for _, e := range truth.Entries.From(seen.entered + 1) {
+		if e.Job == nil {
+			continue
+		}
 		switch run := e.Job.Run(); e.Kind {
 		case model.JobStarted:
 			if seen.started[run] {

@@ -26,8 +26,8 @@ func (v *visit) heads() {
 			v.find(`Run "systemctl start purser-server" there. If it is gone for good: purser heads remove `+h.Name, "%s does not answer at %s", h.Name, h.Address)
 			continue
 		}
-		if h.Trouble != "" && len(heads) > 1 {
-			v.find(`Run "purser doctor" there.`, "%s: %s", h.Name, h.Trouble)
+		if h.Trouble != "" {
+			v.find("Mend that on the head, which then catches up by itself.", "%s: %s", h.Name, h.Trouble)
 		}
 		if leader >= 0 {
 			v.compare(h, heads[leader])

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"purser/core/archive"
 	"purser/core/config"
 	"purser/core/link"
 	"purser/core/system"
@@ -103,6 +104,7 @@ func (v *visit) disk() {
 	if system.IsDir(v.settings.NodeDir()) {
 		dirs = append(dirs, v.settings.Agent.TmpDir)
 	}
+	v.accountingDir()
 	for _, dir := range dirs {
 		var disk unix.Statfs_t
 		switch err := unix.Statfs(dir, &disk); {
@@ -115,5 +117,22 @@ func (v *visit) disk() {
 		case int64(disk.Bavail)*disk.Bsize < least || disk.Files > 0 && disk.Ffree < leastInodes:
 			v.find("Free some space. On the head, a shorter job_history_duration bounds the history.", "%s has only %dmb and %d inodes free", dir, int64(disk.Bavail)*disk.Bsize>>20, disk.Ffree)
 		}
+	}
+}
+
+// accountingDir finds a fault before any record has had to wait for it, and while the head is down.
+func (v *visit) accountingDir() {
+	// Only the head's own user can tell what the head may write.
+	if unix.Access(v.settings.HeadDir(), unix.W_OK) != nil {
+		return
+	}
+	dir := archive.Dir(v.settings)
+	if _, err := os.Lstat(dir); err != nil {
+		return
+	}
+	// The slash makes this fail for anything but a directory.
+	if err := unix.Access(dir+"/", unix.W_OK|unix.X_OK); err != nil {
+		v.find("Make it a directory that the head can write. Records wait in the history until then.",
+			"the accounting directory %s cannot be written: %v", dir, err)
 	}
 }
