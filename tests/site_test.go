@@ -40,7 +40,7 @@ func newSite(t *testing.T) *site {
 	c := headAlone(t, "")
 	s := &site{Sandbox: c, desk: play(c, "desk", "--submit"), office: play(c, "office", "--submit"), worker: play(c, "worker", ""), root: onSocket(c, "head")}
 	s.owner = s.desk.as("daemon")
-	c.Run(`qmgr -c 'create node spare; set server scheduling = false, operators = nobody@desk, managers = "nobody@office,nobody@worker"'`)
+	c.Run(`qmgr -c 'create node spare; set server scheduling = false, resv_enable = true, operators = nobody@desk, managers = "nobody@office,nobody@worker"'`)
 	s.worker.report()
 	s.running()
 	return s

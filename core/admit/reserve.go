@@ -1,7 +1,6 @@
 package admit
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -26,11 +25,14 @@ const (
 func (g Gate) Reserve(in sched.Inputs, who model.Person, manager bool, request *api.Reserve) (*state.Reserve, error) {
 	r := &model.Reservation{Name: request.Name, Owner: who.User, Host: who.Host, Rule: request.Rule, Guests: request.Guests}
 	command := &state.Reserve{Settings: g.State.Revisions.Settings, Reservation: r}
-	err := cmp.Or(g.checkReserver(who, manager, request), checkReservation(request))
-	if err == nil {
-		r.Windows, err = windows(request, in.Now)
+	if err := g.checkRights(who, manager, request); err != nil {
+		return nil, err
 	}
-	if err != nil {
+	if err := checkReservation(request); err != nil {
+		return nil, err
+	}
+	var err error
+	if r.Windows, err = windows(request, in.Now); err != nil {
 		return nil, err
 	}
 	command.Access = model.Access{Users: request.Users, Groups: request.Groups, Hosts: request.FromHosts}
@@ -52,29 +54,42 @@ func (g Gate) Reserve(in sched.Inputs, who model.Person, manager bool, request *
 		r.Plots, err = g.wholePlots(request.Nodes)
 		return command, err
 	}
-	if err := g.settleRequest(r, request.Resources, who, manager); err != nil {
+	given, err := g.parseReserved(request.Resources)
+	if err != nil {
 		return nil, err
 	}
+	job := &model.Spec{
+		// A patient job is not refused for want of nodes. A reservation is denied for that.
+		Options:    model.Options{Name: "reservation", Group: who.Group, WorkDir: "/", Patient: true},
+		Owner:      who.User,
+		SubmitHost: who.Host,
+		Given:      given.With(resource.Number(resource.Walltime, resource.Duration, r.Windows[0].Seconds())),
+	}
+	job.Chosen = job.Given.Names()
+	if !manager {
+		return g.reserveAsJob(in, command, job, who)
+	}
+	if job.Request, err = g.build(given.WithChunkDefaults(g.State.Server.Chunk)); err != nil {
+		return nil, err
+	}
+	if err := g.checkNodeCount(job); err != nil {
+		return nil, err
+	}
+	r.Resources, r.Request = job.Given, &job.Request
 	r.Plots, command.Denied = sched.Confirm(in, r)
 	return command, nil
 }
 
-func (g Gate) checkReserver(who model.Person, manager bool, request *api.Reserve) error {
-	server := g.State.Server
-	list, refused := server.Reservers.Refuses(who)
+func (g Gate) checkRights(who model.Person, manager bool, request *api.Reserve) error {
 	switch {
+	case !manager && (request.Nodes != nil || request.Guests != nil):
+		return model.Errorf(model.Forbidden, "only a manager may reserve nodes by name")
+	case !manager:
+		return g.checkReserver(who)
 	case g.State.Reservations.Len() >= maxReservations:
 		return model.Errorf(model.TooLarge, "there are already %d reservations, which is the limit", maxReservations)
-	case manager:
-		return nil
-	case request.Nodes != nil || request.Guests != nil:
-		return model.Errorf(model.Forbidden, "only a manager may reserve nodes by name")
-	case !model.Or(true, server.Reservations):
-		return model.Errorf(model.Forbidden, "the server has resv_enable = False")
-	case refused:
-		return model.Errorf(model.Forbidden, "the server's acl_resv_%s does not admit %s@%s", list, who.User, who.Host)
 	}
-	return g.checkPerson(who)
+	return nil
 }
 
 func checkReservation(request *api.Reserve) error {
@@ -169,77 +184,16 @@ func (g Gate) wholePlots(lists []string) (plots []model.Plot, err error) {
 	return plots, err
 }
 
-func (g Gate) settleRequest(r *model.Reservation, given []model.ResourceText, who model.Person, manager bool) error {
-	spec := &model.Spec{}
-	list, err := g.parse(spec, given)
+// parseReserved takes only the resources that say what to keep, and where.
+func (g Gate) parseReserved(given []model.ResourceText) (resource.List, error) {
+	list, err := g.parse(&model.Spec{}, given)
 	if err != nil {
-		return err
-	}
-	if spec.Request, err = g.build(list.WithChunkDefaults(g.State.Server.Chunk)); err != nil {
-		return err
+		return nil, err
 	}
 	for _, value := range list {
 		if d := g.State.Catalog.Definition(value.Name); resource.Builtin(d.Name) && !resource.Locates(d.Name) {
-			return model.Errorf(model.BadValue, "%s has no meaning for a reservation", d.Name)
+			return nil, model.Errorf(model.BadValue, "%s has no meaning for a reservation", d.Name)
 		}
 	}
-	spec.Resources = list.With(resource.Number(resource.Walltime, resource.Duration, r.Windows[0].Seconds()))
-	r.Resources, r.Request = spec.Resources, &spec.Request
-	if err := g.checkNodeCount(spec); err != nil || manager {
-		return err
-	}
-	// Unlike an exclusive job, such a reservation can use every core of its nodes.
-	whole := *spec
-	whole.Request.AllCores = spec.Request.Exclusive
-	return cmp.Or(g.checkReservedTime(r), g.checkAsJob(&whole, who))
-}
-
-func (g Gate) checkReservedTime(r *model.Reservation) error {
-	limit, seconds := model.Or(model.DefaultReservedTime, g.State.Server.ReservedTime), int64(0)
-	for _, other := range append(slices.Collect(g.State.Reservations.Values()), r) {
-		for i := 0; other.Owner == r.Owner && i < len(other.Windows); i++ {
-			seconds += other.Windows[i].Seconds()
-		}
-	}
-	if seconds > limit {
-		return model.Errorf(model.OverLimit, "the reservations of %s would last %s in all, and the server's max_resv_time is %s", r.Owner, resource.FormatDuration(seconds), resource.FormatDuration(limit))
-	}
-	return nil
-}
-
-// checkAsJob keeps a reservation from being a way round the queues or the hooks: one of them must be open to such a job.
-func (g Gate) checkAsJob(spec *model.Spec, who model.Person) error {
-	refusal := model.Errorf(model.Forbidden, "no queue admits %s@%s", who.User, who.Host)
-	for queue := range g.State.Queues.Values() {
-		if _, refused := queue.Refuses(who); refused || queue.Route || queue.Reserved || !queue.Enabled {
-			continue
-		}
-		spec.Queue = queue.Name
-		if refusal = cmp.Or(g.checkBounds(spec, "queue "+queue.Name, &model.Policy{Max: queue.Max}, &model.Policy{}),
-			g.checkBounds(spec, "the server", &g.State.Server.Policy, &queue.Policy)); refusal != nil {
-			continue
-		}
-		if refusal = g.askAsJob(spec.Resources, who, queue.Name); refusal == nil {
-			break
-		}
-	}
-	return refusal
-}
-
-// askAsJob heeds only the hooks' verdict, and none of their changes.
-func (g Gate) askAsJob(resources resource.List, who model.Person, queue string) error {
-	spec := &model.Spec{Options: model.Options{Name: "reservation", Queue: queue, Group: who.Group, WorkDir: "/"}, Owner: who.User, SubmitHost: who.Host,
-		Given: resources, Chosen: resources.Names()}
-	t := newTicket(Asker{Person: who}, &model.Job{Spec: spec, Phase: model.Pending, Created: g.Now, ID: model.PlainID(g.State.NextJob)})
-	t.action, t.environment = reserving, model.Environment{}
-	if len(g.Hooks.For(model.OnAdmit)) == 0 {
-		return nil
-	} else if err := g.settle(&t); err != nil {
-		return err
-	}
-	t, err := g.consult(t)
-	if err == nil && t.holds != 0 {
-		return model.Errorf(model.Rejected, "%s", strings.TrimPrefix(t.comment, state.HeldBecause))
-	}
-	return err
+	return list, nil
 }

@@ -21,6 +21,9 @@ func rsubCommand() console.Command {
 Give two of -R, -E and -D. The answer comes at once: CONFIRMED, or DENIED with
 the cause and exit status 1. Jobs use reservation R7 with qsub -q R7.
 
+Users may reserve only if the server has resv_enable = true. A user's reservation
+counts as a running job in limits and in fair share, whether it is used or not.
+
   -R TIME      the start, as [[[[CC]YY]MM]DD]hhmm[.SS]; -E TIME the end
   -D DURATION  the length; -l walltime= is the same
   -l LIST      resources, as for qsub
