@@ -1,6 +1,8 @@
 package tests
 
 import (
+	"os"
+	"syscall"
 	"testing"
 
 	"purser/tests/harness"
@@ -45,4 +47,115 @@ func TestMail(t *testing.T) {
 	c.Expect("qmgr -c 'set server mail_from = \"a b\"'", 2, "not a plain mail address")
 	c.Run("qmgr -c 'set server mail_domain = never'")
 	c.Expect("qstat -f "+c.Submit("-h -m e", "true"), 0, "this server sends no mail")
+}
+
+// mailingSandbox has a mailer that fails while the file "down" exists. It knows nobody@ not, and hangs on stuck@.
+func mailingSandbox(t *testing.T, options string) *harness.Sandbox {
+	t.Helper()
+	shell := harness.Outside(t)
+	shell.Write("sendmail", `#!/bin/sh
+		cd `+shell.Dir+`
+		echo "$*" >>tries
+		case "$*" in
+		*nobody@*) exit 67 ;;
+		*later@*) exit 75 ;;
+		*stuck@*) while [ -e hang ]; do sleep 0.05; done ;;
+		esac
+		[ ! -e down ] || exit 75
+		text=$(cat) && echo "$text" >>mail
+	`)
+	shell.Write("etc/purser.toml", harness.Quick+"[server]\nsendmail = '"+shell.Dir+"/sendmail'\n")
+	shell.Run(": >mail; : >tries")
+	return shell.Sandbox("--etc etc " + options)
+}
+
+// mailSubjects prints the name and the news of each letter.
+const mailSubjects = `sed -n 's/^Subject: .*(\(.*\)) /\1 /p' mail | paste -sd,`
+
+func TestMailOutlivesTheHead(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		heads string
+		stop  func(c *harness.Sandbox, leader string)
+	}{
+		"stop": {"1", func(c *harness.Sandbox, leader string) {
+			pid := c.Daemon(leader)
+			c.Signal(leader, syscall.SIGTERM)
+			harness.AwaitDeath(c.T, pid)
+			c.Revive(leader)
+		}},
+		"kill": {"1", func(c *harness.Sandbox, leader string) {
+			c.Kill(leader)
+			c.Revive(leader)
+		}},
+		"failover": {"3", func(c *harness.Sandbox, leader string) { c.Kill(leader) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := mailingSandbox(t, "--nodes 1 --heads "+test.heads)
+			c.Submit(quiet+"-N sent -m e", "true")
+			c.Until(mailSubjects, "^sent has ended$")
+			// Once the next letter has been tried, the head has noted that the first was sent.
+			c.Run("touch down; : >tries")
+			c.Finish(c.Submit(quiet+"-N waits -m be", "true"), "0")
+			c.Until("cat tries", "-i")
+			test.stop(c, c.Leader())
+			c.Run("rm down")
+			c.Submit(quiet+"-N last -m e", "true")
+			c.Until(mailSubjects, "last has ended")
+			c.Expect(mailSubjects, 0, "^sent has ended,waits has begun,waits has ended,last has ended$")
+		})
+	}
+}
+
+func TestMailIsRetriedAndABadAddressStopsNoOther(t *testing.T) {
+	t.Parallel()
+	c := mailingSandbox(t, "--nodes 1")
+	c.Run("touch down")
+	for _, address := range []string{"nobody", "later", "good"} {
+		c.Finish(c.Submit(quiet+"-m e -N "+address+" -M "+address+"@example.org", "true"), "0")
+	}
+	c.Until("grep -c good@ tries", "^[2-9]$")
+	c.Run("rm down")
+	c.Until(mailSubjects, "^good has ended$")
+	c.Until("grep -c later@ tries", "^[3-9]$")
+	c.Expect("grep -c nobody@ tries", 0, "^1$")
+}
+
+func TestOneUsersMailNeverHoldsUpAnothers(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("acting as two users needs root")
+	}
+	c := mailingSandbox(t, "--nodes 1")
+	c.Run("touch hang")
+	defer c.Run("rm -f hang")
+	flood := c.As("daemon").Submit(quiet+"-S /bin/sh -N flood -t 1-20 -m ej -M stuck@example.org", "true")
+	c.Run("purser wait '" + flood + "'")
+	c.Until("cat tries", "stuck@")
+	c.As("bin").Submit(quiet+"-S /bin/sh -N other -m e", "true")
+	c.Until(mailSubjects, "^other has ended$")
+	c.Expect("grep -c stuck@ tries", 0, "^1$")
+	c.Run("rm hang")
+	c.Until("grep -c '^Subject.*flood' mail", "^21$")
+}
+
+func TestMailTellsAnEndAsQstatDoes(t *testing.T) {
+	t.Parallel()
+	c := mailingSandbox(t, "--nodes 1 --dialect openpbs")
+	job := c.Submit(quiet+"-l walltime=1", "sleep 600")
+	c.Until("cat mail", "^Exit_status=-29$")
+	c.Expect("qstat -xf "+job, 0, "Exit_status = -29$")
+	c.Submit(quiet+"-m f -J 1-9", "case $PBS_ARRAY_INDEX in 4 | 7) exit 3; esac")
+	c.Until("cat mail", "2 of 9 members did not succeed; 4,7 failed with status 3")
+}
+
+func TestAJobThatCouldNotStartDoesNotSayThatItHasBegun(t *testing.T) {
+	t.Parallel()
+	c := mailingSandbox(t, "--nodes 1")
+	c.Submit(quiet+"-N broken -m ab -S /no/such/shell", "true")
+	c.Until(mailSubjects, "aborted")
+	c.Expect(mailSubjects, 0, "^broken was aborted$")
+	c.Submit(quiet+"-N long -m b", "sleep 600")
+	c.Until(mailSubjects, "long has begun")
 }

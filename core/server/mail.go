@@ -1,159 +1,200 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"mime"
 	"os/exec"
-	"strings"
+	"slices"
 	"sync"
 	"time"
 
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/state"
+	"purser/core/system"
 )
 
 const (
-	mailBacklog = 10_000
+	mailPace    = 500 * time.Millisecond
 	mailTimeout = 30 * time.Second
+	// mailGrace lets a mailer finish when the head stops, so that its letter is not sent again.
+	mailGrace = 3 * time.Second
+	// maxMailers is how many run at once. A user has one at most, and users take turns.
+	maxMailers = 64
+	// The pause after a failure doubles up to longestMailPause. A letter is given up when it is older than letterLife.
+	longestMailPause = 10 * time.Minute
+	letterLife       = 5 * 24 * time.Hour
 )
 
-// letter is news of a job.
-type letter struct {
-	job  *model.Job
-	news string
-}
-
-// post is the mail that has yet to be sent. It does not outlive the head.
+// post is how one leader gets on with the mail. The letters themselves are in the state.
 type post struct {
-	letters chan letter
-	// begun has the arrays whose first start has been told.
-	begun sync.Map
+	// mailers has a token for each that runs.
+	mailers chan struct{}
 }
 
-func newPost() post { return post{letters: make(chan letter, mailBacklog)} }
+func newPost() post { return post{mailers: make(chan struct{}, maxMailers)} }
 
 func (s *server) announceStart(job *model.Job) {
 	s.log.Info("job started", "job", job.ID, "user", job.Spec.Owner, "node", job.Shares[0].Node)
-	if !job.Spec.MailsAt("b") {
-		return
-	}
-	if job.ID.IsMember() && !job.Spec.MailsAt("j") {
-		if _, told := s.post.begun.LoadOrStore(job.ID.Seq, true); told {
-			return
-		}
-		job = cmp.Or(s.store.View().Jobs.Get(model.ArrayID(job.ID.Seq)), job)
-	}
-	s.mail(letter{job, "has begun"})
 }
 
 func (s *server) announceEnd(job *model.Job) {
-	spec, outcome := job.Spec, job.Outcome
-	status, _ := outcome.Status(s.config.Get().Dialect, true)
-	if job.Array != nil {
-		s.post.begun.Delete(job.ID.Seq)
-	} else if len(job.Shares) > 0 {
-		s.log.Info("job ended", "job", job.ID, "user", spec.Owner, "node", job.Shares[0].Node, "cause", outcome.Cause, "status", status)
-	}
-	// Owners know of their own qdel.
-	aborted := outcome.Cause != model.Exited && !job.DeletedBy(spec.Owner)
-	switch {
-	case job.Quiet, job.ID.IsMember() && !spec.MailsAt("j"):
-	case aborted && spec.MailsAt("a"):
-		s.mail(letter{job, "was aborted"})
-	case spec.MailsAt("e") && (job.Started != 0 || job.Array != nil), spec.MailsAt("f") && !outcome.Succeeded():
-		s.mail(letter{job, "has ended"})
-	}
-}
-
-func (s *server) mail(l letter) {
-	if s.config.Get().Server.Mailer(s.store.View().Server) == "" {
+	if job.Array != nil || len(job.Shares) == 0 {
 		return
 	}
-	select {
-	case s.post.letters <- l:
-	default:
-		s.log.Warn("too much mail is waiting; this is dropped", "job", l.job.ID)
+	status, _ := job.Outcome.Status(s.config.Get().Dialect, true)
+	s.log.Info("job ended", "job", job.ID, "user", job.Spec.Owner, "node", job.Shares[0].Node,
+		"cause", job.Outcome.Cause, "status", status)
+}
+
+// sendMail keeps a courier at work for each user who has letters, so that no user waits for another's.
+func (s *server) sendMail(ctx context.Context) {
+	var couriers sync.WaitGroup
+	defer couriers.Wait()
+	var busy system.Quota
+	for ; ctx.Err() == nil; system.Pause(ctx, mailPace) {
+		for user := range s.store.View().Outbox.Users() {
+			release, granted := busy.Take(user, 1, 1)
+			if !granted {
+				continue
+			}
+			couriers.Go(func() {
+				defer release()
+				c := &courier{server: s, user: user, setbacks: map[string]setback{}}
+				c.run(ctx)
+			})
+		}
 	}
 }
 
-func (s *server) sendMail(ctx context.Context) {
-	for {
-		select {
-		case l := <-s.post.letters:
-			if err := s.send(ctx, l); err != nil && ctx.Err() == nil {
-				s.log.Warn("mail could not be sent", "job", l.job.ID, "user", l.job.Spec.Owner, "error", err)
-			}
-		case <-ctx.Done():
+// mailer is empty if the site sends no mail. One that the site has named is tried even while it is missing.
+func (s *server) mailer() string {
+	settings, server := s.config.Get().Server, s.store.View().Server
+	if server.MailDomain == "never" {
+		return ""
+	}
+	return cmp.Or(settings.Sendmail, settings.Mailer(server))
+}
+
+// courier sends the mail about one user's jobs. Letters to the same addresses go in order, and the others pass them.
+type courier struct {
+	*server
+	user string
+	// setbacks has the lists of addresses for which the mailer last failed.
+	setbacks map[string]setback
+}
+
+type setback struct {
+	pause time.Duration
+	until time.Time
+}
+
+// run returns when the user has no letters left.
+func (c *courier) run(ctx context.Context) {
+	for ; ctx.Err() == nil; system.Pause(ctx, time.Second) {
+		letters := slices.Collect(c.store.View().Outbox.Of(c.user))
+		if c.mailer() == "" {
+			c.forget(ctx, letters...)
+			return
+		}
+		if c.round(ctx, letters) {
 			return
 		}
 	}
 }
 
-func (s *server) send(ctx context.Context, l letter) error {
-	server := s.store.View().Server
-	qualified := func(address string) string {
-		if server.MailDomain == "" || strings.Contains(address, "@") {
-			return address
+// round tries each letter that is due once, and tells whether all are done with.
+func (c *courier) round(ctx context.Context, letters []*model.Letter) bool {
+	began, done := time.Now(), true
+	for _, letter := range letters {
+		paused := began.Before(c.setbacks[letter.Job.Spec.MailUsers].until)
+		if paused || ctx.Err() != nil || !c.deliver(ctx, letter.Number) {
+			done = false
 		}
-		return address + "@" + server.MailDomain
 	}
-	from := qualified(cmp.Or(server.MailFrom, "adm"))
-	to, _ := l.job.Spec.Recipients()
-	if len(to) == 0 {
-		return errors.New("-M has no plain address")
+	return done
+}
+
+// deliver tells whether a letter is done with.
+func (c *courier) deliver(ctx context.Context, number int64) bool {
+	letter := c.store.View().Outbox.Get(c.user, number)
+	if letter == nil {
+		return true
 	}
-	for i := range to {
-		to[i] = qualified(to[i])
+	job := letter.Job
+	if letter.Tentative && c.agents.seen.Run(job.Shares[0].Node, job.Run()).Session == 0 {
+		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, mailTimeout)
+	last, failing := c.setbacks[job.Spec.MailUsers]
+	err := c.send(ctx, letter)
+	switch {
+	case err == nil:
+		delete(c.setbacks, job.Spec.MailUsers)
+	case ctx.Err() != nil:
+		return false
+	case isForGood(err) || time.Since(letter.At.Clock()) > letterLife:
+		c.log.Warn("mail could not be sent, and is given up", "job", job.ID, "user", c.user, "error", err)
+	default:
+		if !failing {
+			c.log.Warn("mail could not be sent, and will be tried again", "job", job.ID, "user", c.user, "error", err)
+		}
+		pause := min(max(2*last.pause, time.Second), longestMailPause)
+		c.setbacks[job.Spec.MailUsers] = setback{pause: pause, until: time.Now().Add(pause)}
+		return false
+	}
+	c.forget(ctx, letter)
+	return true
+}
+
+// forget keeps trying while this head leads, because letters that stay in the state are sent again.
+func (c *courier) forget(ctx context.Context, letters ...*model.Letter) {
+	mailed := &state.Mailed{User: c.user}
+	for _, letter := range letters {
+		mailed.Numbers = append(mailed.Numbers, letter.Number)
+	}
+	for len(letters) > 0 {
+		if _, err := c.commit(nil, state.Command{Mailed: mailed}); err == nil || ctx.Err() != nil {
+			return
+		}
+		system.Pause(ctx, time.Second)
+	}
+}
+
+var errNoAddress = errors.New("-M has no plain address")
+
+// isForGood is true if the fault lies with the letter or its addresses. The statuses are those of sysexits.h.
+func isForGood(err error) bool {
+	const badData, noUser, noHost = 65, 67, 68
+	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
+		return slices.Contains([]int{badData, noUser, noHost}, exit.ExitCode())
+	}
+	return errors.Is(err, errNoAddress)
+}
+
+// send waits for its turn, and hands a letter to the mailer.
+func (s *server) send(ctx context.Context, letter *model.Letter) error {
+	select {
+	case s.post.mailers <- struct{}{}:
+		defer func() { <-s.post.mailers }()
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	m := newMessage(letter, s.store.View().State, s.config.Get().Dialect)
+	if len(m.to) == 0 {
+		return errNoAddress
+	}
+	running, cancel := context.WithTimeout(context.WithoutCancel(ctx), mailTimeout)
 	defer cancel()
-	mailer := exec.CommandContext(ctx, s.config.Get().Server.Mailer(server), append([]string{"-i", "-f", from, "--"}, to...)...)
-	mailer.Stdin, mailer.WaitDelay = l.compose(server.Name, from, to), time.Second
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(mailGrace, cancel) })
+	defer stop()
+	mailer := exec.CommandContext(running, s.mailer(), append([]string{"-i", "-f", m.from, "--"}, m.to...)...)
+	mailer.Stdin, mailer.WaitDelay = m.text(), time.Second
 	// A mailer may leave a child to deliver, which holds its streams.
 	if output, err := mailer.CombinedOutput(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return fmt.Errorf("%w: %s", err, model.OneLine(string(output)))
 	}
 	return nil
-}
-
-// compose has users' text only in an encoded subject, and within the lines of the body.
-func (l letter) compose(server, from string, to []string) *bytes.Buffer {
-	job, text := l.job, new(bytes.Buffer)
-	subject := fmt.Sprintf("PBS JOB %s (%.60s) %s", job.ID.On(server), job.Name(), l.news)
-	fmt.Fprintf(text, "From: %s\nTo: %s\nSubject: %s\nAuto-Submitted: auto-generated\nPrecedence: bulk\nMIME-Version: 1.0\n"+
-		"Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: 8bit\n\n", from, strings.Join(to, ",\n "), mime.QEncoding.Encode("utf-8", subject))
-	lines := []string{"PBS Job Id: " + job.ID.On(server), "Job Name:   " + job.Name(), "Queue:      " + job.Spec.Queue}
-	if len(job.Shares) > 0 {
-		lines = append(lines, "Exec host:  "+model.NameRanges(model.ShareNodes(job.Shares)))
-	}
-	if lines = append(lines, "The job "+l.news+"."); job.Phase == model.Done {
-		lines = append(lines, results(job)...)
-	}
-	// A mailer may refuse a longer line.
-	const longest = 900
-	for _, line := range lines {
-		text.WriteString(model.OneLine(line[:min(len(line), longest)]) + "\n")
-	}
-	return text
-}
-
-func results(job *model.Job) (lines []string) {
-	if job.Comment != "" {
-		lines = append(lines, job.Comment)
-	}
-	if array := job.Array; array != nil {
-		return append(lines, fmt.Sprintf("Of %d members, %d succeeded.", array.Progress.Total, array.Progress.Succeeded))
-	}
-	if status, known := job.Outcome.TorqueStatus(job.Started != 0); known {
-		lines = append(lines, fmt.Sprint("Exit_status=", status))
-	}
-	if used := job.Outcome.Usage; used != nil {
-		lines = append(lines, "resources_used.cput="+resource.FormatDuration(used.CPUMillis/1000), fmt.Sprintf("resources_used.mem=%dkb", used.Mem>>10),
-			"resources_used.walltime="+resource.FormatDuration(used.WallMillis/1000))
-	}
-	return lines
 }

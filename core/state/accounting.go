@@ -7,6 +7,9 @@ func (s *State) enter(entry model.Entry) {
 	s.Entered++
 	entry.Number, entry.At = s.Entered, s.now
 	s.Entries.Set(entry.Number, &entry)
+	if entry.Kind == model.JobRequeued {
+		s.settleTentative(entry.Job)
+	}
 }
 
 // enterStep records what a job's change of phase, queue, hold or suspension amounts to.
@@ -30,6 +33,7 @@ func (s *State) enterStep(old, job *model.Job) {
 			s.enter(model.Entry{Kind: step.kind, Job: job})
 		}
 	}
+	s.writeLetters(old, job)
 }
 
 // enterReservation records a step of a reservation. The entry keeps only one of its windows.
