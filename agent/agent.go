@@ -89,14 +89,15 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, service syst
 		return err
 	}
 	a.leader.Store(new(a.identity.Addresses()[0]))
-	if err := cmp.Or(a.linkLauncher(), a.recover()); err != nil {
-		return err
-	}
+	isCompute := a.identity.Role == model.ComputeRole
+	a.machine.Store(&machine{checking: isCompute})
 	if a.baseline, err = supervisor.ReadBaseline(); err != nil {
 		log.Warn("cannot read systemd's default limits; jobs will have the agent's", "error", err)
 	}
-	isCompute := a.identity.Role == model.ComputeRole
-	if a.machine.Store(&machine{checking: isCompute}); isCompute {
+	if err := cmp.Or(a.linkLauncher(), a.recover()); err != nil {
+		return err
+	}
+	if isCompute {
 		go a.examine(ctx)
 		go a.pool.tend(ctx)
 		go a.watchHealth(ctx)

@@ -50,7 +50,8 @@ type guardedRun struct {
 
 func (g *memoryGuard) add(record supervisor.Record) *guardedRun {
 	run := &guardedRun{
-		run: record.Run, booked: record.Share.Amounts.Mem, supervisor: record.SupervisorPID, eviction: make(chan string, 1),
+		run: record.Run, booked: record.Share.Amounts.Mem, supervisor: record.SupervisorPID,
+		eviction: make(chan string, 1),
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

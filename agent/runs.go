@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"purser/agent/books"
 	"purser/agent/supervisor"
@@ -102,7 +103,8 @@ func (a *agent) follow(handle *supervisor.Handle, run model.RunID, wish *wish, r
 			case <-wish.Changed:
 				_ = handle.Send(supervisor.Request{Tell: &link.Order{Run: run, Wish: wish.Get()}}) // Receive fails too.
 			case why := <-evictions:
-				_ = handle.Send(supervisor.Request{Evict: &supervisor.Eviction{Run: run, Why: why}}) // Receive fails too.
+				eviction := &supervisor.Eviction{Run: run, Why: why}
+				_ = handle.Send(supervisor.Request{Evict: eviction}) // Receive fails too.
 			case <-over:
 				return
 			}
@@ -136,14 +138,11 @@ func (a *agent) settle(record supervisor.Record) {
 		return
 	}
 	outcome := books.Orphan(record.Boot != a.kernelBoot, record.Begun)
-	for _, path := range record.Kept {
-		if _, err := os.Stat(path); err == nil {
-			outcome.Detail += "; output is kept in " + path
-		}
-	}
-	if err := a.dir.Bury(record, record.Boot == a.kernelBoot); err != nil {
+	remarks, err := a.site(a.machine.Load()).Bury(record, record.Boot == a.kernelBoot)
+	if err != nil {
 		a.log.Warn("cannot clear up after a run", "run", record.Run, "error", err)
 	}
+	outcome.Detail = strings.Join(append([]string{outcome.Detail}, remarks...), "; ")
 	_ = a.dir.Add(record.Run, supervisor.Record{Outcome: &outcome}) // Without it, the next agent reaches the same verdict.
 	a.end(record.Run, outcome)
 }

@@ -64,7 +64,8 @@ func TestUsersAreKeptApart(t *testing.T) {
 	job = owner.Submit("-S /bin/sh -o trap", "echo overwritten")
 	c.Finish(job, "0")
 	c.Expect("cat roots", 0, `\Aprecious\n\z`)
-	c.Expect("qstat -f -1 "+job, 0, "output is kept in .*permission denied")
+	c.Expect("qstat -f -1 "+job, 0, "output is in .*/STDIN.o2 on head, .*permission denied")
+	c.Expect("stat -c %U STDIN.o2; cat STDIN.o2", 0, `\Adaemon\noverwritten\n\z`)
 }
 
 func TestPolicyTellsUsersApart(t *testing.T) {
@@ -87,23 +88,6 @@ func TestPolicyTellsUsersApart(t *testing.T) {
 	c.Run("touch go")
 	c.Finish(first, "0")
 	c.Finish(wide, "0")
-
-	const when = "pbs_rsub -R 209901010000 -D 60 "
-	light.Expect("setres ALL", 1, "only a manager")
-	light.Expect(when+"--hosts node01", 159, "only a manager")
-	heavy.Expect("pbs_rsub -R 209901010000 -D 8d", 190, "max_resv_time is 168:00:00")
-	c.Run("qmgr -c 'set queue batch resources_max.walltime = 1:00:00'")
-	heavy.Expect("pbs_rsub -R 209901010000 -D 2h", 190, "resources_max of queue batch")
-	c.Run("qmgr -c 'set queue batch resources_max.ncpus = 1'")
-	heavy.Expect(when+"-l select=1:ncpus=1,place=excl", 190, "resources_max of queue batch")
-	c.Run("qmgr -c 'unset queue batch resources_max.ncpus'")
-	heavy.Expect(when, 0, "^R4.head CONFIRMED")
-	light.Expect("echo true | qsub -q R4", 159, "acl_users of queue R4")
-	light.Expect("pbs_rdel R4", 159, "Unauthorized Request")
-	heavy.Expect("pbs_rdel R4; "+when+"-U bin", 0, "^R5.head CONFIRMED")
-	light.Submit("-q R5", "true")
-	c.Run("qmgr -c 'set server acl_resv_user_enable = true, acl_resv_users = bin'")
-	heavy.Expect(when, 159, "acl_resv_users")
 }
 
 func TestAQoSDoesNotFollowAJobOutOfItsQueueOrAccount(t *testing.T) {

@@ -27,7 +27,8 @@ func (j *job) taskEnvironment(open stream.Open, dir string) []string {
 	if len(open.Environment) > 0 {
 		variables = model.NewEnvironment(open.Environment).ProvideAs(variables)
 	}
-	return model.NewEnvironment(variables.Entries(), j.identity(), j.locality(open.Rank, open.Task), workDir(dir)).Entries()
+	locality := j.locality(open.Rank, open.Task)
+	return model.NewEnvironment(variables.Entries(), j.identity(), locality, workDir(dir)).Entries()
 }
 
 // workDir replaces the PWD that came with -V or from a task's caller. Only a shell would correct that by itself.

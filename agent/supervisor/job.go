@@ -49,6 +49,10 @@ type job struct {
 	meter      meter
 	// staged is the paths that stagein created.
 	staged []string
+	// absent is the hosts for which a transfer has already waited in vain.
+	absent []string
+	// sharedDirs outlasts the job, so that the next need not ask again.
+	sharedDirs map[hostDir]bool
 	// remarks go into the job's comment.
 	remarks   []string
 	hookStats []model.HookStats

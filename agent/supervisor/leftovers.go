@@ -8,20 +8,46 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"purser/agent/cgroup"
+	"purser/core/model"
 	"purser/core/system"
 )
 
 // Bury does for a run whose supervisor has died what that would have done. sameBoot says that its processes may live.
-func (d Dir) Bury(record Record, sameBoot bool) error {
+// The remarks are for the job's comment.
+func (s Site) Bury(record Record, sameBoot bool) (remarks []string, err error) {
 	if sameBoot {
 		Empty(record.Group)
 		killByCookie(record.Cookie)
 	}
-	return errors.Join(record.Epilogue.run(), d.clear(record))
+	epilogueErr := record.Epilogue.run()
+	remarks, record.TmpDir = s.salvage(record)
+	return remarks, errors.Join(epilogueErr, s.Dir.clear(record))
+}
+
+// salvage delivers the output that was kept on the node, and the results of a job that will not run again.
+// It returns the run's TMPDIR, unless that must stay.
+func (s Site) salvage(record Record) (remarks []string, tmpDir string) {
+	if record.Launch == nil || record.Account == nil || record.Sister {
+		return nil, record.TmpDir
+	}
+	assignment := &Assignment{Site: s, Launch: *record.Launch, Run: record.Run, Account: *record.Account}
+	j := &job{Assignment: assignment, aborted: context.Background(), tmpDir: record.TmpDir}
+	for _, path := range record.Kept {
+		if system.IsFile(path) {
+			stream := model.Stream(strings.TrimPrefix(filepath.Ext(path), "."))
+			j.output.kept = append(j.output.kept, keptOutput{stream, path})
+		}
+	}
+	if record.Session != 0 && j.Spec.NoRerun {
+		j.stageOut()
+	}
+	j.deliverOutput()
+	return j.remarks, j.tmpDir
 }
 
 func (e *Epilogue) run() error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"purser/core/carry"
 	"purser/core/model"
 	"purser/core/system"
 )
@@ -19,11 +20,10 @@ type output struct {
 	kept           []keptOutput
 }
 
-// keptOutput is a stream that is written on the node, because its own path could not be.
+// keptOutput is a stream that is written on the node, because its own path could not be, or is on another host.
 type keptOutput struct {
 	stream model.Stream
 	path   string
-	why    error
 }
 
 func (j *job) openOutput() (err error) {
@@ -44,31 +44,50 @@ func (j *job) openOutput() (err error) {
 	return err
 }
 
-func (j *job) isOneFile() bool {
-	never := func(string) bool { return false }
-	// A directory would give each stream a file of its own, so only a path that the node lacks counts.
-	path := j.paths().Output(model.Stdout, never)
-	return path == j.paths().Output(model.Stderr, never) && j.Account.Act(func() error { _, err := os.Stat(path); return err }) != nil
+// isOneFile is false of a directory, which gives each stream a file of its own.
+func (j *job) isOneFile() (same bool) {
+	// If this fails, so does the opening of each stream.
+	_ = j.Account.Act(func() error {
+		same = j.paths().Output(model.Stdout, system.IsDir) == j.paths().Output(model.Stderr, system.IsDir)
+		return nil
+	})
+	return same
 }
 
-// openStream appends, so that two streams may share a file and a rerun adds to the first run's.
-func (j *job) openStream(stream model.Stream) (file *os.File, err error) {
+// openInPlace appends, so that members may share a file and a rerun adds to the first run's.
+func (j *job) openInPlace(stream model.Stream, path string, how sharing) (*os.File, error) {
+	// Unless the file system is known to be shared, a directory made here might be one that the user never sees.
+	if how == shared {
+		if err := carry.MakeDirs(filepath.Dir(path), j.umask()); err != nil {
+			return nil, err
+		}
+	}
 	// Without O_NONBLOCK, a named pipe with no reader would hold the job for ever.
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND | syscall.O_NONBLOCK | syscall.O_NOCTTY
-	refusal := j.Account.Act(func() (err error) {
-		if !j.Resumed && !j.paths().IsShared(stream, system.IsDir) {
-			flags |= os.O_TRUNC
+	if !j.Resumed && !j.paths().IsShared(stream, system.IsDir) {
+		flags |= os.O_TRUNC
+	}
+	file, err := os.OpenFile(path, flags, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	return file, syscall.SetNonblock(int(file.Fd()), false)
+}
+
+// openStream keeps the stream on the node until the job ends, if it cannot be written in place.
+func (j *job) openStream(stream model.Stream) (file *os.File, err error) {
+	path, how := j.locateOutput(stream)
+	if how != separate {
+		refusal := j.Account.Act(func() (err error) {
+			file, err = j.openInPlace(stream, path, how)
+			return err
+		})
+		if refusal == nil {
+			return file, nil
 		}
-		if file, err = os.OpenFile(j.paths().Output(stream, system.IsDir), flags, 0o666); err == nil {
-			err = syscall.SetNonblock(int(file.Fd()), false)
-		}
-		return err
-	})
-	if refusal == nil {
-		return file, nil
 	}
 	kept := filepath.Join(j.Dir.Undelivered(), FileName(j.Run)+"."+string(stream))
-	j.output.kept = append(j.output.kept, keptOutput{stream, kept, refusal})
+	j.output.kept = append(j.output.kept, keptOutput{stream, kept})
 	var paths []string
 	for _, each := range j.output.kept {
 		paths = append(paths, each.path)
@@ -78,6 +97,8 @@ func (j *job) openStream(stream model.Stream) (file *os.File, err error) {
 	}
 	return j.createOwn(kept, os.O_APPEND, 0o600)
 }
+
+func (j *job) umask() os.FileMode { return os.FileMode(model.Or(0o077, j.Spec.Umask)) }
 
 func (j *job) paths() model.Paths {
 	return model.Paths{Options: &j.Spec.Options, ID: j.Run.Job, Server: j.Server, Owner: j.Account.Name, Home: j.Account.Home}

@@ -45,6 +45,8 @@ type supervisor struct {
 	// parent is the cgroup above the jobs', as it was found for a mode.
 	parent *cgroup.Group
 	mode   string
+	// sharedDirs belongs to the present job.
+	sharedDirs map[hostDir]bool
 }
 
 // Main serves the socket on descriptor 3 until it has neither a job nor an agent.
@@ -64,6 +66,7 @@ func Main(socketPath string, log *slog.Logger) error {
 		return err
 	}
 	s := &supervisor{log: log, reports: system.NewLatest[link.RunReport](), termed: system.NewLatest[time.Time]()}
+	s.sharedDirs = map[hostDir]bool{}
 	if s.children, err = system.AdoptChildren(); err != nil {
 		return err
 	}
@@ -135,6 +138,7 @@ func (s *supervisor) handle(e event) {
 	case r.Assign != nil && s.job == nil:
 		s.job = &job{Assignment: r.Assign, log: s.log, children: s.children, locate: s.locate, reports: s.reports, termed: s.termed, aborted: s.aborted,
 			wish: system.NewLatest[link.Wish](), tasks: tasks{started: system.NewWake(), clients: make(chan *task)}}
+		s.job.sharedDirs = s.sharedDirs
 		s.job.stopped, s.job.stop = context.WithCancelCause(s.aborted)
 		s.reports.Set(link.RunReport{Run: s.job.Run})
 		<-s.reports.Changed // The agent knows that much.

@@ -2,10 +2,13 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"purser/core/carry"
@@ -14,29 +17,45 @@ import (
 	"purser/core/system"
 )
 
-const maxRestarts = 5
+const (
+	maxRestarts = 5
+	// headPatience is long, because without a head the run cannot end anyway.
+	headPatience = 24 * time.Hour
+)
 
-// transfer moves one item, and tries again for as long as the head or the other host may be restarting.
-func (j *job) transfer(ctx context.Context, item carry.Item, move func(*carry.Conn) error) error {
+var errNoHead = model.Errorf(model.Unavailable, "the head cannot be reached")
+
+// request asks the head for a transfer and, if the other host agrees, makes it.
+func (j *job) request(ctx context.Context, item carry.Item, move func(*carry.Conn) error) error {
 	identity, err := link.OpenIdentity(string(j.Dir))
 	if err != nil {
 		return err
 	}
+	raw, err := identity.DialCarry(ctx)
+	if err != nil {
+		return fmt.Errorf("%w: %v", errNoHead, err)
+	}
+	defer raw.Close()
+	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
+	conn := carry.NewConn(raw)
 	item.Run = j.Run
-	since, restarts := time.Now(), 0
-	attempt := func() error {
-		raw, err := identity.DialCarry(ctx)
-		if err != nil {
-			return model.Errorf(model.Unavailable, "the head cannot be reached: %v", err)
-		}
-		defer raw.Close()
-		defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-		conn := carry.NewConn(raw)
-		_ = carry.Tell(conn, item) // Without it there is no verdict.
-		if err := conn.AwaitVerdict(); err != nil {
-			return err
-		}
-		err = move(conn)
+	_ = carry.Tell(conn, item) // Without it there is no verdict.
+	if err := conn.AwaitVerdict(); err != nil {
+		return err
+	}
+	return move(conn)
+}
+
+// transfer moves one item, and tries again for as long as the head or the other host may be restarting.
+func (j *job) transfer(ctx context.Context, item carry.Item, move func(*carry.Conn) error) error {
+	stage, err := item.Stage(j.Spec)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	since, restarts := began, 0
+	attempt := func(conn *carry.Conn) error {
+		err := move(conn)
 		// A transfer that is cut short has made progress, but starts again from the beginning.
 		if restarts++; restarts <= maxRestarts {
 			since = time.Now()
@@ -44,7 +63,16 @@ func (j *job) transfer(ctx context.Context, item carry.Item, move func(*carry.Co
 		return err
 	}
 	for ; ; system.Pause(ctx, time.Second) {
-		if err := attempt(); !model.HasCode(err, model.Unavailable) || time.Since(since) > carry.Patience || ctx.Err() != nil {
+		err := j.request(ctx, item, attempt)
+		switch {
+		case !model.HasCode(err, model.Unavailable) || ctx.Err() != nil:
+			return err
+		case errors.Is(err, errNoHead) && time.Since(began) < headPatience:
+			since = time.Now()
+		case slices.Contains(j.absent, stage.Host):
+			return err
+		case time.Since(since) > carry.Patience:
+			j.absent = append(j.absent, stage.Host)
 			return err
 		}
 	}
@@ -68,10 +96,11 @@ func (j *job) stageIn() error {
 					// What is there is the last run's copy, and not a directory to copy into.
 					local, name = path.Dir(path.Clean(local)), path.Base(local)
 				}
-				return conn.ReceiveTree(local, name, os.FileMode(model.Or(0o077, j.Spec.Umask)))
+				return conn.ReceiveTree(local, name, j.umask())
 			})
 		})
-		if model.HasCode(err, model.Unavailable) {
+		// A full disk on this node is no fault of the job.
+		if model.HasCode(err, model.Unavailable) || errors.Is(err, syscall.ENOSPC) {
 			return blame(model.Postponed, fmt.Errorf("stagein %s: %w", stage, err))
 		} else if err != nil {
 			return blame(model.BadLaunch, fmt.Errorf("stagein %s: %w", stage, err))
@@ -84,39 +113,5 @@ func (j *job) stageIn() error {
 func (j *job) unstage() {
 	for _, local := range j.staged {
 		j.remark(j.Account.Act(func() error { return removeTree(local) }))
-	}
-}
-
-// stageOut keeps the job's TMPDIR or private directory if that holds a result which could not be sent.
-func (j *job) stageOut() {
-	tmpDir, keep := j.tmpDir, false
-	for i, stage := range j.Spec.StageOut {
-		local := j.localPath(stage)
-		err := j.transfer(j.aborted, carry.Item{Kind: carry.StageOut, Index: i}, func(conn *carry.Conn) error {
-			return j.Account.Act(func() error { return conn.SendTree(local) })
-		})
-		if err == nil {
-			continue
-		}
-		if j.Account.Act(func() error { _, err := os.Stat(local); return err }) == nil {
-			err, keep = fmt.Errorf("%w; it is kept in %s", err, local), keep || strings.HasPrefix(local, tmpDir)
-			j.privateDir = ""
-		}
-		j.remark(fmt.Errorf("stageout %s: %w", stage, err))
-	}
-	if keep {
-		j.tmpDir = ""
-	}
-}
-
-// deliverOutput carries what the node could not write in place to the submit host.
-func (j *job) deliverOutput() {
-	for _, kept := range j.output.kept {
-		err := j.transfer(j.aborted, carry.Item{Kind: carry.Kind(kept.stream)}, func(conn *carry.Conn) error { return conn.SendTree(kept.path) })
-		if err == nil {
-			j.remark(os.Remove(kept.path))
-		} else {
-			j.remark(fmt.Errorf("output is kept in %s: %w; on %s: %w", kept.path, kept.why, j.Spec.SubmitHost, err))
-		}
 	}
 }

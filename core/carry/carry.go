@@ -3,20 +3,13 @@
 package carry
 
 import (
-	"archive/tar"
 	"bufio"
 	"encoding/json"
-	"errors"
 	"io"
 	"net"
-	"os"
-	"path"
-	"syscall"
 	"time"
 
 	"purser/core/model"
-	"purser/core/system"
-	"purser/core/users"
 )
 
 // Patience is how long a transfer may make no progress.
@@ -31,6 +24,10 @@ const (
 	Stderr   = Kind(model.Stderr)
 	StageIn  = Kind("in")
 	StageOut = Kind("out")
+	// Fallback is output or a result that could not be written where it was wanted. It goes to the submit host.
+	Fallback = Kind("fallback")
+	// Probe moves nothing. It asks whether the submit host shares the directory of an output file with the node.
+	Probe = Kind("probe")
 )
 
 // Item is all that a node may say about a transfer.
@@ -38,6 +35,12 @@ type Item struct {
 	Run   model.RunID `json:"run"`
 	Kind  Kind        `json:"kind"`
 	Index int         `json:"index,omitempty"`
+	// For is the kind that a Fallback or a Probe is about.
+	For Kind `json:"for,omitempty"`
+	// InHome sends a Fallback to the home directory, and not to that of submission.
+	InHome bool `json:"in_home,omitempty"`
+	// Marker names the file that the node has made for a Probe.
+	Marker string `json:"marker,omitempty"`
 }
 
 // Order is what the head asks of the other host.
@@ -49,16 +52,42 @@ type Order struct {
 	Append bool `json:"append,omitempty"`
 }
 
-// Stage is the item's entry in a job. For output, only its host is set.
+func (k Kind) isOutput() bool { return k == Stdout || k == Stderr }
+
+// subject is the kind of file that the item is about.
+func (i Item) subject() Kind {
+	if i.Kind == Fallback && i.For != StageIn || i.Kind == Probe && i.For.isOutput() {
+		return i.For
+	}
+	return i.Kind
+}
+
+// Stage is the item's entry in a job. For output and a Fallback, only its host counts.
 func (i Item) Stage(spec *model.Spec) (model.Stage, error) {
-	stages := map[Kind][]model.Stage{StageIn: spec.StageIn, StageOut: spec.StageOut}[i.Kind]
-	if (i.Kind == Stdout || i.Kind == Stderr) && !spec.Interactive {
+	stages := map[Kind][]model.Stage{StageIn: spec.StageIn, StageOut: spec.StageOut}[i.subject()]
+	if i.subject().isOutput() && !spec.Interactive {
 		stages = []model.Stage{{Host: spec.SubmitHost}}
 	}
 	if i.Index < 0 || i.Index >= len(stages) {
 		return model.Stage{}, model.Errorf(model.BadValue, "the job has no such file")
 	}
-	return stages[i.Index], nil
+	stage := stages[i.Index]
+	if i.Kind == Fallback {
+		stage.Host = spec.SubmitHost
+	}
+	return stage, nil
+}
+
+// FallbackPath is where a Fallback is written.
+func (i Item) FallbackPath(paths model.Paths) string {
+	dir := paths.WorkDir
+	if i.InHome {
+		dir = paths.Home
+	}
+	if i.For == StageOut {
+		return paths.StageOutIn(dir, i.Index)
+	}
+	return paths.OutputIn(dir, model.Stream(i.For))
 }
 
 // Conn is one transfer. It fails if it stalls.
@@ -134,54 +163,4 @@ func Splice(a, b *Conn) {
 		}()
 	}
 	<-done
-}
-
-// Serve is the other host's part. It touches files only as the job's owner.
-func Serve(c *Conn, order Order, directory *users.Directory) error {
-	stage, err := order.Stage(order.Spec)
-	account, unknown := directory.ByName(order.Spec.Owner)
-	if err = errors.Join(err, unknown); err == nil && os.Getuid() != 0 && int(account.UID) != os.Getuid() {
-		err = errors.New("the daemon there runs without root")
-	}
-	if err != nil {
-		return c.Verdict(err)
-	}
-	paths := model.Paths{Options: &order.Spec.Options, ID: order.Run.Job, Server: order.Server, Owner: account.Name, Home: account.Home}
-	umask, remote := os.FileMode(model.Or(0o077, order.Spec.Umask)), paths.Within(order.Spec.WorkDir, stage.Remote)
-	return account.Act(func() error {
-		switch order.Kind {
-		case StageIn:
-			return errors.Join(c.Verdict(nil), c.SendTree(remote))
-		case StageOut:
-			return errors.Join(c.Verdict(nil), c.ReceiveTree(remote, path.Base(paths.Expand(stage.Local)), umask))
-		}
-		return c.receiveOutput(paths.Output(model.Stream(order.Kind), system.IsDir), order.Append, umask)
-	})
-}
-
-// receiveOutput leaves the file as it found it if the transfer fails, so that it can be repeated.
-func (c *Conn) receiveOutput(path string, add bool, umask os.FileMode) error {
-	_, isNew := os.Stat(path)
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o600)
-	if err != nil {
-		return c.Verdict(err)
-	}
-	defer file.Close()
-	if isNew != nil {
-		err = file.Chmod(0o666 &^ umask)
-	} else if !add {
-		err = file.Truncate(0)
-	}
-	before, seekErr := file.Seek(0, io.SeekEnd)
-	if err := c.Verdict(errors.Join(err, seekErr)); err != nil {
-		return err
-	}
-	err = c.receive(func(_ *tar.Header, contents io.Reader) error {
-		_, err := io.Copy(file, contents)
-		return errors.Join(err, file.Sync())
-	})
-	if err != nil {
-		err = errors.Join(err, file.Truncate(before))
-	}
-	return c.Verdict(err)
 }

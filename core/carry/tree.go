@@ -28,8 +28,19 @@ func (c *Conn) SendTree(path string) error {
 	if err := archive.Close(); err != nil {
 		return interrupted(cmp.Or(failure, err))
 	}
-	return cmp.Or(c.Verdict(failure), c.AwaitVerdict())
+	if err := c.Verdict(failure); failure == nil && err != nil {
+		return err
+	}
+	// A receiver that has no failure of its own repeats the sender's.
+	verdict := c.AwaitVerdict()
+	if failure != nil && verdict != nil && verdict.Error() == failure.Error() {
+		return Unreadable{failure}
+	}
+	return cmp.Or(verdict, failure)
 }
+
+// Unreadable means that the sender could not read some or all of its files. The others have arrived.
+type Unreadable struct{ error }
 
 // packer goes on past a file that it cannot read, and remembers the first.
 type packer struct {
@@ -105,7 +116,11 @@ func (c *Conn) receive(store func(*tar.Header, io.Reader) error) (failure error)
 	for archive := tar.NewReader(c); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return cmp.Or(c.AwaitVerdict(), failure)
+			verdict := c.AwaitVerdict()
+			if model.HasCode(verdict, model.Unavailable) {
+				return verdict
+			}
+			return cmp.Or(failure, verdict)
 		} else if err != nil {
 			return interrupted(err)
 		}
@@ -116,7 +131,8 @@ func (c *Conn) receive(store func(*tar.Header, io.Reader) error) (failure error)
 }
 
 // ReceiveTree stores what SendTree sent at a path or, as cp does, under its own
-// name if the path is a directory. Nothing that the sender says can lead outside it.
+// name if the path is a directory. It makes missing directories.
+// Nothing that the sender says can lead outside it.
 func (c *Conn) ReceiveTree(path, ownName string, umask os.FileMode) error {
 	u := unpacker{path: path, ownName: ownName, umask: umask}
 	err := c.receive(u.add)
@@ -157,10 +173,13 @@ func (u *unpacker) add(header *tar.Header, contents io.Reader) error {
 	if strings.HasSuffix(u.path, "/") || system.IsDir(u.path) {
 		u.path = filepath.Join(u.path, u.ownName)
 	}
+	if err := MakeDirs(filepath.Dir(u.path), u.umask); err != nil {
+		return err
+	}
 	target, err := filepath.EvalSymlinks(u.path)
 	isNew := err != nil && mode.IsDir()
 	if isNew {
-		target = filepath.Join(filepath.Dir(u.path), ".purser-"+rand.Text())
+		target = filepath.Join(filepath.Dir(u.path), MarkerPrefix+rand.Text())
 	} else if err != nil {
 		target = u.path
 	}
@@ -186,7 +205,7 @@ func store(root *os.Root, name string, mode os.FileMode, contents io.Reader) err
 		}
 		return cmp.Or(root.Mkdir(name, 0o700), root.Chmod(name, mode.Perm()|0o700))
 	}
-	partial := filepath.Join(filepath.Dir(name), ".purser-"+rand.Text())
+	partial := filepath.Join(filepath.Dir(name), MarkerPrefix+rand.Text())
 	file, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", filepath.Join(root.Name(), name), errors.Unwrap(err))

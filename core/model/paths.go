@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -104,6 +105,32 @@ func (p Paths) Output(stream Stream, isDir func(string) bool) string {
 		return file + "." + strconv.Itoa(p.ID.Index)
 	}
 	return file + "-" + strconv.Itoa(p.ID.Index)
+}
+
+// OutputIn gives the file that a stream would have, had the job been submitted from a directory without -o, -e or -k.
+func (p Paths) OutputIn(dir string, stream Stream) string {
+	p.Options = new(*p.Options)
+	p.WorkDir, p.Stdout, p.Stderr, p.Keep = dir, "", "", ""
+	return p.Output(stream, func(string) bool { return false })
+}
+
+// StageOutIn names a result that could not go where it was wanted, such as data.12 or data.12-3.
+func (p Paths) StageOutIn(dir string, index int) string {
+	// The rest of a file name's 255 bytes are for the numbers.
+	const longestStem = 220
+	stemOf := func(stage Stage) string {
+		stem := path.Base(p.Expand(stage.Local))
+		return cmp.Or(strings.Trim(strings.ToValidUTF8(stem[:min(len(stem), longestStem)], ""), "./"), "stageout")
+	}
+	stem := stemOf(p.StageOut[index])
+	name := stem + "." + strconv.FormatInt(p.ID.Seq, 10)
+	if p.ID.IsMember() {
+		name += "-" + strconv.Itoa(p.ID.Index)
+	}
+	if slices.ContainsFunc(p.StageOut[:index], func(earlier Stage) bool { return stemOf(earlier) == stem }) {
+		name += "." + strconv.Itoa(index+1)
+	}
+	return path.Join(dir, name)
 }
 
 func (p Paths) dotted(file string, stream Stream, isDir func(string) bool) string {

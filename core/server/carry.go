@@ -53,5 +53,6 @@ func (s *server) carryOrder(peer link.Peer, item carry.Item) (order carry.Order,
 	}
 	job := view.Jobs.Get(item.Run.Job)
 	stage, err := item.Stage(job.Spec)
-	return carry.Order{Item: item, Server: view.Server.Name, Spec: job.Spec, Append: job.Losses > 0}, stage.Host, err
+	order = carry.Order{Item: item, Server: view.Server.Name, Spec: job.Spec, Append: job.Losses > 0 || job.Wrote}
+	return order, stage.Host, err
 }

@@ -52,7 +52,7 @@ func TestJobsKeepTheirSecrets(t *testing.T) {
 func TestOutputIsWrittenOnlyAsItsOwner(t *testing.T) {
 	t.Parallel()
 	n := harness.NewCluster(t, "", "head", "n1")
-	n1, ann := n.Hosts["n1"], n.Hosts["head"].As("ann")
+	ann := n.Hosts["head"].As("ann")
 	for _, host := range n.Hosts {
 		host.Run("echo precious >/run/roots")
 	}
@@ -62,11 +62,11 @@ func TestOutputIsWrittenOnlyAsItsOwner(t *testing.T) {
 	swapped := ann.Submit("-j oe -o own/swap -l walltime=2", "ln -sf /run/roots own/swap; sleep 600")
 	ann.Finish(linked, "0")
 	ann.Finish(swapped, "-11")
-	ann.Expect("qstat -f -1 "+linked, 0, "stageout .*permission denied.*output is kept in .*permission denied; on head: .*permission denied")
+	ann.Expect("qstat -f -1 "+linked, 0, "stageout .*permission denied; it is in .*/data.0 on head; output is in .*permission denied")
 	for _, host := range n.Hosts {
 		host.Expect("cat /run/roots; test ! -e /run/made", 0, `\Aprecious\n\z`)
 	}
-	n1.As("ann").Expect("cat "+n1.StateDir()+"/node/undelivered/0.1.o", 0, "overwritten")
+	ann.Expect("cat STDIN.o0 STDIN.e0 data.0", 0, `\Aoverwritten\noverwritten\ndata\n\z`)
 }
 
 func TestOutputIsCarriedToTheSubmitHost(t *testing.T) {
@@ -87,10 +87,57 @@ func TestOutputIsCarriedToTheSubmitHost(t *testing.T) {
 	n.Hosts["login"].As("ann").Expect("qsub -I -x hostname", 0, "^n1$")
 	n.Hosts["n1"].Expect("ls "+head.StateDir()+"/node/undelivered", 0, `\A\z`)
 
-	// With the submit host away for a minute, the output stays on the node.
-	job := n.Hosts["login"].As("ann").Submit("-h -j oe -o /mnt/login/late", "echo late")
+	// With the submit host away for a minute, the node puts output and results in the home.
+	ann := n.Hosts["login"].As("ann")
+	job := ann.Submit("-h -N late -o /mnt/login/late -e /mnt/login/err -W 'stageout=$TMPDIR/x@login:/mnt/login/x'", "echo late | tee $TMPDIR/x")
 	n.Hosts["login"].Kill()
 	head.Run("qrls " + job)
 	head.Finish(job, "0")
-	head.Expect("qstat -f -1 "+job, 0, "output is kept in .*; on login: login is not connected")
+	head.Expect("qstat -f -1 "+job, 0, "output is in .*/late.o3 on n1, .* on login: login is not connected")
+	head.Expect("cat late.o3 late.e3 x.3", 0, `\Alate\nlate\n\z`)
+}
+
+// Each host has a /mnt of its own, in which anyone may write.
+func TestOutputReachesAHostThatSharesNothing(t *testing.T) {
+	t.Parallel()
+	n := harness.NewNetwork(t, "head", "login", "n1")
+	head, n1, ann := n.Hosts["head"], n.Hosts["n1"], n.Hosts["login"].As("ann")
+	head.Start("--server")
+	n.Hosts["login"].Join(head, "--submit")
+	n1.Join(head, "")
+	head.Until("pbsnodes -l all", "n1 +free")
+
+	ann.Finish(ann.Submit("-w /mnt -N job -W umask=027 -e new/dir/err", "echo out; echo err >&2"), "0")
+	ann.Expect("cd /mnt; cat job.o0 new/dir/err; stat -c '%U %a' new new/dir", 0, `\Aout\nerr\nann 750\nann 750\n\z`)
+
+	// Where the two do share a directory, the output is there while the job runs.
+	job := ann.Submit("-j oe -o made/live", "echo live; "+gate)
+	ann.Until("cat made/live; ls -A . made | grep -c '^.purser'", `\Alive\n0$`)
+	ann.Run("touch go")
+	ann.Finish(job, "0")
+
+	// Neither a second stream, nor another member, nor another run takes the place of what has been carried.
+	ann.Run("echo old >/mnt/both; rm go")
+	n1.As("ann").Run("touch /mnt/both")
+	ann.Finish(ann.Submit("-o /mnt/both -e /mnt/both", "echo out; echo err >&2"), "0")
+	ann.Expect("cat /mnt/both", 0, `\Aout\nerr\n\z`)
+	ann.Finish(ann.Submit("-t 1-3 -j oe -o /mnt/member", "echo $PBS_ARRAYID"), "0")
+	ann.Expect("cat /mnt/member-*", 0, `\A1\n2\n3\n\z`)
+	job = ann.Submit("-j oe -o /mnt/twice", "echo run; "+gate)
+	ann.Until("ls", job+".started")
+	head.Run("rm " + job + ".started; qrerun " + job)
+	ann.Until("ls", job+".started")
+	ann.Run("touch go")
+	ann.Finish(job, "0")
+	ann.Expect("grep -c ^run /mnt/twice", 0, "^2$")
+	head.Run("sed -i '1i dialect = \"openpbs\"' /etc/purser/purser.toml")
+	head.Until("qstat -x -f "+job, "job_state = F")
+	ann.Until("qstat -x -f "+job, "job_state = F")
+	ann.Run("echo 'echo $PBS_ARRAY_INDEX' | qsub -W block=true -J 1-3 -j oe -o /mnt/members")
+	ann.Expect("sort /mnt/members", 0, `\A1\n2\n3\n\z`)
+
+	// The home is the last resort.
+	ann.Run("echo 'echo home' | (cd /run && qsub -W block=true -N last -j oe -o /run/x/y)")
+	ann.Expect("stat -c %U last.o*; cat last.o*", 0, `\Aann\nhome\n\z`)
+	n1.Expect("find /mnt "+n1.StateDir()+"/node/undelivered -mindepth 1 ! -name both", 0, `\A\z`)
 }
