@@ -337,6 +337,15 @@ func TestFormsOfSchedConfig(t *testing.T) {
 	checkForms(t, texts{"qmgr": "create resource Qlist type=string_array,flag=h\ncreate resource kind\n"}, "sched", schedForms)
 }
 
+func TestAResourceThatTiesQueuesIsNotIgnoredUnseen(t *testing.T) {
+	site := texts{"qmgr": "create resource pool flag=hr\ncreate queue q default_chunk.pool = a\n"}
+	pasted := site.with("sched", "resources: \"mem,\u00a0pool,\u00a0arch, software\"\n").must(t)
+	if ignored := pasted.Scheduler.IgnoredResources; len(ignored) > 0 {
+		t.Errorf("no-break spaces leave out %v", ignored)
+	}
+	checkForms(t, site, "sched", "resources: mem | c | default_chunk.pool keeps no job of q to any nodes")
+}
+
 func TestTreeOfShares(t *testing.T) {
 	for entity, want := range map[string][]string{
 		"euser":  {`users."*".parent = "unknown"`, "users.ann.shares = 2.0\nusers.ann.parent = \"science\"", "departments.science.shares = 30", "departments.unknown.shares = 5"},

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"purser/core/api"
@@ -286,7 +287,7 @@ func include(list []string, item string) []string {
 
 // words splits a list at spaces and at any of some separators.
 func words(text, separators string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == '\t' || strings.ContainsRune(separators, r) })
+	return strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(separators, r) })
 }
 
 func parseSwitch(text string) (bool, error) {

@@ -64,6 +64,7 @@ func TestABadValueIsOneUnsupportedSettingAndChangesNothing(t *testing.T) {
 		{"maui", "SRCFG[x] HOSTLIST=n[08-15]", "HOSTLIST is a regular expression", restricts},
 		{"sched", "strict_ordering", "is not of the form OPTION: VALUE", restricts},
 		{"sched", "fair_share: maybe", `"maybe"`, harmless},
+		{"sched", `resources: "ncpus; pool"`, "not a list of resources", harmless},
 		{"sched", "max_starve: soon", "is not a time", harmless},
 		{"sched", "unknown_shares: few", "not a whole number", harmless},
 		{"sched", "do_not_span_psets: maybe", `"maybe"`, restricts},

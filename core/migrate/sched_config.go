@@ -303,6 +303,11 @@ func (s *schedConfig) takeNodeOrder(o option) {
 // takeResources keeps those that OpenPBS did not schedule from holding jobs back.
 func (s *schedConfig) takeResources(o option) {
 	listed := words(strings.ToLower(o.value), ",")
+	// Every resource that the list lacks is ignored, so a list that cannot be read must not count.
+	if len(listed) == 0 || slices.ContainsFunc(listed, func(name string) bool { return !resource.ValidLabel(name) }) {
+		s.failf("%q is not a list of resources, so every resource is enforced", o.value)
+		return
+	}
 	limited := func(name string) bool {
 		on := func(limits []model.Limit) bool {
 			return slices.ContainsFunc(limits, func(l model.Limit) bool { return l.Most.Name == name })
@@ -325,8 +330,20 @@ func (s *schedConfig) takeResources(o option) {
 	} else {
 		s.carry("every resource is enforced")
 	}
+	s.noteIdleTies()
 	if !slices.Contains(listed, resource.Mem) {
 		s.lack("mem is always booked when a job asks for it; an admit hook can unset job.mem")
+	}
+}
+
+// noteIdleTies points out the queues that look tied to nodes by a resource that the old scheduler did not look at.
+func (s *schedConfig) noteIdleTies() {
+	for _, name := range s.policy.IgnoredResources {
+		queues := slices.DeleteFunc(s.executionQueues(), func(queue string) bool { return !s.queues[queue].Chunk.Has(name) })
+		if len(queues) > 0 {
+			s.note("%s leaves out %s, so default_chunk.%[2]s keeps no job of %s to any nodes, as in OpenPBS.",
+				s.at.Place(), name, strings.Join(queues, ", "))
+		}
 	}
 }
 

@@ -44,6 +44,8 @@ func FromDump(kind Kind, edit Edit) (_ Edit, notice string) {
 		// It tells OpenPBS to send the resource to the nodes, which get every one.
 		edit.Value = strings.ReplaceAll(edit.Value, "m", "")
 	case kind != NodeKind:
+	case attribute == "resources_available" && strings.EqualFold(edit.Resource, resource.Arch) && namesOtherArch(edit):
+		return Edit{Attribute: "properties", Op: Add, Value: edit.Value}, ""
 	case listed(dumpedOnNodes, attribute), attribute == "resources_available" && listed(reportedResources, edit.Resource):
 		return edit, edit.FullName() + " has no effect in Purser; skipped"
 	case attribute == "state" && edit.Op == Assign && edit.Value != "":
@@ -54,6 +56,11 @@ func FromDump(kind Kind, edit Edit) (_ Edit, notice string) {
 		edit.Value = strings.Join(states, ",")
 	}
 	return edit, ""
+}
+
+// namesOtherArch is true of an architecture that a node meets only by having it as a property.
+func namesOtherArch(edit Edit) bool {
+	return edit.Op == Assign && edit.Value != "" && !strings.EqualFold(edit.Value, "linux")
 }
 
 // Summed turns += or -= of an amount into =. It leaves any other edit as it is.
