@@ -13,8 +13,8 @@ import (
 	"purser/core/state"
 )
 
-// message is a letter with its envelope.
-type message struct {
+// mailMessage is a letter with its envelope.
+type mailMessage struct {
 	*model.Letter
 	server  string
 	dialect model.Dialect
@@ -24,7 +24,7 @@ type message struct {
 	id string
 }
 
-func newMessage(letter *model.Letter, live *state.State, dialect model.Dialect) message {
+func newMessage(letter *model.Letter, live *state.State, dialect model.Dialect) mailMessage {
 	server := live.Server
 	qualified := func(address string) string {
 		if server.MailDomain == "" || strings.Contains(address, "@") {
@@ -32,7 +32,7 @@ func newMessage(letter *model.Letter, live *state.State, dialect model.Dialect) 
 		}
 		return address + "@" + server.MailDomain
 	}
-	m := message{Letter: letter, server: server.Name, dialect: dialect, from: qualified(cmp.Or(server.MailFrom, "adm"))}
+	m := mailMessage{Letter: letter, server: server.Name, dialect: dialect, from: qualified(cmp.Or(server.MailFrom, "adm"))}
 	m.id = fmt.Sprintf("<purser.%d.%d@%s>", letter.At, letter.Number, server.Name)
 	addresses, _ := letter.Job.Spec.Recipients()
 	for _, address := range addresses {
@@ -42,7 +42,7 @@ func newMessage(letter *model.Letter, live *state.State, dialect model.Dialect) 
 }
 
 // text has users' text only in an encoded subject, and within the lines of the body.
-func (m message) text() *bytes.Buffer {
+func (m mailMessage) text() *bytes.Buffer {
 	text := new(bytes.Buffer)
 	for _, header := range [][2]string{
 		{"From", m.from},
@@ -75,14 +75,14 @@ func (m message) text() *bytes.Buffer {
 	return text
 }
 
-func (m message) subject() string {
+func (m mailMessage) subject() string {
 	if m.Omitted > 0 {
 		return "PBS JOBS on " + m.server + ": some mail was left out"
 	}
 	return fmt.Sprintf("PBS JOB %s (%.60s) %s", m.Job.ID.On(m.server), m.Job.Name(), m.News)
 }
 
-func (m message) body() []string {
+func (m mailMessage) body() []string {
 	job := m.Job
 	if m.Omitted > 0 {
 		return []string{
@@ -102,7 +102,7 @@ func (m message) body() []string {
 	return append(lines, m.results()...)
 }
 
-func (m message) results() (lines []string) {
+func (m mailMessage) results() (lines []string) {
 	job := m.Job
 	if array := job.Array; array != nil {
 		lines = append(lines,
