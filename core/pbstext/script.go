@@ -40,6 +40,9 @@ func (q *Qsub) ReadDefaults(text string) error {
 
 // ReadDirectives applies a script's directives, which end at its first command.
 func (q *Qsub) ReadDirectives(script []byte, prefix string) error {
+	if err := checkScheduler(script, prefix); err != nil {
+		return err
+	}
 	number, firstCommand, pending := 0, 0, ""
 	for raw := range bytes.Lines(script) {
 		if number++; prefix == "" || firstCommand > 0 && !bytes.Contains(raw, []byte(prefix)) {
@@ -62,7 +65,7 @@ func (q *Qsub) ReadDirectives(script []byte, prefix string) error {
 			}
 		case strings.HasPrefix(line, "<<<<<<<") || strings.HasPrefix(line, "=======") || strings.HasPrefix(line, ">>>>>>>"):
 			return fmt.Errorf("line %d: %w", number, Usagef("a merge conflict is marked among the directives; resolve it"))
-		case line != "" && line[0] != '#' && line != ":":
+		case isCommand(line):
 			firstCommand = number
 		}
 	}
@@ -71,6 +74,40 @@ func (q *Qsub) ReadDirectives(script []byte, prefix string) error {
 	}
 	return nil
 }
+
+// foreignDirectives are the prefixes of other batch systems.
+var foreignDirectives = []struct{ prefix, system string }{{"#SBATCH", "Slurm"}, {"#BSUB", "LSF"}, {"#$", "Grid Engine"}}
+
+// checkScheduler refuses a script whose only directives are another system's. It would run with none of its resources.
+func checkScheduler(script []byte, prefix string) error {
+	if prefix == "" {
+		return nil
+	}
+	var refusal error
+	number := 0
+	for raw := range bytes.Lines(script) {
+		number++
+		line := strings.TrimSpace(typographic(string(raw)))
+		if _, isOurs := directive(line, prefix); isOurs {
+			return nil
+		}
+		if isCommand(line) {
+			break
+		}
+		for _, foreign := range foreignDirectives {
+			rest, found := directive(line, foreign.prefix)
+			first, _ := utf8.DecodeRuneInString(strings.TrimSpace(rest))
+			if found && refusal == nil && (first == '-' || strings.ContainsRune(dashes, first)) {
+				refusal = fmt.Errorf("line %d: %w", number, Usagef(
+					"this script is for %s: it has %s lines, which qsub does not read, and no %s line; give its resources in %[3]s lines",
+					foreign.system, foreign.prefix, prefix))
+			}
+		}
+	}
+	return refusal
+}
+
+func isCommand(line string) bool { return line != "" && line[0] != '#' && line != ":" }
 
 // directive returns the line unchanged if it is no directive.
 func directive(line, prefix string) (rest string, is bool) {
