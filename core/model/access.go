@@ -23,6 +23,20 @@ type Person struct {
 	Root              bool
 	// AlsoIn tells whether they belong to a group other than Group. It may be nil.
 	AlsoIn func(group string) bool
+	// LookupFailure gives the error of any look-up for which AlsoIn had to answer false. It may be nil.
+	LookupFailure func() error
+}
+
+// Doubt passes on a verdict about the person, which may be nil, unless it rests on a look-up that failed.
+// The error is then Unavailable, so that the request is tried again.
+func (p Person) Doubt(verdict error) error {
+	if p.LookupFailure == nil {
+		return verdict
+	}
+	if err := p.LookupFailure(); err != nil {
+		return Errorf(Unavailable, "the groups of %s cannot be looked up now: %v", p.User, err)
+	}
+	return verdict
 }
 
 // In tells whether they belong to a group.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"purser/core/model"
@@ -73,6 +74,28 @@ func (d *Directory) GroupOf(account Account, name string) (Group, error) {
 		return Group{}, model.Errorf(model.BadGroup, "user %s is not a member of group %s", account.Name, name)
 	}
 	return group, err
+}
+
+// Person describes a user who asks for something. It asks NSS nothing until an access list names a group.
+func (d *Directory) Person(user, group, host string) model.Person {
+	var failure atomic.Pointer[error]
+	person := model.Person{User: user, Group: group, Host: host}
+	person.AlsoIn = func(name string) bool {
+		// One look-up that hangs is enough for a request.
+		if failure.Load() != nil {
+			return false
+		}
+		account, err := d.ByName(user)
+		if err == nil {
+			_, err = d.GroupOf(account, name)
+		}
+		if err != nil && !model.HasCode(err, model.BadUser) && !model.HasCode(err, model.BadGroup) {
+			failure.Store(&err)
+		}
+		return err == nil
+	}
+	person.LookupFailure = func() error { return model.Or(nil, failure.Load()) }
+	return person
 }
 
 // GroupNames lists all of a user's groups. One that has no name goes by its number.
@@ -148,6 +171,10 @@ func run(program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
 	output, err := exec.CommandContext(ctx, program, args...).Output()
+	// The time limit ends the program with a signal. What it has printed by then may be incomplete.
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && !exit.Exited() {
+		return "", model.Errorf(model.Unavailable, "cannot look up users with %s: it gave no answer", program)
+	}
 	if err != nil {
 		return string(output), fmt.Errorf("cannot look up users with %s: %w", program, err)
 	}
