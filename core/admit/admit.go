@@ -39,6 +39,8 @@ type Gate struct {
 	Now model.Time
 	// Survey may be nil.
 	Survey *sched.Survey
+	// Nodes may be nil.
+	Nodes *NodeCache
 	// NoSuggestions is for Why and WhyNew.
 	NoSuggestions bool
 	// unhooked is true where the site's hooks have been left out, and may yet fill something in.
@@ -52,7 +54,7 @@ func (g Gate) Admit(who Asker, s *api.Submission) (state.Command, model.Blobs, e
 		t, err = g.enter(t, cmp.Or(t.spec.Queue, g.State.Server.DefaultQueue))
 	}
 	if err != nil {
-		return state.Command{}, nil, err
+		return state.Command{}, nil, who.Doubt(err)
 	}
 	blobs := model.Blobs{}
 	t.spec.Script, t.spec.Environment = blobs.Add(s.Script), blobs.Add(t.environment)
@@ -207,7 +209,7 @@ func (g Gate) checkQoS(t *ticket) error {
 	// A job that had it by its queue or account must not take it along to another.
 	case name == "" || kept && (!known || !qos.Admits(who, t.stored.Spec) || t.asker.Operator || t.asker.Hook || t.hadFromHook(resource.QoS, name)):
 	case len(policy.QoS) == 0:
-		t.warn("qos is recorded, and has no effect")
+		// That is for checkMeaningless.
 	case !known:
 		return model.Errorf(model.BadValue, "there is no qos %q; the nearest is %s", name, resource.Nearest(name, slices.Sorted(maps.Keys(policy.QoS))))
 	case !qos.Admits(who, spec) && !t.setByHook(resource.QoS):

@@ -39,7 +39,46 @@ func (g Gate) Alter(asker Asker, owner model.Person, job *model.Job, a *api.Alte
 			amend.Release |= model.SystemHold | model.OtherHold
 		}
 	}
+	if !changes(amend, job) {
+		return state.Command{}, nil, noChange(job, a)
+	}
 	return command, blobs, nil
+}
+
+// changes tells whether a command would leave a job any different.
+func changes(amend *state.Amend, job *model.Job) bool {
+	spec, old := amend.Spec, job.Spec
+	switch {
+	case len(spec.Differences(old)) > 0, spec.Environment != old.Environment, spec.Extension != old.Extension:
+		return true
+	case spec.Shape != old.Shape, !slices.Equal(spec.Resources, old.Resources):
+		// The site's defaults have changed since the job was admitted.
+		return true
+	case job.WaitUntil != 0 && job.WaitUntil != old.NotBefore:
+		// Any alteration lifts a postponement.
+		return true
+	case amend.Comment != nil && *amend.Comment != job.Comment:
+		return true
+	case amend.Parents != nil && (amend.Parents.Awaits != job.Awaits || !slices.Equal(amend.Parents.Depends, job.Depends)):
+		return true
+	case job.Array == nil:
+		return job.Holds&^amend.Release|amend.Hold != job.Holds
+	case amend.SlotLimit != nil && *amend.SlotLimit != model.Or(-1, job.Array.Limit):
+		return true
+	}
+	array := *job.Array
+	released := array.SetHolds(array.Pending, amend.Release&^amend.Hold, false)
+	return released || array.SetHolds(array.Pending, amend.Hold, true)
+}
+
+func noChange(job *model.Job, a *api.Alteration) error {
+	if a.Queue != nil && *a.Queue == job.Spec.Queue {
+		return model.Errorf(model.NoChange, "the job is already in queue %s", job.Spec.Queue)
+	}
+	if statuses := job.HoldStatuses(); a.Holds != nil && len(statuses) > 0 {
+		return model.Errorf(model.NoChange, "nothing would change: the job is %s", statuses[len(statuses)-1])
+	}
+	return model.Errorf(model.NoChange, "nothing would change: the job has those values already, or a hook has put its own back")
 }
 
 func (g Gate) amendment(t ticket) (state.Command, model.Blobs) {
@@ -141,37 +180,48 @@ func (g Gate) alterStages(spec *model.Spec, a *api.Alteration) error {
 	return g.settleStages(spec)
 }
 
-// alterResources unsets those that have no value, and lets a new layout replace the old one.
+// alterResources unsets the resources that have no value, and sets the others.
 func (g Gate) alterResources(t *ticket, items []model.ResourceText) error {
-	spec := &t.spec
+	if len(items) == 0 {
+		return nil
+	}
+	spec, rules := &t.spec, g.rules(t.spec.Queue)
+	before, given := spec.Given, spec.Given
+	var assigned []model.ResourceText
 	for _, item := range items {
 		d, err := g.State.Catalog.Lookup(item.Name)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if d.Restricted() {
+		case d.Restricted():
 			return model.Errorf(model.ReadOnly, "%s cannot be asked for directly", d.Name)
-		}
-		replaced := func(name string) bool {
-			return name == d.Name || item.Value != "" && resource.IsLayout(name) && resource.IsLayout(d.Name)
-		}
-		// A value that is replaced keeps its place.
-		spec.Given = slices.DeleteFunc(slices.Clone(spec.Given), func(v resource.Value) bool { return replaced(v.Name) && (v.Name != d.Name || item.Value == "") })
-		spec.Chosen = slices.DeleteFunc(slices.Clone(spec.Chosen), replaced)
-	}
-	values, err := g.parse(spec, slices.DeleteFunc(slices.Clone(items), func(item model.ResourceText) bool { return item.Value == "" }))
-	for _, value := range values {
-		if spec.Given = spec.Given.With(value); !value.Unbounded() {
-			t.choose(value.Name)
+		case item.Value == "":
+			given = given.Without(d.Name)
+		default:
+			assigned = append(assigned, item)
 		}
 	}
-	if spec.Warnings = slices.Compact(slices.Clone(spec.Warnings)); err != nil {
+	values, err := g.parse(spec, assigned)
+	if err != nil {
 		return err
 	}
-	// What a hook or a routing queue added gives way to the user's own words. Hooks then have their say again.
-	if _, err := g.build(spec.Given); err != nil {
-		spec.Given = slices.DeleteFunc(slices.Clone(spec.Given), func(v resource.Value) bool { return resource.Locates(v.Name) && !slices.Contains(spec.Chosen, v.Name) })
+	if values.Has(resource.Select) {
+		given = rules.BeforeNewSelect(given)
 	}
-	_, err = g.build(spec.Given)
+	spec.Given, err = rules.Change(given, values, slices.Contains(spec.Chosen, given.Layout().Name))
+	if err != nil {
+		// What a hook or a routing queue added gives way to the user's own words. Hooks then have their say again.
+		given = slices.DeleteFunc(slices.Clone(given), func(v resource.Value) bool {
+			return resource.Locates(v.Name) && !slices.Contains(spec.Chosen, v.Name)
+		})
+		spec.Given, err = rules.Change(given, values, true)
+	}
+	spec.Chosen = slices.DeleteFunc(slices.Clone(spec.Chosen), func(name string) bool {
+		return before.Has(name) && !spec.Given.Bounded().Has(name)
+	})
+	for _, value := range values.Bounded() {
+		t.choose(value.Name)
+	}
 	return err
 }
 

@@ -44,6 +44,8 @@ func (g Gate) consult(t ticket) (ticket, error) {
 		result := g.Call(e.desk, lua.Call{Handler: number, Job: e.facts(), Old: t.facts(t.old), Action: t.action, By: t.asker.User, Manager: t.asker.Manager}, e.answer)
 		step := model.Step{By: handler.Place, Hook: true, Admitting: t.stored == nil}
 		switch t.log = append(slices.Clip(t.log), result.Log...); {
+		case result.Error != "" && handler.Strict && (result.Interrupted || e.unanswered):
+			return t, model.Errorf(model.Unavailable, "the site's policy cannot be asked now: %s", result.Error)
 		case result.Error != "" && handler.Strict:
 			return t, model.Errorf(model.Rejected, "the site's policy has failed: %s", result.Error)
 		case result.Verdict == lua.Reject:
@@ -81,6 +83,8 @@ type editor struct {
 	t      ticket
 	desk   *hooks.Desk
 	edited bool
+	// unanswered is true if the handler has asked something that the head could not find out for now.
+	unanswered bool
 	// variables names those that it has changed. Their values are the owner's secret.
 	variables []model.Difference
 }
@@ -107,7 +111,7 @@ func (e *editor) answer(q lua.Question) (_ lua.Answer, err error) {
 	case lua.SetField:
 		err = setField(&t.spec.Options, q.Name, q.Value)
 	case lua.SetResource:
-		err = e.setResource(&t.spec, q.Name, q.Value)
+		err = e.setResource(&t, q.Name, q.Value)
 	case lua.SetTag:
 		err = setTag(&t.spec, q.Name, q.Value)
 	case lua.SetVariable:
@@ -120,7 +124,9 @@ func (e *editor) answer(q lua.Question) (_ lua.Answer, err error) {
 			// A finished job that is rehearsed shows the hook no id.
 			q.Name = cmp.Or(q.Name, t.job.ID.String())
 		}
-		return e.desk.Answer(q)
+		answer, err := e.desk.Answer(q)
+		e.unanswered = e.unanswered || model.HasCode(err, model.Unavailable)
+		return answer, err
 	}
 	if err == nil {
 		err = cmp.Or(checkOptions(&t.spec.Options), e.checkSizes(&api.Submission{Options: model.Options{Name: t.spec.Name}, Environment: t.environment}), e.settle(&t))
@@ -172,11 +178,14 @@ func setField(o *model.Options, field string, value model.Datum) error {
 }
 
 // setResource lets a hook set what users may not, but not what is only ever worked out.
-func (g Gate) setResource(spec *model.Spec, name string, value model.Datum) error {
-	if name == resource.NodeCount || name == resource.CoreCount {
+func (g Gate) setResource(t *ticket, name string, value model.Datum) error {
+	spec := &t.spec
+	switch name {
+	case resource.NodeCount, resource.CoreCount:
 		return fmt.Errorf("%s follows from the rest; set nodes or select", name)
-	}
-	if name == resource.GPUs {
+	case resource.MemLimit:
+		return fmt.Errorf("%s follows from resources_max; set mem or vmem", name)
+	case resource.GPUs:
 		spec.Given = spec.Given.Without(resource.TorqueGPUs)
 	}
 	if value.Kind == "" {
@@ -192,10 +201,12 @@ func (g Gate) setResource(spec *model.Spec, name string, value model.Datum) erro
 		return err
 	}
 	// An equal amount in another unit is no change.
-	if old := spec.Given.Get(name); old.Name == "" || !parsed.Type.Numeric() || old.Amount != parsed.Amount {
-		spec.Given = spec.Given.With(parsed)
+	if old := spec.Given.Get(name); old.Name != "" && parsed.Type.Numeric() && old.Amount == parsed.Amount {
+		return nil
 	}
-	_, err = g.build(spec.Given)
+	layout := spec.Given.Layout().Name
+	keepLayout := slices.Contains(spec.Chosen, layout) || t.setByHook(layout)
+	spec.Given, err = g.rules(spec.Queue).Change(spec.Given, resource.List{parsed}, keepLayout)
 	return err
 }
 

@@ -11,13 +11,18 @@ import (
 
 	"purser/core/model"
 	"purser/core/resource"
-	"purser/core/sched"
 	"purser/core/state"
 	"purser/lua"
 )
 
 // enter gives the job as the hooks and a queue would have it, or as the queue to which that routes it would.
-func (g Gate) enter(t ticket, name string) (_ ticket, err error) {
+func (g Gate) enter(t ticket, name string) (ticket, error) {
+	t, err := g.judge(t, name)
+	return t, t.owner.Doubt(err)
+}
+
+// judge is enter, but takes a group that could not be looked up for one that the owner is not in.
+func (g Gate) judge(t ticket, name string) (_ ticket, err error) {
 	t.spec.Queue = name
 	if err := g.settle(&t); err != nil {
 		return t, err
@@ -32,19 +37,22 @@ func (g Gate) enter(t ticket, name string) (_ ticket, err error) {
 	if t.running() {
 		return t, g.checkRunning(t, queue)
 	}
+	if err := g.checkMeaningless(&t, queue); err != nil {
+		return t, err
+	}
 	if err := g.checkResources(&t.spec, queue); err != nil {
 		return t, err
 	}
 	if queue.Route {
 		// A routing queue's defaults count as given.
-		t.spec.Given = g.withDefaults(t.spec.Given, queue.Defaults)
+		t.spec.Given = g.rules(queue.Name).WithRoutingDefaults(t.spec.Given, resourcePolicy(&queue.Policy))
 		onward, err := g.route(t, queue)
 		stays := !queue.Started || (t.held || t.holds != 0) && !model.Or(false, queue.RouteHeld) || t.waiting && !model.Or(false, queue.RouteWaiting)
 		if err == nil && !stays || model.HasCode(err, model.NoRoute) {
 			return onward, err
 		}
 	} else if model.Or(!t.spec.Patient, g.State.Server.RefuseUnrunnable) || queue.Reserved {
-		if why, never := g.Survey.Impossible(sched.Inputs{State: g.State, Policy: &g.Config.Scheduler}, &t.spec); never {
+		if why, never := g.impossible(&t.spec); never {
 			return t, model.Errorf(model.OverLimit, "cannot locate feasible nodes: %s", why)
 		}
 	}
@@ -94,7 +102,7 @@ func (g Gate) checkEntry(t ticket, queue *model.Queue) error {
 func (g Gate) route(t ticket, queue *model.Queue) (ticket, error) {
 	t.trail, t.action, t.old = append(slices.Clip(t.trail), queue.Name), moving, t.view()
 	code, refusals := model.NoRoute, []string{}
-	for _, name := range queue.Destinations {
+	for _, name := range g.destinations(&t.spec, queue) {
 		if slices.Contains(t.trail, name) {
 			continue
 		}
@@ -107,6 +115,10 @@ func (g Gate) route(t ticket, queue *model.Queue) (ticket, error) {
 				return onward, nil
 			}
 		}
+		// This may be the job's destination, so the later ones must wait.
+		if model.HasCode(err, model.Unavailable) {
+			return t, err
+		}
 		if slices.Contains([]model.Code{model.QueueDisabled, model.QueueFull, model.UserQueueFull, model.ResourceQuota}, model.AsError(err).Code) {
 			code = model.QueueFull
 		}
@@ -116,6 +128,24 @@ func (g Gate) route(t ticket, queue *model.Queue) (ticket, error) {
 		return t, model.Errorf(code, "queue %s has no route_destinations that lead anywhere", queue.Name)
 	}
 	return t, model.Errorf(code, "%s", strings.Join(refusals, "; "))
+}
+
+// destinations lists those of a routing queue in the order in which to try them.
+// The queues that would have to cut the job's defaults down to their bounds come last.
+func (g Gate) destinations(spec *model.Spec, router *model.Queue) []string {
+	var first, last []string
+	for _, name := range router.Destinations {
+		var completed resource.Completed
+		if queue := g.State.Queues.Get(name); queue != nil {
+			completed, _ = g.complete(spec.Given, queue) // Entering the queue gives the error.
+		}
+		if completed.Trimmed {
+			last = append(last, name)
+		} else {
+			first = append(first, name)
+		}
+	}
+	return append(first, last...)
 }
 
 // Reroute passes a job that waits in a routing queue to the first destination that takes it.
@@ -167,7 +197,9 @@ func SetShape(spec *model.Spec, queue *model.Queue) (err error) {
 		err = cmp.Or(err, failure)
 		return string(model.HashOf(text)[:24])
 	}
-	spec.Form = digest(&spec.Request, spec.Interactive, spec.Queue)
+	request := spec.Request
+	request.Layout = nil // It is only shown.
+	spec.Form = digest(&request, spec.Interactive, spec.Queue)
 	spec.Shape = digest(spec.Form, spec.Owner, spec.Group, spec.Account, spec.Project, spec.Priority,
 		spec.Walltime(), spec.QoS(), spec.Resources.Get(resource.PreemptTargets).Text)
 	if queue.Route {

@@ -10,33 +10,45 @@ import (
 	"purser/core/resource"
 )
 
-// resolve adds a queue's defaults to what was given.
-func (g Gate) resolve(spec *model.Spec, queue *model.Queue) (err error) {
-	server := &g.State.Server.Policy
-	chunked := func(list resource.List) resource.List {
-		return list.WithChunkDefaults(queue.Chunk).WithChunkDefaults(server.Chunk)
+// rules is how the site reads the resources of a job in a queue. The name may be empty.
+func (g Gate) rules(queue string) resource.Rules {
+	return resource.Rules{
+		Catalog:       g.State.Catalog,
+		OpenPBS:       g.Config.Dialect == model.OpenPBS,
+		NodesAreTasks: g.Config.Scheduler.NodesAreTasks,
+		Ignored:       g.Config.Scheduler.IgnoredResources,
+		Nodes:         queueNodes{g.State, g.Nodes, queue},
 	}
-	list := g.withDefaults(g.withDefaults(spec.Given, queue.Defaults), server.Defaults)
+}
+
+func resourcePolicy(p *model.Policy) resource.Policy {
+	return resource.Policy{Defaults: p.Defaults, Chunk: p.Chunk, Min: p.Min, Max: p.Max}
+}
+
+// complete adds the defaults of a queue and the server to a job's resources.
+func (g Gate) complete(given resource.List, queue *model.Queue) (resource.Completed, error) {
+	return g.rules(queue.Name).Complete(given, resourcePolicy(&queue.Policy), resourcePolicy(&g.State.Server.Policy))
+}
+
+// resolve works out the job's whole request in a queue from what was given.
+func (g Gate) resolve(spec *model.Spec, queue *model.Queue) error {
+	completed, err := g.complete(spec.Given, queue)
+	if err != nil {
+		return err
+	}
+	list, request := completed.List, completed.Request
 	if qos := g.Config.Scheduler.DefaultQoS(spec); qos != "" && !spec.Given.Has(resource.QoS) {
 		list = list.With(resource.Value{Name: resource.QoS, Type: resource.String, Text: qos})
 	}
-	// A maximum would mean nothing if a job could dodge it by naming no walltime.
-	for _, limits := range []resource.List{queue.Max, server.Max} {
-		if list.Get(resource.Walltime).Amount == 0 && limits.Has(resource.Walltime) {
-			list = list.With(limits.Get(resource.Walltime))
-		}
-	}
-	if spec.Request, err = g.buildIn(queue.Name, chunked(list.Bounded())); err != nil {
-		return fmt.Errorf("with the defaults of queue %s: %w", queue.Name, err)
-	}
-	spec.Request.Exclusive = spec.Request.Exclusive || spec.Exclusive
-	if list.Has(resource.Procs) && spec.Request.Arrangement == resource.Free {
-		spec.Request.NodeLimit = cmp.Or(queue.Max.Get(resource.NodeCount).Amount, server.Max.Get(resource.NodeCount).Amount)
+	request.Exclusive = request.Exclusive || spec.Exclusive
+	if list.Has(resource.Procs) && request.Arrangement == resource.Free {
+		request.NodeLimit = cmp.Or(queue.Max.Get(resource.NodeCount).Amount, g.State.Server.Max.Get(resource.NodeCount).Amount)
 	}
 	if list.Has(resource.Nodes) || list.Has(resource.Select) || list.Has(resource.WholeNodes) {
-		list = list.With(resource.Number(resource.NodeCount, resource.Long, spec.Request.MostNodes()))
+		list = list.With(resource.Number(resource.NodeCount, resource.Long, request.MostNodes()))
 	}
-	spec.Resources = list
+	spec.Resources, spec.Request = list, request
+	g.settleKeeps(spec, queue)
 	return nil
 }
 
@@ -64,16 +76,9 @@ func (g Gate) checkNodeCount(spec *model.Spec) error {
 // errBelowMinimum marks a refusal that asking for still less cannot cure.
 var errBelowMinimum = errors.New("")
 
-func (g Gate) build(list resource.List) (resource.Request, error) {
-	request, err := g.State.Catalog.Build(list, g.Config.Scheduler.NodesAreTasks)
-	for _, name := range g.Config.Scheduler.IgnoredResources {
-		if d, unknown := g.State.Catalog.Lookup(name); unknown == nil {
-			request = request.Without(d.Name)
-		}
-	}
-	return request, err
-}
+func (g Gate) build(list resource.List) (resource.Request, error) { return g.rules("").Build(list) }
 
+// parse reads resources that a user has typed.
 func (g Gate) parse(spec *model.Spec, given []model.ResourceText) (resource.List, error) {
 	var list resource.List
 	for _, item := range given {
@@ -85,104 +90,80 @@ func (g Gate) parse(spec *model.Spec, given []model.ResourceText) (resource.List
 		if err := model.CheckText(value.Text); err != nil && !resource.Shapes(value.Name) {
 			return nil, fmt.Errorf("%s: %w", value.Name, err)
 		}
+		if err := resource.CheckUnit(value.Name, item.Value); err != nil {
+			return nil, err
+		}
 		if name, found := g.State.Catalog.RestrictedIn(value); found {
 			return nil, model.Errorf(model.ReadOnly, "%s cannot be asked for directly", name)
 		}
-		if g.State.Catalog.Definition(value.Name).Inert && !list.Has(value.Name) {
-			spec.Warnings = append(slices.Clip(spec.Warnings), value.Name+" is recorded, and has no effect")
+		warning := value.Name + " is recorded, and has no effect"
+		if resource.Builtin(value.Name) && g.ignores(value.Name) && !slices.Contains(spec.Warnings, warning) {
+			spec.Warnings = append(slices.Clip(spec.Warnings), warning)
 		}
 		list = list.With(value)
 	}
 	return list, nil
 }
 
-// withDefaults takes a job's shape from one place only, and never overrides what its chunks name.
-func (g Gate) withDefaults(list, defaults resource.List) resource.List {
-	if len(defaults) == 0 {
-		return list
-	}
-	shaped := slices.ContainsFunc(list, func(v resource.Value) bool { return resource.Shapes(v.Name) })
-	asked, _ := g.build(list)
-	asked.Group = "" // To group by a resource is not to give it a value.
-	for _, name := range []string{resource.Nodes, resource.Select, resource.Procs, resource.WholeNodes, resource.NodeCount, resource.Cores} {
-		value := defaults.Get(name)
-		if shaped || value.Name == "" {
-			continue
-		}
-		if name == resource.NodeCount {
-			value = resource.Value{Name: resource.Nodes, Type: resource.String, Text: value.Text}
-		}
-		list, shaped = list.With(value), true
-		// nodes=1 beside ncpus=4 means one node with four cores.
-		if both := list.With(defaults.Get(resource.Cores)); defaults.Has(resource.Cores) {
-			if _, err := g.build(both); err == nil {
-				list = both
-			}
-		}
-	}
-	for _, value := range defaults {
-		counted := value.Name
-		switch value.Name {
-		case resource.TorqueGPUs:
-			counted = resource.GPUs
-		case resource.MemPerCore:
-			counted = resource.Mem
-		case resource.Place:
-			// The other ways of asking say for themselves how many nodes they mean.
-			if !list.Has(resource.Select) {
-				continue
-			}
-		}
-		// A job must not dodge a default by asking for zero.
-		if given := list.Bounded(); !resource.Shapes(value.Name) && !given.Has(value.Name) && !given.Has(counted) && !asked.Names(counted) {
-			list = list.With(value)
-		}
-	}
-	return list
+// ignores tells whether the site lets jobs name a resource to no effect. A QoS that it has defined always counts.
+func (g Gate) ignores(name string) bool {
+	return g.rules("").Ignores(name) && (name != resource.QoS || len(g.Config.Scheduler.QoS) == 0)
 }
 
-func (g Gate) checkBounds(spec *model.Spec, owner string, policy, overriding *model.Policy) error {
-	refuse := func(bound string, limit resource.Value, asked int64) error {
-		return model.Errorf(model.OverLimit, "cannot satisfy queue %s %s requirement: the job asks for %s, and the resources_%s of %s is %s",
-			bound, limit.Name, limit.Type.Format(asked), bound, owner, limit.Text)
+// checkMeaningless refuses a resource that would do nothing here, unless the site ignores it or a hook has taken it out.
+func (g Gate) checkMeaningless(t *ticket, queue *model.Queue) error {
+	// The hooks of the job's final queue have yet to see it.
+	if g.unhooked || queue.Route {
+		return nil
 	}
-	for _, limit := range policy.Max {
-		if asked, known := g.amount(spec, limit.Name); known && asked > limit.Amount && !overriding.Max.Has(limit.Name) {
-			return refuse("max", limit, asked)
-		}
-	}
-	for _, limit := range policy.Min {
-		asked, known := g.amount(spec, limit.Name)
-		if limit.Name == resource.NodeCount && spec.Resources.Has(resource.Procs) {
-			asked = spec.Request.FewestNodes()
-		}
-		if known && asked < limit.Amount && !overriding.Min.Has(limit.Name) {
-			return fmt.Errorf("%w%w", refuse("min", limit, asked), errBelowMinimum)
+	for _, value := range t.spec.Given {
+		switch {
+		case !slices.Contains(t.spec.Chosen, value.Name) || t.setByHook(value.Name):
+		case t.stored != nil && value == t.stored.Spec.Given.Get(value.Name):
+		case value.Name == resource.QoS && len(g.Config.Scheduler.QoS) == 0 && !g.ignores(value.Name):
+			return model.Errorf(model.Unsupported, "%s: this site defines no QoS; leave it out, or ask for qos in ignored_resources", value)
+		case g.State.Catalog.Definition(value.Name).Inert && !g.ignores(value.Name):
+			return model.Errorf(model.Unsupported, "%s would have no effect; leave it out, or ask for %s in ignored_resources", value, value.Name)
 		}
 	}
 	return nil
 }
 
-// amount is what a job asks for in all, however it was written.
-func (g Gate) amount(spec *model.Spec, name string) (int64, bool) {
-	total := spec.Request.Total()
-	switch name {
-	case resource.Cores, resource.CoreCount, resource.Procs:
-		if spec.Request.AllCores {
-			return spec.Request.MostNodes() * g.coresOfEach(&spec.Request, spec.Queue, spec.Resources.Get(resource.MemPerCore).Amount), true
+func (g Gate) checkBounds(spec *model.Spec, owner string, policy, overriding *model.Policy) error {
+	if len(policy.Max)+len(policy.Min) == 0 {
+		return nil
+	}
+	rules, kept := g.rules(spec.Queue), g.keptByChoice(spec)
+	refuse := func(bound string, limit resource.Value, does string, amount int64) error {
+		return model.Errorf(model.OverLimit, "cannot satisfy queue %s %s requirement: the job %s %s, and the resources_%s of %s is %s",
+			bound, limit.Name, does, limit.Type.Format(amount), bound, owner, limit.Text)
+	}
+	for _, limit := range policy.Max {
+		asked, known := rules.Amount(spec.Resources, &spec.Request, limit.Name)
+		switch {
+		case overriding.Max.Has(limit.Name):
+		case known && asked > limit.Amount:
+			return refuse("max", limit, "asks for", asked)
+		case amountIn(kept, limit.Name) > limit.Amount:
+			return refuse("max", limit, "takes whole nodes, which have", amountIn(kept, limit.Name))
 		}
-		return total.Cores, true
-	case resource.NodeCount:
-		return spec.Request.MostNodes(), true
-	case resource.GPUs:
-		return total.GPUs, true
-	case resource.Walltime:
-		return spec.Walltime(), spec.Walltime() > 0
 	}
-	// A job-wide size may have lost a few bytes when it was split.
-	asked := max(total.Get(name), spec.Resources.Get(name).Amount)
-	for _, chunk := range spec.Request.Chunks {
-		asked = max(asked, chunk.Wants.Get(name).Amount)
+	for _, limit := range policy.Min {
+		asked, known := rules.Amount(spec.Resources, &spec.Request, limit.Name)
+		if limit.Name == resource.NodeCount && spec.Resources.Has(resource.Procs) {
+			asked = spec.Request.FewestNodes()
+		}
+		if known && max(asked, amountIn(kept, limit.Name)) < limit.Amount && !overriding.Min.Has(limit.Name) {
+			return fmt.Errorf("%w%w", refuse("min", limit, "asks for", asked), errBelowMinimum)
+		}
 	}
-	return asked, asked > 0 || spec.Resources.Has(name)
+	return nil
+}
+
+// amountIn also knows the other names that a bound on cores may have.
+func amountIn(amounts resource.Bundle, name string) int64 {
+	if name == resource.CoreCount || name == resource.Procs {
+		return amounts.Cores
+	}
+	return amounts.Get(name)
 }

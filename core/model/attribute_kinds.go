@@ -227,5 +227,8 @@ func editResources(values resource.List, edit Edit, catalog resource.Catalog, ru
 	if err != nil {
 		return nil, err
 	}
+	if err := resource.CheckUnit(value.Name, edit.Value); err != nil {
+		return nil, err
+	}
 	return values.With(value), rule(catalog, value)
 }

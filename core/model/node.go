@@ -97,11 +97,11 @@ func (n *Node) Capacity() resource.Bundle {
 	return capacity
 }
 
-// Has tells whether a label is the node's name, one of its properties or a true boolean. Bars part a choice of names.
+// Has tells whether a label is the node's name, one of its properties or a true boolean. Bars part a choice.
 func (n *Node) Has(label string) bool {
 	if strings.Contains(label, "|") {
 		for name := range strings.SplitSeq(label, "|") {
-			if SameHost(name, n.Name) {
+			if n.Has(name) {
 				return true
 			}
 		}

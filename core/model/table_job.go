@@ -46,7 +46,7 @@ func torqueJobTable() Table[JobStatus] {
 		derived("Priority", func(j *J) string { return strconv.Itoa(j.Detail.Priority) }).numeric(),
 		moment("qtime", func(d *JobDetail) Time { return d.Created }),
 		derived("Rerunable", func(j *J) string { return resource.FormatBool(!j.Detail.NoRerun) }),
-		derivedResources("Resource_List", func(j *J) resource.List { return j.Detail.Resources }),
+		derivedResources("Resource_List", func(j *J) resource.List { return j.Detail.ResourceList(Torque) }),
 		derived("session_id", func(j *J) string { return textIf(j.Session != 0, j.Session) }).numeric(),
 		derived("Shell_Path_List", func(j *J) string { return j.Detail.Shell }),
 		derived("stagein", func(j *J) string { return formatStages(j.Detail.StageIn) }),

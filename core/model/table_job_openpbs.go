@@ -140,39 +140,12 @@ func byName(list resource.List) resource.List {
 	return slices.SortedFunc(slices.Values(list), func(a, b resource.Value) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// ResourceList is the job's resources in a dialect. OpenPBS adds the totals, and says any request as select and place.
+// ResourceList is the job's whole request in a dialect.
 func (d *JobDetail) ResourceList(dialect Dialect) resource.List {
-	list, request := d.Resources, d.Request
 	if dialect != OpenPBS {
-		return list
+		return d.Request.ShownInTorque(d.Resources)
 	}
-	var ranks int64
-	var chunks []string
-	for _, chunk := range request.Chunks {
-		text := decimal(chunk.Count) + amountsText(chunk.Each, resource.FormatSize)
-		if list.Has(resource.Nodes) && chunk.Each.Cores > 1 {
-			text += ":mpiprocs=" + decimal(cmp.Or(chunk.Ranks, chunk.Each.Cores))
-		}
-		chunks, ranks = append(chunks, text), ranks+chunk.Count*cmp.Or(chunk.Ranks, chunk.Each.Cores)
-	}
-	place := string(request.Arrangement)
-	if !list.Has(resource.Select) && !list.Has(resource.Nodes) && request.Pieces() == 1 {
-		place = string(resource.Pack)
-	}
-	total := request.Total()
-	implied := resource.List{
-		{Name: resource.Select, Text: strings.Join(chunks, "+")}, {Name: resource.Place, Text: place + textIf(request.Exclusive, ":excl")},
-		resource.Number(resource.Cores, resource.Long, total.Cores), resource.Number(resource.Mem, resource.Size, total.Mem), resource.Number(resource.GPUs, resource.Long, total.GPUs),
-	}
-	if strings.Contains(cmp.Or(list.Get(resource.Select).Text, implied[0].Text), "mpiprocs=") {
-		implied = append(implied, resource.Number(resource.Ranks, resource.Long, ranks))
-	}
-	for _, value := range implied {
-		if !list.Has(value.Name) && (!value.Type.Numeric() || value.Amount > 0) {
-			list = list.With(value)
-		}
-	}
-	return byName(list.With(resource.Number(resource.NodeCount, resource.Long, request.Pieces())))
+	return byName(d.Request.ShownInOpenPBS(d.Resources))
 }
 
 // amountsText gives such as :ncpus=4:mem=1gb.

@@ -35,7 +35,7 @@ func (q *Qsub) extend(name, value string) error {
 	switch {
 	case value == "":
 		return Usagef("illegal -W x value %q: write NAME:VALUE", name)
-	case name == resource.AccessPolicy, name == resource.QoS, name == "partition":
+	case name == resource.AccessPolicy, name == resource.QoS, name == resource.Partition:
 		set(name, value)
 	case name == resource.HostList:
 		set(name, strings.Join(items("+,:"), "+"))
@@ -81,6 +81,9 @@ func (q *Qsub) parseTasks(text string) (t tasks, err error) {
 		case name == "swap":
 			size, err := resource.Size.Parse(name, value)
 			if t.virtual = size.Amount; err != nil {
+				return t, err
+			}
+			if err := resource.CheckUnit(resource.Swap, value); err != nil {
 				return t, err
 			}
 		case field == "place=node":

@@ -9,6 +9,11 @@ import (
 // layouts each give a job's chunks. A job has at most one.
 var layouts = []string{Nodes, Select, Procs, WholeNodes}
 
+var locating = []string{
+	Place, Mem, MemPerCore, Swap, GPUs, TorqueGPUs, Host, Vnode, Feature, HostList, AccessPolicy,
+	Arch, OpSys, Partition, Software,
+}
+
 // IsLayout tells whether a resource gives a job's chunks.
 func IsLayout(name string) bool { return slices.Contains(layouts, name) }
 
@@ -19,15 +24,29 @@ func Shapes(name string) bool {
 
 // Locates tells whether a built-in resource has a say in where a job fits.
 func Locates(name string) bool {
-	return Shapes(name) || slices.Contains([]string{Place, Mem, MemPerCore, Swap, GPUs, TorqueGPUs, Host, Vnode, Feature, HostList, AccessPolicy}, name)
+	return Shapes(name) || slices.Contains(locating, name)
 }
 
-// Build turns a job's resource list into a Request. With nodesAreTasks, the
+// Build turns a job's resource list into a Request, as TORQUE reads it. With nodesAreTasks, the
 // parts of nodes= may share a node.
 func (c Catalog) Build(list List, nodesAreTasks bool) (Request, error) {
+	return c.build(list, nodesAreTasks, false)
+}
+
+// build reads any request as select= if openPBS is set: a chunk is one rank with a thread for each core.
+// The ppn of nodes= is a number of ranks in both dialects.
+func (c Catalog) build(list List, nodesAreTasks, openPBS bool) (Request, error) {
+	list = c.withLicences(list)
 	request, layout, err := c.layOut(list, nodesAreTasks)
 	if err != nil {
 		return Request{}, err
+	}
+	for i := range request.Chunks {
+		chunk := &request.Chunks[i]
+		hasPPN := layout == Nodes && chunk.Each.Cores != unsetCores
+		if chunk.Ranks == 0 && (layout == Select || openPBS && !hasPPN && !request.AllCores) {
+			chunk.Ranks = 1
+		}
 	}
 	if request.Pieces() > maxCount {
 		return Request{}, errorf(BadValue, layout, "more than %d chunks", maxCount)
@@ -35,8 +54,9 @@ func (c Catalog) Build(list List, nodesAreTasks bool) (Request, error) {
 	if err := request.settleCores(list.Get(Cores), layout); err != nil {
 		return Request{}, err
 	}
+	memPerCore := list.Get(MemPerCore).Amount
 	for _, value := range list {
-		if err := c.applyJobWide(&request, value); err != nil {
+		if err := c.applyJobWide(&request, value, memPerCore); err != nil {
 			return Request{}, err
 		}
 	}
@@ -44,8 +64,15 @@ func (c Catalog) Build(list List, nodesAreTasks bool) (Request, error) {
 		return Request{}, errorf(BadValue, Place, "size= always means different nodes")
 	}
 	for i := range request.Chunks {
-		if err := request.Chunks[i].settle(list.Get(MemPerCore).Amount, layout); err != nil {
+		chunk := &request.Chunks[i]
+		if err := chunk.settle(memPerCore); err != nil {
 			return Request{}, err
+		}
+		if chunk.Ranks == 0 && layout == Select {
+			chunk.Ranks = 1
+		}
+		if chunk.Threads == 0 && (layout == Select || openPBS && !request.AllCores) {
+			chunk.Threads = chunk.Each.Cores
 		}
 	}
 	c.keepToFirst(&request)
@@ -140,7 +167,7 @@ func (r *Request) settleCores(jobWide Value, layout string) error {
 	return nil
 }
 
-func (c Catalog) applyJobWide(r *Request, value Value) error {
+func (c Catalog) applyJobWide(r *Request, value Value, memPerCore int64) error {
 	if value.Name == TorqueGPUs {
 		value.Name = GPUs
 	}
@@ -156,14 +183,16 @@ func (c Catalog) applyJobWide(r *Request, value Value) error {
 	case value.Name == PreemptTargets:
 		_, err := ParseTargets(value.Text)
 		return err
-	case value.Name == Feature || value.Name == NeedNodes || value.Name == HostList:
-		labels, err := featureLabels(value)
+	case slices.Contains(labelResources, value.Name):
+		labels, err := labelsOf(value)
 		for i := range r.Chunks {
-			r.Chunks[i].Labels = slices.Concat(r.Chunks[i].Labels, labels)
+			r.Chunks[i].addLabels(labels...)
 		}
 		return err
+	case value.Name == Ranks && r.states(Ranks) && value.Amount == r.Ranks():
+		// This is the total that qstat shows beside the chunks.
 	case d.CountedOnNodes() && r.Names(value.Name):
-		return errorf(BadValue, value.Name, "is given both for the job and for its chunks")
+		return r.checkSum(value, memPerCore)
 	case strings.Contains(d.Flags, "f"):
 		r.splitFirst()
 		r.Chunks[0].Each = r.Chunks[0].Each.With(value.Name, value.Amount)
@@ -177,12 +206,31 @@ func (c Catalog) applyJobWide(r *Request, value Value) error {
 		r.Wants = r.Wants.With(value)
 	default:
 		for i := range r.Chunks {
-			if !r.Chunks[i].Wants.Has(value.Name) {
-				c.addToChunk(&r.Chunks[i], value)
+			// A chunk's own value stays, but a job-wide host holds for all.
+			chunk := &r.Chunks[i]
+			if !chunk.Wants.Has(value.Name) && !chunk.Stated.Has(value.Name) {
+				c.addToChunk(chunk, value)
+			} else if counterpart(value.Name) == Host {
+				chunk.addLabels(value.Text)
 			}
 		}
 	}
 	return nil
+}
+
+// checkSum lets a job-wide amount stand beside the chunks' own if it is their sum, as qstat shows it.
+func (r *Request) checkSum(value Value, memPerCore int64) error {
+	var total Bundle
+	for _, chunk := range r.Chunks {
+		chunk.Each.Mem = max(chunk.Each.Mem, cappedProduct(memPerCore, chunk.Each.Cores))
+		total = total.Plus(chunk.Each, chunk.Count)
+	}
+	excess := value.Amount - total.Get(value.Name)
+	// A size loses less than a byte for each core when it is split.
+	if excess == 0 || value.Type == Size && excess > 0 && excess < total.Cores {
+		return nil
+	}
+	return errorf(BadValue, value.Name, "is given both for the job and for its chunks")
 }
 
 // spreadSize splits a job-wide size over the job's cores, rounding down.
@@ -213,20 +261,13 @@ func (r *Request) spreadCount(value Value) {
 }
 
 // settle fills in what follows from the chunk's cores.
-func (c *Chunk) settle(memPerCore int64, layout string) error {
+func (c *Chunk) settle(memPerCore int64) error {
 	if memPerCore > MaxAmount/c.Each.Cores {
 		return errorf(BadValue, MemPerCore, "the total is too large")
 	}
 	c.Each.Mem = max(c.Each.Mem, memPerCore*c.Each.Cores)
 	if c.Ranks > maxCount/c.Count {
 		return errorf(BadValue, Ranks, "more than %d in all", maxCount)
-	}
-	// TORQUE lists a node once for each core, OpenPBS once for each chunk.
-	if c.Ranks == 0 && layout == Select {
-		c.Ranks = 1
-	}
-	if c.Threads == 0 && layout == Select {
-		c.Threads = c.Each.Cores
 	}
 	return nil
 }

@@ -91,6 +91,17 @@ func (b Bundle) Max(other Bundle) Bundle {
 	return b
 }
 
+// Min returns the smaller amount of each resource, for bundles that hold nothing negative.
+func (b Bundle) Min(other Bundle) Bundle {
+	b.Cores, b.Mem, b.GPUs = min(b.Cores, other.Cores), min(b.Mem, other.Mem), min(b.GPUs, other.GPUs)
+	for _, amount := range b.Other {
+		if n := other.Get(amount.Name); n < amount.N {
+			b = b.With(amount.Name, n)
+		}
+	}
+	return b
+}
+
 // All iterates over the amounts that are not zero.
 func (b Bundle) All() iter.Seq2[string, int64] {
 	return func(yield func(string, int64) bool) {

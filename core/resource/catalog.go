@@ -57,7 +57,7 @@ type Definition struct {
 	Type Type   `json:"type"`
 	// Flags are those of OpenPBS: h on nodes, n counted there, f only for the first chunk, q counted on queues and the server.
 	Flags string `json:"flags,omitempty"`
-	// Inert resources are recorded on a job and have no effect.
+	// Inert resources mean nothing to Purser. A user may ask for one only if the site lists it in ignored_resources.
 	Inert bool `json:"-"`
 }
 
@@ -127,11 +127,11 @@ var builtins = []Definition{
 	{Name: FileSize, Type: Size},
 	{Name: Nice, Type: Long},
 	{Name: MemLimit, Type: Size, Flags: "r"},
-	{Name: Arch, Type: String, Inert: true},
-	{Name: "opsys", Type: String, Inert: true},
-	{Name: "partition", Type: String, Inert: true},
-	{Name: "software", Type: String, Inert: true},
-	{Name: "other", Type: String, Inert: true},
+	{Name: Arch, Type: String},
+	{Name: OpSys, Type: String},
+	{Name: Partition, Type: String},
+	{Name: Software, Type: String},
+	{Name: Other, Type: String, Inert: true},
 }
 
 // Builtin tells whether every cluster has the resource.

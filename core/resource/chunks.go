@@ -51,7 +51,7 @@ func (c Catalog) addField(chunk *Chunk, syntax, field string) error {
 		return errorf(BadSyntax, syntax, "cannot read %q; write %s", field, example(syntax))
 	case !hasValue && syntax == Nodes:
 		if chunk.Each.GPUs == 0 || !slices.Contains(gpuModes, key) {
-			chunk.Labels = append(chunk.Labels, key)
+			c.addToChunk(chunk, Value{Name: Feature, Type: String, Text: key})
 		}
 		return nil
 	case !hasValue:
@@ -66,10 +66,6 @@ func (c Catalog) addField(chunk *Chunk, syntax, field string) error {
 	value, err := c.Parse(key, text)
 	if err != nil {
 		return err
-	}
-	if value.Name == Arch && value.Text != "linux" {
-		chunk.Labels = append(chunk.Labels, value.Text)
-		return nil
 	}
 	if !c.addToChunk(chunk, value) {
 		return errorf(NotInChunk, syntax, "%s does not belong inside %s=; put a comma before it", value.Name, syntax)
@@ -86,26 +82,41 @@ func example(syntax string) string {
 
 // addToChunk reports false for a resource that only a whole job can have.
 func (c Catalog) addToChunk(chunk *Chunk, value Value) bool {
+	if value.Name == TorqueGPUs {
+		value.Name = GPUs
+	}
 	d := c.Definition(value.Name)
 	switch {
-	case value.Name == TorqueGPUs:
-		chunk.Each.GPUs = value.Amount
 	case value.Name == Ranks:
 		chunk.Ranks = value.Amount
 	case value.Name == Threads:
 		chunk.Threads = value.Amount
-	case value.Name == Arch && value.Text == "linux":
+	case value.Name == Arch || value.Name == OpSys:
+		// Every node runs Linux. Any other value is a property.
+		if !strings.EqualFold(value.Text, "linux") {
+			chunk.addLabels(value.Text)
+		}
 	case value.Name == Host || value.Name == Vnode:
-		chunk.Labels = append(slices.Clip(chunk.Labels), value.Text)
+		chunk.addLabels(value.Text)
+	case value.Name == Feature:
+		chunk.addLabels(value.Text)
+		value.Text = strings.TrimPrefix(chunk.Stated.Get(Feature).Text+":"+value.Text, ":")
 	case d.CountedOnNodes():
 		chunk.Each = chunk.Each.With(value.Name, value.Amount)
+		if value.Name == Cores || value.Name == Mem || value.Name == GPUs && value.Amount > 0 {
+			return true
+		}
 	case d.OnNodes():
 		chunk.Wants = chunk.Wants.With(value)
+		return true
 	default:
 		return false
 	}
+	chunk.Stated = chunk.Stated.With(value)
 	return true
 }
+
+func (c *Chunk) addLabels(labels ...string) { c.Labels = append(slices.Clip(c.Labels), labels...) }
 
 // parsePlace applies place=, such as scatter:excl, to a request.
 func (c Catalog) parsePlace(request *Request, text string) error {
@@ -134,30 +145,11 @@ func (c Catalog) parsePlace(request *Request, text string) error {
 	return nil
 }
 
-// featureLabels reads hostlist=, feature= or neednodes=. Old sites write the last as a
-// whole node list, such as 1:ppn=1:fast, of which the properties count.
-func featureLabels(value Value) ([]string, error) {
-	if hosts := strings.Split(value.Text, "+"); value.Name == HostList {
-		if slices.ContainsFunc(hosts, func(host string) bool { return !ValidLabel(host) }) {
-			return nil, errorf(BadValue, HostList, "%.80q is not host names joined by +", value.Text)
-		}
-		return []string{strings.Join(hosts, "|")}, nil
-	}
-	var labels []string
-	for word := range strings.SplitSeq(value.Text, ":") {
-		switch {
-		case value.Name == NeedNodes && (longPattern().MatchString(word) || strings.Contains(word, "=")):
-		case ValidLabel(word):
-			labels = append(labels, word)
-		default:
-			return nil, errorf(BadValue, value.Name, "%q is not a node property", word)
-		}
-	}
-	return labels, nil
-}
-
 // CheckInChunk refuses a value that select= could not hold.
 func (c Catalog) CheckInChunk(value Value) error {
+	if strings.ContainsAny(value.Text, ":+") {
+		return errorf(BadValue, value.Name, "a value inside a chunk has no colon or plus sign")
+	}
 	_, err := c.Build(List{{Name: Select, Type: String, Text: "1:" + value.String()}}, false)
 	return err
 }

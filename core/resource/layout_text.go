@@ -34,9 +34,17 @@ func fieldResource(layout, field string) string {
 }
 
 // partGives tells whether one part of a layout has a value for a resource. A memory of zero is none.
+// In nodes=, ppn gives the ranks as well as the cores, and a word in place of the count gives the host.
 func partGives(layout, part, name string) bool {
 	name = counterpart(name)
+	first, _, _ := strings.Cut(part, ":")
+	if name == Host && layout == Nodes && ValidLabel(first) && !longPattern().MatchString(first) {
+		return true
+	}
 	for field := range strings.SplitSeq(part, ":") {
+		if name == Ranks && layout == Nodes && strings.HasPrefix(field, "ppn=") {
+			return true
+		}
 		if fieldResource(layout, field) != name {
 			continue
 		}
@@ -73,6 +81,12 @@ func (v Value) Gives(name string) bool {
 		}
 	}
 	return false
+}
+
+// allChunksGive tells whether a value is nodes= or select=, and has a resource in every chunk.
+func (v Value) allChunksGive(name string) bool {
+	lacks := func(part string) bool { return !partGives(v.Name, part, name) }
+	return hasChunkText(v.Name) && !slices.ContainsFunc(strings.Split(v.Text, "+"), lacks)
 }
 
 // chunksWithout takes a resource out of every chunk of nodes= or select=. Any other value stays as it is.

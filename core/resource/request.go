@@ -26,6 +26,9 @@ type Chunk struct {
 	Labels []string `json:"labels,omitempty"`
 	// Wants are compared with the node's values and use nothing up.
 	Wants List `json:"wants,omitempty"`
+	// Stated keeps the values that were asked for and that the fields above do not give back as they were written,
+	// such as mpiprocs and host. It is for hooks and qstat, and has no effect on placement.
+	Stated List `json:"stated,omitempty"`
 }
 
 // Request is what a job needs in order to start, however it was written.
@@ -46,6 +49,8 @@ type Request struct {
 	Tokens Bundle `json:"tokens,omitzero"`
 	// Wants are compared with the queue's or the server's values.
 	Wants List `json:"wants,omitempty"`
+	// Layout is the job's nodes= or select= with the values that default_chunk has added. It is nil if there are none.
+	Layout *Value `json:"layout,omitempty"`
 }
 
 // Total adds up everything that the request uses.
@@ -64,6 +69,20 @@ func (r Request) Pieces() int64 {
 		n += chunk.Count
 	}
 	return n
+}
+
+// Ranks is the number of lines in the node file, unless the request is for all the cores of its nodes.
+func (r Request) Ranks() int64 {
+	var n int64
+	for _, chunk := range r.Chunks {
+		n += chunk.Count * cmp.Or(chunk.Ranks, chunk.Each.Cores)
+	}
+	return n
+}
+
+// states tells whether some chunk has a resource among its stated values.
+func (r Request) states(name string) bool {
+	return slices.ContainsFunc(r.Chunks, func(chunk Chunk) bool { return chunk.Stated.Has(name) })
 }
 
 // MostNodes is the largest number of nodes that the request can occupy.
@@ -105,6 +124,10 @@ func (r Request) Without(name string) Request {
 	r.Tokens, r.Wants, r.Chunks = r.Tokens.With(name, 0), r.Wants.Without(name), slices.Clone(r.Chunks)
 	for i, chunk := range r.Chunks {
 		r.Chunks[i].Each, r.Chunks[i].Wants = chunk.Each.With(name, 0), chunk.Wants.Without(name)
+		r.Chunks[i].Stated = chunk.Stated.Without(name)
+	}
+	if r.Layout != nil {
+		r.Layout = new(r.Layout.chunksWithout(name))
 	}
 	return r
 }

@@ -2,7 +2,7 @@ package resource
 
 import "strings"
 
-// RestrictedIn finds a resource that users may not name: the value's own, one in its chunks,
+// RestrictedIn finds a resource that users may not name: the value's own, one in its chunks, a licence,
 // or a boolean that it asks for as if that were a property of nodes.
 func (c Catalog) RestrictedIn(value Value) (name string, found bool) {
 	if c.Definition(value.Name).Restricted() {
@@ -12,7 +12,8 @@ func (c Catalog) RestrictedIn(value Value) (name string, found bool) {
 		if !d.Restricted() {
 			continue
 		}
-		if value.Gives(d.Name) || d.Type == Boolean && c.asksForLabel(value, d.Name) {
+		isLicence := value.Name == Software && c.withLicences(List{value}).Has(d.Name)
+		if value.Gives(d.Name) || isLicence || d.Type == Boolean && c.asksForLabel(value, d.Name) {
 			return d.Name, true
 		}
 	}

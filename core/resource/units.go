@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -57,6 +58,41 @@ func parseSize(text string) (int64, string, error) {
 		return bytes, FormatSize(bytes), nil
 	}
 	return bytes, fmt.Sprintf("%d%s%s", bytes/scale, prefix, unit), nil
+}
+
+// leastBareMemory is the smallest number that is believed to mean bytes of memory. No job could run in less.
+const leastBareMemory = 16 << 20
+
+// CheckUnit refuses memory whose unit has been left out, as in mem=4000 or select=1:mem=4000.
+// It takes the text as it was typed, because a parsed size always has a unit.
+func CheckUnit(name, text string) error {
+	if hasChunkText(name) {
+		for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ':' || r == '+' }) {
+			key, size, _ := strings.Cut(field, "=")
+			if err := checkMemoryUnit(strings.ToLower(key), size); err != nil {
+				return err
+			}
+		}
+	}
+	return checkMemoryUnit(name, text)
+}
+
+func checkMemoryUnit(name, text string) error {
+	if !slices.Contains([]string{Mem, MemPerCore, VMem, ProcessVMem, Swap}, name) || !floatPattern().MatchString(text) {
+		return nil
+	}
+	bytes, _ := strconv.ParseFloat(text, 64) // The pattern has matched.
+	if bytes == 0 || bytes >= leastBareMemory {
+		return nil
+	}
+	likely := "kb"
+	switch {
+	case bytes < 200:
+		likely = "gb"
+	case bytes < 1e6:
+		likely = "mb"
+	}
+	return errorf(BadValue, name, "%s has no unit, so it means %s bytes; you probably want %s%s", text, text, text, likely)
 }
 
 // FormatSize uses the largest unit that keeps the figure exact.

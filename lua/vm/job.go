@@ -165,6 +165,11 @@ func (m *machine) kept(j *job) glua.LValue {
 func (m *machine) chunks(j *job) glua.LValue {
 	return list(m, j.Request.Chunks, func(chunk resource.Chunk) glua.LValue {
 		values := slices.Concat(chunk.Wants, m.call.Catalog.Amounts(chunk.Each))
+		for _, value := range chunk.Stated {
+			if !m.call.Catalog.Definition(value.Name).Counted() && !values.Has(value.Name) {
+				values = append(values, value)
+			}
+		}
 		return m.fixed("chunk", fields{"count": number(chunk.Count), "ncpus": number(chunk.Each.Cores), "ngpus": number(chunk.Each.GPUs), "mem": amount(chunk.Each.Mem),
 			"properties": m.words(chunk.Labels), "resources": m.resources("chunk.resources", func() resource.List { return values }, nil)})
 	})

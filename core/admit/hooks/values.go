@@ -16,6 +16,9 @@ func ResourceValue(catalog resource.Catalog, name string, value model.Datum) (re
 		value.Number = math.Ceil(value.Number)
 	}
 	parsed, err := catalog.Parse(name, strings.ToValidUTF8(value.String(), "\x00"))
+	if err == nil {
+		err = resource.CheckUnit(parsed.Name, value.String())
+	}
 	if rounded && err == nil {
 		parsed = resource.Number(parsed.Name, kind, parsed.Amount)
 	}
