@@ -55,6 +55,8 @@ type Reserve struct {
 	// It takes Resources, or else the whole of some Nodes.
 	Resources []model.ResourceText `json:"resources,omitempty"`
 	Nodes     []string             `json:"nodes,omitempty"`
+	// Account is the one that a user's reservation is charged to.
+	Account string `json:"account,omitempty"`
 	// Users, Groups and FromHosts guard its queue. With Guests it has none.
 	Users     []string      `json:"users,omitempty"`
 	Groups    []string      `json:"groups,omitempty"`
@@ -68,7 +70,7 @@ type Reserved struct {
 	// Denied says why there is no room. It is empty if the reservation was made.
 	Denied string       `json:"denied,omitempty"`
 	Plots  []model.Plot `json:"plots,omitempty"`
-	// Overlapping jobs already run on the named nodes, and may last into the reservation.
+	// Overlapping jobs already run on its nodes, and may last into the reservation.
 	Overlapping []model.JobID `json:"overlapping,omitempty"`
 }
 
