@@ -215,8 +215,12 @@ func (p *pass) consider(e *entry) (decided bool) {
 }
 
 func (c *cluster) start(q *query, placements []state.Placement) *state.Start {
-	shared := slices.ContainsFunc(placements, func(p state.Placement) bool { return c.node(p.Node).sharing != model.SingleJob })
-	return &state.Start{Job: q.job, Placements: placements, Alone: !shared, Forced: q.forced}
+	start := &state.Start{Job: q.job, Placements: slices.Clone(placements), Alone: true, Forced: q.forced}
+	for i, p := range placements {
+		start.Placements[i].Alone = c.node(p.Node).sharing == model.SingleJob
+		start.Alone = start.Alone && start.Placements[i].Alone
+	}
+	return start
 }
 
 // limited jobs wait for their own party, and keep nothing from others meanwhile.
