@@ -22,6 +22,7 @@ const patience = 14 * model.Day
 // Policy is a configuration directory.
 type Policy struct {
 	Name      string
+	Dialect   model.Dialect
 	Scheduler config.Scheduler
 	Limits    config.Limits
 	Hooks     model.HookSet
@@ -86,7 +87,7 @@ func Replay(w *Workload, t Trial) (*Result, error) {
 }
 
 func newHead(w *Workload, t *Trial, loaded *lua.Hooks) *head {
-	h := &head{Trial: t, workload: w, config: config.Config{Scheduler: t.Scheduler, Limits: t.Limits}, state: state.New(), now: w.Now,
+	h := &head{Trial: t, workload: w, config: config.Config{Dialect: t.Dialect, Scheduler: t.Scheduler, Limits: t.Limits}, state: state.New(), now: w.Now,
 		blobs: model.Blobs{}, groups: groupsOf(w), periodic: map[int]model.Time{}, journal: newJournal(w)}
 	if h.now == 0 && len(w.Jobs) > 0 {
 		h.now = w.Jobs[0].Submitted
@@ -94,6 +95,7 @@ func newHead(w *Workload, t *Trial, loaded *lua.Hooks) *head {
 	// No node reports its load or its free memory.
 	h.config.Scheduler.Availability = config.DefaultScheduler().Availability
 	h.advisor = hooks.Advisor{Hooks: loaded, Shared: &hooks.SharedAdvice{}, Outside: hooks.Outside{
+		Dialect:     t.Dialect,
 		Groups:      func(user string) ([]string, error) { return h.groupsOf(user), nil },
 		Environment: func(_ model.JobID, hash model.Hash) ([]byte, error) { return h.blobs[hash], nil },
 		Sighting:    func(node string) (bool, *model.Telemetry) { return h.isUp(node), nil },

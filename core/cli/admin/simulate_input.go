@@ -280,7 +280,8 @@ func readPolicy(dir string) (sim.Policy, error) {
 		return sim.Policy{}, fmt.Errorf("%s: %w", dir, err)
 	}
 	whole, err := filepath.Abs(dir)
-	return sim.Policy{Name: filepath.Base(whole), Scheduler: settings.Scheduler, Limits: settings.Limits, Hooks: hooks}, err
+	return sim.Policy{Name: filepath.Base(whole), Dialect: settings.Dialect, Scheduler: settings.Scheduler,
+		Limits: settings.Limits, Hooks: hooks}, err
 }
 
 // policyInForce finds the hooks on disk, because the head hands out only their version.

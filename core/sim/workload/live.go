@@ -111,15 +111,15 @@ func present(whole *model.JobStatus, members []*model.JobStatus, length, now mod
 	return job
 }
 
-// holdsOf leaves out the one that is shown for a dependency.
-func holdsOf(job *model.JobStatus) model.Holds {
-	d := job.Detail
-	if len(d.Depends)+d.Awaits > 0 {
-		return d.Holds &^ (model.SystemHold | model.LimitHold)
-	} else if job.Array != nil && job.Array.Held {
-		return model.UserHold
+// holdsOf leaves out the one that is shown for a dependency. An array has its members' only if all of them are held.
+func holdsOf(job *model.JobStatus) (holds model.Holds) {
+	if job.Array != nil && !job.Array.Held {
+		return 0
 	}
-	return d.Holds &^ model.LimitHold
+	for _, hold := range job.Detail.HeldBy {
+		holds |= hold.Release
+	}
+	return holds
 }
 
 // indicesOf reads ranges, each of which may have a step.
