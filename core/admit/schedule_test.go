@@ -89,7 +89,7 @@ func (s *site) checkNotDelayed(before map[model.JobID]*model.Standing, plan sche
 		}
 		lasting := slices.DeleteFunc(s.tenants(false), func(t tenant) bool { return t.end <= start })
 		for _, plot := range was.Estimate.Plots {
-			if times, _ := plot.Amounts.FitsIn(s.free(s.state.Nodes.Get(plot.Node), spec, lasting)); times == 0 || !s.withinLimits(spec, lasting) {
+			if times, _ := plot.Amounts.FitsIn(s.free(s.state.Nodes.Get(plot.Node), spec, lasting)); times == 0 || !s.withinLimits(spec, was.Estimate.Plots, lasting) {
 				s.Fatalf("%s delays job %s, which was to have %+v", dumpOf(plan.Commands), id, was.Estimate)
 			}
 		}
@@ -115,11 +115,31 @@ func (q quota) covers(a, b *model.Spec) bool {
 		(q.party == model.Overall || q.party == model.ByUser && a.Owner == b.Owner || q.party == model.ByGroup && a.Group == b.Group)
 }
 
-func (q quota) of(spec *model.Spec) int64 {
+// counts is what a job counts for in a limit on some nodes. If they are not known, it is the most that it could.
+func (s *site) counts(q quota, spec *model.Spec, plots []model.Plot) int64 {
 	if q.resource == "" {
 		return 1
 	}
-	return spec.Request.Total().Get(q.resource)
+	n := spec.Request.Total().Get(q.resource)
+	for node := range s.state.Nodes.Values() {
+		i := slices.IndexFunc(plots, func(p model.Plot) bool { return p.Node == node.Name })
+		if !spec.Request.Exclusive && node.Sharing != model.SingleJob {
+			continue
+		}
+		if plots == nil {
+			n += node.Capacity().Get(q.resource)
+		} else if i >= 0 {
+			n += node.Capacity().Get(q.resource) - plots[i].Amounts.Get(q.resource)
+		}
+	}
+	return n
+}
+
+func plotsOf(job *model.Job) (plots []model.Plot) {
+	for _, share := range job.Shares {
+		plots = append(plots, model.Plot{Node: share.Node, Amounts: share.Amounts})
+	}
+	return plots
 }
 
 func (s *site) checkLimits() {
@@ -129,7 +149,7 @@ func (s *site) checkLimits() {
 			var used int64
 			for _, other := range running {
 				if limit.covers(job.Spec, other.Spec) {
-					used += limit.of(other.Spec)
+					used += s.counts(limit, other.Spec, plotsOf(other))
 				}
 			}
 			if used > limit.most {
@@ -191,9 +211,7 @@ func (s *site) tenants(future bool) (tenants []tenant) {
 		if !future && (job.State() == model.Suspended || s.state.ReservationOf(job.Spec.Queue) != nil) {
 			continue
 		}
-		for _, share := range job.Shares {
-			t.plots = append(t.plots, model.Plot{Node: share.Node, Amounts: share.Amounts})
-		}
+		t.plots = plotsOf(job)
 		tenants = append(tenants, t)
 	}
 	if !future {
@@ -219,21 +237,22 @@ func (s *site) checkNothingWaitsInVain() {
 	for _, job := range s.waiting() {
 		spec := job.Spec
 		tenants := slices.DeleteFunc(slices.Clone(all), func(t tenant) bool { return spec.Walltime() > 0 && t.start >= s.now.Plus(spec.Walltime()) })
-		if s.seen["wait judged"]++; s.state.ReservationOf(spec.Queue) == nil && s.withinLimits(spec, tenants) && s.fits(spec, tenants) {
+		if s.seen["wait judged"]++; s.state.ReservationOf(spec.Queue) == nil && s.withinLimits(spec, nil, tenants) && s.fits(spec, tenants) {
 			s.Fatalf("job %s fits, and waits: %s", job.ID, dumpOf(sched.NewExplainer(s.inputs()).Why(job)))
 		}
 	}
 }
 
-func (s *site) withinLimits(spec *model.Spec, tenants []tenant) bool {
+func (s *site) withinLimits(spec *model.Spec, plots []model.Plot, tenants []tenant) bool {
 	for _, limit := range append(slices.Clip(s.caps), quota{party: model.Overall, resource: "licence", most: 3}) {
-		used := limit.of(spec)
+		own := s.counts(limit, spec, plots)
+		used := own
 		for _, t := range tenants {
 			if limit.covers(spec, t.spec) {
-				used += limit.of(t.spec)
+				used += s.counts(limit, t.spec, t.plots)
 			}
 		}
-		if limit.covers(spec, spec) && limit.of(spec) > 0 && used > limit.most {
+		if limit.covers(spec, spec) && own > 0 && used > limit.most {
 			return false
 		}
 	}

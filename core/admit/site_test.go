@@ -64,6 +64,7 @@ func newSite(t *testing.T, seed uint64) *site {
 	edits(model.ServerTable(), &server, catalog, "resources_available.licence=3", "refuse_unrunnable=false")
 	policy := &s.config.Scheduler
 	policy.NodeOrder, policy.BackfillDepth = oneOf(s.world, config.BestFit, config.FirstFit, config.Spread), 1+s.IntN(3)
+	policy.Weights.FairShare, policy.Weights.Wait = 0, 0
 	if !s.plain {
 		s.choosePolicy(policy)
 		s.queues = append(s.queues, "low", "urgent")
@@ -93,6 +94,7 @@ func newSite(t *testing.T, seed uint64) *site {
 func (s *site) choosePolicy(p *config.Scheduler) {
 	p.BackfillDepth, p.StrictOrdering, p.HelpStarvingJobs, p.MaxStarve = s.IntN(4), s.IntN(6) == 0, s.IntN(3) == 0, 900
 	p.Weights.Wait, p.Weights.Expansion, p.Weights.Size, p.Weights.FairShare = oneOf(s.world, 0, 0, 1.0), oneOf(s.world, 0, 0, 5.0), oneOf(s.world, 0, 0, -1, 2.0), oneOf(s.world, 0, 100.0)
+	p.Weights.Job, p.BackfillScope = oneOf(s.world, 0, 1.0), oneOf(s.world, config.EachQueue, config.WholeCluster)
 	p.PreemptOrder = oneOf[[]model.Preemption](s.world, nil, nil, []model.Preemption{model.BySuspending, model.ByRequeuing}, []model.Preemption{model.ByRequeuing, model.ByDeleting})
 	p.PreemptOverSoft = p.PreemptOrder != nil && s.IntN(2) == 0
 }

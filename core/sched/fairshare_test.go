@@ -10,7 +10,7 @@ import (
 	"purser/core/state"
 )
 
-func TestALargeTreeOfSharesLagsByUnderASecond(t *testing.T) {
+func TestALargeTreeOfSharesThatLagsStillLetsUsersTakeTurns(t *testing.T) {
 	s := busySite{T: t, state: state.New(), now: 1 << 40}
 	s.apply(state.Command{Init: &state.Init{Cluster: "test", Name: "head"}}, state.Command{Enrol: &state.Enrol{Name: "n", OnHead: true}},
 		state.Command{Boot: &state.Boot{Node: "n", Boot: "x", Hardware: model.Hardware{Cores: 1}}})
@@ -43,7 +43,7 @@ func TestALargeTreeOfSharesLagsByUnderASecond(t *testing.T) {
 	for runNext(100) == "ann" {
 		jobs++
 	}
-	if jobs != 10 {
+	if jobs != 1 {
 		t.Errorf("bob, who has used nothing, waited for %d jobs of a tenth of a second", jobs)
 	}
 }

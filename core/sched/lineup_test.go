@@ -69,7 +69,7 @@ func TestALineupGivesThePlansOfWholePasses(t *testing.T) {
 			s.submit()
 		}
 		policy := config.DefaultScheduler()
-		policy.BackfillDepth = int(seed)
+		policy.BackfillDepth, policy.Weights = int(seed), config.Weights{Job: 1}
 		var scheduler Scheduler
 		var plan Plan
 		resumed, started := 0, 0
