@@ -17,6 +17,8 @@ import (
 const (
 	maxSuggestions = 3
 	maxDials       = 16
+	// maxQueuePasses bounds the passes of the scheduler that are spent on other queues.
+	maxQueuePasses = 8
 	suggestionTime = 5 * time.Second
 	// anyWalltime stands for a walltime that is not given. exampleWalltime is offered where any would do.
 	anyWalltime     = 10 * 365 * 86400
@@ -50,9 +52,12 @@ type variant struct {
 // adviser looks for the smallest changes with which a job starts now. It asks the scheduler about each.
 type adviser struct {
 	Gate
-	in     sched.Inputs
-	job    *model.Job
-	ticket ticket
+	in sched.Inputs
+	// explainer has the pass that was made for the job as it is. passes counts those that were made since.
+	explainer *sched.Explainer
+	passes    int
+	job       *model.Job
+	ticket    ticket
 	// current is the resources with their defaults.
 	current resource.List
 	// deadline keeps slow hooks, or a huge queue, from holding up the answer.
@@ -61,7 +66,7 @@ type adviser struct {
 
 func (a *adviser) suggest() (suggestions []model.Suggestion) {
 	same := variant{queue: a.job.Spec.Queue}
-	if a.job.Holds != 0 && a.starts(same) {
+	if a.holds() != 0 && a.starts(same) {
 		return []model.Suggestion{a.word(same)}
 	}
 	var found []variant
@@ -70,6 +75,7 @@ func (a *adviser) suggest() (suggestions []model.Suggestion) {
 			found = append(found, v)
 		}
 	}
+	found = append(found, a.otherQueues()...)
 	for _, v := range a.alternatives(same) {
 		if a.starts(v) {
 			found = append(found, v)
@@ -85,8 +91,20 @@ func (a *adviser) suggest() (suggestions []model.Suggestion) {
 	return suggestions
 }
 
+// holds is those that keep the job, or every member of an array, from starting.
+func (a *adviser) holds() model.Holds {
+	if a.job.Array != nil && !a.job.IsHeld() {
+		return 0
+	}
+	return a.job.AllHolds()
+}
+
+func (a *adviser) isOver() bool {
+	return time.Now().After(a.deadline) || a.in.Abandoned != nil && a.in.Abandoned()
+}
+
 func (a *adviser) try(v variant) (starts bool, err error) {
-	if time.Now().After(a.deadline) {
+	if a.isOver() {
 		return false, nil
 	}
 	t, job := a.ticket, *a.job
@@ -104,6 +122,14 @@ func (a *adviser) try(v variant) (starts bool, err error) {
 		return false, err
 	}
 	job.Spec, job.Holds = &t.spec, t.holds
+	if job.Array != nil {
+		job.Array = new(*job.Array)
+		job.Array.SetHolds(job.Array.Pending, a.holds(), false)
+	}
+	if job.Holds != 0 || a.State.Queues.Get(job.Spec.Queue).Route || !a.explainer.MayStart(&job) {
+		return false, nil
+	}
+	a.passes++
 	return a.supposing(a.in, &job).Starts(&job), nil
 }
 
@@ -256,14 +282,25 @@ func (a *adviser) reading(v variant, d dial) int64 {
 	return dials[slices.IndexFunc(dials, func(other dial) bool { return other.part == d.part && other.field == d.field })].amount
 }
 
-// alternatives are another queue, and doing without something.
-func (a *adviser) alternatives(same variant) (variants []variant) {
-	const queueCost, dropCost = 0.5, 1
+// otherQueues finds the first few in which the job would start. Most are ruled out without a pass of their own.
+func (a *adviser) otherQueues() (found []variant) {
+	const queueCost = 0.5
+	lastPass := a.passes + maxQueuePasses
 	for name, queue := range a.State.Queues.All() {
-		if name != same.queue && !queue.Route && queue.Started {
-			variants = append(variants, variant{queue: name, cost: queueCost})
+		if len(found) == maxSuggestions || a.passes == lastPass || a.isOver() {
+			break
+		}
+		v := variant{queue: name, cost: queueCost}
+		if name != a.job.Spec.Queue && !queue.Route && queue.Started && a.starts(v) {
+			found = append(found, v)
 		}
 	}
+	return found
+}
+
+// alternatives are the ways of doing without something.
+func (a *adviser) alternatives(same variant) (variants []variant) {
+	const dropCost = 1
 	for _, value := range a.ticket.spec.Given {
 		for _, plainer := range a.withoutWishes(value) {
 			variants = append(variants, variant{queue: same.queue, changed: resource.List{plainer}, cost: dropCost})
@@ -307,9 +344,12 @@ func (a *adviser) withoutWishes(layout resource.Value) (layouts []resource.Value
 }
 
 func (a *adviser) word(v variant) model.Suggestion {
-	s, steps := model.Suggestion{Release: a.job.Holds}, []string{}
-	if s.Release != 0 {
-		steps = append(steps, "release the hold (qrls -h "+s.Release.String()+")")
+	s, steps := model.Suggestion{Release: a.holds()}, []string{}
+	if s.Release&model.UserHold != 0 {
+		steps = append(steps, "release the hold (qrls -h u)")
+	}
+	if others := s.Release &^ model.UserHold; others != 0 {
+		steps = append(steps, "have an operator release it (qrls -h "+others.String()+")")
 	}
 	var items []string
 	for _, value := range v.changed {

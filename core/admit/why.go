@@ -14,7 +14,8 @@ import (
 // Why explains a job, whose owner is who.
 func (g Gate) Why(in sched.Inputs, job *model.Job, who model.Person) model.Explanation {
 	g.Dry = true
-	why := sched.NewExplainer(in).Why(job)
+	explainer := sched.NewExplainer(in)
+	why := explainer.Why(job)
 	if len(why.Obstacles) == 0 {
 		return why
 	}
@@ -28,7 +29,8 @@ func (g Gate) Why(in sched.Inputs, job *model.Job, who model.Person) model.Expla
 	if g.State.Jobs.Get(job.ID) == nil {
 		job = g.State.Jobs.Get(model.ArrayID(job.ID.Seq))
 	}
-	g.advise(&why, adviser{Gate: g, in: in, job: job, ticket: ticketOf(job, Asker{Person: who}, who), current: job.Spec.Resources})
+	t := ticketOf(job, Asker{Person: who}, who)
+	g.advise(&why, adviser{Gate: g, in: in, explainer: explainer, job: job, ticket: t, current: job.Spec.Resources})
 	return why
 }
 
@@ -52,11 +54,12 @@ func (g Gate) WhyNew(in sched.Inputs, who Asker, s *api.Submission) (model.Expla
 		}
 	}
 	var why model.Explanation
-	current := t.spec.Given
+	current, explainer := t.spec.Given, sched.NewExplainer(in)
 	if admitted, err := g.enter(t, queue); err == nil {
 		trial := *job
 		trial.Spec, trial.Holds = &admitted.spec, job.Holds|admitted.holds
-		why, current = g.supposing(in, &trial).Why(&trial), trial.Spec.Resources
+		explainer = g.supposing(in, &trial)
+		why, current = explainer.Why(&trial), trial.Spec.Resources
 	} else if !slices.Contains(policyRefusals, model.AsError(err).Code) {
 		return why, err
 	} else {
@@ -64,7 +67,7 @@ func (g Gate) WhyNew(in sched.Inputs, who Asker, s *api.Submission) (model.Expla
 	}
 	// Changes are tried on the queue that was asked for, which may route them elsewhere.
 	t.spec.Queue, job.Spec = queue, &t.spec
-	g.advise(&why, adviser{Gate: g, in: in, job: job, ticket: t, current: current})
+	g.advise(&why, adviser{Gate: g, in: in, explainer: explainer, job: job, ticket: t, current: current})
 	return why, nil
 }
 

@@ -65,8 +65,11 @@ func (e *Explainer) MayStart(job *model.Job) bool {
 	if len(e.Policy.PreemptOrder) > 0 && e.mayOutrank(q) {
 		return e.prospect(job.Spec) == hopeful
 	}
-	// The hooks have not seen the job as it is here.
-	q.moved, q.advice = true, nil
+	q.moved = true
+	if e.Advice != nil {
+		// The hooks have not seen the job as it is here, and may put it first.
+		q.turn, q.advice = 1, nil
+	}
 	placements, _ := c.fit(q, nil)
 	return placements != nil
 }
@@ -76,6 +79,12 @@ func (e *Explainer) HasPlace(id model.JobID) bool {
 	e.walk()
 	b, booked := e.bookings[id]
 	return booked && b.turn < e.lastTurn
+}
+
+// IsBooked tells whether the plan, or the forecast so far, has a start for a job.
+func (e *Explainer) IsBooked(id model.JobID) bool {
+	_, booked := e.bookings[id]
+	return booked
 }
 
 // walk makes the pass, and lines up the jobs that it passed over for the forecast.

@@ -142,7 +142,7 @@ func (c *cluster) checkLimits(q *query, need model.Tally, note func(obstacle)) {
 }
 
 func (c *cluster) checkNodes(q *query, hint []state.Placement, note func(obstacle)) []state.Placement {
-	if leader := c.leader; leader != nil && leader.turn < q.turn && q.Start < leader.start {
+	if leader := c.leader; leader != nil && leader.turn < q.turn && q.Start < leader.start && !q.isOwn(leader.job) {
 		note(because(model.Reserved, "job %s is ahead of it, and strict_ordering lets no job pass", leader.job))
 	}
 	placements := hint

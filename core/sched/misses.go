@@ -49,7 +49,8 @@ type missClass struct {
 // missesLike is nil for a query that compares with no other.
 func (c *cluster) missesLike(q *query) *misses {
 	r := &q.spec.Request
-	if c.bare || c.personal || q.Start != c.Now || q.forced || q.reserving || q.booksOnly || q.hosts != nil || len(q.evicted)+len(q.gone) > 0 ||
+	if c.bare || c.personal || q.Start != c.Now || q.forced || q.reserving || q.booksOnly || q.moved ||
+		q.hosts != nil || len(q.evicted)+len(q.gone) > 0 ||
 		len(r.Chunks) != 1 || len(r.Chunks[0].Wants) > 0 || r.SingleUser || r.Group != "" || r.NodeLimit > 0 || c.nodeSets(q) != nil {
 		return nil
 	}

@@ -117,7 +117,7 @@ func (p *pass) preempt(c *cluster, q *query, e *entry) bool {
 // wastedVictims is true of a job that has preempted others, and that before_run has put off.
 // It preempts nobody else, because the hook may put it off again each time.
 func wastedVictims(job *model.Job) bool {
-	return job.HasPreempted && strings.HasPrefix(job.Comment, "Postponed: ")
+	return job.HasPreempted && strings.HasPrefix(job.Comment, state.PostponedBecause)
 }
 
 func (p *pass) mayOutrank(q *query) bool {

@@ -108,9 +108,12 @@ func (q *query) meets(c *claim) bool {
 	return c.Overlaps(q.Window) && q.heeds(c) && !q.outOfSight(c)
 }
 
+// isOwn is true of the job that a moved query is about.
+func (q *query) isOwn(job model.JobID) bool { return q.moved && job.Seq == q.job.Seq }
+
 func (q *query) heeds(c *claim) bool {
 	switch r := c.reservation; {
-	case c.turn >= q.turn, q.moved && c.turn > 0 && c.job.Seq == q.job.Seq:
+	case c.turn >= q.turn, c.turn > 0 && q.isOwn(c.job):
 		return false
 	case c.yields != nil:
 		return (q.level <= c.yields.level || q.End-q.Start > c.yields.slack) && q.job.Seq != c.yields.seq && !q.forced

@@ -202,7 +202,7 @@ func (p *pass) backlogOf(user string, fronts []*model.Job) (backlog *model.Place
 		if backlog != nil && backlog.Compare(place) < 0 {
 			continue
 		}
-		isBulk := first.Array != nil || hasMany && p.State.LastPlace(first.Spec.Shape).Compare(place) > 0
+		isBulk := first.Array != nil || hasMany && p.State.NextOfShape(first) != nil
 		if isBulk && p.prospect(first.Spec) == hopeful {
 			backlog = &place
 		}

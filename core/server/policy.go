@@ -16,7 +16,7 @@ type done struct{}
 
 func (s *server) why(who caller, question *api.Question) (answer api.Why, err error) {
 	view := s.store.View()
-	in, gate := s.inputs(view), s.gate(view)
+	in, gate := s.inputsFor(who, view), s.gate(view)
 	gate.NoSuggestions = question.NoSuggestions
 	switch answer.Now = in.Now; {
 	case (question.Job == nil) == (question.Submission == nil):
@@ -25,10 +25,14 @@ func (s *server) why(who caller, question *api.Question) (answer api.Why, err er
 		return answer, who.refuse("submit jobs")
 	case question.Submission != nil:
 		person, err := s.asker(who, question.Submission.Group)
-		if err == nil {
-			answer.Explanation, err = gate.WhyNew(in, person, question.Submission)
+		if err != nil {
+			return answer, err
 		}
-		return answer, err
+		answer.Explanation, err = gate.WhyNew(in, person, question.Submission)
+		if err != nil {
+			return answer, err
+		}
+		return answer, cutShort(who)
 	}
 	job, err := s.findFor(who, view, *question.Job)
 	if err != nil {
@@ -40,7 +44,24 @@ func (s *server) why(who caller, question *api.Question) (answer api.Why, err er
 	}
 	status.Detail.Environment = nil
 	answer.Job, answer.Explanation = &status, gate.Why(in, job, s.ownerOf(job))
-	return answer, nil
+	return answer, cutShort(who)
+}
+
+// inputsFor lets the scheduler stop work on an answer once its caller has gone.
+func (s *server) inputsFor(who caller, view *store.View) sched.Inputs {
+	in := s.inputs(view)
+	if who.connected != nil {
+		in.Abandoned = func() bool { return who.connected.Err() != nil }
+	}
+	return in
+}
+
+// cutShort keeps an answer whose work was stopped from passing for a whole one.
+func cutShort(who caller) error {
+	if who.connected != nil && who.connected.Err() != nil {
+		return model.Errorf(model.Unavailable, "the request ended before its answer was ready")
+	}
+	return nil
 }
 
 func (s *server) openings(who caller, ask *api.Openings) (api.Opened, error) {
@@ -57,21 +78,30 @@ func (s *server) openings(who caller, ask *api.Openings) (api.Opened, error) {
 	}
 	person, err := s.person(spec.Owner, "", who.host)
 	spec.Group = cmp.Or(ask.Group, person.Group)
-	return api.Opened{User: spec.Owner, Group: spec.Group, Nodes: sched.NewExplainer(s.inputs(view)).Openings(spec)}, err
+	if err != nil {
+		return api.Opened{}, err
+	}
+	nodes := sched.NewExplainer(s.inputsFor(who, view)).Openings(spec)
+	return api.Opened{User: spec.Owner, Group: spec.Group, Nodes: nodes}, cutShort(who)
 }
 
 // fairShare shows the branches that do not lead to the caller only to those who may see others' jobs.
 func (s *server) fairShare(who caller) (model.FairShare, error) {
 	view := s.store.View()
 	tree := sched.FairShare(s.inputs(view))
-	all := slices.Clone(tree.Branches)
+	if who.maySee(view, &model.Job{Spec: &model.Spec{}}) {
+		return tree, nil
+	}
+	leaves := slices.DeleteFunc(slices.Clone(tree.Branches), func(b model.ShareBranch) bool {
+		return !b.User || b.Path[len(b.Path)-1] != who.user
+	})
 	tree.Branches = slices.DeleteFunc(tree.Branches, func(b model.ShareBranch) bool {
-		return !who.maySee(view, &model.Job{Spec: &model.Spec{}}) && !slices.ContainsFunc(all, func(own model.ShareBranch) bool {
-			return own.User && own.Path[len(own.Path)-1] == who.user && slices.Equal(own.Path[:min(len(b.Path), len(own.Path))], b.Path)
+		return !slices.ContainsFunc(leaves, func(own model.ShareBranch) bool {
+			return slices.Equal(own.Path[:min(len(b.Path), len(own.Path))], b.Path)
 		})
 	})
 	tree.Targets = slices.DeleteFunc(tree.Targets, func(t model.ShareTarget) bool {
-		return !who.maySee(view, &model.Job{Spec: &model.Spec{}}) && (t.Kind != "user" || t.Name != who.user)
+		return t.Kind != "user" || t.Name != who.user
 	})
 	return tree, nil
 }
