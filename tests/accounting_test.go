@@ -80,6 +80,21 @@ func TestAnUnwritableAccountingDirectoryCostsNoMemoryAndLosesNoRecord(t *testing
 	c.Until("purser doctor --only heads,disk", `\Aok +heads\nok +disk\n\z`)
 }
 
+func TestAnAccountingDirectoryThatHangsCostsNoMemory(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	// The head waits for ever when it reads a pipe back, as it would for a file server that is away.
+	c.Run("mkdir " + accountingFiles + "; cd " + accountingFiles + "; mkfifo $(date +%Y%m%d) $(date -d tomorrow +%Y%m%d)")
+	c.Submit(quiet, "true")
+	c.Until("purser doctor --only heads", "accounting cannot be written.*does not answer")
+	c.Finish(c.Submit(quiet, "true"), "0")
+	awaitEmptyState(c)
+	c.Kill("head")
+	c.Run("rm " + accountingFiles + "/*")
+	c.Revive("head")
+	c.Until("cut -d';' -f2 "+accountingFiles+"/* | sort | xargs", "^E E Q Q S S$")
+}
+
 // awaitEmptyState waits until the state, as a backup has it, holds no job and no entry for accounting.
 func awaitEmptyState(c *harness.Sandbox) {
 	c.T.Helper()

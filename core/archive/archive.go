@@ -37,6 +37,8 @@ type Keeper struct {
 	behind bool
 	// unwritable is why the files could not be written at the last attempt.
 	unwritable atomic.Pointer[error]
+	// slow is an attempt that was not waited for, and may still be going on.
+	slow *attempt
 }
 
 // Open reads how far the copy goes.

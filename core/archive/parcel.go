@@ -68,20 +68,27 @@ func (k *Keeper) ending(day Day) model.Hash {
 	return model.HashOf(last)
 }
 
+// contents is how far the files go, unless some records have yet to reach them.
+func (k *Keeper) contents() (history.Marks, []Day, error) {
+	k.writing.Lock()
+	defer k.writing.Unlock()
+	if k.behind {
+		return history.Marks{}, nil, errors.New("this head's accounting files are behind")
+	}
+	days, err := k.days()
+	return k.Marks(), days, err
+}
+
 // Pack sends another head what it lacks.
 func (k *Keeper) Pack(w io.Writer, wants Wants) error {
-	k.writing.Lock()
-	marks := k.Marks()
-	days, err := k.days()
-	behind := k.behind
-	k.writing.Unlock()
-	if behind {
-		return errors.New("this head's accounting files are behind")
+	marks, days, err := k.contents()
+	if err != nil {
+		return err
 	}
 	text, jsonErr := json.Marshal(marks)
 	scratch, dirErr := k.scratch()
 	defer os.RemoveAll(scratch)
-	if err := errors.Join(err, jsonErr, dirErr); err != nil {
+	if err := errors.Join(jsonErr, dirErr); err != nil {
 		return err
 	}
 	extract, out := filepath.Join(scratch, history.File), tar.NewWriter(w)
@@ -137,6 +144,9 @@ func (k *Keeper) scratch() (string, error) {
 func (k *Keeper) CatchUp(fetch func(Wants) (io.ReadCloser, error)) error {
 	k.writing.Lock()
 	defer k.writing.Unlock()
+	if k.slow != nil {
+		return k.Trouble()
+	}
 	days, err := k.days()
 	if err != nil {
 		return err
