@@ -10,13 +10,17 @@ import (
 	"purser/core/store"
 )
 
-func (s *server) reservations(caller) ([]model.ReservationStatus, error) {
+func (s *server) reservations(who caller) ([]model.ReservationStatus, error) {
 	view, all := s.store.View(), []model.ReservationStatus{}
 	in := s.inputs(view)
 	for r := range view.Reservations.Values() {
 		status := model.ReservationStatus{Reservation: *r, Server: view.Server.Name, Degraded: sched.Degradation(in, r)}
 		if r.Guests == nil {
 			status.Access = view.Queues.Get(r.ID).Access
+		}
+		// Another user's group and account are as private here as on a job.
+		if r.Owner != who.user && !who.seesAll(view) {
+			status.Charge = nil
 		}
 		all = append(all, status)
 	}
