@@ -167,21 +167,6 @@ func (g Gate) hasTiedNodes(queue string) bool {
 
 // checkKept applies the limits, once it is known which nodes a reservation would have and how much of them.
 func (g Gate) checkKept(r *model.Reservation) error {
-	kept, queue := r.Kept().Amounts, g.State.Queues.Get(r.Charge.Queue)
-	for _, limit := range slices.Concat(queue.Max, g.State.Server.Max) {
-		owner, name := state.Scope{}, limit.Name
-		// A queue's own maximum replaces the server's.
-		if queue.Max.Has(name) {
-			owner.Queue, limit = queue.Name, queue.Max.Get(name)
-		}
-		if name == resource.Procs || name == resource.CoreCount {
-			name = resource.Cores
-		}
-		if n := kept.Get(name); n > limit.Amount {
-			return model.Errorf(model.OverLimit, "the reservation keeps %s=%s, and the resources_max of %s is %s",
-				limit.Name, limit.Type.Format(n), owner.Owner(), limit.Text)
-		}
-	}
 	if err := g.checkInteractiveNodes(r); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"purser/core/ledger"
 	"purser/core/model"
+	"purser/core/resource"
 )
 
 // ReservedIn iterates over the users' reservations that count in a scope. Each comes with what its running jobs
@@ -62,7 +63,29 @@ func (s *State) CheckReservation(r *model.Reservation) error {
 	if spec.Queue == "" {
 		return nil
 	}
+	if err := s.checkMaxima(r); err != nil {
+		return err
+	}
 	return s.checkQueuePools(r)
+}
+
+// checkMaxima holds all that a reservation keeps against resources_max. A queue's own replaces the server's.
+func (s *State) checkMaxima(r *model.Reservation) error {
+	kept, queue := r.Kept().Amounts, s.Queues.Get(r.Charge.Queue)
+	for _, limit := range slices.Concat(queue.Max, s.Server.Max) {
+		scope, name := Scope{}, limit.Name
+		if queue.Max.Has(name) {
+			scope.Queue, limit = queue.Name, queue.Max.Get(name)
+		}
+		if name == resource.Procs || name == resource.CoreCount {
+			name = resource.Cores
+		}
+		if n := kept.Get(name); n > limit.Amount {
+			return model.Errorf(model.OverLimit, "the reservation keeps %s=%s, and the resources_max of %s is %s",
+				limit.Name, limit.Type.Format(n), scope.Owner(), limit.Text)
+		}
+	}
+	return nil
 }
 
 // checkQueuePools counts a reservation against the resources_available of the queue that admitted it.
