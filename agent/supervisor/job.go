@@ -145,7 +145,7 @@ func (j *job) execute() model.Outcome {
 	// The kernel may have killed the shell, and at shutdown so may init, before the cause was known here.
 	// A sister is stopped when the script ends, which the loss of a task may have caused.
 	natural := outcome.Cause == model.Exited || outcome.Cause == model.Stopped && !j.isFirst()
-	if hidden := cmp.Or(j.outOfMemory(), j.interruption(outcome)); hidden != nil && natural {
+	if hidden := cmp.Or(j.outOfMemory(), j.killedByKernel(outcome), j.interruption(outcome)); hidden != nil && natural {
 		outcome.Cause, outcome.Detail = outcomeOf(hidden).Cause, hidden.Error()
 	}
 	outcome.Usage = j.finalUsage()
@@ -201,6 +201,7 @@ func (j *job) begin() (shell system.Child, err error) {
 		return shell, err
 	}
 	j.children.TakeUsed()
+	j.watchKernelKills()
 	go j.serveTasks()
 	port := j.listener.Addr().(*net.TCPAddr).Port
 	if len(j.Shares) > 1 || j.Spec.Interactive {

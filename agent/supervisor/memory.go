@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
+	"syscall"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -82,6 +85,35 @@ func (j *job) memoryName() string {
 		return resource.VMem
 	}
 	return resource.Mem
+}
+
+// watchKernelKills notes the kernel's count, which is the only trace of a kill outside a memory cgroup.
+func (j *job) watchKernelKills() {
+	if j.isUnbooked() && !j.group.LimitsMemory() {
+		j.meter.kernelKills = new(kernelKills())
+	}
+}
+
+// kernelKills is how many processes have been killed for memory since the node booted.
+func kernelKills() (count int64) {
+	figures, _ := os.ReadFile("/proc/vmstat")
+	_, rest, _ := strings.Cut(string(figures), "\noom_kill ")
+	_, _ = fmt.Sscan(rest, &count) // An old kernel does not count them.
+	return count
+}
+
+// killedByKernel recognises a large job without a memory cgroup that died of KILL while the kernel's count rose.
+func (j *job) killedByKernel(outcome model.Outcome) error {
+	const large = 64 << 20
+	byKill := outcome.Signal == int(syscall.SIGKILL) || outcome.Code == 128+int(syscall.SIGKILL)
+	if j.meter.kernelKills == nil || !byKill || slices.Contains(j.meter.signalled, int(syscall.SIGKILL)) {
+		return nil
+	}
+	peak := j.children.Used().PeakRSS
+	if peak < large || kernelKills() == *j.meter.kernelKills {
+		return nil
+	}
+	return blame(model.OverMemory, errors.New(NoneBooked(peak)))
 }
 
 // outOfMemory is nil unless the kernel has killed a process of the job.

@@ -37,6 +37,8 @@ type meter struct {
 	signalsOut  int
 	messagesOut int
 	exit        syscall.WaitStatus
+	// kernelKills is nil unless the job is watched by that count.
+	kernelKills *int64
 }
 
 func (m *meter) start() {

@@ -21,7 +21,7 @@ func smallNode(t *testing.T, cgroups string) (n1 *harness.Host, ann, ben harness
 		t.Skip("this machine has no memory controller of version 1; the guest checks version 2")
 	}
 	t.Cleanup(func() { outside.Until("find "+parent+" -depth -type d -delete && echo gone", "^gone$") })
-	outside.Run("echo 480M >" + parent + "/memory.limit_in_bytes")
+	outside.Run("echo 520M >" + parent + "/memory.limit_in_bytes")
 
 	n := harness.NewNetwork(t, "head", "n1")
 	head, n1 := n.Hosts["head"], n.Hosts["n1"]
@@ -54,6 +54,11 @@ func TestAJobWithoutABookingNeverKillsOneWith(t *testing.T) {
 			swarm := ben.Submit("-j oe -o swarm", "for i in $(seq 40); do "+hold("20M")+" & done; wait")
 			ben.Finish(swarm, "-10")
 			ben.Expect("cat swarm", 0, bookedNone)
+
+			// One that grows faster than it is sampled is told why, too.
+			sudden := ben.Submit("-j oe -o sudden", "dd if=/dev/zero of=/dev/null bs=400M count=1")
+			ben.Finish(sudden, "-10")
+			ben.Expect("cat sudden", 0, bookedNone)
 
 			ann.Run("touch go")
 			ann.Finish(booked, "0")
