@@ -95,6 +95,10 @@ type JobQuery struct {
 	Arrays   bool     `json:"arrays,omitempty"`
 	Detail   bool     `json:"detail,omitempty"`
 	Finished Finished `json:"finished,omitempty"`
+	// Lean leaves the environment and the trace out of the detail, and lets waiting members of an array share one.
+	Lean bool `json:"lean,omitempty"`
+	// Placed lists only the jobs that have nodes, or for which a place is kept.
+	Placed bool `json:"placed,omitempty"`
 	// Since leaves out the jobs that ended before it.
 	Since model.Time `json:"since,omitempty"`
 }
@@ -110,9 +114,16 @@ const (
 )
 
 func (q JobQuery) encode() string {
-	return url.Values{"target": q.Targets, "user": q.Users, "since": {strconv.FormatInt(int64(q.Since), 10)},
+	values := url.Values{"target": q.Targets, "user": q.Users, "since": {strconv.FormatInt(int64(q.Since), 10)},
 		"members": {strconv.FormatBool(q.Members)}, "arrays": {strconv.FormatBool(q.Arrays)},
-		"detail": {strconv.FormatBool(q.Detail)}, "finished": {string(q.Finished)}}.Encode()
+		"detail": {strconv.FormatBool(q.Detail)}, "finished": {string(q.Finished)}}
+	if q.Lean {
+		values.Set("lean", "true")
+	}
+	if q.Placed {
+		values.Set("placed", "true")
+	}
+	return values.Encode()
 }
 
 // ParseJobQuery reads the parameters of a request.
@@ -148,11 +159,13 @@ type JobLine struct {
 	Target string       `json:"target,omitempty"`
 	// End is the last line, so that a list that was cut short cannot pass for a whole one.
 	End bool `json:"end,omitempty"`
+	// SameDetail, in a lean list, stands for the detail of the job before.
+	SameDetail bool `json:"same_detail,omitempty"`
 	// BatchNodes, on that line, is how many nodes hold batch jobs.
 	BatchNodes int `json:"batch_nodes,omitempty"`
 }
 
-// MaxControlled bounds the jobs of one Control, during which no other command is applied.
+// MaxControlled bounds the jobs of one Control.
 const MaxControlled = 10_000
 
 // Control is the body of POST /v1/jobs/delete, hold, release, signal, suspend, resume, rerun and message.
