@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"purser/core/model"
@@ -59,6 +60,8 @@ type blobs struct {
 	// unwritten could not be stored, as on a full disk, although the log has them.
 	unwritten map[digest][]byte
 	failedAt  time.Time
+	// sweepDue makes the next snapshot sweep.
+	sweepDue atomic.Bool
 	// damaged are stored afresh if they come again.
 	damaged map[digest]bool
 

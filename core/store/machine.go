@@ -34,8 +34,8 @@ type machine struct {
 	blobs    *blobs
 	view     atomic.Pointer[View]
 	onCommit atomic.Pointer[func(state.Touched)]
-	// logged is the bytes of log since the last snapshot.
-	logged atomic.Int64
+	// logged is the bytes of log since the last snapshot, and loggedEntries its entries.
+	logged, loggedEntries atomic.Int64
 	// overgrown is raised when that calls for a snapshot.
 	overgrown system.Wake
 	// applying is raised when work on an entry begins.
@@ -62,6 +62,7 @@ func (m *machine) Apply(log *raft.Log) any {
 		return nil
 	}
 	m.blobs.add(e.Blobs)
+	m.loggedEntries.Add(1)
 	if m.logged.Add(int64(len(log.Data))) > logLimit(m.state) {
 		m.overgrown.Raise()
 	}

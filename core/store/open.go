@@ -47,6 +47,7 @@ func Open(dir string, log *slog.Logger) (_ *Store, err error) {
 	}
 	s.workers.Go(s.commitLoop)
 	s.workers.Go(s.snapshotLoop)
+	s.workers.Go(s.reclaimLoop)
 	return s, nil
 }
 

@@ -45,6 +45,7 @@ type snapshot struct {
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 	m.blobs.beginSnapshot()
 	m.logged.Store(0)
+	m.loggedEntries.Store(0)
 	return snapshot{m.view.Load(), m}, context.Cause(m.sound)
 }
 

@@ -72,6 +72,18 @@ func (s *Store) View() *View { return s.machine.view.Load() }
 // Blob returns the script or environment of a job in the state. One that is damaged is only logged here; its node refuses it.
 func (s *Store) Blob(hash model.Hash) ([]byte, error) { return s.machine.blobs.get(hash) }
 
+// BlobSize gives the length of a script or an environment, if it is stored.
+func (s *Store) BlobSize(hash model.Hash) (size int64, stored bool) {
+	b := s.machine.blobs
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	at, stored := b.places[digestOf(hash)]
+	return int64(at.size), stored
+}
+
+// BlobBytes is the space that all scripts and environments take.
+func (s *Store) BlobBytes() int64 { return s.machine.blobs.held() }
+
 // OnCommit names a function that is told of each new View and of what it concerns. It must not block.
 func (s *Store) OnCommit(notify func(state.Touched)) { s.machine.onCommit.Store(&notify) }
 
@@ -200,7 +212,12 @@ func (s *Store) snapshotLoop() {
 func (s *Store) Sound() context.Context { return s.machine.sound }
 
 // Snapshot writes the state out and shortens the log. Raft also does so by itself.
-func (s *Store) Snapshot() error { return s.raft.Snapshot().Error() }
+func (s *Store) Snapshot() error {
+	if err := s.limitTrailingLog(); err != nil {
+		return err
+	}
+	return s.raft.Snapshot().Error()
+}
 
 // Export writes the present state as a snapshot, and holds up no commit.
 func (s *Store) Export(w io.Writer) (*View, error) {

@@ -13,13 +13,14 @@ import (
 // sweep drops the blobs that neither a snapshot's view nor a later entry has named. It
 // looks at every job, and so waits until much has been added, or many have ended.
 func (b *blobs) sweep(view *View) error {
-	if b.held() < 2*b.sweptBytes && 2*(view.Ended-b.sweptEnds) < int64(view.Jobs.Len()) {
+	due := b.sweepDue.Swap(false)
+	if !due && b.held() < 2*b.sweptBytes && 2*(view.Ended-b.sweptEnds) < int64(view.Jobs.Len()) {
 		return nil
 	}
 	b.sweeping.Lock()
 	defer b.sweeping.Unlock()
 	// The emptiest go first, and make room for the copies from the rest.
-	sparse := b.mark(view.Jobs.Hashes())
+	sparse := b.mark(view.Jobs.Hashes(), false)
 	slices.SortFunc(sparse, func(a, b sparsePack) int { return cmp.Compare(a.usedBytes, b.usedBytes) })
 	for len(sparse) > 0 {
 		const groupBytes = 16 << 20
@@ -67,11 +68,12 @@ func (b *blobs) held() (size int64) {
 type sparsePack struct {
 	*pack
 	// used is the blobs that the snapshot names.
-	used      map[place]bool
-	usedBytes int64
+	used                   map[place]bool
+	usedBytes, unusedBytes int64
 }
 
-func (b *blobs) mark(hashes iter.Seq[model.Hash]) (sparse []sparsePack) {
+// mark finds the sparse packs. Those begun since the last snapshot began cannot be swept yet, and are included only if asked for.
+func (b *blobs) mark(hashes iter.Seq[model.Hash], withNewest bool) (sparse []sparsePack) {
 	offsets := map[uint32][]place{}
 	for hash := range hashes {
 		b.mu.RLock()
@@ -79,25 +81,29 @@ func (b *blobs) mark(hashes iter.Seq[model.Hash]) (sparse []sparsePack) {
 		b.mu.RUnlock()
 		offsets[at.pack] = append(offsets[at.pack], at)
 	}
+	// Sorting takes long, and commits need the lock.
+	for number, places := range offsets {
+		slices.SortFunc(places, func(a, b place) int { return cmp.Or(cmp.Compare(a.offset, b.offset), cmp.Compare(a.size, b.size)) })
+		offsets[number] = slices.Compact(places)
+	}
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	for number, p := range b.packs {
 		var used int64
-		slices.SortFunc(offsets[number], func(a, b place) int { return cmp.Or(cmp.Compare(a.offset, b.offset), cmp.Compare(a.size, b.size)) })
-		places := slices.Compact(offsets[number])
+		places := offsets[number]
 		for _, at := range places {
 			used += int64(at.size)
 		}
 		// Small ones are merged, because each keeps a file open.
 		const small = 1 << 20
-		if number > b.snapshotted || 2*used > p.size && p.size > small {
+		if number > b.snapshotted && !withNewest || 2*used > p.size && p.size > small {
 			continue
 		}
 		kept := make(map[place]bool, len(places))
 		for _, at := range places {
 			kept[at] = true
 		}
-		sparse = append(sparse, sparsePack{p, kept, used})
+		sparse = append(sparse, sparsePack{p, kept, used, p.size - used})
 	}
 	return sparse
 }
