@@ -34,6 +34,8 @@ type Job struct {
 	Cause        model.Cause
 	Code, Signal int
 	Usage        model.Usage
+	// EarlierMillis is the time of the runs that were requeued.
+	EarlierMillis int64
 
 	// Node and TmpDir are set for a hook on a node.
 	Node, TmpDir string
@@ -59,6 +61,7 @@ func JobOf(job *model.Job) Job {
 		j.Holds = holds.String()
 	}
 	j.HeldBy = job.HoldStatuses()
+	j.EarlierMillis = job.EarlierMillis
 	j.Kept = spec.Asked().Amounts
 	if len(job.Shares) > 0 {
 		j.Kept = spec.Kept(job.Shares).Amounts

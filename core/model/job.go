@@ -183,6 +183,8 @@ type Job struct {
 	Pause    Pause            `json:"pause,omitzero"`
 	Signals  Backlog[int]     `json:"signals,omitzero"`
 	Messages Backlog[Message] `json:"messages,omitzero"`
+	// EarlierMillis is the time of the runs that were requeued.
+	EarlierMillis int64 `json:"earlier_ms,omitempty"`
 	// Wrote is true once a run may have left output, to which the next adds.
 	Wrote bool `json:"wrote,omitempty"`
 	// Spent is the usage of the nodes that have finished with the run.

@@ -168,6 +168,8 @@ func (o *Outcome) TorqueStatus(started bool) (int, bool) {
 		return 254, true
 	case BadLaunch:
 		return -2, true
+	case Postponed, NodeFault:
+		return -3, true
 	case Lost:
 		return -4, true
 	case DependencyFailed:

@@ -11,6 +11,9 @@ import (
 // One deletion can end any number of dependent jobs, and other users' commands must not wait for all of them.
 const commandBudget = 1000
 
+// EdgesPerChange is how many dependencies can be removed in the time that one change of a job takes.
+const EdgesPerChange = 16
+
 // backlog is the work that earlier commands had no budget for. The jobs in it cannot start meanwhile.
 type backlog struct {
 	// parents have children that are yet to be judged. The progress is kept because a parent may be archived first.

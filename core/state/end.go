@@ -54,6 +54,10 @@ func (s *State) end(c *End) {
 		job.Comment = strings.Trim(job.Comment+"; "+outcome.Detail, "; ")
 	}
 	job.Spent, job.Outcome = job.Spent.Plus(outcome.Usage), merge(job.Outcome, outcome, holding)
+	// The first node's remarks say where the output went, whatever ended the run.
+	if holding.Index == 0 && !strings.Contains(job.Outcome.Detail, outcome.Detail) && !s.followsFormat2() {
+		job.Outcome.Detail = strings.TrimPrefix(job.Outcome.Detail+"; "+outcome.Detail, "; ")
+	}
 	if s.Ledger.Allocation(c.Run) == nil {
 		s.conclude(job)
 		return
@@ -191,6 +195,7 @@ func (s *State) conclude(job model.Job) {
 			s.countFailedStart(&job)
 		} else {
 			job.FailedStarts = 0
+			job.EarlierMillis += int64(max(s.now-job.Started-outcome.Paused, 0))
 		}
 		job.Started, job.Shares, job.Outcome = 0, nil, nil
 	default:

@@ -128,9 +128,7 @@ func (x *indexes) link(child *model.Job, from int) {
 }
 
 func (s *State) unlink(child *model.Job) {
-	// Removing this many edges costs about as much as changing one job.
-	const edgesPerChange = 16
-	s.budget -= len(child.Depends) / edgesPerChange
+	s.budget -= len(child.Depends) / EdgesPerChange
 	for position, dependency := range child.Depends {
 		s.dependents.Delete(edge{dependency.Parent, child.ID, position})
 	}

@@ -126,7 +126,9 @@ func (s *State) shares(job *model.Job, placements []Placement) ([]model.Share, e
 		}
 		if request.AllCores {
 			share.Amounts.Cores = max(share.Amounts.Cores, capacity.Cores)
-			share.Ranks = share.Amounts.Cores
+			if request.Chunks[0].Ranks == 0 || s.followsFormat2() {
+				share.Ranks = share.Amounts.Cores
+			}
 		}
 		share.Slots = s.pickSlots(job.ID, share.Node, int(share.Amounts.Cores))
 		share.GPUs = use.FreeGPUs(capacity).Lowest(int(share.Amounts.GPUs))

@@ -12,7 +12,7 @@ import (
 // controlRuns acts on a running job, or on the running members of an array.
 func (s *State) controlRuns(c *Control, named *model.Job) error {
 	jobs := []*model.Job{named}
-	if named.Array != nil {
+	if named.Array != nil && !c.PendingOnly {
 		jobs = slices.Collect(s.Members(named.ID.Seq))
 	}
 	if (c.Action == Rerun || c.Action == Evict) && named.Spec.NoRerun {
