@@ -202,7 +202,8 @@ func (m *machine) store() glua.LValue {
 			if m.result.Volatile = true; topic != lua.ReadStore {
 				m.onlyIn("purser.store."+name, model.OnAdmit, model.OnBeforeRun, model.OnJobEnd, model.OnPeriodic)
 			}
-			return m.give(fromDatum(m.ask(lua.Question{Topic: topic, Name: m.CheckString(1), Value: m.toDatum(m.Get(2))}).Value))
+			question := lua.Question{Topic: topic, Name: m.CheckString(1), Value: m.toDatum(m.Get(2)), Unused: m.resultIsUnused()}
+			return m.give(fromDatum(m.ask(question).Value))
 		})
 	}
 	return m.fixed("purser.store", fields{"get": access("get", lua.ReadStore), "set": access("set", lua.WriteStore), "add": access("add", lua.AddToStore)})

@@ -70,7 +70,12 @@ func (d *Desk) Answer(q lua.Question) (a lua.Answer, err error) {
 	case lua.ReadStore:
 		a.Value, err = d.read(q.Name)
 	case lua.WriteStore, lua.AddToStore:
+		reads := d.Txn.Reads
 		a.Value, err = d.Write(model.StoreWrite{Key: q.Name, Value: q.Value, Add: q.Topic == lua.AddToStore})
+		// A hook that has not seen the key's old value need not run again when someone else changes it.
+		if err == nil && (q.Topic == lua.WriteStore || q.Unused) {
+			d.Txn.Reads = reads
+		}
 	default:
 		err = errors.New("that cannot be done in this event")
 	}
