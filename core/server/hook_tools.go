@@ -116,7 +116,7 @@ func (s *server) replayHooks(who caller, test *api.HookTest) (api.Replay, error)
 		} else if differs {
 			replay.Different = append(replay.Different, replayed)
 		}
-		if time.Since(began) > replayTime {
+		if time.Since(began) > replayTime || who.connected.Err() != nil {
 			break
 		}
 	}

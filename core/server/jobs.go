@@ -14,7 +14,8 @@ import (
 )
 
 func (s *server) gate(view *store.View) admit.Gate {
-	return admit.Gate{State: view.State, Config: s.config.Get(), Past: s.history.Find, Advisor: s.advisor(), Now: model.At(time.Now()), Survey: &s.survey}
+	return admit.Gate{State: view.State, Config: s.config.Get(), Past: s.history.Find, Advisor: s.advisor(), Now: model.At(time.Now()), Survey: &s.survey,
+		Nodes: &s.nodeCache}
 }
 
 func (s *server) asker(who caller, group string) (admit.Asker, error) {
@@ -32,7 +33,7 @@ func (s *server) alter(who caller, alteration *api.Alteration) (api.Submitted, e
 // alterAs answers with the warnings that are new.
 func (s *server) alterAs(asker admit.Asker, key state.RequestKey, alteration *api.Alteration) (api.Submitted, error) {
 	answer := api.Submitted{ID: alteration.Job}
-	_, err := s.commitAdmitted(key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
+	_, err := s.commitAdmitted(s.reigning, asker.User, key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
 		job, err := s.findFor(caller{user: asker.User, operator: asker.Operator}, view, alteration.Job)
 		if err != nil {
 			return command, nil, err
@@ -43,6 +44,9 @@ func (s *server) alterAs(asker admit.Asker, key state.RequestKey, alteration *ap
 		}
 		if err == nil {
 			command, blobs, err = s.gate(view).Alter(asker, owner, job, alteration)
+		}
+		if err == nil {
+			err = s.chargeScripts(job.Spec.Owner, blobs)
 		}
 		if err == nil {
 			answer.Warnings = slices.DeleteFunc(slices.Clone(command.Amend.Spec.Warnings), func(warning string) bool { return slices.Contains(job.Spec.Warnings, warning) })
@@ -58,22 +62,14 @@ func (s *server) person(user, groupName, host string) (model.Person, error) {
 		return model.Person{}, err
 	}
 	group, err := s.users.GroupOf(account, groupName)
-	return model.Person{User: user, Group: group.Name, Host: host, Root: account.UID == 0, AlsoIn: s.memberOf(user)}, err
+	person := s.users.Person(user, group.Name, host)
+	person.Root = account.UID == 0
+	return person, err
 }
 
 // ownerOf asks NSS nothing until an access list names a group.
 func (s *server) ownerOf(job *model.Job) model.Person {
-	return model.Person{User: job.Spec.Owner, Group: job.Spec.Group, Host: job.Spec.SubmitHost, AlsoIn: s.memberOf(job.Spec.Owner)}
-}
-
-func (s *server) memberOf(user string) func(group string) bool {
-	return func(group string) bool {
-		account, err := s.users.ByName(user)
-		if err == nil {
-			_, err = s.users.GroupOf(account, group)
-		}
-		return err == nil
-	}
+	return s.users.Person(job.Spec.Owner, job.Spec.Group, job.Spec.SubmitHost)
 }
 
 // noJob stands in for a reference to another server's job. No job has it.
@@ -88,24 +84,30 @@ func (s *server) control(action state.Action) func(caller, *api.Control) (api.Co
 		// Each job takes time in the state machine, and room in the receipt.
 		const jobsPerRequest = 10
 		s.guard.Charge(who.party(), len(request.Jobs)/jobsPerRequest)
-		result, err := s.commitFresh(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
-			control.Jobs = make([]model.JobID, len(request.Jobs))
-			for i, ref := range request.Jobs {
-				if control.Jobs[i] = ref.ID; !ref.IsOn(view.Server.Name) {
-					control.Jobs[i] = noJob
-				}
+		if err := model.CheckText(request.Message); err != nil {
+			return api.Controlled{}, err
+		}
+		ids := make([]model.JobID, len(request.Jobs))
+		for i, ref := range request.Jobs {
+			ids[i] = ref.ID
+			if !ref.IsOn(s.store.View().Server.Name) {
+				ids[i] = noJob
 			}
-			return state.Command{Control: control}, nil, model.CheckText(request.Message)
-		})
+		}
+		bulk := &bulkControl{server: s, who: who, control: *control}
+		refusals, err := bulk.run(ids)
+		if err == nil && request.All {
+			err = bulk.runOnAll()
+		}
 		if err != nil {
 			return api.Controlled{}, err
 		}
-		return s.explainUnknown(who, request.Jobs, result.Refusals)
+		return s.explainUnknown(who, request.Jobs, refusals)
 	}
 }
 
 func (s *server) checkControl(who caller, action state.Action, r *api.Control) (*state.Control, error) {
-	control := &state.Control{Action: action, Indices: r.Indices, Message: r.Message, Signal: r.Signal, Streams: r.Streams, Grace: r.Grace, Quiet: r.Quiet, All: r.All,
+	control := &state.Control{Action: action, Indices: r.Indices, Message: r.Message, Signal: r.Signal, Streams: r.Streams, Grace: r.Grace, Quiet: r.Quiet,
 		User: who.user, Host: who.host, Operator: who.operator}
 	const highestSignal = 64
 	deleting, holding, saying := action == state.Delete, action == state.Hold || action == state.Release, action == state.Say

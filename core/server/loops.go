@@ -37,6 +37,19 @@ func (s *server) keepHouse(ctx context.Context) {
 	}
 }
 
+// workOffBacklog commits one Tick after another while the state has work left from an earlier command.
+func (s *server) workOffBacklog(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.wakeBacklog:
+			// The commit wakes this loop again if work is left. After a failure, the scheduler's timer does.
+			_, _ = s.commit(nil, state.Command{Tick: &state.Tick{}})
+		}
+	}
+}
+
 func (s *server) forgetFaded() (err error) {
 	if view := s.store.View(); view.Meters.Len() > 0 {
 		_, err = s.commit(nil, state.Command{Decay: &state.Decay{HalfLife: view.HalfLife}})

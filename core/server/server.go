@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"purser/core/admit"
 	"purser/core/admit/hooks"
 	"purser/core/model"
 	"purser/core/sched"
@@ -32,10 +33,12 @@ type server struct {
 
 	wakeScheduler, wakeRouter, wakePeriodic, wakeDigest, wakeMembers system.Wake
 	advising                                                         advising
-	// admitting is shared by first attempts, and held alone by one whose hooks read something that then changed.
-	admitting sync.RWMutex
-	planning  planning
-	survey    sched.Survey
+	wakeBacklog                                                      system.Wake
+	admitting                                                        admissionTurns
+	scripts                                                          scriptQuota
+	planning                                                         planning
+	survey                                                           sched.Survey
+	nodeCache                                                        admit.NodeCache
 	// configuring spares concurrent changes of settings from making each other stale.
 	configuring sync.Mutex
 	// seating is held while the heads change.
@@ -49,6 +52,9 @@ func (h *head) rule(ctx context.Context) {
 		wakeDigest: system.NewWake(), wakeMembers: system.NewWake(), advising: advising{wake: system.NewWake()},
 		post: newPost(), planning: planning{probe: make(system.Probe), nudge: system.NewWake()}, waiters: waiters{clients: map[model.JobID]*client{}}}
 	s.agents = newAgents(s.planning.nudge)
+	s.wakeBacklog = system.NewWake()
+	s.admitting.taken = make(chan struct{}, 1)
+	s.scripts.initial = s.store.BlobBytes()
 	s.local, s.forwarded, s.relayed, s.remote = s.handler(s.localCaller), s.handler(s.forwardedCaller), s.handler(s.relayedCaller), s.handler(s.webCaller)
 	if len(s.policy.Load().For(hooks.SchedulerEvents...)) > 0 {
 		s.advising.published.Store(sched.NewAdvice())
@@ -61,6 +67,9 @@ func (h *head) rule(ctx context.Context) {
 		}
 		s.wakeRouter.Raise()
 		s.wakeDigest.Raise()
+		if s.store.View().HasBacklog() {
+			s.wakeBacklog.Raise()
+		}
 		s.advising.touch(touched.Jobs)
 		s.agents.wake(touched.Nodes)
 		s.agents.wakeSoon(touched.Cleared)
@@ -76,6 +85,7 @@ func (h *head) rule(ctx context.Context) {
 	defer h.reign.Store(nil)
 	var workers sync.WaitGroup
 	defer workers.Wait()
+	workers.Go(func() { s.workOffBacklog(ctx) })
 	for _, loop := range []func(context.Context){s.schedule, s.route, s.keepHouse, s.advise, s.digest, s.callPeriodic, s.sendMail, s.tendMembers} {
 		workers.Go(func() { loop(ctx) })
 	}
@@ -132,16 +142,4 @@ func (s *server) attempt(key state.RequestKey, prepare preparer) (state.Result, 
 	}
 	command.Key = key
 	return s.commit(blobs, command)
-}
-
-// commitAdmitted tries once beside other admissions, and after that alone, so that many who want one key of the store each get their turn.
-func (s *server) commitAdmitted(key state.RequestKey, prepare preparer) (state.Result, error) {
-	s.admitting.RLock()
-	result, err := s.attempt(key, prepare)
-	if s.admitting.RUnlock(); !model.HasCode(err, model.Stale) {
-		return result, err
-	}
-	s.admitting.Lock()
-	defer s.admitting.Unlock()
-	return s.commitFresh(key, prepare)
 }

@@ -12,8 +12,9 @@ import (
 	"purser/core/store"
 )
 
-// batchTime bounds how long slow hooks can keep a batch in the way of others.
-const batchTime = 10 * time.Second
+// A batch's jobs must be admitted within batchTime. If what its hooks read then changes, it is tried again until
+// batchRetryTime has passed.
+const batchTime, batchRetryTime = 10 * time.Second, 30 * time.Second
 
 var errHostRoot = model.Errorf(model.BadUser, "root may submit only on the head, and only if acl_roots allows it")
 
@@ -32,14 +33,16 @@ func (s *server) submit(who caller, submission *api.Submission) (answer api.Subm
 	if who.hostRoot {
 		return answer, errHostRoot
 	}
-	result, err := s.commitAdmitted(who.key, func(view *store.View) (command state.Command, blobs model.Blobs, err error) {
-		if err = s.store.CheckSpace(); err == nil {
-			command, blobs, err = s.admit(view, who, submission)
+	result, err := s.commitAdmitted(who.connected, who.party(), who.key, func(view *store.View) (state.Command, model.Blobs, error) {
+		if err := s.store.CheckSpace(); err != nil {
+			return state.Command{}, nil, err
 		}
-		if err == nil {
-			answer.Warnings = command.Submit.Spec.Warnings
+		command, blobs, err := s.admit(view, who, submission)
+		if err != nil {
+			return state.Command{}, nil, err
 		}
-		return command, blobs, err
+		answer.Warnings = command.Submit.Spec.Warnings
+		return command, blobs, s.chargeScripts(who.user, blobs)
 	})
 	if err == nil {
 		answer.ID = s.welcome(*result.Job, submission)
@@ -89,11 +92,19 @@ func (s *server) submitBatch(who caller, batch *api.Batch) (api.SubmittedBatch, 
 		return answer, model.Errorf(model.TooLarge, "the batch has more than the limit of %d jobs", api.MaxBatch)
 	}
 	s.guard.Charge(who.party(), len(batch.Jobs)/jobsPerRequest)
-	result, err := s.commitAdmitted(who.key, func(view *store.View) (state.Command, model.Blobs, error) {
+	began := time.Now()
+	result, err := s.commitAdmitted(who.connected, who.party(), who.key, func(view *store.View) (state.Command, model.Blobs, error) {
 		if err := s.store.CheckSpace(); err != nil {
 			return state.Command{}, nil, err
 		}
+		if time.Since(began) > batchRetryTime {
+			return state.Command{}, nil, model.Errorf(model.TooLarge,
+				"what the hooks read kept changing while the batch was admitted; send smaller batches")
+		}
 		admitted, blobs, err := s.admitAll(view, who, batch.Jobs)
+		if err == nil {
+			err = s.chargeScripts(who.user, blobs)
+		}
 		for i := range admitted {
 			answer.Jobs[i].Warnings = admitted[i].Submit.Spec.Warnings
 		}
@@ -116,6 +127,9 @@ func (s *server) admitAll(view *store.View, who caller, jobs []api.Submission) (
 		draft = view.Draft()
 	}
 	for i := range jobs {
+		if who.connected.Err() != nil {
+			return nil, nil, errCutShort
+		}
 		// The numbers that the draft gives out are not yet anyone's.
 		for _, dependency := range jobs[i].Depends {
 			if isHooked && dependency.Job.ID.Seq >= next {
