@@ -27,6 +27,8 @@ type Client struct {
 	Socket string
 	// Patience is how long to go on retrying while the head cannot be reached.
 	Patience time.Duration
+	// Deadline, if set, ends a request even while the head is still to answer it.
+	Deadline time.Time
 	// Server is the server's name, known after any answer.
 	Server string
 	// Head is where this host reaches the head, known after any answer. It is empty on the head.
@@ -54,6 +56,7 @@ func NewClient() (*Client, error) {
 // call repeats a request under one idempotency key until it has a whole answer.
 func (c *Client) call(method, path string, body []byte, read func(io.Reader) error) error {
 	key, deadline := rand.Text(), time.Now().Add(c.Patience)
+	deadline = c.bounded(deadline)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := c.try(method, path, key, body, read)
 		refusal, refused := errors.AsType[*model.Error](err)
@@ -61,11 +64,27 @@ func (c *Client) call(method, path string, body []byte, read func(io.Reader) err
 			return err
 		}
 		if errors.Is(err, os.ErrPermission) || time.Now().After(deadline) {
-			// Workflow tools look for these words.
-			return model.Errorf(model.Unavailable, "cannot connect to server (errno=111) Connection refused: %v", err)
+			return unavailable(err)
 		}
 		time.Sleep(pause)
 	}
+}
+
+// unavailable words a failure to get an answer. Workflow tools look for "cannot connect to server".
+func unavailable(err error) error {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return model.Errorf(model.Unavailable, "cannot connect to server (errno=110) Connection timed out: "+
+			"it took the request and has not answered, and may still carry it out")
+	}
+	return model.Errorf(model.Unavailable, "cannot connect to server (errno=111) Connection refused: %v", err)
+}
+
+// bounded gives the earlier of a time and the client's Deadline.
+func (c *Client) bounded(t time.Time) time.Time {
+	if !c.Deadline.IsZero() && c.Deadline.Before(t) {
+		return c.Deadline
+	}
+	return t
 }
 
 // try uses a connection of its own, which costs a command less than a Transport would.
@@ -80,7 +99,7 @@ func (c *Client) try(method, path, key string, body []byte, read func(io.Reader)
 		return err
 	}
 	defer conn.Close()
-	if err := conn.SetDeadline(time.Now().Add(max(c.Patience, answerTimeout))); err != nil {
+	if err := conn.SetDeadline(c.bounded(time.Now().Add(max(c.Patience, answerTimeout)))); err != nil {
 		return err
 	}
 	// A daemon may refuse, and say why, before it has read the whole request.

@@ -39,6 +39,9 @@ type result struct {
 	Status   *int        `json:"status,omitempty"`
 	Cause    model.Cause `json:"cause,omitempty"`
 	Comment  string      `json:"comment,omitempty"`
+	// Ending says in words how the job ended. Failures names an array's members that ran and failed.
+	Ending   string                `json:"ending,omitempty"`
+	Failures []model.MemberFailure `json:"failures,omitempty"`
 }
 
 func wait(c *console.Console, args []string) error {
@@ -54,31 +57,77 @@ func wait(c *console.Console, args []string) error {
 	if err != nil || len(ids) == 0 {
 		return cmp.Or(err, pbstext.Usagef("name a job"))
 	}
-	results, err := findAll(c, ids)
+	w := &waiter{client: c.Client, deadline: deadline}
+	results, err := w.findAll(ids)
 	if err != nil {
 		return err
 	}
 	status := 0
 	for i := range results {
-		job, err := awaitUntil(*c.Client, results[i].ID, deadline)
+		job, err := w.await(results[i].ID)
 		if err != nil {
 			return err
-		} else if job == nil {
-			c.Warnf("%s: %s has not finished in time", c.Name, results[i].ID)
+		}
+		if job == nil {
+			c.Warnf("%s: %s %s", c.Name, results[i].ID, w.whyUnfinished())
 			status = timedOut
 			continue
 		}
-		own, why := pbs.ShellStatus(c, job)
-		results[i], status = result{results[i].ID, true, &own, job.Detail.Outcome.Cause, job.Detail.Comment}, cmp.Or(status, own)
+		own, _ := pbs.ShellStatus(c, job)
+		results[i] = result{ID: results[i].ID, Finished: true, Status: &own, Cause: job.Detail.Outcome.Cause,
+			Comment: job.Detail.Comment, Ending: job.DescribeEnd(c.Client.Dialect())}
+		if job.Array != nil {
+			results[i].Failures = job.Array.Failures
+		}
+		status = cmp.Or(status, own)
 		if own != 0 && !*asJSON {
-			c.Warnf("%s: %s %s", c.Name, results[i].ID, cmp.Or(why, "failed with status "+job.ExitStatus(c.Client.Dialect())))
+			c.Warnf("%s: %s %s", c.Name, results[i].ID, results[i].Ending)
 		}
 	}
 	return cmp.Or(report(c, results, nil, *asJSON, func() {}), error(console.Exit(status)))
 }
 
+// lastAnswerTime is how long the head has to answer a question once the timeout has passed.
+const lastAnswerTime = 2 * time.Second
+
+// waiter waits for jobs until a deadline, if it has one.
+type waiter struct {
+	client   *api.Client
+	deadline time.Time
+	// unanswered is true once the head has failed to answer by the deadline. It is then asked nothing more.
+	unanswered bool
+}
+
+func (w *waiter) whyUnfinished() string {
+	if w.unanswered {
+		return "is not known to have finished in time, because the head does not answer"
+	}
+	return "has not finished in time"
+}
+
+// list asks about some jobs. It gives no lines if the head does not answer by the deadline, or just after it.
+func (w *waiter) list(query api.JobQuery) ([]api.JobLine, error) {
+	if w.deadline.IsZero() {
+		return w.client.Jobs(query)
+	}
+	if w.unanswered {
+		return nil, nil
+	}
+	left := max(time.Until(w.deadline), 0)
+	client := *w.client
+	client.Patience = left
+	client.Deadline = time.Now().Add(left + lastAnswerTime)
+	lines, err := client.Jobs(query)
+	if model.HasCode(err, model.Unavailable) {
+		w.unanswered = true
+		return nil, nil
+	}
+	w.client.Server = client.Server
+	return lines, err
+}
+
 // findAll refuses a mistyped id at once, and not after hours of waiting for the jobs before it.
-func findAll(c *console.Console, ids []string) (results []result, err error) {
+func (w *waiter) findAll(ids []string) (results []result, err error) {
 	for _, id := range ids {
 		ref, err := model.ParseJobRef(id)
 		if err != nil {
@@ -86,25 +135,26 @@ func findAll(c *console.Console, ids []string) (results []result, err error) {
 		}
 		results = append(results, result{ID: ref})
 	}
-	lines, err := c.Client.Jobs(api.JobQuery{Targets: ids})
+	lines, err := w.list(api.JobQuery{Targets: ids})
 	for i, line := range lines {
 		if line.Error != nil {
 			return nil, model.Errorf(line.Error.Code, "%s: %v", line.Target, line.Error)
 		} else if line.Job != nil {
-			results[i].ID.Server = c.Client.Server
+			results[i].ID.Server = w.client.Server
 		}
 	}
 	return results, err
 }
 
-// awaitUntil gives nil for a job that has not finished by the deadline, if there is one.
-func awaitUntil(client api.Client, id model.JobRef, deadline time.Time) (*model.JobStatus, error) {
+// await gives nil for a job that has not finished by the deadline.
+func (w *waiter) await(id model.JobRef) (*model.JobStatus, error) {
 	var late <-chan time.Time
-	if left := time.Until(deadline); left > 0 {
+	if left := time.Until(w.deadline); left > 0 {
 		late = time.After(left)
-	} else if !deadline.IsZero() {
-		return ifFinished(client, id), nil
+	} else if !w.deadline.IsZero() {
+		return w.ifFinished(id), nil
 	}
+	client := *w.client
 	var waited api.Waited
 	done := make(chan error, 1)
 	go func() {
@@ -116,14 +166,13 @@ func awaitUntil(client api.Client, id model.JobRef, deadline time.Time) (*model.
 	case err := <-done:
 		return &waited.Job, err
 	case <-late:
-		return ifFinished(client, id), nil
+		return w.ifFinished(id), nil
 	}
 }
 
 // ifFinished asks once, and takes a head that is away for a job that has not finished.
-func ifFinished(client api.Client, id model.JobRef) *model.JobStatus {
-	client.Patience = 0
-	lines, _ := client.Jobs(api.JobQuery{Targets: []string{id.String()}, Detail: true})
+func (w *waiter) ifFinished(id model.JobRef) *model.JobStatus {
+	lines, _ := w.list(api.JobQuery{Targets: []string{id.String()}, Detail: true})
 	if len(lines) > 0 && lines[0].Job != nil && lines[0].Job.State == model.Finished {
 		return lines[0].Job
 	}

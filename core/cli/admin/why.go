@@ -56,7 +56,11 @@ func printWhy(c *console.Console, why *api.Why) {
 			c.Printf("  %s\n", console.Printable(line))
 		}
 	}
-	if c.Printf("%s\n", console.Printable(verdict(why))); len(why.Obstacles) == 0 || why.Obstacles[0].Kind == model.AboutToStart && why.Job == nil {
+	c.Printf("%s\n", console.Printable(verdict(why, c.Client.Dialect())))
+	if job := why.Job; job != nil && job.Array != nil && job.Array.Failed > 0 && job.State != model.Finished {
+		section("So far", job.Array.DescribeFailures(c.Client.Dialect()))
+	}
+	if len(why.Obstacles) == 0 || why.Obstacles[0].Kind == model.AboutToStart && why.Job == nil {
 		return
 	}
 	section("Obstacles", lines(why.Obstacles, func(r model.Reason) string { return r.Text })...)
@@ -101,7 +105,7 @@ func number(n float64) string {
 	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(n, 'f', 3, 64), "0"), ".")
 }
 
-func verdict(why *api.Why) string {
+func verdict(why *api.Why, dialect model.Dialect) string {
 	job := why.Job
 	switch {
 	case job == nil && why.Obstacles[0].Kind == model.AboutToStart && why.Estimate.Start > why.Now:
@@ -119,7 +123,11 @@ func verdict(why *api.Why) string {
 	} else if len(why.Obstacles) > 0 {
 		return subject + " waits."
 	}
-	return strings.TrimSpace(subject + " is " + job.State.String() + on(model.ShareNodes(job.Detail.Shares)) + ". " + job.Detail.Comment)
+	subject += " is " + job.State.String() + on(model.ShareNodes(job.Detail.Shares)) + ". "
+	if job.State == model.Finished {
+		return subject + "It " + job.DescribeEnd(dialect) + "."
+	}
+	return strings.TrimSpace(subject + job.Detail.Comment)
 }
 
 func describePriority(why *api.Why) (lines []string) {

@@ -49,11 +49,13 @@ func block(c *console.Console, id model.JobRef) error {
 }
 
 // ShellStatus is how a finished job ended, as OpenPBS's qsub would exit: with its status, or 3 if it never ran.
-// why is empty if it ended by itself.
+// why is empty if it ended by itself, unless it is an array with members that failed.
 func ShellStatus(c *console.Console, job *model.JobStatus) (status int, why string) {
 	const neverRan = 3
 	d := job.Detail
 	switch status, _ = d.Outcome.Status(c.Client.Dialect(), true); {
+	case job.Array != nil && d.Outcome.Cause == model.Exited && status != 0:
+		return status, job.DescribeEnd(c.Client.Dialect())
 	case d.Outcome.Cause == model.Exited && d.Outcome.Signal == 0:
 		return status, ""
 	case d.Started == 0 || d.Outcome.Cause == model.BadLaunch:
