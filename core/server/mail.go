@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,14 +67,8 @@ func (s *server) sendMail(ctx context.Context) {
 	}
 }
 
-// mailer is empty if the site sends no mail. One that the site has named is tried even while it is missing.
-func (s *server) mailer() string {
-	settings, server := s.config.Get().Server, s.store.View().Server
-	if server.MailDomain == "never" {
-		return ""
-	}
-	return cmp.Or(settings.Sendmail, settings.Mailer(server))
-}
+// mailer is empty if the site sends no mail.
+func (s *server) mailer() string { return s.config.Get().Server.Mailer(s.store.View().Server) }
 
 // courier sends the mail about one user's jobs. Letters to the same addresses go in order, and the others pass them.
 type courier struct {
