@@ -223,19 +223,29 @@ func (q *Qsub) Settle() error {
 	if err := q.settleTasks(); err != nil {
 		return err
 	}
+	q.addFallbacks()
 	shapes := func(p Pair) bool { return resource.Shapes(strings.ToLower(p.Name)) }
-	shaped := slices.ContainsFunc(q.Resources, shapes)
-	for _, pair := range q.fallbacks {
-		if !shaped || !shapes(pair) {
-			q.Resources = withPair(q.Resources, pair, true)
-		}
-	}
 	// A list of hosts, with no word of how many, asks for all of them.
 	list := slices.IndexFunc(q.Resources, func(p Pair) bool { return p.Name == resource.HostList })
 	if list >= 0 && !slices.ContainsFunc(q.Resources, shapes) {
 		q.Resources = append(q.Resources, Pair{Name: resource.Nodes, Value: q.Resources[list].Value})
 	}
 	return nil
+}
+
+// addFallbacks adds the resources of default_qsub_arguments that do not contradict the job's own.
+func (q *Qsub) addFallbacks() {
+	valueOf := func(p Pair) resource.Value { return resource.Value{Name: strings.ToLower(p.Name), Text: p.Value} }
+	var own resource.List
+	for _, pair := range q.Resources {
+		own = append(own, valueOf(pair))
+	}
+	for _, pair := range q.fallbacks {
+		if value, applies := valueOf(pair).AsFallback(own); applies {
+			pair.Value = value.Text
+			q.Resources = append(q.Resources, pair)
+		}
+	}
 }
 
 func mergePairs(pairs []Pair, list string, firstWins bool) ([]Pair, error) {

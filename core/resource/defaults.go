@@ -274,16 +274,33 @@ func (c *completion) addMaximums() {
 }
 
 func (c *completion) addMemLimit(booked, unbookedCores int64) {
-	limit := c.max.Get(Mem).Amount
+	lowerTo := func(limit int64) {
+		if old := c.list.Get(MemLimit).Amount; limit > 0 && (old == 0 || limit < old) {
+			c.list = c.list.With(Number(MemLimit, Size, limit))
+		}
+	}
+	lowerTo(c.max.Get(Mem).Amount)
 	if perCore := c.max.Get(MemPerCore).Amount; perCore > 0 {
 		if c.request.AllCores {
 			unbookedCores = c.cores()
 		}
-		if byCores := booked + cappedProduct(perCore, unbookedCores); limit == 0 || byCores < limit {
-			limit = byCores
-		}
+		lowerTo(booked + cappedProduct(perCore, unbookedCores))
 	}
-	if limit > 0 {
-		c.list = c.list.With(Number(MemLimit, Size, limit))
+}
+
+// AsFallback gives a resource of default_qsub_arguments as it may stand beside a job's own, or false if it may not.
+// It goes by names and texts alone, because qsub does not know the site's resources.
+func (v Value) AsFallback(own List) (Value, bool) {
+	switch {
+	case Shapes(v.Name) && own.shaped():
+		return v, false
+	case slices.ContainsFunc(own, func(given Value) bool { return given.Gives(v.Name) }):
+		return v, false
+	case v.Name == Place && own.Has(WholeNodes), v.Name == WholeNodes && own.Has(Place):
+		return v, false
 	}
+	for _, given := range own {
+		v = v.chunksWithout(given.Name)
+	}
+	return v, true
 }
