@@ -9,6 +9,9 @@ import (
 // maxCount bounds pieces, cores, GPUs and ranks well below overflow.
 const maxCount = 1 << 24
 
+// maxFields bounds the resources and properties of one chunk.
+const maxFields = 256
+
 // unsetCores marks a chunk whose core count a job-wide ncpus may still give.
 const unsetCores = -1
 
@@ -33,6 +36,9 @@ func (c Catalog) parseChunks(spec Value) ([]Chunk, error) {
 				return nil, errorf(BadSyntax, spec.Name, "the count %s is not between 1 and %d", fields[0], maxCount)
 			}
 			chunk.Count, fields = count, fields[1:]
+		}
+		if len(fields) > maxFields {
+			return nil, errorf(BadSyntax, spec.Name, "a chunk has more than the limit of %d resources and properties", maxFields)
 		}
 		for _, field := range fields {
 			if err := c.addField(&chunk, spec.Name, field); err != nil {
