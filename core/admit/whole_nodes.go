@@ -38,7 +38,7 @@ func (g Gate) keptByChoice(spec *model.Spec) resource.Bundle {
 	}
 	shared := spec.Request
 	shared.Exclusive = false
-	if g.leastKept(&shared, spec.Queue).Equal(spec.Keeps) {
+	if g.leastKept(&shared, spec.Queue).Equal(g.leastKept(&spec.Request, spec.Queue)) {
 		return resource.Bundle{}
 	}
 	return spec.Keeps
