@@ -69,7 +69,8 @@ var jobFields = sync.OnceValue(func() getters[*job] {
 		"kept":        (*machine).kept,
 		"used": func(m *machine, j *job) value {
 			return ended(j, m.fixed("job.used", fields{"walltime": number(float64(j.Usage.WallMillis) / 1000), "cput": number(float64(j.Usage.CPUMillis) / 1000),
-				"mem": number(j.Usage.Mem), "vmem": number(j.Usage.VMem)}))
+				"mem": number(j.Usage.Mem), "vmem": number(j.Usage.VMem),
+				"earlier_walltime": number(float64(j.EarlierMillis) / 1000)}))
 		},
 		"waited": (*machine).waitedFor, "chunks": (*machine).chunks, "given": (*machine).given, "tags": (*machine).tags, "env": (*machine).variables,
 		"resources": func(m *machine, j *job) value {
