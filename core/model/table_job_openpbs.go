@@ -76,6 +76,8 @@ func (j *JobStatus) Letter(dialect Dialect) string {
 		return "X"
 	case j.State == Finished:
 		return "F"
+	case j.State == Held && j.Array != nil:
+		return "H"
 	case array.Began != 0:
 		return "B"
 	case array.Held:
