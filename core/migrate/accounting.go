@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"purser/core/api"
+	"purser/core/history"
 	"purser/core/model"
 	"purser/core/pbstext"
 	"purser/core/resource"
@@ -126,7 +127,7 @@ func (l *ledger) readRecord(line string) error {
 	fields := map[string]string{}
 	for _, pair := range l.pair.FindAllStringSubmatch(line[len(head[0]):], -1) {
 		if _, repeated := fields[pair[1]]; !repeated {
-			fields[pair[1]] = strings.Trim(pair[2], `"'`)
+			fields[pair[1]] = fieldValue(pair[2])
 		}
 	}
 	// TORQUE says nothing of a run that is requeued, and a job may end without having started.
@@ -134,6 +135,14 @@ func (l *ledger) readRecord(line string) error {
 		return nil
 	}
 	return l.charge(id, fields)
+}
+
+// fieldValue undoes OpenPBS's quotes, or else the encoding of Purser's own files.
+func fieldValue(text string) string {
+	if unquoted := strings.Trim(text, `"'`); unquoted != text {
+		return unquoted
+	}
+	return history.Decode(text)
 }
 
 func (l *ledger) charge(id string, fields map[string]string) error {
@@ -170,5 +179,7 @@ func coresOf(fields map[string]string) (cores int64) {
 	}
 	// TORQUE gives ncpus=4 one slot, and Maui books four.
 	asked, _ := strconv.ParseUint(fields["Resource_List.ncpus"], 10, 24)
-	return min(max(cores, int64(asked), 1), most)
+	// Purser's own files also say what a job kept from others.
+	kept, _ := strconv.ParseUint(fields["resources_kept.ncpus"], 10, 24)
+	return min(max(cores, int64(asked), int64(kept), 1), most)
 }

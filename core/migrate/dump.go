@@ -120,7 +120,8 @@ func (d *dump) takeSched(s statement) {
 		d.skip("the scheduler is part of the head")
 	}
 	for _, edit := range s.Edits {
-		d.addOption(option{Spot: s.spot("sched " + describe(edit)), name: strings.ToLower(edit.Attribute), value: edit.Value})
+		spot := s.spot("sched " + describe(edit))
+		d.addOption(option{Spot: spot, name: strings.ToLower(edit.Attribute), value: edit.Value})
 	}
 }
 
@@ -192,26 +193,15 @@ func (d *dump) takeSpecial(target object, edit model.Edit) bool {
 	d.isOpenPBS = d.isOpenPBS || matches(onlyInOpenPBS, name)
 	d.isTorque = d.isTorque || matches(onlyInTorque, name)
 	switch {
-	case target == theServer && name == "next_job_number":
-		next, err := strconv.ParseUint(edit.Value, 10, 47)
-		if err != nil {
-			d.lack("%q is not a job number", edit.Value)
-			break
-		}
-		d.Request.NextJob = max(d.Request.NextJob, int64(next))
-		d.carry("job numbers go on from there, and never go back")
-	case target == theServer && name == "default_qsub_arguments":
-		err := new(pbstext.Qsub).ReadDefaults(edit.Value)
-		if err != nil {
-			d.fail(err)
-		}
-		return err != nil
+	case target == theServer && d.takeOnServer(name, edit):
+	case matches("default_chunk.partition default_chunk.opsys default_chunk.software", name):
+		// These are built in here, and hold for a whole job.
+		edit.Attribute = "resources_default"
+		d.takeEdit(target, edit)
 	case target.kind == model.QueueKind && name == "acl_hosts":
 		// TORQUE and Maui also take a plus between two hosts.
 		edit.Value = regexp.MustCompile(`(\w)\+`).ReplaceAllString(edit.Value, "$1,")
 		d.takeEdit(target, edit)
-	case target == theServer && (name == "backfill_depth" || name == "job_sort_formula"):
-		d.addOption(option{Spot: d.at, name: name, value: edit.Value})
 	case (name == "resources_available.nodect" || name == "resources_available.nodes") && (d.files.Maui != nil || len(edit.Value) >= len("99999")):
 		d.skip("it only let TORQUE accept more nodes= than there are hosts; a request is checked against the nodes themselves")
 	case (name == "resources_max.nodes" || name == "resources_min.nodes") && strings.Contains(edit.Value, ":"):
@@ -224,6 +214,31 @@ func (d *dump) takeSpecial(target object, edit model.Edit) bool {
 		return d.rule(policyRulings, name) || target == theServer && d.rule(serverRulings, name) || target != theServer && d.rule(queueRulings, name)
 	}
 	return true
+}
+
+// takeOnServer is takeSpecial for the attributes that only the server has.
+func (d *dump) takeOnServer(name string, edit model.Edit) bool {
+	switch name {
+	case "next_job_number":
+		next, err := strconv.ParseUint(edit.Value, 10, 47)
+		if err != nil {
+			d.lack("%q is not a job number", edit.Value)
+			return true
+		}
+		d.Request.NextJob = max(d.Request.NextJob, int64(next))
+		d.carry("job numbers go on from there, and never go back")
+		return true
+	case "default_qsub_arguments":
+		err := new(pbstext.Qsub).ReadDefaults(edit.Value)
+		if err != nil {
+			d.fail(err)
+		}
+		return err != nil
+	case "backfill_depth", "job_sort_formula":
+		d.addOption(option{Spot: d.at, name: name, value: edit.Value})
+		return true
+	}
+	return false
 }
 
 func (d *dump) takeOnNode(target object, name string, edit model.Edit) bool {

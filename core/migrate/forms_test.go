@@ -343,7 +343,7 @@ func TestAResourceThatTiesQueuesIsNotIgnoredUnseen(t *testing.T) {
 	if ignored := pasted.Scheduler.IgnoredResources; len(ignored) > 0 {
 		t.Errorf("no-break spaces leave out %v", ignored)
 	}
-	checkForms(t, site, "sched", "resources: mem | c | default_chunk.pool keeps no job of q to any nodes")
+	checkForms(t, site, "sched", "resources: mem | c | leaves out pool, so its default keeps no job of q to any nodes")
 }
 
 func TestTreeOfShares(t *testing.T) {

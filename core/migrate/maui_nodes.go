@@ -178,7 +178,8 @@ func (m *maui) settleHosts(queue string) {
 	nodes := slices.DeleteFunc(m.nodeNames(), func(name string) bool {
 		return !slices.ContainsFunc(access.Hosts, func(host string) bool { return model.HostMatches(host, name) })
 	})
-	if m.at = (Spot{File: m.files.Maui.Name, Setting: "the acl_hosts of class " + queue, restricts: true}); len(nodes) == 0 {
+	m.at = Spot{File: m.files.Maui.Name, Setting: "the acl_hosts of class " + queue, restricts: true}
+	if len(nodes) == 0 {
 		m.lack("Maui kept the queue to those hosts, and none is a node; give the nodes with --nodes")
 	} else {
 		m.carry("%s", m.keepQueueTo(queue, "hosts", nodes))
@@ -212,7 +213,8 @@ func (m *maui) settlePartitions() {
 		m.settleHosts(queue)
 		if allowed, limited := m.plist(queue); limited {
 			nodes := slices.DeleteFunc(m.nodeNames(), func(name string) bool { return !slices.Contains(allowed, cmp.Or(partitions[name], everyone)) })
-			if m.at = (Spot{File: m.files.Maui.Name, Setting: "the partitions of class " + queue, restricts: true}); len(nodes) == 0 {
+			m.at = Spot{File: m.files.Maui.Name, Setting: "the partitions of class " + queue, restricts: true}
+			if len(nodes) == 0 {
 				m.lack("no node is in %s; give the nodes with --nodes", strings.Join(allowed, " or "))
 			} else {
 				m.carry("%s", m.keepQueueTo(queue, "partitions", nodes))
@@ -225,7 +227,8 @@ func (m *maui) settlePartitions() {
 			sets = include(sets, partitions[name])
 		}
 	}
-	if m.at = (Spot{File: m.files.Maui.Name, Setting: "no job spans partitions", restricts: true}); sets != nil && m.policy.NodeSets != nil {
+	m.at = Spot{File: m.files.Maui.Name, Setting: "no job spans partitions", restricts: true}
+	if sets != nil && m.policy.NodeSets != nil {
 		m.lack("node_sets has the NODESETLIST, and a job may span those as its policy allows")
 	} else if sets != nil {
 		m.policy.NodeSets, m.policy.NodeSetPolicy = sets, config.RequireSet

@@ -209,6 +209,15 @@ func TestAccountingSeedsFairShare(t *testing.T) {
 	}
 }
 
+func TestPursersOwnRecordsCountWhatWasKept(t *testing.T) {
+	record := fmt.Sprintf("03/04/2026 12:00:00;E;1.head;user=ann account=50%%25%%20off start=%d end=%d exec_host=a/0 resources_kept.ncpus=8\n",
+		noon.Unix()-60, noon.Unix())
+	use := texts{"accounting": record}.must(t).Request.Usage
+	if len(use) != 1 || use[0].Account != "50% off" || math.Round(use[0].CoreSeconds/60) != 8 {
+		t.Errorf("%+v", use)
+	}
+}
+
 // fuzz holds that a file is refused by name, or gives a plan that the head and purser.toml can take.
 func fuzz(f *testing.F, base texts, file string, seeds ...string) {
 	for _, seed := range seeds {

@@ -84,7 +84,8 @@ func (p *planner) parseSchedConfig(file *File) {
 		}
 		read++
 		spot := Spot{File: file.Name, Line: line.Number, Setting: strings.Join(strings.Fields(line.Text), " ")}
-		p.addOption(option{spot, strings.ToLower(match[1]), strings.Trim(match[2], `"' `), strings.EqualFold(match[3], "non_prime")})
+		value, offPeak := strings.Trim(match[2], `"' `), strings.EqualFold(match[3], "non_prime")
+		p.addOption(option{spot, strings.ToLower(match[1]), value, offPeak})
 	}
 	p.checkKind(read)
 }
@@ -339,9 +340,9 @@ func (s *schedConfig) takeResources(o option) {
 // noteIdleTies points out the queues that look tied to nodes by a resource that the old scheduler did not look at.
 func (s *schedConfig) noteIdleTies() {
 	for _, name := range s.policy.IgnoredResources {
-		queues := slices.DeleteFunc(s.executionQueues(), func(queue string) bool { return !s.queues[queue].Chunk.Has(name) })
-		if len(queues) > 0 {
-			s.note("%s leaves out %s, so default_chunk.%[2]s keeps no job of %s to any nodes, as in OpenPBS.",
+		queues := s.queuesTiedBy(name)
+		if len(queues) > 0 && (isLabel(name) || s.catalog.Definition(name).OnNodes()) {
+			s.note("%s leaves out %s, so its default keeps no job of %s to any nodes, as in OpenPBS.",
 				s.at.Place(), name, strings.Join(queues, ", "))
 		}
 	}

@@ -45,7 +45,8 @@ func (d *dump) keepServerDefaults() {
 	// Every whole dump says whether the server schedules.
 	if d.onServer["scheduling"] && !d.onServer["query_other_jobs"] && model.Or(false, d.server.QueryOtherJobs) {
 		d.implied("no query_other_jobs")
-		d.carry("%s, because users then saw only their own jobs", d.set(theServer, "query_other_jobs", model.Assign, "False"))
+		made := d.set(theServer, "query_other_jobs", model.Assign, "False")
+		d.carry("%s, because users then saw only their own jobs", made)
 	}
 }
 
@@ -69,7 +70,7 @@ func (p *planner) keepShippedOrder() {
 		}
 	}
 	if weights.FairShare == 0 && weights.Wait == 0 {
-		p.carry("weights.fair_share = 0 and weights.wait = 0, so users do not take turns, as in the old scheduler as shipped")
+		p.carry("weights.fair_share = 0 and weights.wait = 0, because the old scheduler was shipped with neither")
 	} else {
 		p.skip("purser.toml has weights of its own, which stay")
 	}
@@ -89,7 +90,7 @@ func (p *planner) warnOfQueueHosts() {
 		if isImported && !isKept && len(queue.Hosts) > 0 && !model.Or(false, queue.HostACL) {
 			p.implied("the acl_hosts of queue " + name)
 			p.at.restricts = true
-			p.lack("the list is not enabled, and yet Maui keeps the queue's jobs to those nodes; if you ran Maui, give --maui")
+			p.lack("it is not enabled, but Maui keeps the queue's jobs to those nodes; if you ran Maui, give --maui")
 		}
 	}
 }
@@ -112,7 +113,8 @@ func (p *planner) keepIgnored(hasResourcesLine bool) {
 		}
 	case !hasResourcesLine:
 		for _, name := range include(p.redefined, resource.Software) {
-			if !slices.Contains(p.offered, name) && name != resource.Arch {
+			placesJobs := slices.Contains(p.offered, name) || len(p.queuesTiedBy(name)) > 0
+			if !placesJobs && name != resource.Arch {
 				names = append(names, name)
 			}
 		}
@@ -130,6 +132,13 @@ func (p *planner) keepIgnored(hasResourcesLine bool) {
 	}
 	p.at = Spot{File: p.order[0], Setting: "jobs that ask for " + strings.Join(names, " or ")}
 	p.carry("ignored_resources, because the old system only recorded that")
+}
+
+// queuesTiedBy lists the queues whose defaults have a resource.
+func (p *planner) queuesTiedBy(name string) []string {
+	return slices.DeleteFunc(p.executionQueues(), func(queue string) bool {
+		return !p.queues[queue].Chunk.Has(name) && !p.queues[queue].Defaults.Has(name)
+	})
 }
 
 func isSoftware(name string) bool { return name == resource.Software }

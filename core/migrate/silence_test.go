@@ -77,6 +77,7 @@ func TestWhatTheOldSystemOnlyRecordedIsIgnored(t *testing.T) {
 		{texts{"qmgr": torqueDump, "nodes": "n1\n", "maui": "NODECFG[GLOBAL] GRES=matlab:4\n"}, []string{"other"}},
 		{texts{"qmgr": openPBSDump}, []string{"software"}},
 		{texts{"qmgr": openPBSDump, "nodes": "create node n1 resources_available.software = vasp\n"}, nil},
+		{texts{"qmgr": openPBSDump + "create resource partition flag=h\ncreate queue q default_chunk.partition = a\n"}, []string{"software"}},
 		{texts{"qmgr": openPBSDump + "create resource qos\n"}, []string{"qos", "software"}},
 		{texts{"qmgr": openPBSDump + "create resource qos\n", "sched": "resources: mem, arch, software\n"}, []string{"qos"}},
 	} {
