@@ -140,6 +140,22 @@ func TestAReservationIsNoWayRoundAQueue(t *testing.T) {
 	ann.Expect("echo true | qsub -l ngpus=2 -q "+reserved(ann, reserveLater+"-l ncpus=1"), 190, "ngpus")
 }
 
+func TestAReservationIsWhatTheHooksMakeOfIt(t *testing.T) {
+	t.Parallel()
+	c, ann, ben := twoReservers(t, "--nodes 1 --cores 8", "")
+	c.Write(c.Root+"/etc/hooks/policy.lua", `purser.on("admit", function(job)
+		if job.account == nil or job.account == "" then return purser.reject("name an account") end
+		if job.account == "brief" then job.resources.walltime = 10 end
+		if job.account == "old" then job.account = "course" end
+	end)`)
+	c.Until("purser hook list", "policy.lua")
+	c.Run("qmgr -c 'set server max_run_res.ncpus = [a:course=4]'")
+	ann.Expect(reserveLater, 1, "name an account")
+	ann.Expect(reserveLater+"-A brief", 1, "gives such a job only 00:00:10")
+	ann.Expect(reserveLater+"-A old -l ncpus=3", 0, "CONFIRMED")
+	ben.Expect(reserveLater+"-A course -l ncpus=2", 190, "account course has ncpus=3 more then")
+}
+
 func TestAReservationCountsAllOfANodeThatIsNotShared(t *testing.T) {
 	t.Parallel()
 	for _, access := range []string{"singlejob", "singleuser"} {
@@ -191,4 +207,17 @@ func TestUsersCannotKeepAManagerFromReserving(t *testing.T) {
 	reserve(desk.as("bin"), http.StatusOK, `"plots"`)
 	reserve(desk.as("bin"), http.StatusRequestEntityTooLarge, "past 900 only a manager")
 	c.Expect(reserveLater+"--hosts worker", 0, "CONFIRMED")
+}
+
+func TestTheStreamOfEventsPassesOverReservations(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	web := onWeb(c, "head", c.Run("purser web token"))
+	live := follow(t, web, "")
+	c.Run("pbs_rdel " + reserved(c.Shell, reserveNow))
+	c.Run("qdel " + c.Submit("-h", "true"))
+	live.expect("queued", "deleted", "ended")
+	// The events now come from the history.
+	awaitEmptyState(c)
+	follow(t, web, "after=1-0").expect("queued", "deleted", "ended")
 }

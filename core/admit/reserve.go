@@ -23,6 +23,11 @@ const (
 
 // Reserve checks a request for a reservation, and looks for room.
 func (g Gate) Reserve(in sched.Inputs, who model.Person, manager bool, request *api.Reserve) (*state.Reserve, error) {
+	command, err := g.reserve(in, who, manager, request)
+	return command, who.Doubt(err)
+}
+
+func (g Gate) reserve(in sched.Inputs, who model.Person, manager bool, request *api.Reserve) (*state.Reserve, error) {
 	r := &model.Reservation{Name: request.Name, Owner: who.User, Host: who.Host, Rule: request.Rule, Guests: request.Guests}
 	command := &state.Reserve{Settings: g.State.Revisions.Settings, Reservation: r}
 	if err := g.checkRights(who, manager, request); err != nil {
@@ -60,18 +65,24 @@ func (g Gate) Reserve(in sched.Inputs, who model.Person, manager bool, request *
 	}
 	job := &model.Spec{
 		// A patient job is not refused for want of nodes. A reservation is denied for that.
-		Options:    model.Options{Name: "reservation", Group: who.Group, WorkDir: "/", Patient: true},
+		Options: model.Options{Name: "reservation", Group: who.Group, Account: request.Account, WorkDir: "/",
+			Patient: true},
 		Owner:      who.User,
 		SubmitHost: who.Host,
 		Given:      given.With(resource.Number(resource.Walltime, resource.Duration, r.Windows[0].Seconds())),
 	}
 	job.Chosen = job.Given.Names()
+	if job.Account != "" {
+		job.Chosen = append(job.Chosen, "account")
+	}
 	if !manager {
 		return g.reserveAsJob(in, command, job, who)
 	}
-	if job.Request, err = g.build(given.WithChunkDefaults(g.State.Server.Chunk)); err != nil {
+	completed, err := g.rules("").Complete(given, resource.Policy{Chunk: g.State.Server.Chunk})
+	if err != nil {
 		return nil, err
 	}
+	job.Request = completed.Request
 	if err := g.checkNodeCount(job); err != nil {
 		return nil, err
 	}
@@ -86,6 +97,8 @@ func (g Gate) checkRights(who model.Person, manager bool, request *api.Reserve) 
 		return model.Errorf(model.Forbidden, "only a manager may reserve nodes by name")
 	case !manager:
 		return g.checkReserver(who)
+	case request.Account != "":
+		return model.Errorf(model.BadValue, "a manager's reservation is charged to no account")
 	case g.State.Reservations.Len() >= maxReservations:
 		return model.Errorf(model.TooLarge, "there are already %d reservations, which is the limit", maxReservations)
 	}
@@ -107,7 +120,7 @@ func checkReservation(request *api.Reserve) error {
 	if slices.Contains(all, "") {
 		return model.Errorf(model.BadValue, "an access list has an empty name")
 	}
-	return model.CheckText(strings.Join(append(all, request.Rule), ","))
+	return model.CheckText(strings.Join(append(all, request.Rule, request.Account), ","))
 }
 
 func windows(request *api.Reserve, now model.Time) ([]model.Window, error) {

@@ -30,6 +30,7 @@ counts as a running job in limits and in fair share, whether it is used or not.
   -r RULE      repeat it, such as 'FREQ=WEEKLY;BYDAY=MO;COUNT=4'; PBS_TZID must
                name the time zone, such as Europe/Oslo
   -N NAME      its name
+  -A ACCOUNT   the account that it is charged to
   -U USERS     who may use it besides you; -G GROUPS; -H HOSTS they submit from
   -I SECONDS   wait at most this long for the answer; it is never that late
   --hosts      take whole nodes for maintenance, whatever is planned (managers)
@@ -47,8 +48,9 @@ func rsub(c *console.Console, args []string) error {
 	if hosts >= 0 {
 		args = slices.Delete(args, hosts, hosts+1)
 	}
-	operands, err := eachOption(args, "D:E:G:H:I:l:N:r:R:U:", func(o pbstext.Option) error {
-		texts := map[byte]*string{'D': &times.duration, 'E': &times.end, 'R': &times.start, 'N': &request.Name, 'r': &request.Rule}
+	operands, err := eachOption(args, "A:D:E:G:H:I:l:N:r:R:U:", func(o pbstext.Option) error {
+		texts := map[byte]*string{'D': &times.duration, 'E': &times.end, 'R': &times.start, 'N': &request.Name, 'r': &request.Rule,
+			'A': &request.Account}
 		lists := map[byte]*[]string{'U': &request.Users, 'G': &request.Groups, 'H': &request.FromHosts}
 		switch {
 		case texts[o.Letter] != nil:
