@@ -1,14 +1,16 @@
 package state
 
-import "purser/core/model"
+import (
+	"math"
+
+	"purser/core/model"
+)
 
 // LastPlace is the place of the last startable job of a shape. It is zero if the shape has none.
-func (s *State) LastPlace(shape string) (last model.Place) {
-	for key := range s.ready.From(readyKey{shape: shape}) {
-		if key.shape != shape {
-			break
-		}
-		last = key.place
+func (s *State) LastPlace(shape string) model.Place {
+	key, found := s.ready.Floor(readyKey{shape: shape, place: model.Place{Since: math.MaxInt64}})
+	if !found || key.shape != shape {
+		return model.Place{}
 	}
-	return last
+	return key.place
 }
