@@ -71,7 +71,7 @@ func (n *node) freed() []release {
 // mayHave is false only if the node certainly lacks something at the query's start.
 func (n *node) mayHave(q *query, need basics) bool {
 	switch {
-	case n.unmeasured || len(q.evicted)+len(q.gone) > 0:
+	case n.unmeasured || q.unlimitedEnd != 0 || len(q.evicted)+len(q.gone) > 0:
 		return true
 	case q.Start > n.now && q.Start < n.nextFreed:
 		return n.freeNow().covers(need)
