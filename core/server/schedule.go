@@ -17,6 +17,7 @@ import (
 
 const (
 	patientFailures = 100
+	routeRetry      = 5 * time.Second
 	// Until something ends, the scheduler rests after a pass for some times as long as that took.
 	restFactor, longestRest = 10, 100 * time.Millisecond
 )
@@ -137,9 +138,11 @@ func (s *server) plan(scheduler *sched.Scheduler) (again bool, next model.Time, 
 
 // route passes jobs on from routing queues. The jobs of a shape go in order, so one that stays ends the work on it.
 func (s *server) route(ctx context.Context) {
+	var retry <-chan time.Time
 	for {
 		select {
 		case <-s.wakeRouter:
+		case <-retry:
 		case <-ctx.Done():
 			return
 		}
@@ -147,6 +150,8 @@ func (s *server) route(ctx context.Context) {
 		if !admit.HasJobsToRoute(view.State) {
 			continue
 		}
+		// A job may stay only because a look-up or a hook's worker has failed, and no commit tells when those are back.
+		retry = time.After(routeRetry)
 		began := time.Now()
 		if err := s.routeFirsts(view); err != nil && ctx.Err() == nil {
 			s.log.Error("jobs cannot be routed", "error", err)
