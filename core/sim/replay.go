@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync/atomic"
 
 	"purser/core/admit"
 	"purser/core/admit/hooks"
 	"purser/core/config"
 	"purser/core/model"
+	"purser/core/resource"
 	"purser/core/sched"
 	"purser/core/state"
 	"purser/lua"
@@ -50,6 +52,7 @@ type head struct {
 
 	advisor   hooks.Advisor
 	survey    sched.Survey
+	nodeCache admit.NodeCache
 	scheduler sched.Scheduler
 	promises  sched.Promises
 	counsellor
@@ -92,6 +95,12 @@ func newHead(w *Workload, t *Trial, loaded *lua.Hooks) *head {
 	if h.now == 0 && len(w.Jobs) > 0 {
 		h.now = w.Jobs[0].Submitted
 	}
+	// Past jobs may have named these where they had no effect.
+	ignored := &h.config.Scheduler.IgnoredResources
+	*ignored = append(slices.Clip(*ignored), "other")
+	if len(t.Scheduler.QoS) == 0 {
+		*ignored = append(*ignored, resource.QoS)
+	}
 	// No node reports its load or its free memory.
 	h.config.Scheduler.Availability = config.DefaultScheduler().Availability
 	h.advisor = hooks.Advisor{Hooks: loaded, Shared: &hooks.SharedAdvice{}, Outside: hooks.Outside{
@@ -116,7 +125,8 @@ func (h *head) inputs() sched.Inputs {
 }
 
 func (h *head) gate() admit.Gate {
-	return admit.Gate{State: h.state, Config: &h.config, Advisor: h.advisor, Now: h.now, Survey: &h.survey}
+	return admit.Gate{State: h.state, Config: &h.config, Advisor: h.advisor, Now: h.now, Survey: &h.survey,
+		Nodes: &h.nodeCache}
 }
 
 // Commit applies a command now.

@@ -164,6 +164,11 @@ func textsOf(list resource.List) []model.ResourceText {
 	return texts
 }
 
+// wasInert is true of a resource that may have had no effect on the server that wrote the records.
+func wasInert(d resource.Definition) bool {
+	return d.Inert || slices.Contains([]string{resource.Arch, resource.OpSys, resource.Partition, resource.Software}, d.Name)
+}
+
 // listOf is Resource_List, less what the server has worked out from the rest.
 func (a *Accounting) listOf(fields map[string]string) (list resource.List) {
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
@@ -173,7 +178,7 @@ func (a *Accounting) listOf(fields map[string]string) (list resource.List) {
 		}
 		if value, err := a.Catalog.Parse(name, plain(fields[key])); err != nil {
 			a.ignored[strings.Clone(name)] = true
-		} else if d := a.Catalog.Definition(name); !d.Restricted() && !d.Inert {
+		} else if d := a.Catalog.Definition(name); !d.Restricted() && !wasInert(d) {
 			list = list.With(value)
 		}
 	}
