@@ -32,7 +32,8 @@ type listing struct {
 }
 
 func (s *server) newListing(who caller, view *store.View, query api.JobQuery) *listing {
-	return &listing{server: s, view: view, who: who, query: query, now: model.At(time.Now()), explainer: sched.NewExplainer(s.inputs(view))}
+	explainer := sched.NewExplainer(s.inputsFor(who, view))
+	return &listing{server: s, view: view, who: who, query: query, now: model.At(time.Now()), explainer: explainer}
 }
 
 func (s *server) listJobs(who caller, r api.Request) error {
@@ -183,7 +184,12 @@ func (l *listing) listMembers(job *model.Job, wanted func(index int) bool) error
 	defer stop()
 	past, err, _ := archived()
 	next := job.Array.Next()
+	// like is the member on the last line, if that waits and has no estimate. The next with its holds has its detail.
+	var like *model.Job
 	for position := range job.Array.Members.All() {
+		if err := l.who.connected.Err(); err != nil {
+			return err
+		}
 		id := model.JobID{Seq: job.ID.Seq, Index: job.Array.Index(position)}
 		for past != nil && past.ID.Index < id.Index {
 			past, err, _ = archived()
@@ -195,8 +201,16 @@ func (l *listing) listMembers(job *model.Job, wanted func(index int) bool) error
 		if member == nil && past != nil && past.ID == id {
 			member = past
 		}
-		if member != nil && err == nil && wanted(id.Index) {
-			err = l.write(member)
+		if err != nil {
+			return err
+		}
+		if member == nil || !wanted(id.Index) || l.leavesOut(member) {
+			continue
+		}
+		if l.query.Lean && l.query.Detail && job.Array.Pending.Has(position) {
+			like, err = l.writeWaiting(member, like)
+		} else {
+			like, err = nil, l.write(member)
 		}
 		if err != nil {
 			return err
@@ -205,7 +219,33 @@ func (l *listing) listMembers(job *model.Job, wanted func(index int) bool) error
 	return nil
 }
 
+// writeWaiting spares a member its own detail if it is like the one before. It returns the member if the next may be.
+func (l *listing) writeWaiting(member, like *model.Job) (*model.Job, error) {
+	if like != nil && like.Holds == member.Holds {
+		return like, l.out.Encode(api.JobLine{Job: new(l.summary(member)), SameDetail: true})
+	}
+	status, err := l.status(member)
+	if err != nil {
+		return nil, err
+	}
+	if l.explainer.IsBooked(member.ID) {
+		member = nil
+	}
+	return member, l.out.Encode(api.JobLine{Job: &status})
+}
+
+// leavesOut is true of a job that has no nodes and no kept place, if only those that do are wanted.
+func (l *listing) leavesOut(job *model.Job) bool {
+	if !l.query.Placed {
+		return false
+	}
+	return job.Phase == model.Done || job.Phase == model.Pending && !l.explainer.HasPlace(job.ID)
+}
+
 func (l *listing) write(job *model.Job) error {
+	if l.leavesOut(job) {
+		return l.who.connected.Err()
+	}
 	status, err := l.status(job)
 	if err != nil {
 		return err
@@ -214,6 +254,15 @@ func (l *listing) write(job *model.Job) error {
 }
 
 func (l *listing) status(job *model.Job) (status model.JobStatus, err error) {
+	status = l.summary(job)
+	if l.query.Detail {
+		status.Detail, err = l.detail(job)
+	}
+	return status, err
+}
+
+// summary is a job's status without its detail.
+func (l *listing) summary(job *model.Job) (status model.JobStatus) {
 	if status = job.Status(l.now); len(job.Shares) > 0 && job.Phase != model.Done {
 		status.Session, status.Usage = l.agents.seen.Run(job.Shares[0].Node, job.Run()).Session, l.agents.seen.Usage(job)
 	}
@@ -221,10 +270,7 @@ func (l *listing) status(job *model.Job) (status model.JobStatus, err error) {
 		array := l.view.Jobs.Get(model.ArrayID(job.ID.Seq))
 		status.InLiveArray = array != nil && array.Phase != model.Done
 	}
-	if l.query.Detail {
-		status.Detail, err = l.detail(job)
-	}
-	return status, err
+	return status
 }
 
 func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {
@@ -238,7 +284,10 @@ func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {
 			d.Request = d.Request.Without(value.Name)
 		}
 	}
-	if !l.who.owns(job) && !l.who.manager {
+	if l.query.Lean {
+		d.Trace = nil
+	}
+	if l.query.Lean || !l.who.owns(job) && !l.who.manager {
 		// These can hold what -v and -F were given.
 		d.SubmitArgs, d.Args = "", nil
 		return d, nil
