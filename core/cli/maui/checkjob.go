@@ -20,10 +20,10 @@ func checkjobCommand() console.Command {
 }
 
 // ask has already reported an unknown job when it fails.
-func ask(c *console.Console, id string) (why api.Why, err error) {
+func ask(c *console.Console, id string, suggest bool) (why api.Why, err error) {
 	ref, err := model.ParseJobRef(id)
 	if err == nil {
-		why, err = c.Client.Why(api.Question{Job: &ref})
+		why, err = c.Client.Why(api.Question{Job: &ref, NoSuggestions: !suggest})
 	}
 	if model.HasCode(err, model.UnknownJob) || model.HasCode(err, model.BadJobID) {
 		return why, fail(c, "cannot locate job '%s'", id)
@@ -38,16 +38,20 @@ func checkjob(c *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
+	reservations, err := c.Client.Reservations()
+	if err != nil {
+		return fail(c, "%v", err)
+	}
 	for _, id := range ids {
-		why, failure := ask(c, id)
+		why, failure := ask(c, id, given.has('v'))
 		if err = cmp.Or(err, failure); failure == nil {
-			printJob(c, &why, given.has('v'))
+			printJob(c, &why, reservations, given.has('v'))
 		}
 	}
 	return err
 }
 
-func printJob(c *console.Console, why *api.Why, verbose bool) {
+func printJob(c *console.Console, why *api.Why, reservations []model.ReservationStatus, verbose bool) {
 	job, d := why.Job, why.Job.Detail
 	c.Printf("\n\nchecking job %s%s\n\n", job.ID, pick(verbose, " (RM job '"+job.ID.On(d.Server)+"')", ""))
 	c.Printf("State: %s\nCreds:  user:%s  group:%s  %sclass:%s  qos:%s\n", jobState(job), job.Owner, d.Group,
@@ -71,8 +75,12 @@ func printJob(c *console.Console, why *api.Why, verbose bool) {
 	}
 	c.Printf("\n\nIWD: %s  Executable:  %s\nStartCount: %d\nPartitionMask: [ALL]\n", console.Printable(cmp.Or(d.InitDir, none)), none, d.Runs)
 	c.Printf("%s\n", pick(d.NoRerun, "", "Flags:       RESTARTABLE\n"))
-	if b, found := bookingOf(job); found {
-		c.Printf("Reservation '%s' (%s -> %s  Duration: %s)\n", b.id, between(why.Now, b.Start), between(why.Now, b.End), clock(limit(job)))
+	if hosts := hostList(job); len(hosts) > 0 {
+		c.Printf("HostList:\n  %s\n", bracketed(hosts))
+	}
+	if b, found := bookingOf(job, reservations); found {
+		c.Printf("Reservation '%s' (%s -> %s  Duration: %s)\n", b.id, between(why.Now, b.Start), between(why.Now, b.End),
+			clock(min(limit(job), b.Seconds())))
 	}
 	if d.Comment != "" {
 		c.Printf("Messages:  %s\n", console.Printable(d.Comment))
@@ -82,16 +90,26 @@ func printJob(c *console.Console, why *api.Why, verbose bool) {
 	c.Printf("\n")
 }
 
+func hostList(job *model.JobStatus) []string {
+	return strings.FieldsFunc(job.Detail.Resources.Get(resource.HostList).Text, func(r rune) bool { return r == '+' })
+}
+
+// features is a chunk's labels, less the one that stands for the job's hostlist.
+func features(job *model.JobStatus, chunk *resource.Chunk) []string {
+	hosts := strings.Join(hostList(job), "|")
+	return slices.DeleteFunc(slices.Clone(chunk.Labels), func(label string) bool { return label == hosts })
+}
+
 // printRequirement counts each core as a task.
 func printRequirement(c *console.Console, job *model.JobStatus, index int, chunk *resource.Chunk, verbose bool) {
-	features := slices.Clone(chunk.Labels)
+	wanted := features(job, chunk)
 	for _, want := range chunk.Wants {
-		features = append(features, console.Printable(want.String()))
+		wanted = append(wanted, console.Printable(want.String()))
 	}
 	atLeast := func(name string) string { return pick(chunk.Each.Get(name) == 0, "0", size(chunk.Each.Get(name))) }
 	c.Printf("\nReq[%d]  TaskCount: %d  Partition: %s\n", index, chunk.Count*chunk.Each.Cores, pick(isActive(job), "DEFAULT", "ALL"))
 	c.Printf("Network: [NONE]  Memory >= %s  Disk >= 0  Swap >= %s\n", atLeast(resource.Mem), atLeast(resource.Swap))
-	c.Printf("Opsys: [NONE]  Arch: [NONE]  Features: %s\n", bracketed(features))
+	c.Printf("Opsys: [NONE]  Arch: [NONE]  Features: %s\n", bracketed(wanted))
 	if mem := chunk.Each.Mem / max(chunk.Each.Cores, 1); mem > 0 || verbose {
 		c.Printf("Dedicated Resources Per Task: %s\n", amounts(resource.Bundle{Cores: 1, Mem: mem}))
 	}

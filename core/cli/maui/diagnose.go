@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"purser/core/api"
 	"purser/core/cli/console"
 	"purser/core/model"
 	"purser/core/pbstext"
@@ -34,7 +35,7 @@ func diagnose(c *console.Console, args []string) error {
 	case form == 'f':
 		return diagnoseShares(c)
 	}
-	s, err := takeSurvey(c)
+	s, err := takeSurvey(c, api.JobQuery{Placed: form == 'n' || form == 'r'})
 	if err == nil && len(operands) > 0 {
 		err = s.narrow(c, form, operands[0])
 	}
@@ -78,11 +79,11 @@ func (s *survey) narrow(c *console.Console, form byte, name string) error {
 func diagnoseJobs(c *console.Console, jobs []*model.JobStatus, active int) {
 	c.Printf("Name                  State Par Proc QOS     WCLimit R  Min     User    Group  Account  QueuedTime  Network  Opsys   Arch    Mem   Disk  Procs       Class Features\n\n")
 	for _, job := range jobs {
-		_, booked := bookingOf(job)
+		_, booked := fullBookingOf(job)
 		chunk := job.Detail.Request.Chunks[0]
 		c.Printf("%-18s %8s %3s %4d %3.3s %11s %d %4d %8s %8s %8s %11s   [NONE] [NONE] [NONE] %6s    >=0    NC0 %11s %s\n", job.ID, jobState(job), pick(isActive(job), "DEF", "ALL"),
 			job.Cores, console.Printable(cmp.Or(qos(job), "DEF")), clock(limit(job)), pick(booked, 1, 0), job.Cores, job.Owner, job.Detail.Group, console.Printable(cmp.Or(job.Detail.Account, "-")),
-			clock(job.Waited), fmt.Sprint(">=", chunk.Each.Get(resource.Mem)/megabyte), "["+job.Queue+":1]", bracketed(chunk.Labels))
+			clock(job.Waited), fmt.Sprint(">=", chunk.Each.Get(resource.Mem)/megabyte), "["+job.Queue+":1]", bracketed(features(job, &chunk)))
 	}
 	c.Printf("\n\nTotal Jobs: %d  Active Jobs: %d\n\n", len(jobs), active)
 }
@@ -120,9 +121,10 @@ func diagnosePriorities(c *console.Console, jobs []*model.JobStatus) {
 	if len(jobs) > 0 {
 		weighted = jobs[0].Detail.Standing.Priority.Factors
 	}
+	parts := components(weighted)
 	row := func(label, total string, head func(component) string, each func(factor [2]string) string) {
 		c.Printf("%-20s %10s  ", label, total)
-		for _, part := range components(weighted) {
+		for _, part := range parts {
 			var cells []string
 			for _, factor := range part.factors {
 				cells = append(cells, fmt.Sprintf("%5s", each(factor)))

@@ -26,7 +26,7 @@ func showstart(c *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
-	why, err := ask(c, ids[0])
+	why, err := ask(c, ids[0], false)
 	if err != nil {
 		return err
 	}
@@ -34,14 +34,18 @@ func showstart(c *console.Console, args []string) error {
 	if job.State == model.Finished {
 		return fail(c, "job %s has finished", job.ID)
 	}
+	reservations, err := c.Client.Reservations()
+	if err != nil {
+		return fail(c, "%v", err)
+	}
 	c.Printf("job %s requires %s for %s\n", job.ID, model.Plural(job.Cores, "proc"), clock(limit(job)))
-	b, _ := bookingOf(job)
+	b, _ := bookingOf(job, reservations)
 	if b.Start == 0 {
 		c.Printf("cannot determine start time for job %s: %s\n\n", job.ID, console.Printable(cmp.Or(why.Estimate.Unknown, "all of its members have started")))
 		return console.Exit(1)
 	}
 	c.Printf("Earliest start in      %11s on %s\n", between(why.Now, b.Start), date(b.Start))
-	c.Printf("Earliest completion in %11s%s\nBest Partition: DEFAULT\n\n", between(why.Now, b.End), pick(job.Walltime == 0, "", " on "+date(b.End)))
+	c.Printf("Earliest completion in %11s%s\nBest Partition: DEFAULT\n\n", between(why.Now, b.End), pick(b.Seconds() > endless/2, "", " on "+date(b.End)))
 	return nil
 }
 
@@ -98,18 +102,18 @@ func lasts(o model.Opening) int64 { return cmp.Or(o.Seconds, endless) }
 
 // printWindows adds up, for each length, the most that each node has for that long.
 func printWindows(c *console.Console, openings []model.Opening, least int64) {
-	lengths, shown := map[int64]bool{}, false
-	for _, o := range openings {
-		lengths[lasts(o)] = true
+	// gains has the cores that are free for each length and for no longer one.
+	gains, most := map[int64]int64{}, map[string]int64{}
+	var free int64
+	for _, o := range slices.Backward(openings) {
+		gains[lasts(o)] += o.Cores - most[o.Node]
+		free += o.Cores - most[o.Node]
+		most[o.Node] = o.Cores
 	}
-	for _, length := range slices.Sorted(maps.Keys(lengths)) {
-		var cores int64
-		counted := map[string]bool{}
-		for _, o := range openings {
-			if lasts(o) >= length && !counted[o.Node] {
-				cores, counted[o.Node] = cores+o.Cores, true
-			}
-		}
+	shown := false
+	for _, length := range slices.Sorted(maps.Keys(gains)) {
+		cores := free
+		free -= gains[length]
 		if cores < least {
 			break
 		}

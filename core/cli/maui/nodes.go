@@ -3,9 +3,9 @@ package maui
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
+	"purser/core/api"
 	"purser/core/cli/console"
 	"purser/core/model"
 	"purser/core/resource"
@@ -74,12 +74,11 @@ func load(node *model.NodeStatus, decimals int) string {
 }
 
 // classes is the queues whose jobs may use a node, each with the cores that are free there.
-func classes(node *model.NodeStatus, all []model.NodeStatus, queues []model.QueueStatus, separator string) string {
+func classes(node *model.NodeStatus, tied map[string]bool, queues []model.QueueStatus, separator string) string {
 	var items []string
 	cores := node.Capacity().Cores
 	for _, queue := range queues {
-		tied := func(n model.NodeStatus) bool { return n.Queue == queue.Name }
-		if !queue.Route && !queue.Reserved && (tied(*node) || node.Queue == "" && !slices.ContainsFunc(all, tied)) {
+		if !queue.Route && !queue.Reserved && (node.Queue == queue.Name || node.Queue == "" && !tied[queue.Name]) {
 			items = append(items, fmt.Sprintf("%s%s%d:%d", queue.Name, separator, pick(queue.Started, max(cores-dedicated(node).Cores, 0), 0), cores))
 		}
 	}
@@ -91,7 +90,7 @@ func checknode(c *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
-	s, err := takeSurvey(c)
+	s, err := takeSurvey(c, api.JobQuery{Placed: true})
 	if err != nil {
 		return err
 	}
@@ -116,7 +115,7 @@ func (s *survey) printNode(c *console.Console, node *model.NodeStatus, queues []
 	c.Printf("\n\nchecking node %s\n\nState:  %8s\n", node.Name, nodeState(node))
 	c.Printf("Configured Resources: %s\nUtilized   Resources: %s\nDedicated  Resources: %s\n", amounts(node.Capacity()), amounts(utilized(node)), amounts(dedicated(node)))
 	c.Printf("Opsys:         linux  Arch:      [NONE]\nSpeed:      1.00  Load:  %10s\nNetwork:    [DEFAULT]\n", load(node, 3))
-	c.Printf("Features:   %s\nAttributes: [Batch]\nClasses:    %s\n\nReservations:\n", bracketed(node.Properties), classes(node, s.nodes, queues, " "))
+	c.Printf("Features:   %s\nAttributes: [Batch]\nClasses:    %s\n\nReservations:\n", bracketed(node.Properties), classes(node, s.tied, queues, " "))
 	for _, b := range bookings {
 		c.Printf("  %s '%s'(x%d)  %s -> %s (%s)\n", b.kind(), b.id, b.coresOn(node.Name), between(s.now, b.Start), between(s.now, b.End), between(b.Start, b.End))
 	}
@@ -160,7 +159,7 @@ func diagnoseNodes(c *console.Console, s *survey) error {
 		allFree, all = allFree.Plus(free, 1), all.Plus(capacity, 1)
 		states[nodeState(&node)]++
 		c.Printf("%-20s %8s %s  1.00  linux [NONE] DEF %6s %03d %-30.30s %-30s %-20s\n", node.Name, nodeState(&node), columns(free, capacity), load(&node, 2),
-			len(bookings[node.Name]), classes(&node, s.nodes, queues, "_"), "[DEFAULT]", bracketed(node.Properties))
+			len(bookings[node.Name]), classes(&node, s.tied, queues, "_"), "[DEFAULT]", bracketed(node.Properties))
 	}
 	c.Printf("%-20s %8s %s\n\n", "-----", "---", columns(allFree, all))
 	c.Printf("Total Nodes: %d  (Active: %d  Idle: %d  Down: %d)\n\n", len(s.nodes), states["Busy"]+states["Running"]+states["Draining"], states["Idle"], states["Down"]+states["Drained"])

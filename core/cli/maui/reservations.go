@@ -24,7 +24,7 @@ func showres(c *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
-	s, err := takeSurvey(c)
+	s, err := takeSurvey(c, api.JobQuery{Placed: true})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"purser/core/api"
 	"purser/core/cli/console"
 	"purser/core/model"
 )
@@ -25,7 +26,7 @@ func showq(c *console.Console, args []string) error {
 	if err = cmp.Or(err, conflict); err != nil {
 		return err
 	}
-	s, err := takeSurvey(c, pick(given.has('u'), []string{given['u']}, nil)...)
+	s, err := takeSurvey(c, api.JobQuery{Users: pick(given.has('u'), []string{given['u']}, nil), Placed: form == 'r'})
 	if err != nil {
 		return err
 	}
@@ -50,7 +51,7 @@ func (s *survey) printSummary(c *console.Console, active, idle, blocked []*model
 		const row = "%-18s %8s %10s %5v %11s %20s\n"
 		c.Printf("%s\n"+row+"\n", title, "JOBNAME", "USERNAME", "STATE", "PROC", length, since)
 		for _, job := range jobs {
-			c.Printf(row, job.ID, job.Owner, jobState(job), job.Cores, clock(remaining(job)), date(cmp.Or(job.Detail.Started, job.Detail.Created)))
+			c.Printf(row, job.ID, job.Owner, jobState(job), job.Cores, clock(s.remaining(job)), date(cmp.Or(job.Detail.Started, job.Detail.Created)))
 		}
 		c.Printf("\n")
 	}
@@ -76,7 +77,7 @@ func (s *survey) printActive(c *console.Console, jobs []*model.JobStatus) {
 			efficiency = fmt.Sprintf("%.2f", percent(job.Usage.CPUMillis, job.Usage.WallMillis*job.Cores))
 		}
 		c.Printf("%18s  %s DEF %6s %8.1f %2.2s %9s %8s %8s %5d %11s %20s\n", job.ID, job.State.Letter(), efficiency, expansion(job), console.Printable(cmp.Or(qos(job), "DEFAULT")),
-			job.Owner, job.Detail.Group, job.Detail.Shares[0].Node, job.Cores, clock(remaining(job)), date(job.Detail.Started))
+			job.Owner, job.Detail.Group, job.Detail.Shares[0].Node, job.Cores, clock(s.remaining(job)), date(job.Detail.Started))
 	}
 	busyCores, cores, _, _ := s.usage()
 	c.Printf("\n%3d %-6s %5d of %5d Processors Active (%.2f%%)\n", len(jobs), jobsWord(jobs), busyCores, cores, percent(busyCores, cores))

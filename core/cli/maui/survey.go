@@ -17,23 +17,35 @@ type survey struct {
 	jobs         []*model.JobStatus
 	nodes        []model.NodeStatus
 	reservations []model.ReservationStatus
+	// tied is the queues that have nodes of their own.
+	tied map[string]bool
 }
 
-func takeSurvey(c *console.Console, users ...string) (s survey, err error) {
-	lines, err := c.Client.Jobs(api.JobQuery{Users: users, Members: true, Detail: true})
+// takeSurvey lists the jobs that a query chooses.
+func takeSurvey(c *console.Console, query api.JobQuery) (s survey, err error) {
+	query.Members, query.Detail, query.Lean, query.Finished = true, true, true, api.NoFinished
+	lines, err := c.Client.Jobs(query)
+	if err != nil {
+		return s, err
+	}
 	for _, line := range lines {
 		if line.Error != nil {
 			return s, line.Error
-		} else if line.Job != nil && line.Job.State != model.Finished {
+		}
+		if line.Job != nil && line.Job.State != model.Finished {
 			s.jobs = append(s.jobs, line.Job)
 		}
 	}
-	if s.now = model.At(time.Now()); err == nil {
-		s.nodes, err = c.Client.Nodes()
+	s.now = model.At(time.Now())
+	s.nodes, err = c.Client.Nodes()
+	if err != nil {
+		return s, err
 	}
-	if err == nil {
-		s.reservations, err = c.Client.Reservations()
+	s.tied = map[string]bool{}
+	for i := range s.nodes {
+		s.tied[s.nodes[i].Queue] = true
 	}
+	s.reservations, err = c.Client.Reservations()
 	return s, err
 }
 
@@ -54,13 +66,23 @@ func (s *survey) sorted() (active, idle, blocked []*model.JobStatus) {
 		list := pick(isActive(job), &active, pick(isBlocked(job), &blocked, &idle))
 		*list = append(*list, job)
 	}
-	slices.SortStableFunc(active, func(a, b *model.JobStatus) int { return cmp.Compare(remaining(a), remaining(b)) })
+	slices.SortStableFunc(active, func(a, b *model.JobStatus) int { return cmp.Compare(s.remaining(a), s.remaining(b)) })
 	slices.SortStableFunc(idle, func(a, b *model.JobStatus) int { return a.Detail.Standing.Compare(b.Detail.Standing) })
 	return active, idle, blocked
 }
 
-func remaining(job *model.JobStatus) int64 {
-	return pick(job.Walltime == 0, endless, job.Walltime-model.Or(0, job.Elapsed))
+// remaining is the seconds for which a job may yet run.
+func (s *survey) remaining(job *model.JobStatus) int64 {
+	left := pick(job.Walltime == 0, endless, job.Walltime-model.Or(0, job.Elapsed))
+	if !isActive(job) {
+		return left
+	}
+	for i := range s.reservations {
+		if r := &s.reservations[i]; r.ID == job.Queue && r.Guests == nil {
+			return min(left, max(r.Next().End.SecondsSince(s.now), 0))
+		}
+	}
+	return left
 }
 
 func jobState(job *model.JobStatus) string {
@@ -85,8 +107,19 @@ func (b *booking) coresOn(node string) int64 {
 	return b.plots[slices.IndexFunc(b.plots, func(p model.Plot) bool { return p.Node == node })].Amounts.Cores
 }
 
-// bookingOf finds a job's run, or the known start that is kept for it.
-func bookingOf(job *model.JobStatus) (b booking, found bool) {
+// bookingOf finds a job's run, or the known start that is kept for it. A job in a reservation's queue ends with that.
+func bookingOf(job *model.JobStatus, reservations []model.ReservationStatus) (b booking, found bool) {
+	b, found = fullBookingOf(job)
+	for i := range reservations {
+		if r := &reservations[i]; r.ID == job.Queue && r.Guests == nil {
+			b.End = min(b.End, max(r.Next().End, b.Start))
+		}
+	}
+	return b, found
+}
+
+// fullBookingOf takes a job to have all of its walltime.
+func fullBookingOf(job *model.JobStatus) (b booking, found bool) {
 	b = booking{id: job.ID.String(), job: job}
 	if standing := job.Detail.Standing; standing != nil {
 		b.Start, b.plots = standing.Estimate.Start, standing.Estimate.Plots
@@ -102,7 +135,7 @@ func bookingOf(job *model.JobStatus) (b booking, found bool) {
 
 func (s *survey) bookings() (bookings []booking) {
 	for _, job := range s.jobs {
-		if b, found := bookingOf(job); found {
+		if b, found := bookingOf(job, s.reservations); found {
 			bookings = append(bookings, b)
 		}
 	}
