@@ -134,7 +134,7 @@ func busyTrace(count int) (jobs []traced) {
 	return jobs
 }
 
-func TestTheDefaultPolicyIsEASYBackfill(t *testing.T) {
+func TestTheEasyPolicyIsEASYBackfill(t *testing.T) {
 	t.Parallel()
 	s, jobs := harness.Outside(t), busyTrace(600)
 	s.Write("t.swf", traceOf(16, jobs...))
@@ -142,7 +142,15 @@ func TestTheDefaultPolicyIsEASYBackfill(t *testing.T) {
 	for i, start := range easyStarts(16, jobs) {
 		waits = append(waits, fmt.Sprint(start-jobs[i].submit))
 	}
-	simulated(s, "--swf t.swf")
+	copyPolicy(s, "easy")
+	simulated(s, "--swf t.swf --etc easy")
+	expectWaits(s, strings.Join(waits, " "))
+
+	// It keeps one place, however many queues there are.
+	s.Run(`awk '!/^;/ {$15 = $1 % 3 + 1} 1' t.swf >queues.swf`)
+	if r := simulated(s, "--swf queues.swf --etc easy"); len(r.ByQueue) != 3 {
+		t.Errorf("the queues are %+v", r.ByQueue)
+	}
 	expectWaits(s, strings.Join(waits, " "))
 }
 
@@ -180,28 +188,29 @@ func TestSimulationRunsHooksOnItsOwnClock(t *testing.T) {
 	}
 }
 
-func copyResponsive(s harness.Shell) {
-	shipped, err := filepath.Abs("../etc/policies/responsive")
+func copyPolicy(s harness.Shell, name string) {
+	shipped, err := filepath.Abs("../etc/policies/" + name)
 	harness.Check(s.T, err)
-	s.Run("cp -R '" + shipped + "' . && mkdir plain && chmod -R go-w responsive")
+	s.Run("cp -R '" + shipped + "' . && chmod -R go-w " + name)
 }
 
 func TestTheResponsivePolicyFavoursShortJobs(t *testing.T) {
 	t.Parallel()
 	s := harness.Outside(t)
-	copyResponsive(s)
+	copyPolicy(s, "responsive")
+	copyPolicy(s, "easy")
 	s.Write("t.swf", traceOf(16, busyTrace(400)...))
-	r := simulated(s, "--swf t.swf --etc plain --etc responsive")
+	r := simulated(s, "--swf t.swf --etc easy --etc responsive")
 	if r.Jobs != 400 || r.CutShort+r.Preemptions+len(r.Notes) > 0 || r.MeanSlowdown > 0.7*r.Baseline.MeanSlowdown || len(r.Change.Gains) == 0 {
 		t.Errorf("%+v\nagainst %+v", r.Summary, r.Baseline)
 	}
-	s.Run("purser simulate --swf t.swf --etc plain --etc responsive --csv again.csv && cmp jobs.csv again.csv")
+	s.Run("purser simulate --swf t.swf --etc easy --etc responsive --csv again.csv && cmp jobs.csv again.csv")
 }
 
 func TestTheResponsivePolicyWorksOnAHead(t *testing.T) {
 	t.Parallel()
 	s := harness.Outside(t)
-	copyResponsive(s)
+	copyPolicy(s, "responsive")
 	s.Run("printf '\\n%s' '" + harness.Quick + "' >>responsive/purser.toml")
 	c := s.Sandbox("--etc responsive --nodes 1 --cores 1")
 	c.Finish(c.Submit("-l walltime=1:00:00", "true"), "0")
