@@ -33,7 +33,7 @@ func (j *job) request(ctx context.Context, item carry.Item, move func(*carry.Con
 	}
 	raw, err := identity.DialCarry(ctx)
 	if err != nil {
-		return fmt.Errorf("%w: %v", errNoHead, err)
+		return fmt.Errorf("%w: %w", errNoHead, err)
 	}
 	defer raw.Close()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
