@@ -47,7 +47,7 @@ func (g Gate) Alter(asker Asker, owner model.Person, job *model.Job, a *api.Alte
 
 // changes tells whether a command would leave a job any different.
 func changes(amend *state.Amend, job *model.Job) bool {
-	spec, old := amend.Spec, job.Spec
+	spec, old, parents := amend.Spec, job.Spec, amend.Parents
 	switch {
 	case len(spec.Differences(old)) > 0, spec.Environment != old.Environment, spec.Extension != old.Extension:
 		return true
@@ -59,7 +59,7 @@ func changes(amend *state.Amend, job *model.Job) bool {
 		return true
 	case amend.Comment != nil && *amend.Comment != job.Comment:
 		return true
-	case amend.Parents != nil && (amend.Parents.Awaits != job.Awaits || !slices.Equal(amend.Parents.Depends, job.Depends)):
+	case parents != nil && (parents.Awaits != job.Awaits || !slices.Equal(parents.Depends, job.Depends)):
 		return true
 	case job.Array == nil:
 		return job.Holds&^amend.Release|amend.Hold != job.Holds
@@ -78,7 +78,8 @@ func noChange(job *model.Job, a *api.Alteration) error {
 	if statuses := job.HoldStatuses(); a.Holds != nil && len(statuses) > 0 {
 		return model.Errorf(model.NoChange, "nothing would change: the job is %s", statuses[len(statuses)-1])
 	}
-	return model.Errorf(model.NoChange, "nothing would change: the job has those values already, or a hook has put its own back")
+	return model.Errorf(model.NoChange,
+		"nothing would change: the job has those values already, or a hook has put its own back")
 }
 
 func (g Gate) amendment(t ticket) (state.Command, model.Blobs) {

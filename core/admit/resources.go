@@ -42,7 +42,8 @@ func (g Gate) resolve(spec *model.Spec, queue *model.Queue) error {
 	}
 	request.Exclusive = request.Exclusive || spec.Exclusive
 	if list.Has(resource.Procs) && request.Arrangement == resource.Free {
-		request.NodeLimit = cmp.Or(queue.Max.Get(resource.NodeCount).Amount, g.State.Server.Max.Get(resource.NodeCount).Amount)
+		most := cmp.Or(queue.Max.Get(resource.NodeCount), g.State.Server.Max.Get(resource.NodeCount))
+		request.NodeLimit = most.Amount
 	}
 	if list.Has(resource.Nodes) || list.Has(resource.Select) || list.Has(resource.WholeNodes) {
 		list = list.With(resource.Number(resource.NodeCount, resource.Long, request.MostNodes()))
@@ -110,7 +111,8 @@ func (g Gate) ignores(name string) bool {
 	return g.rules("").Ignores(name) && (name != resource.QoS || len(g.Config.Scheduler.QoS) == 0)
 }
 
-// checkMeaningless refuses a resource that would do nothing here, unless the site ignores it or a hook has taken it out.
+// checkMeaningless refuses a resource that would do nothing here.
+// The site may list it in ignored_resources, or a hook may take it out.
 func (g Gate) checkMeaningless(t *ticket, queue *model.Queue) error {
 	// The hooks of the job's final queue have yet to see it.
 	if g.unhooked || queue.Route {
@@ -121,9 +123,11 @@ func (g Gate) checkMeaningless(t *ticket, queue *model.Queue) error {
 		case !slices.Contains(t.spec.Chosen, value.Name) || t.setByHook(value.Name):
 		case t.stored != nil && value == t.stored.Spec.Given.Get(value.Name):
 		case value.Name == resource.QoS && len(g.Config.Scheduler.QoS) == 0 && !g.ignores(value.Name):
-			return model.Errorf(model.Unsupported, "%s: this site defines no QoS; leave it out, or ask for qos in ignored_resources", value)
+			return model.Errorf(model.Unsupported,
+				"%s: this site defines no QoS; leave it out, or have a manager list qos in ignored_resources", value)
 		case g.State.Catalog.Definition(value.Name).Inert && !g.ignores(value.Name):
-			return model.Errorf(model.Unsupported, "%s would have no effect; leave it out, or ask for %s in ignored_resources", value, value.Name)
+			return model.Errorf(model.Unsupported,
+				"%s would have no effect; leave it out, or have a manager list %s in ignored_resources", value, value.Name)
 		}
 	}
 	return nil
@@ -135,7 +139,8 @@ func (g Gate) checkBounds(spec *model.Spec, owner string, policy, overriding *mo
 	}
 	rules, kept := g.rules(spec.Queue), g.keptByChoice(spec)
 	refuse := func(bound string, limit resource.Value, does string, amount int64) error {
-		return model.Errorf(model.OverLimit, "cannot satisfy queue %s %s requirement: the job %s %s, and the resources_%s of %s is %s",
+		return model.Errorf(model.OverLimit,
+			"cannot satisfy queue %s %s requirement: the job %s %s, and the resources_%s of %s is %s",
 			bound, limit.Name, does, limit.Type.Format(amount), bound, owner, limit.Text)
 	}
 	for _, limit := range policy.Max {

@@ -88,7 +88,8 @@ func (g Gate) leastKept(request *resource.Request, queue string) resource.Bundle
 			nodes = g.rangeOf(group.nodes, chunk, request.Exclusive)
 		default:
 			if anyChunk == nil {
-				anyChunk = new(g.rangeOf(group.nodes, &resource.Chunk{Each: resource.Bundle{Cores: 1}}, request.Exclusive))
+				oneCore := &resource.Chunk{Each: resource.Bundle{Cores: 1}}
+				anyChunk = new(g.rangeOf(group.nodes, oneCore, request.Exclusive))
 			}
 			nodes = *anyChunk
 		}

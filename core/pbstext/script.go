@@ -99,7 +99,8 @@ func checkScheduler(script []byte, prefix string) error {
 			first, _ := utf8.DecodeRuneInString(strings.TrimSpace(rest))
 			if found && refusal == nil && (first == '-' || strings.ContainsRune(dashes, first)) {
 				refusal = fmt.Errorf("line %d: %w", number, Usagef(
-					"this script is for %s: it has %s lines, which qsub does not read, and no %s line; give its resources in %[3]s lines",
+					"this script is for %s: it has %s lines, which qsub does not read, and no %s line; "+
+						"give its resources in %[3]s lines",
 					foreign.system, foreign.prefix, prefix))
 			}
 		}

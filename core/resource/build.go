@@ -205,17 +205,21 @@ func (c Catalog) applyJobWide(r *Request, value Value, memPerCore int64) error {
 	case !Builtin(value.Name) && !d.OnNodes():
 		r.Wants = r.Wants.With(value)
 	default:
-		for i := range r.Chunks {
-			// A chunk's own value stays, but a job-wide host holds for all.
-			chunk := &r.Chunks[i]
-			if !chunk.Wants.Has(value.Name) && !chunk.Stated.Has(value.Name) {
-				c.addToChunk(chunk, value)
-			} else if counterpart(value.Name) == Host {
-				chunk.addLabels(value.Text)
-			}
-		}
+		c.fillChunks(r, value)
 	}
 	return nil
+}
+
+// fillChunks gives a job-wide value to each chunk that has none of its own. A job-wide host holds for all.
+func (c Catalog) fillChunks(r *Request, value Value) {
+	for i := range r.Chunks {
+		chunk := &r.Chunks[i]
+		if !chunk.Wants.Has(value.Name) && !chunk.Stated.Has(value.Name) {
+			c.addToChunk(chunk, value)
+		} else if counterpart(value.Name) == Host {
+			chunk.addLabels(value.Text)
+		}
+	}
 }
 
 // checkSum lets a job-wide amount stand beside the chunks' own if it is their sum, as qstat shows it.

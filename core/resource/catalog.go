@@ -142,7 +142,8 @@ func Builtin(name string) bool {
 
 // Ignorable tells whether a site may list a resource in ignored_resources.
 func Ignorable(name string) bool {
-	return !Builtin(name) || slices.Contains([]string{Arch, OpSys, Partition, Software, Other, QoS}, strings.ToLower(name))
+	ignorable := []string{Arch, OpSys, Partition, Software, Other, QoS}
+	return !Builtin(name) || slices.Contains(ignorable, strings.ToLower(name))
 }
 
 // Catalog is a site's own resources. Look-ups also find the built-in ones.

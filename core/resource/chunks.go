@@ -38,7 +38,7 @@ func (c Catalog) parseChunks(spec Value) ([]Chunk, error) {
 			chunk.Count, fields = count, fields[1:]
 		}
 		if len(fields) > maxFields {
-			return nil, errorf(BadSyntax, spec.Name, "a chunk has more than the limit of %d resources and properties", maxFields)
+			return nil, errorf(BadSyntax, spec.Name, "a chunk has more than the limit of %d fields", maxFields)
 		}
 		for _, field := range fields {
 			if err := c.addField(&chunk, spec.Name, field); err != nil {

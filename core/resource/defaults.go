@@ -171,7 +171,8 @@ func (c *completion) needsSeveralNodes(list List) bool {
 	return err == nil && request.FewestNodes() > 1
 }
 
-// addJobDefaults adds the values of one resources_default that the job lacks. A job cannot dodge one by asking for zero.
+// addJobDefaults adds the values of one resources_default that the job lacks.
+// A job cannot dodge one by asking for zero.
 func (c *completion) addJobDefaults(defaults List) {
 	before := c.list
 	layout := before.Layout()
@@ -229,6 +230,7 @@ func (c *completion) addChunkDefaults(defaults List) {
 
 func (c *completion) withChunkDefault(value Value) (list List, isNeeded bool) {
 	d, layout := c.Catalog.Definition(value.Name), c.list.Layout()
+	isPerChunk := d.CountedOnNodes() || slices.Contains([]string{Ranks, Threads, Host, Vnode}, d.Name)
 	switch {
 	case c.list.givesJobWide(value.Name) || layout.allChunksGive(value.Name):
 		return nil, false
@@ -237,7 +239,7 @@ func (c *completion) withChunkDefault(value Value) (list List, isNeeded bool) {
 	case value.Name == Cores && layout.Name != Select && c.list.shaped():
 		// The other forms say for themselves how many cores they mean.
 		return nil, false
-	case hasChunkText(layout.Name) && (d.CountedOnNodes() || slices.Contains([]string{Ranks, Threads, Host, Vnode}, d.Name)):
+	case hasChunkText(layout.Name) && isPerChunk:
 		return c.list.With(layout.chunksWith(value)), true
 	case d.CountedOnNodes() && !strings.Contains(d.Flags, "f") && c.request.Pieces() > 1:
 		return c.list.With(Number(value.Name, value.Type, cappedProduct(value.Amount, c.request.Pieces()))), true

@@ -131,7 +131,8 @@ func (l List) shaped() bool {
 
 // givesJobWide tells whether a list has a resource, or another way to ask for it, outside its chunks.
 func (l List) givesJobWide(name string) bool {
-	return slices.ContainsFunc(l, func(v Value) bool { return counterpart(v.Name) == counterpart(name) && !v.Unbounded() })
+	name = counterpart(name)
+	return slices.ContainsFunc(l, func(v Value) bool { return counterpart(v.Name) == name && !v.Unbounded() })
 }
 
 // WithChunkDefaults adds to each chunk the defaults that neither it nor the job names.

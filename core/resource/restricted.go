@@ -41,3 +41,13 @@ func (c Catalog) WithoutHidden(value Value) Value {
 	}
 	return value
 }
+
+// VisibleRequest takes out of a request the resources that ordinary users may not see.
+func (c Catalog) VisibleRequest(request Request) Request {
+	for _, d := range c {
+		if d.Hidden() {
+			request = request.Without(d.Name)
+		}
+	}
+	return request
+}

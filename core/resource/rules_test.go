@@ -71,10 +71,16 @@ var chunkValues = []string{
 }
 
 var jobValues = slices.Concat(chunkValues, []string{
-	"ncpus=1 ncpus=4 ncpus=12", "pmem=500mb pmem=2gb", "gpus=1", "vmem=2gb vmem=50gb", "walltime=0 walltime=60 walltime=99999",
+	"ncpus=1 ncpus=4 ncpus=12", "pmem=500mb pmem=2gb", "gpus=1", "vmem=2gb vmem=50gb",
+	"walltime=0 walltime=60 walltime=99999",
 	"cput=10", "place=pack place=scatter place=excl place=free:excl place=group=rack", "naccesspolicy=singlejob",
 	"matlab=1 matlab=3", "software=matlab+2 software=gaussian", "feature=fast", "host=n1", "partition=p:q", "jobfs=1gb",
 })
+
+var maximums = []string{
+	"ncpus=2 ncpus=16", "nodect=1 nodect=4", "mem=2gb mem=9gb", "pmem=1gb", "ngpus=0 ngpus=1",
+	"walltime=600", "cput=5", "vmem=8gb", "matlab=1", "scratch=10gb", "mpiprocs=2", "jobfs=500mb",
+}
 
 func (tr *trial) layout() string {
 	var parts []string
@@ -108,8 +114,7 @@ func (tr *trial) policy(withChunks, withBounds bool) Policy {
 		p.Chunk = listOf(tr.T, strings.Join(tr.some(4, append(chunkValues, "ncpus=1 ncpus=2", "pool=x,y")...), " "))
 	}
 	if withBounds {
-		p.Max = listOf(tr.T, strings.Join(tr.some(3, "ncpus=2 ncpus=16", "nodect=1 nodect=4", "mem=2gb mem=9gb", "pmem=1gb", "ngpus=0 ngpus=1",
-			"walltime=600", "cput=5", "vmem=8gb", "matlab=1", "scratch=10gb", "mpiprocs=2", "jobfs=500mb"), " "))
+		p.Max = listOf(tr.T, strings.Join(tr.some(3, maximums...), " "))
 		p.Min = listOf(tr.T, strings.Join(tr.some(4, "mem=2gb", "walltime=100", "vmem=4gb"), " "))
 	}
 	return p
@@ -119,7 +124,8 @@ func (tr *trial) policy(withChunks, withBounds bool) Policy {
 func forEachTrial(t *testing.T, check func(*trial)) {
 	for seed := range uint64(trials) {
 		tr := &trial{T: t, Rand: rand.New(rand.NewPCG(seed, 1)), seed: seed}
-		tr.rules = Rules{Catalog: siteCatalog, OpenPBS: tr.IntN(2) == 0, NodesAreTasks: tr.IntN(4) == 0, Nodes: eightCoreNodes{}}
+		tr.rules = Rules{Catalog: siteCatalog, Nodes: eightCoreNodes{}}
+		tr.rules.OpenPBS, tr.rules.NodesAreTasks = tr.IntN(2) == 0, tr.IntN(4) == 0
 		withChunks, withBounds := tr.IntN(2) == 0, tr.IntN(2) == 0
 		tr.queue, tr.server = tr.policy(withChunks, withBounds), tr.policy(withChunks, withBounds)
 		tr.given = tr.resources(8)
@@ -204,7 +210,8 @@ func effects(completed Completed) string {
 	var text strings.Builder
 	for _, chunk := range r.Chunks {
 		labels := slices.Compact(slices.Sorted(slices.Values(chunk.Labels)))
-		wants := slices.SortedFunc(slices.Values(chunk.Wants), func(a, b Value) int { return cmp.Compare(a.Name, b.Name) })
+		wants := slices.Clone(chunk.Wants)
+		slices.SortFunc(wants, func(a, b Value) int { return cmp.Compare(a.Name, b.Name) })
 		piece := fmt.Sprintln(chunk.Each, cmp.Or(chunk.Ranks, chunk.Each.Cores), chunk.Threads, labels, wants)
 		text.WriteString(strings.Repeat(piece, int(chunk.Count)))
 	}
@@ -287,7 +294,8 @@ func TestOrderOfDefaults(t *testing.T) {
 		rules := Rules{Catalog: siteCatalog, Nodes: eightCoreNodes{}}
 		policy := Policy{Defaults: listOf(t, c.defaults), Chunk: listOf(t, c.chunk), Max: listOf(t, c.max)}
 		completed, err := rules.Complete(listOf(t, c.given), policy)
-		if shown := completed.Request.ShownInTorque(completed.List); err != nil || !slices.Equal(shown, listOf(t, c.want)) {
+		shown := completed.Request.ShownInTorque(completed.List)
+		if err != nil || !slices.Equal(shown, listOf(t, c.want)) {
 			t.Errorf("%+v gives %v, %v", c, shown, err)
 		}
 	}

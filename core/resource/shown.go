@@ -23,7 +23,8 @@ func (r Request) ShownInOpenPBS(list List) List {
 		list = list.With(Value{Name: Select, Type: String, Text: r.selectText(list)})
 	}
 	total := r.Total()
-	for _, sum := range (List{Number(Cores, Long, total.Cores), Number(Mem, Size, total.Mem), Number(GPUs, Long, total.GPUs)}) {
+	sums := List{Number(Cores, Long, total.Cores), Number(Mem, Size, total.Mem), Number(GPUs, Long, total.GPUs)}
+	for _, sum := range sums {
 		if sum.Amount > list.Get(sum.Name).Amount {
 			list = list.With(sum)
 		}
@@ -38,7 +39,9 @@ func (r Request) ShownInOpenPBS(list List) List {
 func (r Request) placeText(list List) string {
 	words := splitAtAny(list.Get(Place).Text, ":")
 	has := func(choices ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(choices, strings.ToLower(word)) })
+		return slices.ContainsFunc(words, func(word string) bool {
+			return slices.Contains(choices, strings.ToLower(word))
+		})
 	}
 	switch {
 	case has("free", "pack", "scatter", "vscatter"):

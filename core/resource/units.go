@@ -92,7 +92,7 @@ func checkMemoryUnit(name, text string) error {
 	case bytes < 1e6:
 		likely = "mb"
 	}
-	return errorf(BadValue, name, "%s has no unit, so it means %s bytes; you probably want %s%s", text, text, text, likely)
+	return errorf(BadValue, name, "%s has no unit, so it means %[1]s bytes; you probably want %[1]s%s", text, likely)
 }
 
 // FormatSize uses the largest unit that keeps the figure exact.
