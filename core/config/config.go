@@ -54,14 +54,20 @@ type Server struct {
 
 // Mailer is the program that sends mail, or empty if there is to be none.
 func (s Server) Mailer(server *model.Server) string {
-	// Trying a script in a sandbox must not mail anyone.
-	if s.Sendmail == "" && os.Getenv("PURSER_SANDBOX") == "" {
-		s.Sendmail = "/usr/sbin/sendmail"
-	}
-	if s.rehearsal || server.MailDomain == "never" || !system.IsFile(s.Sendmail) {
+	const usual = "/usr/sbin/sendmail"
+	switch {
+	case s.rehearsal || server.MailDomain == "never":
 		return ""
+	case s.Sendmail != "":
+		// It may be missing only for now, as during an upgrade, so its mail waits.
+		return s.Sendmail
+	case os.Getenv("PURSER_SANDBOX") != "":
+		// Trying a script in a sandbox must not mail anyone.
+		return ""
+	case system.IsFile(usual):
+		return usual
 	}
-	return s.Sendmail
+	return ""
 }
 
 // Join is [join], by which a host enrols itself.
