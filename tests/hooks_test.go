@@ -253,6 +253,7 @@ func TestAUserKeepsNoPrivilegeThatAHookWouldNotGive(t *testing.T) {
 	job := user.Submit("-h -l walltime=60", "true")
 	user.Run("qalter -l walltime=120 " + job)
 	user.Expect("qalter -l walltime=9:00:00 "+job, 174, "chose queue short for the job as it was")
+	c.Run("qmgr -c 'set server resv_enable = true'")
 	user.Expect("pbs_rsub -R 209901010000 -D 2h -l ncpus=8", 1, "too wide")
 	user.Expect("pbs_rsub -R 209901010000 -D 2h -l ncpus=4", 0, "CONFIRMED")
 }

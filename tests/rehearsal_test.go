@@ -80,6 +80,7 @@ func TestARehearsedRestoreShowsAllAndTouchesNothing(t *testing.T) {
 	admin.Expect("purser sandbox --dir rehearsal --restore backup -- true", 1, "has a cluster already")
 	c = admin.Sandbox("--dir rehearsal")
 	site.Expect("purser join --etc node "+outsider(c, "node", "node01", "")+" "+c.Run("purser token"), 1, "refused")
+	c.Expect("qstat -f -1 $(echo true | qsub -m abe)", 0, "no mail")
 	c.Run("qdel " + doomed)
 	c.Until("purser hook store", "doomed = 127")
 	c.Await(waiting, "Q")
