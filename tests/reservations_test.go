@@ -66,16 +66,21 @@ func TestReservationsObeyLimits(t *testing.T) {
 		"server max_run_res_soft.ncpus = [u:PBS_GENERIC=4]", "queue batch max_user_res.ncpus = 4",
 	} {
 		c.Run("qmgr -c 'set " + limit + "'")
-		ann.Expect(reserveLater+"-l ncpus=5", 190, "counts as ncpus=5, .* daemon has ncpus=0 more then, and the max_.* is 4")
+		ann.Expect(reserveLater+"-l ncpus=5", 190,
+			"counts as ncpus=5, .* daemon has ncpus=0 more then, and the max_.* is 4")
 		ann.Expect(reserveLater+"-l select=1:ncpus=1,place=excl", 190, "counts as ncpus=8")
 		ann.Expect(reserveLater+"-l ncpus=3", 0, "CONFIRMED")
 		ann.Expect("pbs_rsub -R 209901010000.59 -D 60 -l ncpus=2", 190, "has ncpus=3 more then")
-		ann.Expect("PBS_TZID=UTC pbs_rsub -R 209812300000 -D 60 -r 'FREQ=DAILY;COUNT=3' -l ncpus=2", 190, "has ncpus=3 more then")
+		ann.Expect("PBS_TZID=UTC pbs_rsub -R 209812300000 -D 60 -r 'FREQ=DAILY;COUNT=3' -l ncpus=2", 190,
+			"has ncpus=3 more then")
 		ann.Expect("pbs_rsub -R 209901010001 -D 60 -l ncpus=4", 0, "CONFIRMED")
 		ben.Expect(reserveLater+"-l ncpus=4", 0, "CONFIRMED")
 		c.Run("pbs_rdel $(pbs_rstat -B | cut -d' ' -f3); echo 'unset " + limit + "' | sed 's/ =.*//' | qmgr")
 	}
-	for _, limit := range []string{"server max_run_res.ncpus = [o:PBS_ALL=6]", "queue batch resources_available.ncpus = 6", "server max_running = 1"} {
+	for _, limit := range []string{
+		"server max_run_res.ncpus = [o:PBS_ALL=6]", "queue batch resources_available.ncpus = 6",
+		"server max_running = 1",
+	} {
 		c.Run("qmgr -c 'set " + limit + "'")
 		ann.Expect(reserveLater+"-l ncpus=4", 0, "CONFIRMED")
 		ben.Expect(reserveLater+"-l ncpus=3", 190, "everyone has .* more then|has 2 of 6 free")
@@ -126,7 +131,8 @@ func TestAReservationIsNoWayRoundAQueue(t *testing.T) {
 	}
 
 	// A routing queue leads a reservation where it leads a job, and the defaults there choose its nodes.
-	c.Run(`qmgr -c 'set queue wide from_route_only = true; create queue in queue_type=route,route_destinations=wide,enabled=t,started=t'
+	c.Run(`qmgr -c 'set queue wide from_route_only = true'
+		qmgr -c 'create queue in queue_type=route,route_destinations=wide,enabled=t,started=t'
 		qmgr -c 'create resource pool type=string,flag=h; set node node02 resources_available.pool = big'
 		qmgr -c 'set queue wide default_chunk.pool = big'`)
 	queue := reserved(ann, wide)
@@ -180,7 +186,8 @@ func TestAReservationIsUseWhetherOrNotAJobRunsInIt(t *testing.T) {
 	ann.Expect("purser report --csv | awk -F, '{print $1, $2, ($5 > 0), ($5 == $11)}'", 0, "^daemon 0 1 1$")
 	ben.Expect("purser report --csv | grep -c daemon", 1, "^0$")
 	c.Expect("cut -d';' -f2- "+accountingFiles+"/* | grep -F ';"+queue+".head;'", 0,
-		`\AU;.*;requestor=daemon@head\nY;.*\nB;.*\nF;.*owner=daemon@head group=daemon .* unused_core_seconds=\d+\nk;.*;requestor=daemon@head\n\z`)
+		`\AU;.*;requestor=daemon@head\nY;.*\nB;.*\n`+
+			`F;.*owner=daemon@head group=daemon .* unused_core_seconds=\d+\nk;.*;requestor=daemon@head\n\z`)
 }
 
 func TestUsersCannotKeepAManagerFromReserving(t *testing.T) {

@@ -34,7 +34,8 @@ func (g Gate) checkReserver(who model.Person) error {
 			who.User, n, reservationsPerUser)
 	}
 	if n := g.State.Reservations.Len(); n >= reservationsForUsers {
-		return model.Errorf(model.TooLarge, "there are already %d reservations, and past %d only a manager may make one",
+		return model.Errorf(model.TooLarge,
+			"there are already %d reservations, and past %d only a manager may make one",
 			n, reservationsForUsers)
 	}
 	return nil
@@ -57,7 +58,8 @@ func (g Gate) checkReservedTime(r *model.Reservation) error {
 		}
 	}
 	if limit := model.Or(model.DefaultReservedTime, g.State.Server.ReservedTime); seconds > limit {
-		return model.Errorf(model.OverLimit, "the reservations of %s would last %s in all, and the server's max_resv_time is %s",
+		return model.Errorf(model.OverLimit,
+			"the reservations of %s would last %s in all, and the server's max_resv_time is %s",
 			r.Owner, resource.FormatDuration(seconds), resource.FormatDuration(limit))
 	}
 	return nil
@@ -65,7 +67,8 @@ func (g Gate) checkReservedTime(r *model.Reservation) error {
 
 // reserveAsJob admits a user's reservation as it would a job of the same request, so that it is no way round the
 // queues, the hooks or the limits. The first queue that would run that job will do.
-func (g Gate) reserveAsJob(in sched.Inputs, asked *state.Reserve, job *model.Spec, who model.Person) (*state.Reserve, error) {
+func (g Gate) reserveAsJob(in sched.Inputs, asked *state.Reserve, job *model.Spec,
+	who model.Person) (*state.Reserve, error) {
 	if err := g.checkReservedTime(asked.Reservation); err != nil {
 		return nil, err
 	}
@@ -128,7 +131,8 @@ func (g Gate) queuesOpenTo(who model.Person) (names []string) {
 }
 
 // admitAsJob gives a copy of the command, with the request as the defaults and the hooks have left it.
-func (g Gate) admitAsJob(asked *state.Reserve, spec *model.Spec, who model.Person, name string) (*state.Reserve, error) {
+func (g Gate) admitAsJob(asked *state.Reserve, spec *model.Spec, who model.Person,
+	name string) (*state.Reserve, error) {
 	job := &model.Job{ID: model.PlainID(g.State.NextJob), Spec: spec, Phase: model.Pending, Created: g.Now}
 	t := newTicket(Asker{Person: who}, job)
 	t.action, t.environment = reserving, model.Environment{}
@@ -142,11 +146,13 @@ func (g Gate) admitAsJob(asked *state.Reserve, spec *model.Spec, who model.Perso
 	case t.holds != 0:
 		return nil, model.Errorf(model.Rejected, "%s", strings.TrimPrefix(t.comment, state.HeldBecause))
 	case walltime > 0 && walltime < seconds:
-		return nil, model.Errorf(model.Rejected, "the site's policy gives such a job only %s", resource.FormatDuration(walltime))
+		return nil, model.Errorf(model.Rejected, "the site's policy gives such a job only %s",
+			resource.FormatDuration(walltime))
 	case queue.Route || queue.Reserved || !queue.Started:
 		return nil, model.Errorf(model.QueueDisabled, "queue %s would not run such a job now", queue.Name)
 	case g.hasTiedNodes(queue.Name):
-		return nil, model.Errorf(model.Forbidden, "queue %s runs only on its own nodes, which users cannot reserve", queue.Name)
+		return nil, model.Errorf(model.Forbidden,
+			"queue %s runs only on its own nodes, which users cannot reserve", queue.Name)
 	}
 	r.Resources = t.spec.Resources.With(resource.Number(resource.Walltime, resource.Duration, seconds))
 	r.Request = &t.spec.Request
@@ -187,13 +193,15 @@ func (g Gate) checkInteractiveNodes(r *model.Reservation) error {
 	}
 	slices.Sort(nodes)
 	if int64(g.State.Nodes.Len()-len(slices.Compact(nodes))) < kept {
-		return model.Errorf(model.OverLimit, "it would not leave %s for interactive jobs (interactive_nodes)", model.Plural(kept, "node"))
+		return model.Errorf(model.OverLimit, "it would not leave %s for interactive jobs (interactive_nodes)",
+			model.Plural(kept, "node"))
 	}
 	return nil
 }
 
 // capsOf bounds what the jobs in a reservation may have of the resources that it does not keep. They run in another
-// queue than the one that admitted it, so they may have none of what that limits, and only its resources_max of the rest.
+// queue than the one that admitted it, so they may have none of what that limits, and only its
+// resources_max of the rest.
 func (g Gate) capsOf(r *model.Reservation) (caps resource.List) {
 	kept, queue := r.Kept().Amounts, g.State.Queues.Get(r.Charge.Queue)
 	bound := func(name string, amount int64) {

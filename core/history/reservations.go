@@ -7,7 +7,8 @@ import (
 	"purser/core/resource"
 )
 
-// A window of a user's reservation is stored when it ends, with only what its jobs did not use. Those are among the runs.
+// A window of a user's reservation is stored when it ends, with only what its jobs did not use.
+// Those are among the runs.
 const windowsSchema = `
 CREATE TABLE windows (
 	ended INTEGER NOT NULL, queue TEXT NOT NULL, owner TEXT NOT NULL, grp TEXT NOT NULL, account TEXT NOT NULL,

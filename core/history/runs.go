@@ -58,8 +58,8 @@ func addRun(insert *sql.Stmt, job *model.Job, final bool, more ...any) error {
 
 // usageQuery takes the column to group by, and a condition on the owner. The products would overflow as integers.
 const usageQuery = `
-SELECT name, sum(jobs), sum(failed), sum(requeues), total(waited), max(longest), total(cores), total(gpus), total(unused),
-	total(cpu), total(cpu_granted), total(mem), total(mem_granted)
+SELECT name, sum(jobs), sum(failed), sum(requeues), total(waited), max(longest), total(cores), total(gpus),
+	total(unused), total(cpu), total(cpu_granted), total(mem), total(mem_granted)
 FROM (
 	SELECT %[1]s AS name, sum(final) AS jobs, sum(failed) AS failed, count(*) - sum(final) AS requeues,
 		total(waited * final) / 1e3 AS waited, max(waited * final) / 1e3 AS longest,

@@ -53,7 +53,8 @@ func ReservationTable() Table[ReservationStatus] {
 	}}
 }
 
-// ResourceList is what was asked for, with its sums. As in OpenPBS, nodect counts chunks, however many nodes they lie on.
+// ResourceList is what was asked for, with its sums.
+// As in OpenPBS, nodect counts chunks, however many nodes they lie on.
 func (r *Reservation) ResourceList() resource.List {
 	chunks := int64(len(r.Plots))
 	if r.Request != nil {

@@ -32,7 +32,8 @@ func newMessage(letter *model.Letter, live *state.State, dialect model.Dialect) 
 		}
 		return address + "@" + server.MailDomain
 	}
-	m := mailMessage{Letter: letter, server: server.Name, dialect: dialect, from: qualified(cmp.Or(server.MailFrom, "adm"))}
+	m := mailMessage{Letter: letter, server: server.Name, dialect: dialect}
+	m.from = qualified(cmp.Or(server.MailFrom, "adm"))
 	m.id = fmt.Sprintf("<purser.%d.%d@%s>", letter.At, letter.Number, server.Name)
 	addresses, _ := letter.Job.Spec.Recipients()
 	for _, address := range addresses {
@@ -91,7 +92,11 @@ func (m mailMessage) body() []string {
 			fmt.Sprintf("The first said that job %s %s. qstat -f shows any job.", job.ID.On(m.server), m.News),
 		}
 	}
-	lines := []string{"PBS Job Id: " + job.ID.On(m.server), "Job Name:   " + job.Name(), "Queue:      " + job.Spec.Queue}
+	lines := []string{
+		"PBS Job Id: " + job.ID.On(m.server),
+		"Job Name:   " + job.Name(),
+		"Queue:      " + job.Spec.Queue,
+	}
 	if len(job.Shares) > 0 {
 		lines = append(lines, "Exec host:  "+model.NameRanges(model.ShareNodes(job.Shares)))
 	}

@@ -24,7 +24,8 @@ func TestAFloodOfMailTakesOnlyItsOwnersRoom(t *testing.T) {
 		t.Fatalf("ann has %d letters, the last of them %+v, and ben has %v", len(flood), flood[len(flood)-1], other)
 	}
 	b.do(Command{Mailed: &Mailed{User: "ben", Numbers: []int64{other[0].Number, flood[0].Number}}})
-	if users := slices.Collect(b.Outbox.Users()); !slices.Equal(users, []string{"ann"}) || b.Outbox.Get("ann", flood[0].Number) == nil {
+	users := slices.Collect(b.Outbox.Users())
+	if !slices.Equal(users, []string{"ann"}) || b.Outbox.Get("ann", flood[0].Number) == nil {
 		t.Errorf("%v have mail", users)
 	}
 }

@@ -56,7 +56,8 @@ func (s *State) CheckReservation(r *model.Reservation) error {
 		}
 		others := s.peakDuring(r, q.Scope, q.Of)
 		if q.Of(need) > q.Most.Amount-others {
-			return model.Errorf(model.OverLimit, "the reservation counts as %s, %s has %s more then, and the %s of %s is %s",
+			return model.Errorf(model.OverLimit,
+				"the reservation counts as %s, %s has %s more then, and the %s of %s is %s",
 				q.Format(q.Of(need)), q.Party, q.Format(others), q.Name(), q.Scope.Owner(), q.Most.Text)
 		}
 	}
@@ -139,7 +140,9 @@ func (s *State) peakDuring(r *model.Reservation, scope Scope, of func(model.Tall
 		}
 	}
 	// What ends at a moment makes room for what begins then.
-	slices.SortFunc(steps, func(a, b step) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.change, b.change)) })
+	slices.SortFunc(steps, func(a, b step) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.change, b.change))
+	})
 	var level, peak int64
 	for i := 0; i+1 < len(steps); i++ {
 		level += steps[i].change

@@ -66,10 +66,12 @@ func TestAReservationAndItsJobsAreChargedOnceBetweenThem(t *testing.T) {
 	b := newBench(t)
 	// Use hardly decays.
 	b.do(Command{Decay: &Decay{HalfLife: 1e9}})
-	r := &model.Reservation{Owner: "ann", Request: &resource.Request{}, Charge: &model.Charge{User: "ann", Queue: "batch"},
+	r := &model.Reservation{Owner: "ann", Request: &resource.Request{},
+		Charge:  &model.Charge{User: "ann", Queue: "batch"},
 		Plots:   []model.Plot{{Node: "node", Amounts: resource.Bundle{Cores: 4}}},
 		Windows: []model.Window{{Start: 100_000, End: 200_000}, {Start: 300_000, End: 400_000}}}
-	inside := model.Options{Queue: b.do(Command{Reserve: &Reserve{Settings: b.Revisions.Settings, Reservation: r}}).Reservation}
+	made := b.do(Command{Reserve: &Reserve{Settings: b.Revisions.Settings, Reservation: r}})
+	inside := model.Options{Queue: made.Reservation}
 	own, guest := b.submit("ann", 1, inside), b.submit("ben", 2, inside)
 	tick := func() { b.do(Command{Tick: &Tick{}}) }
 	for _, event := range []struct {

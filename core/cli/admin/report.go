@@ -58,8 +58,8 @@ func rowOf(t model.UsageTotals) reportRow {
 		return new(round(part / whole))
 	}
 	return reportRow{t.Name, t.Jobs, t.Failed, t.Requeues, round(t.CoreTime / 3600), round(t.GPUTime / 3600),
-		ratio(t.Waited, float64(t.Jobs)), round(t.LongestWait), ratio(t.CPUUsed, t.CPUGranted), ratio(t.MemUsed, t.MemGranted),
-		round(t.UnusedTime / 3600)}
+		ratio(t.Waited, float64(t.Jobs)), round(t.LongestWait),
+		ratio(t.CPUUsed, t.CPUGranted), ratio(t.MemUsed, t.MemGranted), round(t.UnusedTime / 3600)}
 }
 
 func usageReport(c *console.Console, args []string) error {
@@ -129,23 +129,25 @@ func printTable(c *console.Console, by string, rows []reportRow) error {
 		return fmt.Sprintf("%.0f%%", *ratio*100)
 	}
 	table := tabwriter.NewWriter(c.Out, 0, 0, 2, ' ', 0)
-	text := strings.ToUpper(by) + "\tJOBS\tFAILED\tREQUEUES\tCORE HOURS\tGPU HOURS\tMEAN WAIT\tMAX WAIT\tCPU EFF\tMEM EFF\tUNUSED\n"
+	text := strings.ToUpper(by) +
+		"\tJOBS\tFAILED\tREQUEUES\tCORE HOURS\tGPU HOURS\tMEAN WAIT\tMAX WAIT\tCPU EFF\tMEM EFF\tUNUSED\n"
 	for _, r := range rows {
-		text += fmt.Sprintf("%s\t%d\t%d\t%d\t%.2f\t%.2f\t%s\t%s\t%s\t%s\t%.2f\n", cmp.Or(console.Printable(r.Name), "(none)"), r.Jobs, r.Failed, r.Requeues, r.CoreHours, r.GPUHours,
-			resource.FormatDuration(int64(model.Or(0, r.MeanWait))), resource.FormatDuration(int64(r.LongestWait)), percent(r.CPUEfficiency), percent(r.MemEfficiency),
-			r.UnusedHours)
+		text += fmt.Sprintf("%s\t%d\t%d\t%d\t%.2f\t%.2f\t%s\t%s\t%s\t%s\t%.2f\n",
+			cmp.Or(console.Printable(r.Name), "(none)"), r.Jobs, r.Failed, r.Requeues, r.CoreHours, r.GPUHours,
+			resource.FormatDuration(int64(model.Or(0, r.MeanWait))), resource.FormatDuration(int64(r.LongestWait)),
+			percent(r.CPUEfficiency), percent(r.MemEfficiency), r.UnusedHours)
 	}
 	_, _ = table.Write([]byte(text)) // Flush has the error.
 	return table.Flush()
 }
 
 func printCSV(c *console.Console, by string, rows []reportRow) error {
-	records := [][]string{{by, "jobs", "failed", "requeues", "core_hours", "gpu_hours", "mean_wait_seconds", "max_wait_seconds", "cpu_efficiency", "memory_efficiency",
-		"unused_core_hours"}}
+	records := [][]string{{by, "jobs", "failed", "requeues", "core_hours", "gpu_hours",
+		"mean_wait_seconds", "max_wait_seconds", "cpu_efficiency", "memory_efficiency", "unused_core_hours"}}
 	for _, r := range rows {
 		record := []string{spreadsheetText(r.Name)}
-		for _, figure := range []*float64{new(float64(r.Jobs)), new(float64(r.Failed)), new(float64(r.Requeues)), &r.CoreHours, &r.GPUHours, r.MeanWait, &r.LongestWait, r.CPUEfficiency, r.MemEfficiency,
-			&r.UnusedHours} {
+		for _, figure := range []*float64{new(float64(r.Jobs)), new(float64(r.Failed)), new(float64(r.Requeues)),
+			&r.CoreHours, &r.GPUHours, r.MeanWait, &r.LongestWait, r.CPUEfficiency, r.MemEfficiency, &r.UnusedHours} {
 			if record = append(record, ""); figure != nil {
 				record[len(record)-1] = strconv.FormatFloat(*figure, 'f', -1, 64)
 			}
