@@ -93,8 +93,8 @@ func (s *site) booking() api.Reserve {
 	return api.Reserve{Window: model.Window{Start: start, End: start.Plus(60)}, Resources: []model.ResourceText{{Name: "ncpus", Value: "1"}}}
 }
 
-// drifting is what changes with no request.
-var drifting = regexp.MustCompile(`,"(waited|elapsed|paused)":\d+`)
+// drifting is what changes with no request. A priority rises as its job waits.
+var drifting = regexp.MustCompile(`,"(waited|elapsed|paused)":\d+|"priority":\{"total":[^\]]*\]\}`)
 
 // look is all that a request can change. A head that joins or leaves is in the record of changes.
 func (s *site) look() string {
