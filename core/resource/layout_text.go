@@ -134,20 +134,3 @@ func (l List) givesJobWide(name string) bool {
 	name = counterpart(name)
 	return slices.ContainsFunc(l, func(v Value) bool { return counterpart(v.Name) == name && !v.Unbounded() })
 }
-
-// WithChunkDefaults adds to each chunk the defaults that neither it nor the job names.
-// Only select= takes the default for ncpus, because the other forms say for themselves how many cores they mean.
-func (l List) WithChunkDefaults(defaults List) List {
-	for _, value := range defaults {
-		layout := l.Layout()
-		switch {
-		case l.givesJobWide(value.Name):
-		case value.Name == Cores && layout.Name != Select && l.shaped():
-		case hasChunkText(layout.Name):
-			l = l.With(layout.chunksWith(value))
-		default:
-			l = l.With(value)
-		}
-	}
-	return l
-}
