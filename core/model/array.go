@@ -165,6 +165,15 @@ func (a *Array) HoldsOn(positions resource.Set) Holds {
 	return holds
 }
 
+// RangesAfter is the most ranges that one of the array's sets can have once some members are held or removed.
+func (a *Array) RangesAfter(positions resource.Set) int {
+	ranges := len(a.Pending.Minus(positions))
+	for _, held := range a.Held {
+		ranges = max(ranges, len(held.Union(positions)), len(held.Minus(positions)))
+	}
+	return ranges
+}
+
 // Under gives the pending members that are under one hold.
 func (a *Array) Under(hold Holds) resource.Set { return a.Held[bits.TrailingZeros8(uint8(hold))] }
 

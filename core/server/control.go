@@ -92,6 +92,15 @@ func partsOf(view *store.View, ids []model.JobID) [][]int {
 // costOf is the work of acting on a job, in units of one plain job.
 func costOf(view *store.View, id model.JobID) int {
 	job := view.Jobs.Get(id)
+	if array := view.Jobs.Get(model.ArrayID(id.Seq)); job == nil && id.IsMember() && array != nil {
+		// A member without a record is changed in its array's sets, which may be long.
+		const rangesPerChange = 100
+		ranges := len(array.Array.Pending)
+		for _, held := range array.Array.Held {
+			ranges += len(held)
+		}
+		return 1 + ranges/rangesPerChange
+	}
 	if job == nil {
 		return 1
 	}

@@ -16,6 +16,9 @@ import (
 // batchRetryTime has passed.
 const batchTime, batchRetryTime = 10 * time.Second, 30 * time.Second
 
+// batchDependencyFactor is how many times limits.dependencies the jobs of one batch may have together.
+const batchDependencyFactor = 5
+
 var errHostRoot = model.Errorf(model.BadUser, "root may submit only on the head, and only if acl_roots allows it")
 
 func (s *server) admit(view *store.View, who caller, submission *api.Submission) (state.Command, model.Blobs, error) {
@@ -90,6 +93,13 @@ func (s *server) submitBatch(who caller, batch *api.Batch) (api.SubmittedBatch, 
 		return answer, model.Errorf(model.BadValue, "the batch has no jobs")
 	case len(batch.Jobs) > api.MaxBatch:
 		return answer, model.Errorf(model.TooLarge, "the batch has more than the limit of %d jobs", api.MaxBatch)
+	}
+	dependencies := 0
+	for i := range batch.Jobs {
+		dependencies += len(batch.Jobs[i].Depends)
+	}
+	if limit := batchDependencyFactor * s.config.Get().Limits.Dependencies; dependencies > limit {
+		return answer, model.Errorf(model.TooLarge, "the jobs of the batch have more than the limit of %d dependencies together", limit)
 	}
 	s.guard.Charge(who.party(), len(batch.Jobs)/jobsPerRequest)
 	began := time.Now()

@@ -14,6 +14,20 @@ const commandBudget = 1000
 // EdgesPerChange is how many dependencies can be removed in the time that one change of a job takes.
 const EdgesPerChange = 16
 
+// These bound the work that cannot be left to a later command.
+const (
+	maxSearchedDependencies = 100_000
+	// Each start of a member copies its array's ranges.
+	maxArrayRanges = 20_000
+)
+
+func (s *State) checkRanges(ranges int) error {
+	if ranges > maxArrayRanges && !s.followsFormat2() {
+		return model.Errorf(model.TooLarge, "the array would be split into more than the limit of %d ranges of indices", maxArrayRanges)
+	}
+	return nil
+}
+
 // backlog is the work that earlier commands had no budget for. The jobs in it cannot start meanwhile.
 type backlog struct {
 	// parents have children that are yet to be judged. The progress is kept because a parent may be archived first.
@@ -63,7 +77,7 @@ func (b *backlog) load(item *BacklogItem) {
 func (s *State) HasBacklog() bool { return s.backlog.parents.Len()+s.backlog.deletions.Len() > 0 }
 
 func (s *State) resetBudget() {
-	s.budget = commandBudget
+	s.budget, s.searched = commandBudget, 0
 	if s.followsFormat2() {
 		s.budget = math.MaxInt
 	}

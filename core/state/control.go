@@ -110,11 +110,18 @@ func (s *State) controlOne(c *Control, id model.JobID) error {
 		if len(positions) == 0 {
 			return model.Errorf(model.BadArray, "the array has no member in %s", c.Indices)
 		}
+		if err := s.checkRanges(job.Array.RangesAfter(positions)); err != nil {
+			return err
+		}
 		changed = s.controlMembers(c, id.Seq, positions)
 	case job.Array != nil:
 		changed = s.controlMembers(c, id.Seq, job.Array.Members)
 	case s.Jobs.Get(id) == nil:
-		position, _ := s.Jobs.Get(model.ArrayID(id.Seq)).Array.Position(id.Index)
+		array := s.Jobs.Get(model.ArrayID(id.Seq)).Array
+		position, _ := array.Position(id.Index)
+		if err := s.checkRanges(array.RangesAfter(resource.One(position))); err != nil {
+			return err
+		}
 		changed = s.controlMembers(c, id.Seq, resource.One(position))
 	default:
 		changed = s.controlRecord(c, *job)
@@ -132,6 +139,7 @@ func (s *State) controlOne(c *Control, id model.JobID) error {
 
 func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (changed bool) {
 	job := *s.Jobs.Get(model.ArrayID(seq))
+	pending := job.Array.Pending
 	switch {
 	case len(positions.Intersect(job.Array.Pending)) == 0:
 	case c.Action == Hold || c.Action == Release:
@@ -146,7 +154,7 @@ func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (c
 		s.drop(job, positions)
 		changed = true
 	}
-	if c.PendingOnly {
+	if c.PendingOnly || len(positions.Minus(pending)) == 0 {
 		return changed
 	}
 	for _, member := range slices.Collect(s.Members(seq)) {

@@ -2,14 +2,23 @@ package state
 
 import (
 	"math"
+	"slices"
 
 	"purser/core/model"
 	"purser/core/resource"
 )
 
-// firstEdge sorts before all the edges of a parent.
-func firstEdge(parent model.JobID) edge {
-	return edge{parent: parent, child: model.JobID{Seq: math.MinInt64}}
+// firstEdge sorts before all the edges that have a dependency. With only a parent, it sorts before all of that parent's.
+func firstEdge(dependency model.Dependency) edge {
+	return edge{Dependency: dependency, child: model.JobID{Seq: math.MinInt64}}
+}
+
+// nextDependency finds the first dependency that some job has, from one on.
+func (s *State) nextDependency(from model.Dependency) (model.Dependency, bool) {
+	for e := range s.dependents.From(firstEdge(from)) {
+		return e.Dependency, true
+	}
+	return model.Dependency{}, false
 }
 
 // judgeDependents follows every command. It works through a list, not by recursion, because one failure may end a
@@ -25,39 +34,54 @@ func (s *State) judgeDependents() {
 }
 
 func (s *State) hasDependents(parent model.JobID) bool {
-	for e := range s.dependents.From(firstEdge(parent)) {
-		return e.parent == parent
-	}
-	return false
+	next, found := s.nextDependency(model.Dependency{Parent: parent})
+	return found && next.Parent == parent
+}
+
+// isAwaited tells whether any job waits for a job, an array or one of its members.
+func (s *State) isAwaited(seq int64) bool {
+	next, found := s.nextDependency(model.Dependency{Parent: model.PlainID(seq)})
+	return found && next.Parent.Seq == seq
 }
 
 // judgeChildren releases or removes the jobs that wait for a parent which has come this far.
 func (s *State) judgeChildren(parent model.JobID, progress model.Progress) {
-	var decided []edge
-	for e, dependency := range s.dependents.From(firstEdge(parent)) {
-		if e.parent != parent || len(decided) > s.budget {
-			break
-		}
-		if met, possible := s.judge(dependency, progress); met || !possible {
-			decided = append(decided, e)
-		}
-	}
-	for _, e := range decided {
+	for _, e := range s.decidedEdges(parent, progress) {
 		if s.budget <= 0 {
 			s.backlog.parents.Set(parent, progress)
 			return
 		}
-		dependency, linked := s.dependents.Lookup(e)
-		if !linked {
+		if _, linked := s.dependents.Lookup(e); !linked {
+			s.budget--
 			continue // Another of its dependencies has ended the child.
 		}
-		if met, _ := s.judge(dependency, progress); met {
+		if met, _ := s.judge(e.Dependency, progress); met {
 			s.meet(e)
 		} else {
-			s.abandon(e.child, dependency)
+			s.abandon(e.child, e.Dependency)
 		}
 	}
 	s.backlog.parents.Delete(parent)
+}
+
+// decidedEdges lists a parent's edges that are now met or can never be, up to one more than the budget allows.
+// It judges each condition once, however many jobs wait for it.
+func (s *State) decidedEdges(parent model.JobID, progress model.Progress) (decided []edge) {
+	dependency, found := s.nextDependency(model.Dependency{Parent: parent})
+	for found && dependency.Parent == parent {
+		if met, possible := s.judge(dependency, progress); met || !possible {
+			for e := range s.dependents.From(firstEdge(dependency)) {
+				if e.Dependency != dependency || len(decided) > max(s.budget, 0) {
+					break
+				}
+				decided = append(decided, e)
+			}
+		}
+		dependency.Count++
+		dependency, found = s.nextDependency(dependency)
+	}
+	slices.SortFunc(decided, edge.compareChild)
+	return decided
 }
 
 func (s *State) judge(dependency model.Dependency, parent model.Progress) (met, possible bool) {
@@ -84,8 +108,8 @@ func (s *State) meet(e edge) {
 // edgesOf lists the edges from a job, or from an array and its members.
 func (s *State) edgesOf(seq int64) []edge {
 	var edges []edge
-	for e := range s.dependents.From(firstEdge(model.PlainID(seq))) {
-		if e.parent.Seq != seq {
+	for e := range s.dependents.From(firstEdge(model.Dependency{Parent: model.PlainID(seq)})) {
+		if e.Parent.Seq != seq {
 			break
 		}
 		edges = append(edges, e)
@@ -121,13 +145,16 @@ func (s *State) drop(job model.Job, positions resource.Set) {
 	array.Progress = array.Progress.Plus(model.Progress{Failed: 1, Skipped: 1}, positions.Len())
 	job.Array = &array
 	s.put(job)
-	previous := job.ID
-	for _, e := range s.edgesOf(job.ID.Seq) {
-		position, _ := array.Position(e.parent.Index)
-		if e.parent != previous && e.parent.IsMember() && positions.Has(position) {
-			s.advanced = append(s.advanced, e.parent)
+	for _, span := range positions {
+		member := model.JobID{Seq: job.ID.Seq, Index: array.Index(span.Low)}
+		for {
+			next, found := s.nextDependency(model.Dependency{Parent: member})
+			if !found || next.Parent.Seq != member.Seq || next.Parent.Index > array.Index(span.High) {
+				break
+			}
+			s.advanced = append(s.advanced, next.Parent)
+			member.Index = next.Parent.Index + 1
 		}
-		previous = e.parent
 	}
 }
 
@@ -146,12 +173,9 @@ func (s *State) begin(c *Begin) {
 
 // AwaitsBegin tells whether some job may be waiting to hear that a run has begun.
 func (s *State) AwaitsBegin(run model.RunID) bool {
-	for e := range s.dependents.From(firstEdge(model.PlainID(run.Job.Seq))) {
-		if e.parent.Seq != run.Job.Seq {
-			break
-		}
-		job := s.Jobs.Get(run.Job)
-		return job != nil && !job.Begun && job.Phase != model.Done && job.Run() == run
+	if !s.isAwaited(run.Job.Seq) {
+		return false
 	}
-	return false
+	job := s.Jobs.Get(run.Job)
+	return job != nil && !job.Begun && job.Phase != model.Done && job.Run() == run
 }

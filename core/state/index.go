@@ -30,14 +30,25 @@ type timerKey struct {
 
 // edge is a dependency that is not yet met. position is its place in the child's Depends.
 type edge struct {
-	parent, child model.JobID
-	position      int
+	model.Dependency
+	child    model.JobID
+	position int
 }
 
+// compare keeps together the edges of one parent, and among them those that wait for the same thing.
 func (e edge) compare(other edge) int {
-	if e.parent != other.parent {
-		return e.parent.Compare(other.parent)
+	switch {
+	case e.Parent != other.Parent:
+		return e.Parent.Compare(other.Parent)
+	case e.On != other.On:
+		return cmp.Compare(e.On, other.On)
+	case e.Count != other.Count:
+		return cmp.Compare(e.Count, other.Count)
 	}
+	return e.compareChild(other)
+}
+
+func (e edge) compareChild(other edge) int {
 	if e.child != other.child {
 		return e.child.Compare(other.child)
 	}
@@ -48,7 +59,7 @@ func (e edge) compare(other edge) int {
 type indexes struct {
 	ready      sorted.Map[readyKey, struct{}]
 	timers     sorted.Map[timerKey, struct{}]
-	dependents sorted.Map[edge, model.Dependency]
+	dependents sorted.Map[edge, struct{}]
 	resuming   sorted.Map[model.JobID, struct{}]
 	counts     sorted.Map[string, model.Counts]
 	total      model.Counts
@@ -65,7 +76,7 @@ func newIndexes() indexes {
 		timers: sorted.NewMap[timerKey, struct{}](func(a, b timerKey) int {
 			return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id))
 		}),
-		dependents: sorted.NewMap[edge, model.Dependency](edge.compare),
+		dependents: sorted.NewMap[edge, struct{}](edge.compare),
 		resuming:   sorted.NewMap[model.JobID, struct{}](model.JobID.Compare),
 		counts:     sorted.NewMap[string, model.Counts](strings.Compare),
 		yielding:   sorted.NewMap[model.JobID, *model.Job](model.JobID.Compare),
@@ -121,8 +132,8 @@ func (x *indexes) count(job *model.Job, sign int) {
 // It adds the child's dependencies from a position on.
 func (x *indexes) link(child *model.Job, from int) {
 	for position := from; position < len(child.Depends); position++ {
-		if dependency := child.Depends[position]; !child.IsMet(position) {
-			x.dependents.Set(edge{dependency.Parent, child.ID, position}, dependency)
+		if !child.IsMet(position) {
+			x.dependents.Set(edge{child.Depends[position], child.ID, position}, struct{}{})
 		}
 	}
 }
@@ -130,6 +141,6 @@ func (x *indexes) link(child *model.Job, from int) {
 func (s *State) unlink(child *model.Job) {
 	s.budget -= len(child.Depends) / EdgesPerChange
 	for position, dependency := range child.Depends {
-		s.dependents.Delete(edge{dependency.Parent, child.ID, position})
+		s.dependents.Delete(edge{dependency, child.ID, position})
 	}
 }

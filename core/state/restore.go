@@ -103,15 +103,15 @@ func (s *State) reconcile(c *Reconcile) error {
 // spareDependents holds the jobs that wait for the result of one whose result is lost. They may be running.
 func (s *State) spareDependents(parent model.JobID) {
 	for _, e := range s.edgesOf(parent.Seq) {
-		dependency := s.dependents.Get(e)
-		if e.parent != parent && !e.parent.IsArray() || dependency.On == model.AfterAny {
+		if e.Parent != parent && !e.Parent.IsArray() || e.On == model.AfterAny {
 			continue
 		}
-		dependency.On = model.AfterAny
-		s.dependents.Set(e, dependency)
+		s.dependents.Delete(e)
+		e.On = model.AfterAny
+		s.dependents.Set(e, struct{}{})
 		child := *s.Jobs.Get(e.child)
 		child.Depends = slices.Clone(child.Depends)
-		child.Depends[e.position] = dependency
+		child.Depends[e.position] = e.Dependency
 		why := mayHaveRun + "; and how job " + parent.String() + " ended is not known, so it also needs qrls -h o"
 		holdWhole(&child, model.HoldReason{Holds: model.OtherHold, By: "a restore", Text: why})
 		s.put(child)

@@ -86,6 +86,8 @@ type State struct {
 	advanced, touched []model.JobID
 	// budget is how many more changes of jobs the command may make before it leaves work to the backlog.
 	budget int
+	// searched counts the dependencies that the command has followed in search of a cycle.
+	searched int
 }
 
 // New returns the state before any command.

@@ -43,6 +43,9 @@ func (s *State) submit(c *Submit) (*model.JobID, error) {
 		job.RecordHold(*c.HoldReason)
 	}
 	if c.Array != nil {
+		if err := s.checkRanges(len(c.Array.Members)); err != nil {
+			return nil, err
+		}
 		array := *c.Array
 		array.SetHolds(array.Members, c.Holds, true)
 		job.ID, job.Array, job.Holds = model.ArrayID(s.NextJob), &array, 0
@@ -152,6 +155,11 @@ func (s *State) checkBefore(c *Submit, parents []model.Dependency) error {
 
 // checkDescent refuses parents that descend from a named job, which would then wait for ever.
 func (s *State) checkDescent(parents []model.Dependency, named map[model.JobID]int) error {
+	// Only a job that others wait for can have descendants.
+	hasDescendants := false
+	for id := range named {
+		hasDescendants = hasDescendants || s.isAwaited(id.Seq)
+	}
 	visited := map[int64]bool{}
 	for parents = slices.Clone(parents); len(parents) > 0; parents = parents[1:] {
 		seq := parents[0].Parent.Seq
@@ -159,9 +167,17 @@ func (s *State) checkDescent(parents []model.Dependency, named map[model.JobID]i
 			if named[id] > 0 {
 				return model.Errorf(model.BadDependency, "job %s would wait for itself", id)
 			}
-			if ancestor := s.Jobs.Get(id); ancestor != nil && !visited[seq] {
-				parents = append(parents, ancestor.Unmet()...)
+			if !hasDescendants || visited[seq] {
+				continue
 			}
+			if ancestor := s.Jobs.Get(id); ancestor != nil {
+				parents = append(parents, ancestor.Unmet()...)
+				s.searched += len(ancestor.Depends)
+			}
+		}
+		if s.searched > maxSearchedDependencies && !s.followsFormat2() {
+			return model.Errorf(model.TooLarge, "the new parents wait for more than the limit of %d other jobs, "+
+				"which is too many to check for a cycle", maxSearchedDependencies)
 		}
 		visited[seq] = true
 	}
