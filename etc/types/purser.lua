@@ -20,7 +20,9 @@
 ---@field exclusive boolean
 ---@field interactive boolean
 ---@field state "queued"|"held"|"waiting"|"running"|"suspended"|"exiting"|"finished"
----@field holds string? letters from u, o and s
+---@field holds string? letters from u, o and s, as qstat shows them
+---@field held_by purser.HeldBy
+---@field kept purser.Kept
 ---@field submit_host string
 ---@field work_dir string
 ---@field ncpus integer in all
@@ -42,18 +44,18 @@
 ---@field ended integer?
 ---@field nodes string[]?
 ---@field cause string? how it ended, such as "exited", "stopped", "walltime" or "memory"
----@field exit_status integer?
+---@field exit_status integer? as qstat shows it
 ---@field used purser.Usage? of its last run, once it has ended
 ---@field node string? in a hook on a node, that node
 ---@field tmpdir string? in a hook on a node
 local Job = {}
 
----Sets the system hold. Only in periodic.
+---Sets the hooks' own hold. Only in periodic.
 ---@param reason string
 ---@return boolean done, string? why_not
 function Job:hold(reason) end
 
----Clears the system hold. Only in periodic.
+---Clears the hooks' own hold. Only in periodic.
 ---@return boolean done, string? why_not
 function Job:release() end
 
@@ -68,10 +70,27 @@ function Job:move(queue) end
 ---@field ngpus integer
 ---@field mem integer?
 ---@field properties string[] and host names
----@field resources purser.Resources
+---@field resources purser.Resources all that it asks for, such as mpiprocs and host; nil if nothing gave a value
+
+---The reason for each hold on a job, under its owner.
+---@class purser.HeldBy
+---@field user string?
+---@field operator string?
+---@field hook string?
+---@field restore string?
+---@field server string? after failed starts
+---@field dependency string?
+
+---What a job keeps from others: all of each node that it has to itself.
+---Until the job starts, this is the least that it would keep.
+---@class purser.Kept
+---@field ncpus integer
+---@field ngpus integer
+---@field mem integer
 
 ---@class purser.Usage
 ---@field walltime number
+---@field earlier_walltime number of the runs that were requeued, together
 ---@field cput number
 ---@field mem integer
 ---@field vmem integer
@@ -189,7 +208,7 @@ function purser.on(event, handler, options) end
 ---@param reason string
 function purser.reject(reason) end
 
----In admit, sets the system hold.
+---In admit, sets the hooks' own hold.
 ---@param reason string
 function purser.hold(reason) end
 

@@ -3,7 +3,7 @@
 ---@type { group: string, what: string, applies: fun(job: purser.Job): boolean }[]
 local RULES = {
   { group = "gpu", what = "GPU jobs", applies = function(job) return job.ngpus > 0 end },
-  { group = "wide", what = "jobs of more than 256 cores", applies = function(job) return job.ncpus > 256 end },
+  { group = "wide", what = "jobs of more than 256 cores", applies = function(job) return job.kept.ncpus > 256 end },
 }
 
 purser.on("admit", function(job, ctx)

@@ -1,6 +1,6 @@
 -- Each account in budgets.toml has so many core hours. A job is charged in full
--- when it is submitted, and gets back what it did not use when it ends. A run
--- that was requeued is not charged.
+-- when it is submitted. When it ends, that is replaced by the cost of all its
+-- runs, on all the cores that it kept from others.
 -- "purser hook store" shows what has been spent. This file comes last, so that
 -- it sees the job as the other hooks have left it.
 
@@ -36,6 +36,7 @@ end)
 
 purser.on("job_end", function(job)
   if job.tags.budget then
-    purser.store.add("spent/" .. job.tags.budget, job.ncpus * job.used.walltime / 3600 - hours_for_each(job) * job.count)
+    local hours = job.kept.ncpus * (job.used.walltime + job.used.earlier_walltime) / 3600
+    purser.store.add("spent/" .. job.tags.budget, hours - hours_for_each(job) * job.count)
   end
 end)
