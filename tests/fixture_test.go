@@ -44,3 +44,25 @@ func TestEveryEarlierStateOpens(t *testing.T) {
 		})
 	}
 }
+
+func TestALogOfFormat2GivesTheJobsThatItGaveThen(t *testing.T) {
+	t.Parallel()
+	archive, err := filepath.Abs("fixtures/replay/format-2.tar.gz")
+	harness.Check(t, err)
+	shell := harness.Outside(t)
+	shell.Run("mkdir cluster; tar -xzf " + archive + " --no-same-owner -C cluster")
+	c := shell.Sandbox("--dir cluster")
+	check := func() {
+		// Today's rules would have removed the first, and kept the second from starting.
+		c.Expect("qstat -f 14 15", 0, `(?s)Job_Name = try3.*exit_status = 0.*Job_Name = whole.*exit_status = 0`)
+		c.Expect("qstat -c | awk 'NR > 2 {print $2, $5}'", 0, `\Arestored H\narray H\nhooked H\noperator H\n\z`)
+		for job, owner := range map[string]string{"0": "a restore", "1[]": "a restore", "10": "a hook", "11": "an operator"} {
+			c.Expect("purser why '"+job+"'", 0, "held by "+owner)
+		}
+		c.Run("purser audit")
+	}
+	check()
+	c.Kill("head")
+	c.Revive("head")
+	check()
+}
