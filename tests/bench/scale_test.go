@@ -32,6 +32,7 @@ func BenchmarkScale(b *testing.B) {
 	b.Run("listings", measureListings)
 	b.Run("history", measureHistory)
 	b.Run("depth", measureDepth)
+	b.Run("stalls", measureStalls)
 	b.Run("agent", measureAgent)
 	b.Run("dashboard", measureDashboard)
 }
