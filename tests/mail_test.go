@@ -122,6 +122,16 @@ func TestMailIsRetriedAndABadAddressStopsNoOther(t *testing.T) {
 	c.Expect("grep -c nobody@ tries", 0, "^1$")
 }
 
+func TestMailWaitsForAMailerThatIsMissing(t *testing.T) {
+	t.Parallel()
+	c := mailingSandbox(t, "--nodes 1")
+	c.Run("mv sendmail away")
+	c.Submit(quiet+"-N waits -m e", "true")
+	c.Until(`cat "$PURSER_SANDBOX"/head.log`, "will be tried again")
+	c.Run("mv away sendmail")
+	c.Until(mailSubjects, "^waits has ended$")
+}
+
 func TestOneUsersMailNeverHoldsUpAnothers(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {
