@@ -159,3 +159,20 @@ func TestTheWholeHistoryIsListedInOrder(t *testing.T) {
 	}
 	c.Expect("qselect", 0, `\A0.head\n500.head\n1099.head\n\z`)
 }
+
+func TestTheHistoryKeepsOnlyTheSmallerVariablesOfAHugeEnvironment(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.Quick)
+	job := c.Run(`fill() { head -c $1 /dev/zero | tr '\0' x; }
+		echo true | HUGE=$(fill 120000) LARGE=$(fill 110000) FITS=$(fill 100000) SMALL=1 qsub -h -v HUGE,FITS,LARGE,SMALL`)
+	variables := "qstat -f -1 " + job + " | grep -oE '(HUGE|LARGE|FITS|SMALL)=' | sort | xargs"
+	c.Expect(variables, 0, "^FITS= HUGE= LARGE= SMALL=$")
+	c.Run("qdel " + job)
+	awaitEmptyState(c)
+	// A restored head has nothing of a finished job but its history.
+	c.Run("purser backup backup")
+	wipeAndRestore(c, "backup")
+	c.Expect(variables, 0, "^FITS= SMALL=$")
+	c.Write("next/hooks/new.lua", `purser.on("admit", function(job) return purser.reject("small is " .. job.env.SMALL) end)`)
+	c.Expect("purser hook test --etc next --history 1d", 0, "small is 1")
+}

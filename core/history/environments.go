@@ -2,6 +2,7 @@ package history
 
 import (
 	"database/sql"
+	"slices"
 
 	"purser/core/model"
 )
@@ -35,13 +36,36 @@ func addEnvironments(tx *sql.Tx, first int64, jobs []*model.Job, blob func(model
 		}
 		data, err := blob(hash)
 		if stored[hash] = span; err == nil {
-			_, err = insert.Exec(span, string(hash), data)
+			_, err = insert.Exec(span, string(hash), trimmed(data))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// maxEnvironment is the bytes that the history keeps of one. No quota covers those of finished jobs.
+const maxEnvironment = 128 << 10
+
+// trimmed leaves out the largest variables until the rest fit. It stays under the hash of the whole.
+func trimmed(environment model.Environment) []byte {
+	excess := len(environment) - maxEnvironment
+	if excess <= 0 {
+		return environment
+	}
+	entries := environment.Entries()
+	largestFirst := slices.Clone(entries)
+	slices.SortStableFunc(largestFirst, func(a, b string) int { return len(b) - len(a) })
+	dropped := map[string]bool{}
+	for _, entry := range largestFirst {
+		if excess <= 0 {
+			break
+		}
+		dropped[entry] = true
+		excess -= len(entry) + 1
+	}
+	return model.NewEnvironment(slices.DeleteFunc(entries, func(entry string) bool { return dropped[entry] }))
 }
 
 // expireEnvironments comes before the jobs that ended before a time are deleted.
