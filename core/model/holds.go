@@ -13,8 +13,9 @@ type Holds uint8
 const (
 	// UserHold is the only one that a job's owner may set or release.
 	UserHold Holds = 1 << iota
-	// SystemHold and OtherHold are an operator's.
+	// SystemHold is an operator's.
 	SystemHold
+	// OtherHold is an operator's too.
 	OtherHold
 	// HookHold is set by the site's hooks.
 	HookHold

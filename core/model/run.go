@@ -15,7 +15,8 @@ type Share struct {
 	Slots   resource.Set    `json:"slots"`
 	GPUs    resource.Set    `json:"gpus,omitempty"`
 	Amounts resource.Bundle `json:"amounts"`
-	// Kept is the node's whole capacity if the run has the node to itself. Otherwise it is nil.
+	// Kept is the node's whole capacity if the run keeps others off the node. It is zero if another of the owner's
+	// singleuser runs counts for the node, and nil if the node is shared.
 	Kept *resource.Bundle `json:"kept,omitempty"`
 	// Ranks is the node's number of lines in the node file.
 	Ranks int64 `json:"ranks"`

@@ -166,6 +166,9 @@ func (s *State) countFailedStart(job *model.Job) {
 
 // conclude finishes or requeues a job whose run is over.
 func (s *State) conclude(job model.Job) {
+	if job.Spec.Request.SingleUser {
+		defer s.passOnKeptNodes(job.Shares)
+	}
 	outcome := *job.Outcome
 	outcome.Usage, job.Outcome, job.Spent, job.Ending = job.Spent, &outcome, nil, nil
 	outcome.Paused = job.Pause.Before + s.now - cmp.Or(job.Pause.Since, s.now)

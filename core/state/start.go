@@ -41,7 +41,7 @@ func (s *State) start(c *Start) error {
 	job.Runs++
 	shares, err := s.shares(&job, c.Placements)
 	if !s.followsFormat2() {
-		s.markKeptNodes(shares, c, job.Spec.Request.Exclusive)
+		s.markKeptNodes(shares, c, &job.Spec.Request)
 	}
 	if err == nil {
 		err = s.checkLimits(job.Spec, shares, c.Forced)
@@ -65,21 +65,6 @@ func (s *State) start(c *Start) error {
 		s.forgetPostponement(model.ArrayID(job.ID.Seq))
 	}
 	return nil
-}
-
-// markKeptNodes records the whole capacity of each node that the run has to itself.
-func (s *State) markKeptNodes(shares []model.Share, c *Start, exclusive bool) {
-	alone := map[string]bool{}
-	for _, placement := range c.Placements {
-		if placement.Alone {
-			alone[placement.Node] = true
-		}
-	}
-	for i, share := range shares {
-		if exclusive || c.Alone || alone[share.Node] {
-			shares[i].Kept = new(s.Nodes.Get(share.Node).Capacity())
-		}
-	}
 }
 
 // shares checks placements against the request, and picks slots and GPUs.
