@@ -15,6 +15,8 @@ import (
 const (
 	// maxCommands bounds one plan, so that one log entry stays small.
 	maxCommands = 1024
+	// maxScopes bounds the queues that keep places on the same nodes, because each place makes the next cost more.
+	maxScopes = 100
 	// reviewSeconds is how often the order is looked at again while it depends on the time.
 	reviewSeconds = 10
 )
@@ -237,6 +239,10 @@ func (p *pass) keepPlace(c *cluster, q *query, e *entry) bool {
 	}
 	scope := p.backfillScope(q.spec.Queue)
 	if p.promised[scope] >= depth || e.OverSoft {
+		return false
+	}
+	hasOwnNodes := c.within != nil || c.tied[q.spec.Queue]
+	if p.promised[scope] == 0 && len(p.promised) >= maxScopes && !hasOwnNodes {
 		return false
 	}
 	later, placements := c.earliest(q, p.promise(e))

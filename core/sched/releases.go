@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"purser/core/model"
 	"purser/core/resource"
@@ -89,6 +90,55 @@ func (n *node) mayHave(q *query, need basics) bool {
 	return free.covers(need)
 }
 
+// outlook is the most that a node could have free for a job, from each of some times on.
+type outlook []release
+
+// outlook adds the pass's starts and promises to the books. It lets a search skip the times that cannot do.
+func (n *node) outlook(q *query) outlook {
+	steps := outlook{{0, n.freeNow()}}
+	for _, held := range n.holders() {
+		steps = append(steps, release{held.End, basicsOf(&held.amounts)})
+	}
+	for i := range n.planned {
+		planned := &n.planned[i]
+		if planned.yields != nil || !q.heeds(planned) {
+			continue
+		}
+		taken := basicsOf(&planned.amounts)
+		if planned.exclusive || n.isKeptWhole(&q.spec.Request) {
+			taken.cores = n.capacity.Cores
+		}
+		steps = append(steps, release{planned.Start, basics{}.plus(taken, -1)}, release{planned.End, taken})
+	}
+	slices.SortFunc(steps, func(a, b release) int { return cmp.Compare(a.at, b.at) })
+	merged := steps[:1]
+	for _, step := range steps[1:] {
+		last := &merged[len(merged)-1]
+		step.free = step.free.plus(last.free, 1)
+		if step.at == last.at {
+			*last = step
+		} else {
+			merged = append(merged, step)
+		}
+	}
+	return merged
+}
+
+// shortUntil is the end of the first stretch of a window in which something is lacking, or zero if there is none.
+func (o outlook) shortUntil(w model.Window, need basics) model.Time {
+	first := sort.Search(len(o), func(i int) bool { return o[i].at > w.Start }) - 1
+	for i := first; i < len(o) && o[i].at < w.End; i++ {
+		if o[i].free.covers(need) {
+			continue
+		}
+		if i+1 == len(o) {
+			return forever
+		}
+		return o[i+1].at
+	}
+	return 0
+}
+
 // gain is when a node first has room for some more pieces.
 type gain struct {
 	at     model.Time
@@ -163,11 +213,17 @@ func (c *cluster) gatherFromTrack(g *gathering, n *node, q *query) {
 		}
 	}
 	slices.Sort(times)
+	steps, blockedUntil := n.outlook(q), model.Time(0)
 	for _, at := range slices.Compact(times) {
-		later := c.move(q, at)
 		if had == g.most || at >= g.by {
 			return
-		} else if !n.mayHave(later, basicsOf(&g.chunk.Each)) {
+		}
+		if at < blockedUntil {
+			continue
+		}
+		later := c.move(q, at)
+		blockedUntil = steps.shortUntil(later.Window, basics{}.plus(basicsOf(&g.chunk.Each), had+1))
+		if blockedUntil != 0 {
 			continue
 		}
 		if o := n.offer(later); o.room(g.chunk, o.free) > had {
