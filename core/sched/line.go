@@ -57,8 +57,8 @@ func (p *pass) push(e *entry) {
 	heap.Push(&p.line, e)
 }
 
-// fallBack puts an entry back in the line, and is true, if its owner has had a turn since it was ranked.
-func (p *pass) fallBack(e *entry) bool {
+// rerank brings an entry up to date, and is true, if its owner has had a turn since it was ranked.
+func (p *pass) rerank(e *entry) bool {
 	if e.Starving {
 		return false
 	}
@@ -69,7 +69,7 @@ func (p *pass) fallBack(e *entry) bool {
 	overSoft := e.OverSoft
 	e.rank = p.rankWith(e.job, age)
 	e.OverSoft = overSoft
-	p.push(e)
+	p.reranked++
 	return true
 }
 

@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"container/heap"
+	"slices"
 
 	"purser/core/model"
 )
@@ -25,6 +26,9 @@ type lineup struct {
 	// byOwner has the places of each user's waiters.
 	byOwner      map[string][]int
 	longestWaits map[int64]model.Time
+	recentTurns  map[string]model.Place
+	// reranked counts how often passes have found waiters out of place.
+	reranked int
 }
 
 const asleep = -1
@@ -47,9 +51,17 @@ func (p *pass) lineUp() *lineup {
 	}
 	l := &lineup{rankedAt: p.Now, until: min(cmp.Or(p.plan.Review, forever), p.Now.Plus(reviewSeconds)), review: p.plan.Review, tree: p.tree, use: p.use,
 		waiters: make([]waiter, 0, len(p.passedOver)), places: map[*model.Job]int{},
-		byOwner: map[string][]int{}, longestWaits: p.longestWaits}
+		byOwner: map[string][]int{}, longestWaits: p.longestWaits, recentTurns: p.recentTurns()}
 	if p.plan.Review == 0 && !p.hasTiers {
 		l.until = forever
+	}
+	// A job may have been passed over before its owner had a turn.
+	p.reranked = 0
+	for _, e := range p.passedOver {
+		p.rerank(e)
+	}
+	if p.reranked > 0 {
+		slices.SortFunc(p.passedOver, func(a, b *entry) int { return a.compare(&b.rank) })
 	}
 	for _, e := range p.passedOver {
 		spec := e.job.Spec
@@ -86,7 +98,7 @@ func (p *pass) resume(l *lineup) bool {
 			l.waiters[place].present = l.passes
 		}
 	}
-	if len(changed) > len(l.waiters)/4 {
+	if len(changed) > len(l.waiters)/4 || l.reranked > len(l.waiters) {
 		return false
 	}
 	p.rankedAt, p.tree, p.use, p.plan.Review = l.rankedAt, l.tree, l.use, l.review
@@ -111,6 +123,7 @@ func (p *pass) resume(l *lineup) bool {
 			}
 		}
 	})
+	l.reranked += p.reranked
 	return true
 }
 

@@ -46,6 +46,8 @@ type pass struct {
 	owners  map[string]*owner
 	// hasTiers is true if any owner orders their jobs with qsub -p.
 	hasTiers bool
+	// reranked counts the entries that fell back in the line.
+	reranked int
 	// longestWaits has, by the priority of a queue, when the longest wait began.
 	longestWaits map[int64]model.Time
 
@@ -161,7 +163,8 @@ func (p *pass) walkLine(feed func()) {
 			return
 		}
 		e := heap.Pop(&p.line).(*entry)
-		if p.fallBack(e) {
+		if p.rerank(e) {
+			p.push(e)
 			continue
 		}
 		if p.ranks != nil {

@@ -2,6 +2,7 @@ package sched
 
 import (
 	"cmp"
+	"hash/crc32"
 	"iter"
 	"maps"
 	"slices"
@@ -23,6 +24,8 @@ const (
 	manyJobs = 16
 	// newcomerUse is the core-milliseconds below which a user has used nothing.
 	newcomerUse = 1000
+	// recentSeconds is how long a turn counts as recent.
+	recentSeconds = 60
 )
 
 // seniority is how a job's waiting counts in the line.
@@ -39,8 +42,10 @@ type owner struct {
 	tiers []tier
 	// backlog is the place at which the user's backlog begins, or nil.
 	backlog *model.Place
-	// lastTurn is when one of the user's jobs last started or ended.
-	lastTurn model.Time
+	// lastTurn is the place that the backlog took when one of the user's jobs last started or ended.
+	lastTurn model.Place
+	// pinned is true if lastTurn stays as the lineup has it.
+	pinned   bool
 	newcomer bool
 	// served is set once this pass has started one of the user's jobs. It is behind every job that waits.
 	served *model.Place
@@ -91,8 +96,13 @@ func (p *pass) currentSeniority(job *model.Job) seniority {
 
 // serve notes that a user has had a turn.
 func (p *pass) serve(user string) {
-	if p.takesTurns() {
-		p.owner(user).served = &model.Place{Since: p.Now, Seq: p.State.NextJob + int64(p.turn)}
+	if !p.takesTurns() {
+		return
+	}
+	o := p.owner(user)
+	o.served = &model.Place{Since: p.Now, Seq: p.State.NextJob + int64(p.turn)}
+	if o.pinned {
+		o.served = &o.lastTurn
 	}
 }
 
@@ -113,8 +123,7 @@ func (p *pass) placeOf(job *model.Job) model.Place {
 		place = laterPlace(place, o.tiers[higher].last)
 	}
 	if o.inBacklog(place) {
-		// The number of one of the user's own jobs keeps this place apart from those of other users.
-		place = laterPlace(place, model.Place{Since: o.lastTurn, Seq: o.backlog.Seq})
+		place = laterPlace(place, o.lastTurn)
 	}
 	return place
 }
@@ -130,10 +139,30 @@ func (p *pass) owner(user string) *owner {
 	}
 	if p.takesTurns() {
 		o.backlog = p.backlogOf(user, fronts)
-		o.lastTurn, o.newcomer = p.useOf(user)
+		o.lastTurn.Since, o.newcomer = p.useOf(user)
+		// A number of the user's own keeps this place apart from those of jobs, and of other users.
+		o.lastTurn.Seq = -1 - int64(crc32.ChecksumIEEE([]byte(user)))
+	}
+	if p.resumed != nil {
+		if turn, isRecent := p.resumed.recentTurns[user]; isRecent {
+			o.lastTurn, o.pinned = turn, true
+		}
 	}
 	p.owners[user] = o
 	return o
+}
+
+// recentTurns has the last turn of each user with a backlog who has just had one. A lineup keeps those as they are,
+// because a further turn would move all of the user's waiters, and cost them only a point or so.
+func (p *pass) recentTurns() map[string]model.Place {
+	turns := map[string]model.Place{}
+	for user, o := range p.owners {
+		turn := model.Or(o.lastTurn, o.served)
+		if o.backlog != nil && turn.Since >= p.Now.Plus(-recentSeconds) {
+			turns[user] = turn
+		}
+	}
+	return turns
 }
 
 func (p *pass) useOf(user string) (lastTurn model.Time, newcomer bool) {
@@ -190,10 +219,10 @@ func (p *pass) backlogOf(user string, fronts []*model.Job) (backlog *model.Place
 	hasMany := p.State.Used(waiting).Jobs > manyJobs
 	if hasMany && len(fronts) > manyJobs {
 		shapes := 0
-		for first := range p.hopefulOf(fronts) {
+		for range p.hopefulOf(fronts) {
 			shapes++
 			if shapes > manyJobs {
-				return &model.Place{Seq: first.Place.Seq}
+				return &model.Place{}
 			}
 		}
 	}
