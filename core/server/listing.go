@@ -280,9 +280,10 @@ func (l *listing) detail(job *model.Job) (*model.JobDetail, error) {
 	for _, value := range job.Spec.Resources {
 		if l.who.operator || !l.view.Catalog.Definition(value.Name).Hidden() {
 			d.Resources = append(d.Resources, l.shown(value))
-		} else {
-			d.Request = d.Request.Without(value.Name)
 		}
+	}
+	if !l.who.operator {
+		d.Request = l.view.Catalog.VisibleRequest(d.Request)
 	}
 	if l.query.Lean {
 		d.Trace = nil
@@ -313,6 +314,11 @@ func visibleSteps(who caller, s *state.State, steps []model.Step) []model.Step {
 	steps = slices.Clone(steps)
 	for i := range steps {
 		steps[i].Changes = slices.DeleteFunc(slices.Clone(steps[i].Changes), func(d model.Difference) bool { return s.Catalog.Definition(d.Field).Hidden() })
+		for j := range steps[i].Changes {
+			change := &steps[i].Changes[j]
+			change.From = s.Catalog.WithoutHidden(resource.Value{Name: change.Field, Text: change.From}).Text
+			change.To = s.Catalog.WithoutHidden(resource.Value{Name: change.Field, Text: change.To}).Text
+		}
 	}
 	return steps
 }
