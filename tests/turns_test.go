@@ -212,6 +212,20 @@ func TestALimitLeadsToNodesOnWhichAJobCountsForLess(t *testing.T) {
 	ann.Expect("qstat -f -1 "+ann.Submit(silent, "true"), 0, "user daemon runs ncpus=5, and 1 more would pass")
 }
 
+func TestJobsThatKeepANodeToOneUserCountItOnce(t *testing.T) {
+	root, ann, bob := sharedCluster(t, "--nodes 3 --cores 2", "node_order = 'spread'\n")
+	root.Run("qmgr -c 'set server max_run_res.ncpus = [u:PBS_GENERIC=2]'")
+	const private = silent + "-l naccesspolicy=singleuser "
+	first, second, third := ann.Submit(private, "sleep 600"), ann.Submit(private, "sleep 600"), ann.Submit(private, "true")
+	root.Await(first, "R")
+	root.Await(second, "R")
+	ann.Expect("qstat -f -1 "+third, 0, "comment = Not Running: user daemon runs ncpus=2, and 2 more would pass")
+	wide := bob.Submit(private+"-l nodes=2:ppn=1", "true")
+	bob.Expect("qstat -f -1 "+wide, 0, "comment = Can Never Run: it would keep ncpus=4 by itself")
+	ann.Run("qdel " + first)
+	root.Finish(third, "0")
+}
+
 func TestSoftLimitsCountWholeNodes(t *testing.T) {
 	policy := "preempt_order = ['requeue']\npreempt_over_soft_limit = true\n"
 	root, ann, bob := sharedCluster(t, "--nodes 1 --cores 4", policy)

@@ -116,14 +116,15 @@ func (q quota) covers(a, b *model.Spec) bool {
 }
 
 // counts is what a job counts for in a limit on some nodes. If they are not known, it is the most that it could.
-func (s *site) counts(q quota, spec *model.Spec, plots []model.Plot) int64 {
+func (s *site) counts(q quota, spec *model.Spec, plots []model.Plot, most bool) int64 {
 	if q.resource == "" {
 		return 1
 	}
 	n := spec.Request.Total().Get(q.resource)
 	for node := range s.state.Nodes.Values() {
 		i := slices.IndexFunc(plots, func(p model.Plot) bool { return p.Node == node.Name })
-		if !spec.Request.Exclusive && node.Sharing != model.SingleJob {
+		// Jobs that keep a node to one user share its count, so only the most that they could add is certain.
+		if !spec.Request.Exclusive && node.Sharing != model.SingleJob && (!spec.Request.SingleUser || !most) {
 			continue
 		}
 		if plots == nil {
@@ -149,7 +150,7 @@ func (s *site) checkLimits() {
 			var used int64
 			for _, other := range running {
 				if limit.covers(job.Spec, other.Spec) {
-					used += s.counts(limit, other.Spec, plotsOf(other))
+					used += s.counts(limit, other.Spec, plotsOf(other), false)
 				}
 			}
 			if used > limit.most {
@@ -245,11 +246,11 @@ func (s *site) checkNothingWaitsInVain() {
 
 func (s *site) withinLimits(spec *model.Spec, plots []model.Plot, tenants []tenant) bool {
 	for _, limit := range append(slices.Clip(s.caps), quota{party: model.Overall, resource: "licence", most: 3}) {
-		own := s.counts(limit, spec, plots)
+		own := s.counts(limit, spec, plots, plots == nil)
 		used := own
 		for _, t := range tenants {
 			if limit.covers(spec, t.spec) {
-				used += s.counts(limit, t.spec, t.plots)
+				used += s.counts(limit, t.spec, t.plots, plots == nil)
 			}
 		}
 		if limit.covers(spec, spec) && own > 0 && used > limit.most {

@@ -82,7 +82,7 @@ func (c *cluster) isLimited(q *query) bool { return !c.bare && !q.forced && !q.r
 // checkAmounts applies the limits and the pools to a job whose nodes are not yet known.
 func (c *cluster) checkAmounts(q *query, note func(obstacle)) {
 	if c.isLimited(q) {
-		c.checkLimits(q, c.footprint(q.spec), note)
+		c.checkLimits(q, c.leastAdded(q.spec), note)
 	}
 	c.checkPools(q, requested(q.spec), note)
 }

@@ -25,30 +25,60 @@ func (n *node) isKeptWhole(request *resource.Request) bool {
 }
 
 // tallies matches Spec.Granted and Spec.Kept, with which the state checks a start.
-func (c *cluster) tallies(spec *model.Spec, plots []model.Plot) (granted, kept model.Tally) {
+func (c *cluster) tallies(q *query, plots []model.Plot) (granted, kept model.Tally) {
+	spec := q.spec
 	granted = model.Tally{Jobs: 1, Amounts: spec.Request.Tokens.With(resource.NodeCount, int64(len(plots)))}
 	kept = granted
 	for _, plot := range plots {
-		amounts := plot.Amounts
-		granted.Amounts = granted.Amounts.Plus(amounts, 1)
-		if n := c.node(plot.Node); n.isKeptWhole(&spec.Request) {
-			amounts = amounts.Max(n.Capacity())
-		}
-		kept.Amounts = kept.Amounts.Plus(amounts, 1)
+		granted.Amounts = granted.Amounts.Plus(plot.Amounts, 1)
+		kept.Amounts = kept.Amounts.Plus(c.node(plot.Node).keptBy(q, plot.Amounts), 1)
 	}
 	return granted, kept
 }
 
-// thriftyOrders choose nodes on which a job counts for little: those with few cores, the plainest, and the fewest.
+// keptBy is what a job counts for on the node. Of the jobs that keep it to one user, only the first counts it.
+func (n *node) keptBy(q *query, amounts resource.Bundle) resource.Bundle {
+	switch request := &q.spec.Request; {
+	case n.isKeptWhole(request), request.SingleUser && !n.isKeptToOneUser(q):
+		return amounts.Max(n.Capacity())
+	case request.SingleUser:
+		return resource.Bundle{}
+	}
+	return amounts
+}
+
+// isKeptToOneUser tells whether a job that has asked for that is on the node at the query's start.
+func (n *node) isKeptToOneUser(q *query) bool {
+	atStart := q.instant()
+	for other := range n.claims(atStart.Window) {
+		if other.spec != nil && other.spec.Request.SingleUser && !other.passive && atStart.meets(other) {
+			return true
+		}
+	}
+	return false
+}
+
+// leastAdded is the least that a start adds to what its limits count.
+func (c *cluster) leastAdded(spec *model.Spec) model.Tally {
+	if request := &spec.Request; request.SingleUser && !request.Exclusive {
+		// Its owner's other jobs may already count its nodes.
+		return model.Tally{Jobs: 1, Amounts: request.Tokens.With(resource.NodeCount, request.FewestNodes())}
+	}
+	return c.footprint(spec)
+}
+
+// thriftyOrders choose nodes on which a job counts for little:
+// those with few cores, the plainest, the fewest, and those that are already kept to one user.
 func thriftyOrders() []func(a, b offer) int {
 	return []func(a, b offer) int{
 		func(a, b offer) int { return cmp.Compare(a.Capacity().Cores, b.Capacity().Cores) },
 		func(a, b offer) int { return cmp.Compare(a.class, b.class) },
 		func(a, b offer) int { return cmp.Compare(b.free.Cores, a.free.Cores) },
+		func(a, b offer) int { return model.TrueFirst(a.guarded || a.begun > 0, b.guarded || b.begun > 0) },
 	}
 }
 
-// footprint is the least that a job would count for in a limit, on any nodes that the scheduler may choose.
+// footprint is the least that a job would count for in a limit by itself, on any nodes that the scheduler may choose.
 func (p *pass) footprint(spec *model.Spec) model.Tally {
 	if !p.limitsAny(spec.Queue, func(name string) bool { return name != "" }) {
 		return requested(spec)
@@ -75,7 +105,8 @@ func (p *pass) measure(spec *model.Spec) model.Tally {
 	request := &spec.Request
 	limitsNodes := p.limitsAny(spec.Queue, func(name string) bool { return name == resource.NodeCount })
 	maySpread := limitsNodes && request.MostNodes() > request.FewestNodes()
-	if !request.Exclusive && !request.AllCores && !maySpread && !p.cluster(spec.Queue, asItIs).hasSingleJob {
+	keepsNodes := request.Exclusive || request.AllCores || request.SingleUser
+	if !keepsNodes && !maySpread && !p.cluster(spec.Queue, asItIs).hasSingleJob {
 		return requested(spec)
 	}
 	c := p.cluster(spec.Queue, whenWhole)
@@ -86,7 +117,7 @@ func (p *pass) measure(spec *model.Spec) model.Tally {
 		if placements == nil {
 			continue
 		}
-		_, kept := c.tallies(spec, c.plots(request, placements))
+		_, kept := c.tallies(q, c.plots(request, placements))
 		if least.Jobs == 0 {
 			least = kept
 		}
@@ -102,8 +133,8 @@ func (p *pass) measure(spec *model.Spec) model.Tally {
 
 // checkPlaced applies the pools and the limits to a job on its nodes.
 func (c *cluster) checkPlaced(q *query, placements []state.Placement, note func(obstacle)) {
-	granted, kept := c.tallies(q.spec, c.plots(&q.spec.Request, placements))
-	if c.isLimited(q) && !kept.Equal(c.footprint(q.spec)) {
+	granted, kept := c.tallies(q, c.plots(&q.spec.Request, placements))
+	if c.isLimited(q) && !kept.Equal(c.leastAdded(q.spec)) {
 		c.checkLimits(q, kept, note)
 	}
 	if !granted.Equal(requested(q.spec)) {
