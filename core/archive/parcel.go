@@ -72,6 +72,10 @@ func (k *Keeper) ending(day Day) model.Hash {
 func (k *Keeper) contents() (history.Marks, []Day, error) {
 	k.writing.Lock()
 	defer k.writing.Unlock()
+	// A head that has just started does not yet know whether it has a backlog.
+	if err := k.writeBacklog(); err != nil {
+		return history.Marks{}, nil, err
+	}
 	if k.behind {
 		return history.Marks{}, nil, errors.New("this head's accounting files are behind")
 	}
