@@ -39,14 +39,24 @@ func (s *State) passOnKeptNodes(ended []model.Share) {
 }
 
 func (s *State) passOnKeptNode(node string, kept *resource.Bundle) {
+	var heir *model.Job
+	var index int
 	for _, holding := range s.Ledger.Node(node).Holdings {
 		if !holding.SingleUser || holding.Status == ledger.Fenced {
 			continue
 		}
-		heir := *s.Jobs.Get(holding.Run.Job)
-		heir.Shares = slices.Clone(heir.Shares)
-		heir.Shares[holding.Index].Kept = kept
-		s.put(heir)
-		return
+		job := s.Jobs.Get(holding.Run.Job)
+		if own := job.Shares[holding.Index].Kept; own != nil && own.Cores > 0 {
+			return // It started after the run that has ended left this node, and counts for it already.
+		}
+		if heir == nil {
+			heir, index = job, holding.Index
+		}
+	}
+	if heir != nil {
+		job := *heir
+		job.Shares = slices.Clone(job.Shares)
+		job.Shares[index].Kept = kept
+		s.put(job)
 	}
 }
