@@ -20,6 +20,27 @@ type bulkControl struct {
 	control state.Control
 }
 
+// runOnceEach is run for a list that may name a job twice. Each mention gets the same answer.
+func (b *bulkControl) runOnceEach(ids []model.JobID) ([]*model.Error, error) {
+	var distinct []model.JobID
+	positions := map[model.JobID]int{}
+	for _, id := range ids {
+		if _, seen := positions[id]; !seen {
+			positions[id] = len(distinct)
+			distinct = append(distinct, id)
+		}
+	}
+	results, err := b.run(distinct)
+	if err != nil {
+		return nil, err
+	}
+	refusals := make([]*model.Error, len(ids))
+	for i, id := range ids {
+		refusals[i] = results[positions[id]]
+	}
+	return refusals, nil
+}
+
 // run gives a refusal, or nil, for each job.
 func (b *bulkControl) run(ids []model.JobID) ([]*model.Error, error) {
 	view := b.server.store.View()
@@ -161,5 +182,8 @@ func (b *bulkControl) commit(control state.Control, ids []model.JobID, key state
 	}
 	control.Jobs = ids
 	result, err := b.server.commit(nil, state.Command{Key: key, Control: &control})
+	if err == nil && len(result.Refusals) != len(ids) {
+		err = model.Errorf(model.BadValue, "the idempotency key was used for another list of jobs")
+	}
 	return result.Refusals, err
 }

@@ -95,7 +95,7 @@ func (s *server) control(action state.Action) func(caller, *api.Control) (api.Co
 			}
 		}
 		bulk := &bulkControl{server: s, who: who, control: *control}
-		refusals, err := bulk.run(ids)
+		refusals, err := bulk.runOnceEach(ids)
 		if err == nil && request.All {
 			err = bulk.runOnAll()
 		}
