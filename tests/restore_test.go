@@ -107,9 +107,9 @@ func TestBadBackupChangesNothing(t *testing.T) {
 	c.Expect("purser backup nowhere/backup", 1, "nowhere/backup: no such file")
 	c.Kill("head")
 	c.Run(`head -c -9 backup >short; mkdir parts; tar -xzf backup -C parts; cd parts
-		sed -i '1s/"version":2/"version":3/' state.jsonl; tar -czf ../newer backup.json state.jsonl history.db authority.pem
+		sed -i '1s/"version":3/"version":4/' state.jsonl; tar -czf ../newer backup.json state.jsonl history.db authority.pem
 		sed -i 's/"format":1/"format":2/' backup.json; tar -czf ../newest backup.json`)
-	for file, says := range map[string]string{"short": "not a whole backup", "etc/purser.toml": "not a whole backup", "newer": "version 3, and this release reads 2", "newest": "version 2"} {
+	for file, says := range map[string]string{"short": "not a whole backup", "etc/purser.toml": "not a whole backup", "newer": "version 4, and this release reads 3", "newest": "version 2"} {
 		c.Expect("purser restore "+file, 1, says)
 	}
 	c.Revive("head")
