@@ -156,7 +156,8 @@ func (s *Scheduler) rules() []rule {
 	essential := func(name string) bool { return !resource.Ignorable(name) }
 	rules := []rule{
 		{"scheduler.backfill_depth", s.BackfillDepth >= 0 && s.BackfillDepth <= maxDepth, "from 0 to 1000"},
-		{"scheduler.backfill_scope", s.BackfillScope == EachQueue || s.BackfillScope == WholeCluster, `"queue" or "cluster"`},
+		{"scheduler.backfill_scope", s.BackfillScope == EachQueue || s.BackfillScope == WholeCluster,
+			`"queue" or "cluster"`},
 		{"scheduler.node_order", slices.Contains([]NodeOrder{BestFit, FirstFit, Spread}, s.NodeOrder), `"best_fit", "first_fit" or "spread"`},
 		{"scheduler.node_access", s.NodeAccess.Valid(), `"shared", "singleuser" or "singlejob"`},
 		{"scheduler.node_sets", !slices.ContainsFunc(s.NodeSets, func(name string) bool { return !resource.ValidLabel(name) }), "a list of node properties"},

@@ -302,7 +302,8 @@ func (e *Explainer) despitePreemption(c *cluster, q *query) []obstacle {
 		return nil
 	}
 	if job := e.State.Find(q.job); job != nil && wastedVictims(job) {
-		return []obstacle{because(model.ByHook, "it has preempted jobs and been put off by a hook, so it preempts no more")}
+		const text = "it has preempted jobs and been put off by a hook, so it preempts no more"
+		return []obstacle{because(model.ByHook, text)}
 	}
 	h := hunt{cluster: c, q: c.move(q, c.soon()), prey: e.prey(q)}
 	if _, h.q.evicted = h.methods(); len(h.q.evicted) == 0 {

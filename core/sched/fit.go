@@ -155,7 +155,8 @@ func (c *cluster) checkNodes(q *query, hint []state.Placement, note func(obstacl
 	}
 	if c.takesInteractiveNodes(q, placements) {
 		if placements = c.place(q, func(a, b offer) int { return model.TrueFirst(a.batch, b.batch) }); placements == nil || c.opens(placements) {
-			note(because(model.AtLimit, "%s kept for interactive jobs (interactive_nodes)", model.Plural(c.keptNodes(q), "node")))
+			kept := model.Plural(c.keptNodes(q), "node")
+			note(because(model.AtLimit, "%s kept for interactive jobs (interactive_nodes)", kept))
 		}
 	}
 	return placements

@@ -67,7 +67,8 @@ func (p *pass) lineUp() *lineup {
 		spec := e.job.Spec
 		if c := p.cluster(spec.Queue, asItIs); c.within == nil && !e.OverSoft {
 			q := c.query(e.id(), spec, p.turn)
-			w := waiter{entry: *e, scope: p.backfillScope(spec.Queue), cores: spec.Request.Total().Cores, walltime: spec.Walltime(), missed: c.missesLike(q)}
+			w := waiter{entry: *e, scope: p.backfillScope(spec.Queue), cores: spec.Request.Total().Cores,
+				walltime: spec.Walltime(), missed: c.missesLike(q)}
 			if w.missed != nil {
 				w.wanted = askOf(q)
 			}

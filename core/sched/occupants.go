@@ -130,7 +130,9 @@ func (c *cluster) refine(q *query, o obstacle) obstacle {
 		return o
 	}
 	stillShort := false
-	c.checkAmounts(atOnce, func(other obstacle) { stillShort = stillShort || other.track == o.track && other.scarce == o.scarce })
+	c.checkAmounts(atOnce, func(other obstacle) {
+		stillShort = stillShort || other.track == o.track && other.scarce == o.scarce
+	})
 	if occupants := c.occupants(q, []obstacle{o}); !stillShort && len(occupants) > 0 {
 		if q.spec.Walltime() == 0 {
 			return because(model.Reserved, "there is room now, but it has no walltime, and %s", occupants[0].Text)

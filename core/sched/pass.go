@@ -70,7 +70,8 @@ type pass struct {
 }
 
 func newPass(in Inputs) *pass {
-	p := &pass{pools: &pools{Inputs: &in, tracks: map[state.Scope]*track{}}, plan: Plan{Promises: Promises{}}, turn: 1, rankedAt: in.Now,
+	p := &pass{pools: &pools{Inputs: &in, tracks: map[state.Scope]*track{}},
+		plan: Plan{Promises: Promises{}}, turn: 1, rankedAt: in.Now,
 		clusters: map[clusterKey]*cluster{}, prospects: map[string]prospect{}, bookings: map[model.JobID]booking{},
 		promised: map[string]int{}, turns: map[string]int{}, evicted: eviction{}, dormant: map[string]bool{},
 		footprints: map[string]model.Tally{}, owners: map[string]*owner{}, longestWaits: map[int64]model.Time{}}

@@ -96,7 +96,8 @@ func (c *cluster) addPlots() {
 
 func (c *cluster) setNode(i int, base *model.Node, capacity resource.Bundle) {
 	n := &c.nodes[i]
-	*n = node{Node: base, index: i, capacity: capacity, sharing: cmp.Or(base.Sharing, c.Policy.NodeAccess), away: c.whyAway(base)}
+	*n = node{Node: base, index: i, capacity: capacity, sharing: cmp.Or(base.Sharing, c.Policy.NodeAccess),
+		away: c.whyAway(base)}
 	n.unmeasured = c.bare && (base.Boot == "" || base.Capacity().Cores == 0)
 	c.hasSingleJob = c.hasSingleJob || n.sharing == model.SingleJob
 	// Half powers of two, so that nodes which differ by a few megabytes count as alike.

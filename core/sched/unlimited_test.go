@@ -77,7 +77,8 @@ func (s *smallSite) expect(id model.JobID, want model.State) {
 func (s *smallSite) end(id model.JobID) {
 	job := s.state.Jobs.Get(id)
 	for _, share := range job.Shares {
-		s.apply(state.Command{End: &state.End{Node: share.Node, Run: job.Run(), Outcome: model.Outcome{Cause: model.Exited}}})
+		s.apply(state.Command{End: &state.End{Node: share.Node, Run: job.Run(),
+			Outcome: model.Outcome{Cause: model.Exited}}})
 	}
 	s.after(0)
 }
@@ -86,7 +87,8 @@ func (s *smallSite) end(id model.JobID) {
 func (s *smallSite) reserve(nodes, hours int64) (id string) {
 	s.Helper()
 	start := s.now.Plus(hours * hour)
-	r := &model.Reservation{Request: new(wholeNodes(nodes)), Windows: []model.Window{{Start: start, End: start.Plus(hour)}}}
+	r := &model.Reservation{Request: new(wholeNodes(nodes)),
+		Windows: []model.Window{{Start: start, End: start.Plus(hour)}}}
 	var denied string
 	if r.Plots, denied = Confirm(s.inputs(), r); denied != "" {
 		s.Fatal(denied)
@@ -130,7 +132,8 @@ func TestAReservationMovesAwayFromAJobWithNoWalltime(t *testing.T) {
 		t.Fatalf("the first job took %s, although another node was free", node)
 	}
 	s.after(25 * hour)
-	if why := Degradation(s.inputs(), s.state.Reservations.Get(id)); !strings.Contains(why, "runs job "+second.String()) {
+	why := Degradation(s.inputs(), s.state.Reservations.Get(id))
+	if !strings.Contains(why, "runs job "+second.String()) {
 		t.Fatalf("the reservation's trouble is %q", why)
 	}
 	s.end(first)

@@ -90,7 +90,9 @@ func Replay(w *Workload, t Trial) (*Result, error) {
 }
 
 func newHead(w *Workload, t *Trial, loaded *lua.Hooks) *head {
-	h := &head{Trial: t, workload: w, config: config.Config{Dialect: t.Dialect, Scheduler: t.Scheduler, Limits: t.Limits}, state: state.New(), now: w.Now,
+	h := &head{Trial: t, workload: w,
+		config: config.Config{Dialect: t.Dialect, Scheduler: t.Scheduler, Limits: t.Limits},
+		state:  state.New(), now: w.Now,
 		blobs: model.Blobs{}, groups: groupsOf(w), periodic: map[int]model.Time{}, journal: newJournal(w)}
 	if h.now == 0 && len(w.Jobs) > 0 {
 		h.now = w.Jobs[0].Submitted

@@ -166,7 +166,8 @@ func textsOf(list resource.List) []model.ResourceText {
 
 // wasInert is true of a resource that may have had no effect on the server that wrote the records.
 func wasInert(d resource.Definition) bool {
-	return d.Inert || slices.Contains([]string{resource.Arch, resource.OpSys, resource.Partition, resource.Software}, d.Name)
+	properties := []string{resource.Arch, resource.OpSys, resource.Partition, resource.Software}
+	return d.Inert || slices.Contains(properties, d.Name)
 }
 
 // listOf is Resource_List, less what the server has worked out from the rest.
