@@ -120,7 +120,7 @@ func WholePlot(n *model.Node) model.Plot {
 // Degradation says which of its nodes a reservation cannot count on.
 func Degradation(in Inputs, r *model.Reservation) string {
 	var problems []string
-	if lost := Degraded(in.State, r, in.Up); lost != "" {
+	if lost := lostNodes(in.State, r, in.Up); lost != "" {
 		problems = append(problems, lost)
 	}
 	if inSight(r) <= in.Now {
@@ -129,8 +129,8 @@ func Degradation(in Inputs, r *model.Reservation) string {
 	return strings.Join(problems, "; ")
 }
 
-// Degraded says which of its nodes a reservation has lost.
-func Degraded(s *state.State, r *model.Reservation, up func(string) bool) string {
+// lostNodes says which of its nodes a reservation has lost.
+func lostNodes(s *state.State, r *model.Reservation, up func(string) bool) string {
 	if r.Request == nil {
 		return ""
 	}
@@ -165,7 +165,7 @@ func Degraded(s *state.State, r *model.Reservation, up func(string) bool) string
 // degraded lists the reservations that would be better off on other nodes, and have not begun.
 func (in *Inputs) degraded() (ids []string) {
 	for r := range in.State.Reservations.Values() {
-		if !r.Open && !r.Over() && Degraded(in.State, r, in.Up) != "" {
+		if !r.Open && !r.Over() && lostNodes(in.State, r, in.Up) != "" {
 			ids = append(ids, r.ID)
 		}
 	}
