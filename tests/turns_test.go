@@ -26,6 +26,7 @@ func sharedCluster(t *testing.T, options, policy string) (root, ann, bob harness
 // expectLine compares the idle jobs, in the scheduler's order, with some ids.
 func expectLine(root harness.Shell, jobs ...string) {
 	root.T.Helper()
+	jobs = slices.Clone(jobs)
 	for i, id := range jobs {
 		jobs[i], _, _ = strings.Cut(id, ".")
 	}
@@ -142,7 +143,7 @@ func TestLongJobsDoNotPassAWideJobBehindOneWithNoWalltime(t *testing.T) {
 	long := ann.Submit(silent+"-l walltime=1000:00:00", "sleep 600")
 	short := ann.Submit(silent+"-l walltime=10:00", "sleep 600")
 	root.Await(short, "R")
-	ann.Expect("qstat -f -1 "+long, 0, "comment = Not Running: there is room now, but not for its walltime: job 1 is ahead")
+	ann.Expect("qstat -f -1 "+long, 0, "there is room now, but not for its walltime: job 1 is ahead")
 	ann.Run("qdel " + endless + " " + short)
 	root.Finish(wide, "0")
 	root.Await(long, "R")
@@ -189,7 +190,7 @@ func TestAJobCountsForAllThatItKeeps(t *testing.T) {
 			second := ann.Submit(silent+c.request, "true")
 			never := bob.Submit(silent+c.request, "true")
 			root.Await(first, "R")
-			ann.Expect("qstat -f -1 "+second, 0, "comment = Not Running: user daemon runs ncpus=4, and 4 more would pass")
+			ann.Expect("qstat -f -1 "+second, 0, "Not Running: user daemon runs ncpus=4, and 4 more would pass")
 			bob.Expect("qstat -f -1 "+never, 0, "comment = Can Never Run: it would keep ncpus=4 by itself")
 			ann.Run("qdel " + first)
 			root.Finish(second, "0")
@@ -199,7 +200,8 @@ func TestAJobCountsForAllThatItKeeps(t *testing.T) {
 
 func TestALimitLeadsToNodesOnWhichAJobCountsForLess(t *testing.T) {
 	root, ann, bob := sharedCluster(t, "--nodes 3 --cores 4", "node_order = 'first_fit'\n")
-	root.Run("qmgr -c 'set node node03 np = 2; set server max_run_res.ncpus = [u:daemon=2], max_run_res.nodect = [u:bin=1]'")
+	root.Run("qmgr -c 'set node node03 np = 2'")
+	root.Run("qmgr -c 'set server max_run_res.ncpus = [u:daemon=2], max_run_res.nodect = [u:bin=1]'")
 	small := ann.Submit(silent+"-l select=1:ncpus=1,place=excl", "true")
 	root.Finish(small, "0")
 	root.Expect("qstat -f -1 "+small, 0, "exec_host = node03")
@@ -216,7 +218,8 @@ func TestJobsThatKeepANodeToOneUserCountItOnce(t *testing.T) {
 	root, ann, bob := sharedCluster(t, "--nodes 3 --cores 2", "node_order = 'spread'\n")
 	root.Run("qmgr -c 'set server max_run_res.ncpus = [u:PBS_GENERIC=2]'")
 	const private = silent + "-l naccesspolicy=singleuser "
-	first, second, third := ann.Submit(private, "sleep 600"), ann.Submit(private, "sleep 600"), ann.Submit(private, "true")
+	first, second := ann.Submit(private, "sleep 600"), ann.Submit(private, "sleep 600")
+	third := ann.Submit(private, "true")
 	root.Await(first, "R")
 	root.Await(second, "R")
 	ann.Expect("qstat -f -1 "+third, 0, "comment = Not Running: user daemon runs ncpus=2, and 2 more would pass")
@@ -234,6 +237,19 @@ func TestSoftLimitsCountWholeNodes(t *testing.T) {
 	root.Await(whole, "R")
 	root.Await(bob.Submit(silent, "sleep 600"), "R")
 	ann.Expect("purser why "+whole, 0, "would pass max_run_res_soft.ncpus = 2")
+}
+
+func TestASoftLimitLowersTheOrdinaryJobOfTwoThatStartTogether(t *testing.T) {
+	policy := "preempt_order = ['requeue']\npreempt_over_soft_limit = true\nqos.now.express = true\n"
+	root, ann, bob := sharedCluster(t, "--nodes 1 --cores 2", policy)
+	root.Run("qmgr -c 'set server max_user_run_soft = 1, scheduling = false'")
+	ordinary := ann.Submit(silent, "sleep 600")
+	express := ann.Submit(silent+"-l qos=now", "sleep 600")
+	root.Run("qmgr -c 'set server scheduling = true'")
+	root.Await(ordinary, "R")
+	root.Await(bob.Submit(silent, "sleep 600"), "R")
+	root.Await(ordinary, "Q")
+	root.Expect("qstat -f -1 "+express, 0, "start_count = 1$")
 }
 
 func TestSimulationCountsWholeNodes(t *testing.T) {

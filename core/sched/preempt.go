@@ -33,7 +33,11 @@ func (p *pass) runners() []runner {
 			p.running = append(p.running, runner{job, p.level(job.Spec), job.Spec.Granted(job.Shares).Amounts.Cores})
 		}
 	}
-	slices.SortFunc(p.running, func(a, b runner) int { return cmp.Or(cmp.Compare(b.Started, a.Started), b.ID.Compare(a.ID)) })
+	// A plan starts the higher level first. If that job counted as the newer, and so as the one beyond a soft limit,
+	// two users' express jobs could preempt each other for ever.
+	slices.SortFunc(p.running, func(a, b runner) int {
+		return cmp.Or(cmp.Compare(b.Started, a.Started), cmp.Compare(a.level, b.level), b.ID.Compare(a.ID))
+	})
 	if p.Policy.PreemptOverSoft {
 		p.lowerOverSoft()
 	}
