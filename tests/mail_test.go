@@ -157,7 +157,7 @@ func TestMailTellsAnEndAsQstatDoes(t *testing.T) {
 	c.Until("cat mail", "^Exit_status=-29$")
 	c.Expect("qstat -xf "+job, 0, "Exit_status = -29$")
 	c.Submit(quiet+"-m f -J 1-9", "case $PBS_ARRAY_INDEX in 4 | 7) exit 3; esac")
-	c.Until("cat mail", "2 of 9 members did not succeed; 4,7 failed with status 3")
+	c.Until("cat mail", "2 of 9 members did not succeed; members 4,7 failed with status 3")
 }
 
 func TestAJobThatCouldNotStartDoesNotSayThatItHasBegun(t *testing.T) {

@@ -65,16 +65,23 @@ func (j *JobStatus) DescribeEnd(dialect Dialect) string {
 func (a *ArrayStatus) DescribeFailures(dialect Dialect) string {
 	parts := []string{fmt.Sprintf("%d of %s did not succeed", a.Failed, Plural(a.Waiting+a.Running+a.Ended, "member"))}
 	for _, failure := range a.Failures {
-		members := failure.Indices.String()
+		members := namedMembers(failure.Indices.String())
 		if unnamed := failure.Count - failure.Indices.Len(); unnamed > 0 {
 			members += fmt.Sprintf(" and %d more", unnamed)
 		}
 		parts = append(parts, members+" "+failure.Outcome.Describe(dialect, true))
 	}
 	if a.Deleted != "" {
-		parts = append(parts, fmt.Sprintf("%.200s never started", a.Deleted))
+		parts = append(parts, fmt.Sprintf("%.200s never started", namedMembers(a.Deleted)))
 	}
 	return strings.Join(parts, "; ")
+}
+
+func namedMembers(indices string) string {
+	if strings.ContainsAny(indices, ",-") {
+		return "members " + indices
+	}
+	return "member " + indices
 }
 
 // Describe words an outcome as what a job did, with the exit status that qstat shows.

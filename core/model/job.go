@@ -173,8 +173,10 @@ type Job struct {
 	Drained int `json:"drained,omitempty"`
 	// FailedStarts counts the runs in a row that ended before the script began.
 	FailedStarts int `json:"failed_starts,omitempty"`
-	// HasPreempted is true once other jobs have been preempted for this one, or for a member of its array.
+	// HasPreempted is true once other jobs have been preempted for this one's next start, or for a member of its array.
 	HasPreempted bool `json:"has_preempted,omitempty"`
+	// WastedPreemptions counts the failed starts for which other jobs had been preempted.
+	WastedPreemptions int `json:"wasted_preemptions,omitempty"`
 	// Begun is true once a node has confirmed that the script started. That is logged only if a job waits for it.
 	Begun bool `json:"begun,omitempty"`
 	// Started and Shares describe the present or final run.

@@ -16,9 +16,9 @@ const (
 	maxDrains = 3
 	// maxBackoff is the longest wait, in seconds, before a postponed job is tried again.
 	maxBackoff = 60
-	// A job is held after maxFailedStarts in a row. One that preempts others gets fewer, because each costs them a run.
-	maxFailedStarts           = 20
-	maxFailedPreemptingStarts = 2
+	// A job is held after maxFailedStarts in a row, or once others have been preempted for maxWastedPreemptions of them.
+	maxFailedStarts      = 20
+	maxWastedPreemptions = 2
 )
 
 // End is a node's word that no process of a run is left on it. It may be repeated.
@@ -144,11 +144,11 @@ func (s *State) fence(job model.Job, outcome *model.Outcome) {
 // because each member would otherwise fail as often.
 func (s *State) countFailedStart(job *model.Job) {
 	job.FailedStarts++
-	limit := maxFailedStarts
 	if job.HasPreempted {
-		limit = maxFailedPreemptingStarts
+		job.WastedPreemptions++
+		job.HasPreempted = false
 	}
-	if job.FailedStarts < limit || s.followsFormat2() {
+	if job.FailedStarts < maxFailedStarts && job.WastedPreemptions < maxWastedPreemptions || s.followsFormat2() {
 		return
 	}
 	reason := model.HoldReason{Holds: model.ServerHold}
@@ -197,7 +197,7 @@ func (s *State) conclude(job model.Job) {
 		if unstarted {
 			s.countFailedStart(&job)
 		} else {
-			job.FailedStarts = 0
+			job.FailedStarts, job.WastedPreemptions = 0, 0
 			job.EarlierMillis += int64(max(s.now-job.Started-outcome.Paused, 0))
 		}
 		job.Started, job.Shares, job.Outcome = 0, nil, nil

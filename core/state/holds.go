@@ -98,7 +98,7 @@ func removeHolds(job *model.Job, positions resource.Set, named model.Holds) mode
 		job.Array.SetHolds(positions, released, false)
 	}
 	if released&model.ServerHold != 0 {
-		job.FailedStarts = 0
+		job.FailedStarts, job.WastedPreemptions = 0, 0
 	}
 	return released
 }

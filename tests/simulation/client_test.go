@@ -66,5 +66,8 @@ func (w *world) answer(q *request, result state.Result) {
 
 func (w *world) control(user string, action state.Action, id model.JobID) {
 	control := &state.Control{Action: action, Jobs: []model.JobID{id}, Holds: model.UserHold, User: user, Operator: user == operator}
+	if action == state.Release && user == operator {
+		control.Holds = model.ServerHold
+	}
 	w.ask(user, func(*reign) (state.Command, error) { return state.Command{Control: control}, nil }, nil)
 }

@@ -166,6 +166,8 @@ func (w *world) lookAfterCluster() {
 	for job := range truth.Jobs.Values() {
 		switch s := w.submissionOf(job.Spec); {
 		case job.Phase == model.Done:
+		case job.AllHolds()&model.ServerHold != 0:
+			w.control(operator, state.Release, job.ID)
 		case job.Holds&model.UserHold != 0 || job.Array != nil && job.Array.Unheld().Len() < job.Array.Pending.Len():
 			w.control(job.Spec.Owner, state.Release, job.ID)
 		case job.State() == model.Suspended && job.Pause.For == nil && !job.Pause.Resuming:
