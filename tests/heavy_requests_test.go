@@ -48,6 +48,8 @@ func TestLargeDeletionsEndEveryJobAndStartNone(t *testing.T) {
 	submitBatches(c, jobs, func(number int, job *api.Submission) {
 		job.Depends = []model.DependencyRef{after(model.AfterAny, parents+number)}
 	})
+	// This child is older than its parent.
+	c.Run(fmt.Sprintf("qalter -W depend=afterany:%s %d; qrls %[2]d", c.Submit("-h", "true"), parents))
 	c.Run("qdel all")
 	c.Expect("qstat -c | wc -l; purser report --csv | wc -l; purser audit >/dev/null", 0, `\A0\n1\n\z`)
 }
@@ -121,7 +123,9 @@ func TestScriptsCountAgainstAQuotaAndTheirSpaceComesBack(t *testing.T) {
 
 	c.Run("qdel $(qselect -u $(id -un))")
 	c.Until(`du -sm "$PURSER_SANDBOX/state/head/head/blobs" | cut -f1`, `^[0-6]$`)
-	c.Run("for i in 0 1 2 3; do qsub -h big$i || exit; done")
+	c.Run("qdel $(qsub -h big4); for i in 0 1 2 3; do qsub -h big$i || exit; done")
+	// A deleted job's script counts again, although the head may still have it.
+	c.Expect("qsub -h big4", 190, "limits.user_scripts")
 }
 
 func TestAHungHeadIsCalledATimeOutAndDoesNotHoldUpWait(t *testing.T) {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"purser/core/model"
@@ -88,17 +89,40 @@ func (b *bulkControl) runOnAll() error {
 	return err
 }
 
-// partsOf groups positions in ids, with the newest jobs first. Jobs are then deleted before those that they wait for,
-// so none of them starts, or ends for want of a parent, between two commands.
-func partsOf(view *store.View, ids []model.JobID) [][]int {
-	positions := make([]int, len(ids))
-	for i := range positions {
-		positions[i] = i
+// childrenFirst orders the positions in ids so that each job comes before those that it waits for, and otherwise the
+// newest comes first. When jobs are deleted in that order, none starts, or ends for want of a parent, before its turn.
+func childrenFirst(view *store.View, ids []model.JobID) []int {
+	bySeq := map[int64][]int{}
+	for position, id := range ids {
+		bySeq[id.Seq] = append(bySeq[id.Seq], position)
 	}
-	slices.SortStableFunc(positions, func(a, b int) int { return ids[b].Compare(ids[a]) })
+	var order []int
+	var visit func(seq int64)
+	visit = func(seq int64) {
+		positions, unvisited := bySeq[seq]
+		if !unvisited {
+			return
+		}
+		delete(bySeq, seq)
+		if job := view.Find(ids[positions[0]]); job != nil {
+			for _, dependency := range job.Unmet() {
+				visit(dependency.Parent.Seq)
+			}
+		}
+		order = append(order, positions...)
+	}
+	for _, seq := range slices.Sorted(maps.Keys(bySeq)) {
+		visit(seq)
+	}
+	slices.Reverse(order)
+	return order
+}
+
+// partsOf groups the positions in ids into commands.
+func partsOf(view *store.View, ids []model.JobID) [][]int {
 	var parts [][]int
 	room := 0
-	for _, position := range positions {
+	for _, position := range childrenFirst(view, ids) {
 		cost := costOf(view, ids[position])
 		if cost > room {
 			parts = append(parts, nil)

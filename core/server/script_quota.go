@@ -23,16 +23,12 @@ type scriptUse struct {
 	atMost int64
 }
 
-// chargeScripts refuses blobs that would take a user past limits.user_scripts. One that is stored already is free.
+// chargeScripts refuses blobs that would take a user past limits.user_scripts.
+// One that another of the user's unfinished jobs has already is free.
 func (s *server) chargeScripts(user string, blobs model.Blobs) error {
 	var added int64
-	for hash, data := range blobs {
-		if _, stored := s.store.BlobSize(hash); !stored {
-			added += int64(len(data))
-		}
-	}
-	if added == 0 {
-		return nil
+	for _, data := range blobs {
+		added += int64(len(data))
 	}
 	entry, _ := s.scripts.byUser.LoadOrStore(user, &scriptUse{atMost: s.scripts.initial})
 	use := entry.(*scriptUse)
@@ -40,9 +36,15 @@ func (s *server) chargeScripts(user string, blobs model.Blobs) error {
 	defer use.Unlock()
 	limit := s.config.Get().Limits.UserScripts
 	if use.atMost+added > int64(limit) {
-		use.atMost = s.scriptBytes(s.store.View(), user)
+		var counted map[model.Hash]bool
+		use.atMost, counted = s.scriptBytes(s.store.View(), user)
+		for hash, data := range blobs {
+			if counted[hash] {
+				added -= int64(len(data))
+			}
+		}
 	}
-	if use.atMost+added > int64(limit) {
+	if added > 0 && use.atMost+added > int64(limit) {
 		return model.Errorf(model.OverLimit, "the scripts and environments of %s's unfinished jobs take %s on the head, "+
 			"and %s more would pass the limit of %s (limits.user_scripts)",
 			user, resource.FormatSize(use.atMost), resource.FormatSize(added), limit)
@@ -52,16 +54,15 @@ func (s *server) chargeScripts(user string, blobs model.Blobs) error {
 }
 
 // scriptBytes counts a blob once, however many of the user's jobs share it.
-func (s *server) scriptBytes(view *store.View, user string) (total int64) {
-	counted := map[model.Hash]bool{}
+func (s *server) scriptBytes(view *store.View, user string) (total int64, counted map[model.Hash]bool) {
+	counted = map[model.Hash]bool{}
 	for job := range view.Jobs.Where(func(spec *model.Spec) bool { return spec.Owner == user }) {
 		for _, hash := range job.Hashes() {
 			if job.Phase != model.Done && !counted[hash] {
 				counted[hash] = true
-				size, _ := s.store.BlobSize(hash)
-				total += size
+				total += s.store.BlobSize(hash)
 			}
 		}
 	}
-	return total
+	return total, counted
 }

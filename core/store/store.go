@@ -72,13 +72,12 @@ func (s *Store) View() *View { return s.machine.view.Load() }
 // Blob returns the script or environment of a job in the state. One that is damaged is only logged here; its node refuses it.
 func (s *Store) Blob(hash model.Hash) ([]byte, error) { return s.machine.blobs.get(hash) }
 
-// BlobSize gives the length of a script or an environment, if it is stored.
-func (s *Store) BlobSize(hash model.Hash) (size int64, stored bool) {
+// BlobSize gives the length of a script or an environment, or zero if it is not stored.
+func (s *Store) BlobSize(hash model.Hash) int64 {
 	b := s.machine.blobs
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	at, stored := b.places[digestOf(hash)]
-	return int64(at.size), stored
+	return int64(b.places[digestOf(hash)].size)
 }
 
 // BlobBytes is the space that all scripts and environments take.
