@@ -36,7 +36,7 @@ func TestEveryEarlierStateOpens(t *testing.T) {
 			}
 			// Root's job can run only under root. It shows that the script and the variables have lasted.
 			if os.Geteuid() == 0 {
-				c.Run("qmgr -c 'set queue stopped started = true'; qrls -h s 1")
+				c.Run("qmgr -c 'set queue stopped started = true'; qrls -h r 1")
 				c.Finish("1", "5")
 			}
 			wipeAndRestore(c, "cluster/backup")

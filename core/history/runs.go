@@ -51,8 +51,17 @@ func addRun(insert *sql.Stmt, job *model.Job, final bool, more ...any) error {
 	if usage := job.Outcome.Usage; usage != nil {
 		wall, cpu, mem = usage.WallMillis, &usage.CPUMillis, &usage.Mem
 	}
+	// These are means over the run, because another job may have counted for a node until that ended.
+	cores, gpus := float64(amounts.Cores), float64(amounts.GPUs)
+	for _, share := range job.Shares {
+		if share.KeptSince != 0 {
+			uncounted := min(float64(share.KeptSince-job.Started)/float64(max(wall, 1)), 1)
+			cores -= uncounted * float64(share.Kept.Cores)
+			gpus -= uncounted * float64(share.Kept.GPUs)
+		}
+	}
 	_, err := insert.Exec(append([]any{job.ID.Seq, job.ID.Index, job.Runs, job.Ended, spec.Owner, spec.Group, spec.Account, spec.Queue, final, final && !job.Outcome.Succeeded(),
-		job.Waited(), wall, amounts.Cores, amounts.GPUs, spec.Mem(), cpu, mem}, more...)...)
+		job.Waited(), wall, cores, gpus, spec.Mem(), cpu, mem}, more...)...)
 	return err
 }
 

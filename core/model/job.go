@@ -113,6 +113,11 @@ func (s *Spec) Kept(shares []Share) Tally {
 	return Tally{1, amounts}
 }
 
+// CountsWith tells whether two jobs count in all the same limits and shares.
+func (s *Spec) CountsWith(other *Spec) bool {
+	return s.Consumer() == other.Consumer() && s.Project == other.Project
+}
+
 // Granted is what a run has been given for its own use.
 func (s *Spec) Granted(shares []Share) Tally {
 	amounts := s.Request.Tokens.With(resource.NodeCount, int64(len(shares)))
@@ -132,6 +137,14 @@ type Place struct {
 // Compare puts the earlier first.
 func (p Place) Compare(other Place) int {
 	return cmp.Or(cmp.Compare(p.Since, other.Since), cmp.Compare(p.Seq, other.Seq))
+}
+
+// KeptBack is the time for which a job's owner has kept it from starting, after it had joined the line.
+type KeptBack struct {
+	// Since is zero unless the job is kept back now.
+	Since Time `json:"since,omitempty"`
+	// Millis has yet to be taken off its wait.
+	Millis int64 `json:"ms,omitempty"`
 }
 
 // Phase is how far a job has come.
@@ -160,12 +173,13 @@ type Job struct {
 	// Met has a bit for each of Depends.
 	Met []byte `json:"met,omitempty"`
 	// Awaits is how many jobs have yet to name this one in a "before" dependency.
-	Awaits   int    `json:"awaits,omitempty"`
-	Array    *Array `json:"array,omitempty"`
-	Created  Time   `json:"created"`
-	Modified Time   `json:"modified"`
-	Eligible Time   `json:"eligible,omitempty"`
-	Place    Place  `json:"place"`
+	Awaits   int      `json:"awaits,omitempty"`
+	Array    *Array   `json:"array,omitempty"`
+	Created  Time     `json:"created"`
+	Modified Time     `json:"modified"`
+	Eligible Time     `json:"eligible,omitempty"`
+	Place    Place    `json:"place"`
+	KeptBack KeptBack `json:"kept_back,omitzero"`
 	// Runs counts attempts, and Losses those that vanished with a node or a supervisor.
 	Runs   int `json:"runs,omitempty"`
 	Losses int `json:"losses,omitempty"`

@@ -18,6 +18,8 @@ type Share struct {
 	// Kept is the node's whole capacity if the run keeps others off the node. It is zero if another of the owner's
 	// singleuser runs counts for the node, and nil if the node is shared.
 	Kept *resource.Bundle `json:"kept,omitempty"`
+	// KeptSince is set if the run took over the count for the node from a singleuser run that ended.
+	KeptSince Time `json:"kept_since,omitempty"`
 	// Ranks is the node's number of lines in the node file.
 	Ranks int64 `json:"ranks"`
 	// Pieces is what of the request lies here. It is left out if that is one piece.

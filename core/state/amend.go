@@ -125,12 +125,18 @@ func (s *State) postpone(c *Postpone) error {
 // PostponedBecause begins the comment of a job that a hook has postponed.
 const PostponedBecause = "Postponed: "
 
-// forgetPostponement clears an array's comment once a member has started after all.
-func (s *State) forgetPostponement(id model.JobID) {
-	if array := *s.Jobs.Get(id); strings.HasPrefix(array.Comment, PostponedBecause) {
-		array.Comment = ""
-		s.put(array)
+// noteMemberStart clears what an array's record said about its next start: a postponement, or a preemption for it.
+func (s *State) noteMemberStart(id model.JobID) {
+	array := *s.Jobs.Get(id)
+	postponed := strings.HasPrefix(array.Comment, PostponedBecause)
+	if !postponed && !array.HasPreempted {
+		return
 	}
+	if postponed {
+		array.Comment = ""
+	}
+	array.HasPreempted = false
+	s.put(array)
 }
 
 // Reorder lets two jobs of one queue change places in the line.

@@ -167,7 +167,7 @@ func (s *State) countFailedStart(job *model.Job) {
 // conclude finishes or requeues a job whose run is over.
 func (s *State) conclude(job model.Job) {
 	if job.Spec.Request.SingleUser {
-		defer s.passOnKeptNodes(job.Shares)
+		defer s.passOnKeptNodes(job.Spec, job.Shares)
 	}
 	outcome := *job.Outcome
 	outcome.Usage, job.Outcome, job.Spent, job.Ending = job.Spent, &outcome, nil, nil
@@ -197,7 +197,7 @@ func (s *State) conclude(job model.Job) {
 		if unstarted {
 			s.countFailedStart(&job)
 		} else {
-			job.FailedStarts, job.WastedPreemptions = 0, 0
+			job.FailedStarts, job.WastedPreemptions, job.HasPreempted = 0, 0, false
 			job.EarlierMillis += int64(max(s.now-job.Started-outcome.Paused, 0))
 		}
 		job.Started, job.Shares, job.Outcome = 0, nil, nil

@@ -74,11 +74,12 @@ func forgetReleasedHolds(job *model.Job) {
 }
 
 // releasedBy works out which of a job's holds a release names. The letter s names the operator's own system hold.
-// PBS's commands show automatic holds as s too, so it names one of those if the job has no other that shows as s.
+// PBS's commands show automatic holds as s too, so it names a hook's or the server's if the job has no other that shows
+// as s. It never names a restore's, which alone may keep a job from running twice.
 func releasedBy(named, present model.Holds) model.Holds {
 	automatic := present & model.AutomaticHolds
 	if named&model.SystemHold != 0 && present&model.SystemHold == 0 && bits.OnesCount8(uint8(automatic)) == 1 {
-		named |= automatic
+		named |= automatic &^ model.RestoreHold
 	}
 	return named & present
 }
@@ -107,7 +108,7 @@ func removeHolds(job *model.Job, positions resource.Set, named model.Holds) mode
 func refuseRelease(job *model.Job, named model.Holds) error {
 	text := fmt.Sprintf("the job has no hold of type %s", named)
 	if named&model.SystemHold != 0 && job.AllHolds()&model.AutomaticHolds != 0 {
-		text = "the job has several holds that show as s, so name one"
+		text = "the job has no operator's hold of type s"
 	}
 	for _, hold := range job.HoldStatuses() {
 		text += ". It is " + hold.String()

@@ -28,6 +28,7 @@ func (s *State) put(job model.Job) {
 		job.Place.Since = s.now
 	}
 	forgetReleasedHolds(&job)
+	s.discountKeptBack(&job)
 	if job.Phase == model.Pending || old != nil && old.Phase == model.Pending {
 		s.touched = append(s.touched, job.ID)
 	}

@@ -8,8 +8,8 @@ import (
 	"purser/core/resource"
 )
 
-// markKeptNodes records what a run keeps from others on each node where that is more than it was granted.
-func (s *State) markKeptNodes(shares []model.Share, c *Start, request *resource.Request) {
+// markKeptNodes records what a run keeps from others on each node where that is not what it was granted.
+func (s *State) markKeptNodes(shares []model.Share, c *Start, spec *model.Spec) {
 	alone := map[string]bool{}
 	for _, placement := range c.Placements {
 		if placement.Alone {
@@ -18,45 +18,41 @@ func (s *State) markKeptNodes(shares []model.Share, c *Start, request *resource.
 	}
 	for i, share := range shares {
 		switch {
-		case request.Exclusive || c.Alone || alone[share.Node]:
+		case spec.Request.Exclusive || c.Alone || alone[share.Node]:
 			shares[i].Kept = new(s.Nodes.Get(share.Node).Capacity())
-		// A user's singleuser jobs keep a node together, and the first of them counts for it.
-		case request.SingleUser && s.Ledger.Node(share.Node).SingleUser:
+		// Singleuser jobs that count in the same limits keep a node together, and the first of them counts for it.
+		case spec.Request.SingleUser && len(s.companions(share.Node, spec)) > 0:
 			shares[i].Kept = new(resource.Bundle)
-		case request.SingleUser:
+		case spec.Request.SingleUser:
 			shares[i].Kept = new(s.Nodes.Get(share.Node).Capacity())
 		}
 	}
 }
 
-// passOnKeptNodes lets another singleuser job count for each node that a run which has ended counted for.
-func (s *State) passOnKeptNodes(ended []model.Share) {
-	for _, share := range ended {
-		if share.Kept != nil && share.Kept.Cores > 0 {
-			s.passOnKeptNode(share.Node, share.Kept)
+// companions lists the singleuser runs on a node that count in the same limits as a job.
+func (s *State) companions(node string, spec *model.Spec) (holdings []ledger.Holding) {
+	for _, holding := range s.Ledger.Node(node).Holdings {
+		if holding.SingleUser && holding.Status != ledger.Fenced && s.Jobs.Get(holding.Run.Job).Spec.CountsWith(spec) {
+			holdings = append(holdings, holding)
 		}
 	}
+	return holdings
 }
 
-func (s *State) passOnKeptNode(node string, kept *resource.Bundle) {
-	var heir *model.Job
-	var index int
-	for _, holding := range s.Ledger.Node(node).Holdings {
-		if !holding.SingleUser || holding.Status == ledger.Fenced {
+func countsNode(share model.Share) bool { return share.Kept != nil && share.Kept.Cores > 0 }
+
+// passOnKeptNodes lets a companion count for each node that a singleuser run which has ended counted for.
+func (s *State) passOnKeptNodes(spec *model.Spec, ended []model.Share) {
+	counts := func(h ledger.Holding) bool { return countsNode(s.Jobs.Get(h.Run.Job).Shares[h.Index]) }
+	for _, share := range ended {
+		companions := s.companions(share.Node, spec)
+		if !countsNode(share) || len(companions) == 0 || slices.ContainsFunc(companions, counts) {
 			continue
 		}
-		job := s.Jobs.Get(holding.Run.Job)
-		if own := job.Shares[holding.Index].Kept; own != nil && own.Cores > 0 {
-			return // It started after the run that has ended left this node, and counts for it already.
-		}
-		if heir == nil {
-			heir, index = job, holding.Index
-		}
-	}
-	if heir != nil {
-		job := *heir
-		job.Shares = slices.Clone(job.Shares)
-		job.Shares[index].Kept = kept
-		s.put(job)
+		next := *s.Jobs.Get(companions[0].Run.Job)
+		next.Shares = slices.Clone(next.Shares)
+		next.Shares[companions[0].Index].Kept = share.Kept
+		next.Shares[companions[0].Index].KeptSince = s.now
+		s.put(next)
 	}
 }

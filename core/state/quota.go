@@ -85,7 +85,7 @@ func headcountOf(job *model.Job) (h headcount) {
 // recount moves a job's part in its scopes from one version to the next. Either may be nil.
 func (x *indexes) recount(old, job *model.Job) {
 	switch {
-	case old != nil && job != nil && sameScopes(old.Spec, job.Spec):
+	case old != nil && job != nil && old.Spec.CountsWith(job.Spec):
 		x.post(job.Spec, headcountOf(job).plus(headcountOf(old), -1))
 	case old != nil:
 		x.post(old.Spec, headcount{}.plus(headcountOf(old), -1))
@@ -94,8 +94,6 @@ func (x *indexes) recount(old, job *model.Job) {
 		x.post(job.Spec, headcountOf(job))
 	}
 }
-
-func sameScopes(a, b *model.Spec) bool { return a.Consumer() == b.Consumer() && a.Project == b.Project }
 
 // arrears are the changes of some consecutive jobs of a batch, which are posted together.
 type arrears struct {
@@ -108,7 +106,7 @@ func (x *indexes) post(spec *model.Spec, change headcount) {
 		x.postNow(spec, change)
 		return
 	}
-	if x.arrears.spec != nil && !sameScopes(x.arrears.spec, spec) {
+	if x.arrears.spec != nil && !x.arrears.spec.CountsWith(spec) {
 		x.payArrears()
 	}
 	*x.arrears = arrears{spec, x.arrears.change.plus(change, 1)}

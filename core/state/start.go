@@ -41,7 +41,7 @@ func (s *State) start(c *Start) error {
 	job.Runs++
 	shares, err := s.shares(&job, c.Placements)
 	if !s.followsFormat2() {
-		s.markKeptNodes(shares, c, &job.Spec.Request)
+		s.markKeptNodes(shares, c, job.Spec)
 	}
 	if err == nil {
 		err = s.checkLimits(job.Spec, shares, c.Forced)
@@ -62,7 +62,7 @@ func (s *State) start(c *Start) error {
 	job.Phase, job.Started, job.Shares, job.Comment = model.Active, s.now, shares, ""
 	s.put(job)
 	if job.ID.IsMember() {
-		s.forgetPostponement(model.ArrayID(job.ID.Seq))
+		s.noteMemberStart(model.ArrayID(job.ID.Seq))
 	}
 	return nil
 }

@@ -84,8 +84,8 @@ func qrlsCommand() console.Command {
 Each hold has an owner, and purser why lists them. qrls fails if it releases none.
   -h HOLDS    u (the user's, the default) or, for operators: o and s (an
               operator's), h (a hook's), r (a restore's), f (after failed starts).
-              qstat shows the last three as s, and s releases one of them if the
-              job has no other hold that shows as s
+              qstat shows the last three as s. s also releases h or f, if the job
+              has no other hold that shows as s
 ` + rangeHelp})
 }
 
