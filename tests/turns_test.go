@@ -229,6 +229,15 @@ func TestJobsThatKeepANodeToOneUserCountItOnce(t *testing.T) {
 	root.Finish(third, "0")
 }
 
+func TestANodeThatIsKeptInOneQueueCountsAgainInAnother(t *testing.T) {
+	root, ann, _ := sharedCluster(t, "--nodes 1 --cores 4", "")
+	root.Run("qmgr -c 'create queue small enabled=t,started=t; set queue small max_user_res.ncpus = 1'")
+	const private = silent + "-l naccesspolicy=singleuser "
+	root.Await(ann.Submit(private, "sleep 600"), "R")
+	limited := ann.Submit(private+"-q small", "sleep 600")
+	ann.Expect("qstat -f -1 "+limited, 0, "comment = Can Never Run: it would keep ncpus=4 by itself")
+}
+
 func TestSoftLimitsCountWholeNodes(t *testing.T) {
 	policy := "preempt_order = ['requeue']\npreempt_over_soft_limit = true\n"
 	root, ann, bob := sharedCluster(t, "--nodes 1 --cores 4", policy)

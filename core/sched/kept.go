@@ -47,11 +47,15 @@ func (n *node) keptBy(q *query, amounts resource.Bundle) resource.Bundle {
 	return amounts
 }
 
-// isKeptToOneUser tells whether a job that has asked for that is on the node at the query's start.
+// isKeptToOneUser tells whether a job that has asked for that, and has the same limits,
+// is on the node at the query's start.
 func (n *node) isKeptToOneUser(q *query) bool {
 	atStart := q.instant()
 	for other := range n.claims(atStart.Window) {
-		if other.spec != nil && other.spec.Request.SingleUser && !other.passive && atStart.meets(other) {
+		if other.spec == nil || other.passive || !atStart.meets(other) {
+			continue
+		}
+		if other.spec.Request.SingleUser && other.spec.CountsWith(q.spec) {
 			return true
 		}
 	}
