@@ -90,6 +90,8 @@ type Result struct {
 type Opinion struct {
 	Error    string
 	Priority float64
+	// Absolute is true if the handler returned a priority without reading job.priority.
+	Absolute bool
 	// Choice is an index into Choices.
 	Choice int
 }

@@ -270,3 +270,18 @@ func TestSimulationCountsWholeNodes(t *testing.T) {
 		t.Errorf("%+v", r.Summary)
 	}
 }
+
+func TestAHooksOwnPriorityIsNotMovedByFairShare(t *testing.T) {
+	root, ann, _ := sharedCluster(t, "--nodes 1 --cores 1", "")
+	root.Run(`echo 'purser.on("priority", function(job) return #job.name end)' >$PURSER_SANDBOX/etc/hooks/length.lua`)
+	root.Until("purser hook list", "priority")
+	// The first job is judged before its owner has used anything, and the second after.
+	root.Run("qmgr -c 'set server scheduling = false'")
+	low := ann.Submit(silent+"-N a", "true")
+	root.Until("purser why "+low, "^Priority 1$")
+	root.Run("qrun " + ann.Submit(silent, "sleep 600") + "; qmgr -c 'set server scheduling = true'")
+	high := ann.Submit(silent+"-N abc", "true")
+	root.Until("purser why "+high, "^Priority 3$")
+	root.Expect("purser why "+low, 0, "^Priority 1$")
+	expectLine(root, high, low)
+}

@@ -47,7 +47,7 @@ func (m *machine) serveBatch(h handler) {
 		// A batch cannot afford to note every line, but a hook that hangs mostly does so at once.
 		m.tracker.begin(exactSteps * max(1-i, 0))
 		if j := &m.call.Batch[i]; h.Event == model.OnPriority {
-			opinion.Priority, err = m.askNumber(h, j.Priority, m.wrap(m.job(j, false)), m.context(j))
+			opinion, err = m.askPriority(h, j)
 		} else {
 			opinion.Choice, err = m.choose(h, j, sent)
 		}
@@ -57,6 +57,21 @@ func (m *machine) serveBatch(h handler) {
 		now := time.Now()
 		m.result.Opinions, m.result.Longest, last = append(m.result.Opinions, opinion), max(m.result.Longest, now.Sub(last)), now
 	}
+}
+
+// askPriority notes whether the handler builds on the job's priority, or gives one of its own.
+func (m *machine) askPriority(h handler, j *lua.Job) (lua.Opinion, error) {
+	o, isRead := m.job(j, false), false
+	get := o.get
+	o.get = func(field string) glua.LValue {
+		isRead = isRead || field == "priority"
+		return get(field)
+	}
+	priority, err := m.askNumber(h, math.NaN(), m.wrap(o), m.context(j))
+	if math.IsNaN(priority) {
+		return lua.Opinion{Priority: j.Priority}, err
+	}
+	return lua.Opinion{Priority: priority, Absolute: !isRead}, err
 }
 
 func (m *machine) askNumber(h handler, otherwise float64, args ...glua.LValue) (float64, error) {

@@ -3,6 +3,7 @@ package hooks
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -76,7 +77,8 @@ func (a Advisor) Advise(in sched.Inputs, jobs []*model.Job, events ...model.Even
 			case opinion.Error != "":
 				volatile = true
 			case a.Hooks.Handlers[handler].Event == model.OnPriority:
-				counsels[i].Bonus, batch[i].Priority = counsels[i].Bonus+opinion.Priority-batch[i].Priority, opinion.Priority
+				weigh(&counsels[i], batch[i].Priority, opinion)
+				batch[i].Priority = opinion.Priority
 			default:
 				choices[i] = append(choices[i], &made[opinion.Choice])
 			}
@@ -87,6 +89,19 @@ func (a Advisor) Advise(in sched.Inputs, jobs []*model.Job, events ...model.Even
 		counsels[i].Nodes = shared.merge(choices[i])
 	}
 	return counsels[:len(batch)], volatile
+}
+
+// weigh adds one handler's opinion of a job that had some priority. A priority that the handler has not built on that
+// one stays as it is, however the job's wait and its owner's share change before the hooks are next asked.
+func weigh(counsel *sched.Counsel, had float64, opinion lua.Opinion) {
+	counsel.Absolute = counsel.Absolute || opinion.Absolute
+	if counsel.Absolute {
+		counsel.Bonus = opinion.Priority
+		return
+	}
+	// Without rounding, the errors of the subtraction would decide among jobs that get the same bonus.
+	const precision = 1e9
+	counsel.Bonus += math.Round((opinion.Priority-had)*precision) / precision
 }
 
 type choice struct {
