@@ -35,6 +35,8 @@ type Array struct {
 	Progress Progress `json:"progress"`
 	// HeldMembers counts the live members that wait under a hold.
 	HeldMembers int `json:"held_members,omitempty"`
+	// MembersUnder counts them for each settable hold.
+	MembersUnder [settableHolds]int `json:"members_under,omitzero"`
 	// Failures names the members that had their own record and failed.
 	Failures []MemberFailure `json:"failures,omitempty"`
 	// Began is when the first member started.
@@ -172,6 +174,16 @@ func (a *Array) RangesAfter(positions resource.Set) int {
 		ranges = max(ranges, len(held.Union(positions)), len(held.Minus(positions)))
 	}
 	return ranges
+}
+
+// CountHeld adds a live member that waits under some holds, or with a sign of -1 takes it away.
+func (a *Array) CountHeld(holds Holds, sign int) {
+	a.HeldMembers += sign
+	for i := range a.MembersUnder {
+		if holds&(1<<i) != 0 {
+			a.MembersUnder[i] += sign
+		}
+	}
 }
 
 // Under gives the pending members that are under one hold.

@@ -119,6 +119,17 @@ func (j *Job) AllHolds() Holds {
 	return j.Array.HoldsOn(j.Array.Pending)
 }
 
+// HoldsWithMembers is AllHolds, and for an array also the holds on members that wait to run again.
+func (j *Job) HoldsWithMembers() Holds {
+	holds := j.AllHolds()
+	for i := 0; j.Array != nil && i < settableHolds; i++ {
+		if j.Array.MembersUnder[i] > 0 {
+			holds |= 1 << i
+		}
+	}
+	return holds
+}
+
 // HoldOwner is who may release a hold.
 type HoldOwner string
 
@@ -178,7 +189,7 @@ func (j *Job) HoldStatuses() []HoldStatus {
 		return nil
 	}
 	var statuses []HoldStatus
-	holds := j.AllHolds()
+	holds := j.HoldsWithMembers()
 	for i := range holdKinds {
 		if holds&(1<<i) != 0 {
 			statuses = append(statuses, j.holdStatus(i))

@@ -30,8 +30,8 @@ func (j *Job) Status(now Time) JobStatus {
 
 // ShownHolds gives the job's holds as PBS shows them. An array shows its members' only if none of them may start.
 func (j *Job) ShownHolds() Holds {
-	if j.Array != nil && j.IsHeld() {
-		return j.AllHolds().Shown()
+	if j.Array != nil && (j.IsHeld() || j.State() == Held) {
+		return j.HoldsWithMembers().Shown()
 	}
 	return j.Holds.Shown()
 }

@@ -125,6 +125,10 @@ func (d *JobDetail) Remark() string {
 	if d.Reason.Kind == NeverFits {
 		prefix = "Can Never Run: "
 	}
+	// The reason for a hold is in both.
+	if hold, found := strings.CutPrefix(d.Comment, "Held: "); found && strings.Contains(d.Reason.Text, hold) {
+		return prefix + d.Reason.Text
+	}
 	return strings.TrimSuffix(prefix+d.Reason.Text+"; "+d.Comment, "; ")
 }
 

@@ -162,6 +162,9 @@ func (s *State) reorder(c *Reorder) error {
 			jobs[i] = *job
 		}
 	}
+	if jobs[0].ID == jobs[1].ID {
+		return model.Errorf(model.NoChange, "a job cannot change places with itself")
+	}
 	if jobs[0].Spec.Queue != jobs[1].Spec.Queue {
 		return model.Errorf(model.BadValue, "the jobs are in different queues")
 	}

@@ -89,7 +89,7 @@ func (s *State) auditJob(job *model.Job) string {
 		if a.Live != members.Live || a.Running != members.Running || a.Pending.Len()+a.Live+a.Progress.Succeeded+a.Progress.Failed != a.Members.Len() {
 			return "has lost count of its members"
 		}
-		if a.HeldMembers != members.HeldMembers && !s.followsFormat2() {
+		if (a.HeldMembers != members.HeldMembers || a.MembersUnder != members.MembersUnder) && !s.followsFormat2() {
 			return "has lost count of its held members"
 		}
 	}

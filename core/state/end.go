@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"purser/core/ledger"
@@ -16,9 +15,6 @@ const (
 	maxDrains = 3
 	// maxBackoff is the longest wait, in seconds, before a postponed job is tried again.
 	maxBackoff = 60
-	// A job is held after maxFailedStarts in a row, or once others have been preempted for maxWastedPreemptions of them.
-	maxFailedStarts      = 20
-	maxWastedPreemptions = 2
 )
 
 // End is a node's word that no process of a run is left on it. It may be repeated.
@@ -140,30 +136,6 @@ func (s *State) fence(job model.Job, outcome *model.Outcome) {
 	s.conclude(job)
 }
 
-// countFailedStart holds a job that has failed to start too often. The rest of its array is held with it,
-// because each member would otherwise fail as often.
-func (s *State) countFailedStart(job *model.Job) {
-	job.FailedStarts++
-	if job.HasPreempted {
-		job.WastedPreemptions++
-		job.HasPreempted = false
-	}
-	if job.FailedStarts < maxFailedStarts && job.WastedPreemptions < maxWastedPreemptions || s.followsFormat2() {
-		return
-	}
-	reason := model.HoldReason{Holds: model.ServerHold}
-	reason.Text = fmt.Sprintf("job %s failed to start %d times: %s", job.ID, job.FailedStarts, job.Outcome.Detail)
-	holdWhole(job, reason)
-	job.WaitUntil = 0
-	job.Note(s.now, model.Step{Text: "held: " + reason.Text})
-	if job.ID.IsMember() {
-		array := *s.Jobs.Get(model.ArrayID(job.ID.Seq))
-		if holdWhole(&array, reason) {
-			s.put(array)
-		}
-	}
-}
-
 // conclude finishes or requeues a job whose run is over.
 func (s *State) conclude(job model.Job) {
 	if job.Spec.Request.SingleUser {
@@ -194,10 +166,7 @@ func (s *State) conclude(job model.Job) {
 		job.Note(job.Started, model.Step{Text: "started on " + model.NameRanges(model.ShareNodes(job.Shares))})
 		job.Note(s.now, model.Step{Text: "requeued: " + job.Outcome.Detail})
 		job.Phase, job.Comment = model.Pending, "Requeued: "+job.Outcome.Detail
-		if unstarted {
-			s.countFailedStart(&job)
-		} else {
-			job.FailedStarts, job.WastedPreemptions, job.HasPreempted = 0, 0, false
+		if !unstarted {
 			job.EarlierMillis += int64(max(s.now-job.Started-outcome.Paused, 0))
 		}
 		job.Started, job.Shares, job.Outcome = 0, nil, nil
@@ -205,4 +174,9 @@ func (s *State) conclude(job model.Job) {
 		job.Phase, job.Comment = model.Done, strings.Trim(job.Comment+"; "+job.Outcome.Detail, "; ")
 	}
 	s.put(job)
+	if !unstarted {
+		s.forgetFailedStarts(job.ID)
+	} else if job.Phase == model.Pending && !s.followsFormat2() {
+		s.countFailedStart(job.ID, outcome.Detail)
+	}
 }

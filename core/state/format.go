@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"strings"
 
 	"purser/core/model"
@@ -23,12 +24,12 @@ func (s *State) upgrade() {
 			ids = append(ids, job.ID)
 		}
 	}
-	// Neither change moves a job in the indexes.
-	for _, id := range ids {
+	// Members come before their array, which counts their holds.
+	for _, id := range slices.Backward(ids) {
 		job := *s.Jobs.Get(id)
 		if job.Array != nil {
 			job.Array = new(*job.Array)
-			job.Array.HeldMembers = s.countHeldMembers(id.Seq)
+			s.countHeldMembers(job.Array, id.Seq)
 		}
 		giveSystemHoldAnOwner(&job)
 		s.remove(&job)
@@ -37,12 +38,12 @@ func (s *State) upgrade() {
 	}
 }
 
-func (s *State) countHeldMembers(seq int64) int {
+func (s *State) countHeldMembers(array *model.Array, seq int64) {
 	var members model.Array
 	for member := range s.Members(seq) {
 		tally(&members, member, 1)
 	}
-	return members.HeldMembers
+	array.HeldMembers, array.MembersUnder = members.HeldMembers, members.MembersUnder
 }
 
 // giveSystemHoldAnOwner reads the comment. In format 2, only hooks and restores gave a reason for a hold.

@@ -55,7 +55,7 @@ func explainHold(job *model.Job, reason model.HoldReason) {
 // forgetReleasedHolds removes the reasons for holds that the job no longer has, from the comment too.
 func forgetReleasedHolds(job *model.Job) {
 	if len(job.HoldReasons) > 0 {
-		present := job.AllHolds()
+		present := job.HoldsWithMembers()
 		for _, reason := range job.HoldReasons {
 			if reason.Holds&present == 0 && job.Comment == HeldBecause+reason.Text {
 				job.Comment = ""
@@ -98,16 +98,13 @@ func removeHolds(job *model.Job, positions resource.Set, named model.Holds) mode
 		job.Array = new(*job.Array)
 		job.Array.SetHolds(positions, released, false)
 	}
-	if released&model.ServerHold != 0 {
-		job.FailedStarts, job.WastedPreemptions = 0, 0
-	}
 	return released
 }
 
 // refuseRelease says what still holds a job that a release has left as it was.
 func refuseRelease(job *model.Job, named model.Holds) error {
 	text := fmt.Sprintf("the job has no hold of type %s", named)
-	if named&model.SystemHold != 0 && job.AllHolds()&model.AutomaticHolds != 0 {
+	if named&model.SystemHold != 0 && job.HoldsWithMembers()&model.AutomaticHolds != 0 {
 		text = "the job has no operator's hold of type s"
 	}
 	for _, hold := range job.HoldStatuses() {

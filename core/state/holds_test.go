@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"purser/core/model"
+	"purser/core/resource"
 )
 
 func (s *scene) act(at model.Time, action Action, holds model.Holds, id model.JobID) *model.Error {
@@ -40,5 +41,22 @@ func TestTimeUnderTheOwnersHoldDoesNotCountAsWaiting(t *testing.T) {
 		if lost := s.Jobs.Get(job).Place.Since - since; lost != c.lost {
 			t.Errorf("the hold %s for %d ms costs %d ms, not %d", c.hold, c.length, lost, c.lost)
 		}
+	}
+}
+
+func TestAJobIsHeldAfterTwentyFailedStarts(t *testing.T) {
+	s := newScene(t, false)
+	s.must(Command{Configure: &Configure{Read: s.Revisions, Nodes: []*model.Node{{Name: "n1", Hardware: model.Hardware{Cores: 1}}}}})
+	submit := s.submission()
+	submit.Spec.Request = resource.Request{Chunks: []resource.Chunk{{Count: 1, Each: resource.Bundle{Cores: 1}}}}
+	job := *s.must(Command{Submit: submit}).Job
+	tries := 0
+	for ; s.Jobs.Get(job).State() != model.Held && tries < 100; tries++ {
+		s.must(Command{Start: &Start{Job: job, Placements: []Placement{{Node: "n1", Count: 1}}, Forced: true}})
+		s.must(Command{End: &End{Node: "n1", Run: s.Jobs.Get(job).Run(), Outcome: model.Outcome{Cause: model.Postponed, Detail: "no home"}}})
+	}
+	holds := s.Jobs.Get(job).HoldStatuses()
+	if tries != 20 || len(holds) != 1 || holds[0].Reason != "held by the server: job 0 failed to start 20 times: n1: no home" {
+		t.Errorf("after %d tries the job has the holds %v", tries, holds)
 	}
 }

@@ -80,7 +80,7 @@ func tally(array *model.Array, member *model.Job, sign int) {
 		array.Running += sign
 	}
 	if member.State() == model.Held {
-		array.HeldMembers += sign
+		array.CountHeld(member.Holds, sign)
 	}
 }
 

@@ -140,11 +140,11 @@ func (m *machine) waitedFor(j *job) glua.LValue {
 	return when(j.Since != 0, number(cmp.Or(j.Started, j.Ended, m.call.Now).SecondsSince(j.Since)))
 }
 
-// exitStatus is the one that qstat shows. It is nil for a job that has not ended, or never ran.
+// exitStatus is the one that qstat shows. It is nil where qstat shows none.
 func (m *machine) exitStatus(j *job) glua.LValue {
 	outcome := model.Outcome{Cause: j.Cause, Code: j.Code, Signal: j.Signal}
-	status, _ := outcome.Status(m.call.Dialect, true)
-	return when(j.Started != 0 && j.Cause != "", number(status))
+	status, known := outcome.Status(m.call.Dialect, j.Started != 0)
+	return when(known && j.Cause != "", number(status))
 }
 
 // heldBy has, under each owner that holds the job, the reason that it gave.

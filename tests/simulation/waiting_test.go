@@ -45,8 +45,8 @@ func (r *reign) justifies(in sched.Inputs, free vacancy, job *model.Job, kind mo
 	s := r.submissionOf(job.Spec)
 	switch kind {
 	case model.OnHold:
-		// Faults may make a job that preempts fail to start twice. A member's failures hold its array too.
-		return s.held || job.AllHolds()&model.ServerHold != 0 && (job.FailedStarts >= 2 || s.Array != "")
+		// Faults may make a job that preempts fail to start twice. Its members' failures hold an array.
+		return s.held || job.HoldsWithMembers()&model.ServerHold != 0 && (job.Runs >= 2 || s.Array != "")
 	case model.OnDependency:
 		return len(s.Depends) > 0 && model.Or(model.Job{Phase: model.Done}, in.State.Find(s.Depends[0].Job.ID)).Phase != model.Done
 	case model.OnTime:

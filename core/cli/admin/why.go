@@ -57,6 +57,10 @@ func printWhy(c *console.Console, why *api.Why) {
 		}
 	}
 	c.Printf("%s\n", console.Printable(verdict(why, c.Client.Dialect())))
+	// An array's members may all be held after they have started, and the scheduler then names no obstacle.
+	if job := why.Job; job != nil && job.State == model.Held && len(why.Obstacles) == 0 {
+		section("Holds", lines(job.Detail.HeldBy, model.HoldStatus.String)...)
+	}
 	if job := why.Job; job != nil && job.Array != nil && job.Array.Failed > 0 && job.State != model.Finished {
 		section("So far", job.Array.DescribeFailures(c.Client.Dialect()))
 	}
