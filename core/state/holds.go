@@ -32,12 +32,12 @@ func addHold(job *model.Job, positions resource.Set, reason model.HoldReason) bo
 }
 
 // holdWhole is addHold for a job, or for all of an array's members that have not started.
-func holdWhole(job *model.Job, reason model.HoldReason) bool {
+func holdWhole(job *model.Job, reason model.HoldReason) {
 	var pending resource.Set
 	if job.Array != nil {
 		pending = job.Array.Pending
 	}
-	return addHold(job, pending, reason)
+	addHold(job, pending, reason)
 }
 
 // explainHold records who set a hold and why. An owner's own hold needs no record, which keeps the job small.
