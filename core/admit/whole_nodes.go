@@ -28,6 +28,9 @@ func (g Gate) settleKeeps(spec *model.Spec, queue *model.Queue) {
 // keptByChoice is what a job keeps if its owner has asked for whole nodes where others get shares of nodes.
 // It is zero if the site would give it whole nodes anyway, so that the site's own setting breaks no resources_max.
 func (g Gate) keptByChoice(spec *model.Spec) resource.Bundle {
+	if spec.Request.SingleUser && !spec.Request.Exclusive {
+		return g.keptToOneUser(spec)
+	}
 	if spec.Keeps.Cores == 0 || !g.choseWholeNodes(spec) {
 		return resource.Bundle{}
 	}
@@ -42,6 +45,27 @@ func (g Gate) keptByChoice(spec *model.Spec) resource.Bundle {
 		return resource.Bundle{}
 	}
 	return spec.Keeps
+}
+
+// keptToOneUser is keptByChoice for a job that shares its nodes only with its owner's other jobs.
+func (g Gate) keptToOneUser(spec *model.Spec) resource.Bundle {
+	if !slices.Contains(spec.Chosen, resource.AccessPolicy) {
+		return resource.Bundle{}
+	}
+	for _, defaults := range []resource.List{g.State.Policy(spec.Queue).Defaults, g.State.Server.Defaults} {
+		if value := defaults.Get(resource.AccessPolicy); value.Name != "" {
+			if request, err := g.build(resource.List{value}); err == nil && (request.SingleUser || request.Exclusive) {
+				return resource.Bundle{}
+			}
+		}
+	}
+	isShared := func(n sizedNode) bool { return cmp.Or(n.Sharing, g.Config.Scheduler.NodeAccess) == model.Shared }
+	if !slices.ContainsFunc(queueNodes{g.State, g.Nodes, spec.Queue}.group().nodes, isShared) {
+		return resource.Bundle{}
+	}
+	whole := spec.Request
+	whole.Exclusive = true
+	return g.leastKept(&whole, spec.Queue)
 }
 
 func (g Gate) choseWholeNodes(spec *model.Spec) bool {
