@@ -66,6 +66,11 @@ func isHostList(spec *model.Spec, label string) bool {
 	return label == strings.ReplaceAll(spec.Resources.Get(resource.HostList).Text, "+", "|")
 }
 
+// isListedHost tells whether a label names one host of -l hostlist.
+func isListedHost(spec *model.Spec, label string) bool {
+	return slices.Contains(strings.Split(spec.Resources.Get(resource.HostList).Text, "+"), label)
+}
+
 // choiceOf words a label, which may offer several names.
 func choiceOf(label string) string { return strings.ReplaceAll(label, "|", " or ") }
 
@@ -73,6 +78,9 @@ func choiceOf(label string) string { return strings.ReplaceAll(label, "|", " or 
 func lacking(spec *model.Spec, what string) string {
 	if isHostList(spec, what) {
 		return "not in the hostlist"
+	}
+	if isListedHost(spec, what) {
+		return "other than " + what
 	}
 	return "without " + choiceOf(what)
 }
@@ -194,9 +202,12 @@ func (c *cluster) describeShortage(q *query) string {
 	}
 	var within string
 	for _, label := range s.chunk.Labels {
-		if isHostList(q.spec, label) {
-			within = " on the hosts of its hostlist"
-		} else {
+		switch {
+		case isListedHost(q.spec, label):
+			within = " on " + label + " of its hostlist"
+		case isHostList(q.spec, label):
+			within = cmp.Or(within, " on the hosts of its hostlist")
+		default:
 			each = append(each, choiceOf(label))
 		}
 	}
