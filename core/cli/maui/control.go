@@ -2,6 +2,7 @@ package maui
 
 import (
 	"cmp"
+	"slices"
 
 	"purser/core/api"
 	"purser/core/cli/console"
@@ -53,7 +54,12 @@ func holdCommand(action string, command console.Command) console.Command {
 			holds |= pick(given.has(letter) || given.has('a'), hold, 0)
 		}
 		for _, id := range ids {
-			if refusal := control(c, action, cmp.Or(holds, model.OtherHold), id); refusal != nil {
+			named := cmp.Or(holds, model.OtherHold)
+			// The head would take s for a hook's, a restore's or its own hold if the job had no operator's.
+			if action == "release" && given.has('a') && !hasSystemHold(c, id) {
+				named &^= model.SystemHold
+			}
+			if refusal := control(c, action, named, id); refusal != nil {
 				err = fail(c, "%v", refusal)
 			} else {
 				c.Printf("\njob holds adjusted\n")
@@ -62,6 +68,16 @@ func holdCommand(action string, command console.Command) console.Command {
 		return err
 	}
 	return command
+}
+
+// hasSystemHold tells whether an operator has set one on a job, or on any member of an array.
+func hasSystemHold(c *console.Console, id string) bool {
+	// If this fails, the release that follows says why.
+	lines, _ := c.Client.Jobs(api.JobQuery{Targets: []string{id}, Members: true, Detail: true, Lean: true})
+	isSystem := func(hold model.HoldStatus) bool { return hold.Release == model.SystemHold }
+	return slices.ContainsFunc(lines, func(line api.JobLine) bool {
+		return line.Job != nil && slices.ContainsFunc(line.Job.Detail.HeldBy, isSystem)
+	})
 }
 
 func control(c *console.Console, action string, holds model.Holds, id string) error {
@@ -74,8 +90,6 @@ func control(c *console.Console, action string, holds model.Holds, id string) er
 	}
 	if model.HasCode(err, model.UnknownJob) || model.HasCode(err, model.BadJobID) {
 		return model.Errorf(model.UnknownJob, "cannot locate job '%s'", id)
-	} else if model.HasCode(err, model.NotHeld) {
-		return nil
 	}
 	return err
 }
