@@ -238,6 +238,43 @@ func TestANodeThatIsKeptInOneQueueCountsAgainInAnother(t *testing.T) {
 	ann.Expect("qstat -f -1 "+limited, 0, "comment = Can Never Run: it would keep ncpus=4 by itself")
 }
 
+func TestPoolsCountWholeNodes(t *testing.T) {
+	for _, owner := range []string{"server", "queue batch"} {
+		t.Run(owner, func(t *testing.T) {
+			root, ann, bob := sharedCluster(t, "--nodes 3 --cores 4", "")
+			root.Run("qmgr -c 'set " + owner + " resources_available.ncpus = 5'")
+			const alone = silent + "-l ncpus=1,naccesspolicy=singlejob"
+			ann.Expect("qsub -l select=2:ncpus=1,place=scatter:excl -- /bin/true", 190, "needs ncpus=8")
+			first := ann.Submit(alone, "sleep 600")
+			root.Await(first, "R")
+			second := bob.Submit(alone, "true")
+			bob.Expect("qstat -f -1 "+second, 0, "Not Running: needs ncpus=4, and .* has 1 of 5 free")
+			third := bob.Submit(silent+"-l ncpus=2,walltime=60", "true")
+			bob.Expect("qstat -f -1 "+third, 0, "needs ncpus=2, and .* has 1 of 5 free")
+			ann.Run("qdel " + first)
+			root.Finish(second, "0")
+
+			// A reservation's own pool has only the cores, and its exclusive jobs still run.
+			reserved := root.Run("pbs_rsub -R $(date +%Y%m%d%H%M.%S) -D 600 -U bin -l select=1:ncpus=4:mem=1mb")
+			queue, _, _ := strings.Cut(reserved, ".")
+			root.Finish(bob.Submit(alone+" -q "+queue, "true"), "0")
+			root.Expect("purser audit", 0, "The books balance")
+		})
+	}
+}
+
+func TestSingleuserIsNoWayRoundAMaximumOrALimit(t *testing.T) {
+	root, ann, bob := sharedCluster(t, "--nodes 2 --cores 8", "")
+	root.Run("qmgr -c 'set server max_run_res.ncpus = [u:daemon=4]'")
+	never := ann.Submit(silent+"-l naccesspolicy=singleuser", "true")
+	ann.Expect("qstat -f -1 "+never, 0, "comment = Can Never Run: it would keep ncpus=8")
+	root.Finish(bob.Submit(silent+"-l nodes=2:ppn=8", "true"), "0")
+
+	root.Run("qmgr -c 'set queue batch resources_max.ncpus = 8'")
+	bob.Expect("qsub -l nodes=2:ppn=1,naccesspolicy=singleuser -- /bin/true", 190, "resources_max of queue batch is 8")
+	root.Finish(bob.Submit(silent+"-l naccesspolicy=singleuser", "true"), "0")
+}
+
 func TestSoftLimitsCountWholeNodes(t *testing.T) {
 	policy := "preempt_order = ['requeue']\npreempt_over_soft_limit = true\n"
 	root, ann, bob := sharedCluster(t, "--nodes 1 --cores 4", policy)

@@ -51,7 +51,7 @@ func (c *cluster) book(q *query, placements []state.Placement) booking {
 		whole.Start, whole.assumed = q.assumedStart, true
 	}
 	plots := c.plots(request, placements)
-	granted, kept := c.tallies(q, plots)
+	pooled, kept := c.tallies(q, plots)
 	for _, plot := range plots {
 		n, part := c.node(plot.Node), whole
 		part.amounts = plot.Amounts
@@ -62,7 +62,7 @@ func (c *cluster) book(q *query, placements []state.Placement) booking {
 			n.batch, c.batchRoom = true, c.batchRoom-1
 		}
 	}
-	c.add(decision{whole, withCount(granted), withCount(kept)})
+	c.add(decision{whole, withCount(pooled), withCount(kept)})
 	return booking{job: q.job, form: q.spec.Form, start: q.Start, placements: placements, turn: q.turn}
 }
 

@@ -84,7 +84,7 @@ func (c *cluster) checkAmounts(q *query, note func(obstacle)) {
 	if c.isLimited(q) {
 		c.checkLimits(q, c.leastAdded(q.spec), note)
 	}
-	c.checkPools(q, requested(q.spec), note)
+	c.checkPools(q, c.leastPooled(q), note)
 }
 
 func (c *cluster) checkPools(q *query, need model.Tally, note func(obstacle)) {

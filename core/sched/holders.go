@@ -4,6 +4,7 @@ import (
 	"purser/core/ledger"
 	"purser/core/model"
 	"purser/core/resource"
+	"purser/core/state"
 )
 
 // soon is when everything that is already ending is taken to have ended.
@@ -97,10 +98,15 @@ func (in *Inputs) nodeClaims(claims []claim, use ledger.NodeUse, within *model.R
 // poolClaims lists what runs hold of a queue, or of the server if the name is empty.
 func (in *Inputs) poolClaims(queue string) (claims []claim) {
 	for a := range in.State.Ledger.Allocations() {
-		if queue == "" || a.Queue == queue {
-			cores, rest := in.runClaims(a.Run, a.Status, a.Out(), queue != "")
-			claims = append(claims, cores, rest)
+		if queue != "" && a.Queue != queue {
+			continue
 		}
+		cores, rest := in.runClaims(a.Run, a.Status, a.Out(), queue != "")
+		if a.Status != ledger.Fenced && in.State.ReservationOf(a.Queue) == nil {
+			// Like its cores, this is freed by a suspension.
+			cores.amounts = cores.amounts.Plus(state.Surplus(in.State.Jobs.Get(a.Run.Job)), 1)
+		}
+		claims = append(claims, cores, rest)
 	}
 	return claims
 }

@@ -9,12 +9,12 @@ import (
 	"purser/core/state"
 )
 
-// This file works out what a job counts for. Pools count what it is granted, and limits all that it keeps from others.
+// This file works out what a job counts for. Pools and limits count all that it keeps from others.
 
 // maxFootprints bounds the forms whose footprints are remembered.
 const maxFootprints = 10_000
 
-// requested is what a job counts for in a pool, before its nodes are known.
+// requested is what a job asks for.
 func requested(spec *model.Spec) model.Tally {
 	return model.Tally{Jobs: 1, Amounts: spec.Request.Total().With(resource.NodeCount, spec.Request.FewestNodes())}
 }
@@ -24,17 +24,31 @@ func (n *node) isKeptWhole(request *resource.Request) bool {
 	return request.Exclusive || n.sharing == model.SingleJob
 }
 
-// tallies matches Spec.Granted and Spec.Kept, with which the state checks a start.
-func (c *cluster) tallies(q *query, plots []model.Plot) (granted, kept model.Tally) {
+// tallies is what a start counts for in a pool and in a limit, as the state checks it.
+func (c *cluster) tallies(q *query, plots []model.Plot) (pooled, kept model.Tally) {
 	spec := q.spec
-	granted = model.Tally{Jobs: 1, Amounts: spec.Request.Tokens.With(resource.NodeCount, int64(len(plots)))}
+	granted := model.Tally{Jobs: 1, Amounts: spec.Request.Tokens.With(resource.NodeCount, int64(len(plots)))}
 	kept = granted
 	for _, plot := range plots {
 		granted.Amounts = granted.Amounts.Plus(plot.Amounts, 1)
 		kept.Amounts = kept.Amounts.Plus(c.node(plot.Node).keptBy(q, plot.Amounts), 1)
 	}
-	return granted, kept
+	if c.within != nil || q.reserving {
+		return granted, kept
+	}
+	return kept, kept
 }
+
+// leastPooled is the least that a start takes from a pool.
+func (c *cluster) leastPooled(q *query) model.Tally {
+	if c.within == nil && !q.reserving && mayJoin(&q.spec.Request) {
+		return c.leastAdded(q.spec)
+	}
+	return requested(q.spec)
+}
+
+// mayJoin is true of a request whose nodes its owner's other jobs may already count.
+func mayJoin(request *resource.Request) bool { return request.SingleUser && !request.Exclusive }
 
 // keptBy is what a job counts for on the node. Of the jobs that keep it to one user, only the first counts it.
 func (n *node) keptBy(q *query, amounts resource.Bundle) resource.Bundle {
@@ -64,8 +78,7 @@ func (n *node) isKeptToOneUser(q *query) bool {
 
 // leastAdded is the least that a start adds to what its limits count.
 func (c *cluster) leastAdded(spec *model.Spec) model.Tally {
-	if request := &spec.Request; request.SingleUser && !request.Exclusive {
-		// Its owner's other jobs may already count its nodes.
+	if request := &spec.Request; mayJoin(request) {
 		return model.Tally{Jobs: 1, Amounts: request.Tokens.With(resource.NodeCount, request.FewestNodes())}
 	}
 	return c.footprint(spec)
@@ -137,12 +150,12 @@ func (p *pass) measure(spec *model.Spec) model.Tally {
 
 // checkPlaced applies the pools and the limits to a job on its nodes.
 func (c *cluster) checkPlaced(q *query, placements []state.Placement, note func(obstacle)) {
-	granted, kept := c.tallies(q, c.plots(&q.spec.Request, placements))
+	pooled, kept := c.tallies(q, c.plots(&q.spec.Request, placements))
 	if c.isLimited(q) && !kept.Equal(c.leastAdded(q.spec)) {
 		c.checkLimits(q, kept, note)
 	}
-	if !granted.Equal(requested(q.spec)) {
-		c.checkPools(q, granted, note)
+	if !pooled.Equal(c.leastPooled(q)) {
+		c.checkPools(q, pooled, note)
 	}
 }
 

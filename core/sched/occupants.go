@@ -130,9 +130,12 @@ func (c *cluster) refine(q *query, o obstacle) obstacle {
 		return o
 	}
 	stillShort := false
-	c.checkAmounts(atOnce, func(other obstacle) {
-		stillShort = stillShort || other.track == o.track && other.scarce == o.scarce
-	})
+	if o.track != nil {
+		c.judge(atOnce, nil, func(other obstacle) bool {
+			stillShort = other.track == o.track && other.scarce == o.scarce
+			return !stillShort
+		})
+	}
 	if occupants := c.occupants(q, []obstacle{o}); !stillShort && len(occupants) > 0 {
 		if q.spec.Walltime() == 0 {
 			return because(model.Reserved, "there is room now, but it has no walltime, and %s", occupants[0].Text)

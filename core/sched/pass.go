@@ -340,12 +340,19 @@ func (p *pass) prospect(spec *model.Spec) prospect {
 func (c *cluster) impossible(spec *model.Spec) *obstacle {
 	q, request := c.query(model.JobID{}, spec, 1), &spec.Request
 	var first *obstacle
-	c.checkPools(q, requested(spec), func(o obstacle) {
+	note := func(o obstacle) {
 		if first == nil {
 			first = &o
 		}
-	})
-	if first != nil || c.place(q, nil) != nil {
+	}
+	c.checkPools(q, requested(spec), note)
+	if first != nil {
+		return first
+	}
+	if placements := c.place(q, nil); placements != nil {
+		if c.affordable(q, placements) == nil {
+			c.checkPlaced(q, placements, note)
+		}
 		return first
 	}
 	if request.Arrangement != resource.Free || len(request.Chunks) == 1 || c.shortChunk(q) != nil || c.shortTotal(q) != "" {

@@ -31,13 +31,13 @@ type pools struct {
 // decision is a start or a promise, with what it counts for in a pool and in a limit.
 type decision struct {
 	claim
-	granted, kept resource.Bundle
+	pooled, kept resource.Bundle
 }
 
 func (d decision) claimOn(scope state.Scope) claim {
 	d.amounts = d.kept
 	if scope.Party.Kind == "" {
-		d.amounts = d.granted
+		d.amounts = d.pooled
 	}
 	return d.claim
 }

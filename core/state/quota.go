@@ -49,14 +49,19 @@ func (s Scope) Owner() string {
 }
 
 // headcount is what limits count of a scope.
-type headcount struct{ running, pending model.Tally }
+type headcount struct {
+	running, pending model.Tally
+	// surplus is what the running jobs keep beyond what they were granted.
+	surplus resource.Bundle
+}
 
 func (h headcount) plus(other headcount, times int64) headcount {
-	return headcount{h.running.Plus(other.running, times), h.pending.Plus(other.pending, times)}
+	return headcount{h.running.Plus(other.running, times), h.pending.Plus(other.pending, times),
+		h.surplus.Plus(other.surplus, times)}
 }
 
 func (h headcount) equal(other headcount) bool {
-	return h.running.Equal(other.running) && h.pending.Equal(other.pending)
+	return h.running.Equal(other.running) && h.pending.Equal(other.pending) && h.surplus.Equal(other.surplus)
 }
 
 func (h headcount) of(census model.Census) model.Tally {
@@ -69,11 +74,24 @@ func (h headcount) of(census model.Census) model.Tally {
 	return h.running.Plus(h.pending, 1)
 }
 
+// Surplus is what a run keeps from others beyond what it was granted. A suspended one lets others share its nodes.
+func Surplus(job *model.Job) (surplus resource.Bundle) {
+	if job.Pause.Since != 0 {
+		return surplus
+	}
+	for _, share := range job.Shares {
+		if share.Kept != nil {
+			surplus = surplus.Plus(*share.Kept, 1).Plus(share.Amounts, -1)
+		}
+	}
+	return surplus
+}
+
 func headcountOf(job *model.Job) (h headcount) {
 	switch {
 	case job.Phase == model.Done:
 	case job.Phase != model.Pending:
-		h.running = job.Spec.Kept(job.Shares)
+		h.running, h.surplus = job.Spec.Kept(job.Shares), Surplus(job)
 	case job.Array != nil:
 		h.pending = h.pending.Plus(job.Spec.Asked(), int64(job.Array.Pending.Len()))
 	default:
@@ -162,11 +180,24 @@ func (s *State) Policy(queue string) *model.Policy {
 }
 
 // Taken is what a queue's jobs, or all if the name is empty, keep from others.
+// A job in a reservation counts for what it was granted, because the reservation keeps the rest.
 func (s *State) Taken(queue string) resource.Bundle {
-	if queue == "" {
-		return s.Ledger.Total().Taken()
+	surplus := func(queue string) resource.Bundle {
+		return s.headcount(Scope{Queue: queue, Party: model.Party{Kind: model.Overall}}).surplus
 	}
-	return s.Ledger.Queue(queue).Taken()
+	if s.ReservationOf(queue) != nil {
+		return s.Ledger.Queue(queue).Taken()
+	}
+	if queue != "" {
+		return s.Ledger.Queue(queue).Taken().Plus(surplus(queue), 1)
+	}
+	taken := s.Ledger.Total().Taken().Plus(surplus(""), 1)
+	for r := range s.Reservations.Values() {
+		if r.Guests == nil {
+			taken = taken.Plus(surplus(r.ID), -1)
+		}
+	}
+	return taken
 }
 
 // Used is what counts against a quota now.

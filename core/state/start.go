@@ -138,6 +138,9 @@ func (s *State) pickSlots(job model.JobID, name string, n int) resource.Set {
 
 func (s *State) checkPools(queue string, need resource.Bundle) error {
 	for _, scope := range [...]Scope{{}, {Queue: queue}} {
+		if len(s.Policy(scope.Queue).Available) == 0 {
+			continue
+		}
 		if value, short := s.Policy(scope.Queue).Short(s.Taken(scope.Queue), need); short {
 			return fmt.Errorf("%s has too little %s", scope.Owner(), value.Name)
 		}
@@ -145,7 +148,7 @@ func (s *State) checkPools(queue string, need resource.Bundle) error {
 	return nil
 }
 
-// checkLimits holds what a run keeps against the limits, and what it is granted against the pools.
+// checkLimits holds what a run keeps against the limits and the pools.
 func (s *State) checkLimits(spec *model.Spec, shares []model.Share, forced bool) error {
 	need := spec.Kept(shares)
 	if queue := s.Queues.Get(spec.Queue); queue.Route || queue.Reserved && !queue.Started {
@@ -156,5 +159,8 @@ func (s *State) checkLimits(spec *model.Spec, shares []model.Share, forced bool)
 			return fmt.Errorf("%s is at the %s of %s", q.Party, q.Name(), q.Scope.Owner())
 		}
 	}
-	return s.checkPools(spec.Queue, spec.Granted(shares).Amounts)
+	if s.ReservationOf(spec.Queue) != nil {
+		need = spec.Granted(shares)
+	}
+	return s.checkPools(spec.Queue, need.Amounts)
 }
