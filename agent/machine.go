@@ -63,13 +63,9 @@ func lowestLimit(limits ...int64) int64 {
 }
 
 func (a *agent) site(m *machine) supervisor.Site {
-	site := supervisor.Site{Dir: a.dir, Etc: a.config.Dir(), Settings: a.config.Get().Agent, Head: a.head(), GPUs: m.gpus, Sandbox: a.isSandbox(), Baseline: a.baseline,
+	return supervisor.Site{Dir: a.dir, Etc: a.config.Dir(), Settings: a.config.Get().Agent, Head: a.head(), GPUs: m.gpus, Sandbox: a.isSandbox(), Baseline: a.baseline,
 		// Several agents may share a machine.
 		GroupName: "purser-" + strings.NewReplacer(".", "_", "-", "_").Replace(a.identity.Name) + "_" + string(model.HashOf([]byte(a.dir))[:8])}
-	if site.Settings.ReservedMemory > 0 {
-		site.AllJobsMemory = m.hardware.Mem
-	}
-	return site
 }
 
 // examine runs apart from the heartbeat, which a hung check or driver must not hold up.
@@ -99,7 +95,10 @@ func (a *agent) examine(ctx context.Context) {
 		}
 		// A sandbox's nodes only pretend to have their memory.
 		if !a.isSandbox() {
-			m.memoryCeiling = lowestLimit(status.InstalledMemory(), m.parent.Ceiling(), a.site(m).AllJobsMemory)
+			m.memoryCeiling = lowestLimit(status.InstalledMemory(), m.parent.Ceiling())
+			if settings.ReservedMemory > 0 {
+				m.memoryCeiling = lowestLimit(m.memoryCeiling, m.hardware.Mem)
+			}
 		}
 		a.sweep(m.parent.Unbooked())
 		a.sweep(m.parent)
@@ -139,7 +138,7 @@ func (a *agent) survey(m *machine) (*cgroup.Group, error) {
 
 // sweep kills what runs in a cgroup of which no record is left.
 func (a *agent) sweep(parent *cgroup.Group) {
-	names := parent.Children()
+	names := slices.DeleteFunc(parent.Children(), func(name string) bool { return name == cgroup.UnbookedName })
 	a.mu.Lock()
 	for run := range a.wishes {
 		names = slices.DeleteFunc(names, func(name string) bool { return name == supervisor.FileName(run) })

@@ -33,7 +33,8 @@ func (a *agent) launch(order link.Order, orders link.Orders, wish *wish) {
 	record := supervisor.Record{Run: order.Run, Share: order.Launch.Share(), Stamp: orders.Stamp, Boot: a.kernelBoot, Supervisor: handle.Name, Cookie: assignment.Cookie,
 		Account: &assignment.Account, Launch: new(*order.Launch)}
 	record.Launch.Secret, record.SupervisorPID = "", handle.PID
-	if err := a.makeRoom(a.bookings.add(record), wish); err != nil {
+	a.bookings.add(record)
+	if err := a.enforceBookings(); err != nil && record.Share.Amounts.Mem > 0 {
 		a.pool.give(handle)
 		a.end(order.Run, model.Outcome{Cause: model.Postponed, Detail: err.Error()})
 		return
@@ -102,9 +103,8 @@ func (a *agent) follow(handle *supervisor.Handle, run model.RunID, wish *wish, r
 			select {
 			case <-wish.Changed:
 				_ = handle.Send(supervisor.Request{Tell: &link.Order{Run: run, Wish: wish.Get()}}) // Receive fails too.
-			case why := <-evictions:
-				eviction := &supervisor.Eviction{Run: run, Why: why}
-				_ = handle.Send(supervisor.Request{Evict: eviction}) // Receive fails too.
+			case eviction := <-evictions:
+				_ = handle.Send(supervisor.Request{Evict: &eviction}) // Receive fails too.
 			case <-over:
 				return
 			}

@@ -8,7 +8,7 @@ import (
 )
 
 // A sandbox samples its jobs, as a node without cgroups does. The system tests show the same under a kernel's limit.
-func TestBookedMemoryIsTakenBackFromJobsThatBookedNone(t *testing.T) {
+func TestBookedMemoryIsTakenBackOnlyWhenItIsNeeded(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, "--nodes 1 --mem 200mb", harness.Quick)
 	booker, other := c.Shell, c.Shell
@@ -20,13 +20,17 @@ func TestBookedMemoryIsTakenBackFromJobsThatBookedNone(t *testing.T) {
 		return "cat /proc/self/oom_score_adj; dd if=/dev/zero bs=" + size + " count=1 | { head -c 1 >/dev/null; " + gate + "; }"
 	}
 	small := other.Submit(options+"-o small", holding("1M"))
-	large := other.Submit(options+"-o large", holding("120M"))
+	large := other.Submit(options+"-r n -o large", holding("120M"))
 	c.PID(small + ".pid")
 	c.PID(large + ".pid")
 
+	// A booking that is not used costs nobody anything.
+	booker.Finish(booker.Submit(options+"-o /dev/null -l mem=190mb", "sleep 1"), "0")
+	other.Expect("qstat -f -1 "+large, 0, "job_state = R")
+
 	booked := booker.Submit(options+"-o booked -l mem=150mb", holding("100M"))
-	other.Finish(large, "-10")
-	other.Expect("cat large", 0, `\A1000\n(.*\n)*.*job killed: out of memory: the job booked none, and at 12\d{4}kb`)
+	other.Finish(large, "-4")
+	other.Expect("cat large", 0, `\A1000\n(.*\n)*.*other jobs needed the node's memory: this job held 12\d{4}kb`)
 	c.PID(booked + ".pid")
 	booker.Expect("cat booked", 0, `\A`+c.Run("cat /proc/self/oom_score_adj")+"$")
 

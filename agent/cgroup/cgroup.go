@@ -41,10 +41,6 @@ type Limits struct {
 	CPUs resource.Set
 	// Swap is what may be swapped out beyond Memory.
 	Memory, Swap int64
-	// AllJobs bounds the memory of every job with a booking together.
-	AllJobs int64
-	// Unbooked leaves the limit of the parent alone, because the agent sets it.
-	Unbooked bool
 	// Denied is the paths of character devices.
 	Denied []string
 }
@@ -145,7 +141,7 @@ func figure(dir, file, key string) int64 {
 func (g *Group) Create(limits Limits) (err error) {
 	// A supervisor on its way out removes the parent if it is empty.
 	for range 3 {
-		if err = g.makeDirs(limits); err == nil {
+		if err = g.makeDirs(); err == nil {
 			break
 		}
 	}
@@ -161,22 +157,19 @@ func (g *Group) Create(limits Limits) (err error) {
 	return err
 }
 
-func (g *Group) makeDirs(limits Limits) (err error) {
+func (g *Group) makeDirs() (err error) {
 	for _, dir := range g.dirs() {
-		parent := filepath.Dir(dir)
-		err = cmp.Or(err, g.makeDir(parent, dir))
-		for _, c := range []controller{memory, cpuset} {
-			if g.V2 && g.has(c) {
-				err = cmp.Or(err, write(parent, "cgroup.subtree_control", "+"+string(c)))
-			}
+		parents := []string{filepath.Dir(dir)}
+		if filepath.Base(parents[0]) == UnbookedName {
+			parents = []string{filepath.Dir(parents[0]), parents[0]}
 		}
-		if dir == g.Dirs[memory] && !limits.Unbooked {
-			limit := g.either("max", "-1")
-			if limits.AllJobs > 0 {
-				limit = strconv.FormatInt(limits.AllJobs, 10)
+		for _, parent := range parents {
+			err = cmp.Or(err, g.makeDir(parent, dir))
+			for _, c := range []controller{memory, cpuset} {
+				if g.V2 && g.has(c) {
+					err = cmp.Or(err, write(parent, "cgroup.subtree_control", "+"+string(c)))
+				}
 			}
-			// Version 1 refuses a limit below what is in use. The next job tries again.
-			_ = write(parent, g.limitFile(), limit)
 		}
 		err = cmp.Or(err, g.makeDir(dir, dir))
 	}
@@ -281,7 +274,12 @@ func (g *Group) OutOfMemory() (killed bool, peak int64) {
 	if !g.has(memory) || figure(g.Dirs[memory], g.either("memory.events", "memory.oom_control"), "oom_kill") == 0 {
 		return false, 0
 	}
-	return true, figure(g.Dirs[memory], g.either("memory.peak", "memory.max_usage_in_bytes"), "")
+	return true, g.Peak()
+}
+
+// Peak is the most that the group has held, with file cache. It is zero on a kernel that does not keep it.
+func (g *Group) Peak() int64 {
+	return figure(g.Dirs[memory], g.either("memory.peak", "memory.max_usage_in_bytes"), "")
 }
 
 // Remove fails while the group has a process or a child. It may be repeated.

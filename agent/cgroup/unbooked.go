@@ -3,21 +3,21 @@ package cgroup
 import (
 	"path/filepath"
 	"strconv"
-	"strings"
 )
 
-// Unbooked names the parent of the jobs that book no memory, given that of the others. The two lie side by side,
-// so that nothing in the first counts against a limit on the second. Without a memory controller they are one.
+// UnbookedName is the child of the jobs' parent that has the jobs which book no memory.
+const UnbookedName = "unbooked"
+
+// Unbooked names the parent of the jobs that book no memory, given that of the others. It lies within that,
+// so that one limit covers both kinds. Without a memory controller they are one.
 func (g *Group) Unbooked() *Group {
 	if !g.LimitsMemory() {
 		return g
 	}
-	above, name := filepath.Split(g.Dirs[memory])
-	beside := above + strings.Replace(name, "-", "-unbooked-", 1)
 	unbooked := &Group{V2: g.V2, Dirs: map[controller]string{}, Scoped: g.Scoped}
 	for c, dir := range g.Dirs {
 		if dir == g.Dirs[memory] {
-			dir = beside
+			dir = filepath.Join(dir, UnbookedName)
 		}
 		unbooked.Dirs[c] = dir
 	}
@@ -36,7 +36,20 @@ func (g *Group) Bound(bytes int64) error {
 	if err := g.makeDir(dir, dir); err != nil {
 		return err
 	}
+	if g.V2 {
+		if err := write(dir, "cgroup.subtree_control", "+memory"); err != nil {
+			return err
+		}
+	}
 	return write(dir, g.limitFile(), limit)
+}
+
+// Limit is what Bound has set. Without that, it is zero or huge.
+func (g *Group) Limit() int64 { return figure(g.Dirs[memory], g.limitFile(), "") }
+
+// SharedMemory is what the group holds that may outlast its processes, such as files in /dev/shm.
+func (g *Group) SharedMemory() int64 {
+	return figure(g.Dirs[memory], "memory.stat", g.either("shmem", "total_shmem"))
 }
 
 // Ceiling is the lowest limit on memory of the groups above this one, as in a container. It is zero if there is none.

@@ -33,11 +33,10 @@ type Site struct {
 	// GroupName is that of the cgroup above the jobs'.
 	GroupName string `json:"group_name"`
 	// Head is the head's address.
-	Head          string        `json:"head"`
-	GPUs          gpu.Inventory `json:"gpus"`
-	AllJobsMemory int64         `json:"all_jobs_memory,omitempty"`
-	Sandbox       bool          `json:"sandbox,omitempty"`
-	Baseline      Baseline      `json:"baseline,omitempty"`
+	Head     string        `json:"head"`
+	GPUs     gpu.Inventory `json:"gpus"`
+	Sandbox  bool          `json:"sandbox,omitempty"`
+	Baseline Baseline      `json:"baseline,omitempty"`
 }
 
 // AlwaysConfines is false in a sandbox. That pins nothing, so a job without limits would gain little from a cgroup.

@@ -36,6 +36,8 @@ type job struct {
 	aborted context.Context
 	// evicted is set when other jobs need the memory that this one holds.
 	evicted atomic.Bool
+	// warnings says that other jobs have booked it, and may come to need it.
+	warnings chan struct{}
 	// termed is when this process last got TERM.
 	termed *system.Latest[time.Time]
 
@@ -106,6 +108,7 @@ func (j *job) report(change func(*link.RunReport)) {
 
 func (j *job) run() {
 	outcome := j.execute()
+	j.meter.sharedLimit.Close()
 	j.stop(nil)
 	if !j.abandoned {
 		j.tidy(outcome)
@@ -239,6 +242,9 @@ func (j *job) begin() (shell system.Child, err error) {
 func (j *job) explain(outcome model.Outcome) {
 	why := j.wish.Get().Why
 	if outcome.Cause == model.OverWalltime || outcome.Cause == model.OverMemory || outcome.Cause == model.OverCPUTime {
+		why = outcome.Detail
+	}
+	if outcome.Cause == model.Lost && j.evicted.Load() {
 		why = outcome.Detail
 	}
 	if why != "" {

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -20,16 +19,26 @@ const (
 	firstToDie = "1000"
 )
 
-// Eviction asks for a run that booked no memory to be killed at once, because others have booked what it holds.
+// Eviction asks for a run that booked no memory to be killed at once.
 type Eviction struct {
-	Run model.RunID `json:"run"`
-	Why string      `json:"why"`
+	Run      model.RunID `json:"run"`
+	Resident int64       `json:"resident,omitempty"`
+	// Needed is true if other jobs need what they booked, and false if the run has grown too large.
+	Needed bool `json:"needed,omitempty"`
+	// Warning kills nothing. It says that others have booked what the run holds, so that the kernel may take it.
+	Warning bool `json:"warning,omitempty"`
 }
 
-// NoneBooked tells the owner of a job without a booking why it was killed.
-func NoneBooked(resident int64) string {
-	return fmt.Sprintf("out of memory: the job booked none, and at %dkb the node had no more to spare; "+
-		"book some with -l mem=SIZE", resident>>10)
+// displaced is the end of a job that is not at fault, which the head requeues.
+func displaced(resident int64) error {
+	return blame(model.Lost, fmt.Errorf("other jobs needed the node's memory: this job held %dkb and booked none; "+
+		"book some with -l mem=SIZE", resident>>10))
+}
+
+// outgrown is the end of a job that took more than was left for those without a booking.
+func outgrown(resident int64) error {
+	return blame(model.OverMemory, fmt.Errorf("out of memory: the job booked none, "+
+		"and at %dkb the node had no more to spare; book some with -l mem=SIZE", resident>>10))
 }
 
 // MakeFirstToDie is for a process that joins a job without a booking from outside.
@@ -47,9 +56,44 @@ func lendOOMScore() (restore func()) {
 
 func (j *job) isUnbooked() bool { return j.Share().Amounts.Mem == 0 }
 
-func (j *job) evict(why string) {
+func (j *job) evict(e Eviction) {
+	if e.Warning {
+		select {
+		case j.warnings <- struct{}{}:
+		default:
+		}
+		return
+	}
 	j.evicted.Store(true)
-	j.stop(blame(model.OverMemory, errors.New(why)))
+	if e.Needed {
+		j.stop(displaced(e.Resident))
+	} else {
+		j.stop(outgrown(e.Resident))
+	}
+}
+
+func (j *job) noteWarning() {
+	m := &j.meter
+	m.warned = true
+	if !j.group.LimitsMemory() {
+		return
+	}
+	m.peakWhenWarned = j.group.Peak()
+	if m.sharedLimit == nil {
+		m.sharedLimit = j.group.WatchParent()
+	}
+}
+
+// blameUnbooked explains the kernel's kill of a job without a booking. One whose memory others have booked
+// is at fault only if it has since grown, and the limit on all such jobs was reached.
+func (j *job) blameUnbooked(held int64) error {
+	const noise = 4 << 20
+	m := &j.meter
+	if !m.warned || m.sharedLimit.LimitReached() && held > m.peakWhenWarned+noise {
+		return outgrown(held)
+	}
+	j.evicted.Store(true)
+	return displaced(held)
 }
 
 // memoryLimits is this node's part of mem, and what vmem allows in swap beyond it.
@@ -113,7 +157,29 @@ func (j *job) killedByKernel(outcome model.Outcome) error {
 	if peak < large || kernelKills() == *j.meter.kernelKills {
 		return nil
 	}
-	return blame(model.OverMemory, errors.New(NoneBooked(peak)))
+	return j.blameUnbooked(peak)
+}
+
+// lostProcess recognises a warned job without a memory cgroup that shrank while the kernel's count rose.
+// Its script may well go on without the process that was killed.
+func (j *job) lostProcess(resident int64) error {
+	const large = 16 << 20
+	m := &j.meter
+	if !m.warned || m.kernelKills == nil {
+		return nil
+	}
+	before, kills := m.lastResident, kernelKills()
+	killed := kills > m.lastKills && before-resident >= large
+	// A killed process takes a moment to give up its memory, so a rise counts for the next sample too.
+	m.lastKills, m.pendingKills = m.pendingKills, kills
+	if before == 0 {
+		m.lastKills = kills
+	}
+	m.lastResident = resident
+	if killed {
+		return j.blameUnbooked(before)
+	}
+	return nil
 }
 
 // outOfMemory is nil unless the kernel has killed a process of the job.
@@ -124,14 +190,15 @@ func (j *job) outOfMemory() error {
 	}
 	limit, _ := j.memoryLimits()
 	j.meter.mem = max(j.meter.mem, cmp.Or(peak, limit))
-	var why error
 	switch held := j.meter.mem; {
 	case limit > 0 && held >= limit*9/10:
-		why = fmt.Errorf("out of memory: %s %dkb reached limit %dkb", j.memoryName(), held>>10, limit>>10)
+		why := fmt.Errorf("out of memory: %s %dkb reached limit %dkb", j.memoryName(), held>>10, limit>>10)
+		return blame(model.OverMemory, why)
 	case j.isUnbooked():
-		why = errors.New(NoneBooked(held))
+		return j.blameUnbooked(held)
 	default:
-		why = fmt.Errorf("out of memory: the node had none left, with the job at %dkb", held>>10)
+		// The job was within its booking, and so is not at fault.
+		j.evicted.Store(true)
+		return blame(model.Lost, fmt.Errorf("out of memory: the node had none left, with the job at %dkb", held>>10))
 	}
-	return blame(model.OverMemory, why)
 }

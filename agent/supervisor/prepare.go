@@ -116,15 +116,14 @@ func (j *job) totalCores() (cores int64) {
 
 // confine records what it is about to make, so that it can be cleared away if this process dies.
 func (j *job) confine() error {
-	limits := cgroup.Limits{CPUs: j.CPUs, AllJobs: j.AllJobsMemory, Denied: j.GPUs.Denied(j.Share().GPUs)}
-	limits.Unbooked = j.isUnbooked()
+	limits := cgroup.Limits{CPUs: j.CPUs, Denied: j.GPUs.Denied(j.Share().GPUs)}
 	limits.Memory, limits.Swap = j.memoryLimits()
 	if j.AlwaysConfines() || limits.Memory > 0 || len(limits.Denied) > 0 {
 		parent, err := j.locate(&j.Site)
 		if err != nil {
 			return err
 		}
-		if limits.Unbooked {
+		if j.isUnbooked() {
 			parent = parent.Unbooked()
 		}
 		j.group = parent.Child(FileName(j.Run))

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -73,11 +74,15 @@ func Main(socketPath string, log *slog.Logger) error {
 	events := make(chan event)
 	go listen(listener, events)
 	s.serve(events, signals)
-	if s.job == nil && s.parent != nil && !s.parent.Scoped {
-		// They stay if other jobs are in them.
+	if s.job == nil && s.parent != nil && !s.parent.Scoped && !s.hasOtherJobs() {
+		// They stay if a job has just entered them.
 		_, _ = s.parent.Unbooked().Remove(), s.parent.Remove()
 	}
 	return nil
+}
+
+func (s *supervisor) hasOtherJobs() bool {
+	return slices.ContainsFunc(s.parent.Children(), func(name string) bool { return name != cgroup.UnbookedName })
 }
 
 func (s *supervisor) serve(events <-chan event, signals <-chan os.Signal) {
@@ -139,6 +144,7 @@ func (s *supervisor) handle(e event) {
 		s.job = &job{Assignment: r.Assign, log: s.log, children: s.children, locate: s.locate, reports: s.reports, termed: s.termed, aborted: s.aborted,
 			wish: system.NewLatest[link.Wish](), tasks: tasks{started: system.NewWake(), clients: make(chan *task)}}
 		s.job.sharedDirs = s.sharedDirs
+		s.job.warnings = make(chan struct{}, 1)
 		s.job.stopped, s.job.stop = context.WithCancelCause(s.aborted)
 		s.reports.Set(link.RunReport{Run: s.job.Run})
 		<-s.reports.Changed // The agent knows that much.
@@ -149,7 +155,7 @@ func (s *supervisor) handle(e event) {
 			s.job.stop(nil)
 		}
 	case r.Evict != nil && s.job != nil && r.Evict.Run == s.job.Run:
-		s.job.evict(r.Evict.Why)
+		s.job.evict(*r.Evict)
 	case r.Survey != nil && s.job == nil:
 		parent, err := s.locate(r.Survey)
 		_ = json.NewEncoder(s.agent).Encode(surveyed{parent, model.AsError(err)}) // The agent has gone.

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"purser/agent/cgroup"
 	"purser/core/link"
 	"purser/core/model"
 	"purser/core/resource"
@@ -39,6 +40,12 @@ type meter struct {
 	exit        syscall.WaitStatus
 	// kernelKills is nil unless the job is watched by that count.
 	kernelKills *int64
+	// warned is set once others have booked memory that the job holds. peakWhenWarned and sharedLimit date from then.
+	warned         bool
+	peakWhenWarned int64
+	sharedLimit    *cgroup.OOMWatch
+	// Without a memory cgroup, these are from the last sample, except lastKills, which is from the one before.
+	lastResident, pendingKills, lastKills int64
 }
 
 func (m *meter) start() {
@@ -89,6 +96,10 @@ func (j *job) watch(shell system.Child) error {
 			return blame(model.OverWalltime, fmt.Errorf("walltime %d exceeded limit %d", int64(j.meter.wall().Seconds()), j.walltimeSeconds()))
 		case <-j.tasks.started:
 			j.meter.start()
+		case <-j.warnings:
+			j.noteWarning()
+			interval = closeSampling
+			sample.Reset(0)
 		case <-j.wish.Changed:
 		case <-frozenYet:
 		case <-sample.C:
@@ -96,7 +107,7 @@ func (j *job) watch(shell system.Child) error {
 				return err
 			}
 			j.report(func(r *link.RunReport) { r.Usage = j.meter.usage() })
-			if memory == 0 && j.limit(resource.CPUTime) == 0 {
+			if memory == 0 && j.limit(resource.CPUTime) == 0 && !j.meter.warned {
 				interval = min(2*interval, lazySampling)
 			}
 			sample.Reset(interval)
@@ -210,7 +221,7 @@ func (j *job) sample() error {
 	if limit > 0 && !j.group.LimitsMemory() && resident > limit+swap {
 		return blame(model.OverMemory, fmt.Errorf("out of memory: %s %dkb exceeded limit %dkb", j.memoryName(), resident>>10, (limit+swap)>>10))
 	}
-	return nil
+	return j.lostProcess(resident)
 }
 
 // finalUsage is nil if nothing ran.

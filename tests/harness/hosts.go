@@ -97,7 +97,11 @@ func (n *Network) removeCgroups(t testing.TB) {
 	name := "purser-*_" + string(model.HashOf([]byte(n.stateDir + "/node"))[:8])
 	for line := range strings.Lines(string(memberships)) {
 		own := strings.TrimSpace(strings.SplitN(line, ":", 3)[2])
-		for _, pattern := range []string{"*" + own + "/" + name + "/*.[0-9]*", "*" + own + "/" + name, own + "/" + name + "/*.[0-9]*", own + "/" + name} {
+		var patterns []string
+		for _, below := range []string{"/unbooked/*.[0-9]*", "/unbooked", "/*.[0-9]*", ""} {
+			patterns = append(patterns, "*"+own+"/"+name+below, own+"/"+name+below)
+		}
+		for _, pattern := range patterns {
 			dirs, _ := filepath.Glob(filepath.Join("/sys/fs/cgroup", pattern))
 			for _, dir := range dirs {
 				if system.IsDir(dir) && !Poll(func() bool { return syscall.Rmdir(dir) != syscall.EBUSY }) {

@@ -33,7 +33,35 @@ func smallNode(t *testing.T, cgroups string) (n1 *harness.Host, ann, ben harness
 	return n1, head.As("ann"), head.As("ben")
 }
 
-const bookedNone = "job killed: out of memory: the job booked none"
+const (
+	bookedNone = "job killed: out of memory: the job booked none"
+	displaced  = "other jobs needed the node's memory"
+)
+
+func TestAJobOverTheUnbookedShareMayStayButNotGrow(t *testing.T) {
+	for _, cgroups := range []string{"v1", "off"} {
+		t.Run(cgroups, func(t *testing.T) {
+			t.Parallel()
+			_, ann, ben := smallNode(t, cgroups)
+			const script = `until [ -e read ]; do sleep 0.05; done
+				dd if=/dev/zero of=cache bs=1M count=60 conv=fsync; cat cache >/dev/null; rm cache; touch cached
+				until [ -e grow ]; do sleep 0.05; done
+				`
+			grower := ben.Submit("-j oe -o grower", hold("200M")+" &\n"+script+hold("80M"))
+			ben.Until("ls", grower+".started")
+			idle := ann.Submit("-l mem=390mb", gate)
+			ann.Until("ls", idle+".started")
+			ben.Run("touch read")
+			ben.Until("ls", "cached")
+			ben.Expect("qstat -f -1 "+grower, 0, "job_state = R")
+			ben.Run("touch grow")
+			ben.Finish(grower, "-10")
+			ben.Expect("cat grower", 0, bookedNone)
+			ann.Run("touch go")
+			ann.Finish(idle, "0")
+		})
+	}
+}
 
 func TestAJobWithoutABookingNeverKillsOneWith(t *testing.T) {
 	for _, cgroups := range []string{"v1", "off"} {
@@ -41,13 +69,17 @@ func TestAJobWithoutABookingNeverKillsOneWith(t *testing.T) {
 			t.Parallel()
 			_, ann, ben := smallNode(t, cgroups)
 
-			// Free memory is anyone's, until it is booked. Then the fewest jobs go, without time to linger.
-			small := ben.Submit("-o small", hold("10M"))
-			large := ben.Submit("-K 30 -j oe -o large", "trap '' TERM; "+hold("300M"))
+			// Free memory is anyone's, and a booking that is not used takes none of it.
+			small := ben.Submit("-r n -o small", hold("10M"))
+			large := ben.Submit("-K 30 -j oe -o large", "trap '' TERM; [ -e again ] && exit; touch again; "+hold("300M"))
 			ben.Until("ls "+small+".started "+large+".started | wc -l", "^2$")
+			ann.Finish(ann.Submit("-l mem=390mb", "sleep 1"), "0")
+			ben.Expect("qstat -f -1 "+large, 0, "job_state = R")
+
+			// One that is used, at full speed, displaces the fewest jobs, which run again.
 			booked := ann.Submit("-l mem=300mb -o booked", hold("280M"))
-			ben.Finish(large, "-10")
-			ben.Expect("cat large", 0, bookedNone)
+			ben.Finish(large, "0")
+			ben.Expect("tracejob "+large, 0, displaced)
 			ann.Until("ls", booked+".started")
 
 			// The kernel would choose the largest process, which is the booked job's.
@@ -61,11 +93,27 @@ func TestAJobWithoutABookingNeverKillsOneWith(t *testing.T) {
 			ben.Expect("cat sudden", 0, bookedNone)
 
 			ann.Run("touch go")
+			ben.Finish(small, "0")
 			ann.Finish(booked, "0")
 			ann.Expect("cat booked", 0, "^293601279$")
 			expect(t, finished(ben, "", "dd if=/dev/zero of=/dev/null bs=300M count=1 2>/dev/null && echo fine"), "^fine$")
 		})
 	}
+}
+
+// The kernel kills the largest process below a limit, whichever job has reached it.
+func TestAJobThatDidNotGrowIsRequeued(t *testing.T) {
+	t.Parallel()
+	_, ann, ben := smallNode(t, "v1")
+	large := ben.Submit("", "[ -e again ] && exit; touch again; "+hold("200M"))
+	ben.Until("ls", large+".started")
+	idle := ann.Submit("-l mem=390mb", gate)
+	ann.Until("ls", idle+".started")
+	ann.Await(ann.Submit("", "dd if=/dev/zero of=/dev/null bs=50M count=1"), "C")
+	ben.Finish(large, "0")
+	ben.Expect("tracejob "+large, 0, displaced)
+	ann.Run("touch go")
+	ann.Finish(idle, "0")
 }
 
 // Files in memory outlast a kill, and a process may be able to lower its score again.
@@ -78,9 +126,14 @@ func TestTheLimitOnJobsWithoutABookingIsTheKernels(t *testing.T) {
 	ann.Run("touch go")
 	ann.Finish(booked, "0")
 
-	// What has been left is in the way of a larger booking, which waits for it to go and is not killed.
+	// What has been left neither delays a larger booking nor comes out of it.
 	larger := ann.Submit("-l mem=390mb", "dd if=/dev/zero of=/dev/null bs=370M count=1")
-	ann.Until("qstat -f -1 "+larger, `n1: jobs that booked no memory have left \d+kb of it in files`)
-	n1.Run("rm /dev/shm/fill")
 	ann.Finish(larger, "0")
+
+	// If the machine itself has too little left, that is not the booked job's fault.
+	ben.Finish(ben.Submit("", "head -c 200M /dev/zero >/dev/shm/more"), "0")
+	starved := ann.Submit("-r n -j oe -o starved -l mem=390mb", "dd if=/dev/zero of=/dev/null bs=370M count=1")
+	ann.Finish(starved, "-4")
+	ann.Expect("cat starved", 0, "job killed: out of memory: the node had none left")
+	n1.Run("rm /dev/shm/fill /dev/shm/more")
 }

@@ -25,7 +25,7 @@ func TestSSHIsRefusedOrAdopted(t *testing.T) {
 	job := ann.Submit("", gate)
 	head.Until("ls", job+".started")
 	ben.Expect(ssh+"true", 255, "ben has no job")
-	ann.Expect(ssh+"cat /proc/self/cgroup", 0, `purser-n1_\w+/0.1$`)
+	ann.Expect(ssh+"cat /proc/self/cgroup", 0, `purser-n1_\w+/(unbooked/)?0.1$`)
 
 	login := ann.Terminal(ssh + `'echo in; exec -a login sleep 600'`)
 	login.See(`^in\r`)
