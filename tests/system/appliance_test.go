@@ -104,7 +104,7 @@ func (a *appliance) checkUnits() {
 	a.head.Run(`mkdir /etc/systemd/system/purser-agent.service.d
 		printf '[Service]\nLimitNOFILE=777:4096\nLimitSTACK=4M:infinity\nNice=3\nOOMScoreAdjust=100\nTasksMax=60\n' >/etc/systemd/system/purser-agent.service.d/tight.conf
 		systemctl daemon-reload; systemctl enable --now purser-agent`)
-	a.ann.Expect(`echo 'ulimit -n; ulimit -s; cat /proc/self/oom_score_adj /proc/self/cgroup' | qsub -z -l nodes=head -o limits -W block=true; cat limits`,
+	a.ann.Expect(`echo 'ulimit -n; ulimit -s; cat /proc/self/oom_score_adj /proc/self/cgroup' | qsub -z -l nodes=head,mem=200mb -o limits -W block=true; cat limits`,
 		0, `\A1024\n8192\n0\n(.*\n)*0::.*/purser-head_\w+\.scope/`)
 	a.head.Run("pbsnodes -o head")
 }
