@@ -30,7 +30,7 @@ func (s *server) absorb(a *agent, report link.Report) error {
 		s.announceStart(job)
 	}
 	if len(news.Commands) > 0 {
-		if _, err := s.store.Commit(nil, news.Commands...); err != nil {
+		if _, err := s.store.CommitReport(news.Commands...); err != nil {
 			return err
 		}
 	}

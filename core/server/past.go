@@ -141,14 +141,18 @@ func (s *server) kept(earlier history.Marks, of func(history.Marks) int64) int64
 func (s *server) forgetKept(earlier history.Marks) error {
 	jobs, entries := s.kept(earlier, func(m history.Marks) int64 { return m.Jobs }), s.kept(earlier, func(m history.Marks) int64 { return m.Entries })
 	view := s.store.View()
+	jobs, entries = min(jobs, view.Ended), min(entries, view.Entered)
 	if len(s.policy.Load().For(model.OnJobEnd)) > 0 {
 		jobs = min(jobs, view.Digested)
 	}
-	if jobs <= view.Archived && entries <= view.Accounted() {
-		return nil
-	}
-	if _, err := s.store.Commit(nil, state.Command{Archive: &state.Archive{Through: jobs}}, state.Command{Account: &state.Account{Through: entries}}); err != nil {
-		return err
+	// Other commands wait while one forgets, so each takes only a part.
+	const part = 10_000
+	for latest := view; jobs > latest.Archived || entries > latest.Accounted(); latest = s.store.View() {
+		archive := &state.Archive{Through: min(jobs, latest.Archived+part)}
+		account := &state.Account{Through: min(entries, latest.Accounted()+part)}
+		if _, err := s.store.Commit(nil, state.Command{Archive: archive}, state.Command{Account: account}); err != nil {
+			return err
+		}
 	}
 	for number := view.Archived + 1; number <= jobs; number++ {
 		s.announceEnd(view.Jobs.Get(view.Finished.Get(number)))

@@ -128,12 +128,24 @@ func (s *server) plan(scheduler *sched.Scheduler) (again bool, next model.Time, 
 	if len(commands) == 0 {
 		return false, next, nil
 	}
-	results, err := s.store.Commit(nil, commands...)
+	results, err := s.commitInParts(commands)
 	refused := slices.DeleteFunc(results, func(r state.Result) bool { return r.Err == nil })
 	if s.recorder.Refusals.Add(int64(len(refused))); len(refused) == len(commands) {
 		err = refused[0].Err
 	}
 	return !isWhole || err != nil || len(refused) > 0, next, err
+}
+
+// commitInParts lets users' requests go between the starts of a long plan.
+func (s *server) commitInParts(commands []state.Command) (results []state.Result, err error) {
+	for part := range slices.Chunk(commands, jobsPerCommand) {
+		more, err := s.store.Commit(nil, part...)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, more...)
+	}
+	return results, nil
 }
 
 // route passes jobs on from routing queues. The jobs of a shape go in order, so one that stays ends the work on it.

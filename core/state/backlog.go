@@ -9,7 +9,10 @@ import (
 
 // commandBudget is how many changes of jobs one command makes before it leaves the rest to later Ticks.
 // One deletion can end any number of dependent jobs, and other users' commands must not wait for all of them.
-const commandBudget = 1000
+const commandBudget = 500
+
+// reportBudget takes its place for a node's report, because one log entry may have hundreds of those.
+const reportBudget = 8
 
 // EdgesPerChange is how many dependencies can be removed in the time that one change of a job takes.
 const EdgesPerChange = 16
@@ -76,10 +79,15 @@ func (b *backlog) load(item *BacklogItem) {
 // HasBacklog tells whether a Tick has work that an earlier command left.
 func (s *State) HasBacklog() bool { return s.backlog.parents.Len()+s.backlog.deletions.Len() > 0 }
 
-func (s *State) resetBudget() {
-	s.budget, s.searched = commandBudget, 0
-	if s.followsFormat2() {
+func (s *State) resetBudget(c *Command) {
+	s.searched = 0
+	switch {
+	case s.followsFormat2():
 		s.budget = math.MaxInt
+	case c.End != nil || c.Begin != nil:
+		s.budget = reportBudget
+	default:
+		s.budget = commandBudget
 	}
 }
 

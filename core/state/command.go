@@ -105,7 +105,7 @@ func (s *State) Apply(c Command) Result {
 	if s.followsFormat2() && !c.Format2 {
 		s.upgrade()
 	}
-	s.resetBudget()
+	s.resetBudget(&c)
 	if err := s.checkTxn(c.Txn); err != nil {
 		return Result{Err: model.AsError(err)}
 	}

@@ -52,7 +52,7 @@ func Open(dir string, log *slog.Logger) (_ *Store, err error) {
 }
 
 func openFiles(dir string, log *slog.Logger) (_ *Store, err error) {
-	s := &Store{dir: dir, log: log, machine: newMachine(nil), requests: make(chan request), Probe: make(system.Probe)}
+	s := &Store{dir: dir, log: log, machine: newMachine(nil), requests: make(chan request), reports: make(chan request), Probe: make(system.Probe)}
 	s.open, s.stop = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {

@@ -26,8 +26,8 @@ import (
 )
 
 const (
-	// An entry takes no further request once it is this large.
-	entryCommands = 4096
+	// An entry takes no further request from a queue once it has this much from it.
+	entryCommands = 128
 	entryBytes    = 8 << 20
 	// reserve is kept free for the jobs that exist, so that they can still end.
 	reserve = 64 << 20
@@ -50,10 +50,11 @@ type Store struct {
 	era       atomic.Pointer[era]
 	timed     atomic.Pointer[func(seconds float64)]
 
-	requests chan request
-	open     context.Context
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
+	// requests go before reports, of which thousands may wait.
+	requests, reports chan request
+	open              context.Context
+	stop              context.CancelFunc
+	workers           sync.WaitGroup
 }
 
 type request struct {
@@ -92,9 +93,18 @@ func (s *Store) TimeCommits(observe func(seconds float64)) { s.timed.Store(&obse
 // Commit returns once the commands are on disk and applied. After an error they
 // may still take effect.
 func (s *Store) Commit(blobs model.Blobs, commands ...state.Command) ([]state.Result, error) {
-	r := request{entry{commands, blobs}, make(chan answer, 1)}
+	return s.commitThrough(s.requests, entry{commands, blobs})
+}
+
+// CommitReport is Commit for what a node reports. Users' requests do not wait behind those.
+func (s *Store) CommitReport(commands ...state.Command) ([]state.Result, error) {
+	return s.commitThrough(s.reports, entry{Commands: commands})
+}
+
+func (s *Store) commitThrough(queue chan<- request, e entry) ([]state.Result, error) {
+	r := request{e, make(chan answer, 1)}
 	select {
-	case s.requests <- r:
+	case queue <- r:
 		a := <-r.answer
 		return a.results, a.err
 	case <-s.open.Done():
@@ -108,44 +118,56 @@ func (s *Store) commitLoop() {
 	var underway sync.WaitGroup
 	defer underway.Wait()
 	for {
+		var first request
 		select {
-		case first := <-s.requests:
-			s.machine.applying.Lower()
-			finish, finished := s.propose(s.gather(first)), make(chan struct{})
-			underway.Go(func() {
-				defer close(finished)
-				finish()
-			})
-			select {
-			case <-s.machine.applying:
-			case <-finished:
-			}
+		case first = <-s.requests:
+		case first = <-s.reports:
 		case <-s.Probe:
 			// A commit that hangs keeps the loop from taking the next.
 			underway.Wait()
+			continue
 		case <-s.open.Done():
 			return
+		}
+		s.machine.applying.Lower()
+		finish, finished := s.propose(s.gather(first)), make(chan struct{})
+		underway.Go(func() {
+			defer close(finished)
+			finish()
+		})
+		select {
+		case <-s.machine.applying:
+		case <-finished:
 		}
 	}
 }
 
-func (s *Store) gather(r request) (batch []request, merged entry) {
+// gather adds what is waiting to a first request. Each queue has its own room in the entry, so neither starves the other.
+func (s *Store) gather(first request) (batch []request, merged entry) {
+	batch = slices.Concat([]request{first}, takeWaiting(s.requests), takeWaiting(s.reports))
 	merged.Blobs = model.Blobs{}
-	for size := 0; ; {
-		batch, merged.Commands = append(batch, r), append(merged.Commands, r.Commands...)
+	for _, r := range batch {
+		merged.Commands = append(merged.Commands, r.Commands...)
 		maps.Copy(merged.Blobs, r.Blobs)
-		for _, data := range r.Blobs {
-			size += len(data)
-		}
-		if size > entryBytes || len(merged.Commands) > entryCommands {
-			return batch, merged
-		}
+	}
+	return batch, merged
+}
+
+// takeWaiting takes requests from a queue until it is empty, or they fill its room in an entry.
+func takeWaiting(queue <-chan request) (taken []request) {
+	for commands, size := 0, 0; commands < entryCommands && size < entryBytes; {
 		select {
-		case r = <-s.requests:
+		case r := <-queue:
+			taken = append(taken, r)
+			commands += len(r.Commands)
+			for _, data := range r.Blobs {
+				size += len(data)
+			}
 		default:
-			return batch, merged
+			return taken
 		}
 	}
+	return taken
 }
 
 // propose gives an entry its place in the log. finish waits for it, and answers the requests.

@@ -163,10 +163,10 @@ func deleteRunningArray(s *site, heavy *user, size int) func() {
 // slowBatch has a hook that counts every job under one key, and is slow only for the batch.
 func slowBatch(s *site, _ *user, size int) func() {
 	s.Write("count.lua", `purser.on("admit", function(job)
-  for _ = 1, job.owner == "user0" and 1e7 or 0 do end
+  for _ = 1, job.owner == "user0" and 7e6 or 0 do end
   purser.store.add("jobs", 1)
 end)`)
-	s.Run(`install -m 644 count.lua "$PURSER_SANDBOX/etc/hooks"`)
+	s.Run(`cd "$PURSER_SANDBOX/etc"; printf '[limits]\nhook_time = 10\n' >>purser.toml; install -m 644 "$OLDPWD/count.lua" hooks`)
 	s.Until("purser hook list", "count.lua")
 	return func() { s.submitMany(size, held) }
 }
