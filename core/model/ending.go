@@ -105,7 +105,7 @@ func (o *Outcome) Describe(dialect Dialect, started bool) string {
 	case BadShell, BadLaunch, Postponed, NodeFault:
 		text = "could not be started"
 	case Lost:
-		text = "got lost with a node"
+		text = "got lost"
 	case Preempted:
 		text = "got preempted"
 	default:

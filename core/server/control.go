@@ -11,7 +11,7 @@ import (
 )
 
 // jobsPerCommand bounds the jobs that one command acts on, because no other command is applied meanwhile.
-const jobsPerCommand = 250
+const jobsPerCommand = 100
 
 // bulkControl carries out one request to delete, hold or otherwise act on jobs. A large one becomes many commands,
 // between which other users' commands are applied. It stops when its client goes.

@@ -140,8 +140,16 @@ func (c *courier) deliver(ctx context.Context, number int64) bool {
 	return true
 }
 
-// forget keeps trying while this head leads, because letters that stay in the state are sent again.
+// forget takes letters out of the state, in parts, because other commands wait meanwhile.
 func (c *courier) forget(ctx context.Context, letters ...*model.Letter) {
+	const lettersPerCommand = 1000
+	for part := range slices.Chunk(letters, lettersPerCommand) {
+		c.forgetPart(ctx, part)
+	}
+}
+
+// forgetPart keeps trying while this head leads, because letters that stay in the state are sent again.
+func (c *courier) forgetPart(ctx context.Context, letters []*model.Letter) {
 	mailed := &state.Mailed{User: c.user}
 	for _, letter := range letters {
 		mailed.Numbers = append(mailed.Numbers, letter.Number)

@@ -146,7 +146,7 @@ func (s *server) forgetKept(earlier history.Marks) error {
 		jobs = min(jobs, view.Digested)
 	}
 	// Other commands wait while one forgets, so each takes only a part.
-	const part = 10_000
+	const part = 4000
 	for latest := view; jobs > latest.Archived || entries > latest.Accounted(); latest = s.store.View() {
 		archive := &state.Archive{Through: min(jobs, latest.Archived+part)}
 		account := &state.Account{Through: min(entries, latest.Accounted()+part)}

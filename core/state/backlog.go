@@ -9,7 +9,7 @@ import (
 
 // commandBudget is how many changes of jobs one command makes before it leaves the rest to later Ticks.
 // One deletion can end any number of dependent jobs, and other users' commands must not wait for all of them.
-const commandBudget = 500
+const commandBudget = 200
 
 // reportBudget takes its place for a node's report, because one log entry may have hundreds of those.
 const reportBudget = 8
