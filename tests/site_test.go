@@ -93,8 +93,12 @@ func (s *site) booking() api.Reserve {
 	return api.Reserve{Window: model.Window{Start: start, End: start.Plus(60)}, Resources: []model.ResourceText{{Name: "ncpus", Value: "1"}}}
 }
 
-// drifting is what changes with no request. A priority rises as its job waits.
-var drifting = regexp.MustCompile(`,"(waited|elapsed|paused)":\d+|"priority":\{"total":[^\]]*\]\}`)
+// These change with no request. A priority rises as its job waits.
+// They are apart because a pattern that begins with fixed text is far quicker under the race detector.
+var (
+	driftingTimes    = regexp.MustCompile(`,"(waited|elapsed|paused)":\d+`)
+	driftingPriority = regexp.MustCompile(`"priority":\{"total":[^\]]*\]\}`)
+)
 
 // look is all that a request can change. A head that joins or leaves is in the record of changes.
 func (s *site) look() string {
@@ -105,5 +109,5 @@ func (s *site) look() string {
 		got.expect(s.T, http.StatusOK, "")
 		all.WriteString(got.body)
 	}
-	return drifting.ReplaceAllString(all.String(), "")
+	return driftingPriority.ReplaceAllString(driftingTimes.ReplaceAllString(all.String(), ""), "")
 }
