@@ -49,7 +49,7 @@ func TestANodeSpeaksOnlyForItsOwnRuns(t *testing.T) {
 	victim := func() string {
 		got := s.root.ask("GET /v1/jobs?detail=true&target=0", nil)
 		got.expect(t, http.StatusOK, `"session":111`)
-		return drifting.ReplaceAllString(got.body, "")
+		return withoutDrift(got.body)
 	}
 	before, ended := victim(), &model.Outcome{Cause: model.Exited, Code: 9}
 	for _, lie := range []link.RunReport{{Outcome: ended}, {Stuck: ended}, {WindingUp: true}, {Session: 666, Port: 666, Usage: &model.Usage{Mem: 1 << 40}}} {

@@ -109,5 +109,9 @@ func (s *site) look() string {
 		got.expect(s.T, http.StatusOK, "")
 		all.WriteString(got.body)
 	}
-	return driftingPriority.ReplaceAllString(driftingTimes.ReplaceAllString(all.String(), ""), "")
+	return withoutDrift(all.String())
+}
+
+func withoutDrift(text string) string {
+	return driftingPriority.ReplaceAllString(driftingTimes.ReplaceAllString(text, ""), "")
 }
