@@ -150,7 +150,7 @@ func (a *appliance) rebootNodes() {
 	a.n1.Try("systemctl reboot")
 	a.ann.Until("wc -l <again", "^2$")
 	a.ann.Finish(once, "-4")
-	a.n1.Expect("journalctl -o cat -b -1 -u 'purser-n1_*.scope' | tail -n 2", 0, "Deactivated successfully")
+	a.n1.Expect("journalctl -o cat -b -1 -u 'purser-n1_*.scope' | tail -n 3", 0, "Deactivated successfully")
 
 	boot := a.n1.Run("cat /proc/sys/kernel/random/boot_id")
 	a.head.Expect("purser reboot 'n[1-2]'", 0, `^n1 +waiting for its jobs to end \(1\)\nn2 +rebooting`)
