@@ -6,9 +6,11 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
     - gocyclo
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -18,8 +20,21 @@ linters:
     - unparam
     - wastedassign
   settings:
+    depguard:
+      rules:
+        # Tests may read the product's output with the standard library, as its users do.
+        json:
+          files: ["$all", "!$test", "!**/tests/**", "!**/core/platform/json/**"]
+          deny:
+            - pkg: encoding/json
+              desc: use purser/core/platform/json
+            - pkg: github.com/go-json-experiment/json
+              desc: use purser/core/platform/json
     gocyclo:
       min-complexity: 25
+    lll:
+      line-length: 120
+      tab-width: 4
     misspell:
       ignore-rules: [licence]
     errcheck:

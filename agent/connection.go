@@ -6,134 +6,154 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"reflect"
 	"time"
 
 	"purser/agent/status"
-	"purser/core/api"
-	"purser/core/carry"
-	"purser/core/link"
-	"purser/core/system"
+	"purser/core/platform/syncx"
+	"purser/core/protocol"
+	"purser/core/protocol/transfer"
 )
 
-// refusedRedial is for a head that answers and will not have the node.
-const refusedRedial = 5 * time.Second
+// refusedRedialDelay is how long the agent waits after a head has answered and refused the node.
+const refusedRedialDelay = 5 * time.Second
 
-type refusal struct{ error }
+// refusedError ends a connection because one side will not accept the other. Dialling again at once would not help.
+type refusedError struct{ error }
 
+// stayConnected dials the head and serves the connection, again and again, until ctx ends.
 func (a *agent) stayConnected(ctx context.Context) {
-	var complaint string
-	var pace link.Pace
+	var lastError string
+	var timing protocol.Timing
 	for failures := 0; ctx.Err() == nil; failures++ {
-		system.Pause(ctx, pace.Redial(failures))
+		syncx.Sleep(ctx, timing.Redial(failures))
 		select {
 		case <-a.probe:
 		default:
 		}
-		var heard bool
-		session, err := a.identity.Dial(ctx, a.addresses())
-		_, unreached := errors.AsType[*net.OpError](err)
-		if _, referred := errors.AsType[*link.Referral](err); referred {
-			unreached = true
+		established, err := a.connect(ctx)
+		if established != nil {
+			failures = 0
+			lastError = ""
+			timing = established.Timing()
 		}
-		if err == nil {
-			heard, err = a.converse(ctx, session)
+		if ctx.Err() == nil && err.Error() != lastError {
+			lastError = err.Error()
+			a.connectionError.Store(new(lastError))
+			a.log.Warn("no connection to the head", "head", a.leaderAddress(), "error", err)
 		}
-		// A head that refuses a certificate just hangs up.
-		if expires := a.identity.Expires(); heard {
-			failures, complaint, pace = 0, "", session.Pace()
-		} else if !unreached && time.Now().After(expires) {
-			err = refusal{fmt.Errorf("this host's certificate expired on %s; run purser join again", expires.Format(time.DateTime))}
-		}
-		if ctx.Err() == nil && err.Error() != complaint {
-			complaint = err.Error()
-			a.complaint.Store(new(complaint))
-			a.log.Warn("no connection to the head", "head", a.head(), "error", err)
-		}
-		if _, refused := errors.AsType[refusal](err); refused {
-			system.Pause(ctx, refusedRedial)
+		if _, refused := errors.AsType[refusedError](err); refused {
+			syncx.Sleep(ctx, refusedRedialDelay)
 		}
 	}
 }
 
-// converse follows orders until the connection ends, and tells whether there were any.
-func (a *agent) converse(ctx context.Context, session *link.Session) (heard bool, err error) {
+// connect dials the head, and serves the connection until it ends. It always returns the reason as an error. It also
+// returns the session, if the head accepted the node.
+func (a *agent) connect(ctx context.Context) (*protocol.Session, error) {
+	session, err := a.identity.Dial(ctx, a.headAddresses())
+	if err != nil {
+		_, unreachable := errors.AsType[*net.OpError](err)
+		_, redirected := errors.AsType[*protocol.Redirect](err)
+		if unreachable || redirected {
+			return nil, err
+		}
+		return nil, a.explainRejection(err)
+	}
+	accepted, err := a.serveSession(ctx, session)
+	if !accepted {
+		return nil, a.explainRejection(err)
+	}
+	return session, err
+}
+
+// explainRejection replaces an error if this host's certificate has expired, because the head then just hangs up.
+func (a *agent) explainRejection(err error) error {
+	expires := a.identity.Expires()
+	if !time.Now().After(expires) {
+		return err
+	}
+	date := expires.Format(time.DateTime)
+	return refusedError{fmt.Errorf("this host's certificate expired on %s; run purser join again", date)}
+}
+
+// serveSession applies the head's desired states until the connection ends. It reports whether it applied any.
+func (a *agent) serveSession(ctx context.Context, session *protocol.Session) (accepted bool, err error) {
 	defer session.Close()
-	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
+	cancelClose := context.AfterFunc(ctx, func() { _ = session.Close() })
+	defer cancelClose()
 	a.session.Store(session)
 	defer a.session.Store(nil)
 	a.leader.Store(&session.Address)
 	go a.watchLeader(ctx, session)
-	go a.report(session)
+	go a.sendReports(session)
 	go a.serveFiles(session)
 	for {
-		orders, err := link.Receive[link.Orders](session)
+		desired, err := protocol.Receive[protocol.DesiredState](session)
 		if err != nil {
-			return heard, err
-		} else if orders.Refusal != "" {
-			if orders.Rejoin && a.rejoin() {
-				return heard, errors.New("enrolled afresh after a restore")
+			return accepted, err
+		}
+		if desired.Refusal != "" {
+			if desired.Rejoin && a.rejoin() {
+				return accepted, errors.New("enrolled again after a restore")
 			}
-			return heard, refusal{errors.New(orders.Refusal)}
-		} else if a.recall.Store(orders.Recall); orders.Recall {
-			a.changed.Raise()
+			return accepted, refusedError{errors.New(desired.Refusal)}
+		}
+		a.sendLaunches.Store(desired.RequestLaunches)
+		if desired.RequestLaunches {
+			a.reportDue.Notify()
 			continue
-		} else if err := a.obey(orders); err != nil {
-			return heard, refusal{err}
 		}
-		if orders.Dialect != "" && !a.identity.OnHead {
-			if err := api.PublishDialect(orders.Dialect); err != nil && !heard {
-				a.log.Warn("cannot tell the commands on this host the dialect", "error", err)
+		if err := a.runs.Reconcile(desired); err != nil {
+			return accepted, refusedError{err}
+		}
+		a.reconcileReboot(desired)
+		if desired.Dialect != "" && !a.identity.OnHead {
+			if err := a.sitePublisher.Publish(desired.Dialect, desired.QsubDefaults); err != nil {
+				a.log.Warn("cannot tell the commands on this host the site's dialect and defaults", "error", err)
 			}
 		}
-		a.remember(orders)
-		if !heard {
-			heard = true
-			a.complaint.Store(new(""))
-			a.log.Info("connected", "head", a.head(), "name", a.identity.Name)
+		a.updateIdentity(desired)
+		if !accepted {
+			accepted = true
+			a.connectionError.Store(new(""))
+			a.log.Info("connected", "head", a.leaderAddress(), "name", a.identity.Name)
 		}
 	}
 }
 
-// report sends the node's whole state on connecting, on every change and as a heartbeat.
-func (a *agent) report(session *link.Session) {
+// sendReports sends the node's whole state on connecting, on every change, and as a heartbeat. It returns when the
+// session ends.
+func (a *agent) sendReports(session *protocol.Session) {
 	defer session.Close()
-	ticker := time.NewTicker(session.Pace().Heartbeat())
+	ticker := time.NewTicker(session.Timing().Heartbeat())
 	defer ticker.Stop()
-	var report link.Report
-	var cores int64
-	for beat := true; ; {
-		a.changed.Lower()
-		m := a.machine.Load()
-		report.Hardware, report.Checking, report.Host, report.Telemetry = m.hardware, m.checking, a.streamHost(session), nil
-		// The head drops the report to which it answers with Recall.
-		report.Recalled = a.recall.Load()
-		if beat || report.Recalled || cores != m.hardware.Cores {
-			report.Telemetry, cores = status.Sample(m.hardware), m.hardware.Cores
-			report.Telemetry.Confinement = m.parent.String()
+	isHeartbeat := true
+	var lastCores int64
+	for {
+		a.reportDue.Clear()
+		node := a.node.Load()
+		report := a.newReport(node)
+		report.Host = a.streamHost(session)
+		// The head drops the report that it answers with RequestLaunches, so the next one needs telemetry again.
+		if isHeartbeat || report.IncludesLaunches || lastCores != node.hardware.Cores {
+			report.Telemetry = status.Sample(node.hardware)
+			report.Telemetry.Confinement = node.parentCgroup.String()
+			lastCores = node.hardware.Cores
 		}
-		hooks, ailment := a.hooks.state()
-		a.mu.Lock()
-		report.Boot, report.Runs, report.Ailment, report.Hooks = a.boot(), a.books.Runs(), cmp.Or(a.rebootFailure, m.ailment, ailment, a.exhaustion()), hooks
-		a.mu.Unlock()
-		if report.Recalled {
-			for i, run := range report.Runs {
-				record, _ := a.dir.Read(run.Run) // A run without one never began.
-				report.Runs[i].Launch = record.Launch
-			}
-		}
-		if link.Send(session, report) != nil {
-			a.changed.Raise() // It may have been meant for the next connection.
+		if protocol.Send(session, report) != nil {
+			a.reportDue.Notify() // The notification may have been meant for the next connection.
 			return
 		}
 		for due := false; !due; {
 			select {
 			case <-a.probe:
-			case <-a.changed.Wake:
-				due, beat = true, false
+			case <-a.reportDue.Notifier:
+				due = true
+				isHeartbeat = false
 			case <-ticker.C:
-				due, beat = true, true
-				ticker.Reset(session.Pace().Heartbeat())
+				due = true
+				isHeartbeat = true
+				ticker.Reset(session.Timing().Heartbeat())
 			case <-session.CloseChan():
 				return
 			}
@@ -141,8 +161,34 @@ func (a *agent) report(session *link.Session) {
 	}
 }
 
-// streamHost is empty on the head's own host, which every other host knows how to reach.
-func (a *agent) streamHost(session *link.Session) string {
+// newReport returns the node's state, without its address and its telemetry.
+func (a *agent) newReport(node *nodeInfo) protocol.NodeReport {
+	report := protocol.NodeReport{
+		Hardware:           node.hardware,
+		HealthCheckPending: node.healthCheckPending,
+		IncludesLaunches:   a.sendLaunches.Load(),
+	}
+	// The boot id is read first, so that the runs are never older than it.
+	a.mu.Lock()
+	report.Boot = a.bootIDLocked()
+	rebootError := a.rebootError
+	a.mu.Unlock()
+	var hookError, prologueError string
+	report.Hooks, hookError = a.hooks.status()
+	report.Runs, prologueError = a.runs.Status()
+	report.HealthError = cmp.Or(rebootError, node.healthError, hookError, prologueError)
+	if report.IncludesLaunches {
+		for i, run := range report.Runs {
+			record, _ := a.dir.ReadRecord(run.Run) // A run without a record never began.
+			report.Runs[i].Launch = record.Launch
+		}
+	}
+	return report
+}
+
+// streamHost returns the address at which other hosts can reach this node's jobs. It returns "" on the head's own host,
+// which every other host knows how to reach.
+func (a *agent) streamHost(session *protocol.Session) string {
 	if address := a.config.Get().Agent.StreamAddress; address != "" {
 		return address
 	}
@@ -152,58 +198,19 @@ func (a *agent) streamHost(session *link.Session) string {
 	return ""
 }
 
-// serveFiles reads and writes, at the head's order, the files of jobs on other hosts.
-func (a *agent) serveFiles(session *link.Session) {
+// serveFiles reads and writes files on this host for jobs that run on others, as the head requests.
+func (a *agent) serveFiles(session *protocol.Session) {
 	for {
 		raw, err := session.Accept()
 		if err != nil {
 			return
 		}
 		go func() {
-			conn := carry.NewConn(raw)
+			conn := transfer.NewConn(raw)
 			defer conn.Close()
-			if order, err := carry.Hear[carry.Order](conn); err == nil {
-				_ = carry.Serve(conn, order, &a.users) // The job's node has been told.
+			if req, err := transfer.Receive[transfer.Request](conn); err == nil {
+				_ = transfer.Serve(conn, req, &a.users) // Serve tells the job's node of any error.
 			}
 		}()
 	}
-}
-
-func (a *agent) obey(orders link.Orders) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	before := a.books.Stamp()
-	steps, err := a.books.Obey(orders)
-	if err != nil {
-		return err
-	}
-	a.bookings.capacity.Store(new(orders.Memory))
-	if orders.Hooks != nil {
-		a.hooks.receive(orders.Hooks)
-	}
-	if now := orders.Stamp; now.Epoch != before.Epoch || now.Term != before.Term {
-		if err := a.keep(now); err != nil {
-			a.log.Error("cannot record the head's term", "error", err)
-		}
-	}
-	for _, order := range steps.Launch {
-		wish := system.NewLatest[link.Wish]()
-		if a.wishes[order.Run] = wish; !reflect.ValueOf(order.Wish).IsZero() {
-			wish.Set(order.Wish)
-		}
-		go a.launch(order, orders, wish)
-	}
-	for _, order := range steps.Tell {
-		a.wishes[order.Run].Set(order.Wish)
-	}
-	for _, run := range steps.Forget {
-		delete(a.wishes, run)
-		if err := a.dir.Forget(run); err != nil {
-			a.log.Error("cannot remove the files of a run", "run", run, "error", err)
-		}
-	}
-	if a.reboot(orders.Reboot); steps.Report {
-		a.changed.Raise()
-	}
-	return nil
 }

@@ -10,31 +10,34 @@ import (
 
 	"purser/agent/status"
 	"purser/agent/supervisor"
-	"purser/core/link"
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/syncx"
+	"purser/core/protocol"
 	"purser/lua"
 )
 
-// nodeHooks is the hooks that the head has handed to this node. They are not kept on disk: the head sends them on every connect.
+// nodeHooks holds the hooks that the head has sent to this node, and their results. They are not kept on disk, because
+// the head sends them on every connection.
 type nodeHooks struct {
-	arrived system.Wake
+	// changed is notified when current is replaced.
+	changed syncx.Notifier
 
 	mu      sync.Mutex
 	current *model.NodeHooks
-	report  link.HookReport
-	// ailment is what node_health has found.
-	ailment string
-	// health is for the counts of node_health. Those of the other hooks are in report.
+	report  protocol.HookReport
+	// healthError is why a node_health hook wants the node drained, if one does.
+	healthError string
+	// health has the statistics of node_health. Those of the other hooks are in report.
 	health *lua.Hooks
 }
 
-func (h *nodeHooks) receive(hooks *model.NodeHooks) {
+// set takes hooks from the head, unless they are the current ones.
+func (h *nodeHooks) set(hooks *model.NodeHooks) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.current == nil || h.current.Version != hooks.Version || h.current.Limits != hooks.Limits {
 		h.current = hooks
-		h.arrived.Raise()
+		h.changed.Notify()
 	}
 }
 
@@ -44,103 +47,123 @@ func (h *nodeHooks) latest() *model.NodeHooks {
 	return h.current
 }
 
-// count adds what a supervisor has counted.
-func (h *nodeHooks) count(stats []model.HookStats) {
+// addStats adds the statistics of the hooks that a supervisor has called.
+func (h *nodeHooks) addStats(stats []model.HookStats) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.report.Stats = model.AddStats(h.report.Stats, stats)
 }
 
-func (h *nodeHooks) state() (report link.HookReport, ailment string) {
+// status returns what to tell the head about the hooks.
+func (h *nodeHooks) status() (report protocol.HookReport, healthError string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	report = h.report
 	report.Stats = model.AddStats(report.Stats, h.health.Stats())
-	return report, h.ailment
+	return report, h.healthError
 }
 
-// watchHealth reports a version only once its node_health has had its say.
-func (a *agent) watchHealth(ctx context.Context) {
+// setHealth takes the results of one version's node_health handlers. It reports whether the head should be told.
+func (h *nodeHooks) setHealth(health *healthHooks, results map[int]string) (changed bool) {
+	var healthError string
+	for _, handler := range slices.Sorted(maps.Keys(results)) {
+		healthError = cmp.Or(healthError, results[handler])
+	}
+	version := health.source.Version
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	changed = healthError != h.healthError || version != h.report.Version || health.loadError != h.report.Error
+	if version != h.report.Version {
+		h.report.Stats = nil
+	}
+	h.report.Version = version
+	h.report.Error = health.loadError
+	h.healthError = healthError
+	h.health = health.hooks
+	return changed
+}
+
+// healthHooks is the node_health handlers of one version of the hooks, and their latest results.
+type healthHooks struct {
+	// source is nil until the head has sent hooks.
+	source *model.NodeHooks
+	// hooks is nil if source has no node_health handler, or could not be loaded.
+	hooks     *lua.Hooks
+	loadError string
+
+	mu sync.Mutex
+	// results has the last answer of each handler, by its number. An empty answer means healthy.
+	results map[int]string
+}
+
+func (a *agent) loadHealthHooks(source *model.NodeHooks) *healthHooks {
+	health := &healthHooks{source: source, results: map[int]string{}}
+	if !source.Has(model.OnNodeHealth) {
+		return health
+	}
+	var err error
+	health.hooks, err = lua.Open(lua.Load{Set: source.HookSet, Limits: source.Limits}, nil, a.log)
+	if err != nil {
+		health.loadError = err.Error()
+	}
+	return health
+}
+
+func (h *healthHooks) copyResults() map[int]string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return maps.Clone(h.results)
+}
+
+func (h *healthHooks) setResult(handler int, result string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.results[handler] = result
+}
+
+// runHealthHooks calls each node_health handler whenever it is due, until ctx ends. The node reports a version of the
+// hooks as loaded only once each of its handlers has answered.
+func (a *agent) runHealthHooks(ctx context.Context) {
 	var clock lua.Clock
-	var given *model.NodeHooks
-	var hooks *lua.Hooks
-	var failure string
-	verdicts := &healthVerdicts{}
-	defer func() { hooks.Close() }()
+	health := &healthHooks{}
+	defer func() { health.hooks.Close() }()
 	defer clock.Stop()
 	for ctx.Err() == nil {
-		h := &a.hooks
-		if latest := h.latest(); latest != given {
-			hooks.Close()
-			given, hooks, failure = latest, nil, ""
-			verdicts = &healthVerdicts{ailments: map[int]string{}}
-			if given.Has(model.OnNodeHealth) {
-				var err error
-				if hooks, err = lua.Open(lua.Load{Set: given.HookSet, Limits: given.Limits}, nil, a.log); err != nil {
-					failure = err.Error()
-				}
-			}
+		if latest := a.hooks.latest(); latest != health.source {
+			health.hooks.Close()
+			health = a.loadHealthHooks(latest)
 		}
-		next := clock.Tick(hooks, model.OnNodeHealth, a.healthCall(ctx, hooks, verdicts))
-		ailments := verdicts.all()
-		allAnswered := len(ailments) == len(hooks.For(model.OnNodeHealth))
-		if given != nil && allAnswered && a.hooks.settle(given.Version, failure, hooks, ailments) {
-			a.changed.Raise()
+		current := health // A call may outlast this version.
+		next := clock.Tick(current.hooks, model.OnNodeHealth, func(handler int) {
+			current.setResult(handler, a.callHealthHook(ctx, current, handler))
+		})
+		results := current.copyResults()
+		allAnswered := len(results) == len(current.hooks.For(model.OnNodeHealth))
+		if current.source != nil && allAnswered && a.hooks.setHealth(current, results) {
+			a.reportDue.Notify()
 		}
 		select {
-		case <-h.arrived:
+		case <-a.hooks.changed:
 		case <-next:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// healthVerdicts has the last answer of each node_health handler of one set. An empty answer means healthy.
-type healthVerdicts struct {
-	mu       sync.Mutex
-	ailments map[int]string
-}
-
-func (v *healthVerdicts) all() map[int]string {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return maps.Clone(v.ailments)
-}
-
-// healthCall returns a function that calls one handler and records its answer.
-func (a *agent) healthCall(ctx context.Context, hooks *lua.Hooks, verdicts *healthVerdicts) func(number int) {
-	return func(number int) {
-		ailment := a.askHealth(ctx, hooks, number, verdicts.all()[number])
-		verdicts.mu.Lock()
-		defer verdicts.mu.Unlock()
-		verdicts.ailments[number] = ailment
-	}
-}
-
-// settle tells whether the head should hear of it.
-func (h *nodeHooks) settle(version, failure string, health *lua.Hooks, ailments map[int]string) (news bool) {
-	var ailment string
-	for _, number := range slices.Sorted(maps.Keys(ailments)) {
-		ailment = cmp.Or(ailment, ailments[number])
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if news = ailment != h.ailment || version != h.report.Version || failure != h.report.Error; version != h.report.Version {
-		h.report.Stats = nil
-	}
-	h.report.Version, h.report.Error, h.ailment, h.health = version, failure, ailment, health
-	return news
-}
-
-// askHealth keeps the last verdict if a hook that may be skipped fails.
-func (a *agent) askHealth(ctx context.Context, hooks *lua.Hooks, number int, last string) string {
-	hardware := a.examined(ctx).hardware
+// callHealthHook calls one node_health handler, and returns why the node should be drained, or "". If a handler that is
+// not strict fails, its last answer stands.
+func (a *agent) callHealthHook(ctx context.Context, health *healthHooks, handler int) string {
+	last := health.copyResults()[handler]
+	hardware := a.awaitNodeInfo(ctx).hardware
 	node := lua.NodeOf(&model.Node{Name: a.identity.Name, Hardware: hardware}, status.Sample(hardware))
-	node.Up, node.Drained = true, last
-	switch result := hooks.Call(lua.Call{Handler: number, Now: model.At(time.Now()), Node: &node}, supervisor.NodeHost(&a.users)); {
+	node.Up = true
+	node.Drained = last
+	call := lua.Call{Handler: handler, Now: model.At(time.Now()), Node: &node}
+	result := health.hooks.Call(call, supervisor.NodeHost(&a.users))
+	switch {
 	case result.Verdict == lua.Drain:
 		return result.Reason
-	case result.Error != "" && hooks.Handlers[number].Strict:
+	case result.Error != "" && health.hooks.Handlers[handler].Strict:
 		return result.Error
 	case result.Error != "":
 		return last

@@ -5,39 +5,45 @@ import (
 	"slices"
 	"time"
 
-	"purser/core/link"
-	"purser/core/system"
+	"purser/core/platform/syncx"
+	"purser/core/protocol"
 )
 
-// With several heads the agent pings the leader a few times in each heartbeat, and asks the others who leads once a ping is late.
-const pingsPerBeat, pingLate = 5, 500 * time.Millisecond
+// With several heads, the agent pings the leader a few times in each heartbeat. Once a ping is late, it asks the other
+// heads who leads.
+const (
+	pingsPerHeartbeat = 5
+	pingLateAfter     = 500 * time.Millisecond
+)
 
-// head is the address at which the leader was last found.
-func (a *agent) head() string { return *a.leader.Load() }
+// leaderAddress returns the address at which the leading head was last found.
+func (a *agent) leaderAddress() string { return *a.leader.Load() }
 
-// credentials is a copy, because the connection changes the identity.
-func (a *agent) credentials() link.Identity {
+// identitySnapshot returns a copy of the identity, which the connection may change at any time.
+func (a *agent) identitySnapshot() protocol.Identity {
 	a.identityMu.Lock()
 	defer a.identityMu.Unlock()
 	return *a.identity
 }
 
-func (a *agent) addresses() []string {
-	identity := a.credentials()
-	return append([]string{a.head()}, identity.Addresses()...)
+// headAddresses returns the addresses to dial, with the last leader's first.
+func (a *agent) headAddresses() []string {
+	identity := a.identitySnapshot()
+	return append([]string{a.leaderAddress()}, identity.Addresses()...)
 }
 
-// remember keeps what orders say of the heads and of the certificate.
-func (a *agent) remember(orders link.Orders) {
-	if orders.Certificate == nil && (orders.Heads == nil || slices.Equal(orders.Heads, a.identity.Heads)) {
+// updateIdentity saves a renewed certificate or a new list of heads, if a desired state has one.
+func (a *agent) updateIdentity(desired protocol.DesiredState) {
+	hasNewHeads := desired.Heads != nil && !slices.Equal(desired.Heads, a.identity.Heads)
+	if desired.Certificate == nil && !hasNewHeads {
 		return
 	}
 	a.identityMu.Lock()
-	if orders.Certificate != nil {
-		a.identity.Certificate = orders.Certificate
+	if desired.Certificate != nil {
+		a.identity.Certificate = desired.Certificate
 	}
-	if orders.Heads != nil {
-		a.identity.Heads = orders.Heads
+	if hasNewHeads {
+		a.identity.Heads = desired.Heads
 	}
 	a.identityMu.Unlock()
 	if err := a.identity.Save(); err != nil {
@@ -45,27 +51,39 @@ func (a *agent) remember(orders link.Orders) {
 	}
 }
 
-// watchLeader leaves a head that hangs, whose kernel keeps the connection alive, once another leads. One that is only slow is not left.
-func (a *agent) watchLeader(ctx context.Context, session *link.Session) {
-	for ; ctx.Err() == nil && !session.IsClosed(); system.Pause(ctx, session.Pace().Heartbeat()/pingsPerBeat) {
-		identity := a.credentials()
-		if len(identity.Heads) < 2 {
-			continue
+// watchLeader closes the session if its head hangs and another has taken the lead. The connection would not show that,
+// because a hung head's kernel keeps it alive. A leader that is only slow is not left.
+func (a *agent) watchLeader(ctx context.Context, session *protocol.Session) {
+	for ctx.Err() == nil && !session.IsClosed() {
+		if identity := a.identitySnapshot(); len(identity.Heads) > 1 {
+			a.pingLeader(ctx, session, &identity)
 		}
-		unanswered, answered := context.WithCancel(ctx)
-		go func() {
-			defer answered()
-			_, _ = session.Ping() // The session has its own limit.
-		}()
-		late := pingLate * (session.Pace().Heartbeat() / link.Pace(0).Heartbeat())
-		for system.Pause(unanswered, late); unanswered.Err() == nil; system.Pause(unanswered, late) {
-			// The first is the one that gave the list.
-			asking, cancel := context.WithTimeout(unanswered, 2*pingLate)
-			address, err := identity.Locate(asking, identity.Heads[1:])
-			if cancel(); err == nil && address != identity.Heads[0] {
-				a.leader.Store(&address)
-				_ = session.Close()
-			}
+		syncx.Sleep(ctx, session.Timing().Heartbeat()/pingsPerHeartbeat)
+	}
+}
+
+// pingLeader pings the session's head, and keeps asking the other heads who leads for as long as the answer is late.
+func (a *agent) pingLeader(ctx context.Context, session *protocol.Session, identity *protocol.Identity) {
+	pending, done := context.WithCancel(ctx)
+	go func() {
+		defer done()
+		_, _ = session.Ping() // The session has its own timeout.
+	}()
+	// A large cluster has a longer heartbeat, and its head gets more time in proportion.
+	late := pingLateAfter * (session.Timing().Heartbeat() / protocol.Timing(0).Heartbeat())
+	// The leader puts itself first in the list that it sends.
+	leader, others := identity.Heads[0], identity.Heads[1:]
+	for {
+		syncx.Sleep(pending, late)
+		if pending.Err() != nil {
+			return
+		}
+		locateCtx, cancel := context.WithTimeout(pending, 2*pingLateAfter)
+		address, err := identity.Locate(locateCtx, others)
+		cancel()
+		if err == nil && address != leader {
+			a.leader.Store(&address)
+			_ = session.Close()
 		}
 	}
 }

@@ -8,34 +8,41 @@ import (
 
 	"purser/agent/supervisor"
 	"purser/core/config"
-	"purser/core/users"
+	"purser/core/platform/users"
 )
 
-// Admit lets in root, and a user who has a job running on this node. Given a
-// process, it moves that into the user's newest job. It needs no agent.
-func Admit(settings *config.Config, user string, adopt int) error {
-	if account, err := new(users.Directory).ByName(user); err != nil || account.UID == 0 {
+// AdoptLogin decides on a login for PAM. It lets in root, and a user who has a job running on this node. Unless pid is
+// zero, it moves that process into the user's newest job. It works without a running agent.
+func AdoptLogin(settings *config.Config, user string, pid int) error {
+	account, err := new(users.Directory).ByName(user)
+	if err != nil {
 		return err
 	}
-	boot, err := kernelBoot()
-	records, readErr := supervisor.Dir(settings.NodeDir()).ReadAll(false)
-	if err := errors.Join(err, readErr); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if account.UID == 0 {
+		return nil
+	}
+	boot, bootErr := readKernelBoot()
+	records, readErr := supervisor.Dir(settings.NodeDir()).ReadRecords(false)
+	if err := errors.Join(bootErr, readErr); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	slices.SortFunc(records, func(a, b supervisor.Record) int { return b.Run.Compare(a.Run) })
-	for _, r := range records {
-		// A login that joined a suspended job would freeze.
-		if r.Account == nil || r.Account.Name != user || r.Boot != boot || !r.Begun || r.Outcome != nil || r.Group.Frozen() {
+	for _, record := range records {
+		if record.Account == nil || record.Account.Name != user || !record.Begun || !record.MayBeRunning(boot) {
 			continue
 		}
-		if adopt == 0 {
+		// A login that joined a suspended job would freeze.
+		if record.Group.Frozen() {
+			continue
+		}
+		if pid == 0 {
 			return nil
 		}
-		if r.Group.Add(adopt) != nil {
+		if record.Group.Add(pid) != nil {
 			continue
 		}
-		if r.Share.Amounts.Mem == 0 {
-			_ = supervisor.MakeFirstToDie(adopt) // The limit on all such jobs holds without it.
+		if record.Resources.Amounts.Mem == 0 {
+			_ = supervisor.RaiseOOMScore(pid) // The limit on all jobs without a booking holds even if this fails.
 		}
 		return nil
 	}

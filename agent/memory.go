@@ -14,49 +14,67 @@ import (
 	"purser/agent/cgroup"
 	"purser/agent/supervisor"
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/syncx"
+	"purser/core/platform/system"
 )
 
 const (
-	// Memory is checked more often while jobs without a booking hold some that is booked.
-	usualCheck, closeCheck = time.Second, 200 * time.Millisecond
-	megabyte               = 1 << 20
+	memoryCheckInterval = time.Second
+	// overcommitCheckInterval applies while the jobs without a booking hold memory that others have booked.
+	overcommitCheckInterval = 200 * time.Millisecond
+
+	megabyte = 1 << 20
 )
 
-// memoryGuard keeps the jobs that book no memory from growing into what others have booked, and takes back what they
-// hold of it when that is needed. With a memory controller the kernel does so too, however fast a job grows.
+// memoryGuard protects the memory that jobs have booked, which is what they asked for with -l mem. It keeps the jobs
+// without a booking from growing into that memory, and takes back what they hold of it when it is needed. With a memory
+// controller the kernel does so too, however fast a job grows.
 type memoryGuard struct {
-	// capacity is the node's memory as the head books it. It is nil until the head has spoken.
+	// capacity is the memory that the head lets jobs book. It is nil until the head has sent a desired state.
 	capacity atomic.Pointer[int64]
-	// enforcing is held while the limit is worked out and set, which the kernel may take long over.
-	enforcing sync.Mutex
-	// allowance is what the jobs without a booking may hold together. It belongs to whoever holds enforcing.
+	// enforceMu is held while the limits are worked out and set, which the kernel may take long over.
+	enforceMu sync.Mutex
+	// allowance is what the jobs without a booking may hold together. enforceMu guards it.
 	allowance int64
-	// overlap is true while they hold memory that is booked.
-	overlap atomic.Bool
+	// overcommitted is true while the jobs without a booking hold memory that is booked.
+	overcommitted atomic.Bool
 
 	mu   sync.Mutex
 	runs map[model.RunID]*guardedRun
 }
 
+// guardedRun is a run as the memoryGuard sees it.
 type guardedRun struct {
-	run    model.RunID
+	id     model.RunID
+	owner  uint32
 	booked int64
-	// supervisor is a process id, or zero for a run of an earlier release.
-	supervisor int
-	// eviction has room for a warning and for the order to kill.
-	eviction chan supervisor.Eviction
-	// The rest belongs to whoever holds enforcing.
-	evicted  bool
+	// started is zero for a run that an earlier agent launched.
+	started time.Time
+	// supervisorPID is zero if the run's record lacks it.
+	supervisorPID int
+	// evictions has room for one warning and one order to kill, so a send never blocks.
+	evictions chan supervisor.Eviction
+
+	// enforceMu guards the fields below.
+
+	evicted bool
+	// resident is the memory that the run held when it was last measured.
 	resident int64
-	// kept is what the run held at its last warning, and warnedOf the sum of the bookings then.
-	kept, warnedOf int64
+	// residentWhenWarned is what the run held at its last warning, and bookedWhenWarned the sum of all bookings then.
+	residentWhenWarned, bookedWhenWarned int64
 }
 
-func (g *memoryGuard) add(record supervisor.Record) {
+// add starts to guard a run.
+func (g *memoryGuard) add(record supervisor.Record, started time.Time) {
 	run := &guardedRun{
-		run: record.Run, booked: record.Share.Amounts.Mem, supervisor: record.SupervisorPID,
-		eviction: make(chan supervisor.Eviction, 2),
+		id:            record.Run,
+		booked:        record.Resources.Amounts.Mem,
+		started:       started,
+		supervisorPID: record.SupervisorPID,
+		evictions:     make(chan supervisor.Eviction, 2),
+	}
+	if record.Account != nil {
+		run.owner = record.Account.UID
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -69,18 +87,18 @@ func (g *memoryGuard) remove(run model.RunID) {
 	delete(g.runs, run)
 }
 
-// evictions is nil for a run that is not guarded.
+// evictions returns the channel of a run's evictions, or nil if the run is not guarded.
 func (g *memoryGuard) evictions(run model.RunID) <-chan supervisor.Eviction {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if guarded := g.runs[run]; guarded != nil {
-		return guarded.eviction
+		return guarded.evictions
 	}
 	return nil
 }
 
-// tally gives the sum of the bookings, the runs that have one, and the runs that have none.
-func (g *memoryGuard) tally() (booked int64, bookers, unbooked []*guardedRun) {
+// tally returns the sum of the bookings, the runs that have one, and the runs that have none.
+func (g *memoryGuard) tally() (booked int64, bookedRuns, unbooked []*guardedRun) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, run := range g.runs {
@@ -88,97 +106,113 @@ func (g *memoryGuard) tally() (booked int64, bookers, unbooked []*guardedRun) {
 		if run.booked == 0 {
 			unbooked = append(unbooked, run)
 		} else {
-			bookers = append(bookers, run)
+			bookedRuns = append(bookedRuns, run)
 		}
 	}
-	return booked, bookers, unbooked
+	return booked, bookedRuns, unbooked
 }
 
-// margin is a small part of a node's memory.
-func margin(capacity int64) int64 { return max(capacity/32, 16*megabyte) }
+// memoryMargin returns the slack that the guard works with, which is a small part of the node's memory.
+func memoryMargin(capacity int64) int64 { return max(capacity/32, 16*megabyte) }
 
-// unbookedRoom is never less than the margin, because a job that books nothing may be sent to a node
-// that is fully booked. If the node then runs short, the kernel kills such a job first.
+// unbookedRoom returns the memory that is left for the jobs without a booking. That is never less than the margin,
+// because such a job may be sent to a node that is fully booked. If the node then runs short, the kernel kills that
+// job first.
 func unbookedRoom(capacity, booked int64) int64 {
-	return max(capacity-booked, margin(capacity)) / megabyte * megabyte
+	return max(capacity-booked, memoryMargin(capacity)) / megabyte * megabyte
 }
 
-// nextAllowance lets jobs that are over their share keep what they hold, with a margin for file cache.
-// Above the share it only ever falls, so they cannot creep up by a margin at a time.
-func nextAllowance(last, share, held, capacity int64) int64 {
-	return max(share, lowestLimit(last, held+margin(capacity))) / megabyte * megabyte
+// nextAllowance returns the next limit for the jobs without a booking. If they hold more than their room, they may
+// keep it, with a margin for file cache. Above the room the limit only ever falls, so that they cannot creep up by
+// a margin at a time.
+func nextAllowance(last, room, held, capacity int64) int64 {
+	return max(room, lowestLimit(last, held+memoryMargin(capacity))) / megabyte * megabyte
 }
 
-// guardMemory also gives back, within a second, what was booked by a job that has ended.
+// guardMemory enforces the bookings at intervals, until ctx ends. That also frees, within a second, what was booked by
+// a job that has ended.
 func (a *agent) guardMemory(ctx context.Context) {
 	for ctx.Err() == nil {
-		if a.bookings.overlap.Load() {
-			system.Pause(ctx, closeCheck)
+		if a.memory.overcommitted.Load() {
+			syncx.Sleep(ctx, overcommitCheckInterval)
 		} else {
-			system.Pause(ctx, usualCheck)
+			syncx.Sleep(ctx, memoryCheckInterval)
 		}
-		_ = a.enforceBookings() // Only a start depends on the result.
+		_ = a.enforceBookings() // Only a launch depends on the result.
 	}
 }
 
-// enforceBookings fails if the kernel's limits cannot be set.
+// enforceBookings limits the jobs without a booking, and warns or evicts those that hold memory which others have
+// booked. It fails if the kernel's limits cannot be set.
 func (a *agent) enforceBookings() error {
-	g, m := &a.bookings, a.machine.Load()
-	g.enforcing.Lock()
-	defer g.enforcing.Unlock()
-	g.overlap.Store(false)
+	g := &a.memory
+	node := a.node.Load()
+	g.enforceMu.Lock()
+	defer g.enforceMu.Unlock()
+	g.overcommitted.Store(false)
 	bookable := g.capacity.Load()
-	booked, bookers, unbooked := g.tally()
-	if bookable == nil || m.checking || len(bookers)+len(unbooked) == 0 {
+	booked, bookedRuns, unbooked := g.tally()
+	if bookable == nil || node.healthCheckPending || len(bookedRuns)+len(unbooked) == 0 {
 		return nil
 	}
-	capacity := m.usableMemory(*bookable)
-	share := unbookedRoom(capacity, booked)
-	confined := m.parent.LimitsMemory() && a.site(m).AlwaysConfines()
+	capacity := node.usableMemory(*bookable)
+	room := unbookedRoom(capacity, booked)
+	if booked > 0 {
+		a.reclaimSharedMemory(room, bookedRuns, unbooked)
+	}
+	parent := node.parentCgroup
+	confined := parent.LimitsMemory() && a.nodeConfig(node).AlwaysConfines()
 
+	// Find what the jobs without a booking hold, and set their allowance.
 	var held int64
-	var err error
+	var limitErr error
 	switch {
 	case confined:
-		held, _ = m.parent.Unbooked().Memory()
-		g.allowance = nextAllowance(m.parent.Unbooked().Limit(), share, held, capacity)
+		held, _ = parent.Unbooked().Memory()
+		g.allowance = nextAllowance(parent.Unbooked().MemoryLimit(), room, held, capacity)
 		// Running jobs keep their bookings if the node is made smaller.
-		err = bound(m.parent, max(capacity, min(booked, m.usableMemory(booked))), g.allowance)
+		all := max(capacity, min(booked, node.usableMemory(booked)))
+		limitErr = setMemoryLimits(parent, all, g.allowance)
 	case booked == 0:
 		g.allowance = 0
 	default:
-		held = sampleProcesses(unbooked, share)
-		g.allowance = nextAllowance(g.allowance, share, held, capacity)
+		held = sampleProcesses(unbooked, room)
+		g.allowance = nextAllowance(g.allowance, room, held, capacity)
 	}
 	if booked == 0 || len(unbooked) == 0 || held <= capacity-booked {
-		return err
+		return limitErr
 	}
-	g.overlap.Store(held > share)
+	g.overcommitted.Store(held > room)
 
+	// They hold memory that is booked. Find how much of their bookings the other jobs use.
 	var used int64
 	if confined {
-		sampleGroups(unbooked, m.parent.Unbooked())
-		used = sampleGroups(bookers, m.parent)
+		sampleGroups(unbooked, parent.Unbooked())
+		used = sampleGroups(bookedRuns, parent)
 	} else {
-		used = sampleProcesses(bookers, capacity-held-margin(capacity))
+		used = sampleProcesses(bookedRuns, capacity-held-memoryMargin(capacity))
 	}
 	if !confined && held > g.allowance {
-		evict(unbooked, held-g.allowance, false)
+		evictRuns(unbooked, held-g.allowance, false)
 		return nil
 	}
-	warn(unbooked, booked)
-	// Acting a little before the kernel would lets the choice be of the largest job, and not the largest process.
-	needed := min(booked, used+min(used, margin(capacity)))
-	evict(unbooked, held-unbookedRoom(capacity, needed), true)
-	return err
+	warnRuns(unbooked, booked)
+	// Acting a little before the kernel would means that the largest job is killed, rather than the largest process.
+	needed := min(booked, used+min(used, memoryMargin(capacity)))
+	evictRuns(unbooked, held-unbookedRoom(capacity, needed), true)
+	return limitErr
 }
 
-// bound sets the kernel's limits on all jobs, and on those without a booking. A kill does not free the files that
-// the latter have in memory, so these come on top of the first limit, and not out of a booking.
-func bound(parent *cgroup.Group, all, unbooked int64) error {
-	files := parent.Unbooked().SharedMemory()
-	for _, err := range []error{parent.Bound((all + files) / megabyte * megabyte), parent.Unbooked().Bound(unbooked)} {
-		// Version 1 refuses a limit below what is in use, until a later check. Without the scope there is no job.
+// setMemoryLimits sets the kernel's limits on all jobs together, and on those without a booking. Killing a job does not
+// free its files in memory, so the small amount of those that may stay on a full node is added to the first limit,
+// rather than taken out of a booking.
+func setMemoryLimits(parent *cgroup.Group, all, unbooked int64) error {
+	files := max(parent.Unbooked().SharedMemory(), min(parent.SharedMemory(), memoryMargin(all)))
+	allErr := parent.SetMemoryLimit((all + files) / megabyte * megabyte)
+	unbookedErr := parent.Unbooked().SetMemoryLimit(unbooked)
+	for _, err := range []error{allErr, unbookedErr} {
+		// Version 1 refuses a limit below what is in use, so a later check sets it. And if systemd's scope is missing,
+		// there is no job to limit.
 		if err != nil && !errors.Is(err, syscall.EBUSY) && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -186,23 +220,26 @@ func bound(parent *cgroup.Group, all, unbooked int64) error {
 	return nil
 }
 
-// warn tells the supervisors, once for each change in the bookings, that a kill may not be their jobs' fault.
-func warn(runs []*guardedRun, booked int64) {
+// warnRuns tells the runs' supervisors, once for each change in the bookings, that a kill by the kernel may not be
+// their jobs' fault.
+func warnRuns(runs []*guardedRun, booked int64) {
 	for _, run := range runs {
-		if run.warnedOf != booked && !run.evicted && len(run.eviction) == 0 {
-			run.warnedOf, run.kept = booked, run.resident
-			run.eviction <- supervisor.Eviction{Run: run.run, Warning: true}
+		if run.bookedWhenWarned != booked && !run.evicted && len(run.evictions) == 0 {
+			run.bookedWhenWarned = booked
+			run.residentWhenWarned = run.resident
+			run.evictions <- supervisor.Eviction{Run: run.id, Warning: true}
 		}
 	}
 }
 
-// evict kills runs until excess is freed: the largest if others need the memory, or else those that have grown most.
-func evict(runs []*guardedRun, excess int64, needed bool) {
+// evictRuns kills runs until excess bytes are freed. If other jobs need the memory it kills the largest, and
+// otherwise those that have grown most.
+func evictRuns(runs []*guardedRun, excess int64, needed bool) {
 	size := func(run *guardedRun) int64 {
 		if needed {
 			return run.resident
 		}
-		return run.resident - run.kept
+		return run.resident - run.residentWhenWarned
 	}
 	for _, run := range runs {
 		if run.evicted {
@@ -214,7 +251,7 @@ func evict(runs []*guardedRun, excess int64, needed bool) {
 		if excess > 0 && !run.evicted && run.resident > 0 {
 			run.evicted = true
 			excess -= run.resident
-			run.eviction <- supervisor.Eviction{Run: run.run, Resident: run.resident, Needed: needed}
+			run.evictions <- supervisor.Eviction{Run: run.id, Resident: run.resident, Needed: needed}
 		}
 	}
 }
@@ -222,13 +259,14 @@ func evict(runs []*guardedRun, excess int64, needed bool) {
 // sampleGroups measures each run by its cgroup, and returns the sum.
 func sampleGroups(runs []*guardedRun, parent *cgroup.Group) (total int64) {
 	for _, run := range runs {
-		run.resident, _ = parent.Child(supervisor.FileName(run.run)).Memory()
+		run.resident, _ = parent.Child(supervisor.FileName(run.id)).Memory()
 		total += run.resident
 	}
 	return total
 }
 
-// sampleProcesses measures each run by the processes below its supervisor, and returns the sum.
+// sampleProcesses measures each run by the processes below its supervisor, and returns the sum. A sum within room
+// may be too high.
 func sampleProcesses(runs []*guardedRun, room int64) int64 {
 	if len(runs) == 0 {
 		return 0
@@ -239,10 +277,10 @@ func sampleProcesses(runs []*guardedRun, room int64) int64 {
 	}
 	processes := make([][]system.Process, len(runs))
 	for i, run := range runs {
-		if run.supervisor == 0 {
+		if run.supervisorPID == 0 {
 			continue
 		}
-		found := children[run.supervisor]
+		found := children[run.supervisorPID]
 		for next := 0; next < len(found); next++ {
 			found = append(found, children[found[next].PID]...)
 			delete(children, found[next].PID)
@@ -259,9 +297,9 @@ func sampleProcesses(runs []*guardedRun, room int64) int64 {
 		}
 		return total
 	}
-	// The quick figure counts a shared page once for each process.
+	// RSS is quick to read, but counts a shared page once for each process. PSS is read only if that could matter.
 	if total := sum(func(p system.Process) int64 { return p.RSS }); total <= room {
 		return total
 	}
-	return sum(system.Process.FairRSS)
+	return sum(system.Process.PSS)
 }

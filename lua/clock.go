@@ -9,8 +9,8 @@ import (
 	"purser/core/model"
 )
 
-// Clock calls the handlers that run every so often. Each keeps its own pace, and never overlaps itself.
-// A handler is first due when its set is new. The zero value is ready for use by one goroutine.
+// Clock calls the handlers that run periodically. Each has its own period, and never overlaps itself. A handler is
+// first due as soon as its set is loaded. The zero value is ready for use by one goroutine.
 type Clock struct {
 	hooks *Hooks
 	due   map[int]time.Time
@@ -19,29 +19,29 @@ type Clock struct {
 	calls sync.WaitGroup
 
 	mu      sync.Mutex
-	running []origin
+	running []handlerID
 }
 
-// origin tells a handler from the others, also across a reload of the hooks.
-type origin struct {
+// handlerID identifies a handler, even across a reload of the hooks.
+type handlerID struct {
 	file    string
 	content model.Hash
 	// position counts the earlier handlers of the same event in the file.
 	position int
 }
 
-// mayBe is true if two origins could be one handler. After an edit, any handler of the file could be any other.
-func (o origin) mayBe(other origin) bool {
+// mayEqual tells whether two ids could be the same handler. After an edit, any handler of the file could be any other.
+func (o handlerID) mayEqual(other handlerID) bool {
 	return o.file == other.file && (o.content != other.content || o.position == other.position)
 }
 
-func (h *Hooks) originOf(number int) origin {
+func (h *Hooks) idOf(number int) handlerID {
 	fileOf := func(handler model.Handler) string {
-		file, _, _ := strings.Cut(handler.Place, ":")
+		file, _, _ := strings.Cut(handler.Source, ":")
 		return file
 	}
 	handler := h.Handlers[number]
-	o := origin{file: fileOf(handler)}
+	o := handlerID{file: fileOf(handler)}
 	for _, earlier := range h.Handlers[:number] {
 		if earlier.Event == handler.Event && fileOf(earlier) == o.file {
 			o.position++
@@ -62,13 +62,14 @@ func (c *Clock) Tick(h *Hooks, event model.Event, call func(number int)) <-chan 
 		c.wake = make(chan struct{}, 1)
 	}
 	if c.hooks != h || c.due == nil {
-		c.hooks, c.due = h, map[int]time.Time{}
+		c.hooks = h
+		c.due = map[int]time.Time{}
 	}
 	now := time.Now()
 	var soonest time.Time
 	for _, number := range h.For(event) {
 		if !now.Before(c.due[number]) {
-			if !c.start(h.originOf(number), func() { call(number) }) {
+			if !c.start(h.idOf(number), func() { call(number) }) {
 				continue
 			}
 			c.due[number] = now.Add(time.Duration(h.Handlers[number].Every) * time.Second)
@@ -79,16 +80,16 @@ func (c *Clock) Tick(h *Hooks, event model.Event, call func(number int)) <-chan 
 	}
 	c.stopTimer()
 	if !soonest.IsZero() {
-		c.timer = time.AfterFunc(time.Until(soonest), c.raise)
+		c.timer = time.AfterFunc(time.Until(soonest), c.notify)
 	}
 	return c.wake
 }
 
-// start does nothing, and returns false, if the handler may still be running.
-func (c *Clock) start(handler origin, call func()) bool {
+// start runs a call in a new goroutine. It does nothing, and returns false, if the handler may still be running.
+func (c *Clock) start(handler handlerID, call func()) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if slices.ContainsFunc(c.running, handler.mayBe) {
+	if slices.ContainsFunc(c.running, handler.mayEqual) {
 		return false
 	}
 	c.running = append(c.running, handler)
@@ -96,13 +97,14 @@ func (c *Clock) start(handler origin, call func()) bool {
 		call()
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.running = slices.DeleteFunc(c.running, func(o origin) bool { return o == handler })
-		c.raise()
+		c.running = slices.DeleteFunc(c.running, func(o handlerID) bool { return o == handler })
+		c.notify()
 	})
 	return true
 }
 
-func (c *Clock) raise() {
+// notify asks for another Tick, and never blocks.
+func (c *Clock) notify() {
 	select {
 	case c.wake <- struct{}{}:
 	default:
@@ -115,7 +117,7 @@ func (c *Clock) stopTimer() {
 	}
 }
 
-// Stop waits for the calls that are running.
+// Stop cancels the timer, and waits for the calls that are running.
 func (c *Clock) Stop() {
 	c.stopTimer()
 	c.calls.Wait()

@@ -1,5 +1,8 @@
-// Package lua runs a site's hooks in worker processes, which it kills when they
-// are late or grow too large. Package vm is the other end.
+// Package lua runs a site's hooks in worker processes, and kills a worker that passes its limit on time or memory.
+//
+// A worker is this same binary on a pair of pipes, because no interpreter can be stopped inside a library function
+// such as string.rep. Package vm is the worker's side. The two exchange ToWorker and FromWorker messages in gob:
+// first a Load, then one Call at a time, during which the worker may send any number of queries.
 package lua
 
 import (
@@ -8,17 +11,17 @@ import (
 	"unicode"
 
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// Flag makes the binary a worker.
+// Flag is the command-line argument that makes the binary a worker.
 const Flag = "--hook-worker"
 
-// Load is a worker's first message.
+// Load is a worker's first message: the hooks to load, and how to confine them.
 type Load struct {
 	Set    model.HookSet
 	Limits model.HookLimits
-	// User, if set, is whom the worker becomes before it runs any Lua.
+	// User, if it is set, is the user that the worker becomes before it runs any Lua.
 	User *Identity
 	// Simulated hooks run no commands: purser.run fails without starting anything.
 	Simulated bool
@@ -27,14 +30,13 @@ type Load struct {
 // Identity is a user and a group.
 type Identity struct{ UID, GID int }
 
-// Call is one call of one handler, or a batch of them for a scheduler's hook.
+// Call asks a worker to call one handler: once, or for each job of a Batch if it is a scheduler's hook.
 type Call struct {
+	// Handler is an index into Hooks.Handlers.
 	Handler int
 	Now     model.Time
 	Server  string
 	Catalog resource.Catalog
-	// Dialect decides the exit status that a hook sees.
-	Dialect model.Dialect
 
 	Job, Old *Job
 	// Action is submit, alter or move, and By is the user who asks for it.
@@ -44,14 +46,14 @@ type Call struct {
 	Nodes      []Node
 
 	Batch []Job
-	// Generation changes when answers about nodes that were given earlier no longer hold.
+	// Generation changes whenever the nodes have changed, so that the worker drops the answers that it has cached.
 	Generation uint64
 }
 
 // Verdict is what a hook has decided. It is empty if it has no objection.
 type Verdict string
 
-// Each is the name of the function that gives it.
+// Each verdict has the name of the Lua function that gives it, such as purser.reject.
 const (
 	Reject   Verdict = "reject"
 	Hold     Verdict = "hold"
@@ -59,7 +61,7 @@ const (
 	Drain    Verdict = "drain"
 )
 
-// Result is what came of a Load or a Call.
+// Result is the outcome of a Load or a Call.
 type Result struct {
 	// Error begins with a file and a line.
 	Error string
@@ -76,43 +78,45 @@ type Result struct {
 	// Withheld counts the commands that a simulated hook asked for.
 	Withheld int64
 
-	// Opinions are for the first jobs of a batch: as many as there was time for.
-	Opinions []Opinion
-	Choices  []NodeChoice
-	// Volatile is true if they rest on something that changes without notice, such as the time.
+	// Scheduling has the answers for the first jobs of a batch: as many as there was time for.
+	Scheduling []SchedulingResult
+	Choices    []NodeChoice
+	// Volatile is true if the answers depend on something that changes without notice, such as the time.
 	Volatile bool
 	// Calls counts the calls of Lua, and Longest is the longest of them.
 	Calls   int64
 	Longest time.Duration
 }
 
-// Opinion is a scheduler's hook's answer for one job.
-type Opinion struct {
+// SchedulingResult is the answer of a scheduler's hook for one job.
+type SchedulingResult struct {
 	Error    string
 	Priority float64
 	// Absolute is true if the handler returned a priority without reading job.priority.
 	Absolute bool
-	// Choice is an index into Choices.
+	// Choice is an index into Result.Choices.
 	Choice int
 }
 
-// NodeChoice is the nodes that a filter refuses, with its reasons, or else the scores that are not zero.
+// NodeChoice is an answer about every node, by name: the reasons of node_filter for those that it refuses, or the
+// scores of node_score that are not zero.
 type NodeChoice struct {
 	Refusals map[string]string
 	Scores   map[string]float64
 }
 
-// Topic is what a Question is about.
-type Topic int
+// QueryKind says what a Query asks for.
+type QueryKind int
 
-// Those from AskGroups on may wait for the disk or the network, and do not count towards a hook's time.
+// The kinds of Query. Those from AskGroups on may wait for the disk or the network, so their time does not count
+// towards a hook's limit.
 const (
 	// SetField, SetResource, SetTag and SetVariable change the job of the call.
-	SetField Topic = iota
+	SetField QueryKind = iota
 	SetResource
 	SetTag
 	SetVariable
-	// AskJob is for that job, after the changes.
+	// AskJob fetches the job of the call, with those changes applied.
 	AskJob
 	AskEnvironment
 	AskUser
@@ -131,15 +135,15 @@ const (
 	SetServerResource
 )
 
-// Question is what a worker asks in the middle of a call.
-type Question struct {
-	Topic Topic
+// Query is a request that a worker makes of its Host in the middle of a call.
+type Query struct {
+	Kind QueryKind
 	// Subject is a user, a node, a job or the hash of an environment.
 	Subject string
 	// Name is a field, a resource, a key, a queue, or the job whose environment it is.
 	Name  string
-	Value model.Datum
-	// Filter is for AskJobs, whose Subject is the last job of the page before.
+	Value model.StoreValue
+	// Filter is for AskJobs, whose Subject is the last job of the previous page.
 	Filter JobFilter
 	// Unused is true if the hook throws the answer away.
 	Unused bool
@@ -148,7 +152,7 @@ type Question struct {
 // JobFilter chooses jobs. An empty field matches all.
 type JobFilter struct{ Owner, Queue, State string }
 
-// Answer has the field that its question is about.
+// Answer is the reply to a Query. Only the field for that kind of query is set.
 type Answer struct {
 	Error  string
 	Job    *Job
@@ -157,33 +161,34 @@ type Answer struct {
 	User   User
 	Queues []Queue
 	Nodes  []Node
-	Value  model.Datum
+	Value  model.StoreValue
 }
 
-// Host answers a hook's questions. Its error is raised in Lua.
-type Host func(Question) (Answer, error)
+// Host answers a hook's queries. Its error is raised in Lua.
+type Host func(Query) (Answer, error)
 
-// ToWorker has exactly one field set.
+// ToWorker is a message to a worker. Exactly one field is set.
 type ToWorker struct {
 	Load   *Load
 	Call   *Call
 	Answer *Answer
 }
 
-// Change is an assignment to the job of the call.
+// Change is an assignment to the job of the call, with the file and line that made it.
 type Change struct {
-	Question
+	Query
 	Place string
 }
 
-// FromWorker is a question, or else the result. Changes come before either, to spare each a round trip.
+// FromWorker is a message from a worker: a query, or else the result. The changes that the hook has made since the
+// last message come with it, which saves a round trip for each, and are applied first.
 type FromWorker struct {
-	Changes  []Change
-	Question *Question
-	Result   Result
+	Changes []Change
+	Query   *Query
+	Result  Result
 }
 
-// Message makes a hook's text fit on one line of a comment or a log.
+// Message makes a hook's text fit on one line of a job's comment or a log.
 func Message(text string) string {
 	const most = 1024
 	return strings.Map(func(r rune) rune {

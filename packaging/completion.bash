@@ -3,7 +3,11 @@
 _purser_jobs() { PURSER_TIMEOUT=0 purser qstat 2>/dev/null | awk 'NR > 2 && $5 != "C" {sub(/\..*/, "", $1); print $1}'; }
 _purser_queues() { PURSER_TIMEOUT=0 purser qmgr -c 'list queue' 2>/dev/null | awk '/^Queue / {print $2}'; }
 _purser_nodes() { PURSER_TIMEOUT=0 purser pbsnodes -l all 2>/dev/null | awk '{print $1}'; }
-_purser_options() { purser "$@" --help | grep -oE '(^|[][ |,])--?[A-Za-z][a-z]*' | tr -d '][ |,' | sort -u; }
+# Only the usage lines and the lists of options count, because the prose names the options of other commands too.
+_purser_options() {
+	purser "$@" --help | sed -n -e '1,/^$/p' -e '/^  -/{s/^  //;s/  .*//;p;}' |
+		grep -oE '(^|[][ |,])--?[A-Za-z][a-z-]*' | tr -d '][ |,' | sort -u
+}
 
 _purser() {
 	local word=${COMP_WORDS[COMP_CWORD]} last=${COMP_WORDS[COMP_CWORD - 1]} command=${COMP_WORDS[0]##*/} words=

@@ -11,13 +11,21 @@ import (
 	"purser/tests/harness"
 )
 
-func TestKilledHeadLosesNothing(t *testing.T) { t.Parallel(); killDuringSubmissions(t, "head") }
+func TestKilledHeadLosesNothing(t *testing.T) {
+	t.Parallel()
+	killDuringSubmissions(t, "head")
+}
 
-func TestKilledAgentLosesNothing(t *testing.T) { t.Parallel(); killDuringSubmissions(t, "node01") }
+func TestKilledAgentLosesNothing(t *testing.T) {
+	t.Parallel()
+	killDuringSubmissions(t, "node01")
+}
 
+// killDuringSubmissions kills and restarts a daemon many times while jobs are submitted. Every job whose id qsub
+// printed must run exactly once and keep its exit status, and a job that was running must survive.
 func killDuringSubmissions(t *testing.T, daemon string) {
-	c := harness.Start(t, "--nodes 2 --cores 4", harness.Quick)
-	long := c.Submit("-l nodes=node01+node02", gate+"; exit 42")
+	c := harness.Start(t, "--nodes 2 --cores 4", harness.NoLoginShell)
+	long := c.Submit("-l nodes=node01+node02", untilGo+"; exit 42")
 	pid := c.PID(long + ".pid")
 	c.Write("job", `echo "$PBS_JOBID" >>ran; sleep 0.03; exit $((${PBS_JOBID%.*} % 100))`)
 
@@ -25,7 +33,11 @@ func killDuringSubmissions(t *testing.T, daemon string) {
 	var printed []string
 	var stop atomic.Bool
 	var submitters sync.WaitGroup
-	count := func() int { mu.Lock(); defer mu.Unlock(); return len(printed) }
+	count := func() int {
+		mu.Lock()
+		defer mu.Unlock()
+		return len(printed)
+	}
 	defer submitters.Wait()
 	defer stop.Store(true)
 	for range 2 {
@@ -43,11 +55,12 @@ func killDuringSubmissions(t *testing.T, daemon string) {
 		})
 	}
 	for round := range 20 {
-		if target := count() + 2 + round%5; !harness.Poll(func() bool { return count() >= target }) {
+		target := count() + 2 + round%5
+		if !harness.Poll(func() bool { return count() >= target }) {
 			t.Fatal("submissions have stalled")
 		}
 		c.Kill(daemon)
-		c.Revive(daemon)
+		c.Restart(daemon)
 	}
 	stop.Store(true)
 	submitters.Wait()
@@ -64,7 +77,8 @@ func killDuringSubmissions(t *testing.T, daemon string) {
 			t.Fatalf("the jobs that %s differ from the ids printed:\n%v\n%v", what, got, printed)
 		}
 	}
-	for line := range strings.Lines(c.Run(`qstat -f | awk '/^Job Id/ {id = $3 + 0} /exit_status/ && id {print id, $3}'`)) {
+	statuses := c.Run(`qstat -f | awk '/^Job Id/ {id = $3 + 0} /exit_status/ && id {print id, $3}'`)
+	for line := range strings.Lines(statuses) {
 		var seq, status int
 		if _, err := fmt.Sscan(line, &seq, &status); err != nil || status != seq%100 {
 			t.Errorf("job and exit status: %s", line)
@@ -76,8 +90,9 @@ func killDuringSubmissions(t *testing.T, daemon string) {
 
 func TestJobEndsWhileBothDaemonsAreDown(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
-	job, overdue := c.Submit("", gate+"; exit 7"), c.Submit("-l walltime=3", `echo $$ >overdue; exec sleep 600`)
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
+	job := c.Submit("", untilGo+"; exit 7")
+	overdue := c.Submit("-l walltime=3", `echo $$ >overdue; exec sleep 600`)
 	pids := []int{c.PID(job + ".pid"), c.PID("overdue")}
 	c.Kill("head")
 	c.Kill("node01")
@@ -85,24 +100,24 @@ func TestJobEndsWhileBothDaemonsAreDown(t *testing.T) {
 	for _, pid := range pids {
 		harness.AwaitDeath(t, pid)
 	}
-	c.Revive("node01")
-	c.Revive("head")
+	c.Restart("node01")
+	c.Restart("head")
 	c.Finish(job, "7")
 	c.Finish(overdue, "-11")
 }
 
 func TestRestartedAgentKeepsOnlyTheSocketsOfItsJobs(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
-	job := c.Submit("", gate+"; exit 7")
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
+	job := c.Submit("", untilGo+"; exit 7")
 	c.PID(job + ".pid")
 	c.Finish(c.Submit("", `echo $PPID >idle; tr '\0' '\n' </proc/$PPID/cmdline | tail -n 1 >socket`), "0")
-	// Stopped, the agent cannot clear up after the supervisor.
+	// While the agent is stopped, it cannot remove the socket of the supervisor that is killed.
 	c.Run(fmt.Sprint("kill -STOP ", c.Daemon("node01")))
 	harness.Kill(t, c.PID("idle"))
 	c.Kill("node01")
 	c.Run(`test -S "$(cat socket)"`)
-	c.Revive("node01")
+	c.Restart("node01")
 	c.Run(`test ! -e "$(cat socket)"`)
 	c.Run("touch go")
 	c.Finish(job, "7")
@@ -110,7 +125,7 @@ func TestRestartedAgentKeepsOnlyTheSocketsOfItsJobs(t *testing.T) {
 
 func TestKilledSupervisorLeavesNoProcess(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
 	once := c.Submit("-r n", `setsid sh -c 'echo $$ >escaped; exec sleep 600' & echo $PPID >supervisor; wait`)
 	escaped := c.PID("escaped")
 	harness.Kill(t, c.PID("supervisor"))
@@ -127,16 +142,16 @@ func TestKilledSupervisorLeavesNoProcess(t *testing.T) {
 
 func TestLostNodeIsFencedAndItsJobRequeued(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 2 --cores 1", harness.Quick)
+	c := harness.Start(t, "--nodes 2 --cores 1", harness.NoLoginShell)
 	c.Run("qmgr -c 'set server node_fail_requeue = 1'")
-	job := c.Submit("", `echo $$ >$(cat "$PBS_NODEFILE"); `+gate)
+	job := c.Submit("", `echo $$ >$(cat "$PBS_NODEFILE"); `+untilGo)
 	old := c.PID("node01")
 	c.Kill("node01")
 	c.PID("node02")
 	c.Expect("pbsnodes node01", 0, "fenced = 0/"+job)
-	c.Revive("node01")
+	c.Restart("node01")
 	harness.AwaitDeath(t, old)
-	c.Until("purser audit", "The books balance")
+	c.Until("purser audit", "No inconsistency found")
 	c.Await(job, "R")
 	c.Run("touch go")
 	c.Finish(job, "0")
@@ -144,7 +159,7 @@ func TestLostNodeIsFencedAndItsJobRequeued(t *testing.T) {
 
 func TestDamagedLogIsRefused(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
 	c.Submit("-h -N needle", "true")
 	c.Kill("head")
 	c.Run(`sed -i s/needle/noodle/g "$PURSER_SANDBOX/state/head/head/raft.db"`)

@@ -9,44 +9,52 @@ import (
 	"purser/tests/harness"
 )
 
-// outsider prepares a host of some name outside a sandbox, in a directory of its own, and gives the address of the head.
-func outsider(c *harness.Sandbox, dir, name, more string) (head string) {
+// configureHost writes dir/purser.toml for a host that the sandbox did not make, and returns the address of the
+// sandbox's head. more is added to the file, with HEAD standing for that address.
+func configureHost(c *harness.Sandbox, dir, name, more string) (head string) {
 	c.T.Helper()
 	head = c.Run(`sed -n '/listen = /{s/.*"\(.*\)"/\1/p;q}' "$PURSER_SANDBOX/hosts/head.toml"`)
-	c.Write(dir+"/purser.toml", "name = '"+name+"'\nstate_dir = '"+c.Dir+"/"+dir+"/state'\n"+strings.ReplaceAll(more, "HEAD", head)+"\n[agent]\ncores = 1\ncgroups = 'off'\nlogin_shell = false\n")
+	toml := "name = '" + name + "'\nstate_dir = '" + c.Dir + "/" + dir + "/state'\n" +
+		strings.ReplaceAll(more, "HEAD", head) +
+		"\n[agent]\ncores = 1\ncgroups = 'off'\nlogin_shell = false\n"
+	c.Write(dir+"/purser.toml", toml)
 	return head
 }
 
-// runAgent returns a function that stops it.
+// runAgent starts an agent with the configuration in dir, and returns a function that stops it.
 func runAgent(c *harness.Sandbox, dir string) func() {
 	c.T.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	agent := c.Command(ctx, `PURSER_SOCKET=$PWD/`+dir+`/sock exec purser --agent --etc `+dir+` 2>>`+dir+`/log`)
 	harness.Check(c.T, agent.Start())
-	stop := func() { cancel(); _ = agent.Wait() }
+	stop := func() {
+		cancel()
+		_ = agent.Wait()
+	}
 	c.T.Cleanup(stop)
 	return stop
 }
 
-func TestWhatATokenMayClaim(t *testing.T) {
+func TestJoinTokensAreLimitedByNameRevocationAndExpiry(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
-	image, other := c.Run("purser token --expires 30d"), c.Run("purser token")
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
+	image := c.Run("purser token --expires 30d")
+	other := c.Run("purser token")
 	join := func(dir, name, token string) string {
-		return "purser join --etc " + dir + " " + outsider(c, dir, name, "") + " " + token
+		return "purser join --etc " + dir + " " + configureHost(c, dir, name, "") + " " + token
 	}
 	c.Expect(join("a", "head", image), 1, "is the head's name")
 	c.Expect(join("a", "node01", image), 1, "already enrolled")
 
-	outsider(c, "first", "diskless", "[join]\nhead = 'HEAD'\ntoken_file = '"+c.Dir+"/token'")
+	configureHost(c, "first", "diskless", "[join]\nhead = 'HEAD'\ntoken_file = '"+c.Dir+"/token'")
 	c.Write("token", image+"\r\n")
 	c.Expect("purser --agent --etc first", 1, "run chmod 600")
 	c.Run("chmod 600 token")
 	runAgent(c, "first")
 	c.Until("pbsnodes -l all", "^diskless +free")
-	job := c.Submit("-l nodes=diskless -N busy", noted)
+	job := c.Submit("-l nodes=diskless -N busy", loggedScript)
 	c.PID("busy.pid")
-	c.Expect(join("second", "diskless", image), 1, "holds jobs")
+	c.Expect(join("second", "diskless", image), 1, "still has jobs")
 	c.Run("touch busy.go")
 	c.Finish(job, "7")
 	c.Expect(join("second", "diskless", other), 1, "already enrolled")
@@ -59,7 +67,7 @@ func TestWhatATokenMayClaim(t *testing.T) {
 		c.Expect(join("third", "third", token), 1, "revoked")
 	}
 	c.Expect("purser token --revoke nosuch", 1, "no such token")
-	c.Expect("purser token --list --submit", 2, "go with no option")
+	c.Expect("purser token --list --submit", 2, "take no other option")
 	brief := c.Run("purser token --expires 1")
 	c.Until("purser token --list | grep -c ' -$'", "^0$")
 	c.Expect(join("third", "third", brief), 1, "expired")
@@ -68,16 +76,16 @@ func TestWhatATokenMayClaim(t *testing.T) {
 
 func TestCertificatesRenewThemselves(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick+"[server]\ncertificate_life = 8\n")
-	head := outsider(c, "away", "away", "")
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell+"[server]\ncertificate_life = 8\n")
+	head := configureHost(c, "away", "away", "")
 	c.Run("purser join --etc away " + head + " $(purser token)")
-	// By the time that this one has expired, so has the first of the sandbox's node.
+	// When this certificate has expired, so has the first one of the sandbox's own node.
 	c.Until("purser doctor --etc away --only certificates", "certificate expired.*\n.*purser join")
 	c.Kill("head")
-	c.Revive("head")
+	c.Restart("head")
 	c.Finish(c.Submit("-l nodes=node01", "true"), "0")
 	c.Kill("node01")
-	c.Revive("node01")
+	c.Restart("node01")
 
 	stop := runAgent(c, "away")
 	c.Until("cat away/log", "certificate expired .* run purser join again")
@@ -89,19 +97,21 @@ func TestCertificatesRenewThemselves(t *testing.T) {
 
 func TestANewerProtocolIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
-	if conn, err := tls.Dial("tcp", outsider(c, "a", "a", ""), &tls.Config{ServerName: "head", NextProtos: []string{"purser-agent/2"}}); err == nil {
-		t.Fatal("the head took it", conn.Close())
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
+	settings := &tls.Config{ServerName: "head", NextProtos: []string{"purser-agent/2"}}
+	conn, err := tls.Dial("tcp", configureHost(c, "a", "a", ""), settings)
+	if err == nil {
+		t.Fatal("the head accepted the protocol", conn.Close())
 	}
 	c.Until(`cat "$PURSER_SANDBOX/head.log"`, "different protocols; upgrade the head first.*purser-agent/2")
 }
 
 func TestDisklessNodeRejoinsARestoredHead(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 0", harness.Quick)
+	c := harness.Start(t, "--nodes 0", harness.NoLoginShell)
 	c.Run("umask 077; purser token >token")
 	boot := func(dir string) func() {
-		outsider(c, dir, "diskless", "[join]\nhead = 'HEAD'\ntoken_file = '"+c.Dir+"/token'")
+		configureHost(c, dir, "diskless", "[join]\nhead = 'HEAD'\ntoken_file = '"+c.Dir+"/token'")
 		stop := runAgent(c, dir)
 		c.Until("cat "+dir+"/log", "msg=connected")
 		return stop

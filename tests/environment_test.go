@@ -11,7 +11,8 @@ import (
 	"purser/tests/harness"
 )
 
-// describeSelf writes what a process was started with. It is for bash, which drops no variable.
+// describeSelf is a script that writes its umask, directory, limits and environment to the file that its argument
+// names. It is for bash, which drops no variable.
 const describeSelf = `#!/bin/bash
 { umask; pwd -P; ulimit -Sa; ulimit -Ha; tr '\0\n' '\n ' </proc/$$/environ | sort; } >"$1.part"
 mv "$1.part" "$1"
@@ -22,18 +23,19 @@ const mayDiffer = `PBS_JOBID PBS_JOBNAME PBS_JOBCOOKIE PBS_JOBFS TMPDIR PBS_NODE
 	OMPI_MCA_orte_default_hostfile ENVIRONMENT PBS_ENVIRONMENT PBS_TASKNUM PBS_NODENUM PBS_VNODENUM HOSTNAME
 	_ SHLVL OLDPWD TERM`
 
-// seenBy waits for a description, and leaves out what may differ.
-func seenBy(c *harness.Sandbox, name string) []string {
+// readDescription waits for a file from describeSelf, and returns its lines without those that may differ.
+func readDescription(c *harness.Sandbox, name string) []string {
 	c.T.Helper()
 	c.Until("ls", "^"+name+"$")
 	lines := strings.Split(strings.ReplaceAll(c.Run("cat "+name), "/node02/", "/node01/"), "\n")
 	return slices.DeleteFunc(lines, func(line string) bool {
 		variable, _, _ := strings.Cut(line, "=")
-		// The note of what was provided has a digest of each value, and so follows the node's directory.
+		// PURSER_PROVIDED has a digest of each provided value, and some of those name the node's own directory.
 		return slices.Contains(strings.Fields(mayDiffer), variable) || variable == "PURSER_PROVIDED"
 	})
 }
 
+// onlyIn returns the lines of these that others lacks.
 func onlyIn(these, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(these), func(line string) bool { return slices.Contains(others, line) })
 }
@@ -50,10 +52,12 @@ func TestEveryWayOfStartingGivesOneEnvironment(t *testing.T) {
 	}
 }
 
+// compareWaysOfStarting checks that a command, an interactive job and each kind of task get what a script gets.
 func compareWaysOfStarting(t *testing.T, dialect string, login bool) {
 	c := harness.Start(t, "--nodes 2 --dialect "+dialect, fmt.Sprintf("[agent]\nlogin_shell = %t\n", login))
-	// This shell has a profile of its own, so that the tester's is not read. Like Debian's, it sets PATH afresh.
-	shell, profile := c.Dir+"/shell", ""
+	// This shell has a built-in profile, so that /etc/profile has no say. Like Debian's, it sets PATH afresh.
+	shell := c.Dir + "/shell"
+	profile := ""
 	if login {
 		profile = "export PATH=/usr/bin:/bin FROM_PROFILE=yes; umask 027; ulimit -Sn 333"
 	}
@@ -70,7 +74,8 @@ pbs_rsh node02 ./describe by-rsh
 	c.Write("submit", `#!/bin/bash
 module() { echo loaded; }
 export -f module
-exec env -i PATH="$PATH" PURSER_SOCKET="$PURSER_SOCKET" odd.name=1 "$(env -0 | grep -z ^BASH_FUNC_module | tr -d '\0')" \
+definition=$(env -0 | grep -z ^BASH_FUNC_module | tr -d '\0')
+exec env -i PATH="$PATH" PURSER_SOCKET="$PURSER_SOCKET" odd.name=1 "$definition" \
 	qsub -V -S `+shell+` -d . -l select=1:ncpus=2:mpiprocs=1:host=node01+1:ncpus=2:mpiprocs=1:host=node02 \
 	-l walltime=1:00:00,file=1gb "$@"
 `)
@@ -82,7 +87,7 @@ exec env -i PATH="$PATH" PURSER_SOCKET="$PURSER_SOCKET" odd.name=1 "$(env -0 | g
 	terminal.Type("./describe by-interactive-shell; exit\n")
 	terminal.Exits(0)
 
-	script := seenBy(c, "by-script")
+	script := readDescription(c, "by-script")
 	wanted := []string{"odd.name=1", "OMP_NUM_THREADS=2", "BASH_FUNC_module", "PATH=" + c.Root + "/bin:"}
 	if login {
 		wanted = append(wanted, "FROM_PROFILE=yes", "0027")
@@ -92,22 +97,27 @@ exec env -i PATH="$PATH" PURSER_SOCKET="$PURSER_SOCKET" odd.name=1 "$(env -0 | g
 			t.Errorf("the script lacks %s", start)
 		}
 	}
-	for way := range strings.FieldsSeq("command interactive-command interactive-shell pbsdsh pbsdsh-elsewhere tmrsh rsh") {
-		seen := seenBy(c, "by-"+way)
-		if lacks, adds := onlyIn(script, seen), onlyIn(seen, script); len(lacks)+len(adds) > 0 {
+	const ways = "command interactive-command interactive-shell pbsdsh pbsdsh-elsewhere tmrsh rsh"
+	for way := range strings.FieldsSeq(ways) {
+		seen := readDescription(c, "by-"+way)
+		lacks := onlyIn(script, seen)
+		adds := onlyIn(seen, script)
+		if len(lacks)+len(adds) > 0 {
 			t.Errorf("compared with a script, %s lacks %q and adds %q", way, lacks, adds)
 		}
 	}
 }
 
-// Each real shell reads its login profile by every way of starting, and job_path stays first on PATH after it.
+// However a job is started, job_path is first on PATH after each real shell has read its login profile.
 func TestEveryShellFindsTheJobPathAfterItsProfile(t *testing.T) {
 	t.Parallel()
-	if os.Geteuid() != 0 {
-		t.Skip("a user without a profile of their own needs root")
-	}
 	c := harness.Start(t, "--nodes 1", "")
-	user := c.As("daemon")
+	// In a home directory without this file, an interactive zsh asks questions.
+	c.Run(`touch "$HOME/.zshrc"`)
+	user := c.Shell
+	if os.Geteuid() == 0 {
+		user = c.As("daemon")
+	}
 	for _, name := range []string{"sh", "bash", "zsh", "tcsh"} {
 		shell, err := exec.LookPath(name)
 		if err != nil {

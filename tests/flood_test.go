@@ -13,7 +13,7 @@ import (
 	"purser/tests/harness"
 )
 
-// flood repeats a request from some clients at once, until it is stopped.
+// flood repeats a request from several concurrent clients, until stop is called or the test ends.
 func flood(t testing.TB, clients int, request func()) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var group sync.WaitGroup
@@ -24,22 +24,27 @@ func flood(t testing.TB, clients int, request func()) (stop func()) {
 			}
 		})
 	}
-	stop = func() { cancel(); group.Wait() }
+	stop = func() {
+		cancel()
+		group.Wait()
+	}
 	t.Cleanup(stop)
 	return stop
 }
 
-// whileRefused calls a function while a caller is kept over the limit of its rate.
+// whileRefused keeps a caller over its rate limit, and calls meanwhile once the head has begun to refuse it.
 func whileRefused(t *testing.T, who caller, meanwhile func()) {
 	t.Helper()
 	var refusals atomic.Int64
-	defer flood(t, 2, func() {
-		if got := who.ask("GET /v1/jobs", nil); got.is(http.StatusTooManyRequests, `limit of 5 requests a second \(limits.requests_per_second\)`) {
+	stop := flood(t, 2, func() {
+		got := who.request("GET /v1/jobs", nil)
+		if got.is(http.StatusTooManyRequests, `limit of 5 requests a second \(limits.requests_per_second\)`) {
 			refusals.Add(1)
 		} else if got.status != http.StatusOK {
 			t.Errorf("the flood got %+v", got)
 		}
-	})()
+	})
+	defer stop()
 	if !harness.Poll(func() bool { return refusals.Load() > 0 || t.Failed() }) {
 		t.Fatal("the flood is never refused")
 	}
@@ -50,39 +55,41 @@ const fewRequests = "[limits]\nrequests_per_second = 5\n"
 
 func TestOneUsersFloodLeavesOthersServed(t *testing.T) {
 	t.Parallel()
-	c := headAlone(t, fewRequests)
-	withstands(c, 50)
-	desk := play(c, "desk", "--submit")
-	// Neither tries twice, so a refusal would show.
+	c := startHeadOnly(t, fewRequests)
+	checkHeadSurvives(c, 50)
+	desk := joinFakeHost(c, "desk", "--submit")
+	// Neither of the other users retries, so a refusal would fail the test.
 	whileRefused(t, desk.as("bin"), func() { c.Run("echo true | PURSER_TIMEOUT=0 qsub") })
 	whileRefused(t, onSocket(c, "head"), func() {
 		for range 10 {
-			desk.as("daemon").ask("POST /v1/jobs", submission("true")).expect(t, http.StatusOK, `"id"`)
+			desk.as("daemon").request("POST /v1/jobs", submission("true")).expect(t, http.StatusOK, `"id"`)
 		}
 	})
-	// A command waits for its turn.
+	// A command that is over the limit waits and retries.
 	c.Expect("qselect | wc -l", 0, "^11$")
 }
 
-func TestRootOnANodeHasAShareOfItsOwn(t *testing.T) {
+func TestRootOnEachNodeHasItsOwnRateLimit(t *testing.T) {
 	t.Parallel()
-	c := headAlone(t, fewRequests)
-	rogue, honest := play(c, "rogue", ""), play(c, "honest", "")
+	c := startHeadOnly(t, fewRequests)
+	rogue := joinFakeHost(c, "rogue", "")
+	honest := joinFakeHost(c, "honest", "")
 	whileRefused(t, rogue.as("root"), func() {
 		for _, who := range slices.Repeat([]caller{honest.as("root"), onSocket(c, "head")}, 5) {
-			who.ask("GET /v1/nodes", nil).expect(t, http.StatusOK, "rogue")
+			who.request("GET /v1/nodes", nil).expect(t, http.StatusOK, "rogue")
 		}
 	})
 }
 
-// crowd holds connections open, and gives the refusal of the next.
-func crowd(t *testing.T, who caller, held int) (refusal reply, leave func()) {
+// exhaustConnections opens that many connections, and returns the reply to one more. leave closes the ones that it
+// holds.
+func exhaustConnections(t *testing.T, who caller, held int) (refusal reply, leave func()) {
 	t.Helper()
 	var conns []net.Conn
 	for range held {
-		conns = append(conns, who.begin(t, ""))
+		conns = append(conns, who.open(t, ""))
 	}
-	return hear(who.begin(t, "")), func() {
+	return readReply(who.open(t, "")), func() {
 		for _, conn := range conns {
 			harness.Check(t, conn.Close())
 		}
@@ -91,48 +98,52 @@ func crowd(t *testing.T, who caller, held int) (refusal reply, leave func()) {
 
 func TestConnectionsAreBounded(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick+"[limits]\nconnections = 64\n")
-	withstands(c, 50)
-	desk, other, node := play(c, "desk", "--submit"), play(c, "other", "--submit"), play(c, "node", "")
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell+"[limits]\nconnections = 64\n")
+	checkHeadSurvives(c, 50)
+	desk := joinFakeHost(c, "desk", "--submit")
+	other := joinFakeHost(c, "other", "--submit")
+	node := joinFakeHost(c, "node", "")
 	held := submission("true")
 	held.Hold = true
-	for _, door := range []struct {
+	for _, test := range []struct {
 		who   caller
 		limit int
 		says  string
 	}{
-		{onSocket(c, "head"), 64, `uid \d+ has the limit of 64 `},
-		{desk.as("bin"), 256, "desk has the limit of 256 "},
-		{node.as("root"), 16, "node has the limit of 16 "},
+		{onSocket(c, "head"), 64, `uid \d+ has reached the limit of 64 `},
+		{desk.as("bin"), 256, "desk has reached the limit of 256 "},
+		{node.as("root"), 16, "node has reached the limit of 16 "},
 		// One user cannot take all that the head allows a compute node.
-		{onSocket(c, "node01"), 4, `uid \d+ has the limit of 4 `},
+		{onSocket(c, "node01"), 4, `uid \d+ has reached the limit of 4 `},
 	} {
-		refusal, leave := crowd(t, door.who, door.limit)
-		refusal.expect(t, http.StatusTooManyRequests, door.says+`.*\(limits.connections\)`)
-		other.as("daemon").ask("POST /v1/jobs", held).expect(t, http.StatusOK, `"id"`)
+		refusal, leave := exhaustConnections(t, test.who, test.limit)
+		refusal.expect(t, http.StatusTooManyRequests, test.says+`.*\(limits.connections\)`)
+		other.as("daemon").request("POST /v1/jobs", held).expect(t, http.StatusOK, `"id"`)
 		leave()
-		if !harness.Poll(func() bool { return door.who.ask("GET /v1/nosuch", nil).status == http.StatusNotFound }) {
-			t.Fatalf("the places of %s never come back", door.says)
+		isServed := func() bool { return test.who.request("GET /v1/nosuch", nil).status == http.StatusNotFound }
+		if !harness.Poll(isServed) {
+			t.Fatalf("closed connections still count against the limit: %s", test.says)
 		}
 	}
 
 	// A user's requests count together, whichever hosts they come through.
 	replies := make(chan reply, 65)
 	for i := range cap(replies) {
-		who := []*played{desk, other}[i%2].as("bin")
-		conn := who.begin(t, who.header("POST /v1/jobs", 100))
-		go func() { replies <- hear(conn) }()
+		who := []*fakeHost{desk, other}[i%2].as("bin")
+		conn := who.open(t, who.header("POST /v1/jobs", 100))
+		go func() { replies <- readReply(conn) }()
 	}
-	(<-replies).expect(t, http.StatusTooManyRequests, "bin has the limit of 64 requests under way")
-	desk.as("daemon").ask("GET /v1/jobs", nil).expect(t, http.StatusOK, `"end":true`)
+	(<-replies).expect(t, http.StatusTooManyRequests, "bin has reached the limit of 64 requests in progress")
+	desk.as("daemon").request("GET /v1/jobs", nil).expect(t, http.StatusOK, `"end":true`)
 }
 
-// BenchmarkFlood times qsub on a head of 1000 jobs: alone, and while another user's 32 clients repeat a request as fast as they can.
+// BenchmarkFlood times qsub on a head of 1000 jobs: alone, and while another user's 32 clients repeat a request as fast
+// as they can.
 func BenchmarkFlood(b *testing.B) {
-	c := headAlone(b, "")
-	other := play(c, "desk", "--submit").as("bin")
+	c := startHeadOnly(b, "")
+	other := joinFakeHost(c, "desk", "--submit").as("bin")
 	for range 1000 {
-		other.ask("POST /v1/jobs", submission("true")).expect(b, http.StatusOK, `"id"`)
+		other.request("POST /v1/jobs", submission("true")).expect(b, http.StatusOK, `"id"`)
 	}
 	c.Write("job", "true\n")
 	floods := []struct {
@@ -149,11 +160,11 @@ func BenchmarkFlood(b *testing.B) {
 	times := map[string][]float64{}
 	for b.Loop() {
 		for _, f := range floods {
-			stop := flood(b, f.clients, func() { other.ask(f.route, f.body) })
+			stop := flood(b, f.clients, func() { other.request(f.route, f.body) })
 			for range 100 {
 				began := time.Now()
 				c.Run("exec qsub job")
-				times[f.name] = append(times[f.name], milliseconds(began))
+				times[f.name] = append(times[f.name], millisecondsSince(began))
 			}
 			stop()
 		}

@@ -12,26 +12,31 @@ import (
 	"purser/tests/harness"
 )
 
-// extraHead is one that an admin adds to a sandbox by hand.
+// extraHead is a head that the test adds to a sandbox by hand, as an admin would.
 type extraHead struct {
 	harness.Shell
 	name   string
 	daemon *exec.Cmd
 }
 
-// prepareHead gives each its own loopback address, on the port of the sandbox's head.
+// prepareHead configures a head to listen at 127.0.0.number, on the port of the sandbox's first head. It also returns
+// the address of that first head.
 func prepareHead(c *harness.Sandbox, name string, number int) (h *extraHead, first string) {
 	c.T.Helper()
-	_, port, _ := strings.Cut(outsider(c, name, name, ""), ":")
+	_, port, _ := strings.Cut(configureHost(c, name, name, ""), ":")
 	h = &extraHead{Shell: c.Shell, name: name}
 	h.Env = append(slices.Clip(h.Env), "PURSER_SOCKET="+c.Dir+"/"+name+"/sock")
-	return h, outsider(c, name, name, fmt.Sprintf("[server]\nlisten = '127.0.0.%d:%s'\naddress = '127.0.0.%[1]d'", number, port))
+	server := fmt.Sprintf("[server]\nlisten = '127.0.0.%d:%s'\naddress = '127.0.0.%[1]d'", number, port)
+	return h, configureHost(c, name, name, server)
 }
 
+// addHead joins a new head through the one at address, with a token that is made in via, and starts it.
 func addHead(c *harness.Sandbox, name string, number int, via harness.Shell, address string) *extraHead {
 	c.T.Helper()
 	h, first := prepareHead(c, name, number)
-	h.Run("purser join --head --etc " + name + " " + strings.Replace(first, "127.0.0.1", address, 1) + " " + via.Run("purser token --head"))
+	contact := strings.Replace(first, "127.0.0.1", address, 1)
+	token := via.Run("purser token --head")
+	h.Run("purser join --head --etc " + name + " " + contact + " " + token)
 	h.start("purser")
 	return h
 }
@@ -42,13 +47,15 @@ func (h *extraHead) start(binary string) {
 	harness.Check(h.T, daemon.Start())
 	h.daemon = daemon
 	h.T.Cleanup(func() {
-		if _, _ = daemon.Process.Kill(), daemon.Wait(); h.T.Failed() {
+		_ = daemon.Process.Kill()
+		_ = daemon.Wait()
+		if h.T.Failed() {
 			h.T.Log(h.Try("tail -n 30 " + h.name + "/log").Stdout)
 		}
 	})
 }
 
-// stop gives the exit status. Signal 0 leaves it to end by itself.
+// stop signals the head, waits for it to exit, and returns its exit status. With signal 0 it only waits.
 func (h *extraHead) stop(signal syscall.Signal) int {
 	h.T.Helper()
 	harness.Check(h.T, h.daemon.Process.Signal(signal))
@@ -57,6 +64,7 @@ func (h *extraHead) stop(signal syscall.Signal) int {
 	return h.daemon.ProcessState.ExitCode()
 }
 
+// awaitRoles waits until the heads that are up have these roles, in alphabetical order.
 func awaitRoles(shell harness.Shell, roles string) {
 	shell.T.Helper()
 	shell.Until(`echo $(purser heads | awk 'NR > 1 && $3 == "up" {print $2}' | sort)`, `\A`+roles+`\n\z`)
@@ -64,32 +72,33 @@ func awaitRoles(shell harness.Shell, roles string) {
 
 func TestHeadsAreAddedRemovedAndReplacedWhileJobsRun(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
 	past := c.Submit(quiet+"-t 1-20", "exit 3")
 	c.Await(past, "C")
-	long := c.Submit(quiet+"-N long", noted)
+	long := c.Submit(quiet+"-N long", loggedScript)
 	c.PID("long.pid")
 	// A restore leaves no log to replay, so a new head needs a snapshot and another's history.
-	sameAccounting(c, 20, stateOf("head")...)
+	awaitSameAccounting(c, 20, stateDirs("head")...)
 	c.Run("purser backup backup")
 	c.Kill("head")
 	c.Run("purser restore backup")
-	c.Revive("head")
+	c.Restart("head")
 
 	b := addHead(c, "b", 2, c.Shell, "127.0.0.1")
 	awaitRoles(c.Shell, "leader standby")
 	c.Expect("purser doctor --only heads", 1, "Add a third")
 	d := addHead(c, "d", 3, b.Shell, "127.0.0.2")
 	awaitRoles(d.Shell, "follower follower leader")
-	e, f := addHead(c, "e", 4, c.Shell, "127.0.0.1"), addHead(c, "f", 5, c.Shell, "127.0.0.1")
+	e := addHead(c, "e", 4, c.Shell, "127.0.0.1")
+	f := addHead(c, "f", 5, c.Shell, "127.0.0.1")
 	awaitRoles(c.Shell, "follower follower follower follower leader")
 
-	// Five bear the loss of two.
+	// Five heads keep their quorum when two are lost.
 	c.Kill("head")
 	b.stop(syscall.SIGKILL)
 	f.Finish(f.Submit(quiet, "true"), "0")
 	f.Expect("qstat -f -1 '"+strings.Replace(past, "[]", "[7]", 1)+"'", 0, "exit_status = 3")
-	f.Expect("purser heads remove d", 1, "no quorum")
+	f.Expect("purser heads remove d", 1, "not a quorum")
 	f.Expect("purser heads remove nosuch", 1, "no head is called")
 	f.Run("purser heads remove b && purser heads remove head")
 	awaitRoles(f.Shell, "follower follower leader")
@@ -103,20 +112,22 @@ func TestHeadsAreAddedRemovedAndReplacedWhileJobsRun(t *testing.T) {
 	b = addHead(c, "b", 2, f.Shell, "127.0.0.5")
 	awaitRoles(b.Shell, "follower follower follower leader")
 	leader := map[string]*extraHead{"d": d, "e": e, "f": f}[b.Leader()]
-	leader.Expect("purser heads remove "+leader.name, 0, "is a head no longer")
+	leader.Expect("purser heads remove "+leader.name, 0, "Removed the head "+leader.name)
 	leader.stop(0)
 	awaitRoles(b.Shell, "follower follower leader")
 
 	b.Run("touch long.go")
 	b.Finish(long, "7")
 	b.Expect("cat runs; purser report --csv | cut -d, -f2", 0, `\Along\njobs\n22\n\z`)
-	sameAccounting(c, 22, slices.DeleteFunc([]string{"b/state", "d/state", "e/state", "f/state"}, func(dir string) bool { return dir == leader.name+"/state" })...)
-	b.Until("purser audit", "The books balance")
+	dirs := []string{"b/state", "d/state", "e/state", "f/state"}
+	remaining := slices.DeleteFunc(dirs, func(dir string) bool { return dir == leader.name+"/state" })
+	awaitSameAccounting(c, 22, remaining...)
+	b.Until("purser audit", "No inconsistency found")
 }
 
 func TestOnlyAHeadTokenMakesAHead(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
 	_, first := prepareHead(c, "b", 2)
 	prepareHead(c, "d", 3)
 	prepareHead(c, "node01", 4)
@@ -131,7 +142,7 @@ func TestOnlyAHeadTokenMakesAHead(t *testing.T) {
 	c.Expect(join("node01")+token, 1, "node01")
 	c.Run(join("b") + token)
 	c.Expect(join("d")+token, 1, "used")
-	// One that never starts has no vote, and holds nothing up.
+	// A head that joins but never starts has no vote, and does not block the cluster.
 	c.Expect("purser heads", 0, `^b +joining +down`)
 	c.Finish(c.Submit(quiet, "true"), "0")
 	c.Expect("purser heads remove head", 1, "no other head is ready")
@@ -141,20 +152,23 @@ func TestOnlyAHeadTokenMakesAHead(t *testing.T) {
 
 func TestHeadsAreUpgradedOneAtATime(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
 	newer := harness.Release(t, "9.9.9")
-	long := c.Submit(quiet+"-N long", noted)
-	b, d, e := addHead(c, "b", 2, c.Shell, "127.0.0.1"), addHead(c, "d", 3, c.Shell, "127.0.0.1"), addHead(c, "e", 4, c.Shell, "127.0.0.1")
+	long := c.Submit(quiet+"-N long", loggedScript)
+	b := addHead(c, "b", 2, c.Shell, "127.0.0.1")
+	d := addHead(c, "d", 3, c.Shell, "127.0.0.1")
+	e := addHead(c, "e", 4, c.Shell, "127.0.0.1")
 	awaitRoles(c.Shell, "follower follower follower leader")
 	b.Run("purser heads remove head")
 	awaitRoles(b.Shell, "follower follower leader")
 
-	leader, heads := b.Leader(), []*extraHead{b, d, e}
+	leader := b.Leader()
+	heads := []*extraHead{b, d, e}
 	i := slices.IndexFunc(heads, func(h *extraHead) bool { return h.name == leader })
 	heads[i], heads[2] = heads[2], heads[i]
 	doctor := "purser doctor --only heads --etc " + leader
 	heads[0].Write(heads[0].name+"/hooks/local.lua", `purser.on("admit", function() end)`)
-	heads[2].Until(doctor, heads[0].name+" differs from "+leader+", which leads, in its hooks")
+	heads[2].Until(doctor, heads[0].name+" differs from the leader, "+leader+", in its hooks")
 	heads[0].Run("rm " + heads[0].name + "/hooks/local.lua")
 	for i, h := range heads {
 		if status := h.stop(syscall.SIGTERM); status != 0 {

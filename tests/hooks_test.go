@@ -18,16 +18,16 @@ import (
 	"purser/tests/harness"
 )
 
-// withHook starts a sandbox whose hooks are one file, site.lua.
-func withHook(t testing.TB, text string) *harness.Sandbox {
+// startWithHook starts a sandbox whose hooks are one file, site.lua.
+func startWithHook(t testing.TB, text string) *harness.Sandbox {
 	t.Helper()
-	shell := harness.Outside(t)
-	shell.Write("etc/purser.toml", harness.Quick)
+	shell := harness.NewShell(t)
+	shell.Write("etc/purser.toml", harness.NoLoginShell)
 	shell.Write("etc/hooks/site.lua", text)
 	return shell.Sandbox("--etc etc --nodes 1")
 }
 
-// saveHook replaces site.lua, and returns when the head has taken or refused it.
+// saveHook replaces site.lua, and waits until the head has loaded or refused it.
 func saveHook(c *harness.Sandbox, text string) {
 	c.T.Helper()
 	const verdicts = `grep -c -e 'hooks loaded' -e 'last good hooks' "$PURSER_SANDBOX/head.log" || true`
@@ -39,8 +39,9 @@ func saveHook(c *harness.Sandbox, text string) {
 	}
 }
 
-// together runs some lines at once, and counts those that succeed.
-func together(s harness.Shell, lines ...string) (succeeded int) {
+// runConcurrently runs some lines concurrently, and counts those that succeed. The others must be refused with "too
+// much".
+func runConcurrently(s harness.Shell, lines ...string) (succeeded int) {
 	results := make([]harness.Result, len(lines))
 	var group sync.WaitGroup
 	for i, line := range lines {
@@ -57,34 +58,37 @@ func together(s harness.Shell, lines ...string) (succeeded int) {
 	return succeeded
 }
 
-// dawdle keeps a hook busy, so that calls which start together overlap.
-const dawdle = "for _ = 1, 100000 do end\n"
+// busyLoop is Lua that keeps a hook busy, so that concurrent calls overlap.
+const busyLoop = "for _ = 1, 100000 do end\n"
 
-func TestTwoAlterationsCannotShareOutARule(t *testing.T) {
+func TestConcurrentAlterationsCannotEvadeAHook(t *testing.T) {
 	t.Parallel()
-	c := withHook(t, `purser.on("admit", function(job)
-		`+dawdle+`if job.ncpus * job.walltime > 4 * 3600 then purser.reject("too much") end
+	c := startWithHook(t, `purser.on("admit", function(job)
+		`+busyLoop+`if job.ncpus * job.walltime > 4 * 3600 then purser.reject("too much") end
 	end)`)
 	for range 8 {
 		job := c.Submit("-h -l ncpus=1,walltime=1:00:00", "true")
-		if passed := together(c.Shell, "qalter -l ncpus=4 "+job, "qalter -l walltime=4:00:00 "+job); passed != 1 {
+		passed := runConcurrently(c.Shell, "qalter -l ncpus=4 "+job, "qalter -l walltime=4:00:00 "+job)
+		if passed != 1 {
 			t.Fatalf("%d of the two passed", passed)
 		}
-		if got := c.Attribute(job, "Resource_List.ncpus") + " " + c.Attribute(job, "Resource_List.walltime"); got != "4 01:00:00" && got != "1 04:00:00" {
+		got := c.Attribute(job, "Resource_List.ncpus") + " " + c.Attribute(job, "Resource_List.walltime")
+		if got != "4 01:00:00" && got != "1 04:00:00" {
 			t.Fatalf("the job asks for %s", got)
 		}
 	}
 }
 
-const budget = `purser.on("admit", function(job)
+// budgetHook is a hook that admits five cores in all.
+const budgetHook = `purser.on("admit", function(job)
 	local spent = purser.store.add("spent", job.ncpus)
-	` + dawdle + `if spent > 5 then purser.reject("too much") end
+	` + busyLoop + `if spent > 5 then purser.reject("too much") end
 end)`
 
-func TestSubmissionsAtOnceCannotOverspend(t *testing.T) {
+func TestConcurrentSubmissionsCannotOverspend(t *testing.T) {
 	t.Parallel()
-	c := withHook(t, budget)
-	if passed := together(c.Shell, slices.Repeat([]string{"echo true | qsub -h"}, 12)...); passed != 5 {
+	c := startWithHook(t, budgetHook)
+	if passed := runConcurrently(c.Shell, slices.Repeat([]string{"echo true | qsub -h"}, 12)...); passed != 5 {
 		t.Errorf("%d passed, on a budget of 5", passed)
 	}
 	c.Expect("purser hook store; qstat | grep -c ' H '", 0, `\Aspent = 5\n5\n\z`)
@@ -92,14 +96,20 @@ func TestSubmissionsAtOnceCannotOverspend(t *testing.T) {
 
 func TestARetriedSubmissionIsChargedOnce(t *testing.T) {
 	t.Parallel()
-	c := withHook(t, budget)
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", c.Root+"/head.sock")
-	}}}
+	c := startWithHook(t, budgetHook)
+	client := http.Client{
+		Transport: &http.Transport{
+			DisableKeepAlives: true,
+			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+				return new(net.Dialer).DialContext(ctx, "unix", c.Root+"/head.sock")
+			},
+		},
+	}
 	submit := func() {
-		// The job takes most of the budget, so that a second judgement would refuse it.
-		request, _ := http.NewRequest(http.MethodPost, "http://purser/v1/jobs", strings.NewReader(
-			`{"script": "dHJ1ZQ==", "work_dir": "/", "hold": true, "resources": [{"name": "ncpus", "value": "4"}]}`))
+		// The job takes most of the budget, so the hook would refuse it if it ran a second time.
+		const job = `{"script": "dHJ1ZQ==", "work_dir": "/", "hold": true, ` +
+			`"resources": [{"name": "ncpus", "value": "4"}]}`
+		request, _ := http.NewRequest(http.MethodPost, "http://purser/v1/jobs", strings.NewReader(job))
 		request.Header.Set(api.KeyHeader, "once")
 		response, err := client.Do(request)
 		if err != nil {
@@ -118,12 +128,12 @@ func TestARetriedSubmissionIsChargedOnce(t *testing.T) {
 	group.Wait()
 	submit()
 	c.Kill("head")
-	c.Revive("head")
+	c.Restart("head")
 	submit()
 	c.Expect("purser hook store; qstat | grep -c ' H '", 0, `\Aspent = 4\n1\n\z`)
 }
 
-// runaways are the bodies of functions that must not be left to finish, with what is said of each.
+// runaways are Lua statements that the head must stop, each with the error that it reports.
 var runaways = []struct{ name, body, says string }{
 	{"loop", `while true do pcall(error) end`, "the hook ran for more than 1s"},
 	{"string", `return string.rep("x", 1e10)`, "the hook used more than 256mb of memory"},
@@ -132,34 +142,36 @@ var runaways = []struct{ name, body, says string }{
 	{"recursion", `local function deeper() return 1 + deeper() end; deeper()`, "stack overflow"},
 }
 
-// runaway is a hook that does it, on its third line, for jobs named bad.
+// runaway returns a hook that runs body, on its third line, for jobs named bad.
 func runaway(event, body string) string {
 	return fmt.Sprintf("purser.on(%q, function(job)\nif job.name ~= 'bad' then return end\n%s\nend)", event, body)
 }
 
-// checkAlive has a job start and end.
-func checkAlive(c *harness.Sandbox) {
+// checkJobRuns checks that a job can still be submitted and run.
+func checkJobRuns(c *harness.Sandbox) {
 	c.T.Helper()
 	c.Finish(c.Submit("-j oe -o /dev/null", "true"), "0")
 }
 
-func TestARunawayHookHurtsNothing(t *testing.T) {
+func TestARunawayHookIsStoppedAndOtherJobsRun(t *testing.T) {
 	t.Parallel()
-	c := withHook(t, "")
+	c := startWithHook(t, "")
 	head := c.Daemon("head")
 	for _, r := range runaways {
 		said := `hooks/site.lua:3: ` + r.says
 		saveHook(c, runaway("admit", r.body))
 		refused := make(chan harness.Result)
 		go func() { refused <- c.Try("echo true | qsub -N bad") }()
-		checkAlive(c)
-		if result := <-refused; result.Status != 1 || !regexp.MustCompile("^qsub: the site's policy has failed: "+said).MatchString(result.Stderr) {
+		checkJobRuns(c)
+		result := <-refused
+		refusal := regexp.MustCompile("^qsub: a hook failed while checking the job, so tell an administrator: " + said)
+		if result.Status != 1 || !refusal.MatchString(result.Stderr) {
 			t.Errorf("%s: exit %d: %s", r.name, result.Status, result.Stderr)
 		}
 		for _, event := range []string{"priority", "node_filter", "before_run"} {
 			saveHook(c, runaway(event, r.body))
 			bad := c.Submit("-N bad -j oe -o /dev/null", "true")
-			checkAlive(c)
+			checkJobRuns(c)
 			c.Finish(bad, "0")
 			c.Until("purser hook list", said)
 		}
@@ -168,18 +180,18 @@ func TestARunawayHookHurtsNothing(t *testing.T) {
 	c.Expect("purser hook list", 1, `not in force: hooks/site.lua:2: syntax error`)
 	saveHook(c, "\nwhile true do end")
 	c.Expect("purser hook list", 1, `not in force: hooks/site.lua:2: the hook ran for more than 1s`)
-	checkAlive(c)
+	checkJobRuns(c)
 	if !harness.Alive(head) {
 		t.Error("the head has died")
 	}
 }
 
-func TestHooksHaveNoPowerOnARootHead(t *testing.T) {
+func TestHooksRunUnprivilegedOnARootHead(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {
 		t.Skip("only root can give up its rights")
 	}
-	c := withHook(t, "")
+	c := startWithHook(t, "")
 	saveHook(c, fmt.Sprintf(`purser.on("periodic", function()
 		local function try(name, line)
 			local result = purser.run({"sh", "-c", "cd %[1]s; export PURSER_SOCKET=%[1]s/head.sock; " .. line})
@@ -190,7 +202,8 @@ func TestHooksHaveNoPowerOnARootHead(t *testing.T) {
 		try("c", "bin/qmgr -c 'create queue mine'")
 		try("d", "touch etc/hooks/mine.lua")
 	end)`, c.Root))
-	c.Until("purser hook store", `(?s)a = .?nobody.*b = .*Permission denied.*c = .*Unauthorized Request.*d = .*Permission denied`)
+	c.Until("purser hook store",
+		`(?s)a = .?nobody.*b = .*Permission denied.*c = .*Unauthorized Request.*d = .*Permission denied`)
 
 	user := c.As("daemon")
 	user.Expect("purser hook list", 1, "may not list the hooks")
@@ -200,40 +213,48 @@ func TestHooksHaveNoPowerOnARootHead(t *testing.T) {
 	user.Expect("purser hook test -- -l ncpus=1", 0, "^accepted in queue batch")
 }
 
-// Reading a field that does not exist is an error, and pairs gives those that do.
+// Every field in etc/types/purser.lua must exist, and every field that exists must be there. In a hook, reading a field
+// that does not exist is an error, and pairs lists those that do.
 func TestTheAnnotationsMatchTheAPI(t *testing.T) {
 	t.Parallel()
 	types, err := os.ReadFile("../etc/types/purser.lua")
 	harness.Check(t, err)
 	var class, declared string
-	for _, match := range regexp.MustCompile(`(?m)^---@class purser\.(\w+)|^---@field (\w+)|^function (\w+)[:.](\w+)`).FindAllStringSubmatch(string(types), -1) {
-		if class = cmp.Or(match[1], class); match[1] == "" {
+	annotation := regexp.MustCompile(`(?m)^---@class purser\.(\w+)|^---@field (\w+)|^function (\w+)[:.](\w+)`)
+	for _, match := range annotation.FindAllStringSubmatch(string(types), -1) {
+		class = cmp.Or(match[1], class)
+		if match[1] == "" {
 			declared += fmt.Sprintf("declare(%q, %q)\n", cmp.Or(match[3], class), match[2]+match[4])
 		}
 	}
-	c := withHook(t, `local classes = {}
+	c := startWithHook(t, `local classes = {}
 	local function declare(class, field) classes[class] = classes[class] or {}; classes[class][field] = true end
 	`+declared+`for field in pairs(classes.Server) do declare("Queue", field) end
 	purser.on("admit", function(job, ctx)
-		for class, value in pairs({purser = purser, Job = job, Chunk = job.chunks[1], Context = ctx, User = ctx.user, Date = purser.date(),
-			Node = purser.node("node01"), Server = purser.server(), Queue = purser.queue("batch")}) do
+		for class, value in pairs({
+			purser = purser, Job = job, Chunk = job.chunks[1], Context = ctx, User = ctx.user, Date = purser.date(),
+			Node = purser.node("node01"), Server = purser.server(), Queue = purser.queue("batch")
+		}) do
 			for field in pairs(classes[class]) do local _ = value[field] end
-			for field in pairs(value) do assert(classes[class][field], class .. "." .. field .. " has no annotation") end
+			for field in pairs(value) do
+				assert(classes[class][field], class .. "." .. field .. " has no annotation")
+			end
 		end
 		purser.warn("compared")
 	end)`)
 	c.Expect("purser hook test -- -l walltime=60,mem=1gb -t 1-2 -A a -P p", 0, "warned: compared")
 }
 
-func TestTwoAlterationsCannotShareOutAUsersLimit(t *testing.T) {
+func TestConcurrentAlterationsCannotEvadeAUsersLimit(t *testing.T) {
 	t.Parallel()
-	c := withHook(t, `purser.on("admit", function(job, ctx)
+	c := startWithHook(t, `purser.on("admit", function(job, ctx)
 		local cores = ctx.user.queued_cores - (ctx.old and ctx.old.ncpus or 0) + job.ncpus
-		`+dawdle+`if cores > 10 then purser.reject("too much") end
+		`+busyLoop+`if cores > 10 then purser.reject("too much") end
 	end)`)
 	for range 4 {
-		first, second := c.Submit("-h", "true"), c.Submit("-h", "true")
-		if passed := together(c.Shell, "qalter -l ncpus=8 "+first, "qalter -l ncpus=8 "+second); passed != 1 {
+		first := c.Submit("-h", "true")
+		second := c.Submit("-h", "true")
+		if passed := runConcurrently(c.Shell, "qalter -l ncpus=8 "+first, "qalter -l ncpus=8 "+second); passed != 1 {
 			t.Fatalf("%d of the two passed", passed)
 		}
 		c.Run("qdel " + first + " " + second)
@@ -245,14 +266,14 @@ func TestAUserKeepsNoPrivilegeThatAHookWouldNotGive(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("whoever starts a sandbox is a manager, and only root can be someone else")
 	}
-	c := withHook(t, `purser.on("admit", function(job)
+	c := startWithHook(t, `purser.on("admit", function(job)
 		if job.ncpus > 4 then purser.reject("too wide") elseif job.walltime <= 1800 then job.queue = "short" end
 	end)`)
 	c.Run("qmgr -c 'create queue short enabled=t,started=t,from_route_only=t'")
 	user := c.As("daemon")
 	job := user.Submit("-h -l walltime=60", "true")
 	user.Run("qalter -l walltime=120 " + job)
-	user.Expect("qalter -l walltime=9:00:00 "+job, 174, "chose queue short for the job as it was")
+	user.Expect("qalter -l walltime=9:00:00 "+job, 174, "chose queue short for the job's old request")
 	c.Run("qmgr -c 'set server resv_enable = true'")
 	user.Expect("pbs_rsub -R 209901010000 -D 2h -l ncpus=8", 1, "too wide")
 	user.Expect("pbs_rsub -R 209901010000 -D 2h -l ncpus=4", 0, "CONFIRMED")
@@ -260,11 +281,11 @@ func TestAUserKeepsNoPrivilegeThatAHookWouldNotGive(t *testing.T) {
 
 func TestPostponedJobsDoNotStarveTheRest(t *testing.T) {
 	t.Parallel()
-	c := withHook(t, `purser.on("before_run", function(job)
+	c := startWithHook(t, `purser.on("before_run", function(job)
 		if job.name ~= "never" then return end
 		for _ = 1, 1000000 do end
 		purser.postpone("not yet", 1)
 	end)`)
 	c.Run("for i in $(seq 40); do echo true | qsub -z -N never -l ncpus=8; done")
-	checkAlive(c)
+	checkJobRuns(c)
 }

@@ -10,14 +10,14 @@ import (
 
 func TestImportedNodesJoinByShortOrFullName(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
 	c.Write("nodes", "alpha.example.org np=3 red\nbeta np=2 blue\n")
 	c.Run("purser import --nodes nodes --apply")
 	c.Expect("pbsnodes -l", 0, `\Aalpha.example.org +down\nbeta +down\n\z`)
 	waiting := []string{c.Submit("-l nodes=1:red:ppn=3", "true"), c.Submit("-l nodes=1:blue:ppn=2", "true")}
 	token := c.Run("purser token")
 	join := func(dir, name string) string {
-		return "purser join --etc " + dir + " " + outsider(c, dir, name, "") + " " + token
+		return "purser join --etc " + dir + " " + configureHost(c, dir, name, "") + " " + token
 	}
 	for dir, name := range map[string]string{"a": "alpha", "b": "beta.example.org"} {
 		// A host with no disk joins afresh at each boot.
@@ -31,19 +31,21 @@ func TestImportedNodesJoinByShortOrFullName(t *testing.T) {
 	c.Expect(join("c", "beta.elsewhere.org"), 1, "already enrolled")
 }
 
-func TestTheSubmitFilterOfTheMigrationPage(t *testing.T) {
+func TestTheSubmitFilterOfTheMigrationPageWorks(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../docs/migration.md")
+	page, err := os.ReadFile("../docs/admin/migrate.md")
 	harness.Check(t, err)
-	shell := harness.Outside(t)
-	shell.Write("etc/purser.toml", harness.Quick)
+	shell := harness.NewShell(t)
+	shell.Write("etc/purser.toml", harness.NoLoginShell)
 	shell.Write("etc/hooks/filter.lua", regexp.MustCompile("(?s)```lua\n(.*?)```").FindStringSubmatch(string(page))[1])
 	c := shell.Sandbox("--etc etc --nodes 1")
 	c.Expect("echo true | qsub", 1, "ask for a walltime")
-	if job := c.Submit("-h -l walltime=60", "true"); c.Attribute(job, "Account_Name") != c.Run("id -gn") {
-		t.Errorf("the account is %q", c.Attribute(job, "Account_Name"))
-	}
-	if job := c.Submit("-h -A mine -l walltime=60", "true"); c.Attribute(job, "Account_Name") != "mine" {
-		t.Errorf("the account is %q", c.Attribute(job, "Account_Name"))
+	for options, want := range map[string]string{
+		"-h -l walltime=60":         c.Run("id -gn"),
+		"-h -A mine -l walltime=60": "mine",
+	} {
+		if got := c.Attribute(c.Submit(options, "true"), "Account_Name"); got != want {
+			t.Errorf("with %s, the account is %q", options, got)
+		}
 	}
 }

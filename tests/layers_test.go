@@ -9,22 +9,20 @@ import (
 	"purser/tests/harness"
 )
 
-// rows is the packages of core. Each may import only its own subpackages and the rows above it.
+// rows lists the folders of core. Each may import only itself and the rows above it.
 var rows = [][]string{
-	{"sorted", "resource", "system"},
+	{"platform"},
 	{"model"},
-	{"config", "users", "pbstext"},
+	{"config"},
 	{"api"},
-	{"link", "stream", "carry"},
-	{"ledger"},
+	{"dialect"},
+	{"protocol"},
 	{"state"},
-	{"sched", "dispatch"},
-	{"store", "history"},
-	{"query", "web"},
-	{"admit", "archive", "backup", "monitor"},
-	{"migrate", "sim"},
-	{"server"},
-	{"sandbox"},
+	{"sched"},
+	{"admit"},
+	{"store"},
+	{"head"},
+	{"sim", "migrate", "sandbox"},
 	{"cli"},
 }
 
@@ -32,22 +30,26 @@ func rowOf(name string) int {
 	return slices.IndexFunc(rows, func(row []string) bool { return slices.Contains(row, name) })
 }
 
-// unit is a package of core with its subpackages, or another top-level directory.
-func unit(path string) string {
+// folder gives the folder of core, or the other top-level directory, that a package is in.
+func folder(path string) string {
 	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, "purser/"), "core/"), "/")
 	return name
 }
 
 func mayImport(from, to string) bool {
-	switch from {
-	case to, "purser", "tests":
+	switch {
+	case from == to || from == "purser" || from == "tests":
 		return true
-	case "lua":
-		return to == "resource" || to == "model"
-	case "agent":
-		return to == "lua" || rowOf(to) >= 0 && rowOf(to) <= rowOf("stream")
+	case from == "lua":
+		return to == "model" || to == "platform"
+	case to == "lua":
+		return from == "agent" || rowOf(from) >= rowOf("admit")
+	case rowOf(to) < 0:
+		return false
+	case from == "agent":
+		return rowOf(to) <= rowOf("protocol")
 	}
-	return to == "lua" && rowOf(from) >= rowOf("admit") || rowOf(to) >= 0 && rowOf(to) < rowOf(from)
+	return rowOf(to) < rowOf(from)
 }
 
 func TestLayers(t *testing.T) {
@@ -56,10 +58,11 @@ func TestLayers(t *testing.T) {
 	for line := range strings.Lines(string(output)) {
 		paths := strings.Fields(line)
 		for _, dependency := range paths[1:] {
-			if strings.HasPrefix(dependency, "purser/") && !mayImport(unit(paths[0]), unit(dependency)) {
+			if strings.HasPrefix(dependency, "purser/") && !mayImport(folder(paths[0]), folder(dependency)) {
 				t.Errorf("%s depends on %s", paths[0], dependency)
 			}
-			if strings.HasSuffix(dependency, "gopsutil/v3/cpu") || strings.HasSuffix(dependency, "gopsutil/v3/process") {
+			if strings.HasSuffix(dependency, "gopsutil/v3/cpu") ||
+				strings.HasSuffix(dependency, "gopsutil/v3/process") {
 				t.Errorf("%s depends on %s, which reads /proc whenever any command starts", paths[0], dependency)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"purser/tests/harness"
 )
 
-// contract is the OpenAPI document that a head serves.
+// contract checks requests and replies against the OpenAPI document that a head serves.
 type contract struct {
 	*testing.T
 	text     string
@@ -19,14 +19,17 @@ type contract struct {
 
 func newContract(t *testing.T, who caller) *contract {
 	t.Helper()
-	c := &contract{T: t, text: who.ask("GET /v1/openapi.json", nil).body, compiler: jsonschema.NewCompiler()}
-	// Clients must bear with fields that they do not know, but this release may send none.
-	document, err := jsonschema.UnmarshalJSON(strings.NewReader(strings.ReplaceAll(c.text, `"properties": {`+"\n     \"", `"additionalProperties": false, "properties": {"`)))
+	c := &contract{T: t, text: who.request("GET /v1/openapi.json", nil).body, compiler: jsonschema.NewCompiler()}
+	// Clients must tolerate fields that the document lacks, but this release must not send any.
+	strict := strings.ReplaceAll(c.text, `"properties": {`+"\n     \"",
+		`"additionalProperties": false, "properties": {"`)
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(strict))
 	harness.Check(t, err)
 	harness.Check(t, c.compiler.AddResource("api.json", document))
 	return c
 }
 
+// validate checks a JSON value against the schema under a JSON pointer of the document.
 func (c *contract) validate(pointer string, value []byte) {
 	c.Helper()
 	schema, err := c.compiler.Compile("api.json#" + pointer + "/schema")
@@ -38,7 +41,7 @@ func (c *contract) validate(pointer string, value []byte) {
 	}
 }
 
-// check holds a request, and the answer that granted it, against the document.
+// check validates a request that was granted, and its reply.
 func (c *contract) check(route string, body any, got reply) {
 	c.Helper()
 	route, _, _ = strings.Cut(route, "?")
@@ -46,7 +49,7 @@ func (c *contract) check(route string, body any, got reply) {
 	escape := strings.NewReplacer("/", "~1").Replace
 	operation := "/paths/" + escape(path) + "/" + strings.ToLower(method)
 	if _, isText := body.(string); body != nil && !isText {
-		c.validate(operation+"/requestBody/content/application~1json", []byte(encoded(body)))
+		c.validate(operation+"/requestBody/content/application~1json", []byte(toJSON(body)))
 	}
 	if path == "/v1/backup" || path == "/v1/openapi.json" {
 		return

@@ -6,9 +6,9 @@ import (
 	"purser/tests/harness"
 )
 
-func TestQmgrPrompts(t *testing.T) {
+func TestQmgrPromptsAndEditsLinesOnATerminal(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--nodes 1", harness.Quick)
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
 	const up, backspace = "\x1b[A", "\x7f"
 	terminal := c.Terminal("qmgr")
 	terminal.See(`Qmgr: \z`)

@@ -36,9 +36,9 @@ func TestScenarios(t *testing.T) {
 			t.Parallel()
 			archive, err := txtar.ParseFile(path)
 			harness.Check(t, err)
-			shell := harness.Outside(t)
+			shell := harness.NewShell(t)
 			shell.Env = append(shell.Env, "SHIPPED="+shipped)
-			shell.Write("etc/purser.toml", harness.Quick)
+			shell.Write("etc/purser.toml", harness.NoLoginShell)
 			for _, file := range slices.Concat(common.Files, archive.Files) {
 				shell.Write(file.Name, string(file.Data))
 			}
@@ -51,6 +51,7 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
+// step is one command of a scenario, with the output that it must give.
 type step struct {
 	line     int
 	command  string
@@ -83,14 +84,20 @@ func (s step) run(shell harness.Shell, path string) {
 	var got string
 	attempt := func() bool {
 		result := shell.Try("exec 2>&1\n" + s.command)
-		if got = regexp.MustCompile(`(?m) +$`).ReplaceAllString(result.Stdout, ""); result.Status != 0 {
+		got = regexp.MustCompile(`(?m) +$`).ReplaceAllString(result.Stdout, "")
+		if result.Status != 0 {
 			got += "[exit " + strconv.Itoa(result.Status) + "]"
 		}
 		got = strings.TrimRight(got, "\n") + "\n"
 		// An unexpected status must not hide behind "...".
-		return (result.Status == 0 || strings.Contains(want, "[exit ")) && regexp.MustCompile(`^`+pattern.String()+`$`).MatchString(got)
+		return (result.Status == 0 || strings.Contains(want, "[exit ")) &&
+			regexp.MustCompile(`^`+pattern.String()+`$`).MatchString(got)
 	}
-	if !attempt() && (!s.repeated || !harness.Poll(attempt)) {
+	passed := attempt()
+	if !passed && s.repeated {
+		passed = harness.Poll(attempt)
+	}
+	if !passed {
 		shell.T.Fatalf("%s:%d: %s\n--- got\n%s--- want\n%s", path, s.line, s.command, got, want)
 	}
 }

@@ -13,105 +13,139 @@ import (
 	"purser/tests/harness"
 )
 
+// These are in the jobs of a site's owner, so that a test can tell who sees them.
 const (
 	privateName     = "private-name"
 	privateArgument = "private-argument"
 )
 
-// headAlone takes jobs, and has nowhere to run them.
-func headAlone(t testing.TB, toml string) *harness.Sandbox {
+// startHeadOnly starts a sandbox without nodes, which accepts jobs although it cannot run them.
+func startHeadOnly(t testing.TB, toml string) *harness.Sandbox {
 	t.Helper()
-	c := harness.Start(t, "--nodes 0", harness.Quick+toml)
+	c := harness.Start(t, "--nodes 0", harness.NoLoginShell+toml)
 	c.Run("qmgr -c 'set server refuse_unrunnable = false'")
 	return c
 }
 
-// site is a cluster in which nothing happens by itself: the scheduler is off, and the test plays every host.
-// Its users are the accounts that every Linux has. daemon owns the jobs, and nobody's rights depend on the host.
+// site is a cluster in which nothing happens by itself: the scheduler is off, and every host is a fake. Its users are
+// accounts that every Linux has. The user daemon owns the jobs, and bin has no special rights. The user nobody is an
+// operator on desk, and a manager on office and worker.
 type site struct {
 	*harness.Sandbox
-	desk, office, worker *played
-	root, owner          caller
-	serial               int
+	// desk and office are login nodes, and worker is a compute node.
+	desk, office, worker *fakeHost
+	// root is whoever runs the test, on the head's socket. owner is daemon on desk.
+	root, owner caller
+	serial      int
 }
 
+// newSite starts a site in which job 0 is running on worker.
 func newSite(t *testing.T) *site {
 	t.Helper()
-	c := headAlone(t, "")
-	s := &site{Sandbox: c, desk: play(c, "desk", "--submit"), office: play(c, "office", "--submit"), worker: play(c, "worker", ""), root: onSocket(c, "head")}
+	c := startHeadOnly(t, "")
+	s := &site{
+		Sandbox: c,
+		desk:    joinFakeHost(c, "desk", "--submit"),
+		office:  joinFakeHost(c, "office", "--submit"),
+		worker:  joinFakeHost(c, "worker", ""),
+		root:    onSocket(c, "head"),
+	}
 	s.owner = s.desk.as("daemon")
-	c.Run(`qmgr -c 'create node spare; set server scheduling = false, resv_enable = true, operators = nobody@desk, managers = "nobody@office,nobody@worker"'`)
+	c.Run(`qmgr -c 'create node spare; set server scheduling = false, resv_enable = true, ` +
+		`operators = nobody@desk, managers = "nobody@office,nobody@worker"'`)
 	s.worker.report()
-	s.running()
+	s.runningJob()
 	return s
 }
 
-func (s *site) fresh() string {
+// uniqueName returns a name that has not been used.
+func (s *site) uniqueName() string {
 	s.serial++
 	return fmt.Sprint("new", s.serial)
 }
 
 func (s *site) submit(who caller, job api.Submission) model.JobRef {
 	s.T.Helper()
-	return decoded[api.Submitted](s.T, who.ask("POST /v1/jobs", job)).ID
+	return decodeReply[api.SubmitResponse](s.T, who.request("POST /v1/jobs", job)).ID
 }
 
-func (s *site) queued() model.JobRef {
+// queuedJob submits a job of the owner's, with private details.
+func (s *site) queuedJob() model.JobRef {
 	s.T.Helper()
 	job := submission("private script")
-	job.Name, job.Args, job.Environment = privateName, []string{privateArgument}, model.Environment("PRIVATE=variable\x00")
+	job.Name = privateName
+	job.Args = []string{privateArgument}
+	job.Environment = model.Environment("PRIVATE=variable\x00")
 	job.Resources = []model.ResourceText{{Name: "walltime", Value: "3600"}}
 	return s.submit(s.owner, job)
 }
 
-func (s *site) interactive() model.JobRef {
+func (s *site) interactiveJob() model.JobRef {
 	s.T.Helper()
-	return s.submit(s.owner, api.Submission{Options: model.Options{WorkDir: "/", Interactive: true}})
+	return s.submit(s.owner, api.Submission{Options: api.Options{WorkDir: "/", Interactive: true}})
 }
 
 func (s *site) start(job model.JobRef, node string) model.JobRef {
 	s.T.Helper()
-	s.root.ask("POST /v1/jobs/run", api.Run{Job: job, Nodes: []string{node}}).expect(s.T, http.StatusOK, "")
+	s.root.request("POST /v1/jobs/run", api.RunRequest{Job: job, Nodes: []string{node}}).expect(s.T, http.StatusOK, "")
 	return job
 }
 
-func (s *site) running() model.JobRef {
+func (s *site) runningJob() model.JobRef {
 	s.T.Helper()
-	return s.start(s.queued(), "worker")
+	return s.start(s.queuedJob(), "worker")
 }
 
-func (s *site) after(action string, job model.JobRef) model.JobRef {
+func (s *site) heldJob() model.JobRef {
 	s.T.Helper()
-	s.root.ask("POST /v1/jobs/"+action, api.Control{Jobs: []model.JobRef{job}}).expect(s.T, http.StatusOK, `\[null\]`)
+	return s.apply("hold", s.queuedJob())
+}
+
+func (s *site) suspendedJob() model.JobRef {
+	s.T.Helper()
+	return s.apply("suspend", s.runningJob())
+}
+
+// apply has root apply an action, such as hold or delete, to a job. It returns the job.
+func (s *site) apply(action string, job model.JobRef) model.JobRef {
+	s.T.Helper()
+	s.root.request("POST /v1/jobs/"+action, api.ControlRequest{Jobs: []model.JobRef{job}}).
+		expect(s.T, http.StatusOK, `\[null\]`)
 	return job
 }
 
-// booking is a core for a minute of its own, next year.
-func (s *site) booking() api.Reserve {
+// reserveRequest returns a request for one core for a minute next year. No two of them overlap.
+func (s *site) reserveRequest() api.ReserveRequest {
 	s.serial++
 	start := model.At(time.Now().AddDate(1, 0, s.serial))
-	return api.Reserve{Window: model.Window{Start: start, End: start.Plus(60)}, Resources: []model.ResourceText{{Name: "ncpus", Value: "1"}}}
+	return api.ReserveRequest{
+		Window:    model.Window{Start: start, End: start.Plus(60)},
+		Resources: []model.ResourceText{{Name: "ncpus", Value: "1"}},
+	}
 }
 
-// These change with no request. A priority rises as its job waits.
-// They are apart because a pattern that begins with fixed text is far quicker under the race detector.
+// These match the fields that change with time alone, such as the priority of a waiting job. They are two patterns
+// because one that begins with fixed text is far quicker under the race detector.
 var (
-	driftingTimes    = regexp.MustCompile(`,"(waited|elapsed|paused)":\d+`)
-	driftingPriority = regexp.MustCompile(`"priority":\{"total":[^\]]*\]\}`)
+	timeFields    = regexp.MustCompile(`,"(waited|elapsed|paused)":\d+`)
+	priorityField = regexp.MustCompile(`"priority":\{"total":[^\]]*\]\}`)
 )
 
-// look is all that a request can change. A head that joins or leaves is in the record of changes.
-func (s *site) look() string {
+// snapshot returns, as text, all that a request can change. A head that joins or leaves shows in /v1/changes.
+func (s *site) snapshot() string {
 	s.T.Helper()
 	var all strings.Builder
-	for _, path := range []string{"server", "queues", "nodes", "resources", "reservations", "tokens", "user-tokens", "hooks/store", "changes", "jobs?detail=true&finished=none"} {
-		got := s.root.ask("GET /v1/"+path, nil)
+	for _, path := range []string{
+		"server", "queues", "nodes", "resources", "reservations", "tokens", "user-tokens", "hooks/store", "changes",
+		"jobs?detail=true&finished=none",
+	} {
+		got := s.root.request("GET /v1/"+path, nil)
 		got.expect(s.T, http.StatusOK, "")
 		all.WriteString(got.body)
 	}
-	return withoutDrift(all.String())
+	return withoutTimeFields(all.String())
 }
 
-func withoutDrift(text string) string {
-	return driftingPriority.ReplaceAllString(driftingTimes.ReplaceAllString(text, ""), "")
+func withoutTimeFields(text string) string {
+	return priorityField.ReplaceAllString(timeFields.ReplaceAllString(text, ""), "")
 }

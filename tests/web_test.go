@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path"
-	"slices"
 	"strings"
 	"testing"
 
@@ -18,29 +17,38 @@ import (
 	"purser/tests/harness"
 )
 
+// restartWith restarts the head with one line of its [web] table replaced.
 func restartWith(c *harness.Sandbox, setting string) {
 	c.T.Helper()
 	key, _, _ := strings.Cut(setting, " ")
 	c.Kill("head")
 	c.Run(`sed -i '/^.web/,/^.agent/s|^ *` + key + ` = .*|` + setting + `|' "$PURSER_SANDBOX/hosts/head.toml"`)
-	c.Revive("head")
+	c.Restart("head")
 }
 
 func TestTheWebListenerIsOnLoopbackInASandboxAndOtherwiseOff(t *testing.T) {
 	t.Parallel()
-	c := headAlone(t, "[web]\nlisten = ':15443'\nurl = 'https://cluster.example.org'\n")
+	c := startHeadOnly(t, "[web]\nlisten = ':15443'\nurl = 'https://cluster.example.org'\n")
 	c.Expect("purser web", 0, `^https://127\.0\.0\.1:\d+/#/sign-in/\w+$`)
 	restartWith(c, `url = "https://cluster.example.org/"`)
 	c.Expect("purser web url", 0, `^https://cluster\.example\.org$`)
 
 	c.Kill("head")
-	c.Run(`sed -i '/^.web/,/^.agent/{/^.agent/!d}' "$PURSER_SANDBOX/hosts/head.toml"; echo >"$PURSER_SANDBOX/etc/purser.toml"`)
-	c.Revive("head")
-	c.Expect("purser web", 1, `the web listener is off; an admin can set listen under \[web\]`)
+	c.Run(`sed -i '/^.web/,/^.agent/{/^.agent/!d}' "$PURSER_SANDBOX/hosts/head.toml"; ` +
+		`echo >"$PURSER_SANDBOX/etc/purser.toml"`)
+	c.Restart("head")
+	c.Expect("purser web", 1, `the web listener is off; an administrator can set listen under \[web\]`)
 	// The one port on which it listens is that for the agents.
-	c.Expect(fmt.Sprintf(`for inode in $(awk '$4 == "0A" {print $10}' /proc/net/tcp*); do ls -l /proc/%d/fd | grep -F "[$inode]"; done | sort -u | wc -l`, c.Daemon("head")), 0, "^1$")
+	const countListeners = `for inode in $(awk '$4 == "0A" {print $10}' /proc/net/tcp*); do ` +
+		`ls -l /proc/%d/fd | grep -F "[$inode]"; done | sort -u | wc -l`
+	c.Expect(fmt.Sprintf(countListeners, c.Daemon("head")), 0, "^1$")
 
-	for toml, complaint := range map[string]string{"listen = '15443'": "web.listen must be an address", "url = 'http://head'": "web.url must be", "url = 'https://head/purser'": "with no path", "key = '/key'": "go with web.certificate"} {
+	for toml, complaint := range map[string]string{
+		"listen = '15443'":            "web.listen must be an address",
+		"url = 'http://head'":         "web.url must be",
+		"url = 'https://head/purser'": "with no path",
+		"key = '/key'":                "be set together with web.certificate",
+	} {
 		c.Write("bad/purser.toml", "[web]\n"+toml)
 		c.Expect("purser sandbox --etc bad -- true", 1, "line 2: .*"+complaint)
 	}
@@ -48,7 +56,7 @@ func TestTheWebListenerIsOnLoopbackInASandboxAndOtherwiseOff(t *testing.T) {
 
 func TestTheSitesCertificateIsServedAndRenewed(t *testing.T) {
 	t.Parallel()
-	c := headAlone(t, "")
+	c := startHeadOnly(t, "")
 	served := func() string {
 		conn, err := tls.Dial("tcp", webAddress(c, "head"), &tls.Config{InsecureSkipVerify: true})
 		harness.Check(t, err)
@@ -66,9 +74,11 @@ func TestTheSitesCertificateIsServedAndRenewed(t *testing.T) {
 	other.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(other.TLS.Certificates[0].PrivateKey)
 	harness.Check(t, err)
-	c.Write("site.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: other.Certificate().Raw}))+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	certificatePEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: other.Certificate().Raw})
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
+	c.Write("site.pem", string(certificatePEM)+string(keyPEM))
 	restartWith(c, `certificate = "`+c.Dir+`/site.pem"`)
-	c.Expect("purser web certificate", 1, "of the site's own")
+	c.Expect("purser web certificate", 1, "uses the site's own certificate")
 	c.Write("site.pem", "half written")
 	if !harness.Poll(func() bool {
 		if served() != string(other.Certificate().Raw) {
@@ -86,33 +96,35 @@ func TestTheSitesCertificateIsServedAndRenewed(t *testing.T) {
 
 func TestTokensExpireAndCanBeRevoked(t *testing.T) {
 	t.Parallel()
-	c := headAlone(t, "[web]\nmax_token_life = '2d'\n")
+	c := startHeadOnly(t, "[web]\nmax_token_life = '2d'\n")
 	web := onWeb(c, "head", c.Run("purser web token --name 'my\033script'"))
-	brief, reader := web.with(c.Run("purser web token --expires 1")), web.with(c.Run("purser web token --read-only"))
-	c.Expect("purser web token --expires 3d", 1, `limit of 48:00:00 \(web.max_token_life\)`)
+	brief := web.withToken(c.Run("purser web token --expires 1"))
+	reader := web.withToken(c.Run("purser web token --read-only"))
+	c.Expect("purser web token --expires 3d", 1, `a second to 48:00:00 \(web.max_token_life\)`)
 	c.Expect("purser web token --expires 0", 2, "at least a second")
-	c.Expect("purser web --read-only", 2, "go only with token")
+	c.Expect("purser web --read-only", 2, "are only for purser web token")
 	c.Expect("purser web tokens", 0, `api .*@head +my\\\S+script$`)
-	if !harness.Poll(func() bool { return brief.ask("GET /v1/me", nil).is(http.StatusUnauthorized, "expired") }) {
+	if !harness.Poll(func() bool { return brief.request("GET /v1/me", nil).is(http.StatusUnauthorized, "expired") }) {
 		t.Error("a token outlasts its time")
 	}
 
-	job := decoded[api.Submitted](t, web.ask("POST /v1/jobs", submission("true"))).ID
-	reader.ask("GET /v1/jobs/search", nil).expect(t, http.StatusOK, `"id":"0"`)
-	reader.ask("POST /v1/jobs/delete", api.Control{Jobs: []model.JobRef{job}}).expect(t, http.StatusForbidden, "read-only")
-	reader.ask("POST /v1/profile", "{}").expect(t, http.StatusForbidden, "read-only")
-	scraper := web.with(c.Run("purser web token --metrics"))
-	scraper.ask("GET /metrics", nil).expect(t, http.StatusOK, "purser_build_info")
-	scraper.ask("GET /v1/jobs?detail=true", nil).expect(t, http.StatusForbidden, "only for /metrics")
+	job := decodeReply[api.SubmitResponse](t, web.request("POST /v1/jobs", submission("true"))).ID
+	reader.request("GET /v1/jobs/search", nil).expect(t, http.StatusOK, `"id":"0"`)
+	reader.request("POST /v1/jobs/delete", api.ControlRequest{Jobs: []model.JobRef{job}}).
+		expect(t, http.StatusForbidden, "read-only")
+	reader.request("POST /v1/profile", "{}").expect(t, http.StatusForbidden, "read-only")
+	scraper := web.withToken(c.Run("purser web token --metrics"))
+	scraper.request("GET /metrics", nil).expect(t, http.StatusOK, "purser_build_info")
+	scraper.request("GET /v1/jobs?detail=true", nil).expect(t, http.StatusForbidden, "only for /metrics")
 
 	c.Kill("head")
-	c.Revive("head")
+	c.Restart("head")
 	c.Expect(`grep -rlF `+web.token+` "$PURSER_SANDBOX"`, 1, `\A\z`)
-	c.Run("purser web revoke " + decoded[api.Identity](t, web.ask("GET /v1/me", nil)).Token.ID)
-	web.ask("GET /v1/me", nil).expect(t, http.StatusUnauthorized, "revoked")
-	reader.ask("GET /v1/me", nil).expect(t, http.StatusOK, `"read_only":true`)
+	c.Run("purser web revoke " + decodeReply[api.Identity](t, web.request("GET /v1/me", nil)).Token.ID)
+	web.request("GET /v1/me", nil).expect(t, http.StatusUnauthorized, "revoked")
+	reader.request("GET /v1/me", nil).expect(t, http.StatusOK, `"read_only":true`)
 	c.Run("purser web revoke " + reader.token)
-	reader.ask("GET /v1/me", nil).expect(t, http.StatusUnauthorized, "revoked")
+	reader.request("GET /v1/me", nil).expect(t, http.StatusUnauthorized, "revoked")
 
 	root := onSocket(c, "head")
 	for range 50 {
@@ -125,109 +137,121 @@ func TestATokenHasOnlyTheRightsThatItsUserStillHas(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	web := onWeb(s.Sandbox, "head", s.office.as("nobody").newToken(t))
-	web.ask("GET /v1/me", nil).expect(t, http.StatusOK, `"user":"nobody","host":"office","manager":true`)
-	stream := follow(t, web, "")
+	web.request("GET /v1/me", nil).expect(t, http.StatusOK, `"user":"nobody","host":"office","manager":true`)
+	stream := openEvents(t, web, "")
 	s.Run("qmgr -c 'unset server managers'")
-	web.ask("GET /v1/me", nil).expect(t, http.StatusOK, `"manager":false,"operator":false,"sees_all":false`)
-	s.queued()
+	web.request("GET /v1/me", nil).expect(t, http.StatusOK, `"manager":false,"operator":false,"sees_all":false`)
+	s.queuedJob()
 	if id, event := stream.next(); id != "" {
-		t.Errorf("one who is a manager no longer hears of %+v", event)
+		t.Errorf("a former manager still receives %+v", event)
 	}
 
 	s.Run("qmgr -c 'set server submit_hosts = worker'")
-	fromNode := web.with(s.worker.as("bin").newToken(t))
-	fromNode.ask("GET /v1/me", nil).expect(t, http.StatusOK, `"host":"worker"`)
+	fromNode := web.withToken(s.worker.as("bin").newToken(t))
+	fromNode.request("GET /v1/me", nil).expect(t, http.StatusOK, `"host":"worker"`)
 	s.Run("qmgr -c 'unset server submit_hosts; delete node office'")
-	fromNode.ask("GET /v1/me", nil).expect(t, http.StatusUnauthorized, "no longer vouches")
-	play(s.Sandbox, "office", "--submit")
-	web.ask("GET /v1/me", nil).expect(t, http.StatusUnauthorized, "revoked")
+	fromNode.request("GET /v1/me", nil).expect(t, http.StatusUnauthorized, "no longer trusted to authenticate")
+	joinFakeHost(s.Sandbox, "office", "--submit")
+	web.request("GET /v1/me", nil).expect(t, http.StatusUnauthorized, "revoked")
 }
 
 func TestASignInLinkWorksOnceAndForNothingElse(t *testing.T) {
 	t.Parallel()
-	c := headAlone(t, "")
+	c := startHeadOnly(t, "")
 	link := onWeb(c, "head", path.Base(c.Run("purser web")))
-	link.ask("GET /v1/jobs", nil).expect(t, http.StatusForbidden, "sign-in link")
-	link.ask("GET /metrics", nil).expect(t, http.StatusForbidden, "sign-in link")
+	link.request("GET /v1/jobs", nil).expect(t, http.StatusForbidden, "sign-in link")
+	link.request("GET /metrics", nil).expect(t, http.StatusForbidden, "sign-in link")
 	answers := make(chan reply)
 	for range 8 {
-		go func() { answers <- link.ask("POST /v1/web/session", "{}") }()
+		go func() { answers <- link.request("POST /v1/web/session", "{}") }()
 	}
 	var sessions []string
 	for range 8 {
 		if got := <-answers; got.status != http.StatusUnauthorized {
-			sessions = append(sessions, decoded[api.UserToken](t, got).Token)
+			sessions = append(sessions, decodeReply[api.UserToken](t, got).Token)
 		}
 	}
 	if len(sessions) != 1 {
 		t.Fatalf("one link gave %d sessions", len(sessions))
 	}
-	link.with(sessions[0]).ask("GET /v1/me", nil).expect(t, http.StatusOK, `"use":"session"`)
-	link.with(sessions[0]).ask("POST /v1/web/session", "{}").expect(t, http.StatusForbidden, "sign-in link")
-	for _, route := range []string{"GET /metrics", "GET /v1/nothing", "OPTIONS /v1/jobs", "POST /", "GET /heads/past", "GET /web/v1/jobs"} {
-		link.with("").ask(route, nil).expect(t, http.StatusUnauthorized, "bad_token")
+	link.withToken(sessions[0]).request("GET /v1/me", nil).expect(t, http.StatusOK, `"use":"session"`)
+	link.withToken(sessions[0]).request("POST /v1/web/session", "{}").expect(t, http.StatusForbidden, "sign-in link")
+	for _, route := range []string{
+		"GET /metrics", "GET /v1/nothing", "OPTIONS /v1/jobs", "POST /", "GET /heads/past", "GET /web/v1/jobs",
+	} {
+		link.withToken("").request(route, nil).expect(t, http.StatusUnauthorized, "bad_token")
 	}
 }
 
 func TestEveryHeadServesTheWebAndItsOwnMetrics(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, "--heads 3 --nodes 1", harness.Quick)
-	leader, token := c.Leader(), c.Run("purser web token")
-	followers := slices.DeleteFunc([]string{"head", "head2", "head3"}, func(name string) bool { return name == leader })
+	c := harness.Start(t, "--heads 3 --nodes 1", harness.NoLoginShell)
+	leader := c.Leader()
+	token := c.Run("purser web token")
+	followers := otherHeads(leader)
 	web := onWeb(c, followers[0], token)
-	web.with("purser_made_up").ask("GET /v1/me", nil).expect(t, http.StatusUnauthorized, "bad_token")
-	web.with("purser_made_up").ask("POST /heads/past", "{}").expect(t, http.StatusNotFound, "")
+	web.withToken("purser_made_up").request("GET /v1/me", nil).expect(t, http.StatusUnauthorized, "bad_token")
+	web.withToken("purser_made_up").request("POST /heads/past", "{}").expect(t, http.StatusNotFound, "")
 
-	stream := follow(t, web, "")
+	stream := openEvents(t, web, "")
 	job := c.Submit("-h", "true")
 	last := stream.expect("queued")
-	onWeb(c, leader, token).ask("GET /metrics", nil).expect(t, http.StatusOK, `(?s)purser_raft_leading 1\n.*purser_jobs\{queue="batch",state="held"\} 1\n`)
-	if got := web.ask("GET /metrics", nil); !got.is(http.StatusOK, `purser_raft_leading 0\n`) || strings.Contains(got.body, "purser_jobs") {
+	onWeb(c, leader, token).request("GET /metrics", nil).
+		expect(t, http.StatusOK, `(?s)purser_raft_leading 1\n.*purser_jobs\{queue="batch",state="held"\} 1\n`)
+	got := web.request("GET /metrics", nil)
+	if !got.is(http.StatusOK, `purser_raft_leading 0\n`) || strings.Contains(got.body, "purser_jobs") {
 		t.Errorf("a follower's metrics are\n%s", got.body)
 	}
 
 	c.Kill(leader)
 	c.Run("qrls " + job)
 	c.Finish(job, "0")
-	if !harness.Poll(func() bool { return web.ask("GET /v1/me", nil).status == http.StatusOK }) {
+	if !harness.Poll(func() bool { return web.request("GET /v1/me", nil).status == http.StatusOK }) {
 		t.Fatal("the web does not follow the new leader")
 	}
-	follow(t, web, "after="+last).expect("released", "started", "ended")
+	openEvents(t, web, "after="+last).expect("released", "started", "ended")
 
 	c.Kill(followers[1])
-	if !harness.Poll(func() bool { return web.ask("GET /metrics", nil).is(http.StatusOK, `purser_raft_has_leader 0\n`) }) {
+	isLeaderless := func() bool {
+		return web.request("GET /metrics", nil).is(http.StatusOK, `purser_raft_has_leader 0\n`)
+	}
+	if !harness.Poll(isLeaderless) {
 		t.Error("a head without a quorum does not say so in its metrics")
 	}
 }
 
-func TestStrangersOnTheWebListenerAreBounded(t *testing.T) {
+func TestUnauthenticatedWebConnectionsAreBounded(t *testing.T) {
 	t.Parallel()
-	c := headAlone(t, "")
-	web, address := onWeb(c, "head", c.Run("purser web token")), webAddress(c, "head")
+	c := startHeadOnly(t, "")
+	web := onWeb(c, "head", c.Run("purser web token"))
+	address := webAddress(c, "head")
 	// These come from another address than the user's request.
-	crowd := caller{dial: func() (net.Conn, error) {
+	anonymous := caller{dial: func() (net.Conn, error) {
 		return (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 9)}}).Dial("tcp", address)
 	}}
 	for range 512 {
-		crowd.begin(t, "")
+		anonymous.open(t, "")
 	}
-	// A connection that is let in is told to use HTTPS.
-	if got := crowd.ask("GET /", nil); got.status != 0 {
+	// If the head accepted this connection, it would answer that HTTPS is needed.
+	if got := anonymous.request("GET /", nil); got.status != 0 {
 		t.Errorf("a connection beyond the limit is answered: %+v", got)
 	}
-	web.ask("GET /v1/me", nil).expect(t, http.StatusOK, "")
+	web.request("GET /v1/me", nil).expect(t, http.StatusOK, "")
 	c.Expect(`grep -c handshake "$PURSER_SANDBOX/head.log"`, 1, "^0$")
 }
 
-func TestUnknownTokensShareOneAllowance(t *testing.T) {
+func TestUnknownTokensShareOneRateLimit(t *testing.T) {
 	t.Parallel()
-	c := headAlone(t, "[limits]\nrequests_per_second = 2\n")
-	web, tries := onWeb(c, "head", c.Run("purser web token")), 0
+	c := startHeadOnly(t, "[limits]\nrequests_per_second = 2\n")
+	web := onWeb(c, "head", c.Run("purser web token"))
+	tries := 0
 	if !harness.Poll(func() bool {
 		tries++
-		return web.with(fmt.Sprint("purser_", tries)).ask("GET /v1/me", nil).is(http.StatusTooManyRequests, "no valid token")
+		return web.withToken(fmt.Sprint("purser_", tries)).
+			request("GET /v1/me", nil).
+			is(http.StatusTooManyRequests, "no valid token")
 	}) {
-		t.Error("made-up tokens are not paced")
+		t.Error("made-up tokens are not rate-limited")
 	}
-	web.ask("GET /v1/me", nil).expect(t, http.StatusOK, "")
+	web.request("GET /v1/me", nil).expect(t, http.StatusOK, "")
 }

@@ -9,13 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// OOMWatch tells whether a group has run out of memory at its own limit, and not at one above or below it.
+// OOMWatch finds out whether a group has run out of memory at its own limit, rather than at that of a group above
+// or below it.
 type OOMWatch struct {
 	group *Group
 	// before is the count of version 2 when the watch began.
 	before int64
-	// Version 1 keeps no count, and announces a shortage to the group and all below it.
-	own, above oomEvents
+	// Version 1 keeps no count, and notifies the group that ran short and all below it. The difference between
+	// these two is therefore the group's own.
+	own, parent oomEvents
 }
 
 // WatchParent starts to watch the group above this one, which must have a memory controller.
@@ -26,29 +28,31 @@ func (g *Group) WatchParent() *OOMWatch {
 		w.before = w.count()
 		return w
 	}
-	w.above.listen(filepath.Dir(dir))
+	w.parent.listen(filepath.Dir(dir))
 	w.own.listen(dir)
 	return w
 }
 
 func (w *OOMWatch) count() int64 {
 	if w.group.V2 {
-		return figure(w.group.Dirs[memory], "memory.events.local", "oom")
+		return readNumber(w.group.Dirs[memory], "memory.events.local", "oom")
 	}
-	return w.own.count() - w.above.count()
+	return w.own.count() - w.parent.count()
 }
 
-// LimitReached is false for a nil watch, and where the kernel does not say.
+// LimitReached reports whether the group has hit its limit since the watch began. It is false for a nil watch, and
+// where the kernel does not say.
 func (w *OOMWatch) LimitReached() bool { return w != nil && w.count() > w.before }
 
-// Close may be called on a nil watch.
+// Close ends the watch. It may be called on nil.
 func (w *OOMWatch) Close() {
 	if w != nil {
-		_, _ = w.own.file.Close(), w.above.file.Close() // Nothing was written.
+		_ = w.own.file.Close()
+		_ = w.parent.file.Close() // Nothing was written.
 	}
 }
 
-// oomEvents counts the announcements of version 1. It stays at zero if the kernel refuses to make them.
+// oomEvents counts the OOM notifications of a version 1 group. It stays at zero if the kernel refuses to send them.
 type oomEvents struct {
 	file *os.File
 	fd   int
@@ -66,7 +70,7 @@ func (e *oomEvents) listen(dir string) {
 		return
 	}
 	e.file = os.NewFile(uintptr(e.fd), "oom events")
-	_ = write(dir, "cgroup.event_control", fmt.Sprint(e.fd, control.Fd()))
+	_ = writeFile(dir, "cgroup.event_control", fmt.Sprint(e.fd, control.Fd()))
 }
 
 func (e *oomEvents) count() int64 {

@@ -14,13 +14,14 @@ import (
 	"github.com/coreos/go-systemd/v22/util"
 	bus "github.com/godbus/dbus/v5"
 
-	"purser/core/system"
+	"purser/core/platform/syncx"
 )
 
-// supervisorsLeaf keeps processes out of the scope's own group, which could otherwise pass on no controller.
+// supervisorsLeaf is the child of the scope that holds the supervisors. A group with processes of its own cannot
+// pass controllers on to its children.
 const supervisorsLeaf = "supervisors"
 
-// enterScope moves this process into a delegated scope. Were jobs below the
+// enterScope moves this process into a delegated systemd scope, and reports whether it did. If jobs were in the
 // agent's own unit, systemd could not restart that while they ran.
 func enterScope(name string) (bool, error) {
 	if os.Geteuid() != 0 || !util.IsRunningSystemd() {
@@ -34,26 +35,33 @@ func enterScope(name string) (bool, error) {
 	}
 	defer conn.Close()
 	// The scope ends with its last process, and other supervisors may be starting it right now.
-	unit, self := name+".scope", []uint32{uint32(os.Getpid())}
+	unit := name + ".scope"
+	self := []uint32{uint32(os.Getpid())}
 	for attempt := 0; ; attempt++ {
-		if err = conn.AttachProcessesToUnit(ctx, unit, "/"+supervisorsLeaf, self); err != nil {
+		err := conn.AttachProcessesToUnit(ctx, unit, "/"+supervisorsLeaf, self)
+		if err != nil {
 			err = startScope(ctx, conn, unit, self)
 		}
 		if err == nil {
 			return true, enterLeaf(unit)
-		} else if attempt == 20 {
+		}
+		if attempt == 20 {
 			return false, fmt.Errorf("cannot enter %s: %w", unit, err)
 		}
-		system.Pause(ctx, 50*time.Millisecond)
+		syncx.Sleep(ctx, 50*time.Millisecond)
 	}
 }
 
+// startScope starts a transient scope with some processes in it.
 func startScope(ctx context.Context, conn *dbus.Conn, unit string, pids []uint32) error {
 	result := make(chan string, 1)
 	_, err := conn.StartTransientUnitContext(ctx, unit, "fail", []dbus.Property{
-		dbus.PropDescription("Purser's jobs"), dbus.PropPids(pids...),
-		// At a shutdown, the agent thus stops taking jobs before they are ended, and they end before their file systems go.
-		dbus.PropBefore("purser-agent.service"), dbus.PropAfter("remote-fs.target", "network.target"),
+		dbus.PropDescription("Purser's jobs"),
+		dbus.PropPids(pids...),
+		// At a shutdown, this order makes the agent stop taking jobs before they are killed, and has them killed
+		// before their file systems go.
+		dbus.PropBefore("purser-agent.service"),
+		dbus.PropAfter("remote-fs.target", "network.target"),
 		{Name: "Delegate", Value: bus.MakeVariant(true)},
 		{Name: "TasksMax", Value: bus.MakeVariant(uint64(math.MaxUint64))},
 		{Name: "CollectMode", Value: bus.MakeVariant("inactive-or-failed")},
@@ -64,7 +72,7 @@ func startScope(ctx context.Context, conn *dbus.Conn, unit string, pids []uint32
 	select {
 	case word := <-result:
 		if word != "done" {
-			return errors.New("its start is " + word)
+			return errors.New("systemd reports that starting it ended as " + word)
 		}
 		return nil
 	case <-ctx.Done():
@@ -72,11 +80,13 @@ func startScope(ctx context.Context, conn *dbus.Conn, unit string, pids []uint32
 	}
 }
 
+// enterLeaf moves this process from a scope's own group into its supervisorsLeaf.
 func enterLeaf(unit string) error {
 	own, err := ownDirs()
 	for _, dir := range own {
-		if leaf := filepath.Join(dir, supervisorsLeaf); filepath.Base(dir) == unit {
-			err = errors.Join(err, os.MkdirAll(leaf, 0o755), write(leaf, "cgroup.procs", strconv.Itoa(os.Getpid())))
+		leaf := filepath.Join(dir, supervisorsLeaf)
+		if filepath.Base(dir) == unit {
+			err = errors.Join(err, os.MkdirAll(leaf, 0o755), writeFile(leaf, "cgroup.procs", strconv.Itoa(os.Getpid())))
 		}
 	}
 	return err

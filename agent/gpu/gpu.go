@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"purser/core/config"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
 // Inventory is a node's GPUs, of which the first Offered go to jobs.
@@ -22,28 +22,33 @@ type Inventory struct {
 	Offered int64        `json:"offered,omitempty"`
 }
 
-// Take follows the settings, and calls discover only if they leave something open.
-func Take(settings config.Agent, discover func() []config.GPU) Inventory {
+// Detect returns the GPUs that the settings describe. It calls discover only if they do not list the GPUs, and do
+// not turn them off.
+func Detect(settings config.Agent, discover func() []config.GPU) Inventory {
 	inventory := Inventory{GPUs: settings.GPU}
 	if len(settings.GPU) == 0 && (settings.GPUs == nil || *settings.GPUs > 0) {
 		inventory.GPUs = discover()
 	}
-	if inventory.Offered = int64(len(inventory.GPUs)); settings.GPUs != nil {
+	inventory.Offered = int64(len(inventory.GPUs))
+	if settings.GPUs != nil {
 		inventory.Offered = *settings.GPUs
 	}
 	return inventory
 }
 
-// Discover asks nvidia-smi. A machine without it has no GPUs.
+// Discover asks nvidia-smi for the machine's GPUs. A machine without that program has none.
 func Discover(ctx context.Context) ([]config.GPU, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	// Only this form gives the minor number, which need not be the index.
+	// Only the XML form gives the minor number of the device, which need not be the GPU's index.
 	command := exec.CommandContext(ctx, "nvidia-smi", "-q", "-x")
 	command.WaitDelay = time.Second
 	output, err := command.Output()
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("nvidia-smi -q -x: %w", err)
 	}
 	var report struct {
 		GPUs []struct {
@@ -51,10 +56,7 @@ func Discover(ctx context.Context) ([]config.GPU, error) {
 			Minor string `xml:"minor_number"`
 		} `xml:"gpu"`
 	}
-	if err == nil {
-		err = xml.Unmarshal(output, &report)
-	}
-	if err != nil {
+	if err := xml.Unmarshal(output, &report); err != nil {
 		return nil, fmt.Errorf("nvidia-smi -q -x: %w", err)
 	}
 	gpus := make([]config.GPU, len(report.GPUs))
@@ -69,7 +71,7 @@ func Discover(ctx context.Context) ([]config.GPU, error) {
 	return gpus, nil
 }
 
-// Denied is the devices of every GPU but those granted.
+// Denied returns the device files of every GPU but the granted ones.
 func (inv Inventory) Denied(granted resource.Set) (devices []string) {
 	for i, gpu := range inv.GPUs {
 		if gpu.Device != "" && !granted.Has(i) {
@@ -79,14 +81,15 @@ func (inv Inventory) Denied(granted resource.Set) (devices []string) {
 	return devices
 }
 
-// Visible is the value of CUDA_VISIBLE_DEVICES. CUDA numbers only the GPUs that
-// it can open, so under a filter an index must leave out the denied ones.
+// Visible returns the value of CUDA_VISIBLE_DEVICES. CUDA numbers only the GPUs that it can open, so if devices are
+// filtered, an index must not count the denied ones.
 func (inv Inventory) Visible(granted resource.Set, filtered bool) string {
 	var names []string
 	for i := range granted.All() {
 		index := i
 		if filtered {
-			index -= len(Inventory{GPUs: inv.GPUs[:min(i, len(inv.GPUs))]}.Denied(granted))
+			earlier := Inventory{GPUs: inv.GPUs[:min(i, len(inv.GPUs))]}
+			index -= len(earlier.Denied(granted))
 		}
 		if i < len(inv.GPUs) && inv.GPUs[i].UUID != "" {
 			names = append(names, inv.GPUs[i].UUID)

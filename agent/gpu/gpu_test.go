@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"purser/core/config"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
 func discoverWith(t *testing.T, script string) ([]config.GPU, error) {
 	dir := t.TempDir()
-	if t.Setenv("PATH", dir); script != "" {
+	t.Setenv("PATH", dir)
+	if script != "" {
 		if err := os.WriteFile(filepath.Join(dir, "nvidia-smi"), []byte("#!/bin/sh\n"+script), 0o700); err != nil {
 			t.Fatal(err)
 		}
@@ -39,9 +40,18 @@ func TestDiscover(t *testing.T) {
 }
 
 func TestVisibleAllowsForRenumbering(t *testing.T) {
-	inventory := Inventory{GPUs: []config.GPU{{Device: "/dev/a"}, {Device: "/dev/b"}, {Device: "/dev/c", UUID: "GPU-c"}, {Device: "/dev/d"}}}
+	inventory := Inventory{
+		GPUs: []config.GPU{
+			{Device: "/dev/a"},
+			{Device: "/dev/b"},
+			{Device: "/dev/c", UUID: "GPU-c"},
+			{Device: "/dev/d"},
+		},
+	}
 	granted := resource.Range(1, 3)
-	if open, filtered := inventory.Visible(granted, false), inventory.Visible(granted, true); open != "1,GPU-c,3" || filtered != "0,GPU-c,2" {
+	open := inventory.Visible(granted, false)
+	filtered := inventory.Visible(granted, true)
+	if open != "1,GPU-c,3" || filtered != "0,GPU-c,2" {
 		t.Error(open, filtered)
 	}
 	if denied := inventory.Denied(granted); !slices.Equal(denied, []string{"/dev/a"}) {

@@ -1,9 +1,9 @@
-// Package status measures the node. A figure that cannot be read stays unknown.
+// Package status measures a node's hardware and load. A figure that cannot be read stays unknown.
 package status
 
 import (
 	"cmp"
-	"fmt"
+	"strings"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/load"
@@ -13,20 +13,26 @@ import (
 
 	"purser/core/config"
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/system"
 )
 
-// Hardware is what the node offers. The configuration beats what is found.
+// Hardware returns what the node offers to jobs. The settings override what is measured.
 func Hardware(settings config.Agent, topology Topology, gpus int64) model.Hardware {
-	hardware := model.Hardware{Cores: topology.Cores(settings.Cores), Mem: int64(settings.Memory), GPUs: gpus, Domains: topology.Domains}
+	hardware := model.Hardware{
+		Cores:   topology.Cores(settings.Cores),
+		Mem:     int64(settings.Memory),
+		GPUs:    gpus,
+		Domains: topology.Domains,
+	}
 	if memory, err := mem.VirtualMemory(); err == nil {
-		hardware.Mem, hardware.Swap = cmp.Or(hardware.Mem, int64(memory.Total)), int64(memory.SwapTotal)
+		hardware.Mem = cmp.Or(hardware.Mem, int64(memory.Total))
+		hardware.Swap = int64(memory.SwapTotal)
 	}
 	hardware.Mem = max(hardware.Mem-int64(settings.ReservedMemory), 0)
 	return hardware
 }
 
-// InstalledMemory is zero if it cannot be read.
+// InstalledMemory returns the machine's memory in bytes, or zero if that cannot be read.
 func InstalledMemory() int64 {
 	memory, err := mem.VirtualMemory()
 	if err != nil {
@@ -35,16 +41,18 @@ func InstalledMemory() int64 {
 	return int64(memory.Total)
 }
 
-// Sample reads the figures of the status line.
+// Sample measures the node's load, free memory and traffic, which pbsnodes shows as its status.
 func Sample(hardware model.Hardware) *model.Telemetry {
 	t := &model.Telemetry{CPUs: int(hardware.Cores), Version: system.Version(), At: model.At(time.Now())}
-	if name := new(unix.Utsname); unix.Uname(name) == nil {
-		text := unix.ByteSliceToString
-		t.Uname = fmt.Sprintf("%s %s %s %s %s", text(name.Sysname[:]), text(name.Nodename[:]), text(name.Release[:]), text(name.Version[:]), text(name.Machine[:]))
-	}
+	t.Uname = uname()
 	// The library gives zeros, and no error, for a file that it cannot read.
 	if memory, err := mem.VirtualMemory(); err == nil && memory.Total > 0 {
-		t.Memory = &model.Memory{Total: memory.Total, Available: memory.Available, SwapTotal: memory.SwapTotal, SwapFree: memory.SwapFree}
+		t.Memory = &model.Memory{
+			Total:     memory.Total,
+			Available: memory.Available,
+			SwapTotal: memory.SwapTotal,
+			SwapFree:  memory.SwapFree,
+		}
 	}
 	if average, err := load.Avg(); err == nil {
 		t.Load = &average.Load1
@@ -53,4 +61,18 @@ func Sample(hardware model.Hardware) *model.Telemetry {
 		t.NetBytes = new(total[0].BytesRecv + total[0].BytesSent)
 	}
 	return t
+}
+
+// uname returns what uname -snrvm prints, or "" if that cannot be read.
+func uname() string {
+	var name unix.Utsname
+	if unix.Uname(&name) != nil {
+		return ""
+	}
+	var words []string
+	fields := [][]byte{name.Sysname[:], name.Nodename[:], name.Release[:], name.Version[:], name.Machine[:]}
+	for _, field := range fields {
+		words = append(words, unix.ByteSliceToString(field))
+	}
+	return strings.Join(words, " ")
 }

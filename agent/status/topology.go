@@ -9,18 +9,19 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// Topology numbers a node's core slots so that those of one NUMA node, and the threads of one core, are neighbours.
+// Topology maps a node's slots, which are what the head allocates as cores, to CPUs. Slots of one NUMA node are
+// numbered together, and so are the threads of one core.
 type Topology struct {
-	// Slots is the CPUs of each slot.
+	// Slots has the CPUs of each slot.
 	Slots []resource.Set
-	// Domains is the slots of each NUMA node, if there are several.
+	// Domains has the slots of each NUMA node, if there are several.
 	Domains []resource.Set
 }
 
-// AllowedCPUs is those on which this process may run.
+// AllowedCPUs returns the CPUs on which this process may run.
 func AllowedCPUs() (cpus resource.Set) {
 	var mask unix.CPUSet
 	_ = unix.SchedGetaffinity(0, &mask) // An empty mask leaves the node without slots.
@@ -32,7 +33,8 @@ func AllowedCPUs() (cpus resource.Set) {
 	return cpus
 }
 
-// ReadTopology takes /sys/devices/system. With wholeCores, a slot is all the threads of a core.
+// ReadTopology reads the topology of the allowed CPUs from sys, which is /sys/devices/system. With wholeCores, a
+// slot is all the threads of a core, and otherwise one thread.
 func ReadTopology(sys fs.FS, allowed resource.Set, wholeCores bool) (t Topology) {
 	list := func(path string) resource.Set {
 		text, _ := fs.ReadFile(sys, path)
@@ -43,12 +45,15 @@ func ReadTopology(sys fs.FS, allowed resource.Set, wholeCores bool) (t Topology)
 	for node := range list("node/online").All() {
 		domains = append(domains, list("node/node"+strconv.Itoa(node)+"/cpulist"))
 	}
-	// The last takes whatever sysfs does not place.
+	// The last domain takes whatever CPUs sysfs puts in no NUMA node.
 	for _, cpus := range append(domains, allowed) {
 		first := len(t.Slots)
 		for cpu := range cpus.All() {
-			core := list("cpu/cpu" + strconv.Itoa(cpu) + "/topology/thread_siblings_list").Union(resource.One(cpu)).Intersect(allowed)
-			if allowed = allowed.Minus(core); wholeCores && len(core) > 0 {
+			siblings := list("cpu/cpu" + strconv.Itoa(cpu) + "/topology/thread_siblings_list")
+			// A core is empty if it is not allowed, or has been taken already.
+			core := siblings.Union(resource.One(cpu)).Intersect(allowed)
+			allowed = allowed.Minus(core)
+			if wholeCores && len(core) > 0 {
 				t.Slots = append(t.Slots, core)
 				continue
 			}
@@ -66,7 +71,7 @@ func ReadTopology(sys fs.FS, allowed resource.Set, wholeCores bool) (t Topology)
 	return t
 }
 
-// CPUs is empty if a slot is one that the machine does not have.
+// CPUs returns the CPUs of some slots. It returns none if the machine lacks one of the slots.
 func (t Topology) CPUs(slots resource.Set) resource.Set {
 	var spans []resource.Span
 	for slot := range slots.All() {
@@ -78,5 +83,5 @@ func (t Topology) CPUs(slots resource.Set) resource.Set {
 	return resource.NewSet(slices.Clip(spans))
 }
 
-// Cores is how many slots the node offers, given the setting agent.cores.
+// Cores returns how many slots the node offers, given the setting agent.cores.
 func (t Topology) Cores(declared int64) int64 { return cmp.Or(declared, int64(len(t.Slots))) }

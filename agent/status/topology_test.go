@@ -6,14 +6,20 @@ import (
 	"testing/fstest"
 
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
 // twoSockets numbers its CPUs as many servers do: sockets alternate, and second threads come last.
 func twoSockets() fstest.MapFS {
-	sys := fstest.MapFS{"node/online": {Data: []byte("0-1\n")}, "node/node0/cpulist": {Data: []byte("0,2,4,6\n")}, "node/node1/cpulist": {Data: []byte("1,3,5,7\n")}}
+	sys := fstest.MapFS{
+		"node/online":        {Data: []byte("0-1\n")},
+		"node/node0/cpulist": {Data: []byte("0,2,4,6\n")},
+		"node/node1/cpulist": {Data: []byte("1,3,5,7\n")},
+	}
 	for cpu := range 8 {
-		sys[fmt.Sprintf("cpu/cpu%d/topology/thread_siblings_list", cpu)] = &fstest.MapFile{Data: fmt.Appendf(nil, "%d,%d\n", cpu%4, cpu%4+4)}
+		sys[fmt.Sprintf("cpu/cpu%d/topology/thread_siblings_list", cpu)] = &fstest.MapFile{
+			Data: fmt.Appendf(nil, "%d,%d\n", cpu%4, cpu%4+4),
+		}
 	}
 	return sys
 }
@@ -32,7 +38,9 @@ func TestSlotsFollowTheTopology(t *testing.T) {
 }
 
 func TestJobsStayWithinANUMANode(t *testing.T) {
-	hardware := model.Hardware{Domains: []resource.Set{resource.Range(0, 3), resource.Range(4, 7), resource.Range(8, 11)}}
+	hardware := model.Hardware{
+		Domains: []resource.Set{resource.Range(0, 3), resource.Range(4, 7), resource.Range(8, 11)},
+	}
 	free, _ := resource.ParseSet("1-3,6-7,8-11")
 	for n, want := range map[int]string{1: "6", 3: "1-3", 4: "8-11", 6: "6-11", 7: "1-3,8-11", 9: "1-3,6-11"} {
 		if got := hardware.PickSlots(free, n).String(); got != want {

@@ -7,61 +7,44 @@ import (
 	"os"
 	"strings"
 
-	"purser/core/carry"
+	"purser/core/protocol/transfer"
 )
 
 // sender sends one file or tree.
-type sender = func(*carry.Conn) error
+type sender = func(*transfer.Conn) error
 
-// deliverOutput carries what the node could not write in place to the submit host.
+// deliverOutput sends the spooled output to the submit host. Output that cannot be delivered stays on the node.
 func (j *job) deliverOutput() {
-	for _, kept := range j.output.kept {
-		item := carry.Item{Kind: carry.Kind(kept.stream)}
-		send := func(conn *carry.Conn) error { return conn.SendTree(kept.path) }
-		if refusal := j.transfer(j.aborted, item, send); refusal != nil {
-			why := fmt.Sprintf("on %s: %v", j.Spec.SubmitHost, refusal)
-			where, err := j.fallBack(item, send, true)
+	for _, spooled := range j.output.spooled {
+		item := transfer.Item{Kind: transfer.Kind(spooled.stream)}
+		send := func(conn *transfer.Conn) error { return conn.SendTree(spooled.path) }
+		if sendErr := j.transfer(j.aborted, item, send); sendErr != nil {
+			why := fmt.Sprintf("on %s: %v", j.Spec.SubmitHost, sendErr)
+			where, err := j.sendToFallback(item, send, true)
 			if err != nil {
-				j.remark(fmt.Errorf("output is kept in %s, for it could go nowhere else: %s", kept.path, why))
+				j.addComment(fmt.Errorf("output was left on the node in %s, because it could not be delivered %s",
+					spooled.path, why))
 				continue
 			}
-			j.remark(fmt.Errorf("output is in %s, for it could not be written %s", where, why))
+			j.addComment(fmt.Errorf("output is in %s, because it could not be written %s", where, why))
 		}
-		j.remark(os.Remove(kept.path))
+		j.addComment(os.Remove(spooled.path))
 	}
 }
 
-// stageOut keeps the job's TMPDIR or private directory if that holds a result which could go nowhere.
+// stageOut sends the job's stageout files. If one could go nowhere, and lies in the job's TMPDIR or private directory,
+// that directory is not removed.
 func (j *job) stageOut() {
 	var keepTmpDir, keepPrivateDir bool
 	for i, stage := range j.Spec.StageOut {
-		local, item := j.localPath(stage), carry.Item{Kind: carry.StageOut, Index: i}
-		send := func(conn *carry.Conn) error {
-			return j.Account.Act(func() error { return conn.SendTree(local) })
-		}
-		refusal := j.transfer(j.aborted, item, send)
-		if refusal == nil {
-			continue
-		}
-		refusal = fmt.Errorf("stageout %s: %w", stage, refusal)
-		if j.Account.Act(func() error { _, err := os.Stat(local); return err }) != nil {
-			j.remark(refusal)
-			continue
-		}
+		local := j.localPath(stage)
 		inTmpDir := j.tmpDir != "" && strings.HasPrefix(local, j.tmpDir)
 		inPrivateDir := j.privateDir != "" && strings.HasPrefix(local, j.privateDir)
-		if !isUnreadable(refusal) {
-			where, err := j.fallBack(item, send, inTmpDir || inPrivateDir)
-			if where != "" {
-				refusal = fmt.Errorf("%w; it is in %s", refusal, where)
-			}
-			if err == nil {
-				j.remark(refusal)
-				continue
-			}
+		mustKeep := j.stageOutFile(i, local, inTmpDir || inPrivateDir)
+		if mustKeep {
+			keepTmpDir = keepTmpDir || inTmpDir
+			keepPrivateDir = keepPrivateDir || inPrivateDir
 		}
-		j.remark(fmt.Errorf("%w; it is kept in %s", refusal, local))
-		keepTmpDir, keepPrivateDir = keepTmpDir || inTmpDir, keepPrivateDir || inPrivateDir
 	}
 	if keepTmpDir {
 		j.tmpDir = ""
@@ -71,60 +54,97 @@ func (j *job) stageOut() {
 	}
 }
 
+// stageOutFile sends one stageout file, and reports whether the local copy is the only whole one. isTemporary says
+// that the file lies in a directory which is removed with the job.
+func (j *job) stageOutFile(index int, local string, isTemporary bool) (mustKeep bool) {
+	item := transfer.Item{Kind: transfer.StageOut, Index: index}
+	send := func(conn *transfer.Conn) error {
+		return j.Account.RunAs(func() error { return conn.SendTree(local) })
+	}
+	sendErr := j.transfer(j.aborted, item, send)
+	if sendErr == nil {
+		return false
+	}
+	sendErr = fmt.Errorf("stageout %s: %w", j.Spec.StageOut[index], sendErr)
+	statErr := j.Account.RunAs(func() error {
+		_, err := os.Stat(local)
+		return err
+	})
+	if statErr != nil {
+		j.addComment(sendErr)
+		return false
+	}
+	if !isUnreadable(sendErr) {
+		where, err := j.sendToFallback(item, send, isTemporary)
+		if where != "" {
+			sendErr = fmt.Errorf("%w; it is in %s", sendErr, where)
+		}
+		if err == nil {
+			j.addComment(sendErr)
+			return false
+		}
+	}
+	j.addComment(fmt.Errorf("%w; it was left on the node in %s", sendErr, local))
+	return true
+}
+
 func isUnreadable(err error) bool {
-	_, unreadable := errors.AsType[carry.Unreadable](err)
+	_, unreadable := errors.AsType[transfer.Unreadable](err)
 	return unreadable
 }
 
-// fallBack sends an item to the directory of submission or else the home, on the submit host. With orHere, it then
-// tries them on this node. It says where the item is, which goes with an error if only a part could be read.
-func (j *job) fallBack(item carry.Item, send sender, orHere bool) (where string, err error) {
-	toWorkDir := carry.Item{Run: j.Run, Kind: carry.Fallback, For: item.Kind, Index: item.Index}
+// sendToFallback sends an item to the directory of submission, or else to the home directory, on the submit host. With
+// tryLocal, it then tries the same directories on this node. It returns where the item is. That comes with an error if
+// only a part of the item could be read.
+func (j *job) sendToFallback(item transfer.Item, send sender, tryLocal bool) (where string, err error) {
+	toWorkDir := transfer.Item{Run: j.Run, Kind: transfer.Fallback, For: item.Kind, Index: item.Index}
 	toHome := toWorkDir
 	toHome.InHome = true
-	for _, fallback := range []carry.Item{toWorkDir, toHome} {
+	for _, fallback := range []transfer.Item{toWorkDir, toHome} {
 		err = j.transfer(j.aborted, fallback, send)
 		if err == nil || isUnreadable(err) {
 			return fallback.FallbackPath(j.paths()) + " on " + j.Spec.SubmitHost, err
 		}
 	}
-	if !orHere {
+	if !tryLocal {
 		return "", err
 	}
-	for _, fallback := range j.fallbacksHere(toWorkDir, toHome) {
-		err = j.storeHere(fallback, send)
+	for _, fallback := range j.localFallbacks(toWorkDir, toHome) {
+		err = j.storeLocally(fallback, send)
 		if err == nil || isUnreadable(err) {
-			return fallback.FallbackPath(j.paths()) + " on " + j.Share().Node, err
+			return fallback.FallbackPath(j.paths()) + " on " + j.OwnResources().Node, err
 		}
 	}
 	return "", err
 }
 
-// fallbacksHere leaves out a directory of submission that may be the node's own, as /tmp is.
-func (j *job) fallbacksHere(toWorkDir, toHome carry.Item) []carry.Item {
+// localFallbacks returns the fallbacks to try on this node. It leaves out a directory of submission that may be
+// local to the node, such as /tmp, because the user would not find the file there.
+func (j *job) localFallbacks(toWorkDir, toHome transfer.Item) []transfer.Item {
 	var isShared bool
-	// If this fails, so does the writing.
-	_ = j.Account.Act(func() error {
-		isShared = j.isSurelyShared(j.Spec.WorkDir)
+	// If the ids cannot be taken, writing the file fails as well, and that error is reported.
+	_ = j.Account.RunAs(func() error {
+		isShared = j.isKnownShared(j.Spec.WorkDir)
 		return nil
 	})
 	if isShared {
-		return []carry.Item{toWorkDir, toHome}
+		return []transfer.Item{toWorkDir, toHome}
 	}
-	return []carry.Item{toHome}
+	return []transfer.Item{toHome}
 }
 
-// storeHere does the submit host's part on this node. It adds to a file that is there, which may be a later run's.
-func (j *job) storeHere(item carry.Item, send sender) error {
+// storeLocally does on this node what the submit host would have done with an item. It appends to an existing file,
+// which may be that of a later run.
+func (j *job) storeLocally(item transfer.Item, send sender) error {
 	near, far := net.Pipe()
 	defer near.Close()
 	go func() {
 		defer far.Close()
-		order := carry.Order{Item: item, Server: j.Server, Spec: j.Spec, Append: true}
-		_ = carry.ServeAs(carry.NewConn(far), order, j.Account) // The sender is told.
+		req := transfer.Request{Item: item, Server: j.Server, Spec: j.Spec, Append: true}
+		_ = transfer.ServeAs(transfer.NewConn(far), req, j.Account) // The sender receives any error over the pipe.
 	}()
-	conn := carry.NewConn(near)
-	if err := conn.AwaitVerdict(); err != nil {
+	conn := transfer.NewConn(near)
+	if err := conn.ReceiveResult(); err != nil {
 		return err
 	}
 	return send(conn)

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -19,46 +18,64 @@ const (
 	accessFile = "access"
 )
 
-// put writes to a local file, which adjust may first give an owner and a mode. os.OpenFile would triple the system calls, of which a short job is made.
-func put(path string, flags int, data []byte, adjust func(fd int) error) error {
+// writeFile writes to a local file. If adjust is given, it first sets the file's owner or mode. A short job consists
+// mostly of system calls, and os.OpenFile would make three times as many.
+func writeFile(path string, flags int, data []byte, adjust func(fd int) error) error {
 	fd, err := syscall.Open(path, syscall.O_WRONLY|syscall.O_CLOEXEC|flags, 0o600)
 	if err != nil {
 		return &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	if adjust != nil {
-		err = adjust(fd)
+	if err := adjustAndWrite(fd, data, adjust); err != nil {
+		_ = syscall.Close(fd) // The first error matters more.
+		return &fs.PathError{Op: "write", Path: path, Err: err}
 	}
-	for err == nil && len(data) > 0 {
-		var n int
-		n, err = syscall.Write(fd, data)
-		data = data[max(n, 0):]
-	}
-	if err = cmp.Or(err, syscall.Close(fd)); err != nil {
+	if err := syscall.Close(fd); err != nil {
 		return &fs.PathError{Op: "write", Path: path, Err: err}
 	}
 	return nil
 }
 
-// writeFixed makes a file that the job cannot change, because root's epilogue believes it.
-func (j *job) writeFixed(name string, data []byte) error {
-	return put(j.file(name), os.O_CREATE|os.O_TRUNC, data, func(fd int) error { return syscall.Fchmod(fd, 0o444) })
+func adjustAndWrite(fd int, data []byte, adjust func(fd int) error) error {
+	if adjust != nil {
+		if err := adjust(fd); err != nil {
+			return err
+		}
+	}
+	for len(data) > 0 {
+		n, err := syscall.Write(fd, data)
+		if err != nil {
+			return err
+		}
+		data = data[n:]
+	}
+	return nil
 }
 
-// writeOwn makes a file that only the job's owner can read, in a directory that they cannot change.
-func (j *job) writeOwn(name string, data []byte, mode uint32) error {
-	return put(j.file(name), os.O_CREATE|os.O_EXCL, data, func(fd int) error {
-		return cmp.Or(syscall.Fchown(fd, int(j.Account.UID), -1), syscall.Fchmod(fd, mode))
+// writeReadOnlyFile writes one of the job's files. The job cannot change it, because root's epilogue trusts it.
+func (j *job) writeReadOnlyFile(name string, data []byte) error {
+	setMode := func(fd int) error { return syscall.Fchmod(fd, 0o444) }
+	return writeFile(j.filePath(name), os.O_CREATE|os.O_TRUNC, data, setMode)
+}
+
+// writeUserFile writes one of the job's files, and gives it to the job's owner, who cannot change its directory.
+func (j *job) writeUserFile(name string, data []byte, mode uint32) error {
+	return writeFile(j.filePath(name), os.O_CREATE|os.O_EXCL, data, func(fd int) error {
+		if err := syscall.Fchown(fd, int(j.Account.UID), -1); err != nil {
+			return err
+		}
+		return syscall.Fchmod(fd, mode)
 	})
 }
 
-// removeJob lists the directory only if it has something unusual.
-func (d Dir) removeJob(run model.RunID) error {
-	dir := d.job(run)
+// removeJobFiles removes a run's directory. To save system calls, it lists the directory only if that has more than
+// the usual files.
+func (d Dir) removeJobFiles(run model.RunID) error {
+	dir := d.jobPath(run)
 	if errors.Is(syscall.Access(dir, syscall.F_OK), fs.ErrNotExist) {
 		return nil
 	}
 	for _, name := range []string{scriptFile, nodeFile, gpuFile, hostFile, accessFile} {
-		_ = syscall.Unlink(dir + "/" + name) // What is left fails the rest.
+		_ = syscall.Unlink(dir + "/" + name) // A file that stays makes Rmdir fail.
 	}
 	if syscall.Rmdir(dir) == nil {
 		return nil

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,31 +11,31 @@ import (
 	"syscall"
 	"time"
 
-	"purser/core/link"
+	"purser/core/dialect"
 	"purser/core/model"
-	"purser/core/users"
+	"purser/core/model/userdb"
+	"purser/core/protocol"
 	"purser/lua"
 )
 
-// usagePatience is how long job_cleanup waits for the usage on a job's other nodes.
-const usagePatience = 15 * time.Second
+// sisterUsageTimeout is how long job_cleanup waits for the usage on a job's other nodes.
+const sisterUsageTimeout = 15 * time.Second
 
-// NodeHost answers what a hook on a node may ask.
-func NodeHost(directory *users.Directory) lua.Host {
-	return func(q lua.Question) (a lua.Answer, err error) {
-		if q.Topic != lua.AskGroups {
-			return a, errors.New("only hooks on the head can ask about the cluster or use the store")
+// NodeHost returns the function that answers the queries which any hook on a node may make.
+func NodeHost(directory *userdb.Directory) lua.Host {
+	return func(q lua.Query) (a lua.Answer, err error) {
+		if q.Kind != lua.AskGroups {
+			return a, errors.New("only hooks that run on the head can query the cluster or use purser.store")
 		}
 		a.Words, err = directory.GroupNames(q.Subject)
 		return a, err
 	}
 }
 
-// startWorker waits for a killed worker, lest it count among the job's processes.
+// startWorker starts a Lua worker, and returns a function that kills it. That function waits for the worker to go,
+// so that it does not count among the job's processes.
 func (j *job) startWorker(path string, argv []string, attributes *os.ProcAttr) (func(), error) {
-	// The job's umask is the user's choice.
-	defer syscall.Umask(syscall.Umask(0o022))
-	child, err := j.children.Start(path, argv, attributes)
+	child, err := j.startUnconfined(path, argv, attributes)
 	if err != nil {
 		return nil, err
 	}
@@ -54,14 +53,15 @@ func (j *job) startWorker(path string, argv []string, attributes *os.ProcAttr) (
 	}, nil
 }
 
-// callHooks calls each handler of an event until one's result is final.
-func (j *job) callHooks(event model.Event, facts lua.Job, final func(model.Handler, lua.Result) bool) error {
+// callHooks calls each handler of an event, until isFinal returns true for a result. A handler that fails leaves
+// the job's environment as it was.
+func (j *job) callHooks(event model.Event, luaJob lua.Job, isFinal func(model.Handler, lua.Result) bool) error {
 	start := func(path string, argv []string, attributes *os.ProcAttr) (func(), error) {
 		kill, err := j.startWorker(path, argv, attributes)
 		if err != nil || event != model.OnJobSetup {
 			return kill, err
 		}
-		// A job that is deleted does not wait for its set-up.
+		// A job that is deleted does not wait for its job_setup hook.
 		kill = sync.OnceFunc(kill)
 		context.AfterFunc(j.stopped, kill)
 		return kill, nil
@@ -71,91 +71,110 @@ func (j *job) callHooks(event model.Event, facts lua.Job, final func(model.Handl
 		return err
 	}
 	defer hooks.Close()
-	outside := NodeHost(&users.Directory{})
-	host := func(q lua.Question) (a lua.Answer, err error) {
-		switch q.Topic {
+	nodeHost := NodeHost(&userdb.Directory{})
+	host := func(q lua.Query) (a lua.Answer, err error) {
+		switch q.Kind {
 		case lua.AskEnvironment:
 			a.Words = j.Environment.Entries()
 		case lua.AskJob:
-			a.Job = &facts
+			a.Job = &luaJob
 		case lua.SetVariable:
 			j.Environment, err = j.Environment.With(q.Name, q.Value)
 		default:
-			return outside(q)
+			return nodeHost(q)
 		}
 		return a, err
 	}
 	for _, number := range hooks.For(event) {
 		before := j.Environment
-		call := lua.Call{Handler: number, Now: model.At(time.Now()), Server: j.Server, Dialect: j.Dialect, Job: &facts}
+		now := model.At(time.Now())
+		call := lua.Call{Handler: number, Now: now, Server: j.Server, Job: &luaJob}
 		result := hooks.Call(call, host)
 		if result.Error != "" {
 			j.Environment = before
 		}
-		if final(hooks.Handlers[number], result) {
+		if isFinal(hooks.Handlers[number], result) {
 			break
 		}
 	}
-	j.hookStats = model.AddStats(j.hookStats, slices.DeleteFunc(hooks.Stats(), func(stats model.HookStats) bool { return stats.Calls == 0 }))
+	called := slices.DeleteFunc(hooks.Stats(), func(stats model.HookStats) bool { return stats.Calls == 0 })
+	j.hookStats = model.AddStats(j.hookStats, called)
 	return nil
 }
 
-func (j *job) facts(outcome *model.Outcome) lua.Job {
-	job := &model.Job{ID: j.Run.Job, Spec: j.Spec, Phase: model.Active, Shares: j.Shares, Started: j.Started}
-	if outcome != nil {
-		job.Phase, job.Outcome, job.Ended = model.Done, outcome, model.At(time.Now())
+// luaJob returns the job as hooks see it. The outcome is nil before the job has ended.
+func (j *job) luaJob(outcome *model.Outcome) lua.Job {
+	job := &model.Job{
+		ID:       j.Run.Job,
+		Spec:     j.Spec.Model(),
+		JobState: model.JobState{Phase: model.PhaseRunning},
+		RunState: model.RunState{NodeResources: j.NodeResources, Started: j.Started},
 	}
-	facts := lua.JobOf(job)
-	facts.Node, facts.TmpDir = j.Share().Node, j.tmpDir
-	return facts
+	if outcome != nil {
+		job.Phase = model.PhaseDone
+		job.Outcome = outcome
+		job.Ended = model.At(time.Now())
+	}
+	luaJob := lua.JobOf(job, dialect.Of(j.Dialect))
+	luaJob.Node = j.OwnResources().Node
+	luaJob.TmpDir = j.tmpDir
+	return luaJob
 }
 
-// setUp has the job requeued if a hook refuses it.
-func (j *job) setUp() (refusal error) {
+// runSetupHooks calls the job_setup hooks. If one rejects the job, the job is requeued.
+func (j *job) runSetupHooks() error {
 	if !j.Hooks.Has(model.OnJobSetup) {
 		return nil
 	}
-	err := j.callHooks(model.OnJobSetup, j.facts(nil), func(handler model.Handler, result lua.Result) bool {
+	var rejection error
+	err := j.callHooks(model.OnJobSetup, j.luaJob(nil), func(handler model.Handler, result lua.Result) bool {
 		if result.Verdict == lua.Reject {
-			refusal = fmt.Errorf("%s: %s", handler.Place, result.Reason)
+			rejection = fmt.Errorf("%s: %s", handler.Source, result.Reason)
 		} else if result.Error != "" && handler.Strict {
-			refusal = errors.New(result.Error)
+			rejection = errors.New(result.Error)
 		}
-		return refusal != nil
+		return rejection != nil
 	})
-	return cmp.Or(context.Cause(j.stopped), blame(model.Postponed, errors.Join(err, refusal)))
+	return j.stopCauseOr(withCause(model.Postponed, errors.Join(err, rejection)))
 }
 
-// cleanUp cannot change how the job ended. On the first node, it sees the usage of all.
-func (j *job) cleanUp(outcome model.Outcome) {
+// runCleanupHooks calls the job_cleanup hooks, which cannot change how the job ended. On the first node, they see the
+// usage of all nodes.
+func (j *job) runCleanupHooks(outcome model.Outcome) {
 	if !j.Hooks.Has(model.OnJobCleanup) {
 		return
 	}
-	if j.isFirst() && len(j.Shares) > 1 && outcome.Session != 0 {
-		outcome.Usage = outcome.Usage.Plus(j.awaitOthers(outcome))
+	if j.isFirstNode() && len(j.NodeResources) > 1 && outcome.Session != 0 {
+		outcome.Usage = outcome.Usage.Plus(j.awaitSisterUsage(outcome))
 	}
-	j.remark(j.callHooks(model.OnJobCleanup, j.facts(&outcome), func(_ model.Handler, result lua.Result) bool {
+	err := j.callHooks(model.OnJobCleanup, j.luaJob(&outcome), func(_ model.Handler, result lua.Result) bool {
 		if result.Error != "" {
-			j.remark(errors.New(result.Error))
+			j.addComment(errors.New(result.Error))
 		}
 		for _, text := range result.Output {
-			write(j.output.stdout, strings.TrimSuffix(text, "\n"))
+			writeLine(j.output.stdout, strings.TrimSuffix(text, "\n"))
 		}
 		return false
-	}))
+	})
+	j.addComment(err)
 }
 
-// awaitOthers has the head stop the job's other nodes, and is nil if their usage does not come in time.
-func (j *job) awaitOthers(outcome model.Outcome) *model.Usage {
-	j.report(func(r *link.RunReport) { r.WindingUp, r.Ending = true, outcome.Verdict() })
-	for patience := time.After(usagePatience + j.killDelay()); j.wish.Get().Others == nil; {
+// awaitSisterUsage asks the head to stop the job's other nodes, and waits for their usage. It returns nil if that does
+// not come in time.
+func (j *job) awaitSisterUsage(outcome model.Outcome) *model.Usage {
+	j.updateReport(func(r *protocol.RunReport) {
+		r.ScriptEnded = true
+		r.ScriptOutcome = outcome.WithoutUsage()
+	})
+	timeout := time.After(sisterUsageTimeout + j.killDelay())
+	for j.control.Get().SisterUsage == nil {
 		select {
-		case <-j.wish.Changed:
-		case <-patience:
+		case <-j.control.Changed:
+		case <-timeout:
 			return nil
 		case <-j.aborted.Done():
 			return nil
 		}
 	}
-	return j.wish.Get().Others
+	return j.control.Get().SisterUsage
 }

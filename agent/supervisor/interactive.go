@@ -14,28 +14,30 @@ import (
 	"golang.org/x/sys/unix"
 
 	"purser/core/model"
-	"purser/core/stream"
-	"purser/core/system"
+	"purser/core/platform/system"
+	"purser/core/protocol/stream"
 )
 
 // attachTimeout is how long a prepared job waits for its qsub -I.
 const attachTimeout = 30 * time.Second
 
+// startInteractive waits for qsub -I to connect, and starts the job's shell for it.
 func (j *job) startInteractive() (shell system.Child, err error) {
 	select {
 	case j.tasks.client = <-j.tasks.clients:
 	case <-time.After(attachTimeout):
-		return shell, blame(model.Stopped, errors.New("its qsub did not connect"))
+		return shell, withCause(model.Stopped, errors.New("qsub -I did not connect to the job"))
 	case <-j.stopped.Done():
 		return shell, context.Cause(j.stopped)
 	}
-	t, p := j.tasks.client, j.loginShell()
+	t := j.tasks.client
+	p := j.loginShell()
 	go func() {
 		<-t.CloseChan()
-		j.stop(blame(model.Stopped, errors.New("its qsub went away")))
+		j.stop(withCause(model.Stopped, errors.New("qsub -I exited or lost its connection")))
 	}()
 	if !j.Settings.LoginShell {
-		p.Argv[0] = p.Argv[0][1:]
+		p.Argv[0] = strings.TrimPrefix(p.Argv[0], "-")
 	}
 	if len(t.open.Argv) > 0 {
 		p.Argv = append(p.Argv, "-c", j.interactiveCommand(strings.Join(t.open.Argv, " ")))
@@ -46,26 +48,27 @@ func (j *job) startInteractive() (shell system.Child, err error) {
 	} else {
 		shell, err = j.startOnTerminal(t, p)
 	}
-	return shell, judgeStart(p, err)
+	return shell, classifyStartError(p, err)
 }
 
-// cshProfile is what csh reads at a login, and leaves out when it is given a command.
+// cshProfile reads the files that csh reads at a login, but skips when it is given a command.
 const cshProfile = `if (-r /etc/csh.login) source /etc/csh.login
 if (-r ~/.login) source ~/.login
 `
 
-// interactiveCommand gives the command of qsub -I what a script has after the login profile.
+// interactiveCommand wraps the command of qsub -I, so that it gets the same login profile and PATH as a script.
 func (j *job) interactiveCommand(command string) string {
 	switch {
 	case !j.Settings.LoginShell:
 		return command
 	case j.isCsh():
-		return cshProfile + j.afterProfile(command)
+		return cshProfile + j.withJobPath(command)
 	}
-	return j.afterProfile(command)
+	return j.withJobPath(command)
 }
 
-// typeAhead leaves a line for the shell to read once its profile has run. No other way works with every shell.
+// typeAhead puts a line into a terminal's input, unechoed, for the shell to read once its profile has run. No other
+// way works with every shell.
 func typeAhead(master, terminal *os.File, line string) error {
 	fd := int(terminal.Fd())
 	usual, err := unix.IoctlGetTermios(fd, unix.TCGETS)
@@ -80,23 +83,27 @@ func typeAhead(master, terminal *os.File, line string) error {
 	if _, err := master.WriteString(line + "\n"); err != nil {
 		return err
 	}
-	// The kernel takes the line in the background. If this wait fails, the line is merely shown.
-	const patienceMillis = 1000
-	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, patienceMillis)
+	// The kernel takes the line asynchronously. If this wait fails, the line is merely echoed.
+	const timeoutMillis = 1000
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, timeoutMillis)
 	return unix.IoctlSetTermios(fd, unix.TCSETS, usual)
 }
 
+// startOnTerminal starts a program on a new pseudo-terminal, which it connects to the client.
 func (j *job) startOnTerminal(t *task, p program) (system.Child, error) {
 	master, terminal, err := pty.Open()
 	if err != nil {
-		return system.Child{}, blame(model.Postponed, err)
+		return system.Child{}, withCause(model.Postponed, err)
 	}
 	defer terminal.Close()
 	var resizing sync.WaitGroup
 	resize := func(size stream.Size) error {
 		return pty.Setsize(master, &pty.Winsize{Rows: size.Rows, Cols: size.Columns})
 	}
-	if err := cmp.Or(terminal.Chown(int(j.Account.UID), -1), resize(*t.open.Terminal)); err != nil {
+	if err := terminal.Chown(int(j.Account.UID), -1); err != nil {
+		return system.Child{}, errors.Join(err, master.Close())
+	}
+	if err := resize(*t.open.Terminal); err != nil {
 		return system.Child{}, errors.Join(err, master.Close())
 	}
 	if len(t.open.Argv) == 0 && j.Settings.LoginShell && j.Settings.JobPath != "" {
@@ -106,9 +113,13 @@ func (j *job) startOnTerminal(t *task, p program) (system.Child, error) {
 		}
 	}
 	// Reading fails once no process has the terminal open.
-	t.flowing.Go(func() { _, _ = io.Copy(t.Stdout, master) })
+	t.outputCopies.Go(func() { _, _ = io.Copy(t.Stdout, master) })
 	resizing.Go(func() {
-		for size, err := t.NextSize(); err == nil; size, err = t.NextSize() {
+		for {
+			size, err := t.NextSize()
+			if err != nil {
+				return
+			}
 			_ = resize(size) // The job may have ended.
 		}
 	})
@@ -117,33 +128,42 @@ func (j *job) startOnTerminal(t *task, p program) (system.Child, error) {
 		resizing.Wait()
 		_ = master.Close()
 	}()
-	p.files, p.terminal = []*os.File{terminal, terminal, terminal}, true
+	p.files = []*os.File{terminal, terminal, terminal}
+	p.terminal = true
 	return j.start(p)
 }
 
-// dismiss tells an interactive job's client how the job ended.
-func (j *job) dismiss(outcome model.Outcome, why string) {
-	t := &j.tasks
-	if t.client == nil {
+// finishInteractive tells an interactive job's client how the job ended, and waits for it to disconnect.
+func (j *job) finishInteractive(outcome model.Outcome, why string) {
+	client := j.tasks.client
+	if client == nil {
 		return
 	}
-	exit := stream.Exit{Status: outcome.Code}
-	if outcome.Signal != 0 {
-		exit.Status = 128 + outcome.Signal
-	}
+	// The client is cut off drainTimeout after reading ends. If the command ended by itself, a slow client may read for
+	// the rest of the walltime.
+	reading, endReading := context.WithCancel(j.stopped)
+	defer endReading()
 	if outcome.Cause != model.Exited {
-		exit = stream.Exit{Status: cmp.Or(exit.Status, 1), Error: cmp.Or(why, outcome.Detail, "the job was deleted")}
-	}
-	// A slow reader of a command that ended by itself has what is left of the walltime.
-	reading, hurry := context.WithCancel(j.stopped)
-	defer hurry()
-	if outcome.Cause != model.Exited {
-		hurry()
+		endReading()
 	} else if j.Spec.Walltime() > 0 {
-		defer time.AfterFunc(j.walltime()-j.meter.wall(), hurry).Stop()
+		timer := time.AfterFunc(j.walltime()-j.meter.wall(), endReading)
+		defer timer.Stop()
 	}
-	defer context.AfterFunc(reading, func() { time.AfterFunc(lastWords, func() { _ = t.client.Close() }) })()
-	t.client.flowing.Wait()
-	t.client.Finish(exit)
-	<-t.client.CloseChan()
+	cancelClose := context.AfterFunc(reading, func() { client.closeAfter(drainTimeout) })
+	defer cancelClose()
+	client.outputCopies.Wait()
+	client.Finish(interactiveExit(outcome, why))
+	<-client.CloseChan()
+}
+
+// interactiveExit returns the exit status and the message of qsub -I.
+func interactiveExit(outcome model.Outcome, why string) stream.Exit {
+	status := outcome.Code
+	if outcome.Signal != 0 {
+		status = 128 + outcome.Signal
+	}
+	if outcome.Cause == model.Exited {
+		return stream.Exit{Status: status}
+	}
+	return stream.Exit{Status: cmp.Or(status, 1), Error: cmp.Or(why, outcome.Detail, "the job was deleted")}
 }

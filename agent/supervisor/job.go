@@ -1,287 +1,257 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"purser/agent/cgroup"
-	"purser/core/link"
+	"purser/core/dialect"
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/syncx"
+	"purser/core/platform/system"
+	"purser/core/protocol"
 )
 
-// Retry is the cause of a start that the site's prologue put off. The agent counts these, and reports them as postponed.
-const Retry model.Cause = "retry"
-
-// job is one run in the hands of a supervisor.
+// job is one run on this node, from its preparation to its teardown. The node may be the job's first, which runs the
+// script, or a sister, which runs only tasks.
 type job struct {
 	*Assignment
-	log      *slog.Logger
-	children *system.Children
-	locate   func(*Site) (*cgroup.Group, error)
-	wish     *system.Latest[link.Wish]
-	reports  *system.Latest[link.RunReport]
-	// stopped ends when the run is to end. Its cause is a failure unless the head asked.
+	log          *slog.Logger
+	children     *system.Children
+	locateCgroup func(*NodeConfig) (*cgroup.Group, error)
+	// control is what the head currently wants of the run.
+	control *syncx.Latest[protocol.RunControl]
+	// reports is the run's state, which the supervisor sends to the agent whenever it changes.
+	reports *syncx.Latest[protocol.RunReport]
+	// stopped is done when the run must end. Its cause is context.Canceled if the head asked, and else a causeError.
 	stopped context.Context
 	stop    context.CancelCauseFunc
-	// aborted ends when there is no time even to deliver output.
+	// aborted is done when there is no time even to deliver output.
 	aborted context.Context
-	// evicted is set when other jobs need the memory that this one holds.
+	// evicted is set when the job is killed to free its memory, which skips the kill delay.
 	evicted atomic.Bool
-	// warnings says that other jobs have booked it, and may come to need it.
-	warnings chan struct{}
-	// termed is when this process last got TERM.
-	termed *system.Latest[time.Time]
+	// memoryWarnings signals that other jobs have booked memory that this one holds.
+	memoryWarnings chan struct{}
+	// lastSIGTERM is when the supervisor last received SIGTERM.
+	lastSIGTERM *syncx.Latest[time.Time]
 
 	group  *cgroup.Group
 	tmpDir string
-	// privateDir is set while that is this node's to remove.
+	// privateDir is the directory of -W sandbox=PRIVATE, if this node must remove it.
 	privateDir string
 	listener   net.Listener
 	output     output
 	tasks      tasks
 	meter      meter
-	// staged is the paths that stagein created.
+	applied    appliedControl
+	oom        oomState
+	// shellStatus is how the job's first process ended.
+	shellStatus syscall.WaitStatus
+	// staged lists the paths that stagein created.
 	staged []string
-	// absent is the hosts for which a transfer has already waited in vain.
-	absent []string
-	// sharedDirs outlasts the job, so that the next need not ask again.
+	// unreachableHosts lists the hosts for which a transfer has already timed out.
+	unreachableHosts []string
+	// sharedDirs caches the directories that a submit host shares with this node. It outlasts the job.
 	sharedDirs map[hostDir]bool
-	// remarks go into the job's comment.
-	remarks   []string
+	// comments are added to the detail of the outcome, which becomes the job's comment.
+	comments  []string
 	hookStats []model.HookStats
 	// abandoned is set if a thread is stuck in a file system, so that the supervisor cannot be used again.
 	abandoned bool
-	// bequeathed is set once the record holds the epilogue.
-	bequeathed bool
+	// epilogueRecorded is set once the run's record holds the epilogue.
+	epilogueRecorded bool
 
-	// starting is held while a process starts, so that none starts once the job is closed.
-	starting sync.Mutex
-	closed   bool
+	// startMu is held while a process starts, so that none starts once closed is set.
+	startMu sync.Mutex
+	closed  bool
 }
 
-// failure is why a run ended other than by its own exit.
-type failure struct {
-	cause model.Cause
-	error
-}
+func (j *job) isFirstNode() bool { return j.Index == 0 }
 
-func blame(cause model.Cause, err error) error {
-	if err == nil {
-		return nil
-	}
-	return failure{cause, err}
-}
-
-// outcomeOf blames the node for any error that names no other cause.
-func outcomeOf(err error) model.Outcome {
-	switch failed, named := errors.AsType[failure](err); {
-	case err == nil:
-		return model.Outcome{Cause: model.Exited}
-	case errors.Is(err, context.Canceled) && !named:
-		return model.Outcome{Cause: model.Stopped}
-	case named:
-		return model.Outcome{Cause: failed.cause, Detail: err.Error()}
-	}
-	return model.Outcome{Cause: model.NodeFault, Detail: err.Error()}
-}
-
-func (j *job) isFirst() bool { return j.Index == 0 }
-
+// killDelay returns the time between SIGTERM and SIGKILL, which the head may override.
 func (j *job) killDelay() time.Duration {
-	return time.Duration(model.Or(j.KillDelay, j.wish.Get().Grace)) * time.Second
+	return time.Duration(model.WithDefault(j.KillDelay, j.control.Get().Grace)) * time.Second
 }
 
-func (j *job) report(change func(*link.RunReport)) {
+// updateReport changes the run's report, which is then sent to the agent.
+func (j *job) updateReport(change func(*protocol.RunReport)) {
 	report := j.reports.Get()
 	change(&report)
 	j.reports.Set(report)
 }
 
+// run takes the job through its whole life, and then records and reports its outcome.
 func (j *job) run() {
 	outcome := j.execute()
-	j.meter.sharedLimit.Close()
+	j.oom.sharedLimit.Close()
 	j.stop(nil)
 	if !j.abandoned {
-		j.tidy(outcome)
-		outcome.Detail = strings.Join(slices.DeleteFunc(append([]string{outcome.Detail}, j.remarks...), func(s string) bool { return s == "" }), "; ")
+		j.teardown(outcome)
+		parts := append([]string{outcome.Detail}, j.comments...)
+		parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+		outcome.Detail = strings.Join(parts, "; ")
 	}
-	if err := j.Dir.Add(j.Run, Record{Outcome: &outcome}); err != nil {
+	if err := j.Dir.AppendRecord(j.Run, Record{Outcome: &outcome}); err != nil {
 		j.log.Error("cannot record the end of a run", "run", j.Run, "error", err)
 	}
-	j.reports.Set(link.RunReport{Run: j.Run, Session: outcome.Session, Outcome: &outcome, Hooks: j.hookStats})
+	j.reports.Set(protocol.RunReport{Run: j.Run, Session: outcome.Session, Outcome: &outcome, Hooks: j.hookStats})
 }
 
-// execute returns when no process of the job is left.
+// execute prepares the node, runs the job and then its epilogues. It returns when no process of the job is left.
 func (j *job) execute() model.Outcome {
 	if err := j.interruptibly(j.prepare); err != nil {
-		return outcomeOf(beforeStart(err))
+		return outcomeOf(postponeIfLost(err))
 	}
-	var shell system.Child
-	err := j.setUp()
-	if err == nil {
-		err = j.prologue()
-	}
-	if err == nil {
-		shell, err = j.begin()
-	}
-	if err == nil {
-		err = j.watch(shell)
-	} else {
-		err = beforeStart(err)
-	}
+	shell, err := j.startAndWatch()
 	outcome := outcomeOf(err)
 	outcome.Session = shell.PID
 	j.terminate(outcome)
 	if outcome.Cause != model.Exited && shell.PID != 0 {
-		j.meter.exit = <-shell.Exited
+		j.shellStatus = <-shell.Exited
 	}
-	outcome.Code, outcome.Signal = j.decode(j.meter.exit)
-	// The kernel may have killed the shell, and at shutdown so may init, before the cause was known here.
-	// A sister is stopped when the script ends, which the loss of a task may have caused.
-	natural := outcome.Cause == model.Exited || outcome.Cause == model.Stopped && !j.isFirst()
-	if hidden := cmp.Or(j.outOfMemory(), j.killedByKernel(outcome), j.interruption(outcome)); hidden != nil && natural {
-		outcome.Cause, outcome.Detail = outcomeOf(hidden).Cause, hidden.Error()
+	outcome.Code, outcome.Signal = j.decodeStatus(j.shellStatus)
+
+	// An end that looks normal may not be. The kernel, or init at a shutdown, may have killed the shell before the
+	// cause was known here. And a sister is stopped when the script ends, which the loss of one of its tasks may have
+	// caused.
+	looksNormal := outcome.Cause == model.Exited || outcome.Cause == model.Stopped && !j.isFirstNode()
+	killErr := j.killedFromOutside(outcome)
+	if killErr != nil && looksNormal {
+		outcome.Cause = outcomeOf(killErr).Cause
+		outcome.Detail = killErr.Error()
 	}
 	outcome.Usage = j.finalUsage()
-	j.explain(outcome)
-	whole := j.asAWhole(outcome)
-	j.cleanUp(whole)
-	j.epilogue(whole, outcome)
+	j.reportKillToUser(outcome)
+	whole := j.jobOutcome(outcome)
+	j.runCleanupHooks(whole)
+	j.runEpilogues(whole, outcome)
 	return outcome
 }
 
-// beforeStart keeps a shutdown from counting as the loss of a job that has not run, which -r n would end.
-func beforeStart(err error) error {
-	if failed, named := errors.AsType[failure](err); named && failed.cause == model.Lost {
-		return blame(model.Postponed, failed.error)
+// startAndWatch runs the setup hooks, the prologues and the job. It returns when the shell has exited, or with the
+// reason why the job must end. On a sister, and if the job did not start, the shell is the zero Child.
+func (j *job) startAndWatch() (system.Child, error) {
+	if err := j.runSetupHooks(); err != nil {
+		return system.Child{}, postponeIfLost(err)
 	}
-	return err
+	if err := j.runPrologues(); err != nil {
+		return system.Child{}, postponeIfLost(err)
+	}
+	shell, err := j.begin()
+	if err != nil {
+		return shell, postponeIfLost(err)
+	}
+	return shell, j.watch(shell)
 }
 
-// asAWhole is how the job ended, which a node that was told to stop learns from the head.
-func (j *job) asAWhole(own model.Outcome) model.Outcome {
-	if own.Cause == Retry {
-		own.Cause = model.Postponed
-	}
-	if ending := j.wish.Get().Ending; ending != nil && own.Cause == model.Stopped {
-		if own.Cause = ending.Cause; !j.isFirst() {
-			own.Code, own.Signal = ending.Code, ending.Signal
-		}
-	}
-	return own
-}
-
-// interruptibly lets a run be stopped although work hangs on a remote file system.
+// interruptibly runs work, and lets the run be stopped even if work hangs on a remote file system. The job is then
+// marked as abandoned.
 func (j *job) interruptibly(work func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- work() }()
 	select {
 	case err := <-done:
-		return cmp.Or(context.Cause(j.stopped), err)
+		return j.stopCauseOr(err)
 	case <-j.stopped.Done():
 	}
 	select {
 	case err := <-done:
-		return cmp.Or(context.Cause(j.stopped), err)
+		return j.stopCauseOr(err)
 	case <-time.After(max(j.killDelay(), time.Second)):
 		j.abandoned = true
-		return context.Cause(j.stopped)
 	}
+	return context.Cause(j.stopped)
 }
 
-// begin says that the node is ready. On the first node, it starts the script once all are.
-func (j *job) begin() (shell system.Child, err error) {
-	if err := j.Dir.Add(j.Run, Record{Begun: true}); err != nil {
+// begin reports that this node is ready for tasks. On the first node, it then waits for the others and starts the
+// script or the interactive shell.
+func (j *job) begin() (system.Child, error) {
+	if err := j.Dir.AppendRecord(j.Run, Record{Begun: true}); err != nil {
+		return system.Child{}, err
+	}
+	j.children.TakeUsage() // The prologues' usage is not the job's.
+	j.watchOOMKillCount()
+	go j.serveTasks()
+	if len(j.NodeResources) > 1 || j.Spec.Interactive {
+		port := j.listener.Addr().(*net.TCPAddr).Port
+		j.updateReport(func(r *protocol.RunReport) { r.Port = port })
+	}
+	if !j.isFirstNode() {
+		return system.Child{}, nil
+	}
+	peers, err := j.awaitPeers()
+	if err != nil {
+		return system.Child{}, err
+	}
+	if err := j.writeAccessFile(peers); err != nil {
+		return system.Child{}, err
+	}
+	startShell := j.startScript
+	if j.Spec.Interactive {
+		startShell = j.startInteractive
+	}
+	shell, err := startShell()
+	if err != nil {
 		return shell, err
 	}
-	j.children.TakeUsed()
-	j.watchKernelKills()
-	go j.serveTasks()
-	port := j.listener.Addr().(*net.TCPAddr).Port
-	if len(j.Shares) > 1 || j.Spec.Interactive {
-		j.report(func(r *link.RunReport) { r.Port = port })
-	}
-	if !j.isFirst() {
-		return shell, nil
-	}
+	j.startMeter()
+	_ = j.Dir.AppendRecord(j.Run, Record{Session: shell.PID}) // The cookie also finds the job's processes.
+	j.updateReport(func(r *protocol.RunReport) { r.Session = shell.PID })
+	return shell, nil
+}
+
+// awaitPeers returns the addresses of the job's supervisors, which the head sends once all nodes are ready.
+func (j *job) awaitPeers() ([]string, error) {
 	peers := []string{j.listener.Addr().String()}
-	for len(peers) < len(j.Shares) {
+	for len(peers) < len(j.NodeResources) {
 		select {
-		case <-j.wish.Changed:
-			peers = j.wish.Get().Peers
+		case <-j.control.Changed:
+			peers = j.control.Get().Peers
 		case <-j.stopped.Done():
-			return shell, context.Cause(j.stopped)
+			return nil, context.Cause(j.stopped)
 		}
 	}
-	if err := j.grantAccess(peers); err != nil {
-		return shell, err
-	}
-	if j.Spec.Interactive {
-		shell, err = j.startInteractive()
-	} else {
-		shell, err = j.startScript()
-	}
-	if err == nil {
-		j.meter.start()
-		_ = j.Dir.Add(j.Run, Record{Session: shell.PID}) // The cookie also finds the job's processes.
-		j.report(func(r *link.RunReport) { r.Session = shell.PID })
-	}
-	return shell, err
+	return peers, nil
 }
 
-// explain tells the user why Purser ended the job.
-func (j *job) explain(outcome model.Outcome) {
-	why := j.wish.Get().Why
-	if outcome.Cause == model.OverWalltime || outcome.Cause == model.OverMemory || outcome.Cause == model.OverCPUTime {
-		why = outcome.Detail
-	}
-	if outcome.Cause == model.Lost && j.evicted.Load() {
-		why = outcome.Detail
-	}
-	if why != "" {
-		why = "=>> PBS: job killed: " + why
-		j.output.say(why)
-	}
-	j.dismiss(outcome, why)
-}
-
-// tidy may follow a preparation that failed at any point.
-func (j *job) tidy(outcome model.Outcome) {
+// teardown delivers the job's files, and removes what it had on the node. It may follow a preparation that failed at
+// any point.
+func (j *job) teardown(outcome model.Outcome) {
 	if outcome.Cause == model.BadShell || outcome.Cause == model.BadLaunch {
-		j.output.say("PBS: " + outcome.Detail)
+		j.output.writeStderr(dialect.Of(j.Dialect).LaunchFailedPrefix + outcome.Detail)
 	}
 	if j.listener != nil {
 		_ = j.listener.Close()
 	}
-	j.remark(j.output.close())
+	j.addComment(j.output.close())
 	if outcome.Session != 0 {
 		j.stageOut()
 	} else {
-		j.unstage()
+		j.undoStageIn()
 	}
 	if outcome.Succeeded() {
 		j.discardOutput()
 	}
 	j.deliverOutput()
 	if j.privateDir != "" {
-		j.remark(j.Account.Act(func() error { return removeTree(j.privateDir) }))
+		j.addComment(j.Account.RunAs(func() error { return system.RemoveTree(j.privateDir) }))
 	}
-	if err := j.Dir.clear(Record{Run: j.Run, Account: &j.Account, Group: j.group, TmpDir: j.tmpDir, Sister: !j.isFirst()}); err != nil {
-		j.log.Warn("cannot clear up after a run", "run", j.Run, "error", err)
+	record := Record{Run: j.Run, Account: &j.Account, Group: j.group, TmpDir: j.tmpDir, Sister: !j.isFirstNode()}
+	if err := j.Dir.cleanUpRun(record); err != nil {
+		j.log.Warn("run cleanup failed", "run", j.Run, "error", err)
 	}
 }
 
-func (j *job) remark(err error) {
+// addComment adds an error to the job's comment. It ignores nil.
+func (j *job) addComment(err error) {
 	if err != nil {
-		j.remarks = append(j.remarks, err.Error())
+		j.comments = append(j.comments, err.Error())
 	}
 }

@@ -9,12 +9,13 @@ import (
 	"time"
 
 	"purser/agent/cgroup"
-	"purser/core/link"
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/system"
+	"purser/core/protocol"
 )
 
-func members(group *cgroup.Group) (processes []system.Process) {
+// cgroupProcesses returns the live processes of a cgroup.
+func cgroupProcesses(group *cgroup.Group) (processes []system.Process) {
 	for _, pid := range group.PIDs() {
 		if process, alive := system.FindProcess(pid); alive {
 			processes = append(processes, process)
@@ -23,22 +24,23 @@ func members(group *cgroup.Group) (processes []system.Process) {
 	return processes
 }
 
-// processes is those that count as the job's, and include an adopted ssh login.
+// processes returns the job's processes. With a cgroup, they include any adopted ssh login.
 func (j *job) processes() []system.Process {
 	if j.group != nil {
-		return members(j.group)
+		return cgroupProcesses(j.group)
 	}
 	return system.Descendants(os.Getpid())
 }
 
-// freeze tells whether every process has stopped. It is repeated until they have.
+// freeze starts to stop every process of the job, and reports whether all have stopped. It is called until they
+// have.
 func (j *job) freeze() bool {
 	if j.group.Freeze(true) {
 		return j.group.Frozen()
 	}
 	processes := j.processes()
 	system.Signal(processes, syscall.SIGSTOP)
-	// One that is held in the kernel will stop before it runs again.
+	// A process in state D is held in the kernel, and will stop before it runs again.
 	return !slices.ContainsFunc(processes, func(p system.Process) bool { return !strings.ContainsAny(p.State, "TtD") })
 }
 
@@ -48,11 +50,12 @@ func (j *job) thaw() {
 	}
 }
 
-func (j *job) remain() bool { return j.children.Remain() || len(j.group.PIDs()) > 0 }
+func (j *job) hasProcesses() bool { return j.children.AnyLeft() || len(j.group.PIDs()) > 0 }
 
-// signalAll also reaches what is below this process and outside the group.
+// signalAll signals the processes in the job's cgroup and all descendants of the supervisor, and returns them. It
+// thaws the cgroup, so that the signals arrive.
 func (j *job) signalAll(signals ...syscall.Signal) []system.Process {
-	processes := append(members(j.group), system.Descendants(os.Getpid())...)
+	processes := append(cgroupProcesses(j.group), system.Descendants(os.Getpid())...)
 	slices.SortFunc(processes, func(a, b system.Process) int { return a.PID - b.PID })
 	processes = slices.CompactFunc(processes, func(a, b system.Process) bool { return a.PID == b.PID })
 	for _, signal := range signals {
@@ -62,10 +65,12 @@ func (j *job) signalAll(signals ...syscall.Signal) []system.Process {
 	return processes
 }
 
-// await tells whether the job's processes ended within some time.
-func (j *job) await(patience time.Duration, enough func() bool) bool {
-	for deadline := time.Now().Add(patience); j.remain(); {
-		if time.Now().After(deadline) || enough() {
+// awaitExit waits until the job has no process, and reports whether that happened. It gives up after the timeout, or
+// when giveUp returns true.
+func (j *job) awaitExit(timeout time.Duration, giveUp func() bool) bool {
+	deadline := time.Now().Add(timeout)
+	for j.hasProcesses() {
+		if time.Now().After(deadline) || giveUp() {
 			return false
 		}
 		select {
@@ -76,51 +81,51 @@ func (j *job) await(patience time.Duration, enough func() bool) bool {
 	return true
 }
 
-// terminate returns when no process is left, however long that takes.
+// terminate sends the job's processes SIGTERM and, after the kill delay, SIGKILL. It returns when none is left, however
+// long that takes.
 func (j *job) terminate(outcome model.Outcome) {
-	j.starting.Lock()
+	j.startMu.Lock()
 	j.closed = true
-	j.starting.Unlock()
-	if !j.remain() {
+	j.startMu.Unlock()
+	if !j.hasProcesses() {
 		return
 	}
-	hurried := func() bool { return j.wish.Get().Kill || j.evicted.Load() || j.aborted.Err() != nil }
-	if !hurried() {
-		warning := []syscall.Signal{syscall.SIGTERM, syscall.SIGCONT}
+	killNow := func() bool { return j.control.Get().Kill || j.evicted.Load() || j.aborted.Err() != nil }
+	if !killNow() {
+		signals := []syscall.Signal{syscall.SIGTERM, syscall.SIGCONT}
 		if j.Spec.Interactive {
-			warning = append(warning, syscall.SIGHUP) // A shell at a terminal ignores TERM.
+			signals = append(signals, syscall.SIGHUP) // A shell at a terminal ignores SIGTERM.
 		}
-		j.signalAll(warning...)
+		j.signalAll(signals...)
 	}
-	if !j.await(j.killDelay(), hurried) {
+	if !j.awaitExit(j.killDelay(), killNow) {
 		j.kill(outcome)
 	}
 }
 
-// kill lets the head end the job without a process that will not die, and goes on waiting for that.
+// kill sends SIGKILL until no process is left. If one outlives agent.kill_timeout, the run is reported as stuck, so
+// that the head can end the job while the wait goes on.
 func (j *job) kill(outcome model.Outcome) {
-	since, reported := time.Now(), false
-	for wait := 10 * time.Millisecond; j.remain(); wait = min(2*wait, time.Second) {
+	since := time.Now()
+	reported := false
+	for wait := 10 * time.Millisecond; j.hasProcesses(); wait = min(2*wait, time.Second) {
 		j.group.Kill()
 		left := j.signalAll(syscall.SIGKILL)
 		if !reported && len(left) > 0 && time.Since(since) > j.Settings.KillTimeout.Duration() {
-			stuck := fmt.Sprintf("process %d (%s, in state %s) outlives KILL", left[0].PID, left[0].Name, left[0].State)
-			outcome.Detail, outcome.Usage, reported = strings.TrimPrefix(outcome.Detail+"; "+stuck, "; "), j.meter.usage(), true
-			if outcome.Cause == model.Exited {
-				outcome.Code, outcome.Signal = j.decode(j.meter.exit)
-			}
-			j.report(func(r *link.RunReport) { r.Stuck = &outcome })
+			j.reportUnkillable(outcome, left[0])
+			reported = true
 		}
-		j.await(wait, func() bool { return false })
+		j.awaitExit(wait, func() bool { return false })
 	}
 }
 
-// interruption recognises a job that init killed while shutting the node down, which is no end of its own.
-func (j *job) interruption(outcome model.Outcome) error {
-	byTerm := outcome.Signal == int(syscall.SIGTERM) || outcome.Code == 128+int(syscall.SIGTERM)
-	// systemd may signal the job before its supervisor, and the job may catch the signal.
-	if byTerm && time.Since(j.termed.Get()) < time.Minute || outcome.Cause == model.Exited && !outcome.Succeeded() && isShuttingDown() {
-		return errShutdown
+// reportUnkillable reports the outcome of a run that has a process which will not die.
+func (j *job) reportUnkillable(outcome model.Outcome, process system.Process) {
+	stuck := fmt.Sprintf("process %d (%s, in state %s) has survived SIGKILL", process.PID, process.Name, process.State)
+	outcome.Detail = strings.TrimPrefix(outcome.Detail+"; "+stuck, "; ")
+	outcome.Usage = j.meter.usage()
+	if outcome.Cause == model.Exited {
+		outcome.Code, outcome.Signal = j.decodeStatus(j.shellStatus)
 	}
-	return nil
+	j.updateReport(func(r *protocol.RunReport) { r.UnkillableOutcome = &outcome })
 }

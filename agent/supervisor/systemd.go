@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// dialSystemd gives nil unless this process comes from one of its units, as root.
+// dialSystemd connects to systemd. It returns nil unless this process runs as root and comes from one of its units.
 func dialSystemd() (*dbus.Conn, error) {
 	if os.Getenv("INVOCATION_ID") == "" || os.Geteuid() != 0 {
 		return nil, nil
@@ -20,7 +20,7 @@ func dialSystemd() (*dbus.Conn, error) {
 	return dbus.NewSystemdConnectionContext(context.Background())
 }
 
-// isShuttingDown is false if systemd does not say so in time.
+// isShuttingDown reports whether systemd is shutting the node down. It is false if systemd does not answer in time.
 func isShuttingDown() bool {
 	conn, _ := dialSystemd()
 	if conn == nil {
@@ -33,11 +33,12 @@ func isShuttingDown() bool {
 	return err == nil && state.Value.Value() == "stopping"
 }
 
-// Baseline is the limits that a process has when no unit has changed them.
-type Baseline []rlimit
+// SystemdLimits is the resource limits that a process has when no unit has changed them.
+type SystemdLimits []rlimit
 
-// ReadBaseline asks systemd, so that jobs do not inherit the limits of the agent's unit. It is empty outside one.
-func ReadBaseline() (baseline Baseline, err error) {
+// ReadSystemdLimits asks systemd for its default limits, so that jobs need not inherit those of the agent's unit. It
+// returns none outside a unit.
+func ReadSystemdLimits() (SystemdLimits, error) {
 	conn, err := dialSystemd()
 	if conn == nil {
 		return nil, err
@@ -50,22 +51,34 @@ func ReadBaseline() (baseline Baseline, err error) {
 		}
 		return strconv.ParseUint(strings.TrimPrefix(text, "@t "), 10, 64)
 	}
-	// Locked memory is left out: a supervisor lifts that limit.
-	for name, kind := range map[string]int{"CPU": unix.RLIMIT_CPU, "FSIZE": unix.RLIMIT_FSIZE, "DATA": unix.RLIMIT_DATA, "STACK": unix.RLIMIT_STACK,
-		"CORE": unix.RLIMIT_CORE, "NOFILE": unix.RLIMIT_NOFILE, "AS": unix.RLIMIT_AS, "NPROC": unix.RLIMIT_NPROC} {
+	var limits SystemdLimits
+	for name, kind := range systemdLimitNames {
 		hard, hardErr := read(name)
 		soft, softErr := read(name + "Soft")
 		if err := errors.Join(hardErr, softErr); err != nil {
 			return nil, err
 		}
-		baseline = append(baseline, rlimit{kind, soft, hard})
+		limits = append(limits, rlimit{kind, soft, hard})
 	}
-	return baseline, nil
+	return limits, nil
 }
 
-// shedPrivileges gives up the agent's priority, and its shelter from the OOM killer.
-func shedPrivileges() {
+// resetPriorities gives up the agent's scheduling priority, and its protection from the OOM killer.
+func resetPriorities() {
 	// Both fail only for a process that has less already.
 	_ = unix.Setpriority(unix.PRIO_PROCESS, 0, 0)
-	_ = os.WriteFile(ownOOMScore, []byte("0"), 0)
+	_ = os.WriteFile(ownOOMScoreFile, []byte("0"), 0)
+}
+
+// systemdLimitNames maps systemd's names for limits to the kernel's. Locked memory is left out, because a supervisor
+// lifts that limit.
+var systemdLimitNames = map[string]int{
+	"CPU":    unix.RLIMIT_CPU,
+	"FSIZE":  unix.RLIMIT_FSIZE,
+	"DATA":   unix.RLIMIT_DATA,
+	"STACK":  unix.RLIMIT_STACK,
+	"CORE":   unix.RLIMIT_CORE,
+	"NOFILE": unix.RLIMIT_NOFILE,
+	"AS":     unix.RLIMIT_AS,
+	"NPROC":  unix.RLIMIT_NPROC,
 }

@@ -1,114 +1,135 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"purser/core/stream"
-	"purser/core/system"
+	"purser/core/platform/json"
+	"purser/core/platform/syncx"
+	"purser/core/platform/system"
+	"purser/core/protocol/stream"
 )
 
 const (
 	maxTasks = 4096
-	// lastWords is how long a client has to read the rest, once the job is over.
-	lastWords = 5 * time.Second
+	// drainTimeout is how long a client has to read the remaining output once the job is over.
+	drainTimeout = 5 * time.Second
 )
 
-// tasks is what clients have asked a job to run.
+// tasks is the state that the job shares with the goroutines which serve its clients.
 type tasks struct {
-	started system.Wake
-	// clients offers those of qsub -I, of which the first becomes client.
+	// started is notified whenever a task starts.
+	started syncx.Notifier
+	// clients carries the connections of qsub -I. The first to be taken becomes client.
 	clients chan *task
 	client  *task
 
-	access    sync.Once
-	accessErr error
+	accessOnce sync.Once
+	accessErr  error
 }
 
-// task is one program with a client.
+// task is a program together with the connection of the client that asked for it.
 type task struct {
 	*stream.Conn
 	open stream.Open
-	// flowing is done when the program's output has ended.
-	flowing sync.WaitGroup
+	// outputCopies is done when all of the program's output has been sent.
+	outputCopies sync.WaitGroup
 }
 
-// grantAccess writes the file through which the job's own processes reach its nodes.
-func (j *job) grantAccess(peers []string) error {
-	j.tasks.access.Do(func() {
+func (t *task) closeAfter(delay time.Duration) {
+	time.AfterFunc(delay, func() { _ = t.Close() })
+}
+
+// writeAccessFile writes, once, the file that tells the job's own processes how to reach its supervisors.
+func (j *job) writeAccessFile(peers []string) error {
+	j.tasks.accessOnce.Do(func() {
 		access := stream.Access{Secret: j.Secret, Peers: peers, Head: j.Head}
-		for _, share := range j.Shares {
-			access.Nodes = append(access.Nodes, share.Node)
+		for _, part := range j.NodeResources {
+			access.Nodes = append(access.Nodes, part.Node)
 		}
 		text, err := json.Marshal(access)
-		j.tasks.accessErr = cmp.Or(err, j.writeOwn(accessFile, text, 0o400))
+		if err != nil {
+			j.tasks.accessErr = err
+			return
+		}
+		j.tasks.accessErr = j.writeUserFile(accessFile, text, 0o400)
 	})
 	return j.tasks.accessErr
 }
 
+// serveTasks accepts clients until the listener is closed, and serves at most maxTasks at a time.
 func (j *job) serveTasks() {
-	room := make(chan struct{}, maxTasks)
+	semaphore := make(chan struct{}, maxTasks)
 	for {
-		room <- struct{}{}
+		semaphore <- struct{}{}
 		raw, err := j.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		go func() {
-			defer func() { <-room }()
+			defer func() { <-semaphore }()
 			if err != nil {
-				time.Sleep(time.Second) // As when no file descriptor is left.
-			} else if conn, open, err := stream.Accept(raw, j.Secret); err == nil {
-				j.serveTask(&task{Conn: conn, open: open})
+				time.Sleep(time.Second) // Slow the loop down, as when no file descriptor is left.
+				return
 			}
+			conn, open, err := stream.Accept(raw, j.Secret)
+			if err != nil {
+				return
+			}
+			j.serveTask(&task{Conn: conn, open: open})
 		}()
 	}
 }
 
+// serveTask serves one client until it disconnects.
 func (j *job) serveTask(t *task) {
 	defer t.Close()
 	if t.open.Attach {
-		select {
-		case j.tasks.clients <- t:
-			<-t.CloseChan()
-			return
-		case <-time.After(attachTimeout):
-		case <-j.stopped.Done():
-		}
-		t.Finish(stream.Exit{Status: 1, Error: "the job is not waiting for a client"})
-	} else {
-		defer context.AfterFunc(j.stopped, func() { time.AfterFunc(j.killDelay()+lastWords, func() { _ = t.Close() }) })()
-		t.Finish(j.runTask(t))
+		j.offerClient(t)
+		<-t.CloseChan()
+		return
 	}
+	cancelClose := context.AfterFunc(j.stopped, func() { t.closeAfter(j.killDelay() + drainTimeout) })
+	defer cancelClose()
+	t.Finish(j.runTask(t))
 	<-t.CloseChan()
 }
 
+// offerClient hands the connection of a qsub -I to startInteractive, or refuses it if that is not waiting.
+func (j *job) offerClient(t *task) {
+	select {
+	case j.tasks.clients <- t:
+		return
+	case <-time.After(attachTimeout):
+	case <-j.stopped.Done():
+	}
+	t.Finish(stream.Exit{Status: 1, Error: "the job is not waiting for a client"})
+}
+
+// runTask runs a task's program until it exits or its client disconnects.
 func (j *job) runTask(t *task) stream.Exit {
 	const cannotRun = 254
 	p, err := j.taskProgram(t.open)
-	var child system.Child
-	if err == nil {
-		j.tasks.started.Raise()
-		child, err = j.startPiped(t, p)
+	if err != nil {
+		return stream.Exit{Status: cannotRun, Error: err.Error()}
 	}
+	j.tasks.started.Notify()
+	child, err := j.startPiped(t, p)
 	if err != nil {
 		return stream.Exit{Status: cannotRun, Error: err.Error()}
 	}
 	select {
 	case status := <-child.Exited:
-		t.flowing.Wait()
+		t.outputCopies.Wait()
 		return stream.Exit{Status: system.ShellStatus(status)}
 	case <-t.CloseChan():
 		_ = syscall.Kill(-child.PID, syscall.SIGHUP) // Whatever outlives it ends with the job.
@@ -116,18 +137,19 @@ func (j *job) runTask(t *task) stream.Exit {
 	}
 }
 
+// taskProgram turns a client's request into the program to run.
 func (j *job) taskProgram(open stream.Open) (p program, err error) {
-	if len(open.Argv) == 0 || len(open.Peers) != len(j.Shares) {
+	if len(open.Argv) == 0 || len(open.Peers) != len(j.NodeResources) {
 		return p, errors.New("the request is incomplete")
 	}
 	p = program{Argv: open.Argv, Dir: j.startDir(), inherited: open.Inherited}
 	if open.Shell {
 		p.Argv = []string{posixShell(), "-c", strings.Join(open.Argv, " ")}
 	}
-	if err := j.grantAccess(open.Peers); err != nil {
+	if err := j.writeAccessFile(open.Peers); err != nil {
 		return p, err
 	}
-	err = j.Account.Act(func() (err error) {
+	err = j.Account.RunAs(func() (err error) {
 		if !system.IsDir(p.Dir) {
 			p.Dir = j.tmpDir
 		}
@@ -138,7 +160,7 @@ func (j *job) taskProgram(open stream.Open) (p program, err error) {
 	return p, err
 }
 
-// posixShell prefers bash, because dash drops the exported functions that "module" is made of.
+// posixShell returns bash if the node has it, because dash drops the exported functions that "module" consists of.
 func posixShell() string {
 	if _, err := os.Stat("/bin/bash"); err == nil {
 		return "/bin/bash"
@@ -146,26 +168,33 @@ func posixShell() string {
 	return "/bin/sh"
 }
 
-// lookPath searches the task's own PATH, and not this process's.
+// lookPath finds a program in its own PATH, rather than in this process's.
 func lookPath(p program) (string, error) {
 	name := p.Argv[0]
 	if strings.Contains(name, "/") {
 		return name, nil
 	}
-	if i := slices.IndexFunc(p.Env, func(entry string) bool { return strings.HasPrefix(entry, "PATH=") }); i >= 0 {
-		for _, dir := range filepath.SplitList(p.Env[i][len("PATH="):]) {
-			if !filepath.IsAbs(dir) {
-				dir = filepath.Join(p.Dir, dir)
-			}
-			if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-				return filepath.Join(dir, name), nil
-			}
+	var dirs []string
+	for _, entry := range p.Env {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+			dirs = filepath.SplitList(value)
+			break
+		}
+	}
+	for _, dir := range dirs {
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(p.Dir, dir)
+		}
+		path := filepath.Join(dir, name)
+		info, err := os.Stat(path)
+		if err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path, nil
 		}
 	}
 	return "", fmt.Errorf("%s: %w", name, syscall.ENOENT)
 }
 
-// startPiped connects a program's standard streams to its client's.
+// startPiped starts a program with its standard streams connected to its client's.
 func (j *job) startPiped(t *task, p program) (system.Child, error) {
 	for i, remote := range []net.Conn{t.Stdin, t.Stdout, t.Stderr} {
 		r, w, err := j.pipe()
@@ -174,10 +203,10 @@ func (j *job) startPiped(t *task, p program) (system.Child, error) {
 		}
 		if i == 0 {
 			p.files = append(p.files, r)
-			go pump(w, remote, w)
+			go copyAndClose(w, remote, w)
 		} else {
 			p.files = append(p.files, w)
-			t.flowing.Go(func() { pump(remote, r, r) })
+			t.outputCopies.Go(func() { copyAndClose(remote, r, r) })
 		}
 		defer p.files[i].Close()
 	}
@@ -188,8 +217,8 @@ func (j *job) startPiped(t *task, p program) (system.Child, error) {
 	return child, err
 }
 
-// pump copies until either end closes, and then passes that on to the program.
-func pump(to io.Writer, from io.Reader, pipe io.Closer) {
+// copyAndClose copies until either end closes. It then closes the pipe, so that the program notices.
+func copyAndClose(to io.Writer, from io.Reader, pipe io.Closer) {
 	_, _ = io.Copy(to, from)
 	_ = pipe.Close()
 }

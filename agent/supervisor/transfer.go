@@ -11,107 +11,125 @@ import (
 	"syscall"
 	"time"
 
-	"purser/core/carry"
-	"purser/core/link"
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/syncx"
+	"purser/core/platform/system"
+	"purser/core/protocol"
+	"purser/core/protocol/transfer"
 )
 
 const (
+	// maxRestarts is how often a transfer that is cut short gets a fresh timeout.
 	maxRestarts = 5
-	// headPatience is long, because without a head the run cannot end anyway.
-	headPatience = 24 * time.Hour
+	// headTimeout is how long a transfer waits for a head. It is long, because without a head the run cannot end
+	// anyway.
+	headTimeout = 24 * time.Hour
 )
 
 var errNoHead = model.Errorf(model.Unavailable, "the head cannot be reached")
 
-// request asks the head for a transfer and, if the other host agrees, makes it.
-func (j *job) request(ctx context.Context, item carry.Item, move func(*carry.Conn) error) error {
-	identity, err := link.OpenIdentity(string(j.Dir))
+// tryTransfer asks the head for a transfer and, if the other host agrees, calls move to make it.
+func (j *job) tryTransfer(ctx context.Context, item transfer.Item, move func(*transfer.Conn) error) error {
+	identity, err := protocol.OpenIdentity(string(j.Dir))
 	if err != nil {
 		return err
 	}
-	raw, err := identity.DialCarry(ctx)
+	raw, err := identity.DialTransfer(ctx)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errNoHead, err)
 	}
 	defer raw.Close()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-	conn := carry.NewConn(raw)
+	conn := transfer.NewConn(raw)
 	item.Run = j.Run
-	_ = carry.Tell(conn, item) // Without it there is no verdict.
-	if err := conn.AwaitVerdict(); err != nil {
+	_ = transfer.Send(conn, item) // If this fails, so does ReceiveResult.
+	if err := conn.ReceiveResult(); err != nil {
 		return err
 	}
 	return move(conn)
 }
 
-// transfer moves one item, and tries again for as long as the head or the other host may be restarting.
-func (j *job) transfer(ctx context.Context, item carry.Item, move func(*carry.Conn) error) error {
+// transfer moves one item. It tries again for as long as the head or the other host may be restarting.
+func (j *job) transfer(ctx context.Context, item transfer.Item, move func(*transfer.Conn) error) error {
 	stage, err := item.Stage(j.Spec)
 	if err != nil {
 		return err
 	}
 	began := time.Now()
-	since, restarts := began, 0
-	attempt := func(conn *carry.Conn) error {
+	waitingSince := began
+	restarts := 0
+	attempt := func(conn *transfer.Conn) error {
 		err := move(conn)
-		// A transfer that is cut short has made progress, but starts again from the beginning.
-		if restarts++; restarts <= maxRestarts {
-			since = time.Now()
+		// The other host was there, so its timeout starts afresh. The count is limited, because every attempt starts
+		// from the beginning of the item.
+		restarts++
+		if restarts <= maxRestarts {
+			waitingSince = time.Now()
 		}
 		return err
 	}
-	for ; ; system.Pause(ctx, time.Second) {
-		err := j.request(ctx, item, attempt)
+	for {
+		err := j.tryTransfer(ctx, item, attempt)
 		switch {
 		case !model.HasCode(err, model.Unavailable) || ctx.Err() != nil:
 			return err
-		case errors.Is(err, errNoHead) && time.Since(began) < headPatience:
-			since = time.Now()
-		case slices.Contains(j.absent, stage.Host):
+		case errors.Is(err, errNoHead) && time.Since(began) < headTimeout:
+			waitingSince = time.Now()
+		case slices.Contains(j.unreachableHosts, stage.Host):
 			return err
-		case time.Since(since) > carry.Patience:
-			j.absent = append(j.absent, stage.Host)
+		case time.Since(waitingSince) > transfer.Timeout:
+			j.unreachableHosts = append(j.unreachableHosts, stage.Host)
 			return err
 		}
+		syncx.Sleep(ctx, time.Second)
 	}
 }
 
+// localPath returns the path on this node of a file to stage. It may start with $TMPDIR.
 func (j *job) localPath(stage model.Stage) string {
-	if rest, found := strings.CutPrefix(strings.Replace(stage.Local, "${TMPDIR}", "$TMPDIR", 1), "$TMPDIR/"); found {
+	local := strings.Replace(stage.Local, "${TMPDIR}", "$TMPDIR", 1)
+	if rest, ok := strings.CutPrefix(local, "$TMPDIR/"); ok {
 		return j.paths().Within(j.tmpDir, rest)
 	}
 	return j.paths().Within(j.startDir(), stage.Local)
 }
 
+// stageIn fetches the job's stagein files.
 func (j *job) stageIn() error {
 	for i, stage := range j.Spec.StageIn {
-		err := j.transfer(j.stopped, carry.Item{Kind: carry.StageIn, Index: i}, func(conn *carry.Conn) error {
-			return j.Account.Act(func() error {
-				local, name := j.localPath(stage), path.Base(j.paths().Expand(stage.Remote))
-				if _, err := os.Lstat(local); err != nil {
-					j.staged = append(j.staged, local)
-				} else if _, err := os.Lstat(path.Join(local, name)); err != nil && j.Resumed {
-					// What is there is the last run's copy, and not a directory to copy into.
-					local, name = path.Dir(path.Clean(local)), path.Base(local)
-				}
-				return conn.ReceiveTree(local, name, j.umask())
-			})
+		item := transfer.Item{Kind: transfer.StageIn, Index: i}
+		err := j.transfer(j.stopped, item, func(conn *transfer.Conn) error {
+			return j.Account.RunAs(func() error { return j.receiveStage(conn, stage) })
 		})
-		// A full disk on this node is no fault of the job.
+		// Neither an unreachable host nor a full disk on this node is the job's fault.
 		if model.HasCode(err, model.Unavailable) || errors.Is(err, syscall.ENOSPC) {
-			return blame(model.Postponed, fmt.Errorf("stagein %s: %w", stage, err))
-		} else if err != nil {
-			return blame(model.BadLaunch, fmt.Errorf("stagein %s: %w", stage, err))
+			return withCause(model.Postponed, fmt.Errorf("stagein %s: %w", stage, err))
+		}
+		if err != nil {
+			return withCause(model.BadLaunch, fmt.Errorf("stagein %s: %w", stage, err))
 		}
 	}
 	return nil
 }
 
-// unstage removes the copies that were made for a run that never began, so that the next finds things as they were.
-func (j *job) unstage() {
+// receiveStage writes one stagein file or tree. It must be called as the job's owner.
+func (j *job) receiveStage(conn *transfer.Conn, stage model.Stage) error {
+	local := j.localPath(stage)
+	name := path.Base(j.paths().Expand(stage.Remote))
+	if _, err := os.Lstat(local); err != nil {
+		j.staged = append(j.staged, local)
+	} else if _, err := os.Lstat(path.Join(local, name)); err != nil && j.AppendOutput {
+		// What is there is the last run's copy, and not a directory to copy into.
+		name = path.Base(local)
+		local = path.Dir(path.Clean(local))
+	}
+	return conn.ReceiveTree(local, name, j.umask())
+}
+
+// undoStageIn removes the copies that were made for a run that never began, so that the next run finds things as
+// they were.
+func (j *job) undoStageIn() {
 	for _, local := range j.staged {
-		j.remark(j.Account.Act(func() error { return removeTree(local) }))
+		j.addComment(j.Account.RunAs(func() error { return system.RemoveTree(local) }))
 	}
 }

@@ -1,292 +1,254 @@
-// Package admit is the one way in for a job: defaults, then checks.
+// Package admit decides whether a job may enter a queue, and with which resources.
+//
+// Every way in shares one pipeline: a submission (Admit), an alteration or a move (Alter), routing (Reroute), a user's
+// reservation (Reserve) and the dry runs behind purser why and purser hooks test. Each builds a candidate, and passes
+// it to admitToQueue in queue.go, which adds the defaults, calls the site's admit hooks and applies the checks.
+//
+// Admission reads a snapshot of the state and changes nothing. Its result is a command, which the state machine
+// refuses as stale if the settings or the job have changed meanwhile.
+//
+// Two other things are here because they use that pipeline. The suggestions of purser why (suggest.go) are changed
+// copies of a job that must pass admission. Periodic hooks (periodic.go) can move jobs between queues; unlike
+// admission they commit what they do, through a PeriodicHost.
 package admit
 
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"purser/core/admit/hooks"
 	"purser/core/api"
 	"purser/core/config"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 	"purser/core/sched"
 	"purser/core/state"
 )
 
-const (
-	maxName       = 1024
-	maxSubmitArgs = 4096
-	maxArgs       = 64 << 10
-	maxWarnings   = 32
-	// MaxKillDelay is the seconds that a user may ask for between TERM and KILL, unless kill_delay is more.
-	MaxKillDelay = 30
-)
-
-// Gate admits jobs against one snapshot.
-type Gate struct {
+// Admitter admits jobs against one snapshot of the state.
+type Admitter struct {
 	State  *state.State
 	Config *config.Config
-	// Past finds a job in the history, or returns nil.
-	Past func(model.JobID) (*model.Job, error)
-	// Advisor has the site's hooks, if there are any.
-	hooks.Advisor
+	// FindInHistory finds a job in the history, or returns nil.
+	FindInHistory func(model.JobID) (*model.Job, error)
+	// Runner calls the site's hooks, if there are any.
+	hooks.Runner
 	Now model.Time
-	// Survey may be nil.
-	Survey *sched.Survey
-	// Nodes may be nil.
+	// Feasibility caches which requests can never run. It may be nil.
+	Feasibility *sched.FeasibilityCache
+	// Nodes caches the nodes of each queue. It may be nil.
 	Nodes *NodeCache
-	// NoSuggestions is for Why and WhyNew.
+	// NoSuggestions makes Why and WhyNew skip the search for suggestions.
 	NoSuggestions bool
-	// unhooked is true where the site's hooks have been left out, and may yet fill something in.
-	unhooked bool
+	// hooksSkipped is true in a trial without the site's hooks, which must not refuse a job for something that a hook
+	// may still mend.
+	hooksSkipped bool
 }
 
-// Admit turns a submission into a command and the blobs that go with it.
-func (g Gate) Admit(who Asker, s *api.Submission) (state.Command, model.Blobs, error) {
-	t, submit, err := g.receive(who, s)
-	if err == nil {
-		t, err = g.enter(t, cmp.Or(t.spec.Queue, g.State.Server.DefaultQueue))
-	}
+// Requester is who asks for a job to be admitted or changed.
+type Requester struct {
+	model.Identity
+	Manager, Operator bool
+	// Hook is true if the request comes from a periodic hook. User is then the hook's file and line.
+	Hook bool
+}
+
+// Admit turns a submission into a command, and the script and environment that must be stored with it.
+func (a Admitter) Admit(who Requester, s *api.Submission) (state.Command, model.Blobs, error) {
+	c, submit, err := a.prepare(who, s)
 	if err != nil {
-		return state.Command{}, nil, who.Doubt(err)
+		return state.Command{}, nil, who.OrLookupFailure(err)
+	}
+	c, err = a.admitToQueue(c, cmp.Or(c.spec.Queue, a.State.Server.DefaultQueue))
+	if err != nil {
+		return state.Command{}, nil, err
 	}
 	blobs := model.Blobs{}
-	t.spec.Script, t.spec.Environment = blobs.Add(s.Script), blobs.Add(t.environment)
-	submit.Spec, submit.Holds, submit.Comment, submit.Trace = t.finalSpec(), submit.Holds|t.holds, t.comment, t.trace
-	submit.HoldReason = t.holdReason
-	return state.Command{Submit: submit, Txn: t.txn}, blobs, nil
+	c.spec.Script = blobs.Add(s.Script)
+	c.spec.Environment = blobs.Add(c.environment)
+	submit.Spec = c.finalSpec()
+	submit.Holds |= c.holds
+	submit.HoldReason = c.holdReason
+	submit.Comment = c.comment
+	submit.Trace = c.trace
+	return state.Command{Op: submit, Txn: c.txn}, blobs, nil
 }
 
-// receive settles all that does not depend on the queue.
-func (g Gate) receive(asker Asker, s *api.Submission) (t ticket, submit *state.Submit, err error) {
-	who := asker.Person
-	if err := cmp.Or(g.checkSizes(s), checkOptions(&s.Options), g.checkSubmitter(who, s)); err != nil {
-		return t, nil, err
+// prepare does the part of admission that does not depend on the queue. It returns the candidate, and a command that
+// has the job's array and dependencies.
+func (a Admitter) prepare(who Requester, s *api.Submission) (candidate, *state.Submit, error) {
+	spec, err := a.newSpec(who.Identity, s)
+	if err != nil {
+		return candidate{}, nil, err
 	}
-	spec := &model.Spec{Options: s.Options, Owner: who.User, SubmitHost: who.Host}
-	spec.Name, spec.Group, spec.GroupChosen = cmp.Or(s.Name, "STDIN"), who.Group, s.Group != ""
+	submit, err := a.newSubmit(spec, s)
+	if err != nil {
+		return candidate{}, nil, err
+	}
+	spec.SetByUser = append(chosenOptions(&s.Options), spec.Explicit.Bounded().Names()...)
+	c := newCandidate(who, &model.Job{
+		ID:       model.PlainID(a.State.NextJob),
+		Spec:     spec,
+		JobState: model.JobState{Phase: model.PhasePending, Holds: submit.Holds, Array: submit.Array, Created: a.Now},
+	})
+	c.environment = append(model.Environment{}, s.Environment...)
+	c.held = s.Hold || len(submit.Depends)+submit.ExpectedParents > 0
+	c.waiting = s.NotBefore != 0
+	return c, submit, nil
+}
+
+// newSpec checks a submission's options and its submitter, and parses its resources.
+func (a Admitter) newSpec(who model.Identity, s *api.Submission) (*model.Spec, error) {
+	spec := &model.Spec{Options: s.Model(), Owner: who.User, SubmitHost: who.Host}
+	spec.Dialect = cmp.Or(spec.Dialect, a.Config.Dialect)
+	if err := a.checkSizes(s); err != nil {
+		return nil, err
+	}
+	if err := checkOptions(&spec.Options); err != nil {
+		return nil, err
+	}
+	if err := a.checkSubmitter(who, s); err != nil {
+		return nil, err
+	}
+	spec.Name = cmp.Or(s.Name, "STDIN")
+	// The caller has already resolved the group that the submission names.
+	spec.Group = who.Group
+	spec.GroupChosen = s.Group != ""
 	if len(spec.SubmitArgs) > maxSubmitArgs {
 		spec.SubmitArgs = strings.ToValidUTF8(spec.SubmitArgs[:maxSubmitArgs], "") + "..."
 	}
-	if s.MailUsers != "" || s.MailPoints != "" && s.MailPoints != "n" && s.MailPoints != "p" {
-		if _, unusable := spec.Recipients(); g.Config.Server.Mailer(g.State.Server) == "" {
-			spec.Warnings = append(slices.Clip(spec.Warnings), "this server sends no mail")
-		} else if len(unusable) > 0 {
-			spec.Warnings = append(slices.Clip(spec.Warnings), fmt.Sprintf("no mail goes to %.80q; -M takes up to ten plain addresses", unusable[0]))
-		}
+	if warning := a.mailWarning(spec); warning != "" {
+		spec.Warnings = append(slices.Clip(spec.Warnings), warning)
 	}
-	submit = &state.Submit{Settings: g.State.Revisions.Settings, Spec: spec}
+	given, err := a.parseResources(spec, s.Resources)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := a.buildRequest(given); err != nil {
+		return nil, err
+	}
+	spec.Explicit = given
+	return spec, nil
+}
+
+// newSubmit returns the command for a submission, with its array and its dependencies. It also resolves the hosts
+// and the reservation that spec names.
+func (a Admitter) newSubmit(spec *model.Spec, s *api.Submission) (*state.Submit, error) {
+	array, err := a.parseArray(s.Array)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.resolveStages(spec); err != nil {
+		return nil, err
+	}
+	if err := a.useReservation(spec, s.Reservation); err != nil {
+		return nil, err
+	}
+	if spec.Interactive && array != nil {
+		return nil, model.Errorf(model.BadArray, "an array cannot be interactive")
+	}
+	spec.NoRerun = spec.NoRerun || spec.Interactive
+	submit := &state.Submit{Settings: a.State.Revisions.Settings, Spec: spec, Array: array}
 	if s.Hold {
 		submit.Holds = model.UserHold
 	}
-	if spec.Given, err = g.parse(spec, s.Resources); err != nil {
-		return t, nil, err
+	if err := a.addDependencies(submit, s.Depends, s.ExpectedParents); err != nil {
+		return nil, err
 	}
-	if _, err := g.build(spec.Given); err != nil {
-		return t, nil, err
-	}
-	if err := cmp.Or(g.settleArray(submit, s.Array), g.settleStages(spec), g.settleReservation(spec, s.Reservation), settleInteractive(submit)); err != nil {
-		return t, nil, err
-	}
-	err = g.settleDependencies(submit, s)
-	spec.Chosen = append(chosenOptions(&s.Options), spec.Given.Bounded().Names()...)
-	t = newTicket(asker, &model.Job{Spec: spec, Phase: model.Pending, Holds: submit.Holds, Array: submit.Array, Created: g.Now, ID: model.PlainID(g.State.NextJob)})
-	t.environment, t.held, t.waiting = append(model.Environment{}, s.Environment...), s.Hold || len(submit.Depends)+submit.Awaits > 0, s.NotBefore != 0
-	return t, submit, err
+	return submit, nil
 }
 
-func chosenOptions(o *model.Options) (names []string) {
-	for name, chosen := range map[string]bool{"name": o.Name != "", "queue": o.Queue != "", "account": o.Account != "", "project": o.Project != "",
-		"priority": o.Priority != 0, "rerunnable": o.NoRerun, "exclusive": o.Exclusive} {
+// mailWarning returns a warning if the job asks for mail that will not be sent, and otherwise "".
+func (a Admitter) mailWarning(spec *model.Spec) string {
+	points := spec.MailPoints
+	if spec.MailUsers == "" && (points == "" || points == "n" || points == "p") {
+		return ""
+	}
+	if a.Config.Server.Mailer(a.State.Server) == "" {
+		return "no mail will be sent, because this server has mail turned off"
+	}
+	if _, unusable := spec.Recipients(); len(unusable) > 0 {
+		return fmt.Sprintf("no mail will be sent to %.80q; -M takes up to ten addresses such as alice@example.org",
+			unusable[0])
+	}
+	return ""
+}
+
+// chosenOptions returns the sorted names of the options that the submitter has set, among those that a hook may change.
+func chosenOptions(o *api.Options) (names []string) {
+	add := func(name string, chosen bool) {
 		if chosen {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
+	add("account", o.Account != "")
+	add("exclusive", o.Exclusive)
+	add("name", o.Name != "")
+	add("priority", o.Priority != 0)
+	add("project", o.Project != "")
+	add("queue", o.Queue != "")
+	add("rerunnable", o.NoRerun)
 	return names
 }
 
-func (g Gate) checkSizes(s *api.Submission) error {
-	switch limits := g.Config.Limits; {
-	case len(s.Script) > int(limits.Script):
-		return model.Errorf(model.TooLarge, "the script is larger than the limit of %s (limits.script)", limits.Script)
-	case len(s.Environment) > int(limits.Environment):
-		return model.Errorf(model.TooLarge, "the environment is larger than the limit of %s (limits.environment)", limits.Environment)
-	case len(s.Depends) > limits.Dependencies:
-		return model.Errorf(model.TooLarge, "depend names more jobs than the limit of %d (limits.dependencies)", limits.Dependencies)
-	case len(s.Name) > maxName:
-		return model.Errorf(model.TooLarge, "the name is longer than the limit of %d bytes", maxName)
-	case len(strings.Join(s.Args, " ")) > maxArgs:
-		return model.Errorf(model.TooLarge, "the arguments are longer than the limit of %d bytes", maxArgs)
-	case len(s.Warnings) > maxWarnings:
-		return model.Errorf(model.TooLarge, "more than %d warnings", maxWarnings)
-	}
-	for _, entry := range s.Environment.Entries() {
-		if name, _, _ := strings.Cut(entry, "="); len(entry) > model.MaxVariable {
-			return model.Errorf(model.TooLarge, "the variable %.64s is longer than the kernel's limit of 128kb", name)
-		}
-	}
-	return nil
-}
-
-// checkOptions trusts nothing that qsub has checked, because any program may call the API.
-func checkOptions(o *model.Options) error {
-	texts := [][2]string{{"name", o.Name}, {"account", o.Account}, {"project", o.Project}, {"work_dir", o.WorkDir}, {"init_dir", o.InitDir},
-		{"stdout", o.Stdout}, {"stderr", o.Stderr}, {"shell", o.Shell}, {"stem", o.Stem}, {"extension", o.Extension}, {"mail_points", o.MailPoints}, {"mail_users", o.MailUsers}}
-	for _, warning := range o.Warnings {
-		texts = append(texts, [2]string{"warnings", warning})
-	}
-	for _, text := range texts {
-		if err := model.CheckText(text[1]); err != nil {
-			return fmt.Errorf("%s: %w", text[0], err)
-		}
-	}
-	for _, rule := range []struct {
-		holds  bool
-		wanted string
-	}{
-		{!strings.ContainsFunc(o.Name, unicode.IsSpace), "name must have no spaces"},
-		{path.IsAbs(o.WorkDir) && path.IsAbs(cmp.Or(o.InitDir, "/")) && path.IsAbs(cmp.Or(o.Shell, "/")), "work_dir, init_dir and shell must be absolute paths"},
-		{o.Priority >= -1024 && o.Priority <= 1023, "priority must be from -1024 to 1023"},
-		{o.Join == "" || o.Join == "oe" || o.Join == "eo", "join must be oe or eo"},
-		{len(o.Keep) <= 2 && strings.Trim(o.Keep, "oe") == "", "keep must be o, e or oe"},
-		{len(o.Discard) <= 2 && strings.Trim(o.Discard, "oe") == "", "discard must be o, e or oe"},
-		{o.Naming == model.Dashed || o.Naming == model.Dotted, "naming must be dotted, or left out"},
-		{!o.PrivateDir || o.InitDir == "", "a job with a private directory starts there, and has no init_dir"},
-		{model.Or(0, o.Umask)&^0o777 == 0, "umask must be from 0 to 0777"},
-		{model.Or(0, o.KillDelay) >= 0, "kill_delay must not be negative"},
-		{o.NotBefore >= 0 && o.NotBefore.Clock().Year() < 10000, "not_before must be between the years 1970 and 9999"},
-		{!namesOwnFile(o.Stdout) && !namesOwnFile(o.Stderr), "a job has no /dev/stdout, /dev/stderr, /dev/fd or /proc to write its output to; -j joins the streams"},
-		{!strings.Contains(strings.Join(o.Args, ""), "\x00"), "args must hold no NUL"},
-	} {
-		if !rule.holds {
-			return model.Errorf(model.BadValue, "%s", rule.wanted)
-		}
-	}
-	return nil
-}
-
-// namesOwnFile is true of a path whose meaning depends on the process that opens it.
-func namesOwnFile(file string) bool {
-	return slices.ContainsFunc([]string{"/dev/std", "/dev/fd/", "/proc/"}, func(prefix string) bool { return strings.HasPrefix(path.Clean(file), prefix) })
-}
-
-func (g Gate) checkSubmitter(who model.Person, s *api.Submission) error {
-	switch {
-	case s.User != "" && s.User != who.User:
-		return model.Errorf(model.BadUser, "%s cannot submit a job as %q", who.User, s.User)
-	case s.Server != "" && !model.SameHost(s.Server, g.State.Server.Name):
-		return model.Errorf(model.UnknownQueue, "this server is %s, not %q", g.State.Server.Name, s.Server)
-	}
-	return g.checkPerson(who)
-}
-
-func (g Gate) checkPerson(who model.Person) error {
-	if who.Root && !model.Listed(g.State.Server.Roots, who.User, who.Host) {
-		return model.Errorf(model.BadUser, "root's jobs are refused unless acl_roots allows them")
-	}
-	if list, refused := g.State.Server.Refuses(who); refused {
-		return model.Errorf(model.Forbidden, "the server's acl_%s does not admit %s@%s", list, who.User, who.Host)
-	}
-	return nil
-}
-
-// checkCredentials keeps users from choosing their own priority, or a fresh share. A hook may choose for them.
-func (g Gate) checkCredentials(t *ticket) error { return cmp.Or(g.checkQoS(t), g.checkAccount(t)) }
-
-func (g Gate) checkQoS(t *ticket) error {
-	policy, spec, who := &g.Config.Scheduler, &t.spec, t.owner
-	name := spec.Given.Get(resource.QoS).Text
-	qos, known := policy.QoS[name]
-	kept := t.stored != nil && name == t.stored.Spec.Given.Get(resource.QoS).Text && !t.lapsed(resource.QoS, name)
-	switch {
-	// A job that had it by its queue or account must not take it along to another.
-	case name == "" || kept && (!known || !qos.Admits(who, t.stored.Spec) || t.asker.Operator || t.asker.Hook || t.hadFromHook(resource.QoS, name)):
-	case len(policy.QoS) == 0:
-		// That is for checkMeaningless.
-	case !known:
-		return model.Errorf(model.BadValue, "there is no qos %q; the nearest is %s", name, resource.Nearest(name, slices.Sorted(maps.Keys(policy.QoS))))
-	case !qos.Admits(who, spec) && !t.setByHook(resource.QoS):
-		return model.Errorf(model.Forbidden, "qos %s is not for %s%s", name, who.User, qos.Circumstances(spec))
-	}
-	return nil
-}
-
-func (g Gate) checkAccount(t *ticket) error {
-	policy, spec, who := &g.Config.Scheduler, &t.spec, t.owner
-	_, open := policy.Accounts[config.Others]
-	switch account, known := policy.Accounts[spec.Account]; {
-	// A hook of the destination may give one.
-	case spec.Account == "" && (g.unhooked || g.State.Queues.Get(spec.Queue).Route):
-	case t.stored != nil && spec.Account == t.stored.Spec.Account && !t.lapsed("account", spec.Account) && (spec.Account != "" || t.trail == nil):
-	case spec.Account == "" && !open && policy.FairShare.By == "account":
-		return model.Errorf(model.Forbidden, "fair share goes by account here; name one with -A")
-	case !known && !open && policy.FairShare.By == "account":
-		return model.Errorf(model.BadValue, "there is no account %q", spec.Account)
-	case len(account.Users) > 0 && !model.Listed(account.Users, who.User, who.Host) && !t.setByHook("account"):
-		return model.Errorf(model.Forbidden, "account %s is not for %s", spec.Account, who.User)
-	}
-	return nil
-}
-
-func (g Gate) settleArray(submit *state.Submit, text string) (err error) {
+// parseArray parses the range of an array, and checks its size. It returns nil for a job that is not an array.
+func (a Admitter) parseArray(text string) (*model.Array, error) {
 	if text == "" {
-		return nil
-	}
-	if submit.Array, err = model.ParseArray(text); err != nil {
-		return err
-	}
-	size := submit.Array.Members.Len()
-	if limit := g.Config.Limits.ArrayMembers; size > limit {
-		return model.Errorf(model.ArrayTooLarge, "%d members are more than the limit of %d (limits.array_members)", size, limit)
-	}
-	if limit := g.State.Server.MaxArraySize; limit != nil && int64(size) > *limit {
-		return model.Errorf(model.ArrayTooLarge, "%d members are more than the limit of %d (max_job_array_size)", size, *limit)
-	}
-	return nil
-}
-
-func (g Gate) settleDependencies(submit *state.Submit, s *api.Submission) error {
-	if submit.Awaits = s.Awaits; s.Awaits < 0 || s.Awaits > g.Config.Limits.Dependencies {
-		return model.Errorf(model.BadDependency, "on:%d is not from 0 to the limit of %d (limits.dependencies)", s.Awaits, g.Config.Limits.Dependencies)
-	}
-	for _, ref := range s.Depends {
-		dependency := model.Dependency{On: ref.On, Parent: ref.Job.ID, Count: ref.Count}
-		parent, err := g.findParent(submit, ref.Job)
-		switch {
-		case err != nil:
-			return err
-		case parent == nil:
-			return model.Errorf(model.BadDependency, "there is no job %s", ref.Job)
-		case !ref.On.Valid():
-			return model.Errorf(model.BadDependency, "%q is not a condition", ref.On)
-		case ref.Count < 0 || ref.Count > parent.Progress().Total || ref.Count > 0 && (ref.Before || parent.Array == nil):
-			return model.Errorf(model.BadDependency, "job %s cannot meet a count of %d", ref.Job, ref.Count)
-		case ref.Before:
-			submit.Before = append(submit.Before, dependency)
-		default:
-			submit.Depends = append(submit.Depends, dependency)
-		}
-	}
-	return nil
-}
-
-func (g Gate) findParent(submit *state.Submit, ref model.JobRef) (*model.Job, error) {
-	if !ref.IsOn(g.State.Server.Name) {
 		return nil, nil
 	}
-	if parent := g.State.Find(ref.ID); parent != nil {
-		return parent, nil
+	array, err := model.ParseArray(text)
+	if err != nil {
+		return nil, err
 	}
-	parent, err := g.Past(ref.ID)
-	if parent != nil {
-		submit.Archived = append(submit.Archived, state.ArchivedParent{ID: ref.ID, Progress: parent.Progress()})
+	const tooLarge = "the array has %d subjobs, but the limit is %d (%s)"
+	size := array.Members.Len()
+	if limit := a.Config.Limits.ArrayMembers; size > limit {
+		return nil, model.Errorf(model.ArrayTooLarge, tooLarge, size, limit, "limits.array_members")
 	}
-	return parent, err
+	if limit := a.State.Server.MaxArraySize; limit != nil && int64(size) > *limit {
+		return nil, model.Errorf(model.ArrayTooLarge, tooLarge, size, *limit, "max_job_array_size")
+	}
+	return array, nil
+}
+
+// useReservation sends a job to a reservation's queue. If the reservation has no queue, it restricts the job to the
+// reserved nodes instead, and makes it wait until the reservation opens. An empty id means no reservation.
+func (a Admitter) useReservation(spec *model.Spec, id string) error {
+	if id == "" {
+		return nil
+	}
+	r := a.findReservation(id)
+	if r == nil {
+		return a.State.UnknownReservationError(id)
+	}
+	if r.ACL == nil {
+		spec.Queue = r.ID
+		return nil
+	}
+	// The ACL looks at the queue and the resources, which are not resolved yet.
+	provisional := *spec
+	provisional.Queue = cmp.Or(spec.Queue, a.State.Server.DefaultQueue)
+	provisional.Resources = spec.Explicit
+	if !r.ACL.Admits(&provisional) {
+		return model.Errorf(model.Forbidden, "the access list of reservation %s does not allow this job", r.ID)
+	}
+	if !spec.Explicit.Has(resource.HostList) {
+		hosts := strings.Join(model.ReservedNodeNames(r.Nodes), "+")
+		spec.Explicit = spec.Explicit.With(resource.Value{Name: resource.HostList, Type: resource.String, Text: hosts})
+	}
+	spec.NotBefore = max(spec.NotBefore, r.Next().Start)
+	return nil
+}
+
+// findReservation returns the first reservation with an id that is not over, or nil. The id maint matches maint.0.
+func (a Admitter) findReservation(id string) *model.Reservation {
+	for r := range a.State.Reservations.Values() {
+		name, _, _ := strings.Cut(r.ID, ".")
+		if !r.Expired() && (r.Is(id, a.State.Server.Name) || id == name) {
+			return r
+		}
+	}
+	return nil
 }

@@ -9,45 +9,76 @@ import (
 
 	"purser/core/api"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 	"purser/core/state"
 )
 
-// Alter admits a job once more, with some changes. The command is stale if the job changes meanwhile.
-func (g Gate) Alter(asker Asker, owner model.Person, job *model.Job, a *api.Alteration) (state.Command, model.Blobs, error) {
-	t := ticketOf(job, asker, owner)
-	err := g.checkAlterable(asker, job, a)
-	if err == nil {
-		err = g.applyAlteration(&t, a)
+// Alter admits a job again with some changes, and returns the command that applies them. The state machine refuses the
+// command as stale if the job changes meanwhile.
+func (a Admitter) Alter(
+	requester Requester, owner model.Identity, job *model.Job, req *api.Alteration,
+) (state.Command, model.Blobs, error) {
+	if err := a.checkAlterable(requester, job, req); err != nil {
+		return state.Command{}, nil, err
 	}
-	if err == nil {
-		t, err = g.enter(t, t.spec.Queue)
+	c := candidateFor(job, requester, owner)
+	if err := a.applyAlteration(&c, req); err != nil {
+		return state.Command{}, nil, err
 	}
+	c, err := a.admitToQueue(c, c.spec.Queue)
 	if err != nil {
 		return state.Command{}, nil, err
 	}
-	command, blobs := g.amendment(t)
-	amend := command.Amend
-	if a.Parents != nil {
-		amend.Parents = &state.Submit{}
-		if err := g.settleDependencies(amend.Parents, &api.Submission{Depends: a.Parents.Depends, Awaits: a.Parents.Awaits}); err != nil {
+	alter, blobs := a.alterCommand(c)
+	if req.Parents != nil {
+		alter.Parents = &state.Submit{}
+		if err := a.addDependencies(alter.Parents, req.Parents.Depends, req.Parents.ExpectedParents); err != nil {
 			return state.Command{}, nil, err
 		}
 	}
-	if amend.SlotLimit, amend.Comment = a.SlotLimit, cmp.Or(amend.Comment, a.Comment); a.Holds != nil {
-		if amend.Hold, amend.Release = amend.Hold|*a.Holds, model.UserHold; asker.Operator {
-			amend.Release |= model.SystemHold | model.OtherHold
+	alter.SlotLimit = req.SlotLimit
+	if alter.Comment == nil && req.Comment != nil {
+		alter.Comment = new(model.NoteComment(*req.Comment))
+	}
+	if req.Holds != nil {
+		alter.Hold |= *req.Holds
+		alter.Release = model.UserHold
+		if requester.Operator {
+			alter.Release = model.ManualHolds
 		}
 	}
-	if !changes(amend, job) {
-		return state.Command{}, nil, noChange(job, a)
+	if !changesJob(alter, job) {
+		return state.Command{}, nil, noChangeError(job, req)
 	}
-	return command, blobs, nil
+	return state.Command{Op: alter, Txn: c.txn}, blobs, nil
 }
 
-// changes tells whether a command would leave a job any different.
-func changes(amend *state.Amend, job *model.Job) bool {
-	spec, old, parents := amend.Spec, job.Spec, amend.Parents
+// alterCommand returns the operation that makes a stored job what the candidate is, and any new environment.
+func (a Admitter) alterCommand(c candidate) (*state.Alter, model.Blobs) {
+	blobs := model.Blobs{}
+	if c.environment != nil {
+		c.spec.Environment = blobs.Add(c.environment)
+	}
+	alter := &state.Alter{
+		Settings:   a.State.Revisions.Settings,
+		Job:        c.stored.ID,
+		Read:       state.VersionOf(c.stored),
+		Spec:       c.finalSpec(),
+		Hold:       c.holds,
+		HoldReason: c.holdReason,
+		Trace:      c.trace,
+	}
+	if c.comment != (model.Comment{}) {
+		alter.Comment = &c.comment
+	}
+	return alter, blobs
+}
+
+// changesJob reports whether an operation would leave a job any different.
+func changesJob(alter *state.Alter, job *model.Job) bool {
+	spec := alter.Spec
+	old := job.Spec
+	parents := alter.Parents
 	switch {
 	case len(spec.Differences(old)) > 0, spec.Environment != old.Environment, spec.Extension != old.Extension:
 		return true
@@ -57,204 +88,225 @@ func changes(amend *state.Amend, job *model.Job) bool {
 	case job.WaitUntil != 0 && job.WaitUntil != old.NotBefore:
 		// Any alteration lifts a postponement.
 		return true
-	case amend.Comment != nil && *amend.Comment != job.Comment:
+	case alter.Comment != nil && *alter.Comment != job.Comment:
 		return true
-	case parents != nil && (parents.Awaits != job.Awaits || !slices.Equal(parents.Depends, job.Depends)):
+	case parents != nil && parents.ExpectedParents != job.ExpectedParents:
+		return true
+	case parents != nil && !slices.Equal(parents.Depends, job.Depends):
 		return true
 	case job.Array == nil:
-		return job.Holds&^amend.Release|amend.Hold != job.Holds
-	case amend.SlotLimit != nil && *amend.SlotLimit != model.Or(-1, job.Array.Limit):
+		return job.Holds&^alter.Release|alter.Hold != job.Holds
+	case alter.SlotLimit != nil && *alter.SlotLimit != model.WithDefault(-1, job.Array.Limit):
 		return true
 	}
 	array := *job.Array
-	released := array.SetHolds(array.Pending, amend.Release&^amend.Hold, false)
-	return released || array.SetHolds(array.Pending, amend.Hold, true)
+	released := array.SetHolds(array.Pending, alter.Release&^alter.Hold, false)
+	return released || array.SetHolds(array.Pending, alter.Hold, true)
 }
 
-func noChange(job *model.Job, a *api.Alteration) error {
-	if a.Queue != nil && *a.Queue == job.Spec.Queue {
+// noChangeError explains why an alteration would change nothing.
+func noChangeError(job *model.Job, req *api.Alteration) error {
+	if req.Queue != nil && *req.Queue == job.Spec.Queue {
 		return model.Errorf(model.NoChange, "the job is already in queue %s", job.Spec.Queue)
 	}
-	if statuses := job.HoldStatuses(); a.Holds != nil && len(statuses) > 0 {
+	if statuses := job.HoldStatuses(); req.Holds != nil && len(statuses) > 0 {
 		return model.Errorf(model.NoChange, "nothing would change: the job is %s", statuses[len(statuses)-1])
 	}
 	return model.Errorf(model.NoChange,
-		"nothing would change: the job has those values already, or a hook has put its own back")
+		"nothing would change: the job already has those values, or a hook has undone the change")
 }
 
-func (g Gate) amendment(t ticket) (state.Command, model.Blobs) {
-	blobs := model.Blobs{}
-	if t.environment != nil {
-		t.spec.Environment = blobs.Add(t.environment)
-	}
-	amend := &state.Amend{Settings: g.State.Revisions.Settings, Job: t.stored.ID, Read: state.VersionOf(t.stored), Spec: t.finalSpec(), Hold: t.holds, Trace: t.trace}
-	amend.HoldReason = t.holdReason
-	if t.comment != "" {
-		amend.Comment = &t.comment
-	}
-	return state.Command{Amend: amend, Txn: t.txn}, blobs
-}
-
-func (g Gate) checkAlterable(asker Asker, job *model.Job, a *api.Alteration) error {
-	switch holds := model.Or(0, a.Holds); {
-	case !asker.Operator && asker.User != job.Spec.Owner:
+// checkAlterable refuses an alteration that the requester may not make, or that the job's state does not allow.
+func (a Admitter) checkAlterable(requester Requester, job *model.Job, req *api.Alteration) error {
+	movesRunningJob := job.Phase == model.PhaseRunning && req.Queue != nil
+	noPendingMembers := job.Array != nil && len(job.Array.Pending) == 0
+	switch {
+	case !requester.Operator && requester.User != job.Spec.Owner:
 		return state.ErrNotOwner
-	case job.Phase == model.Done:
+	case job.Phase == model.PhaseDone:
 		return state.ErrFinished
-	case job.Phase == model.Closing || job.Phase == model.Active && a.Queue != nil || job.Array != nil && len(job.Array.Pending) == 0:
+	case job.Phase == model.PhaseExiting, movesRunningJob, noPendingMembers:
 		return model.Errorf(model.WrongState, "the job is %s", job.State())
-	case g.State.Jobs.Get(job.ID) == nil:
-		return model.Errorf(model.WholeArray, "the members that have not started change together; name %d[]", job.ID.Seq)
-	case a.Parents != nil && job.Phase != model.Pending:
-		return model.Errorf(model.WhileRunning, "depend")
-	case a.Parents != nil && (len(a.Parents.Depends) > g.Config.Limits.Dependencies || slices.ContainsFunc(a.Parents.Depends, func(d model.DependencyRef) bool { return d.Before })):
-		return model.Errorf(model.BadDependency, "an alteration takes up to %d of the after conditions, and on:N", g.Config.Limits.Dependencies)
-	case a.SlotLimit != nil && (job.Array == nil || *a.SlotLimit < 0):
-		return model.Errorf(model.NotAnArray, "a slot limit is a number, and goes with a whole array")
-	case !asker.Operator && (holds&^model.UserHold != 0 || a.Comment != nil) || holds&^model.ManualHolds != 0:
-		return model.Errorf(model.Forbidden, "only an operator may set the comment, or a hold other than u")
+	case a.State.Jobs.Get(job.ID) == nil:
+		return model.Errorf(model.WholeArray,
+			"a subjob that has not started cannot be changed by itself; change the whole array, %d[]", job.ID.Seq)
 	}
-	return model.CheckText(model.Or("", a.Comment))
-}
-
-func assign[T any](t *ticket, field string, target, value *T) {
-	if value != nil {
-		if *target = *value; field != "" {
-			t.choose(field)
-		}
-	}
-}
-
-func (g Gate) applyAlteration(t *ticket, a *api.Alteration) error {
-	spec := &t.spec
-	if a.Name != nil {
-		spec.Stem = cmp.Or(spec.Stem, spec.Name)
-	}
-	if a.Umask != nil {
-		spec.Umask = a.Umask
-	}
-	if a.Group != nil {
-		spec.Group, spec.GroupChosen = t.owner.Group, true
-	}
-	assign(t, "name", &spec.Name, a.Name)
-	assign(t, "exclusive", &spec.Exclusive, a.Exclusive)
-	assign(t, "", &spec.StageIn, a.StageIn)
-	assign(t, "", &spec.StageOut, a.StageOut)
-	assign(t, "queue", &spec.Queue, a.Queue)
-	assign(t, "account", &spec.Account, a.Account)
-	assign(t, "project", &spec.Project, a.Project)
-	assign(t, "priority", &spec.Priority, a.Priority)
-	assign(t, "rerunnable", &spec.NoRerun, a.NoRerun)
-	assign(t, "", &spec.NotBefore, a.NotBefore)
-	for target, value := range map[*string]*string{&spec.Stdout: a.Stdout, &spec.Stderr: a.Stderr, &spec.Join: a.Join, &spec.Keep: a.Keep, &spec.Shell: a.Shell,
-		&spec.Discard: a.Discard, &spec.Extension: a.Extension, &spec.MailPoints: a.MailPoints, &spec.MailUsers: a.MailUsers} {
-		assign(t, "", target, value)
-	}
-	spec.NoRerun, spec.Name = spec.NoRerun || spec.Interactive, cmp.Or(spec.Name, "none")
-	if err := cmp.Or(g.alterResources(t, a.Resources), g.alterVariables(t, a.Variables), checkOptions(&spec.Options), g.alterStages(spec, a),
-		g.checkSizes(&api.Submission{Options: model.Options{Name: spec.Name}, Environment: t.environment})); err != nil {
+	if err := a.checkNewParents(job, req.Parents); err != nil {
 		return err
 	}
-	step := model.Step{By: t.asker.User, Changes: spec.Differences(t.stored.Spec)}
-	if a.Holds != nil {
-		step.Changes = append(step.Changes, model.Difference{Field: "holds", To: a.Holds.String()})
+	if req.SlotLimit != nil && (job.Array == nil || *req.SlotLimit < 0) {
+		return model.Errorf(model.NotAnArray, "a slot limit must be zero or more, and can only be set on a whole array")
 	}
-	if a.Parents != nil {
-		step.Changes = append(step.Changes, model.Difference{Field: "depend", To: model.Plural(len(a.Parents.Depends)+a.Parents.Awaits, "job")})
+	holds := model.WithDefault(0, req.Holds)
+	needsOperator := holds&^model.UserHold != 0 || req.Comment != nil
+	if needsOperator && !requester.Operator || holds&^model.ManualHolds != 0 {
+		return model.Errorf(model.Forbidden, "only an operator may set the comment, or a hold other than u")
 	}
-	if a.SlotLimit != nil {
-		step.Changes = append(step.Changes, model.Difference{Field: "slot_limit", To: strconv.Itoa(*a.SlotLimit)})
+	return model.CheckText(model.WithDefault("", req.Comment))
+}
+
+// checkNewParents refuses dependencies that cannot replace those of a job. parents may be nil.
+func (a Admitter) checkNewParents(job *model.Job, parents *api.Parents) error {
+	if parents == nil {
+		return nil
 	}
-	if step.Text = "altered"; a.Queue != nil {
-		step.Text, t.action = "moved", moving
+	if job.Phase != model.PhasePending {
+		return fixedWhileRunning("depend")
 	}
-	t.note(step)
-	t.held, t.waiting = t.stored.State() == model.Held, spec.NotBefore > g.Now
+	limit := a.Config.Limits.Dependencies
+	isBefore := func(ref api.DependencyRef) bool { return ref.Before }
+	if len(parents.Depends) > limit || slices.ContainsFunc(parents.Depends, isBefore) {
+		return model.Errorf(model.BadDependency,
+			"a job can be given up to %d new dependencies, which must be after... or on:N, and not before...", limit)
+	}
 	return nil
 }
 
-// alterStages leaves alone those that were good when the job was submitted.
-func (g Gate) alterStages(spec *model.Spec, a *api.Alteration) error {
-	if a.StageIn == nil && a.StageOut == nil {
-		return nil
-	}
-	return g.settleStages(spec)
-}
-
-// alterResources unsets the resources that have no value, and sets the others.
-func (g Gate) alterResources(t *ticket, items []model.ResourceText) error {
-	if len(items) == 0 {
-		return nil
-	}
-	spec, rules := &t.spec, g.rules(t.spec.Queue)
-	before, given := spec.Given, spec.Given
-	var assigned []model.ResourceText
-	for _, item := range items {
-		d, err := g.State.Catalog.Lookup(item.Name)
-		switch {
-		case err != nil:
-			return err
-		case d.Restricted():
-			return model.Errorf(model.ReadOnly, "%s cannot be asked for directly", d.Name)
-		case item.Value == "":
-			given = given.Without(d.Name)
-		default:
-			assigned = append(assigned, item)
-		}
-	}
-	values, err := g.parse(spec, assigned)
-	if err != nil {
+// applyAlteration makes the requested changes to the candidate, checks them and records them in its trace.
+func (a Admitter) applyAlteration(c *candidate, req *api.Alteration) error {
+	alterOptions(c, req)
+	if err := a.alterResources(c, req.Resources); err != nil {
 		return err
 	}
-	if values.Has(resource.Select) {
-		given = rules.BeforeNewSelect(given)
+	if err := a.alterVariables(c, req.Variables); err != nil {
+		return err
 	}
-	spec.Given, err = rules.Change(given, values, slices.Contains(spec.Chosen, given.Layout().Name))
-	if err != nil {
-		// What a hook or a routing queue added gives way to the user's own words. Hooks then have their say again.
-		given = slices.DeleteFunc(slices.Clone(given), func(v resource.Value) bool {
-			return resource.Locates(v.Name) && !slices.Contains(spec.Chosen, v.Name)
-		})
-		spec.Given, err = rules.Change(given, values, true)
+	if err := checkOptions(&c.spec.Options); err != nil {
+		return err
 	}
-	spec.Chosen = slices.DeleteFunc(slices.Clone(spec.Chosen), func(name string) bool {
-		return before.Has(name) && !spec.Given.Bounded().Has(name)
-	})
-	for _, value := range values.Bounded() {
-		t.choose(value.Name)
-	}
-	return err
-}
-
-func (g Gate) alterVariables(t *ticket, variables model.Environment) error {
-	if len(variables) == 0 {
-		return nil
-	} else if t.asker.User != t.spec.Owner && !t.asker.Manager {
-		return model.Errorf(model.Forbidden, "only the owner or a manager may change a job's variables")
-	}
-	err := g.loadEnvironment(t)
-	t.environment = model.NewEnvironment(t.environment.Entries(), variables.Entries())
-	return err
-}
-
-// liveFields can still take effect in a running job.
-var liveFields = []string{"name", "priority", "rerunnable", "mail_points", "mail_users", resource.Walltime}
-
-// checkRunning lets through only what can still take effect. An operator may pass the bounds on walltime.
-func (g Gate) checkRunning(t ticket, queue *model.Queue) error {
-	old := t.stored.Spec
-	for _, change := range t.spec.Differences(old) {
-		if !slices.Contains(liveFields, change.Field) && !strings.HasPrefix(change.Field, "tags.") {
-			return model.Errorf(model.WhileRunning, "%s", change.Field)
+	// Stages that were valid when the job was submitted are not checked again.
+	if req.StageIn != nil || req.StageOut != nil {
+		if err := a.resolveStages(&c.spec); err != nil {
+			return err
 		}
 	}
-	switch longer := cmp.Or(t.spec.Walltime(), math.MaxInt64) > cmp.Or(old.Walltime(), math.MaxInt64); {
-	case t.environment != nil && model.HashOf(t.environment) != old.Environment:
-		return model.Errorf(model.WhileRunning, "variables")
-	case old.Given.Has(resource.Walltime) && !t.spec.Given.Has(resource.Walltime):
+	if err := a.checkChangedSizes(c); err != nil {
+		return err
+	}
+	c.addTrace(alterationTrace(c, req))
+	if req.Queue != nil {
+		c.action = actionMove
+	}
+	c.held = c.stored.State() == model.Held
+	c.waiting = c.spec.NotBefore > a.Now
+	return nil
+}
+
+// alterOptions copies the options that an alteration sets into the candidate.
+func alterOptions(c *candidate, req *api.Alteration) {
+	spec := &c.spec
+	if req.Name != nil {
+		// The output files keep the job's first name.
+		spec.OutputBaseName = cmp.Or(spec.OutputBaseName, spec.Name)
+	}
+	setChosen(c, "name", &spec.Name, req.Name)
+	setChosen(c, "exclusive", &spec.Exclusive, req.Exclusive)
+	setChosen(c, "queue", &spec.Queue, req.Queue)
+	setChosen(c, "account", &spec.Account, req.Account)
+	setChosen(c, "project", &spec.Project, req.Project)
+	setChosen(c, "priority", &spec.Priority, req.Priority)
+	setChosen(c, "rerunnable", &spec.NoRerun, req.NoRerun)
+	spec.Name = cmp.Or(spec.Name, "none")
+	spec.NoRerun = spec.NoRerun || spec.Interactive
+
+	spec.NotBefore = model.WithDefault(spec.NotBefore, req.NotBefore)
+	spec.Stdout = model.WithDefault(spec.Stdout, req.Stdout)
+	spec.Stderr = model.WithDefault(spec.Stderr, req.Stderr)
+	spec.Join = model.WithDefault(spec.Join, req.Join)
+	spec.Keep = model.WithDefault(spec.Keep, req.Keep)
+	spec.Discard = model.WithDefault(spec.Discard, req.Discard)
+	spec.Shell = model.WithDefault(spec.Shell, req.Shell)
+	spec.Extension = model.WithDefault(spec.Extension, req.Extension)
+	spec.MailPoints = model.WithDefault(spec.MailPoints, req.MailPoints)
+	spec.MailUsers = model.WithDefault(spec.MailUsers, req.MailUsers)
+	if req.Umask != nil {
+		spec.Umask = req.Umask
+	}
+	if req.Group != nil {
+		// The caller has already resolved the group that the alteration names.
+		spec.Group = c.owner.Group
+		spec.GroupChosen = true
+	}
+	if req.StageIn != nil {
+		spec.StageIn = api.ModelStages(*req.StageIn)
+	}
+	if req.StageOut != nil {
+		spec.StageOut = api.ModelStages(*req.StageOut)
+	}
+}
+
+// setChosen sets a field that hooks can also set, if the alteration has a value for it, and marks it as the user's.
+func setChosen[T any](c *candidate, field string, target, value *T) {
+	if value != nil {
+		*target = *value
+		c.markChosen(field)
+	}
+}
+
+// alterationTrace returns the trace entry for an alteration that has been applied to the candidate.
+func alterationTrace(c *candidate, req *api.Alteration) model.TraceEntry {
+	entry := model.TraceEntry{By: c.requester.User, Text: "altered", Changes: c.spec.Differences(c.stored.Spec)}
+	add := func(field, value string) {
+		entry.Changes = append(entry.Changes, model.Difference{Field: field, To: value})
+	}
+	if req.Queue != nil {
+		entry.Text = "moved"
+	}
+	if req.Holds != nil {
+		add("holds", req.Holds.String())
+	}
+	if req.Parents != nil {
+		add("depend", model.Plural(len(req.Parents.Depends)+req.Parents.ExpectedParents, "job"))
+	}
+	if req.SlotLimit != nil {
+		add("slot_limit", strconv.Itoa(*req.SlotLimit))
+	}
+	return entry
+}
+
+// alterVariables adds variables to the job's environment.
+func (a Admitter) alterVariables(c *candidate, variables model.Environment) error {
+	if len(variables) == 0 {
+		return nil
+	}
+	if c.requester.User != c.spec.Owner && !c.requester.Manager {
+		return model.Errorf(model.Forbidden, "only the owner or a manager may change a job's variables")
+	}
+	if err := a.loadEnvironment(c); err != nil {
+		return err
+	}
+	c.environment = model.NewEnvironment(c.environment.Entries(), variables.Entries())
+	return nil
+}
+
+// alterableWhileRunning names the fields whose change can still take effect in a running job.
+var alterableWhileRunning = []string{
+	"name", "priority", "rerunnable", "mail_points", "mail_users", resource.Walltime, resource.SoftWalltime,
+}
+
+// fixedWhileRunning returns the refusal to change a field of a running job.
+func fixedWhileRunning(field string) error {
+	return model.Errorf(model.WhileRunning,
+		"%s (once a job runs, only its name, priority, holds, walltime, -r and mail options can change)", field)
+}
+
+// checkRunning refuses a change to a running job that can no longer take effect. It replaces the checks of the queue's
+// bounds, so an operator may extend the walltime beyond them.
+func checkRunning(c *candidate) error {
+	old := c.stored.Spec
+	for _, change := range c.spec.Differences(old) {
+		if !slices.Contains(alterableWhileRunning, change.Field) && !strings.HasPrefix(change.Field, "tags.") {
+			return fixedWhileRunning(change.Field)
+		}
+	}
+	longer := cmp.Or(c.spec.Walltime(), math.MaxInt64) > cmp.Or(old.Walltime(), math.MaxInt64)
+	switch {
+	case c.environment != nil && model.HashOf(c.environment) != old.Environment:
+		return fixedWhileRunning("variables")
+	case old.Explicit.Has(resource.Walltime) && !c.spec.Explicit.Has(resource.Walltime):
 		return model.Errorf(model.WhileRunning, "walltime cannot be unset")
-	case longer && !t.asker.Operator:
+	case longer && !c.requester.Operator:
 		return model.Errorf(model.Forbidden, "only an operator may give a running job more time")
 	}
-	return SetShape(&t.spec, queue)
+	return nil
 }

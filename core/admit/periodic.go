@@ -6,129 +6,187 @@ import (
 
 	"purser/core/admit/hooks"
 	"purser/core/api"
+	"purser/core/dialect"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 	"purser/core/state"
 	"purser/lua"
 )
 
-const jobsPage = 1000
+// jobsPerPage is how many jobs a periodic hook gets at a time while it iterates over them.
+const jobsPerPage = 1000
 
-// Office is a cluster as periodic can change it: a head, or a simulation.
-type Office interface {
-	// State is the latest.
+// PeriodicHost is the cluster that a periodic hook acts on: a head, or a simulation.
+type PeriodicHost interface {
+	// State returns the latest state.
 	State() *state.State
-	// Commit gives a refusal as an error.
+	// Commit applies a command. If the state machine refuses it, that is the error.
 	Commit(state.Command) (state.Result, error)
-	Alter(Asker, *api.Alteration) error
+	// Alter admits and commits a change to a job.
+	Alter(Requester, *api.Alteration) error
 	// Change sets or unsets a resource of the server or of one node.
 	Change(by string, change *model.Change) error
 }
 
-// CallPeriodic calls one handler. Its error means that what the handler wrote to the store is lost.
-func CallPeriodic(office Office, advisor hooks.Advisor, handler int, now model.Time) (err error) {
-	c := &caretaker{Office: office, desk: advisor.Desk(office.State(), now), place: advisor.Hooks.Handlers[handler].Place}
-	if advisor.Call(c.desk, lua.Call{Handler: handler}, c.answer); len(c.desk.Txn.Writes) > 0 {
-		_, err = office.Commit(state.Command{Txn: c.desk.Blind()})
+// CallPeriodic calls one periodic handler. An error means that what the handler wrote to the store is lost.
+func CallPeriodic(host PeriodicHost, runner hooks.Runner, handler int, now model.Time) error {
+	p := &periodicCall{
+		PeriodicHost: host,
+		context:      runner.NewContext(host.State(), now),
+		source:       runner.Hooks.Handlers[handler].Source,
 	}
+	runner.Call(p.context, lua.Call{Handler: handler}, p.answer)
+	if len(p.context.Txn.Writes) == 0 {
+		return nil
+	}
+	_, err := host.Commit(state.Command{Txn: p.context.WithoutTracking()})
 	return err
 }
 
-// caretaker carries out what one call of periodic asks for, as it asks.
-type caretaker struct {
-	Office
-	desk  *hooks.Desk
-	place string
+// periodicCall answers the queries of one call of a periodic handler. It commits each action as the handler asks
+// for it.
+type periodicCall struct {
+	PeriodicHost
+	context *hooks.Context
+	// source is the file and line of the handler, which is recorded as the user of its actions.
+	source string
 }
 
-func (c *caretaker) answer(q lua.Question) (a lua.Answer, err error) {
-	c.desk.State = c.State()
-	switch q.Topic {
+// answer is the lua.Host of the call.
+func (p *periodicCall) answer(q lua.Query) (lua.Answer, error) {
+	p.context.State = p.State()
+	switch q.Kind {
 	case lua.AskJobs:
-		a.Jobs, err = c.list(q)
+		jobs, err := p.listJobs(q)
+		return lua.Answer{Jobs: jobs}, err
 	case lua.HoldJob, lua.ReleaseJob, lua.MoveJob:
-		if refusal := c.act(q); refusal != nil {
-			a.Words = []string{refusal.Error()}
+		// A refusal is returned to the handler as a value, and does not end the call.
+		if err := p.controlJob(q); err != nil {
+			return lua.Answer{Words: []string{err.Error()}}, nil
 		}
+		return lua.Answer{}, nil
 	case lua.SetNodeResource, lua.SetServerResource:
-		var offered lua.Queue
-		offered.Available, err = c.offer(q)
-		a.Queues = []lua.Queue{offered}
-	default:
-		return c.desk.Answer(q)
+		err := p.setAvailable(q)
+		return lua.Answer{Queues: []lua.Queue{{Available: p.available(q)}}}, err
 	}
-	return a, err
+	return p.context.Answer(q)
 }
 
-func (c *caretaker) list(q lua.Question) (jobs []lua.Job, err error) {
-	var state model.State
-	if q.Filter.State != "" {
-		err = state.UnmarshalText([]byte(q.Filter.State))
+// listJobs returns one page of the unfinished jobs that match the query's filter, after the job that its subject names.
+func (p *periodicCall) listJobs(q lua.Query) (jobs []lua.Job, _ error) {
+	filter := q.Filter
+	if filter.State != "" {
+		if err := new(model.State).UnmarshalText([]byte(filter.State)); err != nil {
+			return nil, err
+		}
 	}
 	from := model.PlainID(0)
 	if q.Subject != "" {
-		err = errors.Join(err, from.UnmarshalText([]byte(q.Subject)))
+		if err := from.UnmarshalText([]byte(q.Subject)); err != nil {
+			return nil, err
+		}
 		from.Index++
 	}
-	for _, job := range c.desk.State.Jobs.From(from) {
-		if err != nil || len(jobs) == jobsPage {
+	matches := func(wanted, value string) bool { return wanted == "" || wanted == value }
+	for _, job := range p.context.State.Jobs.From(from) {
+		if len(jobs) == jobsPerPage {
 			break
 		}
-		if job.Phase == model.Done || q.Filter.Owner != "" && q.Filter.Owner != job.Spec.Owner || q.Filter.Queue != "" && q.Filter.Queue != job.Spec.Queue {
+		if job.Phase == model.PhaseDone {
 			continue
 		}
-		if facts := lua.JobOf(job); facts.Count > 0 && (q.Filter.State == "" || q.Filter.State == facts.State) {
-			jobs = append(jobs, facts)
+		if !matches(filter.Owner, job.Spec.Owner) || !matches(filter.Queue, job.Spec.Queue) {
+			continue
+		}
+		converted := lua.JobOf(job, dialect.Of(p.context.Dialect))
+		if converted.Count > 0 && matches(filter.State, converted.State) {
+			jobs = append(jobs, converted)
 		}
 	}
-	return jobs, err
+	return jobs, nil
 }
 
-// act commits nothing for a job that is already as wanted.
-func (c *caretaker) act(q lua.Question) error {
+// controlJob holds, releases or moves a pending job. It commits nothing for a job that is already as the hook wants it.
+func (p *periodicCall) controlJob(q lua.Query) error {
 	ref, err := model.ParseJobRef(q.Subject)
-	job := c.desk.State.Jobs.Get(ref.ID)
-	if err != nil || job == nil || job.Phase != model.Pending {
-		return errors.New("the job no longer waits")
+	job := p.context.State.Jobs.Get(ref.ID)
+	if err != nil || job == nil || job.Phase != model.PhasePending {
+		return errors.New("the job is no longer waiting")
 	}
-	held := job.AllHolds()&model.HookHold != 0
-	control := &state.Control{Action: state.Hold, Jobs: []model.JobID{job.ID}, Holds: model.HookHold, Message: q.Name, User: c.place, Operator: true}
+	heldByHook := job.AllHolds()&p.context.State.HookHold() != 0
 	switch {
-	case q.Topic == lua.MoveJob && q.Name != job.Spec.Queue:
-		return c.Alter(Asker{Person: model.Person{User: c.place}, Manager: true, Operator: true, Hook: true}, &api.Alteration{Job: ref, Queue: &q.Name})
-	case q.Topic == lua.ReleaseJob && !held && job.IsHeld():
+	case q.Kind == lua.MoveJob && q.Name != job.Spec.Queue:
+		hook := Requester{Identity: model.Identity{User: p.source}, Manager: true, Operator: true, Hook: true}
+		return p.Alter(hook, &api.Alteration{Job: ref, Queue: &q.Name})
+	case q.Kind == lua.HoldJob && !heldByHook:
+		return p.commitControl(hookControl(state.Hold, job.ID, p.source, q.Name))
+	case q.Kind == lua.ReleaseJob && heldByHook:
+		return p.commitControl(hookControl(state.Release, job.ID, p.source, q.Name))
+	case q.Kind == lua.ReleaseJob && job.IsHeld():
 		return errors.New("no hook holds the job; it is " + job.HoldStatuses()[0].Reason)
-	case q.Topic == lua.MoveJob || held == (q.Topic == lua.HoldJob):
-		return nil
-	case q.Topic == lua.ReleaseJob:
-		control.Action = state.Release
 	}
-	result, err := c.Commit(state.Command{Control: control})
-	if err == nil && result.Refusals[0] != nil {
-		return result.Refusals[0]
-	}
-	return err
+	return nil
 }
 
-// offer sets one of resources_available, and gives them all. It commits nothing if the value is the same.
-func (c *caretaker) offer(q lua.Question) (_ resource.List, err error) {
-	change := &model.Change{Verb: model.Set, Kind: model.ServerKind, Edits: []model.Edit{{Attribute: "resources_available", Resource: q.Name, Op: model.Unset}}}
-	offered := func() resource.List { return c.State().Server.Available }
-	if q.Topic == lua.SetNodeResource {
-		change.Kind, change.Names = model.NodeKind, []string{q.Subject}
-		offered = func() resource.List { return model.Or(model.Node{}, c.State().Nodes.Get(q.Subject)).Available }
+// hookControl returns the operation that sets or releases the hook hold of a job.
+func hookControl(action state.Action, job model.JobID, by, reason string) *state.Control {
+	return &state.Control{
+		Action:   action,
+		Jobs:     []model.JobID{job},
+		Holds:    model.HookHold,
+		Message:  reason,
+		User:     by,
+		Operator: true,
 	}
+}
+
+// commitControl commits an operation on one job, and returns the refusal for that job as an error.
+func (p *periodicCall) commitControl(control *state.Control) error {
+	result, err := p.Commit(state.Command{Op: control})
+	if err != nil {
+		return err
+	}
+	if refusal := result.Refusals[0]; refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
+// available returns the latest resources_available of the server, or of the node that a query is about.
+func (p *periodicCall) available(q lua.Query) resource.List {
+	if q.Kind == lua.SetServerResource {
+		return p.State().Server.Available
+	}
+	if node := p.State().Nodes.Get(q.Subject); node != nil {
+		return node.Available
+	}
+	return nil
+}
+
+// setAvailable sets one resource in resources_available, or unsets it for nil. It commits nothing if the value is the
+// same.
+func (p *periodicCall) setAvailable(q lua.Query) (err error) {
+	edit := model.Edit{Attribute: "resources_available", Resource: q.Name, Op: model.Unset}
 	var value resource.Value
 	if q.Value.Kind != "" {
-		value, err = hooks.ResourceValue(c.desk.State.Catalog, q.Name, q.Value)
-		change.Edits[0].Op, change.Edits[0].Value = model.Assign, value.Text
+		value, err = hooks.ResourceValue(p.context.State.Catalog, q.Name, q.Value)
+		if err != nil {
+			return err
+		}
+		edit.Op = model.Assign
+		edit.Value = value.Text
 	}
 	// A hook must not be a way to promise more cores, memory or GPUs than a node has.
-	if err == nil && resource.Builtin(q.Name) {
-		err = fmt.Errorf("%s is built in; a hook sets only the site's own resources", q.Name)
+	if resource.Builtin(q.Name) {
+		return fmt.Errorf("%s is built in; a hook sets only the site's own resources", q.Name)
 	}
-	if err == nil && value != offered().Get(q.Name) {
-		err = c.Change(c.place, change)
+	if value == p.available(q).Get(q.Name) {
+		return nil
 	}
-	return offered(), err
+	change := &model.Change{Verb: model.Set, Kind: model.ServerKind, Edits: []model.Edit{edit}}
+	if q.Kind == lua.SetNodeResource {
+		change.Kind = model.NodeKind
+		change.Names = []string{q.Subject}
+	}
+	return p.Change(p.source, change)
 }

@@ -6,11 +6,12 @@ import (
 	"sync"
 
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 	"purser/core/state"
 )
 
-// NodeCache saves admission from going through all nodes for every job. It is safe for concurrent use.
+// NodeCache caches the nodes of each queue, so that admission need not go through all nodes for every job. It is
+// safe for concurrent use.
 type NodeCache struct {
 	mu        sync.Mutex
 	revisions state.Revisions
@@ -24,6 +25,7 @@ type nodeGroup struct {
 	anySingleJob bool
 }
 
+// sizedNode is a node with its capacity, which is slow to compute each time.
 type sizedNode struct {
 	*model.Node
 	capacity resource.Bundle
@@ -37,6 +39,7 @@ type queueNodes struct {
 	queue string
 }
 
+// group returns the queue's nodes, from the cache if it can. Those of a reservation are never cached.
 func (q queueNodes) group() *nodeGroup {
 	if q.cache == nil || q.state.ReservationOf(q.queue) != nil {
 		return q.findGroup()
@@ -44,7 +47,8 @@ func (q queueNodes) group() *nodeGroup {
 	q.cache.mu.Lock()
 	defer q.cache.mu.Unlock()
 	if q.cache.byQueue == nil || q.cache.revisions != q.state.Revisions {
-		q.cache.revisions, q.cache.byQueue = q.state.Revisions, map[string]*nodeGroup{}
+		q.cache.revisions = q.state.Revisions
+		q.cache.byQueue = map[string]*nodeGroup{}
 	}
 	if q.cache.byQueue[q.queue] == nil {
 		q.cache.byQueue[q.queue] = q.findGroup()
@@ -61,26 +65,27 @@ func (q queueNodes) findGroup() *nodeGroup {
 	return group
 }
 
-// findNodes gives those of a reservation, or of a queue, or else of no queue. Failing those it gives all.
+// findNodes returns the nodes of the queue's reservation, or else those that are dedicated to the queue, or else
+// those that are dedicated to none. If there are none of those either, it returns all.
 func (q queueNodes) findNodes() (nodes []*model.Node) {
 	if r := q.state.ReservationOf(q.queue); r != nil {
-		for _, plot := range r.Plots {
-			if n := q.state.Nodes.Get(plot.Node); n != nil {
+		for _, reserved := range r.Nodes {
+			if n := q.state.Nodes.Get(reserved.Node); n != nil {
 				nodes = append(nodes, n)
 			}
 		}
 		return nodes
 	}
 	nodes = slices.Collect(q.state.Nodes.Values())
-	for _, tie := range []string{q.queue, ""} {
-		if slices.ContainsFunc(nodes, func(n *model.Node) bool { return n.Queue == tie }) {
-			return slices.DeleteFunc(nodes, func(n *model.Node) bool { return n.Queue != tie })
+	for _, queue := range []string{q.queue, ""} {
+		if slices.ContainsFunc(nodes, func(n *model.Node) bool { return n.Queue == queue }) {
+			return slices.DeleteFunc(nodes, func(n *model.Node) bool { return n.Queue != queue })
 		}
 	}
 	return nodes
 }
 
-// HasProperty looks at the whole cluster.
+// HasProperty reports whether any node in the whole cluster has a property.
 func (q queueNodes) HasProperty(name string) bool {
 	for node := range q.state.Nodes.Values() {
 		if slices.Contains(node.Properties, name) {
@@ -90,12 +95,12 @@ func (q queueNodes) HasProperty(name string) bool {
 	return false
 }
 
-// WholeNodeCores gives the cores of the largest node that the request could get.
-// It prefers the nodes that have some memory for each core.
+// WholeNodeCores returns the cores of the largest node that the request could get. It prefers nodes that have at
+// least memPerCore for each core.
 func (q queueNodes) WholeNodeCores(request *resource.Request, memPerCore int64) int64 {
 	var most, mostWithMemory int64
 	for _, n := range q.group().nodes {
-		if !slices.ContainsFunc(request.Chunks, func(chunk resource.Chunk) bool { return n.suits(&chunk) }) {
+		if !slices.ContainsFunc(request.Chunks, func(chunk resource.Chunk) bool { return n.satisfies(&chunk) }) {
 			continue
 		}
 		most = max(most, n.capacity.Cores)
@@ -106,7 +111,7 @@ func (q queueNodes) WholeNodeCores(request *resource.Request, memPerCore int64) 
 	return cmp.Or(mostWithMemory, most, 1)
 }
 
-func (n sizedNode) suits(chunk *resource.Chunk) bool {
-	_, lacks := n.Lacks(chunk)
+func (n sizedNode) satisfies(chunk *resource.Chunk) bool {
+	_, lacks := n.MissingRequirement(chunk)
 	return !lacks
 }

@@ -3,10 +3,9 @@ package admit
 import (
 	"reflect"
 	"slices"
-	"strings"
 
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 	"purser/core/sched"
 	"purser/core/state"
 )
@@ -17,32 +16,33 @@ const (
 	reservationsPerUser  = 50
 )
 
-// checkReserver says whether an ordinary user may make one more reservation.
-func (g Gate) checkReserver(who model.Person) error {
-	server := g.State.Server
-	if !model.Or(false, server.Reservations) {
-		return model.Errorf(model.Forbidden, "only a manager may reserve, unless the site sets resv_enable = true")
+// checkMayReserve returns an error unless an ordinary user may make one more reservation.
+func (a Admitter) checkMayReserve(who model.Identity) error {
+	server := a.State.Server
+	if !model.WithDefault(false, server.Reservations) {
+		return model.Errorf(model.Forbidden,
+			"only a manager may make a reservation, unless the server has resv_enable = true")
 	}
-	if list, refused := server.Reservers.Refuses(who); refused {
-		return model.Errorf(model.Forbidden, "the server's acl_resv_%s does not admit %s@%s", list, who.User, who.Host)
+	if list, refused := server.ReservationAccess.Refuses(who); refused {
+		return model.Errorf(model.Forbidden, "the server's acl_resv_%s does not allow %s@%s", list, who.User, who.Host)
 	}
-	if err := g.checkPerson(who); err != nil {
+	if err := a.checkServerAccess(who); err != nil {
 		return err
 	}
-	if n := len(g.reservationsOf(who.User)); n >= reservationsPerUser {
+	if n := len(a.reservationsOf(who.User)); n >= reservationsPerUser {
 		return model.Errorf(model.TooLarge, "%s already has %d reservations, and the limit for one user is %d",
 			who.User, n, reservationsPerUser)
 	}
-	if n := g.State.Reservations.Len(); n >= reservationsForUsers {
+	if n := a.State.Reservations.Len(); n >= reservationsForUsers {
 		return model.Errorf(model.TooLarge,
-			"there are already %d reservations, and past %d only a manager may make one",
+			"there are already %d reservations, and only a manager may go beyond %d",
 			n, reservationsForUsers)
 	}
 	return nil
 }
 
-func (g Gate) reservationsOf(user string) (own []*model.Reservation) {
-	for r := range g.State.Reservations.Values() {
+func (a Admitter) reservationsOf(user string) (own []*model.Reservation) {
+	for r := range a.State.Reservations.Values() {
 		if r.Owner == user {
 			own = append(own, r)
 		}
@@ -50,78 +50,84 @@ func (g Gate) reservationsOf(user string) (own []*model.Reservation) {
 	return own
 }
 
-func (g Gate) checkReservedTime(r *model.Reservation) error {
+// checkReservedTime applies max_resv_time to a new reservation together with its owner's others.
+func (a Admitter) checkReservedTime(r *model.Reservation) error {
 	var seconds int64
-	for _, own := range append(g.reservationsOf(r.Owner), r) {
+	for _, own := range append(a.reservationsOf(r.Owner), r) {
 		for _, window := range own.Windows {
 			seconds += window.Seconds()
 		}
 	}
-	if limit := model.Or(model.DefaultReservedTime, g.State.Server.ReservedTime); seconds > limit {
+	limit := model.WithDefault(model.DefaultReservedTime, a.State.Server.MaxReservedTime)
+	if seconds > limit {
 		return model.Errorf(model.OverLimit,
-			"the reservations of %s would last %s in all, and the server's max_resv_time is %s",
+			"the reservations of %s would last %s in total, but the server's max_resv_time is %s",
 			r.Owner, resource.FormatDuration(seconds), resource.FormatDuration(limit))
 	}
 	return nil
 }
 
-// reserveAsJob admits a user's reservation as it would a job of the same request, so that it is no way round the
-// queues, the hooks or the limits. The first queue that would run that job will do.
-func (g Gate) reserveAsJob(in sched.Inputs, asked *state.Reserve, job *model.Spec,
-	who model.Person) (*state.Reserve, error) {
-	if err := g.checkReservedTime(asked.Reservation); err != nil {
+// reserveAsJob admits a user's reservation as it would a job with the same request, so that reserving is no way
+// round the queues, the hooks or the limits. It uses the first queue that would run such a job.
+func (a Admitter) reserveAsJob(
+	in sched.Inputs, asked *state.Reserve, job *model.Spec, who model.Identity,
+) (*state.Reserve, error) {
+	if err := a.checkReservedTime(asked.Reservation); err != nil {
 		return nil, err
 	}
-	var refusal error
+	var refusals []error
 	var previous, denied *state.Reserve
-	for _, queue := range g.queuesOpenTo(who) {
-		command, err := g.admitAsJob(asked, job, who, queue)
-		if err == nil {
-			findRoom(in, command, previous)
-			previous = command
-			if command.Denied != "" {
-				denied = command
-				continue
-			}
-			err = g.checkKept(command.Reservation)
+	for _, queue := range a.queuesOpenTo(who) {
+		command, err := a.admitAsJob(asked, job, who, queue)
+		if err != nil {
+			refusals = append(refusals, err)
+			continue
 		}
-		if err == nil {
-			command.Caps = g.capsOf(command.Reservation)
-			return command, nil
+		placeReservation(in, command, previous)
+		previous = command
+		if command.Denied != "" {
+			denied = command
+			continue
 		}
-		if refusal == nil {
-			refusal = err
+		if err := a.checkReservationLimits(command.Reservation); err != nil {
+			refusals = append(refusals, err)
+			continue
 		}
+		command.Caps = a.reservationCaps(command.Reservation)
+		return command, nil
 	}
 	switch {
-	case denied != nil && refusal != nil:
-		denied.Denied += "; in another queue, " + refusal.Error()
+	case denied != nil && len(refusals) > 0:
+		denied.Denied += "; in another queue, " + refusals[0].Error()
 		return denied, nil
 	case denied != nil:
 		return denied, nil
-	case refusal != nil:
-		return nil, refusal
+	case len(refusals) > 0:
+		return nil, refusals[0]
 	}
-	return nil, model.Errorf(model.Forbidden, "no queue admits %s@%s", who.User, who.Host)
+	return nil, model.Errorf(model.Forbidden, "%s@%s may not submit to any queue, and so may not make a reservation",
+		who.User, who.Host)
 }
 
-// findRoom searches afresh only if the request differs from that of the previous queue.
-func findRoom(in sched.Inputs, command, previous *state.Reserve) {
+// placeReservation finds nodes for a reservation. It reuses the result for the previous queue if the request is the
+// same.
+func placeReservation(in sched.Inputs, command, previous *state.Reserve) {
 	r := command.Reservation
 	if previous != nil && reflect.DeepEqual(r.Request, previous.Reservation.Request) {
-		r.Plots, command.Denied = previous.Reservation.Plots, previous.Denied
+		r.Nodes = previous.Reservation.Nodes
+		command.Denied = previous.Denied
 		return
 	}
-	r.Plots, command.Denied = sched.Confirm(in, r)
+	r.Nodes, command.Denied = sched.Confirm(in, r)
 }
 
 // queuesOpenTo lists the queues that someone may submit to, the default one first.
-func (g Gate) queuesOpenTo(who model.Person) (names []string) {
-	for queue := range g.State.Queues.Values() {
+func (a Admitter) queuesOpenTo(who model.Identity) (names []string) {
+	for queue := range a.State.Queues.Values() {
 		_, refused := queue.Refuses(who)
 		switch {
-		case refused, queue.Reserved, !queue.Enabled, model.Or(false, queue.FromRouteOnly):
-		case queue.Name == g.State.Server.DefaultQueue:
+		case refused, queue.Reserved, !queue.Enabled, model.WithDefault(false, queue.FromRouteOnly):
+		case queue.Name == a.State.Server.DefaultQueue:
 			names = slices.Insert(names, 0, queue.Name)
 		default:
 			names = append(names, queue.Name)
@@ -130,40 +136,59 @@ func (g Gate) queuesOpenTo(who model.Person) (names []string) {
 	return names
 }
 
-// admitAsJob gives a copy of the command, with the request as the defaults and the hooks have left it.
-func (g Gate) admitAsJob(asked *state.Reserve, spec *model.Spec, who model.Person,
-	name string) (*state.Reserve, error) {
-	job := &model.Job{ID: model.PlainID(g.State.NextJob), Spec: spec, Phase: model.Pending, Created: g.Now}
-	t := newTicket(Asker{Person: who}, job)
-	t.action, t.environment = reserving, model.Environment{}
-	t, err := g.enter(t, name)
+// admitAsJob admits a reservation's equivalent job to one queue. It returns a copy of the operation, with the
+// request as the defaults and the hooks have left it.
+func (a Admitter) admitAsJob(
+	asked *state.Reserve, spec *model.Spec, who model.Identity, name string,
+) (*state.Reserve, error) {
+	job := &model.Job{
+		ID:       model.PlainID(a.State.NextJob),
+		Spec:     spec,
+		JobState: model.JobState{Phase: model.PhasePending, Created: a.Now},
+	}
+	c := newCandidate(Requester{Identity: who}, job)
+	c.action = actionReserve
+	c.environment = model.Environment{}
+	c, err := a.admitToQueue(c, name)
 	if err != nil {
 		return nil, err
 	}
-	command, r := *asked, *asked.Reservation
-	queue, seconds := g.State.Queues.Get(t.spec.Queue), r.Windows[0].Seconds()
-	switch walltime := t.spec.Walltime(); {
-	case t.holds != 0:
-		return nil, model.Errorf(model.Rejected, "%s", strings.TrimPrefix(t.comment, state.HeldBecause))
+	r := *asked.Reservation
+	queue := a.State.Queues.Get(c.spec.Queue)
+	seconds := r.Windows[0].Seconds()
+	walltime := c.spec.Walltime()
+	switch {
+	case c.holds != 0:
+		return nil, model.Errorf(model.Rejected, "%s", c.comment.Text)
 	case walltime > 0 && walltime < seconds:
-		return nil, model.Errorf(model.Rejected, "the site's policy gives such a job only %s",
+		return nil, model.Errorf(model.Rejected,
+			"a hook limits a job with this request to a walltime of %s, so a reservation cannot last longer",
 			resource.FormatDuration(walltime))
 	case queue.Route || queue.Reserved || !queue.Started:
-		return nil, model.Errorf(model.QueueDisabled, "queue %s would not run such a job now", queue.Name)
-	case g.hasTiedNodes(queue.Name):
+		return nil, model.Errorf(model.QueueDisabled,
+			"queue %s would not run a job with this request now, so it cannot be reserved", queue.Name)
+	case a.hasDedicatedNodes(queue.Name):
 		return nil, model.Errorf(model.Forbidden,
 			"queue %s runs only on its own nodes, which users cannot reserve", queue.Name)
 	}
-	r.Resources = t.spec.Resources.With(resource.Number(resource.Walltime, resource.Duration, seconds))
-	r.Request = &t.spec.Request
-	r.Charge = &model.Charge{User: who.User, Group: t.spec.Group, Account: t.spec.Account, Project: t.spec.Project,
-		QoS: t.spec.QoS(), Queue: queue.Name}
+	r.Resources = c.spec.Resources.With(resource.Number(resource.Walltime, resource.Duration, seconds))
+	r.Request = &c.spec.Request
+	r.Charge = &model.Charge{
+		User:    who.User,
+		Group:   c.spec.Group,
+		Account: c.spec.Account,
+		Project: c.spec.Project,
+		QoS:     c.spec.QoS(),
+		Queue:   queue.Name,
+	}
+	command := *asked
 	command.Reservation = &r
 	return &command, nil
 }
 
-func (g Gate) hasTiedNodes(queue string) bool {
-	for node := range g.State.Nodes.Values() {
+// hasDedicatedNodes reports whether any node is dedicated to a queue, whose jobs then run only on such nodes.
+func (a Admitter) hasDedicatedNodes(queue string) bool {
+	for node := range a.State.Nodes.Values() {
 		if node.Queue == queue {
 			return true
 		}
@@ -171,41 +196,43 @@ func (g Gate) hasTiedNodes(queue string) bool {
 	return false
 }
 
-// checkKept applies the limits, once it is known which nodes a reservation would have and how much of them.
-func (g Gate) checkKept(r *model.Reservation) error {
-	if err := g.checkInteractiveNodes(r); err != nil {
+// checkReservationLimits applies the limits that depend on which nodes a reservation has got, and how much of them.
+func (a Admitter) checkReservationLimits(r *model.Reservation) error {
+	if err := a.checkInteractiveNodes(r); err != nil {
 		return err
 	}
-	return g.State.CheckReservation(r)
+	return a.State.CheckReservation(r)
 }
 
-// checkInteractiveNodes keeps users' reservations off as many nodes as are kept for interactive jobs.
-func (g Gate) checkInteractiveNodes(r *model.Reservation) error {
-	kept := model.Or(0, g.State.Server.InteractiveNodes)
+// checkInteractiveNodes refuses a reservation that would leave fewer nodes unreserved than interactive_nodes asks
+// for.
+func (a Admitter) checkInteractiveNodes(r *model.Reservation) error {
+	kept := model.WithDefault(0, a.State.Server.InteractiveNodes)
 	if kept == 0 {
 		return nil
 	}
-	nodes := model.PlotNodes(r.Plots)
-	for other := range g.State.ReservedIn(state.Scope{}) {
+	nodes := model.ReservedNodeNames(r.Nodes)
+	for other := range a.State.ReservedIn(state.Scope{}) {
 		if slices.ContainsFunc(other.Windows, r.Overlaps) {
-			nodes = append(nodes, model.PlotNodes(other.Plots)...)
+			nodes = append(nodes, model.ReservedNodeNames(other.Nodes)...)
 		}
 	}
 	slices.Sort(nodes)
-	if int64(g.State.Nodes.Len()-len(slices.Compact(nodes))) < kept {
+	if int64(a.State.Nodes.Len()-len(slices.Compact(nodes))) < kept {
 		return model.Errorf(model.OverLimit, "it would not leave %s for interactive jobs (interactive_nodes)",
 			model.Plural(kept, "node"))
 	}
 	return nil
 }
 
-// capsOf bounds what the jobs in a reservation may have of the resources that it does not keep. They run in another
-// queue than the one that admitted it, so they may have none of what that limits, and only its
-// resources_max of the rest.
-func (g Gate) capsOf(r *model.Reservation) (caps resource.List) {
-	kept, queue := r.Kept().Amounts, g.State.Queues.Get(r.Charge.Queue)
+// reservationCaps bounds what the jobs in a reservation may use of the resources that it has not reserved. Those
+// jobs run in the reservation's queue, beyond the reach of the queue that admitted it. So they get none of what
+// that queue limits in total, and at most its resources_max of the rest.
+func (a Admitter) reservationCaps(r *model.Reservation) (caps resource.List) {
+	reserved := r.OccupiedTotals().Amounts
+	queue := a.State.Queues.Get(r.Charge.Queue)
 	bound := func(name string, amount int64) {
-		if d := g.State.Catalog.Definition(name); d.Counted() && kept.Get(name) == 0 {
+		if d := a.State.Catalog.Definition(name); d.Counted() && reserved.Get(name) == 0 {
 			caps = caps.With(resource.Number(name, d.Type, amount))
 		}
 	}
@@ -216,8 +243,8 @@ func (g Gate) capsOf(r *model.Reservation) (caps resource.List) {
 		bound(pool.Name, 0)
 	}
 	for limit := range queue.LimitsOn(r.Charge.Spec()) {
-		if limit.Census == model.RunningJobs && limit.Most.Name != "" {
-			bound(limit.Most.Name, 0)
+		if limit.AppliesTo == model.RunningJobs && limit.Max.Name != "" {
+			bound(limit.Max.Name, 0)
 		}
 	}
 	return caps

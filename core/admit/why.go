@@ -3,90 +3,112 @@ package admit
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"purser/core/admit/hooks"
 	"purser/core/api"
 	"purser/core/model"
 	"purser/core/sched"
+	"purser/core/state"
 )
 
-// Why explains a job, whose owner is who.
-func (g Gate) Why(in sched.Inputs, job *model.Job, who model.Person) model.Explanation {
-	g.Dry = true
+// policyRefusals are the refusals that WhyNew explains. Any other is a mistake in the submission, and is an error.
+var policyRefusals = []model.Code{
+	model.OverLimit,
+	model.Forbidden,
+	model.QueueDisabled,
+	model.QueueFull,
+	model.UserQueueFull,
+	model.ResourceQuota,
+	model.RouteOnly,
+	model.NoRoute,
+	model.Rejected,
+}
+
+// Why explains what keeps a job from starting, and suggests changes with which it would start.
+func (a Admitter) Why(in sched.Inputs, job *model.Job, owner model.Identity) model.Explanation {
+	a.Dry = true
 	explainer := sched.NewExplainer(in)
 	why := explainer.Why(job)
 	if len(why.Obstacles) == 0 {
 		return why
 	}
-	if g.State.Queues.Get(job.Spec.Queue).Route {
-		if _, _, err := g.Reroute(job, who); err != nil {
+	if a.State.Queues.Get(job.Spec.Queue).Route {
+		if _, _, err := a.Reroute(job, owner); err != nil {
 			why.Obstacles = append(why.Obstacles, model.Reason{Kind: model.Routing, Text: err.Error()})
 		}
 		return why
 	}
 	// The members that have not started can only change together.
-	if g.State.Jobs.Get(job.ID) == nil {
-		job = g.State.Jobs.Get(model.ArrayID(job.ID.Seq))
+	if a.State.Jobs.Get(job.ID) == nil {
+		job = a.State.Jobs.Get(model.ArrayID(job.ID.Seq))
 	}
-	t := ticketOf(job, Asker{Person: who}, who)
-	g.advise(&why, adviser{Gate: g, in: in, explainer: explainer, job: job, ticket: t, current: job.Spec.Resources})
+	c := candidateFor(job, Requester{Identity: owner}, owner)
+	s := suggester{Admitter: a, in: in, explainer: explainer, job: job, candidate: c, current: job.Spec.Resources}
+	s.addSuggestions(&why)
 	return why
 }
 
-// WhyNew explains a job that has not been submitted, even if it would be refused.
-func (g Gate) WhyNew(in sched.Inputs, who Asker, s *api.Submission) (model.Explanation, error) {
-	g.Dry = true
-	t, submit, err := g.receive(who, s)
+// WhyNew explains a job that has not been submitted, even if the site's policy would refuse it.
+func (a Admitter) WhyNew(in sched.Inputs, who Requester, submission *api.Submission) (model.Explanation, error) {
+	a.Dry = true
+	c, submit, err := a.prepare(who, submission)
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	queue := cmp.Or(s.Queue, g.State.Server.DefaultQueue)
-	job := &model.Job{ID: model.PlainID(g.State.NextJob), Phase: model.Pending, Holds: submit.Holds, Place: model.Place{Seq: g.State.NextJob}}
-	if s.NotBefore > in.Now {
-		job.WaitUntil = s.NotBefore
-	}
-	for _, dependency := range submit.Depends {
-		if parent := g.State.Find(dependency.Parent); parent != nil {
-			if met, _ := dependency.Judge(parent.Progress()); !met {
-				job.Depends = append(job.Depends, dependency)
-			}
-		}
-	}
-	var why model.Explanation
-	current, explainer := t.spec.Given, sched.NewExplainer(in)
-	if admitted, err := g.enter(t, queue); err == nil {
-		trial := *job
-		trial.Spec, trial.Holds = &admitted.spec, job.Holds|admitted.holds
-		explainer = g.supposing(in, &trial)
-		why, current = explainer.Why(&trial), trial.Spec.Resources
-	} else if !slices.Contains(policyRefusals, model.AsError(err).Code) {
-		return why, err
-	} else {
-		why.Obstacles, why.Estimate.Unknown = []model.Reason{{Kind: model.Refused, Text: err.Error()}}, "it would be refused"
-	}
 	// Changes are tried on the queue that was asked for, which may route them elsewhere.
-	t.spec.Queue, job.Spec = queue, &t.spec
-	g.advise(&why, adviser{Gate: g, in: in, explainer: explainer, job: job, ticket: t, current: current})
+	c.spec.Queue = cmp.Or(submission.Queue, a.State.Server.DefaultQueue)
+	job := a.provisionalJob(submit)
+	job.Spec = &c.spec
+	if submission.NotBefore > in.Now {
+		job.WaitUntil = submission.NotBefore
+	}
+	s := suggester{Admitter: a, in: in, job: job, candidate: c}
+	var why model.Explanation
+	admitted, err := a.admitToQueue(c, c.spec.Queue)
+	switch {
+	case err == nil:
+		trial := *job
+		trial.Spec = &admitted.spec
+		trial.Holds |= admitted.holds
+		s.explainer = a.explainerWith(in, &trial)
+		s.current = trial.Spec.Resources
+		why = s.explainer.Why(&trial)
+	case slices.Contains(policyRefusals, model.AsError(err).Code):
+		s.explainer = sched.NewExplainer(in)
+		s.current = c.spec.Explicit
+		why.Obstacles = []model.Reason{{Kind: model.Refused, Text: err.Error()}}
+		why.Estimate.Unknown = "the job would be refused"
+	default:
+		return model.Explanation{}, err
+	}
+	s.addSuggestions(&why)
 	return why, nil
 }
 
-// policyRefusals are explained. Any other refusal is a mistake in the question.
-var policyRefusals = []model.Code{model.OverLimit, model.Forbidden, model.QueueDisabled, model.QueueFull, model.UserQueueFull, model.ResourceQuota, model.RouteOnly, model.NoRoute, model.Rejected}
-
-func (g Gate) advise(why *model.Explanation, a adviser) {
-	if !g.NoSuggestions && why.Obstacles[0].Kind != model.AboutToStart && !a.job.Dependent() && a.job.WaitUntil == 0 && g.State.Server.Scheduling {
-		a.deadline = time.Now().Add(suggestionTime)
-		why.Suggestions = a.suggest()
+// provisionalJob returns the job that a command would create, with its holds and unmet dependencies but no Spec.
+func (a Admitter) provisionalJob(submit *state.Submit) *model.Job {
+	job := &model.Job{ID: model.PlainID(a.State.NextJob)}
+	job.Phase = model.PhasePending
+	job.Holds = submit.Holds
+	job.Position.Seq = a.State.NextJob
+	for _, dependency := range submit.Depends {
+		parent := a.State.Find(dependency.Parent)
+		if parent == nil {
+			continue
+		}
+		if met, _ := dependency.Judge(parent.Progress()); !met {
+			job.Depends = append(job.Depends, dependency)
+		}
 	}
+	return job
 }
 
-// supposing asks the scheduler's hooks about a job that is not in the state as it is here.
-func (g Gate) supposing(in sched.Inputs, job *model.Job) *sched.Explainer {
-	var counsel *sched.Counsel
-	if in.Advice != nil {
-		counsels, _ := g.Advise(in, []*model.Job{job}, hooks.SchedulerEvents...)
-		counsel = &counsels[0]
+// explainerWith returns an explainer for a state that has the job as it is given here. The scheduler's hooks have not
+// seen that job, so it calls them.
+func (a Admitter) explainerWith(in sched.Inputs, job *model.Job) *sched.Explainer {
+	if in.HookResults == nil {
+		return sched.NewTrialExplainer(in, job, nil)
 	}
-	return sched.Supposing(in, job, counsel)
+	results, _ := a.Evaluate(in, []*model.Job{job}, hooks.SchedulerEvents...)
+	return sched.NewTrialExplainer(in, job, &results[0])
 }

@@ -5,41 +5,41 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"strconv"
+	"syscall"
 	"time"
 
 	"purser/core/model"
-	"purser/core/resource"
-	"purser/core/system"
+	"purser/core/platform/json"
+	"purser/core/platform/system"
 )
 
-// answerTimeout bounds the wait for a daemon that accepts a request and then says nothing.
-const answerTimeout = 60 * time.Second
+// responseTimeout bounds the wait for a daemon that accepts a request and then says nothing.
+const responseTimeout = 60 * time.Second
 
-// Client talks to the daemon on this host.
+// Client calls the API through the daemon on this host. It is not safe for concurrent use.
 type Client struct {
 	Socket string
-	// Patience is how long to go on retrying while the head cannot be reached.
-	Patience time.Duration
+	// RetryFor is how long to go on retrying while the head cannot be reached.
+	RetryFor time.Duration
 	// Deadline, if set, ends a request even while the head is still to answer it.
 	Deadline time.Time
-	// Server is the server's name, known after any answer.
+	// Server is the server's name. It is set by every response.
 	Server string
-	// Head is where this host reaches the head, known after any answer. It is empty on the head.
+	// Head is the address at which this host reaches the head. It is set by every response, and is empty on a head.
 	Head string
 
 	dialect model.Dialect
 }
 
-// NewClient follows PURSER_SOCKET, PURSER_DIALECT and PURSER_TIMEOUT.
+// NewClient returns a client that is configured by PURSER_SOCKET, PURSER_DIALECT and PURSER_TIMEOUT.
 func NewClient() (*Client, error) {
-	client := &Client{Socket: Socket(), Patience: 30 * time.Second, dialect: model.Dialect(os.Getenv("PURSER_DIALECT"))}
+	client := &Client{Socket: Socket(), RetryFor: 30 * time.Second, dialect: model.Dialect(os.Getenv("PURSER_DIALECT"))}
 	if err := cmp.Or(client.dialect, model.Torque).Check(); err != nil {
 		return nil, errors.New("PURSER_DIALECT: " + err.Error())
 	}
@@ -48,38 +48,71 @@ func NewClient() (*Client, error) {
 		if err != nil || !(seconds >= 0 && seconds < 1e9) {
 			return nil, fmt.Errorf("PURSER_TIMEOUT=%s is not a number of seconds", text)
 		}
-		client.Patience = time.Duration(seconds * float64(time.Second))
+		client.RetryFor = time.Duration(seconds * float64(time.Second))
 	}
 	return client, nil
 }
 
-// call repeats a request under one idempotency key until it has a whole answer.
+// call sends a request, and passes the body of a successful response to read. It retries under one idempotency key
+// while the head is unreachable or busy, or read fails, until RetryFor has passed.
 func (c *Client) call(method, path string, body []byte, read func(io.Reader) error) error {
-	key, deadline := rand.Text(), time.Now().Add(c.Patience)
-	deadline = c.bounded(deadline)
+	key := rand.Text()
+	deadline := c.bounded(time.Now().Add(c.RetryFor))
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := c.try(method, path, key, body, read)
-		refusal, refused := errors.AsType[*model.Error](err)
-		if err == nil || refused && refusal.Code != model.Unavailable && (refusal.Code != model.Busy || time.Now().After(deadline)) {
-			return err
+		if err == nil {
+			return nil
 		}
-		if errors.Is(err, os.ErrPermission) || time.Now().After(deadline) {
-			return unavailable(err)
+		expired := time.Now().After(deadline)
+		if refusal, ok := errors.AsType[*model.Error](err); ok && refusal.Code != model.Unavailable {
+			if refusal.Code != model.Busy || expired {
+				return err
+			}
+		}
+		if expired || errors.Is(err, os.ErrPermission) {
+			return c.unavailable(err)
 		}
 		time.Sleep(pause)
 	}
 }
 
-// unavailable words a failure to get an answer. Workflow tools look for "cannot connect to server".
-func unavailable(err error) error {
+// unavailable returns the error for a request that got no response. Workflow tools look for the words "cannot
+// connect to server".
+func (c *Client) unavailable(err error) error {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return model.Errorf(model.Unavailable, "cannot connect to server (errno=110) Connection timed out: "+
-			"it took the request and has not answered, and may still carry it out")
+			"the head accepted the request but has not answered, and may still carry it out")
 	}
-	return model.Errorf(model.Unavailable, "cannot connect to server (errno=111) Connection refused: %v", err)
+	const format = "cannot connect to server (errno=111) Connection refused: %s"
+	return model.Errorf(model.Unavailable, format, c.explain(err))
 }
 
-// bounded gives the earlier of a time and the client's Deadline.
+// explain says in plain words why a request got no response.
+func (c *Client) explain(err error) string {
+	if refusal, ok := errors.AsType[*model.Error](err); ok {
+		return refusal.Message
+	}
+	errno, isErrno := errors.AsType[syscall.Errno](err)
+	switch {
+	case errors.Is(err, os.ErrPermission):
+		return "you have no permission to open the socket " + c.Socket
+	case errors.Is(err, os.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENOTDIR):
+		return "no Purser daemon answers at " + c.Socket + "; run purser doctor to find out why"
+	case IsConnectionLost(err):
+		return "the connection closed before the answer arrived, so the request may or may not have been carried out"
+	case isErrno:
+		return c.Socket + ": " + errno.Error()
+	}
+	return "the answer cannot be read; run purser doctor to check that this command and the head are of one release"
+}
+
+// IsConnectionLost tells whether an error means that the other end closed a connection too early.
+func IsConnectionLost(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.EPIPE) ||
+		errors.Is(err, syscall.ECONNRESET)
+}
+
+// bounded returns the earlier of t and the client's Deadline.
 func (c *Client) bounded(t time.Time) time.Time {
 	if !c.Deadline.IsZero() && c.Deadline.Before(t) {
 		return c.Deadline
@@ -87,7 +120,8 @@ func (c *Client) bounded(t time.Time) time.Time {
 	return t
 }
 
-// try uses a connection of its own, which costs a command less than a Transport would.
+// try sends a request once. It opens a connection of its own, which costs a short-lived command less than an
+// http.Transport would.
 func (c *Client) try(method, path, key string, body []byte, read func(io.Reader) error) error {
 	request, err := http.NewRequest(method, "http://purser/v1/"+path, bytes.NewReader(body))
 	if err != nil {
@@ -99,7 +133,7 @@ func (c *Client) try(method, path, key string, body []byte, read func(io.Reader)
 		return err
 	}
 	defer conn.Close()
-	if err := conn.SetDeadline(c.bounded(time.Now().Add(max(c.Patience, answerTimeout)))); err != nil {
+	if err := conn.SetDeadline(c.bounded(time.Now().Add(max(c.RetryFor, responseTimeout)))); err != nil {
 		return err
 	}
 	// A daemon may refuse, and say why, before it has read the whole request.
@@ -109,77 +143,56 @@ func (c *Client) try(method, path, key string, body []byte, read func(io.Reader)
 		return errors.Join(writeErr, err)
 	}
 	defer response.Body.Close()
-	c.Server, c.Head = response.Header.Get(ServerHeader), response.Header.Get(HeadHeader)
+	c.Server = response.Header.Get(ServerHeader)
+	c.Head = response.Header.Get(HeadHeader)
 	c.dialect = cmp.Or(c.dialect, model.Dialect(response.Header.Get(DialectHeader)))
 	if response.StatusCode == http.StatusOK {
 		return read(response.Body)
 	}
+	return readError(response)
+}
+
+// readError returns the error that an unsuccessful response holds.
+func readError(response *http.Response) error {
 	text, err := io.ReadAll(response.Body)
-	if refusal := new(model.Error); err == nil && json.Unmarshal(text, refusal) == nil {
-		return refusal
-	} else if err == nil {
+	if err != nil {
+		return err
+	}
+	refusal := new(model.Error)
+	if json.Unmarshal(text, refusal) != nil {
 		return model.Errorf(model.Internal, "the server answered %s", response.Status)
 	}
-	return err
+	return refusal
 }
 
-func get[T any](c *Client, path string) (answer T, err error) {
-	err = c.call(http.MethodGet, path, nil, func(r io.Reader) error { return json.NewDecoder(r).Decode(&answer) })
-	return answer, err
+// get sends a GET request, and decodes the response.
+func get[T any](c *Client, path string) (resp T, err error) {
+	err = c.call(http.MethodGet, path, nil, func(r io.Reader) error { return json.NewDecoder(r).Decode(&resp) })
+	return resp, err
 }
 
-func post[T, B any](c *Client, path string, request B) (answer T, err error) {
+// post sends a request as JSON, and decodes the response.
+func post[T, B any](c *Client, path string, request B) (resp T, err error) {
 	body, err := json.Marshal(request)
-	if err == nil {
-		err = c.call(http.MethodPost, path, body, func(r io.Reader) error { return json.NewDecoder(r).Decode(&answer) })
+	if err != nil {
+		return resp, err
 	}
-	return answer, err
+	err = c.call(http.MethodPost, path, body, func(r io.Reader) error { return json.NewDecoder(r).Decode(&resp) })
+	return resp, err
 }
 
-// Cluster describes the cluster.
-func (c *Client) Cluster() (Cluster, error) { return get[Cluster](c, "cluster") }
+// Socket returns the path of the local daemon's socket.
+func Socket() string { return cmp.Or(os.Getenv("PURSER_SOCKET"), "/run/purser/purser.sock") }
 
-// Status gives the server's settings and load.
-func (c *Client) Status() (model.ServerStatus, error) { return get[model.ServerStatus](c, "server") }
-
-// Queues lists every queue.
-func (c *Client) Queues() ([]model.QueueStatus, error) { return get[[]model.QueueStatus](c, "queues") }
-
-// Nodes lists every node.
-func (c *Client) Nodes() ([]model.NodeStatus, error) { return get[[]model.NodeStatus](c, "nodes") }
-
-// Resources lists the site's own resources.
-func (c *Client) Resources() (resource.Catalog, error) { return get[resource.Catalog](c, "resources") }
-
-// Audit checks the books.
-func (c *Client) Audit() (Audit, error) { return get[Audit](c, "audit") }
-
-// Submit returns once the job is on the head's disk.
-func (c *Client) Submit(s Submission) (Submitted, error) { return post[Submitted](c, "jobs", s) }
-
-// Wait may return before the job is as wanted.
-func (c *Client) Wait(wait Wait) (Waited, error) { return post[Waited](c, "jobs/wait", wait) }
-
-// Control takes an action such as "delete" or "hold". A long list goes in parts.
-func (c *Client) Control(action string, control Control) (answer Controlled, err error) {
-	for part, rest := control, control.Jobs; ; {
-		count := min(len(rest), MaxControlled)
-		part.Jobs, rest = rest[:count], rest[count:]
-		part.All = control.All && len(rest) == 0
-		done, err := post[Controlled](c, "jobs/"+action, part)
-		if answer.Refusals = append(answer.Refusals, done.Refusals...); err != nil || len(rest) == 0 {
-			return answer, err
-		}
-	}
-}
-
-// Change alters settings.
-func (c *Client) Change(change model.Change) (Changed, error) {
-	return post[Changed](c, "settings", change)
-}
-
-// Token makes an enrolment token.
-func (c *Client) Token(request TokenRequest) (Token, error) { return post[Token](c, "tokens", request) }
-
-// Enrol admits the agent on the head's own host.
-func (c *Client) Enrol(e Enrolment) (Membership, error) { return post[Membership](c, "hosts", e) }
+const (
+	// KeyHeader carries an idempotency key.
+	KeyHeader = "Idempotency-Key"
+	// ServerHeader carries the server's name in every response.
+	ServerHeader = "Purser-Server"
+	// DialectHeader carries the site's dialect in every response.
+	DialectHeader = "Purser-Dialect"
+	// HeadHeader is added by an agent: the address at which its host reaches the head.
+	HeadHeader = "Purser-Head"
+	// UserHeader names the caller whom an agent has authenticated. The head accepts it only from agents.
+	UserHeader = "Purser-User"
+)

@@ -2,8 +2,8 @@ package api
 
 import "purser/core/model"
 
-// Policy is a digest of each thing on which the heads must agree.
-type Policy struct {
+// PolicyDigest has a hash of each part of the configuration on which the heads must agree.
+type PolicyDigest struct {
 	// Settings covers dialect, [scheduler] and [limits].
 	Settings string `json:"settings"`
 	Hooks    string `json:"hooks"`
@@ -11,11 +11,15 @@ type Policy struct {
 }
 
 // Differences names the parts that are not the same.
-func (p Policy) Differences(other Policy) (parts []string) {
-	for i, same := range []bool{p.Settings == other.Settings, p.Hooks == other.Hooks, p.Zone == other.Zone} {
-		if !same {
-			parts = append(parts, []string{"purser.toml (dialect, [scheduler] or [limits])", "hooks", "time zone"}[i])
-		}
+func (p PolicyDigest) Differences(other PolicyDigest) (parts []string) {
+	if p.Settings != other.Settings {
+		parts = append(parts, "purser.toml (dialect, [scheduler] or [limits])")
+	}
+	if p.Hooks != other.Hooks {
+		parts = append(parts, "hooks")
+	}
+	if p.Zone != other.Zone {
+		parts = append(parts, "time zone")
 	}
 	return parts
 }
@@ -23,7 +27,8 @@ func (p Policy) Differences(other Policy) (parts []string) {
 // HeadRole is a head's part in elections.
 type HeadRole string
 
-// A head is Joining until it has all the log and history, and a Standby while it would be only the second voter.
+// The roles. A head is Joining until it has the whole log and history, and a Standby while it would be only the
+// second voter.
 const (
 	Leader   HeadRole = "leader"
 	Follower HeadRole = "follower"
@@ -32,40 +37,45 @@ const (
 	Leaving  HeadRole = "leaving"
 )
 
-// HeadHealth is what a head says of itself.
+// HeadHealth is what a head reports about itself.
 type HeadHealth struct {
-	Version string `json:"version"`
-	Policy  Policy `json:"policy"`
-	// Index is that of the last log entry which it has applied.
+	Version string       `json:"version"`
+	Policy  PolicyDigest `json:"policy"`
+	// Index is the index of the last log entry that the head has applied.
 	Index uint64 `json:"index"`
 	// Complete is true if its history and accounting files have no gap.
 	Complete bool `json:"complete"`
-	// Trouble is what keeps it from its work.
-	Trouble string `json:"trouble,omitempty"`
-	// Ahead is by how many milliseconds its clock leads that of the head which answers.
-	Ahead int64 `json:"ahead_ms"`
+	// Problem is what keeps the head from working, if anything does.
+	Problem string `json:"trouble,omitempty"`
+	// Format is the newest format of the log that its release can apply. FormatLevel is the one that the cluster
+	// uses, which rises once every head knows a newer one. A head of the first release reports neither.
+	Format      int `json:"format,omitempty"`
+	FormatLevel int `json:"format_level,omitempty"`
+	// ClockSkewMillis is by how many milliseconds the head's clock is ahead of that of the head which answers.
+	ClockSkewMillis int64 `json:"ahead_ms"`
 }
 
-// HeadStatus is an entry of GET /v1/heads. A head answers that by itself while there is no leader.
+// HeadStatus is an entry of GET /v1/heads. Any head can answer that request, even while there is no leader.
 type HeadStatus struct {
-	Name    string     `json:"name"`
-	Address string     `json:"address"`
-	Role    HeadRole   `json:"role"`
-	Up      bool       `json:"up"`
-	Heard   model.Time `json:"heard,omitempty"`
+	Name    string   `json:"name"`
+	Address string   `json:"address"`
+	Role    HeadRole `json:"role"`
+	Up      bool     `json:"up"`
+	// LastReport is when the head last reported.
+	LastReport model.Time `json:"heard,omitempty"`
 	HeadHealth
 }
 
-// Removal is the body of POST /v1/heads/remove.
-type Removal struct {
+// RemoveHeadRequest is the body of POST /v1/heads/remove.
+type RemoveHeadRequest struct {
 	Name string `json:"name"`
 }
 
-// Heads lists them.
+// Heads lists the heads.
 func (c *Client) Heads() ([]HeadStatus, error) { return get[[]HeadStatus](c, "heads") }
 
-// RemoveHead returns when the head is Leaving.
+// RemoveHead removes a head from the cluster. It returns once the head's role is Leaving.
 func (c *Client) RemoveHead(name string) error {
-	_, err := post[struct{}](c, "heads/remove", Removal{name})
+	_, err := post[struct{}](c, "heads/remove", RemoveHeadRequest{name})
 	return err
 }

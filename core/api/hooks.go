@@ -2,77 +2,38 @@ package api
 
 import "purser/core/model"
 
-// Alteration is the body of POST /v1/jobs/alter. What is left out stays as it is. With Queue, it is a move.
-type Alteration struct {
-	Job        model.JobRef   `json:"job"`
-	Name       *string        `json:"name,omitempty"`
-	Queue      *string        `json:"queue,omitempty"`
-	Account    *string        `json:"account,omitempty"`
-	Project    *string        `json:"project,omitempty"`
-	Priority   *int           `json:"priority,omitempty"`
-	NoRerun    *bool          `json:"no_rerun,omitempty"`
-	NotBefore  *model.Time    `json:"not_before,omitempty"`
-	Stdout     *string        `json:"stdout,omitempty"`
-	Stderr     *string        `json:"stderr,omitempty"`
-	Join       *string        `json:"join,omitempty"`
-	Keep       *string        `json:"keep,omitempty"`
-	Shell      *string        `json:"shell,omitempty"`
-	MailPoints *string        `json:"mail_points,omitempty"`
-	MailUsers  *string        `json:"mail_users,omitempty"`
-	Discard    *string        `json:"discard,omitempty"`
-	Extension  *string        `json:"extension,omitempty"`
-	Group      *string        `json:"group,omitempty"`
-	Umask      *int           `json:"umask,omitempty"`
-	Exclusive  *bool          `json:"exclusive,omitempty"`
-	StageIn    *[]model.Stage `json:"stage_in,omitempty"`
-	StageOut   *[]model.Stage `json:"stage_out,omitempty"`
-	// Parents replaces the dependencies.
-	Parents *Parents `json:"parents,omitempty"`
-	// Resources with an empty value are unset.
-	Resources []model.ResourceText `json:"resources,omitempty"`
-	Variables model.Environment    `json:"variables,omitempty"`
-	Holds     *model.Holds         `json:"holds,omitempty"`
-	SlotLimit *int                 `json:"slot_limit,omitempty"`
-	Comment   *string              `json:"comment,omitempty"`
-}
-
-// Parents is what a job waits for.
-type Parents struct {
-	Depends []model.DependencyRef `json:"depends,omitempty"`
-	Awaits  int                   `json:"awaits,omitempty"`
-}
-
-// HookList is the answer to GET /v1/hooks.
+// HookList is the response to GET /v1/hooks.
 type HookList struct {
 	Version string     `json:"version"`
 	Loaded  model.Time `json:"loaded"`
-	// Error is why the files on disk are not in force.
+	// Error is why the files on disk could not be loaded. The last good version stays in force.
 	Error string `json:"error,omitempty"`
-	// Handlers on nodes have the counts of all the nodes that are connected.
+	// Handlers has the statistics of each handler. Those that run on nodes are summed over all connected nodes.
 	Handlers []model.HookStats `json:"handlers"`
-	// Outdated nodes have another version, or are away.
+	// Outdated lists the nodes that have another version of the hooks, or are not connected.
 	Outdated []NodeVersion `json:"outdated_nodes,omitempty"`
 }
 
-// NodeVersion is the version of the hooks that a node last reported, or empty.
+// NodeVersion is the version of the hooks that a node last reported, if it has reported one.
 type NodeVersion struct {
 	Node    string `json:"node"`
 	Version string `json:"version,omitempty"`
-	// Error is why it cannot load them.
+	// Error is why the node cannot load the hooks.
 	Error string `json:"error,omitempty"`
 }
 
 // HookTest is the body of POST /v1/hooks/test and /v1/hooks/replay.
 type HookTest struct {
-	// Set is nil for the hooks in force.
-	Set        *model.HookSet `json:"set,omitempty"`
-	Submission *Submission    `json:"submission,omitempty"`
-	// A replay has the jobs that were submitted since a time, from the number From on.
+	// Set holds the hooks to try. The default is those in force.
+	Set *model.HookSet `json:"set,omitempty"`
+	// Submission is the job that a test tries them on.
+	Submission *Submission `json:"submission,omitempty"`
+	// A replay covers the jobs that were submitted at Since or later, starting from the job number From.
 	Since model.Time `json:"since,omitempty"`
 	From  int64      `json:"from,omitempty"`
 }
 
-// The verdicts of a Rehearsal. Hooks reject, and the built-in checks refuse.
+// The verdicts of a DryRunResult. A job is rejected by a hook, and refused by the built-in checks.
 const (
 	Accepted = "accepted"
 	Held     = "held"
@@ -80,59 +41,49 @@ const (
 	Refused  = "refused"
 )
 
-// Rehearsal is what would become of a submission.
-type Rehearsal struct {
-	Verdict string             `json:"verdict"`
-	Reason  string             `json:"reason,omitempty"`
-	Queue   string             `json:"queue"`
-	Steps   []model.Step       `json:"steps,omitempty"`
-	Writes  []model.StoreWrite `json:"store,omitempty"`
-	Log     []string           `json:"log,omitempty"`
+// DryRunResult is what would become of a submission.
+type DryRunResult struct {
+	// Verdict is "accepted", "held", "rejected" (by a hook) or "refused" (by the built-in checks).
+	Verdict string `json:"verdict"`
+	Reason  string `json:"reason,omitempty"`
+	Queue   string `json:"queue"`
+	// Steps is what the hooks and the routing queues would do to the job.
+	Steps []TraceEntry `json:"steps,omitempty"`
+	// Writes is what the hooks would write to their store.
+	Writes []StoreWrite `json:"store,omitempty"`
+	Log    []string     `json:"log,omitempty"`
 }
 
-// Replayed is a past job that would fare differently.
-type Replayed struct {
+// ReplayedJob is a past job that the hooks would treat differently.
+type ReplayedJob struct {
 	ID        model.JobID `json:"id"`
 	Owner     string      `json:"owner"`
 	Submitted model.Time  `json:"submitted"`
 	// Then is what hooks did at the time.
-	Then []model.Step `json:"then,omitempty"`
-	Rehearsal
+	Then []TraceEntry `json:"then,omitempty"`
+	DryRunResult
 }
 
-// Replay is one page of the answer to a replay.
+// Replay is one page of the response to POST /v1/hooks/replay.
 type Replay struct {
-	// Jobs counts those that were replayed. Unjudged ones are among them: today's settings refuse them anyway.
-	Jobs      int        `json:"jobs"`
-	Unjudged  int        `json:"unjudged"`
-	Different []Replayed `json:"different"`
-	// Next is the From of the next page, or zero after the last.
+	// Jobs counts the jobs that were replayed. Unjudged counts those among them that today's settings refuse
+	// whatever the hooks do.
+	Jobs      int           `json:"jobs"`
+	Unjudged  int           `json:"unjudged"`
+	Different []ReplayedJob `json:"different"`
+	// Next is the "from" of the next page. It is left out on the last.
 	Next int64 `json:"next,omitempty"`
 }
 
-// Alter changes or moves a job.
-func (c *Client) Alter(a Alteration) (Submitted, error) { return post[Submitted](c, "jobs/alter", a) }
-
-// Hooks describes those in force.
+// Hooks describes the hooks in force.
 func (c *Client) Hooks() (HookList, error) { return get[HookList](c, "hooks") }
 
-// TestHooks submits nothing.
-func (c *Client) TestHooks(test HookTest) (Rehearsal, error) {
-	return post[Rehearsal](c, "hooks/test", test)
+// TestHooks runs hooks on a submission, without submitting it.
+func (c *Client) TestHooks(test HookTest) (DryRunResult, error) {
+	return post[DryRunResult](c, "hooks/test", test)
 }
 
-// ReplayHooks gives one page.
+// ReplayHooks runs hooks on past jobs, and returns one page of results.
 func (c *Client) ReplayHooks(test HookTest) (Replay, error) {
 	return post[Replay](c, "hooks/replay", test)
-}
-
-// Stored lists the hooks' store.
-func (c *Client) Stored() ([]model.StoreWrite, error) {
-	return get[[]model.StoreWrite](c, "hooks/store")
-}
-
-// Store writes to it.
-func (c *Client) Store(write model.StoreWrite) error {
-	_, err := post[struct{}](c, "hooks/store", write)
-	return err
 }

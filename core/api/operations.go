@@ -4,97 +4,46 @@ import (
 	"io"
 	"net/http"
 	"time"
-
-	"purser/core/model"
 )
 
-// BackupTime bounds the taking of a backup.
+// BackupTime is the longest that a backup may take.
 const BackupTime = 6 * time.Hour
 
-// TokenStatus is an entry of GET /v1/tokens.
-type TokenStatus struct {
-	ID      string     `json:"id"`
-	Role    model.Role `json:"role"`
-	By      string     `json:"by"`
-	Created model.Time `json:"created"`
-	Expires model.Time `json:"expires"`
-	// Hosts are those that have joined with it.
-	Hosts []string `json:"hosts"`
-}
-
-// Revocation is the body of POST /v1/tokens/revoke. Token is an id, or a whole token.
-type Revocation struct {
-	Token string `json:"token"`
-}
-
-// Reboot is the body of POST /v1/nodes/reboot. Nodes has names, ranges and :PROPERTY.
-type Reboot struct {
-	Nodes  []string `json:"nodes"`
-	Cancel bool     `json:"cancel,omitempty"`
-}
-
-// Rebooting is its answer.
-type Rebooting struct {
-	Nodes []string `json:"nodes"`
-}
-
-// Tokens lists those that can be used.
-func (c *Client) Tokens() ([]TokenStatus, error) { return get[[]TokenStatus](c, "tokens") }
-
-// Revoke ends a token.
-func (c *Client) Revoke(token string) (TokenStatus, error) {
-	return post[TokenStatus](c, "tokens/revoke", Revocation{token})
-}
-
-// Reboot returns once the request is recorded.
-func (c *Client) Reboot(r Reboot) (Rebooting, error) { return post[Rebooting](c, "nodes/reboot", r) }
-
-// Changes lists the latest changes of settings, oldest first.
-func (c *Client) Changes() ([]model.ChangeRecord, error) {
-	return get[[]model.ChangeRecord](c, "changes")
-}
-
-// Backup hands one to a reader. It is not tried again.
+// Backup takes a backup, and passes it to read. It waits for the head to be reachable, but does not retry the
+// backup itself.
 func (c *Client) Backup(read func(io.Reader) error) error {
 	if _, err := c.Cluster(); err != nil {
 		return err
 	}
-	patient := *c
-	patient.Patience = BackupTime
-	return patient.try(http.MethodGet, "backup", "", nil, read)
+	slow := *c
+	slow.RetryFor = BackupTime
+	return slow.try(http.MethodGet, "backup", "", nil, read)
 }
 
-// Report is the body of POST /v1/report. It covers the runs that ended at From or later, and before To.
-type Report struct {
-	By   model.Grouping `json:"by"`
-	From model.Time     `json:"from"`
-	To   model.Time     `json:"to"`
-	// User, if it is set, narrows it to theirs.
-	User string `json:"user,omitempty"`
-}
-
-// Reported is its answer.
-type Reported struct {
-	Rows []model.UsageTotals `json:"rows"`
-	// Only is the User, or the caller if they may not see other users' jobs.
-	Only string `json:"only,omitempty"`
-}
-
-// Report sums up usage.
-func (c *Client) Report(r Report) (Reported, error) { return post[Reported](c, "report", r) }
-
-// Stop ends the head's daemon.
+// Stop stops the leading head's daemon.
 func (c *Client) Stop() error {
 	_, err := post[struct{}](c, "server/stop", struct{}{})
 	return err
 }
 
-// Profiling is the body of POST /v1/profile. It asks where the leader spends the next Seconds or, for none, its memory.
-type Profiling struct {
+// ProfileRequest is the body of POST /v1/profile. It asks for a CPU profile of the leading head over some seconds
+// or, if those are left out, for a memory profile.
+type ProfileRequest struct {
 	Seconds int `json:"seconds,omitempty"`
 }
 
-// Profile is its answer. Data is for go tool pprof.
+// Profile is the response to POST /v1/profile. Its data is for go tool pprof.
 type Profile struct {
 	Data []byte `json:"data"`
 }
+
+// Audit is the response to GET /v1/audit. It counts what was checked, and lists any inconsistencies.
+type Audit struct {
+	Jobs        int      `json:"jobs"`
+	Allocations int      `json:"allocations"`
+	Nodes       int      `json:"nodes"`
+	Findings    []string `json:"findings"`
+}
+
+// Audit has the head check its ledger against the jobs and the nodes.
+func (c *Client) Audit() (Audit, error) { return get[Audit](c, "audit") }

@@ -12,7 +12,8 @@ import (
 	"purser/core/model"
 )
 
-// ParseParameters fills a struct from a URL's query, by its JSON names. A slice takes a parameter that is repeated.
+// ParseParameters fills a struct from a URL's query, matching parameters to the fields' JSON names. A parameter may
+// be repeated only if its field is a slice. An unknown parameter is an error.
 func ParseParameters[Q any](query string) (parameters Q, err error) {
 	values, err := url.ParseQuery(query)
 	if err != nil {
@@ -21,11 +22,13 @@ func ParseParameters[Q any](query string) (parameters Q, err error) {
 	return fillParameters[Q](values)
 }
 
+// fillParameters is ParseParameters for a query that has been split. It empties values.
 func fillParameters[Q any](values url.Values) (parameters Q, _ error) {
 	var names []string
 	for field, value := range reflect.ValueOf(&parameters).Elem().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if names = append(names, name); len(values[name]) > 1 && value.Kind() != reflect.Slice {
+		names = append(names, name)
+		if len(values[name]) > 1 && value.Kind() != reflect.Slice {
 			return parameters, model.Errorf(model.BadValue, "%s is given more than once", name)
 		}
 		for _, text := range values[name] {
@@ -36,13 +39,15 @@ func fillParameters[Q any](values url.Values) (parameters Q, _ error) {
 		delete(values, name)
 	}
 	if unknown := slices.Sorted(maps.Keys(values)); len(unknown) > 0 {
-		return parameters, model.Errorf(model.BadSyntax, "%.50q is not one of the parameters %s", unknown[0], strings.Join(names, ", "))
+		known := strings.Join(names, ", ")
+		return parameters, model.Errorf(model.BadSyntax, "%.50q is not one of the parameters %s", unknown[0], known)
 	}
 	return parameters, nil
 }
 
+// setParameter parses the text of one parameter into a field, or appends it if the field is a slice.
 func setParameter(value reflect.Value, text string) error {
-	if reader, is := value.Addr().Interface().(encoding.TextUnmarshaler); is {
+	if reader, ok := value.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		return reader.UnmarshalText([]byte(text))
 	}
 	switch value.Kind() {
@@ -55,12 +60,14 @@ func setParameter(value reflect.Value, text string) error {
 	case reflect.String:
 		value.SetString(text)
 	case reflect.Bool:
-		if value.SetBool(text == "true"); text != "true" && text != "false" {
+		value.SetBool(text == "true")
+		if text != "true" && text != "false" {
 			return model.Errorf(model.BadValue, "%.50q is neither true nor false", text)
 		}
 	default:
 		number, err := strconv.ParseUint(text, 10, 31)
-		if value.SetInt(int64(number)); err != nil || number == 0 {
+		value.SetInt(int64(number))
+		if err != nil || number == 0 {
 			return model.Errorf(model.BadValue, "%.50q is not a whole number from 1 up", text)
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strconv"
 
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// Agent is [agent]. Zero cores or memory, and no GPUs key, mean what the machine has.
+// Agent is the [agent] table. Cores or memory of zero, or no gpus key, mean whatever the machine has.
 type Agent struct {
 	Cores          int64  `toml:"cores"`
 	Slot           string `toml:"slot"`
@@ -38,13 +38,13 @@ type Agent struct {
 	JobEnvironment map[string]string `toml:"job_environment"`
 }
 
-// GPU is one [[agent.gpu]]. Either field may be unknown.
+// GPU is one [[agent.gpu]] table. Either field may be empty.
 type GPU struct {
 	UUID   string `toml:"uuid"`
 	Device string `toml:"device"`
 }
 
-// Rlimits is [agent.rlimits]. A nil one is the system's default.
+// Rlimits is the [agent.rlimits] table. A nil limit stays at the system's default.
 type Rlimits struct {
 	Memlock *Rlimit `toml:"memlock"`
 	Stack   *Rlimit `toml:"stack"`
@@ -56,22 +56,24 @@ type Rlimits struct {
 // Rlimit is a count, a size or "unlimited".
 type Rlimit uint64
 
-// Unlimited is the kernel's value for it.
+// Unlimited is the kernel's value for no limit.
 const Unlimited Rlimit = math.MaxUint64
 
-// UnmarshalText reads any of the three.
+// UnmarshalText reads a count, a size or "unlimited".
 func (r *Rlimit) UnmarshalText(text []byte) error {
-	if *r = Unlimited; string(text) == "unlimited" {
+	if string(text) == "unlimited" {
+		*r = Unlimited
 		return nil
 	}
 	amount, err := resource.ParseSize(string(text))
-	if *r = Rlimit(amount); err != nil {
+	if err != nil {
 		return fmt.Errorf(`%q is not a number, a size or "unlimited"`, text)
 	}
+	*r = Rlimit(amount)
 	return nil
 }
 
-// MarshalText gives what UnmarshalText reads.
+// MarshalText writes the form that UnmarshalText reads.
 func (r Rlimit) MarshalText() ([]byte, error) {
 	if r == Unlimited {
 		return []byte("unlimited"), nil
@@ -80,24 +82,36 @@ func (r Rlimit) MarshalText() ([]byte, error) {
 }
 
 func defaultAgent() Agent {
-	return Agent{Slot: "thread", Cgroups: "auto", KillTimeout: 60, TmpDir: "/tmp", StreamPorts: resource.Range(15101, 15999),
-		ScriptTimeout: 300, HealthInterval: 120, LoginShell: true, RebootCommand: []string{"systemctl", "reboot"}}
+	return Agent{
+		Slot:           "thread",
+		Cgroups:        "auto",
+		KillTimeout:    60,
+		TmpDir:         "/tmp",
+		StreamPorts:    resource.Range(15101, 15999),
+		ScriptTimeout:  300,
+		HealthInterval: 120,
+		LoginShell:     true,
+		RebootCommand:  []string{"systemctl", "reboot"},
+	}
 }
 
 func (a *Agent) rules() []rule {
 	const maxSlots = 1 << 20
 	optionalPath := func(path string) bool { return path == "" || filepath.IsAbs(path) }
+	devicesValid := !slices.ContainsFunc(a.GPU, func(g GPU) bool { return !optionalPath(g.Device) })
+	cgroupsValid := slices.Contains([]string{"auto", "v2", "v1", "off"}, a.Cgroups)
+	portsValid := len(a.StreamPorts) > 0 && len(a.StreamPorts.Minus(resource.Range(1, 65535))) == 0
 	_, badAddress := netip.ParseAddr(a.StreamAddress)
 	return []rule{
 		{"agent.cores", a.Cores >= 0 && a.Cores <= maxSlots, "from 0 to 1048576"},
 		{"agent.slot", a.Slot == "thread" || a.Slot == "core", `"thread" or "core"`},
 		{"agent.gpus", a.GPUs == nil || *a.GPUs >= 0 && *a.GPUs <= maxSlots, "from 0 to 1048576"},
-		{"agent.gpu", !slices.ContainsFunc(a.GPU, func(g GPU) bool { return !optionalPath(g.Device) }), "a list in which each device is an absolute path"},
-		{"agent.cgroups", slices.Contains([]string{"auto", "v2", "v1", "off"}, a.Cgroups), `"auto", "v2", "v1" or "off"`},
+		{"agent.gpu", devicesValid, "a list in which each device is an absolute path"},
+		{"agent.cgroups", cgroupsValid, `"auto", "v2", "v1" or "off"`},
 		{"agent.kill_timeout", a.KillTimeout > 0, "at least a second"},
 		{"agent.tmp_dir", filepath.IsAbs(a.TmpDir), "an absolute path"},
 		{"agent.stream_address", a.StreamAddress == "" || badAddress == nil, "an IP address"},
-		{"agent.stream_ports", len(a.StreamPorts) > 0 && len(a.StreamPorts.Minus(resource.Range(1, 65535))) == 0, `ports such as "15101-15999"`},
+		{"agent.stream_ports", portsValid, `ports such as "15101-15999"`},
 		{"agent.script_timeout", a.ScriptTimeout > 0, "at least a second"},
 		{"agent.health_check", optionalPath(a.HealthCheck), "an absolute path"},
 		{"agent.health_interval", a.HealthInterval > 0, "at least a second"},

@@ -19,7 +19,7 @@ func load(t *testing.T, text string) (*Config, error) {
 func TestMistakesNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"\n[limits]\nscript = 'lots'\n":   "line 3",
-		"\ncores = 4\n":                   "line 2: unknown key cores; the nearest is agent.cores",
+		"\ncores = 4\n":                   "line 2: unknown key cores; did you mean agent.cores?",
 		"\ufeff[agent]\r\ncores = -1\r\n": "line 2: agent.cores must be",
 		"[agent\n":                        "line ",
 	} {
@@ -34,12 +34,14 @@ func TestShippedFileShowsEveryKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := load(t, regexp.MustCompile(`(?m)^#([a-z\[])`).ReplaceAllString(string(shipped), "$1")); err != nil {
+	uncommented := regexp.MustCompile(`(?m)^#([a-z\[])`).ReplaceAllString(string(shipped), "$1")
+	if _, err := load(t, uncommented); err != nil {
 		t.Error(err)
 	}
 	for _, key := range keysOf(reflect.TypeFor[Config](), "") {
 		key = strings.TrimSuffix(key, ".NAME")
-		if last := key[strings.LastIndexByte(key, '.')+1:]; !regexp.MustCompile(`(?m)^#` + last + ` = |^#?\[+` + key + `[].]`).Match(shipped) {
+		last := key[strings.LastIndexByte(key, '.')+1:]
+		if !regexp.MustCompile(`(?m)^#` + last + ` = |^#?\[+` + key + `[].]`).Match(shipped) {
 			t.Errorf("%s is not shown", key)
 		}
 	}

@@ -11,16 +11,17 @@ import (
 	"purser/core/model"
 )
 
-// Others names the table whose priority, target, qos and parent count for each who has none of their own.
+// Others is the name of the table that gives the priority, target, qos and parent of every user, group or account
+// that has none of its own.
 const Others = "*"
 
-// Department is [scheduler.departments.NAME], and any other place in the tree of shares.
+// Department is a place in the fair share tree: a [scheduler.departments.NAME] table, or that part of a Member.
 type Department struct {
 	Shares *float64 `toml:"shares,omitempty"`
 	Parent string   `toml:"parent,omitempty"`
 }
 
-// Member is [scheduler.users.NAME], [scheduler.groups.NAME] or [scheduler.accounts.NAME].
+// Member is a [scheduler.users.NAME], [scheduler.groups.NAME] or [scheduler.accounts.NAME] table.
 type Member struct {
 	Priority float64 `toml:"priority,omitzero"`
 	Department
@@ -31,20 +32,20 @@ type Member struct {
 	Users []string `toml:"users,omitempty"`
 }
 
-// Marks are the part that jobs play in preemption.
-type Marks struct {
+// PreemptFlags say whether jobs may preempt others (Express), and whether they may be preempted.
+type PreemptFlags struct {
 	Express     bool `toml:"express,omitempty"`
 	Preemptible bool `toml:"preemptible,omitempty"`
 }
 
-// Queue is [scheduler.queues.NAME].
+// Queue is a [scheduler.queues.NAME] table.
 type Queue struct {
 	Target Target `toml:"target,omitempty"`
 	QoS    string `toml:"qos,omitempty"`
-	Marks
+	PreemptFlags
 }
 
-// QoS is [scheduler.qos.NAME].
+// QoS is a [scheduler.qos.NAME] table: a quality of service, and who may ask for it.
 type QoS struct {
 	Priority float64  `toml:"priority,omitzero"`
 	Target   Target   `toml:"target,omitempty"`
@@ -52,17 +53,23 @@ type QoS struct {
 	Groups   []string `toml:"groups,omitempty"`
 	Accounts []string `toml:"accounts,omitempty"`
 	Queues   []string `toml:"queues,omitempty"`
-	Marks
+	PreemptFlags
 }
 
-// Admits tells whether a job may ask for it. One list is enough, and without any it is open to all.
-func (q *QoS) Admits(who model.Person, spec *model.Spec) bool {
-	return len(q.Users)+len(q.Groups)+len(q.Accounts)+len(q.Queues) == 0 || model.Listed(q.Users, who.User, who.Host) || model.Lets(q.Groups, who.In) ||
-		slices.Contains(q.Accounts, spec.Account) || slices.Contains(q.Queues, spec.Queue)
+// Allows tells whether a job may ask for this QoS. A match in one list is enough, and a QoS with no lists is open
+// to all.
+func (q *QoS) Allows(who model.Identity, spec *model.Spec) bool {
+	if len(q.Users)+len(q.Groups)+len(q.Accounts)+len(q.Queues) == 0 {
+		return true
+	}
+	return model.AllowsUser(q.Users, who.User, who.Host) ||
+		model.Allows(q.Groups, who.In) ||
+		slices.Contains(q.Accounts, spec.Account) ||
+		slices.Contains(q.Queues, spec.Queue)
 }
 
-// Circumstances words those of a job on which Admits depends.
-func (q *QoS) Circumstances(spec *model.Spec) (words string) {
+// DescribeScope describes the job's queue and account for a refusal, as far as Admits depends on them.
+func (q *QoS) DescribeScope(spec *model.Spec) (words string) {
 	if len(q.Queues) > 0 {
 		words += " in queue " + spec.Queue
 	}
@@ -72,24 +79,27 @@ func (q *QoS) Circumstances(spec *model.Spec) (words string) {
 	return words
 }
 
-// Target is a percentage of all use, written as 25, or as "25+" for a floor and "25-" for a ceiling.
+// Target is a fair share target, as a percentage of all usage. It is written as 25, or as "25+" for a floor and
+// "25-" for a ceiling.
 type Target struct {
 	Percent        float64
 	Floor, Ceiling bool
 }
 
-// UnmarshalText takes those three forms.
+// UnmarshalText reads 25, 25+ or 25-.
 func (t *Target) UnmarshalText(text []byte) (err error) {
 	number, floor := strings.CutSuffix(string(text), "+")
 	number, ceiling := strings.CutSuffix(number, "-")
 	*t = Target{Floor: floor, Ceiling: ceiling}
-	if t.Percent, err = strconv.ParseFloat(number, 64); err != nil || !(t.Percent >= 0 && t.Percent <= 100) || floor && ceiling {
+	t.Percent, err = strconv.ParseFloat(number, 64)
+	inRange := t.Percent >= 0 && t.Percent <= 100 // This is false for NaN too.
+	if err != nil || !inRange || floor && ceiling {
 		return fmt.Errorf("%q is not a percentage such as 25, 25+ or 25-", text)
 	}
 	return nil
 }
 
-// MarshalText gives what UnmarshalText reads.
+// MarshalText writes the form that UnmarshalText reads.
 func (t Target) MarshalText() ([]byte, error) {
 	text := strconv.AppendFloat(nil, t.Percent, 'f', -1, 64)
 	if t.Floor {
@@ -100,34 +110,48 @@ func (t Target) MarshalText() ([]byte, error) {
 	return text, nil
 }
 
-// Shortfall is the percentage points by which use is below the target. A floor only raises, and a ceiling only lowers.
+// Shortfall returns the percentage points by which usage is below the target. It is never negative for a floor, or
+// positive for a ceiling.
 func (t Target) Shortfall(used float64) float64 {
-	if short := t.Percent - used; t.Percent > 0 && (short > 0 && !t.Ceiling || short < 0 && !t.Floor) {
+	short := t.Percent - used
+	if t.Percent > 0 && (short > 0 && !t.Ceiling || short < 0 && !t.Floor) {
 		return short
 	}
 	return 0
 }
 
-// MemberOf fills in what a user, a group or an account takes from Others.
+// MemberOf returns the table of a user, a group or an account, with its unset values taken from Others.
 func MemberOf(members map[string]Member, name string) Member {
-	own, others := members[name], members[Others]
-	own.Priority, own.Target, own.QoS = cmp.Or(own.Priority, others.Priority), cmp.Or(own.Target, others.Target), cmp.Or(own.QoS, others.QoS)
+	own := members[name]
+	others := members[Others]
+	own.Priority = cmp.Or(own.Priority, others.Priority)
+	own.Target = cmp.Or(own.Target, others.Target)
+	own.QoS = cmp.Or(own.QoS, others.QoS)
 	return own
 }
 
-// DefaultQoS is the first that a job's user, group, account or queue has, or else that of Others.
+// DefaultQoS returns the QoS of a job that asks for none: the first that its user, group, account or queue has, or
+// else that of Others.
 func (s *Scheduler) DefaultQoS(spec *model.Spec) string {
-	return cmp.Or(s.Users[spec.Owner].QoS, s.Groups[spec.Group].QoS, s.Accounts[spec.Account].QoS, s.Queues[spec.Queue].QoS,
-		s.Users[Others].QoS, s.Groups[Others].QoS, s.Accounts[Others].QoS)
+	return cmp.Or(
+		s.Users[spec.Owner].QoS,
+		s.Groups[spec.Group].QoS,
+		s.Accounts[spec.Account].QoS,
+		s.Queues[spec.Queue].QoS,
+		s.Users[Others].QoS,
+		s.Groups[Others].QoS,
+		s.Accounts[Others].QoS,
+	)
 }
 
-// MarksOf joins those of a job's QoS and its queue.
-func (s *Scheduler) MarksOf(spec *model.Spec) Marks {
-	qos, queue := s.QoS[spec.QoS()], s.Queues[spec.Queue]
-	return Marks{qos.Express || queue.Express, qos.Preemptible || queue.Preemptible}
+// PreemptFlagsOf returns the flags that either a job's QoS or its queue has.
+func (s *Scheduler) PreemptFlagsOf(spec *model.Spec) PreemptFlags {
+	qos := s.QoS[spec.QoS()]
+	queue := s.Queues[spec.Queue]
+	return PreemptFlags{qos.Express || queue.Express, qos.Preemptible || queue.Preemptible}
 }
 
-// AnyPreemptible tells whether a QoS or a queue is.
+// AnyPreemptible tells whether any QoS or queue is marked as preemptible.
 func (s *Scheduler) AnyPreemptible() (found bool) {
 	for _, qos := range s.QoS {
 		found = found || qos.Preemptible
@@ -138,7 +162,8 @@ func (s *Scheduler) AnyPreemptible() (found bool) {
 	return found
 }
 
-// branches is nil where departments take their place.
+// branches returns the groups or accounts that are the branches of the fair share tree. It is nil if fair share is
+// by user, where departments are the branches.
 func (s *Scheduler) branches() map[string]Member {
 	switch s.FairShare.By {
 	case "group":
@@ -149,9 +174,10 @@ func (s *Scheduler) branches() map[string]Member {
 	return nil
 }
 
-// BranchOf is what a user hangs under in the tree of shares, or empty for its root.
-func (s *Scheduler) BranchOf(c model.Consumer) string {
-	switch own, listed := s.Users[c.User]; {
+// BranchOf returns the parent of a user in the fair share tree, or an empty string for the root.
+func (s *Scheduler) BranchOf(c model.FairShareKey) string {
+	own, listed := s.Users[c.User]
+	switch {
 	case s.FairShare.By == "group":
 		return c.Group
 	case s.FairShare.By == "account":
@@ -162,78 +188,21 @@ func (s *Scheduler) BranchOf(c model.Consumer) string {
 	return s.Users[Others].Parent
 }
 
-// Branch is the place of a group, an account or a department in the tree of shares.
+// Branch returns the shares and parent of a group, an account or a department in the fair share tree.
 func (s *Scheduler) Branch(name string) Department {
 	if s.FairShare.By == "user" {
 		return s.Departments[name]
-	} else if own, listed := s.branches()[name]; listed {
+	}
+	if own, listed := s.branches()[name]; listed {
 		return own.Department
 	}
 	return Department{Parent: s.branches()[Others].Parent}
 }
 
-// Branches names those that have a table.
+// Branches lists the branches of the fair share tree that have a table, in no fixed order.
 func (s *Scheduler) Branches() []string {
 	if s.FairShare.By == "user" {
 		return slices.Collect(maps.Keys(s.Departments))
 	}
 	return slices.DeleteFunc(slices.Collect(maps.Keys(s.branches())), func(name string) bool { return name == Others })
-}
-
-func (s *Scheduler) credentialRules() (rules []rule) {
-	add := func(key string, holds bool, wanted string) {
-		rules = append(rules, rule{"scheduler." + key, holds, wanted})
-	}
-	known := s.Branches()
-	slices.Sort(known)
-	place := func(key, table string, d Department, inTree bool) {
-		shares := model.Or(1, d.Shares)
-		add(key+".shares", shares >= 0 && shares <= maxWeight, "from 0 to 1e12")
-		add(key+".parent", inTree, "left out unless fair_share.by names the "+table)
-		add(key+".parent", s.rooted(d.Parent, known), "another of the "+strings.Replace(table, "users", "departments", 1)+" here, and not lead in a circle")
-	}
-	defaultQoS := func(key, name string) {
-		_, exists := s.QoS[name]
-		add(key+".qos", exists, "the name of a table in [scheduler.qos]")
-	}
-	marks := func(key string, m Marks) {
-		add(key+".express", !m.Express || (!m.Preemptible || s.PreemptMarked) && len(s.PreemptOrder) > 0, "false unless preempt_order is set and preemptible is not")
-		add(key+".preemptible", !m.Preemptible || len(s.PreemptOrder) > 0, "false unless preempt_order is set")
-	}
-	for table, members := range map[string]map[string]Member{"users": s.Users, "groups": s.Groups, "accounts": s.Accounts} {
-		for name, member := range members {
-			key, inTree := keyOf(table, name), table == s.FairShare.By+"s"
-			rules = append(rules, bounded(key+".priority", member.Priority))
-			place(key, table, member.Department, inTree)
-			defaultQoS(key, member.QoS)
-			add(key+".shares", inTree || table == "users", "left out unless fair_share.by names the "+table)
-			add(key+".shares", name != Others, "left out: each who is not listed has one share")
-			add(key+".users", table == "accounts" && name != Others, "left out, except on an account")
-		}
-	}
-	for name, department := range s.Departments {
-		key := keyOf("departments", name)
-		place(key, "users", department, s.FairShare.By == "user")
-		add(key+".shares", s.FairShare.By == "user", "left out unless fair_share.by names the users")
-	}
-	for name, queue := range s.Queues {
-		defaultQoS(keyOf("queues", name), queue.QoS)
-		marks(keyOf("queues", name), queue.Marks)
-	}
-	for name, qos := range s.QoS {
-		rules = append(rules, bounded(keyOf("qos", name)+".priority", qos.Priority))
-		marks(keyOf("qos", name), qos.Marks)
-	}
-	return rules
-}
-
-// rooted tells whether a chain of known parents ends.
-func (s *Scheduler) rooted(parent string, known []string) bool {
-	for range len(known) + 1 {
-		if _, found := slices.BinarySearch(known, parent); !found {
-			return parent == ""
-		}
-		parent = s.Branch(parent).Parent
-	}
-	return false
 }

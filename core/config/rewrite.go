@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,7 +14,7 @@ type schedulerFile struct {
 	Scheduler Scheduler `toml:"scheduler"`
 }
 
-// Text is a purser.toml that holds every key of [scheduler].
+// Text returns a purser.toml that holds every key of [scheduler].
 func (s *Scheduler) Text() string {
 	var text strings.Builder
 	encoder := toml.NewEncoder(&text)
@@ -24,23 +23,23 @@ func (s *Scheduler) Text() string {
 	return text.String()
 }
 
-// ReadScheduler gives the [scheduler] of a purser.toml, with its defaults.
+// ReadScheduler returns the [scheduler] table of a purser.toml, with defaults for the keys that it lacks.
 func ReadScheduler(text string) (Scheduler, error) {
 	c := Config{Scheduler: DefaultScheduler()}
 	err := c.decode(text)
 	return c.Scheduler, err
 }
 
-// clause is a table's header, a key with its value, or a line with neither.
+// clause is one statement of a TOML file: a table's header, a key with its value, or a line with neither.
 type clause struct {
 	text   string
 	header bool
-	// key is in full, and empty for a comment.
+	// key is the full key, with its table. It is nil for a comment or a blank line.
 	key toml.Key
 }
 
-// clauses takes valid TOML. Each is the shortest run of lines that the decoder accepts by itself.
-func clauses(text string) (all []clause) {
+// splitClauses splits valid TOML into statements. Each is the shortest run of lines that the decoder accepts by itself.
+func splitClauses(text string) (all []clause) {
 	var table toml.Key
 	var c clause
 	for line := range strings.Lines(text) {
@@ -52,17 +51,21 @@ func clauses(text string) (all []clause) {
 		if keys := found.Keys(); len(keys) > 0 {
 			// The keys of an inline table are listed with it.
 			own := slices.MinFunc(keys, func(a, b toml.Key) int { return len(a) - len(b) })
-			if c.header = strings.HasPrefix(strings.TrimLeft(c.text, "\ufeff \t"), "["); c.header {
-				c.key, table = own, own
+			c.header = strings.HasPrefix(strings.TrimLeft(c.text, "\ufeff \t"), "[")
+			if c.header {
+				c.key = own
+				table = own
 			} else {
 				c.key = slices.Concat(table, own)
 			}
 		}
-		all, c = append(all, c), clause{}
+		all = append(all, c)
+		c = clause{}
 	}
 	return all
 }
 
+// within tells whether a key is a table, or lies in it.
 func within(key, table toml.Key) bool {
 	return len(table) <= len(key) && slices.Equal(key[:len(table)], table)
 }
@@ -73,11 +76,12 @@ type Setting struct {
 	Value string
 }
 
-// Settings lists every key, and as {} each table that has none.
+// Settings lists every key with its value. A table without keys is listed with the value {}.
 func (s *Scheduler) Settings() (settings []Setting) {
-	all := slices.DeleteFunc(clauses(s.Text()), func(c clause) bool { return c.key == nil })
+	all := slices.DeleteFunc(splitClauses(s.Text()), func(c clause) bool { return c.key == nil })
 	for i, c := range all {
-		if _, value, _ := strings.Cut(c.text, " = "); !c.header {
+		_, value, _ := strings.Cut(c.text, " = ")
+		if !c.header {
 			settings = append(settings, Setting{c.key, strings.TrimSpace(value)})
 		} else if i+1 == len(all) || !within(all[i+1].key, c.key) {
 			settings = append(settings, Setting{c.key, "{}"})
@@ -86,22 +90,24 @@ func (s *Scheduler) Settings() (settings []Setting) {
 	return settings
 }
 
-// Beyond lists the settings that another does not have.
-func (s *Scheduler) Beyond(other *Scheduler) []Setting {
+// SettingsNotIn lists the settings that other lacks, or has with another value.
+func (s *Scheduler) SettingsNotIn(other *Scheduler) []Setting {
 	has := map[string]string{}
 	for _, setting := range other.Settings() {
 		has[setting.Key.String()] = setting.Value
 	}
-	return slices.DeleteFunc(s.Settings(), func(setting Setting) bool { return has[setting.Key.String()] == setting.Value })
+	isShared := func(setting Setting) bool { return has[setting.Key.String()] == setting.Value }
+	return slices.DeleteFunc(s.Settings(), isShared)
 }
 
-// Rewrite changes a purser.toml until it has the wanted [scheduler]. Lines that are in the way become comments, and all others stay.
+// Rewrite edits the text of a purser.toml so that it has the wanted [scheduler] table. Lines that conflict with it
+// become comments, and all others stay.
 func Rewrite(text string, wanted *Scheduler) (string, error) {
 	old, err := ReadScheduler(text)
 	if err != nil {
 		return "", err
 	}
-	changed := slices.Concat(wanted.Beyond(&old), old.Beyond(wanted))
+	changed := slices.Concat(wanted.SettingsNotIn(&old), old.SettingsNotIn(wanted))
 	if len(changed) == 0 {
 		return text, nil
 	}
@@ -112,29 +118,41 @@ func Rewrite(text string, wanted *Scheduler) (string, error) {
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += newline
 	}
-	text, marked := strings.CutPrefix(text, "\ufeff")
-	parts := clauses(text)
-	for i, c := range parts {
-		if !c.header && c.key != nil && slices.ContainsFunc(changed, func(s Setting) bool { return within(s.Key, c.key) }) {
-			parts[i] = clause{text: "# replaced: " + strings.ReplaceAll(strings.TrimSuffix(c.text, "\n"), "\n", "\n# ") + "\n"}
-		}
-	}
+	text, hasByteOrderMark := strings.CutPrefix(text, "\ufeff")
+	parts := splitClauses(text)
+	commentOut(parts, changed)
 	rest := schedulerFile{DefaultScheduler()}
-	if _, err := toml.Decode(join(parts), &rest); err != nil {
+	if _, err := toml.Decode(joinClauses(parts), &rest); err != nil {
 		return "", err
 	}
-	if text = join(insert(parts, wanted.Beyond(&rest.Scheduler), newline)); marked {
+	text = joinClauses(insertSettings(parts, wanted.SettingsNotIn(&rest.Scheduler), newline))
+	if hasByteOrderMark {
 		text = "\ufeff" + text
 	}
-	if made, err := ReadScheduler(text); err != nil {
+	result, err := ReadScheduler(text)
+	if err != nil {
 		return "", fmt.Errorf("with the new settings: %w", err)
-	} else if made.Text() != wanted.Text() {
-		return "", errors.New("the new settings do not fit into its tables")
+	}
+	if result.Text() != wanted.Text() {
+		return "", errors.New("the new settings cannot be merged into the file's tables")
 	}
 	return text, nil
 }
 
-func join(parts []clause) string {
+// commentOut turns into a comment each clause that assigns one of the settings, or a table that holds one.
+func commentOut(parts []clause, settings []Setting) {
+	for i, c := range parts {
+		if c.header || c.key == nil {
+			continue
+		}
+		if slices.ContainsFunc(settings, func(s Setting) bool { return within(s.Key, c.key) }) {
+			lines := strings.ReplaceAll(strings.TrimSuffix(c.text, "\n"), "\n", "\n# ")
+			parts[i] = clause{text: "# replaced: " + lines + "\n"}
+		}
+	}
+}
+
+func joinClauses(parts []clause) string {
 	var text strings.Builder
 	for _, c := range parts {
 		text.WriteString(c.text)
@@ -142,14 +160,20 @@ func join(parts []clause) string {
 	return text.String()
 }
 
-// insert puts each setting under the longest header that it belongs to, because TOML lets no table be opened twice.
-func insert(parts []clause, settings []Setting, newline string) []clause {
+// insertSettings puts each setting under the longest header that it belongs to, because TOML lets no table be
+// opened twice.
+func insertSettings(parts []clause, settings []Setting, newline string) []clause {
 	root := toml.Key{"scheduler"}
-	// A file may begin with scheduler.KEY = VALUE, and can then have no [scheduler].
+	// A file that begins with scheduler.KEY = VALUE cannot also have a [scheduler] header. The empty header added
+	// here stands for that top level.
 	parts = slices.Insert(parts, 0, clause{header: true, key: toml.Key{}})
-	firstTable := 1 + slices.IndexFunc(append(slices.Clip(parts[1:]), clause{header: true}), func(c clause) bool { return c.header })
-	if !slices.ContainsFunc(parts[:firstTable], func(c clause) bool { return within(c.key, root) }) &&
-		!slices.ContainsFunc(parts, func(c clause) bool { return c.header && slices.Equal(c.key, root) }) {
+	firstTable := 1
+	for firstTable < len(parts) && !parts[firstTable].header {
+		firstTable++
+	}
+	hasDottedKeys := slices.ContainsFunc(parts[:firstTable], func(c clause) bool { return within(c.key, root) })
+	hasHeader := slices.ContainsFunc(parts, func(c clause) bool { return c.header && slices.Equal(c.key, root) })
+	if !hasDottedKeys && !hasHeader {
 		parts = append(parts, clause{text: newline}, clause{text: "[scheduler]" + newline, header: true, key: root})
 	}
 	added := map[int][]string{}
@@ -162,8 +186,8 @@ func insert(parts []clause, settings []Setting, newline string) []clause {
 		}
 		added[best] = append(added[best], setting.Key[len(parts[best].key):].String()+" = "+setting.Value+newline)
 	}
-	for i := range maps.Keys(added) {
-		parts[i].text += strings.Join(added[i], "")
+	for i, lines := range added {
+		parts[i].text += strings.Join(lines, "")
 	}
 	return parts
 }

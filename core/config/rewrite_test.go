@@ -11,10 +11,14 @@ func wantedScheduler(t testing.TB, text string) *Scheduler {
 	if err != nil {
 		t.Skip(err)
 	}
-	wanted.NodesAreTasks, wanted.Weights.Wait, wanted.Weights.Job = true, 2, 0
+	wanted.NodesAreTasks = true
+	wanted.Weights.Wait = 2
+	wanted.Weights.Job = 0
 	users := map[string]Member{}
 	maps.Copy(users, wanted.Users)
-	users["ann"], users["a.\"b\"\n[server]"], users["bare"] = Member{Priority: 5}, Member{Target: Target{Percent: 2.5, Floor: true}}, Member{}
+	users["ann"] = Member{Priority: 5}
+	users["a.\"b\"\n[server]"] = Member{Target: Target{Percent: 2.5, Floor: true}}
+	users["bare"] = Member{}
 	wanted.Users = users
 	return &wanted
 }
@@ -26,8 +30,10 @@ var layouts = []string{
 	"scheduler.weights.size = 3 # mine\n[agent]\ncores = 2\n",
 	"scheduler = {backfill_depth = 4, weights = {size = 3}}\n# mine\n",
 	"[scheduler]\n# mine\nweights = { wait = 1, size = 0.5 }\npreempt_order = [\n  'requeue', # [x]\n]\n",
-	"[scheduler.weights]\nwait = 1\n[agent] # mine\nhealth_check = '''\n/[scheduler]'''\n[scheduler.users.ann]\nshares = 2\n",
-	"[scheduler.users.ben]\npriority = 1\n[[agent.gpu]] # mine\nuuid = 'GPU-1'\ndevice = '/dev/nvidia0'\n[scheduler]\nweights.size = 1\n",
+	"[scheduler.weights]\nwait = 1\n[agent] # mine\nhealth_check = '''\n/[scheduler]'''\n" +
+		"[scheduler.users.ann]\nshares = 2\n",
+	"[scheduler.users.ben]\npriority = 1\n[[agent.gpu]] # mine\nuuid = 'GPU-1'\ndevice = '/dev/nvidia0'\n" +
+		"[scheduler]\nweights.size = 1\n",
 }
 
 func TestRewriteKeepsTheRest(t *testing.T) {
@@ -52,7 +58,7 @@ func TestRewriteKeepsTheRest(t *testing.T) {
 	}
 }
 
-// FuzzRewrite holds that what is made has the wanted [scheduler], and all else as it was.
+// FuzzRewrite checks that the result has the wanted [scheduler], and all else as it was.
 func FuzzRewrite(f *testing.F) {
 	for _, text := range layouts {
 		f.Add(text)
@@ -63,7 +69,8 @@ func FuzzRewrite(f *testing.F) {
 		if err != nil {
 			return
 		}
-		before, after := Config{Scheduler: DefaultScheduler()}, Config{Scheduler: DefaultScheduler()}
+		before := Config{Scheduler: DefaultScheduler()}
+		after := Config{Scheduler: DefaultScheduler()}
 		if before.decode(text) != nil || after.decode(made) != nil || after.Scheduler.Text() != wanted.Text() ||
 			before.Name != after.Name || before.Server != after.Server || before.Agent.Cores != after.Agent.Cores {
 			t.Errorf("%q gives %q", text, made)

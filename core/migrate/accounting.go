@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,159 +12,203 @@ import (
 	"strings"
 
 	"purser/core/api"
-	"purser/core/history"
+	"purser/core/dialect"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// run is one run of a job, as its accounting record tells it.
-type run struct {
+// runKey identifies one run of a job, so that a record which is in two files counts once.
+type runKey struct {
 	id         string
 	start, end int64
 }
 
-// ledger adds up the runs of accounting files.
-type ledger struct {
+// accountingReader adds up the usage in accounting files.
+type accountingReader struct {
 	*planner
-	seen    map[run]bool
-	use     map[model.Consumer]float64
+	seen map[runKey]bool
+	// usage is the core-seconds of each fair share key, after decay.
+	usage map[model.FairShareKey]float64
+	// lastJob is the highest job number so far, or -1.
 	lastJob int64
+	// records counts the records that could be read.
 	records int
-	// damage is the first thing that is not a record, and damagedAt where it stands.
-	damage     error
-	damagedAt  Spot
-	head, pair *regexp.Regexp
+	// firstErr is about the first line that is not a valid record, and firstErrSource says where that is.
+	firstErr       error
+	firstErrSource Source
+	// prefixPattern matches a record's time, type and id. fieldPattern matches one NAME=VALUE after those.
+	prefixPattern, fieldPattern *regexp.Regexp
 }
 
+// readAccounting takes the initial fair share usage and the next job number from the accounting files.
 func (p *planner) readAccounting() {
 	if p.files.Accounting == nil {
 		return
 	}
-	l := ledger{planner: p, seen: map[run]bool{}, use: map[model.Consumer]float64{}, lastJob: -1,
-		head: regexp.MustCompile(`^\d\d/\d\d/\d{4} [\d:.]+;(\w);([^;]*);`), pair: regexp.MustCompile(`(?:^| )([A-Za-z_][\w.]*)=("[^"]*"|'[^']*'|\S*)`)}
-	var names []string
+	r := accountingReader{
+		planner:       p,
+		seen:          map[runKey]bool{},
+		usage:         map[model.FairShareKey]float64{},
+		lastJob:       -1,
+		prefixPattern: regexp.MustCompile(`^\d\d/\d\d/\d{4} [\d:.]+;(\w);([^;]*);`),
+		fieldPattern:  regexp.MustCompile(`(?:^| )([A-Za-z_][\w.]*)=("[^"]*"|'[^']*'|\S*)`),
+	}
+	files := 0
 	for file, err := range p.files.Accounting {
 		if err != nil {
-			p.problems = append(p.problems, err)
+			p.fileErrors = append(p.fileErrors, err)
 			return
 		}
-		l.readFile(file)
-		names = append(names, file.Name)
+		r.readFile(file)
+		files++
 	}
-	if l.records == 0 && l.damage != nil {
-		p.at = l.damagedAt
-		p.refuse(l.damage)
+	if r.records == 0 && r.firstErr != nil {
+		p.current = r.firstErrSource
+		p.rejectFile(r.firstErr)
 	}
-	if p.open("accounting"); len(names) == 0 {
-		p.refuse(errors.New("there is no file"))
+	p.beginFile("accounting")
+	if files == 0 {
+		p.rejectFile(errors.New("no accounting files were found; check the path given with --accounting"))
 		return
 	}
-	for _, consumer := range slices.SortedFunc(maps.Keys(l.use), func(a, b model.Consumer) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
-		p.Request.Usage = append(p.Request.Usage, api.Usage{Consumer: consumer, CoreSeconds: min(l.use[consumer], model.MaxCoreSeconds)})
-	}
 	total := 0.0
-	for _, use := range p.Request.Usage {
-		total += use.CoreSeconds
+	byText := func(a, b model.FairShareKey) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
+	for _, key := range slices.SortedFunc(maps.Keys(r.usage), byText) {
+		coreSeconds := min(r.usage[key], model.MaxCoreSeconds)
+		p.Request.Usage = append(p.Request.Usage, api.NewImportedUsage(key, coreSeconds))
+		total += coreSeconds
 	}
-	p.at.Setting = model.Plural(len(l.seen), "run") + " in " + model.Plural(len(names), "file")
-	p.carry("fair share starts from their %.0f core-hours after decay, in place of what an earlier import brought", total/3600)
-	if p.Request.NextJob = max(p.Request.NextJob, l.lastJob+1); l.lastJob >= 0 {
-		p.at.Setting = fmt.Sprintf("job %d", l.lastJob)
-		p.carry("job numbers go on after it, and never go back")
+	p.current.Setting = model.Plural(len(r.seen), "run") + " in " + model.Plural(files, "file")
+	p.carried("Fair share starts with their usage, which is %.0f core-hours after decay. "+
+		"This replaces the usage from any earlier import.",
+		total/3600)
+	p.Request.NextJob = max(p.Request.NextJob, r.lastJob+1)
+	if r.lastJob >= 0 {
+		p.current.Setting = fmt.Sprintf("highest job number %d", r.lastJob)
+		p.carried("New jobs get higher numbers. An import never lowers the next job number.")
 	}
 }
 
-// readFile passes over a damaged record, because one that a crash cut short must not hold up a migration.
-func (l *ledger) readFile(file File) {
-	l.open(file.Name)
+// readFile reads one file. It skips and reports damaged records, because one that a crash cut short must not hold
+// up a migration.
+func (r *accountingReader) readFile(file File) {
+	r.beginFile(file.Name)
 	text, err := pbstext.Clean(file.Text)
 	if err != nil {
-		l.at.Setting = "the whole file"
-		l.damaged(err)
+		r.current.Setting = "the whole file"
+		r.reportDamage(err)
 		return
 	}
 	var first error
-	number, damaged := 0, 0
+	number := 0
+	damaged := 0
 	for line := range bytes.Lines(text) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
+		number++
+		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
-		if err := l.readRecord(strings.TrimSpace(string(line))); err == nil {
-			l.records++
-		} else if damaged++; first == nil {
-			first, l.at.Line = err, number
+		err := r.readRecord(strings.TrimSpace(string(line)))
+		if err == nil {
+			r.records++
+			continue
+		}
+		damaged++
+		if first == nil {
+			first = err
+			r.current.Line = number
 		}
 	}
-	if l.at.Setting = model.Plural(damaged, "damaged record"); damaged > 0 {
-		l.damaged(first)
+	r.current.Setting = model.Plural(damaged, "damaged record")
+	if damaged > 0 {
+		r.reportDamage(first)
 	}
 }
 
-func (l *ledger) damaged(first error) {
-	if l.damage == nil {
-		l.damage, l.damagedAt = first, l.at
+// reportDamage lists the current file's damaged records as unsupported. first is the error of the first one.
+func (r *accountingReader) reportDamage(first error) {
+	if r.firstErr == nil {
+		r.firstErr = first
+		r.firstErrSource = r.current
 	}
-	l.lack("left out of fair share: %v", first)
+	r.unsupported("Not counted in fair share: %v", first)
 }
 
-func (l *ledger) readRecord(line string) error {
-	head := l.head.FindStringSubmatch(line)
+// readRecord notes a record's job number, and charges the run if the record is of its end or requeue.
+func (r *accountingReader) readRecord(line string) error {
+	head := r.prefixPattern.FindStringSubmatch(line)
 	if head == nil {
-		return errors.New("it is not an accounting record, such as 12/25/2026 16:27:06;E;7.head;user=alice")
+		return errors.New("the line is not an accounting record, such as 12/25/2026 16:27:06;E;7.head;user=alice")
 	}
-	kind, id := head[1], head[2]
-	// Reservations share the jobs' numbers.
-	digits := strings.TrimLeft(id, "RSM")
-	if number, err := strconv.ParseInt(digits[:len(digits)-len(strings.TrimLeft(digits, "0123456789"))], 10, 47); err == nil {
-		l.lastJob = max(l.lastJob, number)
+	kind := head[1]
+	id := head[2]
+	// Reservations, whose ids begin with R, S or M, take their numbers from the same sequence as jobs.
+	numbered := strings.TrimLeft(id, "RSM")
+	digits := strings.TrimSuffix(numbered, strings.TrimLeft(numbered, "0123456789"))
+	if number, err := strconv.ParseInt(digits, 10, 47); err == nil {
+		r.lastJob = max(r.lastJob, number)
 	}
 	// The record of a whole array repeats those of its members.
 	if kind != "E" && kind != "R" || strings.Contains(id, "[]") {
 		return nil
 	}
 	fields := map[string]string{}
-	for _, pair := range l.pair.FindAllStringSubmatch(line[len(head[0]):], -1) {
+	for _, pair := range r.fieldPattern.FindAllStringSubmatch(line[len(head[0]):], -1) {
 		if _, repeated := fields[pair[1]]; !repeated {
 			fields[pair[1]] = fieldValue(pair[2])
 		}
 	}
-	// TORQUE says nothing of a run that is requeued, and a job may end without having started.
+	// TORQUE records no times for a run that is requeued, and a job may end without having started.
 	if start := fields["start"]; start == "0" || start == "" && (kind == "R" || fields["end"] != "") {
 		return nil
 	}
-	return l.charge(id, fields)
+	return r.charge(id, fields)
 }
 
-// fieldValue undoes OpenPBS's quotes, or else the encoding of Purser's own files.
+// fieldValue removes OpenPBS's quotes from a value or, if it has none, decodes it as Purser's own files encode it.
 func fieldValue(text string) string {
 	if unquoted := strings.Trim(text, `"'`); unquoted != text {
 		return unquoted
 	}
-	return history.Decode(text)
+	return dialect.DecodeAccounting(text)
 }
 
-func (l *ledger) charge(id string, fields map[string]string) error {
+// charge adds a run's decayed usage to its fair share key, unless the run has been seen before.
+func (r *accountingReader) charge(id string, fields map[string]string) error {
 	start, startErr := strconv.ParseInt(fields["start"], 10, 40)
 	end, endErr := strconv.ParseInt(fields["end"], 10, 40)
-	c := model.Consumer{User: fields["user"], Group: fields["group"], Account: fields["account"], Queue: fields["queue"], QoS: fields["Resource_List.qos"]}
-	if cmp.Or(startErr, endErr) != nil || end < start || start < 0 || c.User == "" {
-		return errors.New("it lacks a user, a start or an end")
-	} else if err := model.CheckText(c.User + c.Group + c.Account + c.Queue + c.QoS); err != nil {
+	c := model.FairShareKey{
+		User:    fields["user"],
+		Group:   fields["group"],
+		Account: fields["account"],
+		Queue:   fields["queue"],
+		QoS:     fields["Resource_List.qos"],
+	}
+	if startErr != nil || endErr != nil || end < start || start < 0 || c.User == "" {
+		return errors.New("the record has no valid user, start time or end time")
+	}
+	if err := model.CheckText(c.User + c.Group + c.Account + c.Queue + c.QoS); err != nil {
 		return err
 	}
-	if key := (run{strings.Clone(id), start, end}); !l.seen[key] {
-		c.QoS = cmp.Or(c.QoS, l.policy.DefaultQoS(&model.Spec{Owner: c.User, Options: model.Options{Group: c.Group, Account: c.Account, Queue: c.Queue}}))
-		// What a meter would read now, had it run from the start to the end.
-		now, meanLife := l.site.Now.Unix(), float64(l.policy.FairShare.HalfLife)/math.Ln2
-		left := func(at int64) float64 { return math.Exp(-float64(max(now-at, 0)) / meanLife) }
-		l.seen[key] = true
-		l.use[c] += float64(coresOf(fields)) * meanLife * (left(end) - left(start))
+	key := runKey{id: strings.Clone(id), start: start, end: end}
+	if r.seen[key] {
+		return nil
 	}
+	r.seen[key] = true
+	if c.QoS == "" {
+		options := model.Options{Group: c.Group, Account: c.Account, Queue: c.Queue}
+		c.QoS = r.policy.DefaultQoS(&model.Spec{Owner: c.User, Options: options})
+	}
+	// This is the integral of the exponential decay over the run: what is left of its usage today.
+	now := r.site.Now.Unix()
+	meanLife := float64(r.policy.FairShare.HalfLife) / math.Ln2
+	remaining := func(at int64) float64 { return math.Exp(-float64(max(now-at, 0)) / meanLife) }
+	r.usage[c] += float64(coresOf(fields)) * meanLife * (remaining(end) - remaining(start))
 	return nil
 }
 
-// coresOf reads exec_host, in which OpenPBS writes n1/0*8, TORQUE n1/0-3,6 and old TORQUE n1/0+n1/1.
+// coresOf returns the number of cores that a run held. In exec_host, OpenPBS writes n1/0*8, TORQUE n1/0-3,6 and old
+// TORQUE n1/0+n1/1.
 func coresOf(fields map[string]string) (cores int64) {
 	const most = 1 << 24
 	for part := range strings.SplitSeq(fields["exec_host"], "+") {
@@ -177,9 +220,9 @@ func coresOf(fields map[string]string) (cores int64) {
 			cores += int64(set.Len())
 		}
 	}
-	// TORQUE gives ncpus=4 one slot, and Maui books four.
+	// For ncpus=4, TORQUE shows one slot although Maui allocates four.
 	asked, _ := strconv.ParseUint(fields["Resource_List.ncpus"], 10, 24)
-	// Purser's own files also say what a job kept from others.
+	// Purser's own files also record how many cores a job kept other jobs from using.
 	kept, _ := strconv.ParseUint(fields["resources_kept.ncpus"], 10, 24)
 	return min(max(cores, int64(asked), int64(kept), 1), most)
 }

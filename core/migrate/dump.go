@@ -6,32 +6,37 @@ import (
 	"strconv"
 	"strings"
 
+	"purser/core/api"
+	"purser/core/dialect"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// statement is one of a dump, or what a line of another file amounts to.
+// statement is a qmgr statement from a dump, or one that is equivalent to a line of a nodes file.
 type statement struct {
 	pbstext.Statement
 	file string
 }
 
-func (s *statement) spot(setting string) Spot {
-	return Spot{File: s.file, Line: s.Number, Setting: setting}
+// source returns the Source of a setting in this statement.
+func (s *statement) source(setting string) Source {
+	return Source{File: s.file, Line: s.Number, Setting: setting}
 }
 
-// dump is the state of reading statements in their order.
-type dump struct {
+// dumpImporter imports qmgr statements, in their order.
+type dumpImporter struct {
 	*planner
+	// active holds the names from the last "active" statement of each kind.
 	active map[model.Kind][]string
-	// limited has the limits that a statement has assigned.
-	limited map[string]bool
-	// onServer has the attributes of the server that the dump gives a value.
-	onServer   map[string]bool
+	// assignedLimits holds the limit attributes that a statement has already set with =.
+	assignedLimits map[string]bool
+	// serverSets holds the attributes of the server to which the dump gives a value.
+	serverSets map[string]bool
 	statements []statement
 }
 
+// readDumps imports the qmgr dumps and the nodes files.
 func (p *planner) readDumps() {
 	var statements []statement
 	for _, file := range p.files.Qmgr {
@@ -41,93 +46,107 @@ func (p *planner) readDumps() {
 		statements = append(statements, p.readNodes(file)...)
 	}
 	p.defineResources(statements)
-	d := dump{planner: p, active: map[model.Kind][]string{}, limited: map[string]bool{},
-		onServer: map[string]bool{}, statements: statements}
-	for _, s := range statements {
-		p.at = s.spot(s.Text)
-		d.take(s)
-		p.node = ""
+	d := dumpImporter{
+		planner:        p,
+		active:         map[model.Kind][]string{},
+		assignedLimits: map[string]bool{},
+		serverSets:     map[string]bool{},
+		statements:     statements,
 	}
-	p.retireFirstQueue()
-	d.keepServerDefaults()
+	for _, s := range statements {
+		p.current = s.source(s.Text)
+		d.importStatement(s)
+		p.currentNode = ""
+	}
+	p.deleteInitialQueue()
+	d.importServerDefaults()
 }
 
+// readQmgr parses a qmgr dump, and reports its unreadable lines.
 func (p *planner) readQmgr(file File) (statements []statement) {
-	p.open(file.Name)
+	p.beginFile(file.Name)
 	all, err := pbstext.ReadQmgr(file.Text)
 	if err != nil {
-		p.refuse(err)
+		p.rejectFile(err)
 	}
 	for _, s := range all {
-		// The greeting of qmgr ends up in dumps that were made through its standard input.
+		// A dump that was made through qmgr's standard input begins with its banner, which is not an error.
 		if s.Err == nil {
 			statements = append(statements, statement{s, file.Name})
 		} else if !strings.HasPrefix(s.Text, "Max open servers:") {
 			p.unreadable(s.Line, s.Err)
 		}
 	}
-	p.checkKind(len(statements))
+	p.rejectIfUnreadable(len(statements))
 	return statements
 }
 
-func (d *dump) take(s statement) {
+func (d *dumpImporter) importStatement(s statement) {
 	if len(s.Names) == 0 {
 		s.Names = d.active[s.Kind]
 	}
 	switch {
 	case s.Verb == pbstext.Active:
 		d.active[s.Kind] = s.Names
-		d.skip("the statements that follow are read as being about these")
+		d.notNeeded("This only selects the objects that later statements apply to.")
 	case s.Kind == pbstext.HookKind:
-		d.isOpenPBS, d.at.Setting = true, "hook "+strings.Join(s.Names, ",")
-		if !slices.ContainsFunc(d.Items, func(item Item) bool { return item.Setting == d.at.Setting }) {
-			d.takeHook(s.Names)
+		d.isOpenPBS = true
+		d.current.Setting = "hook " + strings.Join(s.Names, ",")
+		if !slices.ContainsFunc(d.Items, func(item Item) bool { return item.Setting == d.current.Setting }) {
+			d.importHook(s.Names)
 		}
 	case s.Verb != model.Create && s.Verb != model.Set && s.Verb != model.Delete:
-		d.skip("it changes nothing")
+		d.notNeeded("This statement changes no setting.")
 	case s.Verb == model.Delete:
-		d.at.restricts = true
-		d.lack("an import deletes nothing that a file names; use qmgr")
+		d.current.restricts = true
+		d.unsupported("The import does not run delete statements. Run this one with qmgr.")
 	case s.Kind == model.ResourceKind:
+		// defineResources has handled it.
 	case s.Kind == pbstext.SchedKind:
-		d.takeSched(s)
+		d.importSched(s)
 	case s.Kind == model.ServerKind:
-		d.takeEdits(theServer, s.Edits)
+		d.importEdits(theServer, s.Edits)
 	case len(s.Names) == 0:
-		d.at.restricts = slices.ContainsFunc(s.Edits, editRestricts)
-		d.failf("name a %s", s.Kind)
+		d.current.restricts = slices.ContainsFunc(s.Edits, editRestricts)
+		d.failf("the statement does not say which %s it is about", s.Kind)
 	default:
-		for _, name := range d.expand(s) {
-			d.takeObject(s, name)
+		for _, name := range d.targetNames(s) {
+			d.importObject(s, name)
 		}
 	}
 }
 
-func (d *dump) takeHook(names []string) {
+func (d *dumpImporter) importHook(names []string) {
 	if slices.Contains(names, "pbs_cgroups") {
-		d.skip("jobs are confined in cgroups without a hook")
+		d.notNeeded("This hook put jobs in cgroups. Purser does that itself.")
 	} else {
-		d.at.restricts = hookRestricts(d.statements, names)
-		d.lack("Python hooks do not run; rewrite it in Lua, in the hooks directory")
+		d.current.restricts = hookRestricts(d.statements, names)
+		d.unsupported("Purser does not run Python hooks. Rewrite this hook in Lua, and put it in /etc/purser/hooks.")
 	}
 }
 
-func (d *dump) takeSched(s statement) {
-	if d.isOpenPBS = true; len(s.Names) > 0 && s.Names[0] != "default" {
-		d.lack("there is one scheduler; tie nodes to queues with their queue attribute")
+// importSched queues the attributes of OpenPBS's sched object, to be imported together with sched_config.
+func (d *dumpImporter) importSched(s statement) {
+	d.isOpenPBS = true
+	if len(s.Names) > 0 && s.Names[0] != "default" {
+		d.unsupported("This is for a second scheduler, and Purser has only one. " +
+			"To dedicate nodes to a queue, set their queue attribute.")
 		return
-	} else if len(s.Edits) == 0 {
-		d.skip("the scheduler is part of the head")
+	}
+	if len(s.Edits) == 0 {
+		d.notNeeded("Purser's scheduler is built into the head, so there is none to create.")
 	}
 	for _, edit := range s.Edits {
-		spot := s.spot("sched " + describe(edit))
-		d.addOption(option{Spot: spot, name: strings.ToLower(edit.Attribute), value: edit.Value})
+		source := s.source("sched " + describeEdit(edit))
+		d.addOption(schedOption{Source: source, name: strings.ToLower(edit.Attribute), value: edit.Value})
 	}
 }
 
-func (d *dump) expand(s statement) (names []string) {
+// targetNames returns the queues or nodes that a statement is about. A bare @SERVER means all of them.
+func (d *dumpImporter) targetNames(s statement) (names []string) {
 	for _, name := range s.Names {
-		switch name, _, _ = strings.Cut(name, "@"); {
+		name, _, _ = strings.Cut(name, "@")
+		switch {
 		case name == "" && s.Kind == model.NodeKind:
 			names = append(names, d.nodeNames()...)
 		case name == "":
@@ -139,94 +158,108 @@ func (d *dump) expand(s statement) (names []string) {
 	return names
 }
 
-func (d *dump) takeObject(s statement, name string) {
+// importObject applies a create or set statement to one queue or node.
+func (d *dumpImporter) importObject(s statement, name string) {
 	if host, _, isPart := strings.Cut(name, "["); isPart && s.Kind == model.NodeKind {
-		d.node, d.at.Setting = host, "its vnodes"
-		d.at.restricts = slices.ContainsFunc(s.Edits, tiesVnode)
-		d.lack("a host is one node, whose agent reports its size and keeps jobs within NUMA nodes; set other resources on the host")
+		d.currentNode = host
+		d.current.Setting = "vnodes"
+		d.current.restricts = slices.ContainsFunc(s.Edits, tiesVnode)
+		d.unsupported("OpenPBS split this host into vnodes. Purser treats a host as one node: its agent reports its " +
+			"size and keeps jobs within NUMA nodes. Set any other resources on the host itself.")
 		return
 	}
 	target, exists := d.find(s.Kind, name)
-	d.at.restricts = slices.ContainsFunc(s.Edits, editRestricts)
-	if d.at.Setting = "create " + target.String(); s.Kind == model.NodeKind {
-		d.node, d.at.Setting = target.name, "create"
+	d.current.restricts = slices.ContainsFunc(s.Edits, editRestricts)
+	d.current.Setting = "create " + target.String()
+	if s.Kind == model.NodeKind {
+		d.currentNode = target.name
+		d.current.Setting = "create"
 	}
 	if s.Verb == model.Create {
 		if _, err := d.create(s.Kind, name); err != nil {
 			d.fail(err)
 			return
 		}
-		d.carry("")
+		d.carried("")
 	} else if !exists {
-		d.at.Setting = s.Text
-		d.failf("there is no %s; no line before this one creates it", target)
+		d.current.Setting = s.Text
+		d.failf("there is no %s, because no earlier line creates it", target)
 		return
 	}
-	d.takeEdits(target, s.Edits)
+	d.importEdits(target, s.Edits)
 }
 
-func describe(edit model.Edit) string {
+func describeEdit(edit model.Edit) string {
 	if edit.Op == model.Unset {
 		return edit.FullName() + " (unset)"
 	}
 	return edit.FullName() + " " + string(edit.Op) + " " + edit.Value
 }
 
-func (d *dump) takeEdits(target object, edits []model.Edit) {
+func (d *dumpImporter) importEdits(target object, edits []model.Edit) {
 	for _, edit := range edits {
-		if d.at.Setting = describe(edit); target.kind != model.NodeKind {
-			d.at.Setting = target.String() + " " + d.at.Setting
+		d.current.Setting = describeEdit(edit)
+		if target.kind != model.NodeKind {
+			d.current.Setting = target.String() + " " + d.current.Setting
 		}
-		d.at.restricts = editRestricts(edit)
+		d.current.restricts = editRestricts(edit)
 		if target == theServer {
-			d.onServer[strings.ToLower(edit.Attribute)] = edit.Op != model.Unset
+			d.serverSets[strings.ToLower(edit.Attribute)] = edit.Op != model.Unset
 		}
-		if !d.takeSpecial(target, edit) {
-			d.takeEdit(target, edit)
+		if !d.importSpecial(target, edit) {
+			d.importEdit(target, edit)
 		}
 	}
 }
 
-// takeSpecial is false for an edit that means here what it meant there.
-func (d *dump) takeSpecial(target object, edit model.Edit) bool {
+// importSpecial imports an edit that needs translating, or that a rule covers. It returns false for one that means
+// the same in Purser.
+func (d *dumpImporter) importSpecial(target object, edit model.Edit) bool {
 	name := strings.ToLower(edit.FullName())
-	d.isOpenPBS = d.isOpenPBS || matches(onlyInOpenPBS, name)
-	d.isTorque = d.isTorque || matches(onlyInTorque, name)
+	d.isOpenPBS = d.isOpenPBS || matchesAny(onlyInOpenPBS, name)
+	d.isTorque = d.isTorque || matchesAny(onlyInTorque, name)
+	if target == theServer && d.importServerAttribute(name, edit) {
+		return true
+	}
+	isNodeCount := name == "resources_available.nodect" || name == "resources_available.nodes"
 	switch {
-	case target == theServer && d.takeOnServer(name, edit):
-	case matches("default_chunk.partition default_chunk.opsys default_chunk.software", name):
-		// These are built in here, and hold for a whole job.
+	case matchesAny("default_chunk.partition default_chunk.opsys default_chunk.software", name):
+		// These resources are built into Purser, where they apply to a whole job and not to a chunk.
 		edit.Attribute = "resources_default"
-		d.takeEdit(target, edit)
+		d.importEdit(target, edit)
 	case target.kind == model.QueueKind && name == "acl_hosts":
-		// TORQUE and Maui also take a plus between two hosts.
+		// TORQUE and Maui also accept a plus sign between two hosts.
 		edit.Value = regexp.MustCompile(`(\w)\+`).ReplaceAllString(edit.Value, "$1,")
-		d.takeEdit(target, edit)
-	case (name == "resources_available.nodect" || name == "resources_available.nodes") && (d.files.Maui != nil || len(edit.Value) >= len("99999")):
-		d.skip("it only let TORQUE accept more nodes= than there are hosts; a request is checked against the nodes themselves")
+		d.importEdit(target, edit)
+	case isNodeCount && (d.files.Maui != nil || len(edit.Value) >= len("99999")):
+		d.notNeeded("This made TORQUE accept a nodes= count above the number of hosts. " +
+			"Purser checks each request against the real nodes.")
 	case (name == "resources_max.nodes" || name == "resources_min.nodes") && strings.Contains(edit.Value, ":"):
 		edit.Value, _, _ = strings.Cut(edit.Value, ":")
-		d.takeEdit(target, edit)
-		d.lack("only the number of nodes is a bound; bound the cores with ncpus, or ppn in an admit hook")
+		d.importEdit(target, edit)
+		d.unsupported("Purser imports the number of nodes, but not the part after the colon. " +
+			"Limit cores with ncpus, or check ppn in an admit hook.")
 	case target.kind == model.NodeKind:
-		return d.takeOnNode(target, name, edit)
+		return d.importNodeAttribute(target, name, edit)
+	case target == theServer:
+		return d.applyRules(serverAndQueueRules, name) || d.applyRules(serverRules, name)
 	default:
-		return d.rule(policyRulings, name) || target == theServer && d.rule(serverRulings, name) || target != theServer && d.rule(queueRulings, name)
+		return d.applyRules(serverAndQueueRules, name) || d.applyRules(queueRules, name)
 	}
 	return true
 }
 
-// takeOnServer is takeSpecial for the attributes that only the server has.
-func (d *dump) takeOnServer(name string, edit model.Edit) bool {
+// importServerAttribute is importSpecial for the attributes that only the server has.
+func (d *dumpImporter) importServerAttribute(name string, edit model.Edit) bool {
 	switch name {
 	case "next_job_number":
 		next, err := strconv.ParseUint(edit.Value, 10, 47)
 		if err != nil {
-			d.lack("%q is not a job number", edit.Value)
+			d.unsupported("Skipped until you correct it: %q is not a job number", edit.Value)
 			return true
 		}
 		d.Request.NextJob = max(d.Request.NextJob, int64(next))
-		d.carry("job numbers go on from there, and never go back")
+		d.carried("Job numbers continue from here. An import never lowers the next job number.")
 		return true
 	case "default_qsub_arguments":
 		err := new(pbstext.Qsub).ReadDefaults(edit.Value)
@@ -235,162 +268,131 @@ func (d *dump) takeOnServer(name string, edit model.Edit) bool {
 		}
 		return err != nil
 	case "backfill_depth", "job_sort_formula":
-		d.addOption(option{Spot: d.at, name: name, value: edit.Value})
+		d.addOption(schedOption{Source: d.current, name: name, value: edit.Value})
 		return true
 	}
 	return false
 }
 
-func (d *dump) takeOnNode(target object, name string, edit model.Edit) bool {
+// importNodeAttribute is importSpecial for the attributes of a node.
+func (d *dumpImporter) importNodeAttribute(target object, name string, edit model.Edit) bool {
 	offered, isOffer := strings.CutPrefix(name, "resources_available.")
-	switch value := strings.ToLower(edit.Value); {
+	value := strings.ToLower(edit.Value)
+	isHardware := isOffer && slices.Contains([]string{"ncpus", "mem", "ngpus"}, offered)
+	switch {
 	case isOffer && isLabel(offered) && (edit.Op == model.Assign || edit.Op == model.Add):
-		d.offerLabels(target, offered, edit.Value)
+		d.addLabels(target, offered, edit.Value)
 	case name == "status":
-		d.takeStatus(target, edit.Value)
+		d.importStatus(target, edit.Value)
 	case name == "state" && !strings.Contains(value, "offline"):
-		d.at.Setting = name
-		d.skip("it follows from the node's agent and jobs")
+		d.current.Setting = name
+		d.notNeeded("Purser works out a node's state from its agent and its jobs.")
 	case name == "mom" && !model.SameHost(value, target.name):
-		d.lack("a node has the name of its host; set name = %q in purser.toml on %s", target.name, edit.Value)
+		d.unsupported("This node's MOM ran on a host with another name. Purser names a node after its host. "+
+			"To keep the node's name, set name = %q in purser.toml on %s.", target.name, edit.Value)
 	case name == "resv_enable" && slices.Contains([]string{"false", "f", "0"}, value):
-		d.lack("any node can be reserved; tie it to a queue, or limit who reserves with acl_resv_users")
+		d.unsupported("This kept reservations off the node. In Purser, any node can be reserved. " +
+			"Tie the node to a queue, or limit who may reserve with acl_resv_users.")
 	case name == "sharing" && strings.HasPrefix(value, "default_excl"):
-		d.carry("%s; no job can ask to share it", strings.TrimPrefix(d.set(target, name, model.Assign, string(model.SingleJob)), target.String()+" "))
+		made := d.setOnNode(target, name, model.Assign, string(model.SingleJob))
+		d.carried("Sets %s. Unlike in OpenPBS, a job cannot ask to share the node.", made)
 	case name == "sharing" && value == "ignore_excl":
-		d.lack("a job can always ask for a whole node; an admit hook can clear job.exclusive")
+		d.unsupported("This ignored requests for exclusive use of the node. Purser always honours them. " +
+			"An admit hook can set job.exclusive = false.")
 	case isOffer && strings.HasPrefix(value, "@"):
-		d.lack("no amount is shared between nodes; offer it on the server, as a resource with the flag q")
-	case slices.Contains([]string{"resources_available.ncpus", "resources_available.mem", "resources_available.ngpus"}, name) && strings.TrimRight(value, "kmgb") == "0":
-		d.skip("the agent reports what the host has")
+		d.unsupported("This resource was shared with another node. Purser's nodes cannot share resources. " +
+			"Create it with flag = q, and set its amount on the server.")
+	case isHardware && strings.TrimRight(value, "kmgb") == "0":
+		d.notNeeded("The amount is zero. The node's agent reports the real amount.")
 	case name == "queue" && edit.Op == model.Assign && !slices.Contains(d.executionQueues(), edit.Value):
-		d.failf("there is no execution queue %q; give the server's dump with --qmgr", edit.Value)
+		d.failf("there is no execution queue %q; add the server's dump with --qmgr", edit.Value)
 	default:
-		return d.rule(nodeRulings, name)
+		return d.applyRules(nodeRules, name)
 	}
 	return true
 }
 
-// takeStatus keeps what a MOM's own config said of its host, which TORQUE shows only there.
-func (d *dump) takeStatus(node object, status string) {
+// importStatus imports arch and opsys from a node's status. They come from the MOM's own configuration, and TORQUE
+// shows them nowhere else.
+func (d *dumpImporter) importStatus(node object, status string) {
 	for field := range strings.SplitSeq(status, ",") {
 		name, value, _ := strings.Cut(field, "=")
 		if name == resource.Arch || name == resource.OpSys {
-			d.at.Setting = "status " + field
-			d.offerLabels(node, name, value)
+			d.current.Setting = "status " + field
+			d.addLabels(node, name, value)
 		}
 	}
-	d.at.Setting = "status"
-	d.skip("Purser works it out")
+	d.current.Setting = "status"
+	d.notNeeded("This is status, not a setting. Purser works it out itself.")
 }
 
-func (d *dump) takeEdit(target object, edit model.Edit) {
-	// OpenPBS may print each entry of a limit with =.
-	if key := target.String() + " " + strings.ToLower(edit.FullName()); isLimit(edit) && edit.Op == model.Assign {
-		if d.limited[key] {
+// importEdit applies an edit as qmgr would, and gives it a verdict.
+func (d *dumpImporter) importEdit(target object, edit model.Edit) {
+	// OpenPBS may print each entry of a limit with =, so every entry after the first is added to it.
+	key := target.String() + " " + strings.ToLower(edit.FullName())
+	if isLimit(edit) && edit.Op == model.Assign {
+		if d.assignedLimits[key] {
 			edit.Op = model.Add
 		}
-		d.limited[key] = true
+		d.assignedLimits[key] = true
 	}
-	edit, notice := model.FromDump(target.kind, edit)
+	edit, notice := dialect.FromDump(target.kind, edit)
 	var err error
 	if notice == "" {
 		notice, err = d.edit(target, edit)
 	}
 	if notice != "" && target.kind == model.NodeKind {
-		d.at.Setting = edit.FullName()
+		d.current.Setting = edit.FullName()
 	}
 	switch {
 	case strings.Contains(notice, "read-only"):
-		d.skip("Purser works it out")
+		d.notNeeded("This is status, not a setting. Purser works it out itself.")
 	case notice != "":
-		d.skip("it is about the old system's own daemons, logs or licences")
+		d.notNeeded("This configured the old system's daemons, logs or licences. It does not apply to Purser.")
 	case err == nil:
-		d.carry("")
+		d.carried("")
 	default:
-		d.lack("%s", strings.TrimPrefix(err.Error(), edit.FullName()+": "))
+		d.unsupported("Purser does not accept this setting: %s", strings.TrimPrefix(err.Error(), edit.FullName()+": "))
 	}
 }
 
-// retireFirstQueue closes what would be a way round every queue of the site.
-func (p *planner) retireFirstQueue() {
-	target, queue := object{model.QueueKind, firstQueue}, p.queues[firstQueue]
-	if queue == nil || p.changed[target] != nil || p.server.DefaultQueue == firstQueue || p.changed[theServer] == nil || len(p.queues) == 1 {
+// deleteInitialQueue deletes the queue of a new cluster, which has no limits and would let users bypass the imported
+// queues. It does so only if the dump names another default queue, and nobody has changed or is using this one.
+func (p *planner) deleteInitialQueue() {
+	target := object{model.QueueKind, initialQueue}
+	queue := p.queues[initialQueue]
+	if queue == nil || p.changed[target] != nil || len(p.queues) == 1 {
 		return
 	}
-	p.at = Spot{File: p.order[0], Setting: "no queue " + firstQueue}
-	untouched := slices.EqualFunc(settingsOf(queue), settingsOf(&NewSite("", p.site.Now).Queues[0]), strings.EqualFold)
-	used := queue.Counts.Total() > 0 || slices.ContainsFunc(p.nodeNames(), func(name string) bool { return p.nodes[name].Queue == firstQueue })
-	if !slices.ContainsFunc(p.changed[theServer].Edits, func(e model.Edit) bool { return strings.EqualFold(e.Attribute, "default_queue") }) || !untouched {
-		return
-	} else if used {
-		p.note("Queue %s is not in the files, and has no limits. It is in use, so delete it with qmgr when it is not.", firstQueue)
+	if p.server.DefaultQueue == initialQueue || p.changed[theServer] == nil {
 		return
 	}
-	delete(p.queues, firstQueue)
+	p.current = Source{File: p.fileOrder[0], Setting: "no queue " + initialQueue}
+	setsDefaultQueue := func(e model.Edit) bool { return strings.EqualFold(e.Attribute, "default_queue") }
+	original := &NewSite("", p.site.Now).Queues[0]
+	untouched := slices.EqualFunc(settingsOf(queue), settingsOf(original), strings.EqualFold)
+	if !untouched || !slices.ContainsFunc(p.changed[theServer].Edits, setsDefaultQueue) {
+		return
+	}
+	belongsToQueue := func(node string) bool { return p.nodes[node].Queue == initialQueue }
+	if queue.Counts.Total() > 0 || slices.ContainsFunc(p.nodeNames(), belongsToQueue) {
+		p.note("Queue %s is not in the old system's files, and has no limits. "+
+			"The import keeps it because it is in use. Delete it with qmgr once it has no jobs or nodes.",
+			initialQueue)
+		return
+	}
+	delete(p.queues, initialQueue)
 	p.change(target).Verb = model.Delete
-	p.carry("the queue %s of a new cluster is deleted", firstQueue)
+	p.carried("Deletes queue %s, which every new cluster starts with. "+
+		"It has no limits, and the old system did not have it.", initialQueue)
 }
 
-func settingsOf(queue *model.QueueStatus) (settings []string) {
-	for _, field := range model.QueueTable().Fields(queue, model.Torque) {
+// settingsOf returns a queue's settings as NAME=VALUE, for comparing with another's.
+func settingsOf(queue *api.QueueStatus) (settings []string) {
+	for _, field := range dialect.QueueTable().Fields(queue, model.Torque) {
 		if field.Setting {
 			settings = append(settings, field.FullName()+"="+field.Text())
 		}
 	}
 	return settings
-}
-
-var policyRulings = []ruling{
-	{NotNeeded, "acl_group_sloppy", "an access list always counts every group that a user is in"},
-	{Unsupported, "max_slot_limit", "an admit hook can refuse an array that has no %N, and max_user_run bounds each user"},
-	{Unsupported, "required_login_property disallowed_types features_required", "an admit hook can refuse such jobs, or add a feature to them"},
-	{Unsupported, "req_information_*", "use resources_min, resources_max and resources_default"},
-}
-
-var serverRulings = []ruling{
-	{NotNeeded, "acl_hosts acl_host_enable acl_host_moms_enable", "a host is believed by the token that it joined with; join login nodes with purser token --submit"},
-	{NotNeeded, "allow_proxy_user", "a job runs as the user who submitted it, and a user has one name on every host"},
-	{Unsupported, "accounting_keep_days", "accounting files are never deleted; use tmpfiles.d or cron"},
-	{NotNeeded, "flatuid", "a user has one name on every host"},
-	{NotNeeded, "auto_node_np", "agents report their cores, and np beats that"},
-	{NotNeeded, "job_history_enable", "finished jobs are always kept, for job_history_duration"},
-	{NotNeeded, "eligible_time_enable", "a job's wait always counts from when it first could have started"},
-	{NotNeeded, "scheduler_iteration", "the scheduler wakes on each event"},
-	{NotNeeded, "max_job_sequence_id", "job numbers never wrap"},
-	{NotNeeded, "node_pack", "node_order in [scheduler] chooses among nodes"},
-	{NotNeeded, "down_on_error note_append_on_error", "a node that fails its health check is drained, with a note"},
-	{NotNeeded, "job_force_cancel_time", "jobs on a lost node are given up after node_fail_requeue"},
-	{NotNeeded, "mailer sendmail_path", "set sendmail in [server] of purser.toml, unless it is /usr/sbin/sendmail"},
-	{Unsupported, "default_qdel_arguments default_node np_default default_gpu_mode", "use resources_default, or an admit hook"},
-	{Unsupported, "display_job_server_suffix", "ids always end in the head's name; commands also take the bare number"},
-	{Unsupported, "jobscript_max_size", "set script in [limits] of purser.toml"},
-	{Unsupported, "idle_slot_limit", "all of an array's members can wait; max_queued bounds them"},
-	{Unsupported, "mail_subject_fmt mail_body_fmt", "mail has one form; a job_end hook can send another"},
-	{Unsupported, "automatic_requeue_exit_code", "a job_end hook can run qsub"},
-	{Unsupported, "acl_resv_host_enable acl_resv_hosts", "use acl_resv_users, whose entries may be user@host"},
-	{Unsupported, "extra_resc", "create each with qmgr's create resource"},
-	{Unsupported, "job_suffix_alias", "ids end in the head's name, which is name in purser.toml at its first start"},
-	{Unsupported, "job_sort_formula_threshold", "a before_run hook can postpone jobs"},
-	{Unsupported, "restrict_res_to_release_on_suspend", "a suspended job lends only its cores"},
-}
-
-var queueRulings = []ruling{
-	{Unsupported, "backfill_depth", "backfill_depth in [scheduler] counts for each queue"},
-	{Unsupported, "max_array_size max_job_array_size", "set it on the server, or check it in an admit hook"},
-	{Unsupported, "partition", "there is one scheduler; tie nodes to queues with their queue attribute"},
-	{Unsupported, "route_lifetime alt_router", "a job waits in a routing queue until a destination takes it"},
-	{Unsupported, "is_transit", "jobs are not routed between servers"},
-	{Unsupported, "resources_available.place", "use resources_default.place, or an admit hook"},
-}
-
-var nodeRulings = []ruling{
-	{NotNeeded, "resources_available.vmem", "vmem limits a running job, and keeps none waiting"},
-	{Unsupported, "priority", "a node_score hook can prefer nodes"},
-	{Unsupported, "max_running max_user_run max_group_run no_multinode_jobs", "set its sharing, or use a node_filter hook"},
-	{Unsupported, "partition", "there is one scheduler; tie nodes to queues with their queue attribute"},
-	{Unsupported, "provision_enable current_aoe current_eoe power_provisioning poweroff_eligible", "nodes are not provisioned or powered off; purser reboot restarts them"},
-	{NotNeeded, "num_node_boards num_numa_nodes numa_board_str numa_gpu_node_str", "a host is one node, whose agent keeps jobs within NUMA nodes"},
-	{Unsupported, "mics", "create a resource with the flag nh"},
-	{Unsupported, "ttl acl requestid", "use setres, or a node_filter hook"},
 }

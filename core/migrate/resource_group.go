@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -10,10 +9,11 @@ import (
 	"purser/core/model"
 )
 
-// unknownBranch is where OpenPBS puts those whom resource_group does not list.
+// unknownBranch is the branch of the fair share tree where OpenPBS puts everyone whom resource_group does not list.
 const unknownBranch = "unknown"
 
-// entityKind gives the fair_share.by that is nearest to a fairshare_entity, and tells whether it means the same.
+// entityKind returns the fair_share.by that is nearest to a fairshare_entity, and reports whether it means the
+// same.
 func entityKind(entity string) (by string, same bool) {
 	switch strings.ToLower(entity) {
 	case "", "euser":
@@ -28,77 +28,93 @@ func entityKind(entity string) (by string, same bool) {
 	return "user", false
 }
 
-// vertex is a line of resource_group.
-type vertex struct {
-	Spot
+// treeEntry is one line of resource_group: a branch or a leaf of the fair share tree.
+type treeEntry struct {
+	Source
 	name string
 	config.Department
 }
 
+// readResourceGroup imports OpenPBS's fair share tree. entity and unknownShares are the values of fairshare_entity
+// and unknown_shares in sched_config.
 func (p *planner) readResourceGroup(file *File, entity, unknownShares string) {
-	vertices, parents := p.parseResourceGroup(file)
+	entries, parents := p.parseResourceGroup(file)
 	by, same := entityKind(entity)
 	if p.files.SchedConfig == nil {
 		by = p.policy.FairShare.By
 	}
 	p.policy.FairShare.By = by
-	members := map[string]*map[string]config.Member{"user": &p.policy.Users, "group": &p.policy.Groups, "account": &p.policy.Accounts}[by]
+	members := map[string]*map[string]config.Member{
+		"user":    &p.policy.Users,
+		"group":   &p.policy.Groups,
+		"account": &p.policy.Accounts,
+	}[by]
 	place := func(name string, d config.Department, isBranch bool) string {
 		if by == "user" && isBranch {
-			update(&p.policy.Departments, name, func(old *config.Department) { *old = d })
+			updateEntry(&p.policy.Departments, name, func(old *config.Department) { *old = d })
 			return "departments." + name
 		}
-		update(members, name, func(m *config.Member) { m.Department = d })
+		updateEntry(members, name, func(m *config.Member) { m.Department = d })
 		return by + "s." + name
 	}
-	for _, v := range vertices {
-		if p.at = v.Spot; same {
-			p.carry("%s", place(v.name, v.Department, parents[v.name]))
+	for _, v := range entries {
+		p.current = v.Source
+		if same {
+			p.carried("Sets %s.", place(v.name, v.Department, parents[v.name]))
 		} else {
-			p.lack("the tree cannot be of %s; give shares to groups and users in [scheduler]", entity)
+			p.unsupported("Purser cannot build a fair share tree by %s. "+
+				"Give shares to groups and users under [scheduler] in purser.toml.", entity)
 		}
 	}
-	if same && len(vertices) > 0 {
-		shares, _ := strconv.ParseUint(unknownShares, 10, 32) // Its own line is left out if it is no number.
+	if same && len(entries) > 0 {
+		// If the value is not a number, importFairShare has reported that.
+		shares, _ := strconv.ParseUint(unknownShares, 10, 32)
 		place(unknownBranch, config.Department{Shares: new(float64(shares))}, true)
 		place(config.Others, config.Department{Parent: unknownBranch}, false)
-		p.at = Spot{File: file.Name, Setting: "those who are not listed"}
-		p.carry("they hang under the branch unknown, which has %d shares", shares)
+		p.current = Source{File: file.Name, Setting: "everyone not listed"}
+		p.carried("As in OpenPBS, they go under the branch unknown, which has %d shares.", shares)
 	}
 	if p.policy.Weights.FairShare == 0 {
-		p.note("The tree of shares has no effect until weights.fair_share is set, as it is by fair_share: true in sched_config.")
+		p.note("The fair share tree has no effect while weights.fair_share is 0. " +
+			"Set that weight, or import a sched_config that has fair_share: true.")
 	}
 }
 
-// parseResourceGroup reads NAME NUMBER PARENT SHARES. A parent comes before its children, so there can be no circle.
-func (p *planner) parseResourceGroup(file *File) (vertices []vertex, parents map[string]bool) {
-	parents, lineOf := map[string]bool{}, map[string]int{}
-	for _, line := range p.lines(file) {
+// parseResourceGroup parses lines of the form NAME NUMBER PARENT SHARES, and also returns the names that have
+// children. A parent must come before its children, so there can be no cycle.
+func (p *planner) parseResourceGroup(file *File) (entries []treeEntry, parents map[string]bool) {
+	parents = map[string]bool{}
+	lineOf := map[string]int{}
+	for _, line := range p.settingLines(file) {
 		fields := strings.Fields(line.Text)
-		p.at = Spot{File: file.Name, Line: line.Number, Setting: strings.Join(fields, " ")}
+		p.current = Source{File: file.Name, Line: line.Number, Setting: strings.Join(fields, " ")}
 		if len(fields) != 4 {
-			p.unreadable(line, errors.New("it is not of the form NAME NUMBER PARENT SHARES"))
+			p.unreadable(line, errors.New("the line is not of the form NAME NUMBER PARENT SHARES"))
 			continue
 		}
-		name, parent := fields[0], fields[2]
+		name := fields[0]
+		parent := fields[2]
 		shares, err := strconv.ParseUint(fields[3], 10, 32)
 		_, numberErr := strconv.ParseInt(fields[1], 10, 64)
 		switch {
-		case cmp.Or(err, numberErr) != nil:
+		case err != nil || numberErr != nil:
 			p.failf("the number %q and the shares %q must be whole numbers", fields[1], fields[3])
 		case model.CheckText(name) != nil || name == "root" || name == unknownBranch || name == config.Others:
-			p.failf("%q cannot be a name in the tree", name)
+			p.failf("%q is not allowed as a name in the fair share tree", name)
 		case lineOf[name] != 0:
-			p.failf("%s is on line %d already", name, lineOf[name])
+			p.failf("%s is already on line %d", name, lineOf[name])
 		case lineOf[parent] == 0 && parent != "root" && parent != unknownBranch:
-			p.failf("the parent %q is neither root nor on a line before this one", parent)
+			p.failf("the parent %q is neither root nor defined on an earlier line", parent)
 		default:
-			if lineOf[name], parents[parent] = line.Number, true; parent == "root" {
+			lineOf[name] = line.Number
+			parents[parent] = true
+			if parent == "root" {
 				parent = ""
 			}
-			vertices = append(vertices, vertex{p.at, name, config.Department{Shares: new(float64(shares)), Parent: parent}})
+			department := config.Department{Shares: new(float64(shares)), Parent: parent}
+			entries = append(entries, treeEntry{Source: p.current, name: name, Department: department})
 		}
 	}
-	p.checkKind(len(vertices))
-	return vertices, parents
+	p.rejectIfUnreadable(len(entries))
+	return entries, parents
 }

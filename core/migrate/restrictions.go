@@ -1,27 +1,27 @@
 package migrate
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
 )
 
-// A restriction is a setting that says who may run jobs, how much they may have, or on which nodes.
-// A plan that drops one lets jobs do what the old system forbade, so it is applied only on request.
-// Settings about the order of jobs, logs and mail are no restrictions.
+// A restriction is a setting that says who may run jobs, how much they may use, or on which nodes. A plan that
+// drops one lets jobs do what the old system forbade, so it is applied only if the admin asks for that. Settings
+// about the order of jobs, logs and mail are not restrictions.
 const (
 	// qmgrRestrictions are attributes of the server, a queue or a node.
 	qmgrRestrictions = `acl* from_route_only route_destinations queue_type enabled started query_other_jobs resv_enable
 		resources_* default_chunk* default_node max_* queued_jobs_threshold* req_information_* node_group_*
 		required_login_property disallowed_types features_required no_multinode_jobs job_sort_formula_threshold
 		queue partition properties sharing state np gpus ttl`
-	// defaultAmounts only size a job that names none, and any user can name another amount.
+	// defaultAmounts are the resources whose defaults restrict nothing, because any user can ask for another
+	// amount.
 	defaultAmounts = `walltime cput pcput mem pmem vmem pvmem file nice ncpus mpiprocs ompthreads preempt_targets`
-	// hostFacts are the resources that describe a host, and tie no job to it.
+	// hostFacts are the resources that describe a host without tying any job to it.
 	hostFacts = `arch host vnode ncpus mem vmem ngpus`
 
 	mauiRestrictions = `NODEACCESSPOLICY JOBNODEMATCHPOLICY NODESETLIST NODESETPOLICY NODESETATTRIBUTE NODESETDELAY
@@ -34,27 +34,17 @@ const (
 		server_dyn_res mom_resources dedicated_prefix primetime_prefix nonprimetime_prefix`
 )
 
-// matches tells whether a name is among some patterns, which may have a star at either end or within.
-func matches(patterns, name string) bool {
-	for pattern := range strings.FieldsSeq(patterns) {
-		// A pattern has no character but the star that Match gives a meaning to.
-		if found, _ := path.Match(pattern, name); found {
-			return true
-		}
-	}
-	return false
-}
-
+// editRestricts reports whether an edit is a restriction.
 func editRestricts(edit model.Edit) bool {
 	attribute := strings.ToLower(edit.Attribute)
 	isDefault := attribute == "resources_default" || attribute == "default_chunk"
-	if isDefault && matches(defaultAmounts, strings.ToLower(edit.Resource)) {
+	if isDefault && matchesAny(defaultAmounts, strings.ToLower(edit.Resource)) {
 		return false
 	}
-	return matches(qmgrRestrictions, attribute)
+	return matchesAny(qmgrRestrictions, attribute)
 }
 
-// tiesVnode is true of an edit that keeps a part of a host for some jobs, or from all.
+// tiesVnode reports whether an edit of a vnode keeps that part of a host for some jobs, or from all.
 func tiesVnode(edit model.Edit) bool {
 	switch strings.ToLower(edit.Attribute) {
 	case "queue", "partition":
@@ -62,16 +52,18 @@ func tiesVnode(edit model.Edit) bool {
 	case "state":
 		return strings.Contains(edit.Value, "offline")
 	case "resources_available":
-		return !matches(hostFacts, strings.ToLower(edit.Resource))
+		return !matchesAny(hostFacts, strings.ToLower(edit.Resource))
 	}
 	return false
 }
 
-// hookRestricts is true of an enabled Python hook at an event where it can refuse a job or choose its place.
+// hookRestricts reports whether a Python hook is enabled at an event where it can refuse a job or choose where it
+// runs.
 func hookRestricts(statements []statement, names []string) bool {
 	gate := regexp.MustCompile(`(?i)\bevent\s*\+?=.*\b(queuejob|modifyjob|movejob|runjob|resvsub)\b`)
 	enabled := regexp.MustCompile(`(?i)\benabled\s*=\s*"?(\w+)`)
-	isGate, isEnabled := false, true
+	isGate := false
+	isEnabled := true
 	for _, s := range statements {
 		if s.Kind != pbstext.HookKind || !slices.Equal(s.Names, names) {
 			continue
@@ -85,26 +77,27 @@ func hookRestricts(statements []statement, names []string) bool {
 	return isGate && isEnabled
 }
 
-func (m parameter) isRestriction() bool {
-	value := strings.ToUpper(m.value)
+// isRestriction reports whether a parameter of maui.cfg is a restriction.
+func (param parameter) isRestriction() bool {
+	value := strings.ToUpper(param.value)
 	switch {
-	case m.name == "SRCFG":
-		return m.key != "CHARGEACCOUNT"
-	case m.name == "AMCFG":
+	case param.name == "SRCFG":
+		return param.key != "CHARGEACCOUNT"
+	case param.name == "AMCFG":
 		// The file that Maui ships has TYPE=NONE.
 		return !strings.Contains(value, "NONE")
-	case m.key == "":
-		return matches(mauiRestrictions, m.name) && value != "NONE"
-	case m.key == "FSTARGET":
-		// These make it a cap, which stops jobs.
+	case param.key == "":
+		return matchesAny(mauiRestrictions, param.name) && value != "NONE"
+	case param.key == "FSTARGET":
+		// These suffixes make the target a cap, which stops jobs.
 		return strings.HasSuffix(value, "^") || strings.HasSuffix(value, "%")
-	case strings.HasSuffix(m.key, "FLAGS"):
+	case strings.HasSuffix(param.key, "FLAGS"):
 		return regexp.MustCompile(`DEDICATED|ADVRES|USERESERVED|BYNAME`).MatchString(value)
-	case strings.HasPrefix(m.key, "MAXI"), m.key == "MAXLOAD":
-		// The first only says how many waiting jobs gain priority, and the second is about a passing state.
+	case strings.HasPrefix(param.key, "MAXI"), param.key == "MAXLOAD":
+		// MAXI* only limits how many waiting jobs gain priority, and MAXLOAD is about a temporary condition.
 		return false
 	}
-	return matches(mauiKeyRestrictions, m.key)
+	return matchesAny(mauiKeyRestrictions, param.key)
 }
 
 // DroppedRestrictions lists the unsupported settings that restrict access or placement.

@@ -1,168 +1,189 @@
 package migrate
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"purser/core/api"
 	"purser/core/config"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// option is one of OpenPBS's scheduler, from sched_config or from a dump.
-type option struct {
-	Spot
+// schedOption is an option of OpenPBS's scheduler, from sched_config or from a dump.
+type schedOption struct {
+	Source
 	name, value string
-	// offPeak options count only outside prime time.
-	offPeak bool
+	// nonPrime is true if the option applies only outside prime time.
+	nonPrime bool
 }
 
-// schedConfig is the state of reading them. Some mean nothing without others, so their last values are known from the start.
-type schedConfig struct {
+// schedImporter imports the options of OpenPBS's scheduler. Some mean nothing without others, so it finds the last
+// value of each first.
+type schedImporter struct {
 	*planner
-	last map[string]option
-	// whole is true if there is a sched_config, whose silence then means OpenPBS's defaults.
-	whole  bool
-	sorted bool
+	last map[string]schedOption
+	// hasFile is true if there is a sched_config. An option that it lacks then has OpenPBS's default.
+	hasFile bool
+	// hasSortKey is true once a job_sort_key has been seen.
+	hasSortKey bool
 }
 
-// readSchedConfig tells whether there is a list of the resources that were scheduled.
+// readSchedConfig imports the options of OpenPBS's scheduler, and its resource_group. It reports whether the option
+// "resources" lists the resources to schedule.
 func (p *planner) readSchedConfig() (hasResourcesLine bool) {
-	s := schedConfig{planner: p, last: map[string]option{}, whole: p.files.SchedConfig != nil}
-	if s.whole {
+	s := schedImporter{planner: p, last: map[string]schedOption{}, hasFile: p.files.SchedConfig != nil}
+	if s.hasFile {
 		p.parseSchedConfig(p.files.SchedConfig)
 	}
-	for _, o := range p.options {
-		if !o.offPeak {
+	for _, o := range p.schedOptions {
+		if !o.nonPrime {
 			s.last[o.name] = o
 		}
 	}
-	if s.whole {
+	if s.hasFile {
 		s.setDefaults()
 	}
-	for _, o := range p.options {
-		p.at, p.source = o.Spot, o.Spot
+	for _, o := range p.schedOptions {
+		p.current = o.Source
+		p.schedSetting = o.Source
 		switch {
-		case o.offPeak && strings.EqualFold(o.value, s.last[o.name].value):
-			p.skip("it is the same in prime time")
-		case o.offPeak:
-			p.lack("the policy of prime time holds all day; a priority hook can read the clock")
-		case o != s.last[o.name] && !slices.Contains([]string{"job_sort_key", "node_sort_key", "server_dyn_res", "peer_queue"}, o.name):
-			p.skip("%s sets it again", s.last[o.name].Place())
+		case o.nonPrime && strings.EqualFold(o.value, s.last[o.name].value):
+			p.notNeeded("The value is the same in prime time.")
+		case o.nonPrime:
+			p.unsupported("This applied outside prime time. Purser has no prime time, and uses the prime time value " +
+				"all day. A priority hook can read the clock.")
+		case o != s.last[o.name] && !slices.Contains(repeatableOptions, o.name):
+			p.notNeeded("%s overrides this setting.", s.last[o.name].Place())
 		default:
-			s.take(o)
+			s.importOption(o)
 		}
 	}
-	p.source = Spot{}
+	p.schedSetting = Source{}
 	if p.files.ResourceGroup != nil {
 		p.readResourceGroup(p.files.ResourceGroup, s.last["fairshare_entity"].value, s.last["unknown_shares"].value)
 	}
 	return s.last["resources"].name != ""
 }
 
-func (p *planner) addOption(o option) {
-	o.restricts = matches(schedRestrictions, o.name)
-	if !p.leaveOut(o.Spot) {
-		p.options = append(p.options, o)
+// addOption adds an option, unless an earlier round of planning found it to be bad.
+func (p *planner) addOption(o schedOption) {
+	o.restricts = matchesAny(schedRestrictions, o.name)
+	if !p.skipIfBad(o.Source) {
+		p.schedOptions = append(p.schedOptions, o)
 	}
 }
 
 func (p *planner) parseSchedConfig(file *File) {
 	form := regexp.MustCompile(`(?i)^(\w+)(?:\s*[:=]\s*|\s+)(.*?)(?:\s+(all|prime|non_prime|none))?$`)
 	read := 0
-	for _, line := range p.lines(file) {
+	for _, line := range p.settingLines(file) {
 		match := form.FindStringSubmatch(line.Text)
 		if match == nil {
-			p.unreadable(line, errors.New("it is not of the form OPTION: VALUE"))
+			p.unreadable(line, errors.New("the line is not of the form OPTION: VALUE"))
 			continue
 		}
 		read++
-		spot := Spot{File: file.Name, Line: line.Number, Setting: strings.Join(strings.Fields(line.Text), " ")}
-		value, offPeak := strings.Trim(match[2], `"' `), strings.EqualFold(match[3], "non_prime")
-		p.addOption(option{spot, strings.ToLower(match[1]), value, offPeak})
+		source := Source{File: file.Name, Line: line.Number, Setting: strings.Join(strings.Fields(line.Text), " ")}
+		value := strings.Trim(match[2], `"' `)
+		nonPrime := strings.EqualFold(match[3], "non_prime")
+		p.addOption(schedOption{Source: source, name: strings.ToLower(match[1]), value: value, nonPrime: nonPrime})
 	}
-	p.checkKind(read)
+	p.rejectIfUnreadable(read)
 }
 
-func (s *schedConfig) on(name string, otherwise bool) bool {
+// isOn returns the last value of a boolean option, or otherwise if it has no valid one.
+func (s *schedImporter) isOn(name string, otherwise bool) bool {
 	if value, err := parseSwitch(s.last[name].value); err == nil {
 		return value
 	}
 	return otherwise
 }
 
-// setDefaults gives the order of jobs as OpenPBS has it: by queue, then by fair share, then by the sort key.
-func (s *schedConfig) setDefaults() {
+// setDefaults gives the policy OpenPBS's defaults, and its order of jobs: by queue, then by fair share, then by the
+// sort key.
+func (s *schedImporter) setDefaults() {
 	policy := s.policy
-	policy.Weights, policy.NodeOrder = config.Weights{}, config.FirstFit
-	queue, fairShare := 1e4, 1e3
+	policy.Weights = config.Weights{}
+	policy.NodeOrder = config.FirstFit
+	// Each weight is large enough to outweigh the criteria that follow it.
+	queue := 1e4
+	fairShare := 1e3
 	if s.last["job_sort_key"].name+s.last["job_sort_formula"].name != "" {
-		queue, fairShare = 1e12, 1e11
+		queue = 1e12
+		fairShare = 1e11
 	}
-	if s.on("by_queue", true) || s.on("round_robin", false) {
+	if s.isOn("by_queue", true) || s.isOn("round_robin", false) {
 		policy.Weights.Queue = queue
 	}
-	if s.on("fair_share", false) {
+	if s.isOn("fair_share", false) {
 		policy.Weights.FairShare = fairShare
 	}
-	policy.StrictOrdering, policy.HelpStarvingJobs, policy.BackfillDepth = false, false, 0
-	if s.on("strict_ordering", false) || s.on("strict_fifo", false) {
-		policy.BackfillDepth, policy.StrictOrdering = 1, !s.on("backfill", true) || s.last["backfill_depth"].value == "0"
+	policy.StrictOrdering = false
+	policy.HelpStarvingJobs = false
+	policy.BackfillDepth = 0
+	if s.isOn("strict_ordering", false) || s.isOn("strict_fifo", false) {
+		policy.BackfillDepth = 1
+		policy.StrictOrdering = !s.isOn("backfill", true) || s.last["backfill_depth"].value == "0"
 	}
-	if policy.PreemptOrder = nil; s.on("preemptive_sched", false) {
+	policy.PreemptOrder = nil
+	if s.isOn("preemptive_sched", false) {
 		policy.PreemptOrder = []model.Preemption{model.BySuspending, model.ByRequeuing}
 	}
 	policy.FairShare.HalfLife = model.Day
-	s.at = Spot{File: s.files.SchedConfig.Name, Setting: "OpenPBS's own order"}
-	s.carry("nodes are taken by name, and qsub -p passes other users only as a sort key")
+	s.current = Source{File: s.files.SchedConfig.Name, Setting: "OpenPBS's default order"}
+	s.carried("As in OpenPBS, nodes are chosen in name order. qsub -p moves a job ahead of other users' jobs only if " +
+		"a sort key or formula uses job_priority.")
 }
 
-func (s *schedConfig) take(o option) {
+func (s *schedImporter) importOption(o schedOption) {
 	switch o.name {
-	case "by_queue", "round_robin", "strict_ordering", "strict_fifo", "backfill", "fair_share", "preemptive_sched", "help_starving_jobs", "do_not_span_psets",
-		"backfill_prime", "load_balancing", "fairshare_enforce_no_shares", "only_explicit_psets", "sort_queues", "scheduling":
+	case "by_queue", "round_robin", "strict_ordering", "strict_fifo", "backfill", "fair_share", "preemptive_sched",
+		"help_starving_jobs", "do_not_span_psets", "backfill_prime", "load_balancing", "fairshare_enforce_no_shares",
+		"only_explicit_psets", "sort_queues", "scheduling":
 		if on, err := parseSwitch(o.value); err != nil {
 			s.failf("%s: %v", o.name, err)
 		} else {
-			s.takeSwitch(o.name, on)
+			s.importSwitch(o.name, on)
 		}
 	case "backfill_depth":
-		switch depth, err := strconv.ParseUint(o.value, 10, 31); {
+		depth, err := strconv.ParseUint(o.value, 10, 31)
+		switch {
 		case err != nil:
 			s.failf("backfill_depth: %q is not a whole number", o.value)
-		case s.whole && s.policy.BackfillDepth == 0:
-			s.skip("without strict_ordering, OpenPBS keeps a place only for a starving job")
+		case s.hasFile && s.policy.BackfillDepth == 0:
+			s.notNeeded("This has no effect here. Without strict_ordering, OpenPBS reserves nodes only for " +
+				"starving jobs.")
 		default:
 			s.policy.BackfillDepth = int(min(depth, 1000))
-			s.carry("backfill_depth = %d, for each queue", s.policy.BackfillDepth)
+			s.carried("Sets backfill_depth = %d, which applies to each queue separately.", s.policy.BackfillDepth)
 		}
 	case "max_starve":
 		s.policy.MaxStarve = config.Seconds(s.duration(o))
-		s.carry("max_starve")
+		s.carried("Sets max_starve = %s.", resource.FormatDuration(int64(s.policy.MaxStarve)))
 	case "job_sort_key":
-		s.takeSortKey(o)
+		s.importSortKey(o)
 	case "job_sort_formula":
-		s.takeFormula(o.value)
+		s.importFormula(o.value)
 	case "node_sort_key", "smp_cluster_dist":
-		s.takeNodeOrder(o)
+		s.importNodeOrder(o)
 	case "resources":
-		s.takeResources(o)
+		s.importResources(o)
 	case "dedicated_prefix", "primetime_prefix", "nonprimetime_prefix":
-		s.takePrefix(o)
+		s.importPrefix(o)
 	default:
-		if !s.takeFairShare(o) && !s.takePreemption(o) && !s.rule(schedRulings, o.name) {
-			s.lack("no such option is known; [scheduler] in purser.toml lists what there is")
+		if !s.importFairShare(o) && !s.importPreemption(o) && !s.applyRules(schedRules, o.name) {
+			s.unsupported("The import does not know this option. Check its spelling, or look for an equivalent under " +
+				"[scheduler] in purser.toml.")
 		}
 	}
 }
 
-func (s *schedConfig) duration(o option) int64 {
+// duration returns an option's value in seconds. If it is not a duration, the option fails.
+func (s *schedImporter) duration(o schedOption) int64 {
 	seconds, err := resource.ParseDuration(o.value)
 	if err != nil {
 		s.failf("%s: %v", o.name, err)
@@ -170,150 +191,85 @@ func (s *schedConfig) duration(o option) int64 {
 	return seconds
 }
 
-func (s *schedConfig) takeSwitch(name string, on bool) {
+// importSwitch imports a boolean option. setDefaults has already applied those that affect each other.
+func (s *schedImporter) importSwitch(name string, on bool) {
 	policy := s.policy
 	switch name {
 	case "by_queue":
-		s.carry("weights.queue = %g", policy.Weights.Queue)
+		s.carried("Sets weights.queue = %g.", policy.Weights.Queue)
 	case "fair_share":
-		s.carry("weights.fair_share = %g", policy.Weights.FairShare)
+		s.carried("Sets weights.fair_share = %g.", policy.Weights.FairShare)
 	case "strict_ordering", "strict_fifo", "backfill":
-		s.carry("strict_ordering = %t, and %s", policy.StrictOrdering, pick(policy.BackfillDepth > 0 || policy.StrictOrdering, "places are kept for the first jobs", "no place is kept"))
+		reserves := policy.BackfillDepth > 0 || policy.StrictOrdering
+		effect := pick(reserves, "The scheduler reserves nodes for the first waiting jobs",
+			"The scheduler makes no backfill reservations")
+		s.carried("Sets strict_ordering = %t. %s.", policy.StrictOrdering, effect)
 	case "preemptive_sched":
-		s.carry("%s", pick(on, "preempt_order is set", "no job is preempted"))
+		s.carried("%s", pick(on, "Sets preempt_order, so preemption is on.", "Preemption is off."))
 	case "help_starving_jobs":
 		policy.HelpStarvingJobs = on
-		s.carry("help_starving_jobs = %t", on)
+		s.carried("Sets help_starving_jobs = %t.", on)
 	case "do_not_span_psets":
 		policy.NodeSetPolicy = pick(on, config.RequireSet, config.WaitForSet)
-		s.carry("node_set_policy = %q", policy.NodeSetPolicy)
+		s.carried("Sets node_set_policy = %q.", policy.NodeSetPolicy)
 	case "scheduling":
-		s.skip("the server's attribute of that name decides")
+		s.notNeeded("Purser uses the server's scheduling attribute instead.")
 	case "sort_queues":
-		s.skip("queues go by their Priority")
+		s.notNeeded("Purser orders queues by their Priority.")
 	default:
-		if !on || !s.rule(schedRulings, name) {
-			s.skip("it is off")
+		if !on || !s.applyRules(schedRules, name) {
+			s.notNeeded("This has no effect, because it is off.")
 		}
 	}
 }
 
-// takePrefix is for the queues that ran only at certain times.
-func (s *schedConfig) takePrefix(o option) {
-	queues := slices.DeleteFunc(s.executionQueues(), func(name string) bool { return !strings.HasPrefix(name, o.value) })
+// importPrefix gives a verdict on the prefix of the queues whose jobs ran only at certain times.
+func (s *schedImporter) importPrefix(o schedOption) {
+	lacksPrefix := func(name string) bool { return !strings.HasPrefix(name, o.value) }
+	queues := slices.DeleteFunc(s.executionQueues(), lacksPrefix)
 	if len(queues) == 0 || o.value == "" {
-		s.skip("no queue has this prefix")
+		s.notNeeded("This has no effect, because no queue's name has this prefix.")
 		return
 	}
-	s.lack("the jobs of %s start at any time; a before_run hook can postpone them by the clock", strings.Join(queues, ", "))
+	s.unsupported("This let the jobs of %s run only at certain times. Purser starts them at any time. "+
+		"A before_run hook can postpone them by the clock.",
+		strings.Join(queues, ", "))
 }
 
-// weightOf gives the weight that stands for a sort key or a term of a formula, and what one unit of that is worth in it.
-func (s *schedConfig) weightOf(term string) (name string, weight *float64, scale float64) {
-	w := &s.policy.Weights
-	switch strings.ToLower(term) {
-	case "job_priority":
-		return "job", &w.Job, 1
-	case "queue_priority":
-		return "queue", &w.Queue, 1
-	case "eligible_time":
-		return "wait", &w.Wait, 60
-	case resource.Cores:
-		return "size", &w.Size, 1
-	case resource.NodeCount:
-		return "nodes", &w.Nodes, 1
-	case resource.Walltime:
-		return "walltime", &w.Walltime, 1
-	case resource.Mem:
-		return "mem", &w.Mem, 1024
-	}
-	return "", nil, 0
-}
-
-func (s *schedConfig) takeSortKey(o option) {
-	fields := append(strings.Fields(strings.ToLower(o.value)), "", "")
-	sign := map[string]float64{"high": 1, "low": -1}[fields[1]]
-	switch name, weight, _ := s.weightOf(fields[0]); {
-	case sign == 0:
-		s.failf("job_sort_key: %q is not a resource followed by HIGH or LOW", o.value)
-	case s.last["job_sort_formula"].name != "":
-		s.skip("job_sort_formula beats it")
-	case weight == nil || s.sorted || name == "wait" || name == "queue":
-		s.lack("only a first key of job_priority, ncpus, nodect, mem or walltime is a weight; a priority hook can give any order")
-	default:
-		*weight = sign
-		s.carry("weights.%s = %g", name, sign)
-	}
-	s.sorted = true
-}
-
-// takeFormula takes a sum of terms such as 10*ncpus or eligible_time/3600.
-func (s *schedConfig) takeFormula(formula string) {
-	const number = `(\d+(?:\.\d*)?|\.\d+)`
-	term := regexp.MustCompile(`^([+-]?)\(?(?:` + number + `\*)?([A-Za-z_]+)(?:([*/])` + number + `)?\)?`)
-	before, made := s.policy.Weights, []string{}
-	if !s.whole {
-		s.policy.Weights.Job, s.policy.Weights.Queue = 0, 1e12
-	}
-	sums := map[*float64]float64{}
-	for rest := strings.Join(strings.Fields(formula), ""); rest != ""; {
-		match := append(term.FindStringSubmatch(rest), make([]string, 6)...)
-		name, weight, scale := s.weightOf(match[3])
-		factor, _ := strconv.ParseFloat(match[1]+cmp.Or(match[2], "1"), 64)
-		second, _ := strconv.ParseFloat(cmp.Or(match[5], "1"), 64)
-		if match[4] == "/" {
-			second = 1 / second
-		}
-		sums[weight] += factor * second * scale
-		if rest = rest[len(match[0]):]; weight == nil || strings.Count(match[0], "(") != strings.Count(match[0], ")") || rest != "" && rest[0] != '+' && rest[0] != '-' ||
-			!(math.Abs(sums[weight]) <= 1e12) || name == "wait" && sums[weight] < 0 {
-			s.policy.Weights = before
-			s.lack("only a sum of multiples of job_priority, queue_priority, eligible_time, ncpus, nodect, mem and walltime is a set of weights; write it as a priority hook")
-			return
-		}
-		// Going queue by queue already outweighs all else.
-		if name != "queue" || *weight < 1e12 {
-			*weight = sums[weight]
-		}
-		made = append(made, fmt.Sprintf("weights.%s = %g", name, *weight))
-	}
-	if s.policy.Weights.FairShare > 1 {
-		// Beside a queue's 1e12, so small a part would be rounded away.
-		s.policy.Weights.FairShare, s.policy.Weights.Queue = 1e-2, min(s.policy.Weights.Queue, 1e9)
-		made = append(made, "weights.fair_share = 0.01, to break ties")
-	}
-	s.carry("%s", strings.Join(made, ", "))
-}
-
-func (s *schedConfig) takeNodeOrder(o option) {
+func (s *schedImporter) importNodeOrder(o schedOption) {
 	switch strings.Join(strings.Fields(strings.ToLower(o.value)), " ") {
 	case "pack", "sort_priority high":
-		s.carry("nodes are taken by name, unless another line sorts them")
+		s.carried("Nodes are chosen in name order, unless another line sorts them.")
 		return
 	case "ncpus low unused", "ncpus high assigned", "ncpus low", "mem low", "mem low unused":
 		s.policy.NodeOrder = config.BestFit
 	case "round_robin", "lowest_load", "ncpus high unused", "ncpus low assigned":
 		s.policy.NodeOrder = config.Spread
 	default:
-		s.lack("node_order is best_fit, first_fit or spread; a node_score hook can give any order")
+		s.unsupported("Purser cannot sort nodes this way. Set node_order to best_fit, first_fit or spread, or use a " +
+			"node_score hook for any other order.")
 		return
 	}
-	s.carry("node_order = %q", s.policy.NodeOrder)
+	s.carried("Sets node_order = %q.", s.policy.NodeOrder)
 }
 
-// takeResources keeps those that OpenPBS did not schedule from holding jobs back.
-func (s *schedConfig) takeResources(o option) {
-	listed := words(strings.ToLower(o.value), ",")
+// importResources imports the list of the resources that OpenPBS scheduled. The others are ignored, so that they
+// keep no job waiting.
+func (s *schedImporter) importResources(o schedOption) {
+	listed := splitList(strings.ToLower(o.value), ",")
 	// Every resource that the list lacks is ignored, so a list that cannot be read must not count.
 	if len(listed) == 0 || slices.ContainsFunc(listed, func(name string) bool { return !resource.ValidLabel(name) }) {
-		s.failf("%q is not a list of resources, so every resource is enforced", o.value)
+		s.failf("%q is not a list of resources, so Purser enforces every resource", o.value)
 		return
 	}
 	limited := func(name string) bool {
 		on := func(limits []model.Limit) bool {
-			return slices.ContainsFunc(limits, func(l model.Limit) bool { return l.Most.Name == name })
+			return slices.ContainsFunc(limits, func(l model.Limit) bool { return l.Max.Name == name })
 		}
-		return on(s.server.Limits) || slices.ContainsFunc(s.executionQueues(), func(queue string) bool { return on(s.queues[queue].Limits) })
+		return on(api.ModelLimits(s.server.Limits)) ||
+			slices.ContainsFunc(s.executionQueues(), func(queue string) bool {
+				return on(api.ModelLimits(s.queues[queue].Limits))
+			})
 	}
 	s.policy.IgnoredResources = nil
 	for _, d := range s.catalog {
@@ -321,143 +277,96 @@ func (s *schedConfig) takeResources(o option) {
 			s.policy.IgnoredResources = append(s.policy.IgnoredResources, d.Name)
 		}
 	}
-	for _, name := range include(include(s.redefined, resource.Arch), resource.Software) {
+	for _, name := range appendUnique(appendUnique(s.redefined, resource.Arch), resource.Software) {
 		if isLabel(name) && !slices.Contains(listed, name) {
 			s.policy.IgnoredResources = append(s.policy.IgnoredResources, name)
 		}
 	}
 	if ignored := s.policy.IgnoredResources; ignored != nil {
-		s.carry("ignored_resources has those that it leaves out: %s", strings.Join(ignored, ", "))
+		s.carried("OpenPBS ignored the resources that are not listed here. Adds them to ignored_resources: %s.",
+			strings.Join(ignored, ", "))
 	} else {
-		s.carry("every resource is enforced")
+		s.carried("Purser enforces every resource.")
 	}
-	s.noteIdleTies()
+	s.noteIneffectiveDefaults()
 	if !slices.Contains(listed, resource.Mem) {
-		s.lack("mem is always booked when a job asks for it; an admit hook can unset job.mem")
+		s.unsupported("mem is not listed, so OpenPBS did not allocate memory. " +
+			"Purser always allocates the memory that a job requests. To avoid that, unset job.mem in an admit hook.")
 	}
 }
 
-// noteIdleTies points out the queues that look tied to nodes by a resource that the old scheduler did not look at.
-func (s *schedConfig) noteIdleTies() {
+// noteIneffectiveDefaults adds a note about queues that appear to be tied to nodes by a resource that the old
+// scheduler ignored.
+func (s *schedImporter) noteIneffectiveDefaults() {
 	for _, name := range s.policy.IgnoredResources {
 		queues := s.queuesTiedBy(name)
 		if len(queues) > 0 && (isLabel(name) || s.catalog.Definition(name).OnNodes()) {
-			s.note("%s leaves out %s, so its default keeps no job of %s to any nodes, as in OpenPBS.",
-				s.at.Place(), name, strings.Join(queues, ", "))
+			s.note("%s does not list %s. As in OpenPBS, the default for that resource therefore does not confine the "+
+				"jobs of %s to any nodes.",
+				s.current.Place(), name, strings.Join(queues, ", "))
 		}
 	}
 }
 
-func (s *schedConfig) takeFairShare(o option) bool {
-	switch o.name {
-	case "fairshare_entity":
-		by, known := entityKind(o.value)
-		if s.policy.FairShare.By = by; known {
-			s.carry("fair_share.by = %q", by)
-		} else {
-			s.lack("the tree has users, under their groups or accounts; the nearest is fair_share.by = %q, and a queue can have a target", by)
-		}
-	case "fairshare_decay_time", "half_life", "fairshare_decay_factor":
-		period, factor := int64(model.Day), 0.5
-		if given := cmp.Or(s.last["fairshare_decay_time"], s.last["half_life"]); given == o {
-			period = s.duration(o)
-		} else if seconds, err := resource.ParseDuration(given.value); err == nil {
-			period = seconds
-		}
-		if given, err := strconv.ParseFloat(s.last["fairshare_decay_factor"].value, 64); err == nil && given > 0 && given < 1 {
-			factor = given
-		} else if o.name == "fairshare_decay_factor" {
-			s.failf("fairshare_decay_factor: %q is not between 0 and 1", o.value)
-		}
-		s.carry("%s", s.setHalfLife(float64(period)*math.Log(0.5)/math.Log(factor)))
-	case "fairshare_usage_res":
-		if formula := strings.Join(strings.Fields(o.value), ""); formula == "ncpus*walltime" || formula == "walltime*ncpus" {
-			s.carry("use is core time")
-		} else if !s.on("fair_share", false) {
-			s.skip("fair share is off")
-		} else {
-			s.lack("use is the time for which jobs hold cores, as with ncpus*walltime")
-		}
-	case "unknown_shares":
-		if shares, err := strconv.ParseUint(o.value, 10, 32); err != nil {
-			s.failf("unknown_shares: %q is not a whole number", o.value)
-		} else if s.files.ResourceGroup == nil {
-			s.skip("without a resource_group, all have equal shares")
-		} else {
-			s.carry("the branch unknown has %d shares", shares)
-		}
-	default:
-		return false
-	}
-	return true
-}
+// preemptLetters maps the letters of preempt_order to methods. C, for checkpointing, has none.
+var preemptLetters = map[rune]model.Preemption{'S': model.BySuspending, 'R': model.ByRequeuing, 'D': model.ByDeleting}
 
-func (p *planner) setHalfLife(seconds float64) string {
-	p.policy.FairShare.HalfLife = config.Seconds(min(max(math.Round(seconds), 1), 100*365*model.Day))
-	return "fair_share.half_life is " + resource.FormatDuration(int64(p.policy.FairShare.HalfLife))
-}
-
-func (s *schedConfig) takePreemption(o option) bool {
+// importPreemption imports an option about preemption. It returns false for any other.
+func (s *schedImporter) importPreemption(o schedOption) bool {
 	policy := s.policy
 	switch {
 	case !slices.Contains([]string{"preempt_order", "preempt_prio", "preempt_queue_prio", "preempt_sort"}, o.name):
 		return false
-	case s.whole && len(policy.PreemptOrder) == 0:
-		s.skip("preemptive_sched is off")
+	case s.hasFile && len(policy.PreemptOrder) == 0:
+		s.notNeeded("This has no effect, because preemptive_sched is off.")
 	case o.name == "preempt_queue_prio":
 		var err error
-		if policy.PreemptQueuePrio, err = strconv.ParseInt(o.value, 10, 32); err != nil {
+		policy.PreemptQueuePrio, err = strconv.ParseInt(o.value, 10, 32)
+		if err != nil {
 			s.failf("preempt_queue_prio: %q is not a whole number", o.value)
 		}
-		s.carry("preempt_queue_prio = %d", policy.PreemptQueuePrio)
+		s.carried("Sets preempt_queue_prio = %d.", policy.PreemptQueuePrio)
 	case len(policy.PreemptOrder) == 0:
-		s.lack("only sched_config says whether preemption is on; give it with --sched-config")
+		s.unsupported("Only sched_config says whether preemption is on. Add it with --sched-config.")
 	case o.name == "preempt_sort":
-		s.skip("the fewest jobs are preempted, and the newest among equals")
+		s.notNeeded("This chose which jobs to preempt. Purser preempts as few jobs as it can, and prefers the newest.")
 	case o.name == "preempt_order":
-		s.takeMethods(o.value)
+		s.importPreemptOrder(o.value)
 	default:
-		levels := words(o.value, ",+")
-		policy.PreemptOverSoft = slices.Contains(levels, "server_softlimits") || slices.Contains(levels, "queue_softlimits")
-		s.carry("express queues preempt ordinary jobs, and preempt_over_soft_limit = %t", policy.PreemptOverSoft)
-		if slices.Contains(levels, "fairshare") || slices.Contains(levels, "starving_jobs") || !slices.Contains(levels, "express_queue") {
-			s.lack("the levels are express queues, ordinary jobs and those over a soft limit; an admit hook can give a job an express or preemptible qos")
+		levels := splitList(o.value, ",+")
+		policy.PreemptOverSoft = slices.Contains(levels, "server_softlimits") ||
+			slices.Contains(levels, "queue_softlimits")
+		s.carried("Jobs in express queues preempt ordinary jobs. Sets preempt_over_soft_limit = %t.",
+			policy.PreemptOverSoft)
+		if slices.Contains(levels, "fairshare") || slices.Contains(levels, "starving_jobs") ||
+			!slices.Contains(levels, "express_queue") {
+			s.unsupported("Purser's preemption levels are fixed: express queues, then ordinary jobs, then jobs over " +
+				"a soft limit. For other rules, assign an express or preemptible QoS in an admit hook.")
 		}
 	}
 	return true
 }
 
-func (s *schedConfig) takeMethods(value string) {
+func (s *schedImporter) importPreemptOrder(value string) {
 	letters, later, _ := strings.Cut(strings.ToUpper(value), " ")
 	var methods []model.Preemption
 	for _, letter := range letters {
-		if method, known := map[rune]model.Preemption{'S': model.BySuspending, 'R': model.ByRequeuing, 'D': model.ByDeleting}[letter]; known {
+		if method, known := preemptLetters[letter]; known {
 			methods = append(methods, method)
 		} else if letter != 'C' {
 			s.failf("preempt_order: %q has a letter other than S, C, R and D", letters)
 		}
 	}
 	if methods == nil {
-		s.lack("jobs are not checkpointed; they are suspended or requeued instead")
+		s.unsupported("Purser cannot checkpoint jobs. It suspends or requeues preempted jobs instead.")
 		return
 	}
 	s.policy.PreemptOrder = methods
-	if s.carry("preempt_order = %v; no job is checkpointed", methods); later != "" {
-		s.lack("the first methods are used however far a job has come")
+	s.carried("Sets preempt_order = %v. Purser never checkpoints jobs.", methods)
+	if later != "" {
+		s.unsupported("This changed the methods as a job neared its end. Purser always uses the first list of methods.")
 	}
 }
 
-var schedRulings = []ruling{
-	{Unsupported, "round_robin", "queues go by their Priority, and equal ones share one line; max_run on a queue bounds what it takes"},
-	{Unsupported, "backfill_prime prime_spill", "there is no prime time; a before_run hook can postpone jobs by the clock"},
-	{NotNeeded, "prime_exempt_anytime_queues", "there is no prime time"},
-	{Unsupported, "load_balancing", `set ncpus = "combined" in [scheduler.availability]`},
-	{Unsupported, "fairshare_enforce_no_shares", "those without shares come last, and still run; an admit hook can refuse them"},
-	{Unsupported, "only_explicit_psets", "the nodes that lack the resource make one set"},
-	{Unsupported, "server_dyn_res mom_resources", "a periodic hook can set the site's resources, as in the licence-count example"},
-	{Unsupported, "peer_queue", "jobs do not move between servers"},
-	{Unsupported, "job_sort_formula_threshold", "a before_run hook can postpone jobs"},
-	{NotNeeded, "provision_policy", "nodes are not provisioned"},
-	{NotNeeded, `sched_* scheduler_iteration throughput_mode job_run_wait partition state log_events log_filter server_dyn_res_alarm pbs_version comment
-		opt_backfill_fuzzy attr_update_period sync_time max_job_check update_comments`, "the scheduler is part of the head, and wakes on each event"},
-}
+// repeatableOptions are the options that may be given several times. For any other, the last value counts.
+var repeatableOptions = []string{"job_sort_key", "node_sort_key", "server_dyn_res", "peer_queue"}

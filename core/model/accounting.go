@@ -1,40 +1,41 @@
 package model
 
-// Entry is something that accounting records.
-type Entry struct {
+// AccountingEntry is one accounting entry: something that happened to a job or to a reservation. Entries become the
+// records of the accounting files, and the events of the API.
+type AccountingEntry struct {
 	Number int64     `json:"number"`
 	Kind   EntryKind `json:"kind"`
 	At     Time      `json:"at"`
-	// Job is as it then was. An entry has either that or a Reservation.
-	Job         *Job             `json:"job"`
-	Reservation *ReservationStep `json:"reservation,omitempty"`
-	// By is who deleted it, and Changes what was altered.
+	// Job is the job as it was at that time. An entry has either a Job or a Reservation.
+	Job         *Job              `json:"job"`
+	Reservation *ReservationEntry `json:"reservation,omitempty" since:"3"`
+	// By is the user who deleted the job. Changes is what an alteration changed.
 	By      string       `json:"by,omitempty"`
 	Changes []Difference `json:"changes,omitempty"`
-	// Members is the waiting ones of an array that were deleted.
+	// Members holds the indices of an array's pending members that were deleted.
 	Members string `json:"members,omitempty"`
 }
 
-// ReservationStep is a reservation as it was at an entry.
-type ReservationStep struct {
+// ReservationEntry is a reservation as it was at the time of an accounting entry.
+type ReservationEntry struct {
 	// Reservation has only the window that the entry is about.
 	Reservation
-	// Count is how many windows it has in all.
+	// Count is the total number of the reservation's windows.
 	Count int `json:"count,omitempty"`
-	// Unused comes with the end of a window of a user's reservation.
+	// Unused is set when a window of a user's reservation ends.
 	Unused Unused `json:"unused,omitzero"`
 }
 
-// Unused is the time for which a reservation has kept cores and GPUs that none of its jobs had.
+// Unused is the core time and GPU time that a reservation held and none of its jobs used.
 type Unused struct {
 	CoreMillis int64 `json:"core_ms,omitempty"`
 	GPUMillis  int64 `json:"gpu_ms,omitempty"`
 }
 
-// EntryKind is the letter of its record.
+// EntryKind is the type of an accounting entry. Most are the letter of the record in the accounting files.
 type EntryKind string
 
-// Every start is followed by one end or one requeue.
+// The kinds of entries about jobs. Every start is followed by exactly one end or one requeue.
 const (
 	JobQueued    EntryKind = "Q"
 	JobStarted   EntryKind = "S"
@@ -58,12 +59,13 @@ const (
 	ReservationRemoved   EntryKind = "K"
 )
 
-// These are only events, and have no record. A job that finishes with no run to end is dropped.
+// These kinds are only published as events, and have no accounting record. JobDropped is the end of a job that was
+// not running.
 const (
 	JobHeld     EntryKind = "held"
 	JobReleased EntryKind = "released"
 	JobDropped  EntryKind = "dropped"
 )
 
-// IsRecorded tells whether the accounting files may have it.
+// IsRecorded reports whether entries of this kind can appear in the accounting files.
 func (k EntryKind) IsRecorded() bool { return k != JobHeld && k != JobReleased && k != JobDropped }

@@ -7,13 +7,15 @@ import (
 	"strconv"
 	"strings"
 
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// Array is the state of all members that have no record of their own. Its sets
-// hold positions, not indices, so that a stepped range is still one span.
+// Array is the state of a job array. It stands for all the members that have no Job record of their own; a member
+// gets one when it starts.
+//
+// Its sets hold positions, not indices, so that a range with a step is still one span.
 type Array struct {
-	// Text is the range as it was asked for.
+	// Text is the range as the user wrote it.
 	Text string `json:"text"`
 	// The member at position p has the index Offset + p*Step.
 	Offset  int          `json:"offset,omitempty"`
@@ -24,48 +26,50 @@ type Array struct {
 	Pending resource.Set `json:"pending,omitempty"`
 	// Dropped members ended while they were pending.
 	Dropped resource.Set `json:"dropped,omitempty"`
-	// Earlier counts those of them that ended before the array was last altered, by what they had asked for.
-	Earlier []Dropping `json:"earlier,omitempty"`
-	// Held has the pending members under each settable hold.
+	// DeletedBeforeAlter counts the dropped members that ended before the array was last altered, grouped by the Spec
+	// that they had.
+	DeletedBeforeAlter []DeletedMembers `json:"earlier,omitempty"`
+	// Held has the pending members under each hold, in the order of the bits of Holds.
 	Held [settableHolds]resource.Set `json:"held"`
 
-	// Live members have their own record and have not ended. Running ones hold resources.
+	// Live counts the members that have their own record and have not ended. Running counts those that hold
+	// resources.
 	Live     int      `json:"live,omitempty"`
 	Running  int      `json:"running,omitempty"`
 	Progress Progress `json:"progress"`
 	// HeldMembers counts the live members that wait under a hold.
-	HeldMembers int `json:"held_members,omitempty"`
-	// MembersUnder counts them for each settable hold.
-	MembersUnder [settableHolds]int `json:"members_under,omitzero"`
+	HeldMembers int `json:"held_members,omitempty" since:"3,optional"`
+	// MembersUnder counts the live members that wait under each hold, in the order of the bits of Holds.
+	MembersUnder [settableHolds]int `json:"members_under,omitzero" since:"3,optional"`
 	// Failures names the members that had their own record and failed.
-	Failures []MemberFailure `json:"failures,omitempty"`
+	Failures []MemberFailure `json:"failures,omitempty" since:"3,optional"`
 	// Began is when the first member started.
 	Began Time `json:"began,omitempty"`
 }
 
-// Dropping is some members that ended while they were pending.
-type Dropping struct {
+// DeletedMembers is a number of members that ended while they were pending, and the Spec that they had.
+type DeletedMembers struct {
 	Count int   `json:"count"`
 	Spec  *Spec `json:"spec"`
 }
 
-// Droppings is all of an array's dropped members.
-func (j *Job) Droppings() []Dropping {
-	latest := Dropping{j.Array.Dropped.Len(), j.Spec}
-	for _, earlier := range j.Array.Earlier {
+// DeletedMembers returns all of an array's dropped members, grouped by Spec.
+func (j *Job) DeletedMembers() []DeletedMembers {
+	latest := DeletedMembers{j.Array.Dropped.Len(), j.Spec}
+	for _, earlier := range j.Array.DeletedBeforeAlter {
 		latest.Count -= earlier.Count
 	}
 	if latest.Count == 0 {
-		return j.Array.Earlier
+		return j.Array.DeletedBeforeAlter
 	}
-	return append(slices.Clip(j.Array.Earlier), latest)
+	return append(slices.Clip(j.Array.DeletedBeforeAlter), latest)
 }
 
-// Hashes is the script and the environments that must be kept for a job.
+// Hashes returns the hashes of the script and the environments that must be stored while the job is.
 func (j *Job) Hashes() []Hash {
 	hashes := []Hash{j.Spec.Script, j.Spec.Environment}
 	if j.Array != nil {
-		for _, earlier := range j.Array.Earlier {
+		for _, earlier := range j.Array.DeletedBeforeAlter {
 			hashes = append(hashes, earlier.Spec.Environment)
 		}
 	}
@@ -97,15 +101,16 @@ func ParseArray(text string) (*Array, error) {
 		array.Offset = members[0].Low % array.Step
 		members = array.Positions(members)
 	}
-	array.Members, array.Pending = members, members
+	array.Members = members
+	array.Pending = members
 	array.Progress.Total = members.Len()
 	return &array, nil
 }
 
-// Index is the index of the member at a position.
+// Index returns the index of the member at a position.
 func (a *Array) Index(position int) int { return a.Offset + position*a.Step }
 
-// Positions converts indices, leaving out those that fall between steps.
+// Positions converts indices to positions, leaving out those that fall between steps.
 func (a *Array) Positions(indices resource.Set) resource.Set {
 	var spans []resource.Span
 	for _, span := range indices {
@@ -117,13 +122,13 @@ func (a *Array) Positions(indices resource.Set) resource.Set {
 	return resource.NewSet(spans)
 }
 
-// Position finds a member by its index.
+// Position returns the position of an index, and whether the array has such a member.
 func (a *Array) Position(index int) (int, bool) {
 	position := (index - a.Offset) / a.Step
 	return position, a.Index(position) == index && a.Members.Has(position)
 }
 
-// Unheld is the pending members that are under no hold.
+// Unheld returns the positions of the pending members that have no hold.
 func (a *Array) Unheld() resource.Set {
 	unheld := a.Pending
 	for _, held := range a.Held {
@@ -134,16 +139,19 @@ func (a *Array) Unheld() resource.Set {
 	return unheld
 }
 
-// Room is how many more members the slot limit lets start.
-func (a *Array) Room() int {
+// FreeSlots returns how many more members the slot limit allows to start.
+func (a *Array) FreeSlots() int {
 	if a.Limit == nil {
 		return math.MaxInt
 	}
 	return max(*a.Limit-a.Live, 0)
 }
 
-// Next is the members that may start, lowest first.
-func (a *Array) Next() resource.Set { return a.Unheld().Lowest(min(a.Room(), a.Progress.Total)) }
+// Startable returns the positions of the members that may start now: the lowest that have no hold, up to the slot
+// limit.
+func (a *Array) Startable() resource.Set {
+	return a.Unheld().Lowest(min(a.FreeSlots(), a.Progress.Total))
+}
 
 // HoldsAt gives the holds on one pending member.
 func (a *Array) HoldsAt(position int) Holds {
@@ -156,7 +164,7 @@ func (a *Array) HoldsAt(position int) Holds {
 	return holds
 }
 
-// HoldsOn gives the holds that any of some pending members has.
+// HoldsOn returns the union of the holds on some pending members.
 func (a *Array) HoldsOn(positions resource.Set) Holds {
 	var holds Holds
 	for i, held := range a.Held {
@@ -167,7 +175,8 @@ func (a *Array) HoldsOn(positions resource.Set) Holds {
 	return holds
 }
 
-// RangesAfter is the most ranges that one of the array's sets can have once some members are held or removed.
+// RangesAfter returns an upper bound on the number of ranges in any of the array's sets after some members are
+// held, released or removed.
 func (a *Array) RangesAfter(positions resource.Set) int {
 	ranges := len(a.Pending.Minus(positions))
 	for _, held := range a.Held {
@@ -176,7 +185,7 @@ func (a *Array) RangesAfter(positions resource.Set) int {
 	return ranges
 }
 
-// CountHeld adds a live member that waits under some holds, or with a sign of -1 takes it away.
+// CountHeld counts a live member that waits under some holds. A sign of -1 takes it off the count.
 func (a *Array) CountHeld(holds Holds, sign int) {
 	a.HeldMembers += sign
 	for i := range a.MembersUnder {
@@ -186,8 +195,10 @@ func (a *Array) CountHeld(holds Holds, sign int) {
 	}
 }
 
-// Under gives the pending members that are under one hold.
-func (a *Array) Under(hold Holds) resource.Set { return a.Held[bits.TrailingZeros8(uint8(hold))] }
+// PendingUnder returns the positions of the pending members that are under one hold.
+func (a *Array) PendingUnder(hold Holds) resource.Set {
+	return a.Held[bits.TrailingZeros8(uint8(hold))]
+}
 
 // SetHolds sets or clears holds on pending members, and tells whether any changed.
 func (a *Array) SetHolds(positions resource.Set, holds Holds, on bool) (changed bool) {
@@ -204,8 +215,8 @@ func (a *Array) SetHolds(positions resource.Set, holds Holds, on bool) (changed 
 	return changed
 }
 
-// Take removes members from the pending ones.
-func (a *Array) Take(positions resource.Set) {
+// RemovePending removes members from the pending set, with their holds.
+func (a *Array) RemovePending(positions resource.Set) {
 	a.Pending = a.Pending.Minus(positions)
 	a.SetHolds(positions, ManualHolds|AutomaticHolds, false)
 }
@@ -214,7 +225,9 @@ func (a *Array) Take(positions resource.Set) {
 // It returns nil for a member that has one. Pass Array.Next as next.
 func (j *Job) Member(position int, next resource.Set) *Job {
 	member := *j
-	member.ID.Index, member.Array, member.Trace = j.Array.Index(position), nil, nil
+	member.ID.Index = j.Array.Index(position)
+	member.Array = nil
+	member.Trace = nil
 	switch {
 	case j.Array.Pending.Has(position):
 		member.Holds = j.Array.HoldsAt(position)
@@ -222,10 +235,14 @@ func (j *Job) Member(position int, next resource.Set) *Job {
 			member.Holds = LimitHold
 		}
 	case j.Array.Dropped.Has(position):
-		member.Phase, member.Ended = Done, j.Modified
-		member.Depends, member.Met, member.Awaits = nil, nil, 0
+		member.Phase = PhaseDone
+		member.Ended = j.Modified
+		member.Depends = nil
+		member.Met = nil
+		member.ExpectedParents = 0
 		if j.Outcome == nil || j.Outcome.Cause != DependencyFailed {
-			member.Outcome, member.Comment = &Outcome{Cause: Stopped}, ""
+			member.Outcome = &Outcome{Cause: Stopped}
+			member.Comment = Comment{}
 		}
 	default:
 		return nil
@@ -233,17 +250,8 @@ func (j *Job) Member(position int, next resource.Set) *Job {
 	return &member
 }
 
-// Summary counts the members of an array.
-func (j *Job) Summary() *ArrayStatus {
-	a := j.Array
-	ended := a.Progress.Succeeded + a.Progress.Failed
-	return &ArrayStatus{Waiting: a.Progress.Total - a.Running - ended, Running: a.Running, Ended: ended, Remaining: a.Describe(a.Pending), SlotLimit: a.Limit,
-		Began: a.Began, Held: j.IsHeld() || j.State() == Held,
-		Failed: a.Progress.Failed, Failures: a.Failures, Deleted: a.Describe(a.Dropped)}
-}
-
-// Describe gives the indices at some positions, as qsub -t takes them.
-func (a *Array) Describe(positions resource.Set) string {
+// FormatIndices formats the indices at some positions in the syntax of qsub -t.
+func (a *Array) FormatIndices(positions resource.Set) string {
 	var ranges []string
 	for _, span := range positions {
 		text := resource.Range(a.Index(span.Low), a.Index(span.High)).String()
@@ -256,7 +264,8 @@ func (a *Array) Describe(positions resource.Set) string {
 func ParseMembers(text string) (ref JobRef, members *Array, err error) {
 	seq, rest, _ := strings.Cut(text, "[")
 	if indices, server, closed := strings.Cut(rest, "]"); closed && strings.ContainsAny(indices, "-,") {
-		if members, err = ParseArray(indices); err != nil || members.Limit != nil {
+		members, err = ParseArray(indices)
+		if err != nil || members.Limit != nil {
 			return ref, nil, Errorf(BadJobID, "%q", text)
 		}
 		text = seq + "[]" + server
@@ -265,13 +274,15 @@ func ParseMembers(text string) (ref JobRef, members *Array, err error) {
 	return ref, members, err
 }
 
-// Indices is those of all the members.
+// Indices returns the indices of all the members. It refuses a very large range with a step, which needs a span for
+// each.
 func (a *Array) Indices() (resource.Set, error) {
 	const most = 100_000
 	if a.Step == 1 {
 		return a.Members, nil
-	} else if a.Members.Len() > most {
-		return nil, Errorf(TooLarge, "a range with a step names more than the limit of %d members", most)
+	}
+	if a.Members.Len() > most {
+		return nil, Errorf(TooLarge, "a range with a step may have at most %d subjobs", most)
 	}
 	var spans []resource.Span
 	for position := range a.Members.All() {

@@ -6,10 +6,10 @@ import (
 	"strconv"
 )
 
-// Condition is what a job waits for in another.
+// Condition is what must happen to another job before a dependent job may start.
 type Condition string
 
-// For an array these are about all members, unless a count is given.
+// The conditions. If the parent is an array, they are about all of its members, unless a count is given.
 const (
 	AfterStart Condition = "after"
 	AfterOK    Condition = "afterok"
@@ -17,7 +17,7 @@ const (
 	AfterAny   Condition = "afterany"
 )
 
-// Valid is false for a word that is not one of the conditions.
+// Valid reports whether c is one of the conditions.
 func (c Condition) Valid() bool {
 	return c == AfterStart || c == AfterOK || c == AfterNotOK || c == AfterAny
 }
@@ -32,7 +32,8 @@ type Dependency struct {
 
 // Format gives the text of a depend attribute.
 func (d Dependency) Format(server string) string {
-	kind, parent := string(d.On), d.Parent.String()
+	kind := string(d.On)
+	parent := d.Parent.String()
 	if d.Parent.IsArray() && d.On == AfterStart {
 		kind += "start"
 	}
@@ -45,21 +46,47 @@ func (d Dependency) Format(server string) string {
 	return kind + ":" + parent + "." + server
 }
 
+// Describe says what a job waits for, such as "job 12.head to succeed (afterok)".
+func (d Dependency) Describe(server string) string {
+	subject := "job " + d.Parent.On(server)
+	switch {
+	case d.Count > 0:
+		subject = Plural(d.Count, "subjob") + " of " + d.Parent.On(server)
+	case d.Parent.IsArray():
+		subject = "array " + d.Parent.On(server)
+	}
+	return subject + " " + d.On.Describe()
+}
+
+// Describe says what the condition needs a parent to do, such as "to succeed (afterok)".
+func (c Condition) Describe() string {
+	verb := "end"
+	switch c {
+	case AfterStart:
+		verb = "start"
+	case AfterOK:
+		verb = "succeed"
+	case AfterNotOK:
+		verb = "fail"
+	}
+	return "to " + verb + " (" + string(c) + ")"
+}
+
 // Progress counts how far a job, or the members of an array, have come.
 type Progress struct {
 	Total     int `json:"total"`
 	Started   int `json:"started,omitempty"`
 	Succeeded int `json:"succeeded,omitempty"`
 	Failed    int `json:"failed,omitempty"`
-	// Skipped ones are among the failed, and never started.
+	// Skipped counts those among the failed that never started.
 	Skipped int `json:"skipped,omitempty"`
 	// Partial is true of an array of which a restore found only the running members. It never succeeds as a whole.
 	Partial bool `json:"partial,omitempty"`
 	// Removed is true of a job that ended because its own dependency could not be met. It meets no condition.
-	Removed bool `json:"removed,omitempty"`
+	Removed bool `json:"removed,omitempty" since:"3,optional"`
 }
 
-// Plus adds other a number of times, which may be negative. Total stays.
+// Plus returns p with the counts of other added a number of times, which may be negative. Total is unchanged.
 func (p Progress) Plus(other Progress, times int) Progress {
 	p.Started += other.Started * times
 	p.Succeeded += other.Succeeded * times
@@ -68,10 +95,10 @@ func (p Progress) Plus(other Progress, times int) Progress {
 	return p
 }
 
-// Over is true once everything has ended.
-func (p Progress) Over() bool { return p.Succeeded+p.Failed == p.Total }
+// AllEnded reports whether the job, or every member of the array, has ended.
+func (p Progress) AllEnded() bool { return p.Succeeded+p.Failed == p.Total }
 
-// Progress treats a plain job as an array of one.
+// Progress returns how far the job has come. A plain job counts as an array of one member.
 func (j *Job) Progress() Progress {
 	removed := j.Outcome != nil && j.Outcome.Cause == DependencyFailed
 	if j.Array != nil {
@@ -80,15 +107,16 @@ func (j *Job) Progress() Progress {
 		return progress
 	}
 	progress := Progress{Total: 1, Removed: removed}
-	if j.Begun {
+	if j.StartConfirmed {
 		progress.Started = 1
 	}
 	switch {
-	case j.Phase != Done:
+	case j.Phase != PhaseDone:
 	case j.Outcome.Succeeded():
 		progress.Succeeded = 1
 	default:
-		progress.Failed, progress.Skipped = 1, 1-progress.Started
+		progress.Failed = 1
+		progress.Skipped = 1 - progress.Started
 	}
 	return progress
 }
@@ -108,7 +136,8 @@ func (d Dependency) Judge(parent Progress) (met, possible bool) {
 	case d.On == AfterAny:
 		return parent.Succeeded+parent.Failed >= need, parent.Total >= need
 	case d.Count == 0:
-		return parent.Over() && (parent.Failed > 0 || parent.Partial), parent.Succeeded < parent.Total || parent.Partial
+		met = parent.AllEnded() && (parent.Failed > 0 || parent.Partial)
+		return met, parent.Succeeded < parent.Total || parent.Partial
 	}
 	return parent.Failed >= need, parent.Total-parent.Succeeded >= need
 }
@@ -118,14 +147,15 @@ func (j *Job) IsMet(position int) bool {
 	return position/8 < len(j.Met) && j.Met[position/8]&(1<<(position%8)) != 0
 }
 
-// Meet marks one dependency as met. It sets a bit, because copying a list of thousands for each parent is slow.
-func (j *Job) Meet(position int) {
+// MarkMet marks one dependency as met. It sets a bit, because copying a list of thousands for each parent is slow.
+func (j *Job) MarkMet(position int) {
 	met := make([]byte, (len(j.Depends)+7)/8)
 	copy(met, j.Met)
 	met[position/8] |= 1 << (position % 8)
 	j.Met = met
 	if j.UnmetCount() == 0 {
-		j.Depends, j.Met = nil, nil
+		j.Depends = nil
+		j.Met = nil
 	}
 }
 
@@ -150,13 +180,4 @@ func (j *Job) Unmet() []Dependency {
 		}
 	}
 	return unmet
-}
-
-// DependencyRef is a dependency as a user gives it.
-type DependencyRef struct {
-	On    Condition `json:"on"`
-	Job   JobRef    `json:"job"`
-	Count int       `json:"count,omitempty"`
-	// Before turns it round: Job waits for the one being submitted.
-	Before bool `json:"before,omitempty"`
 }

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// Code classifies a refusal. Commands turn it into their dialect's exit status.
+// Code classifies an error. Commands turn it into their dialect's exit status.
 type Code string
 
 // The codes of the API.
@@ -60,17 +60,18 @@ const (
 	Unsupported        Code = "unsupported"
 	DiskFull           Code = "disk_full"
 	Internal           Code = "internal"
-	// OtherDefaults has the server's default_qsub_arguments as its message.
+	// OtherDefaults refuses a submission that was made with an outdated default_qsub_arguments. The message is the
+	// current value.
 	OtherDefaults Code = "other_defaults"
-	// Unavailable is worth a retry with the same idempotency key.
+	// Unavailable means that the client should retry with the same idempotency key.
 	Unavailable Code = "unavailable"
-	// Busy is too, once the caller has slowed down.
+	// Busy means that a rate limit was reached. The client should slow down, and then retry.
 	Busy Code = "busy"
 	// Stale means that a command was prepared against a state that has since changed.
 	Stale Code = "stale"
 )
 
-// Error is a refusal that a user can act on.
+// Error is the reason for which a request was refused. Programs should go by the code; the message is for people.
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
@@ -78,12 +79,13 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf makes an *Error.
+// Errorf returns an *Error with a code and a formatted message.
 func Errorf(code Code, format string, args ...any) error {
 	return &Error{code, fmt.Sprintf(format, args...)}
 }
 
-// AsError classifies any error, and keeps the context that was wrapped around it.
+// AsError converts any error to an *Error. It takes the code from the error's chain, or else uses Internal, and
+// keeps the whole message.
 func AsError(err error) *Error {
 	if err == nil {
 		return nil
@@ -92,16 +94,25 @@ func AsError(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		code = known.Code
 	} else if bad, ok := errors.AsType[*resource.Error](err); ok {
-		code = [...]Code{resource.UnknownName: UnknownResource, resource.BadValue: BadValue, resource.BadSyntax: BadSyntax,
-			resource.TwoLayouts: TwoLayouts, resource.NotInChunk: NotInChunk}[bad.Problem]
+		code = resourceCodes[bad.Problem]
 	}
 	return &Error{code, err.Error()}
+}
+
+// resourceCodes gives the code for each problem that package resource reports.
+var resourceCodes = [...]Code{
+	resource.UnknownName: UnknownResource,
+	resource.BadValue:    BadValue,
+	resource.BadSyntax:   BadSyntax,
+	resource.TwoLayouts:  TwoLayouts,
+	resource.NotInChunk:  NotInChunk,
 }
 
 // HasCode tells whether err is a refusal with that code.
 func HasCode(err error, code Code) bool { return err != nil && AsError(err).Code == code }
 
-// NewerFormat refuses what a later release has stored.
+// NewerFormat returns the error for data that a later release stored in a format which this one cannot read.
 func NewerFormat(found, known int) error {
-	return Errorf(TooNew, "its format is version %d, and this release reads %d; install the release that wrote it, or a later one", found, known)
+	const advice = "install the release that wrote it, or a later one"
+	return Errorf(TooNew, "its format is version %d, and this release reads %d; %s", found, known, advice)
 }

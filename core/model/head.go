@@ -4,22 +4,22 @@ import "slices"
 
 // Head is a member of the cluster's Raft group.
 type Head struct {
-	// ID is random, and belongs to its log: a head that has lost that is another head.
+	// ID is random, and is stored with the head's log. A head that has lost its log rejoins with a new ID.
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	// Address is where other hosts reach it. It is empty on a head that has always been alone.
 	Address string `json:"address,omitempty"`
-	// Token is the hash of the one that it joined with, until it has first reported.
+	// Token is the hash of the token that the head joined with. It is cleared when the head first reports.
 	Token Hash `json:"token,omitempty"`
 }
 
-// Heads is in the order in which they joined.
+// Heads lists the heads in the order in which they joined.
 type Heads []Head
 
-// ByID is nil for a stranger.
+// ByID returns the head with an id, or nil.
 func (h Heads) ByID(id string) *Head { return h.find(func(head Head) bool { return head.ID == id }) }
 
-// Named takes a short name for a full one, and the other way round.
+// Named returns the head with a name, or nil. A short host name matches the full one.
 func (h Heads) Named(name string) *Head {
 	return h.find(func(head Head) bool { return SameHost(head.Name, name) })
 }
@@ -31,7 +31,7 @@ func (h Heads) find(matches func(Head) bool) *Head {
 	return nil
 }
 
-// Addresses leaves out those that are not known.
+// Addresses returns the addresses of the heads that have one.
 func (h Heads) Addresses() (addresses []string) {
 	for _, head := range h {
 		if head.Address != "" {

@@ -11,11 +11,11 @@ import (
 type Holds uint8
 
 const (
-	// UserHold is the only one that a job's owner may set or release.
+	// UserHold is the only hold that a job's owner may set or release.
 	UserHold Holds = 1 << iota
-	// SystemHold is an operator's.
+	// SystemHold is set by an operator.
 	SystemHold
-	// OtherHold is an operator's too.
+	// OtherHold is a second hold for operators.
 	OtherHold
 	// HookHold is set by the site's hooks.
 	HookHold
@@ -23,7 +23,7 @@ const (
 	RestoreHold
 	// ServerHold is set when a job has failed to start too often.
 	ServerHold
-	// LimitHold is only ever shown: the member is beyond its array's slot limit.
+	// LimitHold marks a member that is beyond its array's slot limit. It is shown to users, and never stored.
 	LimitHold
 )
 
@@ -41,13 +41,13 @@ const (
 func ParseHolds(text string) (Holds, error) {
 	var holds Holds
 	if err := holds.UnmarshalText([]byte(text)); err != nil || holds&^ManualHolds != 0 {
-		return 0, Errorf(BadValue, "%q is not n or letters from u, o and s", text)
+		return 0, Errorf(BadValue, "%q is not a hold type; use the letters u, o and s, or n for none", text)
 	}
 	return holds, nil
 }
 
-// Shown gives the holds as PBS's Hold_Types has them.
-func (h Holds) Shown() Holds {
+// PBSHoldTypes returns the holds as PBS's Hold_Types shows them, with each automatic hold as a system hold.
+func (h Holds) PBSHoldTypes() Holds {
 	if h&AutomaticHolds == 0 {
 		return h
 	}
@@ -119,7 +119,7 @@ func (j *Job) AllHolds() Holds {
 	return j.Array.HoldsOn(j.Array.Pending)
 }
 
-// HoldsWithMembers is AllHolds, and for an array also the holds on members that wait to run again.
+// HoldsWithMembers returns AllHolds and, for an array, also the holds on members that wait to run again.
 func (j *Job) HoldsWithMembers() Holds {
 	holds := j.AllHolds()
 	for i := 0; j.Array != nil && i < settableHolds; i++ {
@@ -133,7 +133,7 @@ func (j *Job) HoldsWithMembers() Holds {
 // HoldOwner is who may release a hold.
 type HoldOwner string
 
-// A dependency's hold ends by itself.
+// The owners of holds. Nobody releases a dependency's hold: it ends when the dependency is met.
 const (
 	HeldByUser       HoldOwner = "user"
 	HeldByOperator   HoldOwner = "operator"
@@ -143,12 +143,12 @@ const (
 	HeldByDependency HoldOwner = "dependency"
 )
 
-// HoldOwners lists them all.
+// HoldOwners returns every HoldOwner.
 func HoldOwners() []HoldOwner {
 	return []HoldOwner{HeldByUser, HeldByOperator, HeldByHook, HeldByRestore, HeldByServer, HeldByDependency}
 }
 
-// holdKinds is in the order of holdLetters.
+// holdKinds describes each hold that can be set, in the order of the bits of Holds.
 var holdKinds = [settableHolds]struct {
 	owner HoldOwner
 	who   string
@@ -176,16 +176,16 @@ type HoldStatus struct {
 func (h HoldStatus) String() string {
 	switch h.Owner {
 	case HeldByDependency:
-		return h.Reason + "; qalter -W depend= changes what it waits for"
+		return h.Reason + "; change that with qalter -W depend="
 	case HeldByUser:
-		return h.Reason + "; qrls -h u releases it"
+		return h.Reason + "; release it with qrls -h u"
 	}
-	return fmt.Sprintf("%s; an operator's qrls -h %s releases it", h.Reason, h.Release)
+	return fmt.Sprintf("%s; an operator can release it with qrls -h %s", h.Reason, h.Release)
 }
 
 // HoldStatuses lists a job's holds. A dependency's comes last.
 func (j *Job) HoldStatuses() []HoldStatus {
-	if j.Phase == Done {
+	if j.Phase == PhaseDone {
 		return nil
 	}
 	var statuses []HoldStatus
@@ -196,12 +196,13 @@ func (j *Job) HoldStatuses() []HoldStatus {
 		}
 	}
 	if j.Dependent() {
-		reason := "held by a dependency: it waits for " + Plural(j.UnmetCount()+j.Awaits, "other job")
+		reason := "held by a dependency: it waits for " + Plural(j.UnmetCount()+j.ExpectedParents, "other job")
 		statuses = append(statuses, HoldStatus{Owner: HeldByDependency, Reason: reason})
 	}
 	return statuses
 }
 
+// holdStatus describes the hold with a bit number.
 func (j *Job) holdStatus(bit int) HoldStatus {
 	kind := holdKinds[bit]
 	status := HoldStatus{Owner: kind.owner, Release: 1 << bit, Reason: "held by " + kind.who}
@@ -221,4 +222,12 @@ func (j *Job) holdStatus(bit int) HoldStatus {
 		status.Reason += ": " + recorded.Text
 	}
 	return status
+}
+
+// ShownHolds gives the job's holds as PBS shows them. An array shows its members' only if none of them may start.
+func (j *Job) ShownHolds() Holds {
+	if j.Array != nil && (j.IsHeld() || j.State() == Held) {
+		return j.HoldsWithMembers().PBSHoldTypes()
+	}
+	return j.Holds.PBSHoldTypes()
 }

@@ -25,11 +25,19 @@ func PlainID(seq int64) JobID { return JobID{seq, noIndex} }
 // ArrayID names a whole array.
 func ArrayID(seq int64) JobID { return JobID{seq, wholeArray} }
 
+// IsPlain is true for an id without brackets.
+func (id JobID) IsPlain() bool { return id.Index == noIndex }
+
 // IsArray is true for a whole array.
 func (id JobID) IsArray() bool { return id.Index == wholeArray }
 
 // IsMember is true for one member of an array.
 func (id JobID) IsMember() bool { return id.Index >= 0 }
+
+// Covers tells whether an id that a user has typed means a job. Both 12 and 12[] mean the array and its members.
+func (id JobID) Covers(job JobID) bool {
+	return id == job || id.Seq == job.Seq && !id.IsMember() && !job.IsPlain()
+}
 
 // Compare orders by submission, with an array before its members.
 func (id JobID) Compare(other JobID) int {
@@ -50,7 +58,7 @@ func (id JobID) String() string {
 	return seq + "[" + strconv.Itoa(id.Index) + "]"
 }
 
-// On gives the full form, such as 12.head.
+// On returns the id with the name of a server, such as 12.head.
 func (id JobID) On(server string) string { return id.String() + "." + server }
 
 // MarshalText gives the short form.
@@ -65,14 +73,17 @@ func (id *JobID) UnmarshalText(text []byte) error {
 	if hasIndex {
 		id.Index = wholeArray
 	}
-	if err == nil && indexText != "" {
-		var index uint64
-		index, err = strconv.ParseUint(indexText, 10, 31)
-		id.Index = int(index)
-	}
 	if err != nil || hasIndex != closed {
 		return Errorf(BadJobID, "%q", text)
 	}
+	if indexText == "" {
+		return nil
+	}
+	index, err := strconv.ParseUint(indexText, 10, 31)
+	if err != nil {
+		return Errorf(BadJobID, "%q", text)
+	}
+	id.Index = int(index)
 	return nil
 }
 
@@ -89,7 +100,7 @@ func ParseJobRef(text string) (JobRef, error) {
 	return ref, err
 }
 
-// UnmarshalText is ParseJobRef.
+// UnmarshalText reads the forms that ParseJobRef describes.
 func (r *JobRef) UnmarshalText(text []byte) error {
 	local, via, hasVia := strings.Cut(string(text), "@")
 	id, server, hasServer := strings.Cut(local, ".")
@@ -113,14 +124,6 @@ func (r JobRef) String() string {
 // IsOn tells whether the reference means a job of this server.
 func (r JobRef) IsOn(server string) bool { return r.Server == "" || SameHost(r.Server, server) }
 
-// SameHost ignores case, and lets a short name stand for a full one.
-func SameHost(a, b string) bool {
-	if len(a) > len(b) {
-		a, b = b, a
-	}
-	return strings.EqualFold(a, b[:len(a)]) && (len(a) == len(b) || b[len(a)] == '.')
-}
-
 // RunID names one attempt to run a job. Numbers start at 1.
 type RunID struct {
 	Job    JobID
@@ -140,8 +143,9 @@ func (r RunID) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 // UnmarshalText reads what MarshalText gives.
 func (r *RunID) UnmarshalText(text []byte) (err error) {
 	job, number, _ := strings.Cut(string(text), ".")
-	if r.Number, err = strconv.Atoi(number); err != nil {
-		return fmt.Errorf("%q names no run", text)
+	r.Number, err = strconv.Atoi(number)
+	if err != nil {
+		return fmt.Errorf("%q is not the id of a run, such as 12.1", text)
 	}
 	return r.Job.UnmarshalText([]byte(job))
 }

@@ -3,7 +3,8 @@ package model
 // JobEventType is what happened to a job.
 type JobEventType string
 
-// Every job has one "ended", which is its last. "deleted" and "aborted" say why that comes.
+// The types of events. Every job has exactly one "ended" event, which is its last. A "deleted" or "aborted" event
+// before it gives the cause.
 const (
 	WasQueued    JobEventType = "queued"
 	WasHeld      JobEventType = "held"
@@ -18,9 +19,21 @@ const (
 	WasEnded     JobEventType = "ended"
 )
 
-// JobEventTypes lists them.
+// JobEventTypes returns every JobEventType.
 func JobEventTypes() []JobEventType {
-	return []JobEventType{WasQueued, WasHeld, WasReleased, WasAltered, WasStarted, WasSuspended, WasResumed, WasRequeued, WasDeleted, WasAborted, WasEnded}
+	return []JobEventType{
+		WasQueued,
+		WasHeld,
+		WasReleased,
+		WasAltered,
+		WasStarted,
+		WasSuspended,
+		WasResumed,
+		WasRequeued,
+		WasDeleted,
+		WasAborted,
+		WasEnded,
+	}
 }
 
 // JobEvent is a step in a job's life.
@@ -37,27 +50,39 @@ type JobEvent struct {
 	Run int `json:"run,omitempty"`
 	// By is who deleted it.
 	By string `json:"by,omitempty"`
-	// Members comes with an array's "deleted": the indices of the waiting ones that will not run. Those that have started have events of their own.
+	// Members is set in an array's "deleted" event. It holds the indices of the pending members that will not run;
+	// members that have started have events of their own.
 	Members string `json:"members,omitempty"`
 	// Outcome comes with "ended" and "requeued".
 	Outcome *Outcome `json:"outcome,omitempty"`
 }
 
-// Event is the entry as those who follow the jobs see it. That of a reservation has no type, and only holds its place.
-func (e *Entry) Event() JobEvent {
+// Event converts an accounting entry to an event. The entry of a reservation gives an event with no type, which
+// only keeps the numbering free of gaps.
+func (e *AccountingEntry) Event() JobEvent {
 	job := e.Job
 	if job == nil {
 		return JobEvent{Number: e.Number, At: e.At}
 	}
-	event := JobEvent{Number: e.Number, At: e.At, Type: e.Kind.EventType(), Job: job.ID, Name: job.Name(), Owner: job.Spec.Owner, Queue: job.Spec.Queue, Run: job.Runs, By: e.By,
-		Members: e.Members}
+	event := JobEvent{
+		Number:  e.Number,
+		At:      e.At,
+		Type:    e.Kind.EventType(),
+		Job:     job.ID,
+		Name:    job.Name(),
+		Owner:   job.Spec.Owner,
+		Queue:   job.Spec.Queue,
+		Run:     job.Runs,
+		By:      e.By,
+		Members: e.Members,
+	}
 	if event.Type == WasEnded || event.Type == WasRequeued {
 		event.Outcome = job.Outcome
 	}
 	return event
 }
 
-// EventType is that of its entries.
+// EventType returns the type of the event that an entry of this kind becomes.
 func (k EntryKind) EventType() JobEventType {
 	switch k {
 	case JobQueued:

@@ -8,15 +8,18 @@ import (
 
 const maxRecipients = 10
 
-// PlainAddress is false for anything that a mailer could take for an option, a file, a command or a second header.
-func PlainAddress(text string) bool {
+// IsSafeAddress reports whether a mail address is safe to pass to a mailer, which must not take it for an option, a
+// file, a command or a second header.
+func IsSafeAddress(text string) bool {
 	return len(text) < 255 && regexp.MustCompile(`^\w[\w.+=-]*(@[A-Za-z0-9][A-Za-z0-9.-]*)?$`).MatchString(text)
 }
 
-// Recipients reads -M. Without it, mail goes to the owner.
+// Recipients splits the addresses of -M, or else the owner's name, into those that get mail and those that are
+// unsafe or too many.
 func (s *Spec) Recipients() (usable, unusable []string) {
-	for _, address := range strings.FieldsFunc(cmp.Or(s.MailUsers, s.Owner), func(r rune) bool { return r == ',' || r == ' ' }) {
-		if PlainAddress(address) && len(usable) < maxRecipients {
+	isSeparator := func(r rune) bool { return r == ',' || r == ' ' }
+	for _, address := range strings.FieldsFunc(cmp.Or(s.MailUsers, s.Owner), isSeparator) {
+		if IsSafeAddress(address) && len(usable) < maxRecipients {
 			usable = append(usable, address)
 		} else {
 			unusable = append(unusable, address)
@@ -25,29 +28,31 @@ func (s *Spec) Recipients() (usable, unusable []string) {
 	return usable, unusable
 }
 
-// MailsAt tells whether -m has a letter. Without -m, it has a.
+// MailsAt reports whether the job's mail points (-m) include a letter. The default is "a".
 func (s *Spec) MailsAt(point string) bool { return strings.Contains(cmp.Or(s.MailPoints, "a"), point) }
 
-// News is what a letter says of its job.
-type News string
+// MailEvent is what a mail message reports about its job.
+type MailEvent string
 
 // Each completes the sentence "The job ...".
 const (
-	HasBegun    News = "has begun"
-	HasEnded    News = "has ended"
-	WasCutShort News = "was aborted"
+	MailBegun   MailEvent = "has begun"
+	MailEnded   MailEvent = "has ended"
+	MailAborted MailEvent = "was aborted"
 )
 
-// Letter is mail about a job that waits to be sent.
-type Letter struct {
-	// Number rises with each letter of the cluster.
-	Number int64 `json:"number"`
-	At     Time  `json:"at"`
-	News   News  `json:"news"`
-	// Job is as it then was.
+// Mail is a message about a job that has yet to be sent.
+type Mail struct {
+	// Number increases with each message in the cluster.
+	Number int64     `json:"number"`
+	At     Time      `json:"at"`
+	Event  MailEvent `json:"news"`
+	// Job is the job as it was at the time of the event.
 	Job *Job `json:"job"`
-	// Tentative is true of news of a start while the run lasts. It is sent only once the script is seen to run.
+	// Tentative marks a MailBegun message whose run has not ended. It is sent only once a node confirms that the
+	// script runs.
 	Tentative bool `json:"tentative,omitempty"`
-	// Omitted, if set, is how many letters there was no room for. News and Job are those of the first.
+	// Omitted, if set, is the number of messages that the queue had no room for. Event and Job are those of the
+	// first.
 	Omitted int64 `json:"omitted,omitempty"`
 }

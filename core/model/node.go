@@ -4,37 +4,40 @@ import (
 	"slices"
 	"strings"
 
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// Hardware is what an agent reports. Zero memory means unknown.
+// Hardware is what an agent has detected on its node. A Mem of zero means unknown.
 type Hardware struct {
 	Cores int64 `json:"cores"`
 	Mem   int64 `json:"mem"`
 	GPUs  int64 `json:"gpus"`
 	Swap  int64 `json:"swap,omitempty"`
-	// Domains is the core slots of each NUMA node, if there are several.
+	// Domains holds the core slots of each NUMA node, if there are several.
 	Domains []resource.Set `json:"domains,omitempty"`
 }
 
-// Equal compares all of it.
+// Equal reports whether all fields are equal.
 func (h Hardware) Equal(other Hardware) bool {
-	return h.Cores == other.Cores && h.Mem == other.Mem && h.GPUs == other.GPUs && h.Swap == other.Swap && slices.EqualFunc(h.Domains, other.Domains, slices.Equal)
+	return h.Cores == other.Cores && h.Mem == other.Mem && h.GPUs == other.GPUs && h.Swap == other.Swap &&
+		slices.EqualFunc(h.Domains, other.Domains, slices.Equal)
 }
 
-// PickSlots keeps n slots within the fullest NUMA node that has room, or else within as few as it can.
+// PickSlots chooses n of the free core slots. It takes them from the fullest NUMA node that has enough, or else
+// from as few NUMA nodes as it can.
 func (h Hardware) PickSlots(free resource.Set, n int) (picked resource.Set) {
-	rooms := make([]resource.Set, len(h.Domains))
+	domains := make([]resource.Set, len(h.Domains))
 	for i, domain := range h.Domains {
-		rooms[i] = domain.Intersect(free)
+		domains[i] = domain.Intersect(free)
 	}
-	slices.SortStableFunc(rooms, func(a, b resource.Set) int { return a.Len() - b.Len() })
-	for len(rooms) > 0 && picked.Len() < n {
+	slices.SortStableFunc(domains, func(a, b resource.Set) int { return a.Len() - b.Len() })
+	for len(domains) > 0 && picked.Len() < n {
 		left := n - picked.Len()
-		if i := slices.IndexFunc(rooms, func(room resource.Set) bool { return room.Len() >= left }); i >= 0 {
-			rooms = rooms[:i+1]
+		if i := slices.IndexFunc(domains, func(slots resource.Set) bool { return slots.Len() >= left }); i >= 0 {
+			domains = domains[:i+1]
 		}
-		picked, rooms = picked.Union(rooms[len(rooms)-1].Lowest(left)), rooms[:len(rooms)-1]
+		picked = picked.Union(domains[len(domains)-1].Lowest(left))
+		domains = domains[:len(domains)-1]
 	}
 	return picked.Union(free.Minus(picked).Lowest(n - picked.Len()))
 }
@@ -43,52 +46,54 @@ func (h Hardware) PickSlots(free resource.Set, n int) (picked resource.Set) {
 type Node struct {
 	Name       string   `json:"name"`
 	Properties []string `json:"properties,omitempty"`
-	// Queue, if set, is the only one whose jobs run here.
+	// Queue, if set, is the only queue whose jobs run here.
 	Queue string `json:"queue,omitempty"`
-	// Sharing, if set, beats the scheduler's node_access.
+	// Sharing, if set, overrides the scheduler's node_access.
 	Sharing Sharing `json:"sharing,omitempty"`
-	// Available beats Hardware.
+	// Available holds the resources that a manager has set, which override Hardware.
 	Available resource.List `json:"resources_available,omitempty"`
 	Hardware  Hardware      `json:"hardware"`
-	// Boot changes when the node forgets its runs. It is empty until an agent connects.
+	// Boot identifies the node's current boot, and changes when the node loses track of its runs. It is empty until
+	// an agent connects.
 	Boot    string `json:"boot,omitempty"`
 	Offline bool   `json:"offline,omitempty"`
-	// SelfDrained is true if the node itself went offline, so that it may also come back.
+	// SelfDrained is true if the node took itself offline, and so may also bring itself back.
 	SelfDrained bool   `json:"self_drained,omitempty"`
 	Note        string `json:"note,omitempty"`
-	// Ailment is what the node last found wrong with itself.
-	Ailment string `json:"ailment,omitempty"`
+	// HealthError is what the node last found wrong with itself.
+	HealthError string `json:"ailment,omitempty"`
 	// Reboot is set from the request until the node is back and healthy.
 	Reboot *Reboot `json:"reboot,omitempty"`
-	// Epoch is the last in which it told a restored head what it runs.
+	// Epoch is the last restore epoch in which the node reported its runs to the head.
 	Epoch uint64 `json:"epoch,omitempty"`
 }
 
-// Reboot is a request for one.
+// Reboot is a request to reboot a node.
 type Reboot struct {
 	By string `json:"by"`
-	// From is the node's Boot at the time.
+	// From is the node's Boot at the time of the request.
 	From string `json:"from"`
 	// StayOffline is true if an operator has taken the node offline as well.
 	StayOffline bool `json:"stay_offline,omitempty"`
 }
 
-// Sharing is which jobs may be on a node together.
+// Sharing says which jobs may be on a node together.
 type Sharing string
 
-// As in naccesspolicy.
+// The values are those of Maui's naccesspolicy.
 const (
 	Shared     Sharing = "shared"
 	SingleUser Sharing = "singleuser"
 	SingleJob  Sharing = "singlejob"
 )
 
-// Valid is false for any other word.
+// Valid reports whether s is one of the three values.
 func (s Sharing) Valid() bool { return s == Shared || s == SingleUser || s == SingleJob }
 
-// Capacity is all that the node may grant.
+// Capacity returns all the resources that the node can allocate.
 func (n *Node) Capacity() resource.Bundle {
-	capacity := resource.Bundle{Cores: n.Hardware.Cores, Mem: n.Hardware.Mem, GPUs: n.Hardware.GPUs}.With(resource.Swap, n.Hardware.Swap)
+	capacity := resource.Bundle{Cores: n.Hardware.Cores, Mem: n.Hardware.Mem, GPUs: n.Hardware.GPUs}
+	capacity = capacity.With(resource.Swap, n.Hardware.Swap)
 	for _, value := range n.Available {
 		if value.Type.Numeric() {
 			capacity = capacity.With(value.Name, value.Amount)
@@ -97,7 +102,8 @@ func (n *Node) Capacity() resource.Bundle {
 	return capacity
 }
 
-// Has tells whether a label is the node's name, one of its properties or a true boolean. Bars part a choice.
+// Has reports whether a label is the node's name, one of its properties or a boolean resource that is true. A label
+// such as a|b matches if either part does.
 func (n *Node) Has(label string) bool {
 	if strings.Contains(label, "|") {
 		for name := range strings.SplitSeq(label, "|") {
@@ -107,54 +113,21 @@ func (n *Node) Has(label string) bool {
 		}
 	}
 	value := n.Available.Get(label)
-	return SameHost(label, n.Name) || slices.Contains(n.Properties, label) || value.Type == resource.Boolean && value.Amount == 1
+	return SameHost(label, n.Name) || slices.Contains(n.Properties, label) ||
+		value.Type == resource.Boolean && value.Amount == 1
 }
 
-// Lacks names the first of a chunk's labels and wants that the node does not meet.
-func (n *Node) Lacks(chunk *resource.Chunk) (what string, lacks bool) {
+// MissingRequirement returns the first of a chunk's labels and constraints that the node does not satisfy.
+func (n *Node) MissingRequirement(chunk *resource.Chunk) (what string, lacks bool) {
 	for _, label := range chunk.Labels {
 		if !n.Has(label) {
 			return label, true
 		}
 	}
-	for _, want := range chunk.Wants {
-		if !want.SatisfiedBy(n.Available.Get(want.Name)) {
-			return want.String(), true
+	for _, constraint := range chunk.Constraints {
+		if !constraint.SatisfiedBy(n.Available.Get(constraint.Name)) {
+			return constraint.String(), true
 		}
 	}
 	return "", false
 }
-
-// Role is how far a host is believed.
-type Role string
-
-// A token gives one of these to the hosts that join with it.
-const (
-	ComputeRole Role = "compute"
-	SubmitRole  Role = "submit"
-	HeadRole    Role = "head"
-)
-
-// Host is an enrolled machine.
-type Host struct {
-	Name string `json:"name"`
-	Role Role   `json:"role"`
-	// Key is the hash of its public key.
-	Key Hash `json:"key"`
-	// Token is the hash of the one that it joined with.
-	Token Hash `json:"token,omitempty"`
-	// Alias is its own name, if it joined as a node that had its short or full one.
-	Alias string `json:"alias,omitempty"`
-}
-
-// Token lets hosts enrol. Only its hash is kept.
-type Token struct {
-	Hash    Hash   `json:"hash"`
-	Role    Role   `json:"role"`
-	Expires Time   `json:"expires"`
-	Created Time   `json:"created,omitempty"`
-	By      string `json:"by,omitempty"`
-}
-
-// ID names a token, and gives nothing of it away.
-func (t *Token) ID() string { return string(t.Hash[:10]) }

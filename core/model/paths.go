@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,16 +11,17 @@ import (
 // Stream is a job's standard output or standard error.
 type Stream string
 
-// As in -j and -k.
+// The streams, with the letters that -j and -k use.
 const (
 	Stdout Stream = "o"
 	Stderr Stream = "e"
 )
 
-// Naming is a convention for output files.
+// Naming is a convention for the names of output files.
 type Naming string
 
-// Dashed gives job.o12-3, and expands variables. Dotted gives job.o12.3 or DIR/12[3].head.OU, and knows only ^array_index^.
+// Dashed is TORQUE's convention: it gives job.o12-3, and expands variables in paths. Dotted is OpenPBS's: it gives
+// job.o12.3 or DIR/12[3].head.OU, and expands only ^array_index^.
 const (
 	Dashed Naming = ""
 	Dotted Naming = "dotted"
@@ -29,12 +29,12 @@ const (
 
 const indexMark = "^array_index^"
 
-// Paths works out the files of one job, in the same way on every host.
+// Paths computes the paths of one job's files, in the same way on every host.
 type Paths struct {
 	*Options
 	ID            JobID
 	Server, Owner string
-	// Home is the owner's on the host that will use the path, or "$HOME" for showing it.
+	// Home is the owner's home directory on the host that will use the path, or "$HOME" if the path is only shown.
 	Home string
 }
 
@@ -46,11 +46,23 @@ func (p Paths) Expand(text string) string {
 	if !strings.ContainsAny(text, "$^") {
 		return text
 	}
-	known := map[string]string{"HOME": p.Home, "PBS_O_HOME": p.Home, "USER": p.Owner, "PBS_O_LOGNAME": p.Owner, "PBS_JOBID": p.ID.On(p.Server),
-		"PBS_JOBNAME": p.Name, "PBS_QUEUE": p.Queue, "PBS_O_QUEUE": p.Queue, "PBS_O_WORKDIR": p.WorkDir}
-	if index := strconv.Itoa(p.ID.Index); p.ID.IsMember() {
+	known := map[string]string{
+		"HOME":          p.Home,
+		"PBS_O_HOME":    p.Home,
+		"USER":          p.Owner,
+		"PBS_O_LOGNAME": p.Owner,
+		"PBS_JOBID":     p.ID.On(p.Server),
+		"PBS_JOBNAME":   p.Name,
+		"PBS_QUEUE":     p.Queue,
+		"PBS_O_QUEUE":   p.Queue,
+		"PBS_O_WORKDIR": p.WorkDir,
+	}
+	index := strconv.Itoa(p.ID.Index)
+	if p.ID.IsMember() {
 		known["PBS_JOBNAME"] += "-" + index
-		known["PBS_ARRAYID"], known["PBS_ARRAY_INDEX"], known["array_index"] = index, index, index
+		known["PBS_ARRAYID"] = index
+		known["PBS_ARRAY_INDEX"] = index
+		known["array_index"] = index
 	}
 	return regexp.MustCompile(`\$\{\w+\}|\$\w+|\^array_index\^`).ReplaceAllStringFunc(text, func(use string) string {
 		if value, found := known[strings.Trim(use, "${}^")]; found {
@@ -60,23 +72,25 @@ func (p Paths) Expand(text string) string {
 	})
 }
 
-// Within expands a path, and puts a relative one in a directory.
+// Within expands a path and, if it is relative, resolves it against dir.
 func (p Paths) Within(dir, text string) string {
-	if text = p.Expand(text); path.IsAbs(text) || strings.HasPrefix(text, "$HOME/") {
+	text = p.Expand(text)
+	if path.IsAbs(text) || strings.HasPrefix(text, "$HOME/") {
 		return text
 	}
 	return strings.TrimSuffix(dir, "/") + "/" + text
 }
 
-// Output gives the file of a stream. isDir is asked about a path that does not end in a slash.
+// Output returns the path of a stream's output file. It calls isDir to learn whether a path that does not end in a
+// slash is a directory.
 func (p Paths) Output(stream Stream, isDir func(string) bool) string {
 	given := p.Stdout
 	if stream == Stderr {
 		given = p.Stderr
 	}
-	if p.Name != cmp.Or(p.Stem, p.Name) {
+	if p.Name != cmp.Or(p.OutputBaseName, p.Name) {
 		p.Options = new(*p.Options)
-		p.Name = p.Stem
+		p.Name = p.OutputBaseName
 	}
 	kept := strings.Contains(p.Keep, string(stream))
 	if kept {
@@ -85,7 +99,8 @@ func (p Paths) Output(stream Stream, isDir func(string) bool) string {
 	// The rest of a file name's 255 bytes are for the numbers.
 	const longestStem = 236
 	stem := path.Base(p.Name)
-	usual := strings.ToValidUTF8(stem[:min(len(stem), longestStem)], "") + "." + string(stream) + strconv.FormatInt(p.ID.Seq, 10)
+	stem = strings.ToValidUTF8(stem[:min(len(stem), longestStem)], "")
+	defaultName := stem + "." + string(stream) + strconv.FormatInt(p.ID.Seq, 10)
 	if p.Naming == Dotted && given != "" && !kept {
 		return p.dotted(given, stream, isDir)
 	}
@@ -94,7 +109,7 @@ func (p Paths) Output(stream Stream, isDir func(string) bool) string {
 		return file
 	}
 	if strings.HasSuffix(file, "/") || isDir(file) {
-		file = strings.TrimSuffix(file, "/") + "/" + usual
+		file = strings.TrimSuffix(file, "/") + "/" + defaultName
 	}
 	switch {
 	case p.Naming == Dotted && p.ID.IsArray():
@@ -110,29 +125,14 @@ func (p Paths) Output(stream Stream, isDir func(string) bool) string {
 // OutputIn gives the file that a stream would have, had the job been submitted from a directory without -o, -e or -k.
 func (p Paths) OutputIn(dir string, stream Stream) string {
 	p.Options = new(*p.Options)
-	p.WorkDir, p.Stdout, p.Stderr, p.Keep = dir, "", "", ""
+	p.WorkDir = dir
+	p.Stdout = ""
+	p.Stderr = ""
+	p.Keep = ""
 	return p.Output(stream, func(string) bool { return false })
 }
 
-// StageOutIn names a result that could not go where it was wanted, such as data.12 or data.12-3.
-func (p Paths) StageOutIn(dir string, index int) string {
-	// The rest of a file name's 255 bytes are for the numbers.
-	const longestStem = 220
-	stemOf := func(stage Stage) string {
-		stem := path.Base(p.Expand(stage.Local))
-		return cmp.Or(strings.Trim(strings.ToValidUTF8(stem[:min(len(stem), longestStem)], ""), "./"), "stageout")
-	}
-	stem := stemOf(p.StageOut[index])
-	name := stem + "." + strconv.FormatInt(p.ID.Seq, 10)
-	if p.ID.IsMember() {
-		name += "-" + strconv.Itoa(p.ID.Index)
-	}
-	if slices.ContainsFunc(p.StageOut[:index], func(earlier Stage) bool { return stemOf(earlier) == stem }) {
-		name += "." + strconv.Itoa(index+1)
-	}
-	return path.Join(dir, name)
-}
-
+// dotted returns the output file for a path that the user gave, by the Dotted convention.
 func (p Paths) dotted(file string, stream Stream, isDir func(string) bool) string {
 	if !path.IsAbs(file) {
 		file = strings.TrimSuffix(p.WorkDir, "/") + "/" + file
@@ -146,27 +146,9 @@ func (p Paths) dotted(file string, stream Stream, isDir func(string) bool) strin
 	return file
 }
 
-// IsShared is true of a file to which every member of an array writes.
+// IsShared reports whether all the members of an array write a stream to the same file.
 func (p Paths) IsShared(stream Stream, isDir func(string) bool) bool {
 	other := p
 	other.ID.Index++
 	return p.ID.IsMember() && p.Output(stream, isDir) == other.Output(stream, isDir)
-}
-
-// Stage is a file or directory that is copied between a job's first node and another host.
-type Stage struct {
-	// Local is relative to where the job starts, and Remote to its WorkDir.
-	Local  string `json:"local"`
-	Host   string `json:"host,omitempty"`
-	Remote string `json:"remote"`
-}
-
-func (s Stage) String() string { return s.Local + "@" + s.Host + ":" + s.Remote }
-
-func formatStages(stages []Stage) string {
-	texts := make([]string, len(stages))
-	for i, stage := range stages {
-		texts[i] = stage.String()
-	}
-	return strings.Join(texts, ",")
 }

@@ -3,10 +3,9 @@ package model
 import (
 	"slices"
 	"sort"
-	"strconv"
 	"strings"
 
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
 // Endless is the seconds that a reservation lasts if it is given no end.
@@ -21,54 +20,50 @@ type Window struct {
 // Overlaps tells whether the two share a moment.
 func (w Window) Overlaps(other Window) bool { return w.Start < other.End && other.Start < w.End }
 
-// Seconds is its length.
+// Seconds returns the window's length.
 func (w Window) Seconds() int64 { return w.End.SecondsSince(w.Start) }
 
-// Guests are the jobs that may use a reservation which has no queue. One match is enough.
-type Guests struct {
+// ReservationACL says which jobs may use a reservation that has no queue. One match is enough.
+type ReservationACL struct {
 	Users    []string `json:"users,omitempty"`
 	Groups   []string `json:"groups,omitempty"`
 	Accounts []string `json:"accounts,omitempty"`
 	Queues   []string `json:"queues,omitempty"`
 	QoS      []string `json:"qos,omitempty"`
-	// Walltime, if set, lets in every job that asks for no more.
+	// Walltime, if set, admits every job whose walltime is no longer.
 	Walltime int64 `json:"walltime,omitempty"`
 }
 
-// Include tells whether a job is among them.
-func (g *Guests) Include(spec *Spec) bool {
-	return slices.Contains(g.Users, spec.Owner) || slices.Contains(g.Groups, spec.Group) || slices.Contains(g.Accounts, spec.Account) ||
-		slices.Contains(g.Queues, spec.Queue) || slices.Contains(g.QoS, spec.QoS()) || spec.Walltime() > 0 && spec.Walltime() <= g.Walltime
+// Admits reports whether the ACL admits a job.
+func (a *ReservationACL) Admits(spec *Spec) bool {
+	return slices.Contains(a.Users, spec.Owner) ||
+		slices.Contains(a.Groups, spec.Group) ||
+		slices.Contains(a.Accounts, spec.Account) ||
+		slices.Contains(a.Queues, spec.Queue) ||
+		slices.Contains(a.QoS, spec.QoS()) ||
+		spec.Walltime() > 0 && spec.Walltime() <= a.Walltime
 }
 
-// Plot is the part of a reservation, or of a job's expected run, that lies on one node.
-type Plot struct {
+// NodeReservation is the part of a reservation, or of a job's expected run, that lies on one node.
+type NodeReservation struct {
 	Node    string          `json:"node"`
 	Amounts resource.Bundle `json:"amounts"`
-	// Kept is the node's whole capacity, if a reservation keeps all other jobs off it.
-	Kept resource.Bundle `json:"kept,omitzero"`
+	// WholeNode is the node's whole capacity, if a reservation keeps all other jobs off it.
+	WholeNode resource.Bundle `json:"kept,omitzero" since:"3,optional"`
 }
 
-// PlotNodes lists their nodes.
-func PlotNodes(plots []Plot) (nodes []string) {
-	for _, plot := range plots {
-		nodes = append(nodes, plot.Node)
+// ReservedNodeNames returns the name of each node.
+func ReservedNodeNames(reserved []NodeReservation) (names []string) {
+	for _, node := range reserved {
+		names = append(names, node.Node)
 	}
-	return nodes
-}
-
-// ExecVnode gives OpenPBS's form, such as (node01:ncpus=8)+(node02:ncpus=8).
-func ExecVnode(plots []Plot) string {
-	parts := make([]string, len(plots))
-	for i, plot := range plots {
-		parts[i] = "(" + plot.Node + ":ncpus=" + strconv.FormatInt(plot.Amounts.Cores, 10) + ")"
-	}
-	return strings.Join(parts, "+")
+	return names
 }
 
 // Reservation keeps resources from other jobs for one or more windows of time.
 type Reservation struct {
-	// ID is such as R63, which is also the name of its queue, or such as maint.0 if it has Guests instead.
+	// ID is such as R63, which is also the name of its queue. A reservation that has an ACL in place of a queue has
+	// an id such as maint.0.
 	ID      string `json:"id"`
 	Name    string `json:"name,omitempty"`
 	Owner   string `json:"owner"`
@@ -77,37 +72,38 @@ type Reservation struct {
 	// Windows are those that have not ended, in order. Past is the number that have.
 	Windows []Window `json:"windows"`
 	Past    int      `json:"past,omitempty"`
-	// Last is the latest that has ended, or was cut short.
+	// Last is the latest window that has ended, or was cut short.
 	Last Window `json:"last,omitzero"`
 	// Rule is the recurrence from which the windows were made.
 	Rule      string        `json:"rule,omitempty"`
 	Resources resource.List `json:"resources,omitempty"`
 	// Request is nil for a reservation of named nodes, which takes them whole whatever else is planned there.
 	Request *resource.Request `json:"request,omitempty"`
-	Plots   []Plot            `json:"plots"`
-	Guests  *Guests           `json:"guests,omitempty"`
-	// Partial is true if it has Guests, and leaves what its plots do not name to other jobs.
+	Nodes   []NodeReservation `json:"plots"`
+	ACL     *ReservationACL   `json:"guests,omitempty"`
+	// Partial is true if the reservation has an ACL, and leaves the rest of each node to other jobs.
 	Partial bool `json:"partial,omitempty"`
 	// Weekly, if set, is the pattern from which the head renews the windows for ever.
 	Weekly Weekly `json:"weekly,omitempty"`
 	// Open is true during a window.
 	Open bool `json:"open,omitempty"`
 	// Charge is nil for a manager's reservation, which counts against nobody.
-	Charge *Charge `json:"charge,omitempty"`
+	Charge *Charge `json:"charge,omitempty" since:"3"`
 }
 
-// Charge is whom a user's reservation counts against: all that a job of the same request would have counted against.
+// Charge says whose limits and fair share a user's reservation counts against. They are those of a job with the
+// same request.
 type Charge struct {
 	User    string `json:"user"`
 	Group   string `json:"group"`
 	Account string `json:"account,omitempty"`
 	Project string `json:"project,omitempty"`
 	QoS     string `json:"qos,omitempty"`
-	// Queue is the one that would have run that job.
+	// Queue is the queue that would have run such a job.
 	Queue string `json:"queue"`
 }
 
-// Spec is as much of that job as limits look at.
+// Spec returns a Spec with just the fields that limits look at.
 func (c *Charge) Spec() *Spec {
 	return &Spec{
 		Owner:     c.User,
@@ -116,39 +112,39 @@ func (c *Charge) Spec() *Spec {
 	}
 }
 
-// CountsFor tells whether a party's limits count the reservation.
-func (c *Charge) CountsFor(party Party) bool {
-	switch party.Kind {
+// CountsFor reports whether the reservation counts against an entity's limits.
+func (c *Charge) CountsFor(entity Entity) bool {
+	switch entity.Kind {
 	case ByUser:
-		return party.Name == c.User
+		return entity.Name == c.User
 	case ByGroup:
-		return party.Name == c.Group
+		return entity.Name == c.Group
 	case ByAccount:
-		return party.Name == c.Account
+		return entity.Name == c.Account
 	case ByProject:
-		return party.Name == c.Project
+		return entity.Name == c.Project
 	case ByQoS:
-		return party.Name == c.QoS
+		return entity.Name == c.QoS
 	}
-	return party.Kind == Overall
+	return entity.Kind == Overall
 }
 
-// Over reservations last only until their jobs have gone.
-func (r *Reservation) Over() bool { return len(r.Windows) == 0 }
+// Expired reports whether all the windows have ended. Such a reservation remains only until its jobs have gone.
+func (r *Reservation) Expired() bool { return len(r.Windows) == 0 }
 
-// Next is the window that is open or comes next, or else the last.
+// Next returns the window that is open or comes next, or else the last.
 func (r *Reservation) Next() Window {
-	if r.Over() {
+	if r.Expired() {
 		return r.Last
 	}
 	return r.Windows[0]
 }
 
-// Queue is empty for a reservation that has guests instead.
-func (r *Reservation) Queue() string { return textIf(r.Guests == nil, r.ID) }
+// Queue returns the name of the reservation's queue, or "" if it has an ACL instead.
+func (r *Reservation) Queue() string { return textIf(r.ACL == nil, r.ID) }
 
 // FullID adds the server's name, as OpenPBS does, unless the id is in Maui's form.
-func (r *Reservation) FullID(server string) string { return r.ID + textIf(r.Guests == nil, "."+server) }
+func (r *Reservation) FullID(server string) string { return r.ID + textIf(r.ACL == nil, "."+server) }
 
 // Is tells whether an id, as it was typed, means this reservation.
 func (r *Reservation) Is(id, server string) bool {
@@ -156,10 +152,10 @@ func (r *Reservation) Is(id, server string) bool {
 	return id == r.ID || longer && host != "" && SameHost(host, server)
 }
 
-// Due is when it next opens or closes, or zero.
+// Due returns when the reservation next opens or closes, or zero if it is over.
 func (r *Reservation) Due() Time {
 	switch {
-	case r.Over():
+	case r.Expired():
 		return 0
 	case r.Open:
 		return r.Windows[0].End
@@ -173,30 +169,21 @@ func (r *Reservation) Overlaps(w Window) bool {
 	return i < len(r.Windows) && r.Windows[i].Overlaps(w)
 }
 
-// Kept is what it counts for during a window: one job, with all that it keeps from others.
-func (r *Reservation) Kept() Tally {
-	amounts := Or(resource.Request{}, r.Request).Tokens.With(resource.NodeCount, int64(len(r.Plots)))
-	for _, plot := range r.Plots {
-		amounts = amounts.Plus(plot.Amounts.Max(plot.Kept), 1)
+// OccupiedTotals returns what the reservation counts for against limits during a window: one job, with all that it
+// makes unavailable to others.
+func (r *Reservation) OccupiedTotals() JobTotals {
+	amounts := WithDefault(resource.Request{}, r.Request).ServerResources.With(resource.NodeCount, int64(len(r.Nodes)))
+	for _, node := range r.Nodes {
+		amounts = amounts.Plus(node.Amounts.Max(node.WholeNode), 1)
 	}
-	return Tally{Jobs: 1, Amounts: amounts}
+	return JobTotals{Jobs: 1, Amounts: amounts}
 }
 
-// Total is all that it offers its jobs by name.
+// Total returns the resources that the reservation offers to its jobs.
 func (r *Reservation) Total() resource.Bundle {
-	total := Or(resource.Request{}, r.Request).Tokens
-	for _, plot := range r.Plots {
-		total = total.Plus(plot.Amounts, 1)
+	total := WithDefault(resource.Request{}, r.Request).ServerResources
+	for _, node := range r.Nodes {
+		total = total.Plus(node.Amounts, 1)
 	}
 	return total
-}
-
-// ReservationStatus is a reservation as the API reports it.
-type ReservationStatus struct {
-	Reservation
-	Server string `json:"server"`
-	// Access is that of its queue.
-	Access Access `json:"access,omitzero"`
-	// Degraded says which of its nodes it cannot count on, and why.
-	Degraded string `json:"degraded,omitempty"`
 }

@@ -1,8 +1,9 @@
 package model
 
-// Sample is how the cluster fared over some time. Cores and jobs are means over its readings, one a second.
+// Sample describes the cluster's load over an interval. Cores, GPUs and jobs are means of its readings, which are
+// taken each second.
 type Sample struct {
-	// At is when the time began.
+	// At is the start of the interval.
 	At       Time  `json:"at"`
 	Readings int64 `json:"readings"`
 	// Cores and GPUs are those of all the nodes.
@@ -16,24 +17,36 @@ type Sample struct {
 	Starts      int64   `json:"starts"`
 	Waited      float64 `json:"waited"`
 	LongestWait float64 `json:"longest_wait"`
-	// Shares is the largest branches at the top of the tree of shares, at the end of the time.
+	// Shares lists the largest top-level branches of the fair share tree, at the end of the interval.
 	Shares []ShareUse `json:"shares,omitempty"`
 }
 
-// ShareUse is a branch's part of all use, after decay, and the part that its shares come to. Both are from 0 to 1.
+// ShareUse compares a branch's fraction of all usage, after decay, with its fair share. Both are from 0 to 1.
 type ShareUse struct {
 	Name   string  `json:"name"`
 	Used   float64 `json:"used"`
 	Target float64 `json:"target"`
 }
 
-// Plus joins a later sample on.
+// Plus merges the sample with the one that follows it.
 func (s Sample) Plus(later Sample) Sample {
 	if s.Readings == 0 {
 		return later
 	}
 	weight := float64(later.Readings) / float64(s.Readings+later.Readings)
 	mean := func(a, b float64) float64 { return a + (b-a)*weight }
-	return Sample{s.At, s.Readings + later.Readings, mean(s.Cores, later.Cores), mean(s.CoresUsed, later.CoresUsed), mean(s.GPUs, later.GPUs), mean(s.GPUsUsed, later.GPUsUsed),
-		mean(s.Queued, later.Queued), mean(s.Running, later.Running), s.Starts + later.Starts, s.Waited + later.Waited, max(s.LongestWait, later.LongestWait), later.Shares}
+	return Sample{
+		At:          s.At,
+		Readings:    s.Readings + later.Readings,
+		Cores:       mean(s.Cores, later.Cores),
+		CoresUsed:   mean(s.CoresUsed, later.CoresUsed),
+		GPUs:        mean(s.GPUs, later.GPUs),
+		GPUsUsed:    mean(s.GPUsUsed, later.GPUsUsed),
+		Queued:      mean(s.Queued, later.Queued),
+		Running:     mean(s.Running, later.Running),
+		Starts:      s.Starts + later.Starts,
+		Waited:      s.Waited + later.Waited,
+		LongestWait: max(s.LongestWait, later.LongestWait),
+		Shares:      later.Shares,
+	}
 }

@@ -1,10 +1,10 @@
 package model
 
 import (
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// Policy is the settings that both the server and each queue have. A nil field is unset.
+// Policy holds the settings that both the server and each queue have. A nil field is unset.
 type Policy struct {
 	Defaults  resource.List `json:"resources_default,omitempty"`
 	Min       resource.List `json:"resources_min,omitempty"`
@@ -22,8 +22,8 @@ type Policy struct {
 	Comment       string `json:"comment,omitempty"`
 }
 
-// Short finds a pool that has too little left for need.
-func (p *Policy) Short(used, need resource.Bundle) (pool resource.Value, short bool) {
+// ExhaustedPool returns a pool in resources_available that has too little left for need, if there is one.
+func (p *Policy) ExhaustedPool(used, need resource.Bundle) (pool resource.Value, short bool) {
 	for _, pool := range p.Available {
 		if n := need.Get(pool.Name); n > 0 && n > pool.Amount-used.Get(pool.Name) {
 			return pool, true
@@ -45,20 +45,21 @@ type Queue struct {
 	RouteHeld     *bool    `json:"route_held_jobs,omitempty"`
 	RouteWaiting  *bool    `json:"route_waiting_jobs,omitempty"`
 	FromRouteOnly *bool    `json:"from_route_only,omitempty"`
-	// Reserved queues come and go with the reservation of the same name.
+	// Reserved marks the queue of a reservation, which has the same name and is created and deleted with it.
 	Reserved bool `json:"reserved,omitempty"`
 }
 
-// CheckQueueName refuses one that could be taken for a job's id or a server.
+// CheckQueueName refuses a name that is too long, or could be mistaken for a job's id or a server.
 func CheckQueueName(name string) error {
 	const longest = 64
 	if !resource.ValidLabel(name) || name[0] <= '9' || len(name) > longest {
-		return Errorf(BadValue, "%q is not a queue name: use a letter, then up to %d letters, digits, _, . or -", name, longest-1)
+		return Errorf(BadValue,
+			"%q is not a queue name: use a letter, then up to %d letters, digits, _, . or -", name, longest-1)
 	}
 	return nil
 }
 
-// Type is Execution or Route.
+// Type returns "Execution" or "Route", as qmgr shows it.
 func (q *Queue) Type() string {
 	if q.Route {
 		return "Route"
@@ -66,7 +67,7 @@ func (q *Queue) Type() string {
 	return "Execution"
 }
 
-// Server is the cluster-wide settings.
+// Server holds the cluster-wide settings.
 type Server struct {
 	Name string `json:"name"`
 	Policy
@@ -89,14 +90,14 @@ type Server struct {
 	MailFrom      string `json:"mail_from,omitempty"`
 	MailDomain    string `json:"mail_domain,omitempty"`
 
-	// Reservations lets users reserve. Unless it is set, only managers may.
+	// Reservations lets users make reservations. Unless it is true, only managers may.
 	Reservations *bool `json:"resv_enable,omitempty"`
-	// ReservedTime bounds the seconds that one user's reservations last together.
-	ReservedTime *int64 `json:"max_resv_time,omitempty"`
-	Reservers    Access `json:"resv_access,omitzero"`
+	// MaxReservedTime bounds the total length of one user's reservations, in seconds.
+	MaxReservedTime   *int64 `json:"max_resv_time,omitempty"`
+	ReservationAccess Access `json:"resv_access,omitzero"`
 }
 
-// What unset settings mean. Times are seconds.
+// The values of settings that are unset. Times are seconds.
 const (
 	DefaultKeepCompleted   int64 = 300
 	DefaultKillDelay       int64 = 2
@@ -106,8 +107,8 @@ const (
 	DefaultHalfLife        int64 = 7 * 86400
 )
 
-// Or returns the first setting that is set, or else the fallback.
-func Or[T any](fallback T, settings ...*T) T {
+// WithDefault returns the first setting that is set, or else the fallback.
+func WithDefault[T any](fallback T, settings ...*T) T {
 	for _, setting := range settings {
 		if setting != nil {
 			return *setting

@@ -3,15 +3,14 @@ package model
 import (
 	"slices"
 	"strconv"
-	"strings"
 
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// Step is something that happened to a job, other than its submission, its last start and its end.
-type Step struct {
+// TraceEntry is something that happened to a job, other than its submission, its last start and its end.
+type TraceEntry struct {
 	At Time `json:"at"`
-	// By is a user, or the place of a hook.
+	// By is a user, or the file and line of a hook.
 	By      string       `json:"by,omitempty"`
 	Text    string       `json:"text,omitempty"`
 	Changes []Difference `json:"changes,omitempty"`
@@ -27,40 +26,24 @@ type Difference struct {
 	To    string `json:"to,omitempty"`
 }
 
-func (d Difference) String() string {
-	switch {
-	case d.To == "":
-		return "unset " + d.Field + " (was " + d.From + ")"
-	case d.From == "":
-		return "set " + d.Field + " = " + d.To
-	}
-	return "set " + d.Field + " = " + d.To + " (was " + d.From + ")"
-}
-
-func (s Step) String() string {
-	var parts []string
-	if s.Text != "" {
-		parts = append(parts, s.Text)
-	}
-	for _, change := range s.Changes {
-		parts = append(parts, change.String())
-	}
-	return textIf(s.By != "", s.By+": ") + strings.Join(parts, "; ")
-}
-
-// Note adds steps to a job's trace. A long trace loses its middle.
-func (j *Job) Note(at Time, steps ...Step) {
+// AddTrace appends entries to the job's trace. A trace that grows too long loses entries from its middle.
+func (j *Job) AddTrace(at Time, steps ...TraceEntry) {
 	const first, most = 30, 100
 	for _, step := range steps {
 		step.At = at
-		if j.Trace = append(slices.Clip(j.Trace), step); len(j.Trace) > most {
-			j.Trace = slices.Concat(j.Trace[:first], []Step{{At: j.Trace[first+1].At, Text: "some steps are left out"}}, j.Trace[first+2:])
+		j.Trace = append(slices.Clip(j.Trace), step)
+		if len(j.Trace) > most {
+			j.Trace = slices.Concat(
+				j.Trace[:first],
+				[]TraceEntry{{At: j.Trace[first+1].At, Text: "some steps are left out"}},
+				j.Trace[first+2:],
+			)
 		}
 	}
 }
 
-// Origin is what a job was submitted with, of all that a hook may change.
-type Origin struct {
+// Submitted holds the values that a job was submitted with, for each field that a hook may change.
+type Submitted struct {
 	Name      string        `json:"name,omitempty"`
 	Queue     string        `json:"queue,omitempty"`
 	Account   string        `json:"account,omitempty"`
@@ -68,35 +51,71 @@ type Origin struct {
 	Priority  int           `json:"priority,omitempty"`
 	NoRerun   bool          `json:"no_rerun,omitempty"`
 	Exclusive bool          `json:"exclusive,omitempty"`
-	Given     resource.List `json:"given,omitempty"`
-	Chosen    []string      `json:"chosen,omitempty"`
+	Explicit  resource.List `json:"given,omitempty"`
+	SetByUser []string      `json:"chosen,omitempty"`
 }
 
-// AsSubmitted is Origin or, if nothing has changed, the job as it is.
-func (s *Spec) AsSubmitted() Origin {
-	return Or(Origin{s.Name, s.Queue, s.Account, s.Project, s.Priority, s.NoRerun, s.Exclusive, s.Given, s.Chosen}, s.Origin)
+// AsSubmitted returns Original or, if nothing has been changed, the current values.
+func (s *Spec) AsSubmitted() Submitted {
+	if s.Original != nil {
+		return *s.Original
+	}
+	return Submitted{
+		Name:      s.Name,
+		Queue:     s.Queue,
+		Account:   s.Account,
+		Project:   s.Project,
+		Priority:  s.Priority,
+		NoRerun:   s.NoRerun,
+		Exclusive: s.Exclusive,
+		Explicit:  s.Explicit,
+		SetByUser: s.SetByUser,
+	}
 }
 
-// Restored is the job before any change.
-func (s Spec) Restored() Spec {
+// Unaltered returns the Spec as it was before any hook or alteration changed it.
+func (s Spec) Unaltered() Spec {
 	o := s.AsSubmitted()
-	s.Name, s.Queue, s.Account, s.Project, s.Priority, s.NoRerun, s.Exclusive, s.Given, s.Chosen = o.Name, o.Queue, o.Account, o.Project, o.Priority, o.NoRerun, o.Exclusive, o.Given, o.Chosen
-	s.Tags, s.Warnings, s.Origin = nil, nil, nil
+	s.Name = o.Name
+	s.Queue = o.Queue
+	s.Account = o.Account
+	s.Project = o.Project
+	s.Priority = o.Priority
+	s.NoRerun = o.NoRerun
+	s.Exclusive = o.Exclusive
+	s.Explicit = o.Explicit
+	s.SetByUser = o.SetByUser
+	s.Tags = nil
+	s.Warnings = nil
+	s.Original = nil
 	return s
 }
 
-// settable lists what can change after submission, by the names that hooks use.
+// settable returns the value of each field that can change after submission, under the name that hooks use for it.
 func (s *Spec) settable() []Difference {
 	fields := make([]Difference, 0, 24)
 	add := func(field, value string) { fields = append(fields, Difference{Field: field, To: value}) }
-	for _, pair := range [][2]string{{"name", s.Name}, {"queue", s.Queue}, {"account", s.Account}, {"project", s.Project}, {"group", s.Group},
-		{"priority", strconv.Itoa(s.Priority)}, {"rerunnable", strconv.FormatBool(!s.NoRerun)}, {"exclusive", strconv.FormatBool(s.Exclusive)},
-		{"not_before", textIf(s.NotBefore != 0, s.NotBefore)}, {"stdout", s.Stdout}, {"stderr", s.Stderr}, {"join", s.Join}, {"keep", s.Keep}, {"discard", s.Discard},
-		{"umask", textIf(s.Umask != nil, strconv.FormatInt(int64(Or(0, s.Umask)), 8))}, {"stagein", formatStages(s.StageIn)}, {"stageout", formatStages(s.StageOut)}, {"shell", s.Shell},
-		{"mail_points", s.MailPoints}, {"mail_users", s.MailUsers}} {
-		add(pair[0], pair[1])
-	}
-	for _, value := range s.Given {
+	add("name", s.Name)
+	add("queue", s.Queue)
+	add("account", s.Account)
+	add("project", s.Project)
+	add("group", s.Group)
+	add("priority", strconv.Itoa(s.Priority))
+	add("rerunnable", strconv.FormatBool(!s.NoRerun))
+	add("exclusive", strconv.FormatBool(s.Exclusive))
+	add("not_before", textIf(s.NotBefore != 0, s.NotBefore))
+	add("stdout", s.Stdout)
+	add("stderr", s.Stderr)
+	add("join", s.Join)
+	add("keep", s.Keep)
+	add("discard", s.Discard)
+	add("umask", textIf(s.Umask != nil, strconv.FormatInt(int64(WithDefault(0, s.Umask)), 8)))
+	add("stagein", FormatStages(s.StageIn))
+	add("stageout", FormatStages(s.StageOut))
+	add("shell", s.Shell)
+	add("mail_points", s.MailPoints)
+	add("mail_users", s.MailUsers)
+	for _, value := range s.Explicit {
 		add(value.Name, value.Text)
 	}
 	for _, tag := range s.Tags {
@@ -105,9 +124,10 @@ func (s *Spec) settable() []Difference {
 	return fields
 }
 
-// Differences lists what has been set anew since an earlier version.
+// Differences lists the fields whose values differ from those of an earlier version.
 func (s *Spec) Differences(old *Spec) (changes []Difference) {
-	before, after := old.settable(), s.settable()
+	before := old.settable()
+	after := s.settable()
 	for _, field := range after {
 		if i := slices.IndexFunc(before, func(d Difference) bool { return d.Field == field.Field }); i >= 0 {
 			field.From = before[i].To
@@ -121,12 +141,4 @@ func (s *Spec) Differences(old *Spec) (changes []Difference) {
 		changes = append(changes, Difference{Field: gone.Field, From: gone.To})
 	}
 	return changes
-}
-
-// SinceBackup is in the comment of each job that a restore has held.
-const SinceBackup = "between the backup and the restore"
-
-// DeletedBy tells whether a user's qdel is in the trace.
-func (j *Job) DeletedBy(user string) bool {
-	return slices.ContainsFunc(j.Trace, func(step Step) bool { return step.By == user && strings.HasPrefix(step.Text, "deleted") })
 }

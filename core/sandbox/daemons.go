@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/system"
+	"purser/core/protocol"
 )
 
 const (
@@ -17,6 +18,7 @@ const (
 	stopTimeout  = 5 * time.Second
 )
 
+// daemon is the process of a head or an agent.
 type daemon struct {
 	name    string
 	pid     int
@@ -24,15 +26,16 @@ type daemon struct {
 	ended   chan struct{}
 }
 
-func (d *daemon) endsWithin(patience time.Duration) bool {
+func (d *daemon) endsWithin(timeout time.Duration) bool {
 	select {
 	case <-d.ended:
 		return true
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return false
 	}
 }
 
+// start starts a host's daemon, with its output appended to NAME.log, and does not wait for it to serve.
 func (s *sandbox) start(name string) (*daemon, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -44,26 +47,30 @@ func (s *sandbox) start(name string) (*daemon, error) {
 		return nil, err
 	}
 	defer log.Close()
-	nothing, err := os.Open(os.DevNull)
+	devNull, err := os.Open(os.DevNull)
 	if err != nil {
 		return nil, err
 	}
-	defer nothing.Close()
+	defer devNull.Close()
 	role := "--agent"
 	if isHead(name) {
 		role = "--server"
 	}
 	d := &daemon{name: name, started: model.At(time.Now()), ended: make(chan struct{})}
-	child, err := s.children.Start(s.path("bin", "purser"), []string{"purser", role, "--etc", s.path("etc"), "--overlay", s.hostFile(name)}, &os.ProcAttr{
-		Dir: "/", Files: []*os.File{nothing, log, log},
-		Env: model.NewEnvironment(os.Environ(), []string{"PURSER_SOCKET=" + s.socket(name), "PURSER_SANDBOX=" + s.Dir}).Entries(),
-		// Its own session keeps the terminal's Ctrl-C from it.
+	argv := []string{"purser", role, "--etc", s.path("etc"), "--overlay", s.hostFile(name)}
+	variables := []string{"PURSER_SOCKET=" + s.socket(name), "PURSER_SANDBOX=" + s.Dir}
+	child, err := s.children.Start(s.path("bin", "purser"), argv, &os.ProcAttr{
+		Dir:   "/",
+		Files: []*os.File{devNull, log, log},
+		Env:   model.NewEnvironment(os.Environ(), variables).Entries(),
+		// A session of its own keeps the terminal's Ctrl-C from the daemon.
 		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM},
 	})
 	if err != nil {
 		return nil, err
 	}
-	d.pid, s.daemons[name] = child.PID, d
+	d.pid = child.PID
+	s.daemons[name] = d
 	go func() {
 		<-child.Exited
 		close(d.ended)
@@ -71,7 +78,8 @@ func (s *sandbox) start(name string) (*daemon, error) {
 	return d, os.WriteFile(s.path(name+".pid"), []byte(strconv.Itoa(d.pid)+"\n"), 0o644)
 }
 
-// shutDown stops the daemons before their jobs, which a reopened sandbox therefore counts as lost and runs again.
+// shutDown ends every process of the sandbox. The daemons stop before their jobs, so a reopened sandbox counts
+// those jobs as lost and runs them again.
 func (s *sandbox) shutDown() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -88,8 +96,10 @@ func (s *sandbox) shutDown() {
 		d.endsWithin(stopTimeout)
 		_ = os.Remove(s.path(name + ".pid")) // The next sandbox would replace it.
 	}
-	// The supervisors are now this process's own children. They remove their cgroups.
-	system.Signal(slices.DeleteFunc(system.Processes(), func(p system.Process) bool { return p.Parent != os.Getpid() }), system.AbortSignal)
+	// With the agents gone, the supervisors are this process's own children. On this signal they end their jobs and
+	// remove their cgroups.
+	isNotChild := func(p system.Process) bool { return p.Parent != os.Getpid() }
+	system.Signal(slices.DeleteFunc(system.Processes(), isNotChild), protocol.AbortSignal)
 	s.children.Await(stopTimeout)
 	s.children.KillAll()
 }

@@ -2,31 +2,43 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"path/filepath"
 	"time"
 
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/json"
+	"purser/core/platform/system"
 )
 
+// controlSocket is where the process that runs a sandbox takes requests to restart a daemon.
 const controlSocket = "sandbox.sock"
 
-// Restart has the sandbox in dir start a daemon that was killed, and returns when it serves.
+// Restart asks the sandbox in dir to start a daemon that was killed, and returns when the daemon serves.
 func Restart(dir, name string) error {
 	conn, err := system.Dial(filepath.Join(dir, controlSocket))
+	if errors.Is(err, fs.ErrPermission) {
+		return errors.New("only the user who started the sandbox can restart its daemons")
+	}
+	gone := fmt.Errorf("the sandbox in %s is not running", dir)
 	if err != nil {
-		return err
+		return gone
 	}
 	defer conn.Close()
-	var refusal *model.Error
-	if err := errors.Join(json.NewEncoder(conn).Encode(name), json.NewDecoder(conn).Decode(&refusal)); err != nil || refusal == nil {
-		return err
+	if err := json.NewEncoder(conn).Encode(name); err != nil {
+		return gone
 	}
-	return refusal
+	var refusal *model.Error
+	if err := json.NewDecoder(conn).Decode(&refusal); err != nil {
+		return gone
+	}
+	if refusal != nil {
+		return refusal
+	}
+	return nil
 }
 
 func (s *sandbox) serveRestarts(control net.Listener) {
@@ -35,14 +47,19 @@ func (s *sandbox) serveRestarts(control net.Listener) {
 		if err != nil {
 			return
 		}
-		go func() {
-			defer conn.Close()
-			var name string
-			if json.NewDecoder(conn).Decode(&name) == nil {
-				_ = json.NewEncoder(conn).Encode(model.AsError(s.restart(name))) // The caller has gone.
-			}
-		}()
+		go s.serveRestart(conn)
 	}
+}
+
+// serveRestart reads a daemon's name, and answers with an error or null. Both are JSON.
+func (s *sandbox) serveRestart(conn net.Conn) {
+	defer conn.Close()
+	var name string
+	if err := json.NewDecoder(conn).Decode(&name); err != nil {
+		return
+	}
+	refusal := model.AsError(s.restart(name))
+	_ = json.NewEncoder(conn).Encode(refusal) // This fails only if the caller has gone.
 }
 
 func (s *sandbox) restart(name string) error {
@@ -52,13 +69,13 @@ func (s *sandbox) restart(name string) error {
 	if old == nil {
 		return fmt.Errorf("this sandbox has no daemon called %q", name)
 	}
-	// One that was killed a moment ago may still be on its way out.
+	// A daemon that was killed a moment ago may not have exited yet.
 	if !old.endsWithin(2 * time.Second) {
-		return fmt.Errorf("%s is running", name)
+		return fmt.Errorf("%s is running already", name)
 	}
 	fresh, err := s.start(name)
 	if err != nil {
 		return err
 	}
-	return s.await(context.Background(), fresh)
+	return s.awaitReady(context.Background(), fresh)
 }

@@ -9,17 +9,18 @@ import (
 	"path/filepath"
 	"time"
 
-	"purser/core/backup"
 	"purser/core/config"
-	"purser/core/link"
-	"purser/core/store"
-	"purser/core/system"
+	"purser/core/platform/system"
+	"purser/core/protocol"
+	"purser/core/store/backup"
+	"purser/core/store/raftlog"
 )
 
-// certificateFile has the certificate of the sandbox's authority. It outlasts the loss of the head's state.
+// certificateFile holds the certificate of the sandbox's authority. It is outside the head's state, so that it
+// survives the loss of that.
 const certificateFile = "authority.der"
 
-// Restore brings back a backup of the sandbox in dir, whose first head must not be running.
+// Restore restores a backup of the sandbox in dir, whose first head must not be running.
 func Restore(dir, path string, skip int64) (backup.Restored, error) {
 	files := config.SandboxFiles(dir)
 	settings, err := config.Load(files...)
@@ -30,7 +31,7 @@ func Restore(dir, path string, skip int64) (backup.Restored, error) {
 	if !isSameDir(dir, filepath.Dir(filepath.Dir(settings.StateDir))) {
 		return backup.Restored{}, fmt.Errorf("%s has been moved or copied; open it once with purser sandbox --dir", dir)
 	}
-	check := func(theirs *link.Authority) error { return checkOwnBackup(dir, theirs) }
+	check := func(theirs *protocol.Authority) error { return checkOwnBackup(dir, theirs) }
 	return backup.Restore(path, files, backup.Options{Skip: skip, CheckCluster: check})
 }
 
@@ -45,40 +46,43 @@ func isSameDir(a, b string) bool {
 
 // checkOwnBackup refuses the backup of any cluster but the sandbox in dir.
 // The sandbox's nodes would run that cluster's jobs, and its head would act on that cluster's settings.
-func checkOwnBackup(dir string, theirs *link.Authority) error {
+func checkOwnBackup(dir string, theirs *protocol.Authority) error {
 	own, err := os.ReadFile(filepath.Join(dir, certificateFile))
 	if err != nil {
-		// An earlier release kept no copy.
+		// Without the copy, the head's own state has the certificate.
 		head := config.Config{StateDir: filepath.Join(dir, "state", headName)}
-		if authority, err := link.OpenAuthority(head.HeadDir(), false); err == nil {
+		if authority, err := protocol.OpenAuthority(head.HeadDir(), false); err == nil {
 			own = authority.Certificate()
 		}
 	}
 	if !bytes.Equal(own, theirs.Certificate()) {
-		return errors.New("the backup is not of this sandbox; to rehearse its restore, run purser sandbox --restore FILE")
+		return errors.New(
+			"the backup is not of this sandbox; to rehearse its restore, run purser sandbox --restore FILE",
+		)
 	}
 	return nil
 }
 
-func (s *sandbox) keepCertificate() error {
-	authority, err := link.OpenAuthority(s.stateOf(headName).HeadDir(), false)
+func (s *sandbox) saveCertificate() error {
+	authority, err := protocol.OpenAuthority(s.stateOf(headName).HeadDir(), false)
 	if err != nil {
 		return err
 	}
 	return system.WriteFile(s.path(certificateFile), authority.Certificate())
 }
 
-// setAsideSuperseded lets the further heads join afresh, if the first has been restored without them.
-func (s *sandbox) setAsideSuperseded() error {
+// moveAwayStaleHeads moves away the state of each further head that is older than a restore of the first, so that
+// it joins afresh.
+func (s *sandbox) moveAwayStaleHeads() error {
 	firstDir := s.stateOf(headName).HeadDir()
-	first, err := link.ReadSeat(firstDir)
-	if err != nil || !store.IsFounded(firstDir) {
-		return nil // The head itself says what is wrong.
+	first, err := protocol.ReadMember(firstDir)
+	if err != nil || !raftlog.IsBootstrapped(firstDir) {
+		return nil // The head reports what is wrong when it starts.
 	}
 	for _, name := range s.headNames()[1:] {
 		dir := s.stateOf(name).HeadDir()
-		own, _ := link.ReadSeat(dir)
-		// A restored head has no seat until it has been started.
+		own, _ := protocol.ReadMember(dir)
+		// A restored head has no member id until it has been started.
 		if own.ID == "" || first.ID != "" && own.Epoch >= first.Epoch {
 			continue
 		}
@@ -89,18 +93,21 @@ func (s *sandbox) setAsideSuperseded() error {
 	return nil
 }
 
-// isRehearsal is true if the sandbox holds a real cluster's backup, or is about to.
+// isRehearsal tells whether the sandbox holds a real cluster's backup, or is about to, in order to rehearse its
+// restore.
 func (s *sandbox) isRehearsal() bool {
 	return s.Backup != "" || system.IsFile(filepath.Join(s.stateOf(headName).HeadDir(), config.RehearsalFile))
 }
 
-// shapeRehearsal leaves the sandbox one head and no nodes, so that none of the backup's jobs can run.
-func (s *sandbox) shapeRehearsal() error {
-	if s.Backup != "" && store.IsFounded(s.stateOf(headName).HeadDir()) {
-		return fmt.Errorf("%s has a cluster already; reopen it without --restore, or give a new --dir", s.Dir)
+// limitToRehearsal limits the sandbox to one head and no nodes, so that none of the backup's jobs can run.
+func (s *sandbox) limitToRehearsal() error {
+	if s.Backup != "" && raftlog.IsBootstrapped(s.stateOf(headName).HeadDir()) {
+		return fmt.Errorf("%s already holds a cluster; reopen it without --restore, or give a new --dir", s.Dir)
 	}
 	if s.Nodes != nil || s.Cores != nil || s.Mem != nil || s.GPUs != nil || s.Heads != nil {
-		return errors.New("a rehearsal has one head and runs no jobs; leave out --nodes, --cores, --mem, --gpus and --heads")
+		return errors.New(
+			"a rehearsal has one head and runs no jobs; leave out --nodes, --cores, --mem, --gpus and --heads",
+		)
 	}
 	s.Nodes = new(int64(0))
 	return nil
@@ -115,7 +122,7 @@ func (s *sandbox) restoreBackup() error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "Restored the head %s as it was on %s. The next job is %d.\n",
+	fmt.Fprintf(os.Stderr, "Restored the head %s as it was on %s. The next job number is %d.\n",
 		restored.Server, restored.Taken, restored.NextJob)
 	return nil
 }
@@ -125,6 +132,7 @@ func (s *sandbox) startRehearsal(ctx context.Context) error {
 	if _, err := s.startHead(ctx, headName); err != nil {
 		return err
 	}
-	fmt.Fprintln(os.Stderr, "This is a rehearsal: no node joins, no job runs, no mail is sent, and hooks run no commands.")
+	const notice = "This is a rehearsal: no node joins, no job runs, no mail is sent, and hooks run no commands."
+	fmt.Fprintln(os.Stderr, notice)
 	return nil
 }

@@ -18,37 +18,41 @@ import (
 
 	"purser/core/api"
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/system"
 )
 
-// Shape is a sandbox's size. What is unset stays as it was in a reopened sandbox.
-type Shape struct {
+// Size is a sandbox's size, as it is saved in config.SandboxFile. A field that is unset keeps its earlier value in
+// a reopened sandbox.
+type Size struct {
 	Nodes   *int64        `json:"nodes,omitempty"`
 	Cores   *int64        `json:"cores,omitempty"`
 	Mem     *int64        `json:"mem,omitempty"`
 	GPUs    *int64        `json:"gpus,omitempty"`
 	Heads   *int64        `json:"heads,omitempty"`
 	Dialect model.Dialect `json:"dialect,omitempty"`
-	// Addresses is those of several heads, which must find each other again.
+	// Addresses has each head's address. They are reused only if there are several heads, which must find each
+	// other again.
 	Addresses map[string]string `json:"addresses,omitempty"`
-	// WebAddresses is those of their web listeners.
+	// WebAddresses has the address of each head's web listener.
 	WebAddresses map[string]string `json:"-"`
 }
 
-// Options are those of purser sandbox.
+// Options are the options of "purser sandbox".
 type Options struct {
-	Shape
+	Size
 	Etc, Dir string
 	// Backup, if set, is the file whose restore is to be rehearsed.
 	Backup string
-	// Shipped stands in for Etc in a new sandbox.
+	// Shipped is the configuration of a new sandbox if Etc is empty.
 	Shipped fs.FS
-	// Links is the commands to put on PATH.
+	// Links names the commands to put on PATH.
 	Links []string
 }
 
 const headName = "head"
 
+// sandbox is a running sandbox. Its directory has bin, etc, hosts (the overlays), state and tmp, and a socket, a
+// log and a pid file for each daemon.
 type sandbox struct {
 	Options
 	children *system.Children
@@ -72,16 +76,20 @@ func (s *sandbox) nodeNames() []string {
 	return names
 }
 
-// Run runs a command, or a shell, once the cluster is up, and returns its status.
+// Run starts a sandbox, runs a command or else a shell in it, and shuts it down. It returns the command's exit
+// status.
 func Run(options Options, command []string) (status int, err error) {
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	starting, started := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	defer started()
+	// One of these signals cancels the start of the cluster. Once that is up, they are passed on to the command.
+	endSignals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
+	signals := make(chan os.Signal, len(endSignals))
+	signal.Notify(signals, endSignals...)
+	ctx, stop := signal.NotifyContext(context.Background(), endSignals...)
+	defer stop()
 
 	s := &sandbox{Options: options, daemons: map[string]*daemon{}}
 	if s.Dir == "" {
-		if s.Dir, err = os.MkdirTemp("", "purser-"); err != nil {
+		s.Dir, err = os.MkdirTemp("", "purser-")
+		if err != nil {
 			return 0, err
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(s.Dir)) }()
@@ -91,14 +99,15 @@ func Run(options Options, command []string) (status int, err error) {
 		return 0, err
 	}
 	defer lock.Close()
-	if err := s.furnish(); err != nil {
+	if err := s.populateDir(); err != nil {
 		return 0, err
 	}
-	if s.children, err = system.AdoptChildren(); err != nil {
+	s.children, err = system.AdoptChildren()
+	if err != nil {
 		return 0, err
 	}
 	defer s.shutDown()
-	if err := s.startCluster(starting); err != nil {
+	if err := s.startCluster(ctx); err != nil {
 		return 0, err
 	}
 	control, err := system.Listen(s.path(controlSocket), 0o600)
@@ -110,22 +119,27 @@ func Run(options Options, command []string) (status int, err error) {
 	return s.runCommand(command, signals)
 }
 
+// runCommand runs the user's command, passes signals on to it, and returns its status as a shell would.
 func (s *sandbox) runCommand(command []string, signals <-chan os.Signal) (int, error) {
-	const cannotRun, notFound = 126, 127
+	const (
+		cannotRun = 126
+		notFound  = 127
+	)
 	if len(command) == 0 {
 		command = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
-		fmt.Fprintln(os.Stderr, s.greeting())
+		fmt.Fprintln(os.Stderr, s.banner())
 	}
-	err := errors.Join(os.Setenv("PATH", s.path("bin")+":"+os.Getenv("PATH")),
-		os.Setenv("PURSER_SOCKET", s.socket(s.front())), os.Setenv("PURSER_SANDBOX", s.Dir))
-	if err != nil {
-		return 0, err
+	variables := map[string]string{
+		"PATH":           s.path("bin") + ":" + os.Getenv("PATH"),
+		"PURSER_SOCKET":  s.socket(s.submitHost()),
+		"PURSER_SANDBOX": s.Dir,
 	}
-	program, err := exec.LookPath(command[0])
-	var child system.Child
-	if err == nil {
-		child, err = s.children.Start(program, command, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+	for name, value := range variables {
+		if err := os.Setenv(name, value); err != nil {
+			return 0, err
+		}
 	}
+	child, err := s.startCommand(command)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "purser sandbox:", err)
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
@@ -143,11 +157,28 @@ func (s *sandbox) runCommand(command []string, signals <-chan os.Signal) (int, e
 	}
 }
 
-func (s *sandbox) greeting() string {
-	if s.isRehearsal() {
-		return "Try qstat, pbsnodes or qmgr; exit ends it."
+func (s *sandbox) startCommand(command []string) (system.Child, error) {
+	program, err := exec.LookPath(command[0])
+	if notRun, ok := errors.AsType[*exec.Error](err); ok {
+		cause := notRun.Err
+		if pathErr, ok := errors.AsType[*fs.PathError](cause); ok {
+			cause = pathErr.Err
+		}
+		return system.Child{}, fmt.Errorf("cannot run %s: %w", command[0], cause)
 	}
-	return fmt.Sprintf("A cluster of %d nodes is up. Try pbsnodes or qsub; exit ends it.", len(s.nodeNames()))
+	if err != nil {
+		return system.Child{}, err
+	}
+	return s.children.Start(program, command, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+}
+
+// banner returns what an interactive user is told before the shell starts.
+func (s *sandbox) banner() string {
+	if s.isRehearsal() {
+		return "Try qstat, pbsnodes or qmgr. Type exit to shut the sandbox down."
+	}
+	nodes := model.Plural(len(s.nodeNames()), "node")
+	return "A cluster of " + nodes + " is up. Try pbsnodes or qsub. Type exit to shut it down."
 }
 
 func (s *sandbox) headNames() []string {
@@ -160,8 +191,9 @@ func (s *sandbox) headNames() []string {
 
 func isHead(name string) bool { return strings.HasPrefix(name, headName) }
 
-// front is the daemon that commands talk to.
-func (s *sandbox) front() string {
+// submitHost returns the name of the daemon that commands talk to. With several heads it is a login host, so that
+// commands survive the loss of any head.
+func (s *sandbox) submitHost() string {
 	if *s.Heads > 1 {
 		return api.SandboxLogin
 	}

@@ -8,131 +8,156 @@ import (
 	"purser/core/model"
 )
 
-// Standing is nil for a job that has nothing left to start.
-func (e *Explainer) Standing(job *model.Job) *model.Standing {
-	if !waits(job) {
+// Rank returns a job's priority, the factors that make it up, and its estimated start. It returns nil if the job has
+// nothing left to start.
+func (e *Explainer) Rank(job *model.Job) *model.QueueRank {
+	if !isWaiting(job) {
 		return nil
 	}
-	r, factors := e.rank(job), e.factors(job, e.seniority(job))
+	r := e.rank(job)
+	factors := e.factors(job, e.seniority(job))
 	r.Factors = slices.DeleteFunc(factors[:], func(f model.Factor) bool { return f.Weight == 0 })
-	if len(e.quotas(job.Spec, true)) > 0 && !e.State.Queues.Get(job.Spec.Queue).Route {
-		_, q := e.ask(job)
-		_, r.OverSoft = e.demoted(q)
+	if len(e.softLimits(job.Spec)) > 0 && !e.State.Queues.Get(job.Spec.Queue).Route {
+		_, q := e.queryAsInPass(job)
+		_, r.OverSoft = e.demotingSoftLimit(q)
 	}
-	return &model.Standing{Priority: r.Priority, Place: r.submitted, Turn: r.place, OwnOrder: r.ownOrder,
-		Estimate: e.estimate(job)}
+	return &model.QueueRank{
+		Priority:          r.Priority,
+		Position:          r.submitted,
+		EffectivePosition: r.position,
+		OwnerPriority:     r.ownOrder,
+		Estimate:          e.estimate(job),
+	}
 }
 
-// forecastDepth keeps the work of a forecast about the same on clusters of any size.
+// estimate says when and where a job should start, or why that is unknown.
+func (e *Explainer) estimate(job *model.Job) model.Estimate {
+	obstacles := e.eligibilityObstacles(job)
+	deferred := len(obstacles) == 1 && obstacles[0].kind == model.OnTime
+	if len(obstacles) > 0 && !deferred {
+		return model.Estimate{Unknown: obstacles[0].text()}
+	}
+	if deferred && job.WaitUntil != job.Spec.NotBefore {
+		return model.Estimate{Unknown: "the job may be postponed again (" + job.Comment.String() + ")"}
+	}
+	c, q := e.queryAsInPass(job)
+	if why := e.whyNeverStarts(job.Spec); why != "" {
+		return model.Estimate{Unknown: why}
+	}
+	var planned plannedStart
+	var found bool
+	if deferred {
+		planned, found = e.forecastDeferred(c, c.moveQuery(q, max(job.WaitUntil, c.soon())))
+	} else {
+		planned, found = e.forecast(q.job, e.classOf(job))
+	}
+	reserved := planned.step < e.endStep
+	switch {
+	case !found && (deferred || e.noForecast[e.classOf(job)]):
+		return model.Estimate{Unknown: "the job will not fit even when the jobs and reservations in its way have ended"}
+	case !found:
+		return model.Estimate{Unknown: fmt.Sprintf("more than %d jobs are ahead in the queue", e.forecastDepth())}
+	case !isKnown(planned.start):
+		return model.Estimate{Unknown: c.whyStartUnknown(q, planned), Reserved: reserved}
+	case planned.start > e.Now.Plus(model.Endless/2):
+		return model.Estimate{Unknown: "a reservation with no end time is in the way"}
+	}
+	nodes := c.sumByNode(&job.Spec.Request, planned.placements)
+	return model.Estimate{Start: planned.start, Nodes: nodes, Reserved: reserved}
+}
+
+// whyNeverStarts says why waiting alone will not start a job. It is empty if it will.
+func (e *Explainer) whyNeverStarts(spec *model.Spec) string {
+	switch e.feasibility(spec) {
+	case infeasible:
+		return "the job can never start unless its request or the cluster changes"
+	case needsNodesBack:
+		return "the job needs nodes that are down or offline"
+	}
+	if !e.State.Queues.Get(spec.Queue).Started && !e.opensLater(spec.Queue) {
+		return "queue " + spec.Queue + " is stopped"
+	}
+	return ""
+}
+
+// forecastDepth returns how many jobs the forecast may try. It keeps the work about the same on clusters of any size.
 func (e *Explainer) forecastDepth() int { return min(max(20_000/(e.State.Nodes.Len()+1), 10), 300) }
 
-// withinReach is false of a lane to which the forecast would never come, which is then not worth making.
-func (e *Explainer) withinReach(lane string) bool {
-	if e.front == nil {
-		e.front = map[string]bool{}
-		order := slices.SortedFunc(slices.Values(e.line), func(a, b *entry) int { return a.compare(&b.rank) })
-		for _, first := range order[:min(len(order), e.forecastDepth())] {
-			e.front[e.lane(first.job)] = true
+// isWithinForecast reports whether a class is among the first forecastDepth candidates. For any other class the
+// forecast is not worth making.
+func (e *Explainer) isWithinForecast(class string) bool {
+	if e.forecastClasses == nil {
+		e.forecastClasses = map[string]bool{}
+		order := slices.SortedFunc(slices.Values(e.candidates), compareCandidates)
+		for _, next := range order[:min(len(order), e.forecastDepth())] {
+			e.forecastClasses[e.classOf(next.job)] = true
 		}
 	}
-	return e.front[lane]
+	return e.forecastClasses[class]
 }
 
-// forecast goes on where the pass stopped making promises, until it has reached a job.
-// What it books is hidden from explanations, whose turns all come before.
-func (e *Explainer) forecast(id model.JobID, lane string) (b booking, booked bool) {
+// forecast returns a job's start. If the plan has none, it gives the skipped jobs backfill reservations in priority
+// order, as if backfill_depth had no limit, until it reaches this job. Explanations do not see those, because they
+// come in later steps. Users take turns here as they do when jobs start.
+func (e *Explainer) forecast(id model.JobID, class string) (plannedStart, bool) {
 	for {
-		if b, booked = e.bookings[id]; booked || !e.withinReach(lane) || e.unplaced[lane] || len(e.line) == 0 || e.forecasts >= e.forecastDepth() {
-			return b, booked
+		if planned, ok := e.starts[id]; ok {
+			return planned, true
 		}
-		if e.isAbandoned() {
-			return b, false
+		exhausted := len(e.candidates) == 0 || e.forecasts >= e.forecastDepth()
+		if !e.isWithinForecast(class) || e.noForecast[class] || exhausted || e.isAbandoned() {
+			return plannedStart{}, false
 		}
-		next := heap.Pop(&e.line).(*entry)
-		c := e.cluster(next.job.Spec.Queue, asItIs)
-		e.forecasts, e.turn = e.forecasts+1, e.turn+1
-		later, placements := c.earliest(c.query(next.id(), next.job.Spec, e.turn), booking{})
-		if later == nil {
-			e.unplaced[e.lane(next.job)] = true
+		next := heap.Pop(&e.candidates).(*candidate)
+		if e.rerank(next) {
+			e.push(next)
 			continue
 		}
-		e.bookings[later.job] = c.book(later, placements)
+		e.forecasts++
+		e.step++
+		c := e.cluster(next.job.Spec.Queue, currentView)
+		later, placements := c.earliestStart(c.newQuery(next.id(), next.job.Spec, e.step), nil)
+		if later == nil {
+			e.noForecast[e.classOf(next.job)] = true
+			continue
+		}
+		e.starts[later.job] = c.recordStart(later, placements)
+		e.recordTurn(next.job.Spec.Owner)
 		e.advance(next)
 	}
 }
 
-func (e *Explainer) estimate(job *model.Job) model.Estimate {
-	own := e.ownObstacles(job)
-	deferred := len(own) == 1 && own[0].kind == model.OnTime
-	if len(own) > 0 && !deferred {
-		return model.Estimate{Unknown: own[0].words()}
-	}
-	if deferred && job.WaitUntil != job.Spec.NotBefore {
-		return model.Estimate{Unknown: "it may be put off again (" + job.Comment + ")"}
-	}
-	c, q := e.ask(job)
-	switch outlook := e.prospect(job.Spec); {
-	case outlook == hopeless:
-		return model.Estimate{Unknown: "it cannot run on this cluster as it is"}
-	case outlook == needsNodesBack:
-		return model.Estimate{Unknown: "it needs nodes that are down or offline"}
-	case !e.opens(job.Spec.Queue):
-		return model.Estimate{Unknown: "queue " + job.Spec.Queue + " is stopped"}
-	}
-	var b booking
-	var booked bool
-	if deferred {
-		b, booked = e.after(c, c.move(q, max(job.WaitUntil, c.soon())))
-	} else {
-		b, booked = e.forecast(q.job, e.lane(job))
-	}
-	switch {
-	case booked && known(b.start) && b.start > e.Now.Plus(model.Endless/2):
-		return model.Estimate{Unknown: "a reservation that has no end is in its way"}
-	case !booked && (deferred || e.unplaced[e.lane(job)]):
-		return model.Estimate{Unknown: "the end of no job or reservation makes room for it"}
-	case !booked:
-		return model.Estimate{Unknown: fmt.Sprintf("more than %d jobs are ahead of it", e.forecastDepth())}
-	case !known(b.start):
-		return model.Estimate{Unknown: c.blame(q, b), Reserved: b.turn < e.lastTurn}
-	}
-	return model.Estimate{Start: b.start, Plots: c.plots(&job.Spec.Request, b.placements), Reserved: b.turn < e.lastTurn}
-}
-
-// opens is true of a queue that is started, or will be with its reservation.
-func (e *Explainer) opens(queue string) bool {
-	r := e.State.ReservationOf(queue)
-	return e.State.Queues.Get(queue).Started || r != nil && !r.Over()
-}
-
-// after finds a start for a job that is not yet in the line, beside the places that are kept.
-func (e *Explainer) after(c *cluster, q *query) (b booking, found bool) {
+// forecastDeferred finds a start for a job that may not run before the query's start. It records no claim.
+func (e *Explainer) forecastDeferred(c *cluster, q *query) (plannedStart, bool) {
 	placements, _ := c.fit(q, nil)
 	if placements == nil {
-		q, placements = c.earliest(q, booking{})
+		q, placements = c.earliestStart(q, nil)
 	}
 	if placements == nil {
-		return b, false
+		return plannedStart{}, false
 	}
-	return booking{start: q.Start, placements: placements, turn: e.lastTurn}, true
+	return plannedStart{start: q.Start, placements: placements, step: e.endStep}, true
 }
 
-// blame names a job whose unknown end a booking waits for.
-func (c *cluster) blame(q *query, b booking) string {
-	tracks := c.tracksOf(q)
-	for _, p := range b.placements {
-		tracks = append(tracks, &c.node(p.Node).track)
+// whyStartUnknown names the first job with an unknown end that a planned start waits for.
+func (c *cluster) whyStartUnknown(q *query, planned plannedStart) string {
+	timelines := c.timelinesOf(q)
+	for _, p := range planned.placements {
+		timelines = append(timelines, &c.node(p.Node).timeline)
 	}
-	var culprit *claim
-	for _, t := range tracks {
+	var first *claim
+	for _, t := range timelines {
 		for other := range t.claims(model.Window{}) {
-			if other.spec != nil && other.turn < b.turn && !known(other.End) && other.End <= b.start && (culprit == nil || other.turn < culprit.turn) {
-				culprit = other
+			if other.spec == nil || other.step >= planned.step || isKnown(other.End) || other.End > planned.start {
+				continue
+			}
+			if first == nil || other.step < first.step {
+				first = other
 			}
 		}
 	}
-	if culprit == nil {
-		return "a job ahead of it has an unknown start"
+	if first == nil {
+		return "the start time of a job ahead in the queue is unknown"
 	}
-	return culprit.name() + " " + c.openEnd(culprit)
+	return first.name() + " " + c.whyEndUnknown(first)
 }

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -10,62 +11,76 @@ import (
 	"purser/core/model"
 )
 
-// branch is a group, an account or a user in the tree of shares.
-type branch struct {
-	shares, used float64
-	children     map[twig]*branch
-	ranked       bool
-}
+const millisPerHour = 3600 * 1000
 
-// twig names a child. A user may have the name of a group beside it.
-type twig struct {
-	name string
-	user bool
-}
-
-// shareTree ranks users by their use against their shares, level by level from
-// the top. So all users of a branch that has had less than its share come
-// before all users of its sibling, whatever each has used.
+// shareTree ranks users by their usage per share, level by level from the top, as Slurm's Fair Tree does. So all users
+// of a branch that has had less than its share come before all users of its sibling, whatever each of them has used.
 type shareTree struct {
-	policy *config.Scheduler
-	at     model.Time
-	root   *branch
-	// ranking has the burdens of every branch that has used anything, lightest first. A user who has not ranks with their parent.
+	policy  *config.Scheduler
+	builtAt model.Time
+	root    *branch
+	// ranking has the distinct usageRatios of every branch that has used anything, lowest first. A user who has used
+	// nothing ranks with their parent.
 	ranking [][]float64
-	factors map[model.Consumer]float64
+	// factors caches the method factor.
+	factors map[model.FairShareKey]float64
 }
 
-func (p *pass) shares() *shareTree {
-	if p.tree == nil {
-		p.tree = newShareTree(p.Inputs)
+// branch is a group, an account or a user in the tree.
+type branch struct {
+	shares float64
+	// used is the decayed core-milliseconds of the branch and all below it.
+	used     float64
+	children map[branchKey]*branch
+	// ranked is true once the branch is in shareTree.ranking.
+	ranked bool
+}
+
+// branchKey names a child. A user may have the same name as a group beside it.
+type branchKey struct {
+	name   string
+	isUser bool
+}
+
+// compareBranchKeys orders by name, and a group before the user of the same name.
+func compareBranchKeys(a, b branchKey) int {
+	return cmp.Or(strings.Compare(a.name, b.name), model.TrueFirst(b.isUser, a.isUser))
+}
+
+// fairShareFactor returns the factor of a fair share key, and builds the tree on the first call.
+func (p *pass) fairShareFactor(c model.FairShareKey) float64 {
+	if p.shareTree == nil {
+		p.shareTree = newShareTree(p.Inputs)
 	}
-	return p.tree
+	return p.shareTree.factor(c)
 }
 
-// keptFor is nil unless the tree is recent, and takes longer to make than the rest of a short pass does.
-func (t *shareTree) keptFor(in *Inputs) *shareTree {
+// isReusable reports whether a tree, which may be nil, should serve another pass. It should if it is under a second
+// old, and so large that building it takes longer than the rest of a short pass.
+func (t *shareTree) isReusable(in *Inputs) bool {
 	const manyMeters = 500
-	if t == nil || in.State.Meters.Len() < manyMeters || in.Now < t.at || in.Now >= t.at.Plus(1) {
-		return nil
-	}
-	return t
+	return t != nil && in.State.Meters.Len() >= manyMeters && in.Now >= t.builtAt && in.Now < t.builtAt.Plus(1)
 }
 
 func newShareTree(in *Inputs) *shareTree {
-	t := &shareTree{policy: in.Policy, at: in.Now, root: &branch{}, factors: map[model.Consumer]float64{}}
-	lineages := make([][]*branch, 0, in.State.Meters.Len())
+	t := &shareTree{policy: in.Policy, builtAt: in.Now, root: &branch{}, factors: map[model.FairShareKey]float64{}}
+	paths := make([][]*branch, 0, in.State.Meters.Len())
 	for meter := range in.State.Meters.Values() {
-		used, lineage := in.State.Reading(meter, in.Now), t.lineage(meter.Consumer)
+		used := in.State.MeterAt(meter, in.Now)
+		path := t.pathToUser(meter.FairShareKey)
 		t.root.used += used
-		for _, b := range lineage {
+		for _, b := range path {
 			b.used += used
 		}
-		lineages = append(lineages, lineage)
+		paths = append(paths, path)
 	}
-	t.ranking = make([][]float64, 1, 2*len(lineages)+1)
-	for _, lineage := range lineages {
-		for own := burdens(lineage); len(own) > 0 && !lineage[len(own)-1].ranked; own = own[:len(own)-1] {
-			t.ranking, lineage[len(own)-1].ranked = append(t.ranking, own), true
+	// The first entry is empty, and is the rank of those whose whole path has used nothing.
+	t.ranking = make([][]float64, 1, 2*len(paths)+1)
+	for _, path := range paths {
+		ratios := usageRatios(path)
+		for depth := len(ratios); depth > 0 && !path[depth-1].ranked; depth-- {
+			t.ranking = append(t.ranking, ratios[:depth])
+			path[depth-1].ranked = true
 		}
 	}
 	slices.SortFunc(t.ranking, slices.Compare)
@@ -73,102 +88,122 @@ func newShareTree(in *Inputs) *shareTree {
 	return t
 }
 
-// lineage is the branches from the top down to a user. It adds those that are missing.
-func (t *shareTree) lineage(c model.Consumer) (lineage []*branch) {
-	lineage = t.ancestry(t.policy.BranchOf(c))
-	return append(lineage, t.last(lineage).child(twig{c.User, true}, t.policy.Users[c.User].Shares))
+// pathToUser returns the branches from below the root down to a user. It adds those that are missing.
+func (t *shareTree) pathToUser(c model.FairShareKey) []*branch {
+	path := t.pathToBranch(t.policy.BranchOf(c))
+	return append(path, t.endOf(path).child(branchKey{c.User, true}, t.policy.Users[c.User].Shares))
 }
 
-func (t *shareTree) ancestry(name string) []*branch {
+// pathToBranch is pathToUser for a group or an account. The empty name stands for the root.
+func (t *shareTree) pathToBranch(name string) []*branch {
 	if name == "" {
 		return nil
 	}
 	settings := t.policy.Branch(name)
-	above := t.ancestry(settings.Parent)
-	return append(above, t.last(above).child(twig{name: name}, settings.Shares))
+	path := t.pathToBranch(settings.Parent)
+	return append(path, t.endOf(path).child(branchKey{name: name}, settings.Shares))
 }
 
-func (t *shareTree) last(lineage []*branch) *branch {
-	if len(lineage) == 0 {
+// endOf returns the branch to which a path leads.
+func (t *shareTree) endOf(path []*branch) *branch {
+	if len(path) == 0 {
 		return t.root
 	}
-	return lineage[len(lineage)-1]
+	return path[len(path)-1]
 }
 
-func (b *branch) child(name twig, shares *float64) *branch {
+// child returns a child, and adds it if it is missing. Without configured shares it has one.
+func (b *branch) child(key branchKey, shares *float64) *branch {
 	if b.children == nil {
-		b.children = map[twig]*branch{}
+		b.children = map[branchKey]*branch{}
 	}
-	child := b.children[name]
+	child := b.children[key]
 	if child == nil {
-		child = &branch{shares: model.Or(1, shares)}
-		b.children[name] = child
+		child = &branch{shares: model.WithDefault(1, shares)}
+		b.children[key] = child
 	}
 	return child
 }
 
-func burdens(lineage []*branch) []float64 {
-	burdens := make([]float64, len(lineage))
-	for i, b := range lineage {
-		if burdens[i] = math.Inf(1); b.shares > 0 {
-			burdens[i] = b.used / b.shares
+// usageRatios returns the usage per share of each branch on a path, without trailing zeros.
+func usageRatios(path []*branch) []float64 {
+	ratios := make([]float64, len(path))
+	for i, b := range path {
+		ratios[i] = math.Inf(1)
+		if b.shares > 0 {
+			ratios[i] = b.used / b.shares
 		}
 	}
-	for len(burdens) > 0 && burdens[len(burdens)-1] == 0 {
-		burdens = burdens[:len(burdens)-1]
+	for len(ratios) > 0 && ratios[len(ratios)-1] == 0 {
+		ratios = ratios[:len(ratios)-1]
 	}
-	return burdens
+	return ratios
 }
 
-// factorOf is 1 for those whom nobody is ahead of, and falls towards 0.
-func (t *shareTree) factorOf(lineage []*branch) float64 {
-	ahead, _ := slices.BinarySearchFunc(t.ranking, burdens(lineage), slices.Compare)
+// factorOfPath returns 1 for a user who ranks first, and less, down towards 0, for those who rank later.
+func (t *shareTree) factorOfPath(path []*branch) float64 {
+	ahead, _ := slices.BinarySearchFunc(t.ranking, usageRatios(path), slices.Compare)
 	return 1 - float64(ahead)/float64(len(t.ranking))
 }
 
-func (t *shareTree) factor(c model.Consumer) float64 {
-	if _, known := t.factors[c]; !known {
-		t.factors[c] = t.factorOf(t.lineage(c))
+func (t *shareTree) factor(c model.FairShareKey) float64 {
+	factor, cached := t.factors[c]
+	if !cached {
+		factor = t.factorOfPath(t.pathToUser(c))
+		t.factors[c] = factor
 	}
-	return t.factors[c]
+	return factor
 }
 
-const millisPerHour = 3600 * 1000
-
-// FairShare describes the tree, with all who have used the cluster, wait for it or are given shares.
+// FairShare describes the tree of shares, with everyone who has used the cluster, is waiting for it or is given shares.
 func FairShare(in Inputs) model.FairShare {
 	t := newShareTree(&in)
 	for job := range in.State.Shapes() {
-		t.lineage(job.Spec.Consumer())
+		t.pathToUser(job.Spec.FairShareKey())
 	}
 	for _, name := range in.Policy.Branches() {
-		t.ancestry(name)
+		t.pathToBranch(name)
 	}
 	for name, user := range in.Policy.Users {
 		if in.Policy.FairShare.By == "user" && user.Shares != nil {
-			t.lineage(model.Consumer{User: name})
+			t.pathToUser(model.FairShareKey{User: name})
 		}
 	}
-	return model.FairShare{By: in.Policy.FairShare.By, HalfLife: int64(in.Policy.FairShare.HalfLife), Weight: in.Policy.Weights.FairShare,
-		CoreHours: t.root.used / millisPerHour, Branches: t.describe(nil, model.ShareBranch{Target: 1}), Targets: newTargetUse(&in).describe()}
+	return model.FairShare{
+		By:        in.Policy.FairShare.By,
+		HalfLife:  int64(in.Policy.FairShare.HalfLife),
+		Weight:    in.Policy.Weights.FairShare,
+		CoreHours: t.root.used / millisPerHour,
+		Branches:  t.describe(nil, model.ShareBranch{Target: 1}),
+		Targets:   newTargetUsage(&in).describe(),
+	}
 }
 
-func (t *shareTree) describe(lineage []*branch, parent model.ShareBranch) []model.ShareBranch {
-	children, rows, all := t.last(lineage).children, []model.ShareBranch{}, 0.0
+// describe returns a row for every branch below the end of a path, depth first. parent is the row of that end.
+func (t *shareTree) describe(path []*branch, parent model.ShareBranch) []model.ShareBranch {
+	children := t.endOf(path).children
+	totalShares := 0.0
 	for _, child := range children {
-		all += child.shares
+		totalShares += child.shares
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(children), func(a, b twig) int { return 2*strings.Compare(a.name, b.name) + model.TrueFirst(b.user, a.user) }) {
-		child := children[name]
-		row := model.ShareBranch{Path: append(slices.Clip(parent.Path), name.name), User: name.user, Shares: child.shares, CoreHours: child.used / millisPerHour}
-		if all > 0 {
-			row.Target = parent.Target * child.shares / all
+	rows := []model.ShareBranch{}
+	for _, key := range slices.SortedFunc(maps.Keys(children), compareBranchKeys) {
+		child := children[key]
+		row := model.ShareBranch{
+			Path:      append(slices.Clip(parent.Path), key.name),
+			User:      key.isUser,
+			Shares:    child.shares,
+			CoreHours: child.used / millisPerHour,
 		}
-		below := append(slices.Clip(lineage), child)
-		if name.user {
-			row.Factor = t.factorOf(below)
+		if totalShares > 0 {
+			row.Target = parent.Target * child.shares / totalShares
 		}
-		rows = append(append(rows, row), t.describe(below, row)...)
+		childPath := append(slices.Clip(path), child)
+		if key.isUser {
+			row.Factor = t.factorOfPath(childPath)
+		}
+		rows = append(rows, row)
+		rows = append(rows, t.describe(childPath, row)...)
 	}
 	return rows
 }

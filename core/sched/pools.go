@@ -3,157 +3,172 @@ package sched
 import (
 	"slices"
 
-	"purser/core/ledger"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 	"purser/core/state"
 )
 
-// jobCount lets a track count jobs beside their resources. No resource can have this name.
+// jobCount is a made-up resource that lets a timeline count jobs. No real resource can have this name.
 const jobCount = "#jobs"
 
-func withCount(t model.Tally) resource.Bundle { return t.Amounts.With(jobCount, t.Jobs) }
+func totalsToBundle(t model.JobTotals) resource.Bundle { return t.Amounts.With(jobCount, t.Jobs) }
 
-func tallyOf(b resource.Bundle) model.Tally { return model.Tally{Jobs: b.Get(jobCount), Amounts: b} }
+func bundleToTotals(b resource.Bundle) model.JobTotals {
+	return model.JobTotals{Jobs: b.Get(jobCount), Amounts: b}
+}
 
-// pools is the timelines that are not of nodes. Each is made when a job first
-// meets it. A scope with no party is the resources_available of a queue or of
-// the server; the others are for limits.
+// pools holds the timelines of pools and limits, which all clusters of a pass share. A pool is the resources_available
+// of a queue or of the server.
 type pools struct {
 	*Inputs
-	tracks map[state.Scope]*track
-	// decided has each start and each promise of this pass.
-	decided []decision
-	// footprint is the pass's. A bare cluster applies no limits, and may have none.
-	footprint func(*model.Spec) model.Tally
+	// timelines are made when a job first needs them. A scope with no party is a pool, and any other is a limit.
+	timelines map[state.Scope]*timeline
+	// decisions has every start and backfill reservation of this pass, for the timelines that are made later.
+	decisions []decision
+	// footprintOf is pass.footprint. It may be nil for an idle view, which applies no limits.
+	footprintOf func(*model.Spec) model.JobTotals
 }
 
-// decision is a start or a promise, with what it counts for in a pool and in a limit.
+func newPools(in *Inputs) *pools { return &pools{Inputs: in, timelines: map[state.Scope]*timeline{}} }
+
+// decision is the claim of a start or a backfill reservation, with what it counts for in pools and in limits.
 type decision struct {
 	claim
-	pooled, kept resource.Bundle
+	inPools, inLimits resource.Bundle
 }
 
+// claimOn returns the decision's claim on one pool or limit.
 func (d decision) claimOn(scope state.Scope) claim {
-	d.amounts = d.kept
-	if scope.Party.Kind == "" {
-		d.amounts = d.pooled
+	d.amounts = d.inLimits
+	if scope.Entity.Kind == "" {
+		d.amounts = d.inPools
 	}
 	return d.claim
 }
 
-func (p *pools) track(scope state.Scope, start func(*track)) *track {
-	if p.tracks[scope] == nil {
-		t := &track{now: p.Now}
-		start(t)
-		for _, d := range p.decided {
-			if scope.Covers(d.spec) {
+// addDecision adds a claim to every pool and limit that covers its job.
+func (p *pools) addDecision(d decision) {
+	p.decisions = append(p.decisions, d)
+	if len(p.timelines) == 0 {
+		return
+	}
+	for _, party := range slices.AppendSeq([]model.Entity{{}}, d.spec.Entities()) {
+		for _, queue := range [...]string{"", d.spec.Queue} {
+			scope := state.Scope{Queue: queue, Entity: party}
+			if t := p.timelines[scope]; t != nil {
 				t.planned = append(t.planned, d.claimOn(scope))
 			}
 		}
-		p.tracks[scope] = t
 	}
-	return p.tracks[scope]
 }
 
-func (p *pools) pool(queue string) *track {
-	return p.track(state.Scope{Queue: queue}, func(t *track) {
-		t.taken, t.load = p.State.Taken(queue), func() []claim { return p.poolClaims(queue) }
-		if queue != "" {
-			for r := range p.State.ReservedIn(state.Scope{Queue: queue}) {
-				t.series = append(t.series, seriesOf(r, r.Kept().Amounts, resource.Bundle{}))
-			}
-			return
+// newTimeline makes and stores the timeline of a scope, with the claims that the pass has decided so far.
+func (p *pools) newTimeline(scope state.Scope) *timeline {
+	t := &timeline{now: p.Now}
+	for _, d := range p.decisions {
+		if scope.Covers(d.spec) {
+			t.planned = append(t.planned, d.claimOn(scope))
 		}
-		for r := range p.State.Reservations.Values() {
-			if r.Request != nil {
-				t.series = append(t.series, seriesOf(r, r.Total(), p.State.Taken(r.ID)))
-			}
-		}
-	})
+	}
+	p.timelines[scope] = t
+	return t
 }
 
-func (p *pools) limit(quota state.Quota) *track {
-	return p.track(quota.Scope, func(t *track) {
-		t.taken = withCount(p.State.Used(quota))
-		for r, inside := range p.State.ReservedIn(quota.Scope) {
-			t.series = append(t.series, seriesOf(r, withCount(r.Kept()), withCount(inside)))
+// poolTimeline returns the timeline of a queue's pool, or of the server's if the name is empty.
+func (p *pools) poolTimeline(queue string) *timeline {
+	scope := state.Scope{Queue: queue}
+	if t := p.timelines[scope]; t != nil {
+		return t
+	}
+	t := p.newTimeline(scope)
+	t.taken = p.State.Taken(queue)
+	t.load = func() []claim { return p.poolClaims(queue) }
+	if queue != "" {
+		for r := range p.State.ReservedIn(scope) {
+			t.reserved = append(t.reserved, newReservedClaims(r, r.OccupiedTotals().Amounts, resource.Bundle{}))
 		}
-		t.load = func() (claims []claim) {
-			for a := range p.State.Ledger.Allocations() {
-				if job := p.State.Jobs.Get(a.Run.Job); a.Status != ledger.Fenced && quota.Scope.Covers(job.Spec) {
-					claims = append(claims, claim{Window: model.Window{End: p.runEnd(job, a.Status, true)}, job: job.ID, spec: job.Spec,
-						amounts: withCount(job.Spec.Kept(job.Shares)), passive: true})
-				}
-			}
-			return claims
+		return t
+	}
+	for r := range p.State.Reservations.Values() {
+		if r.Request != nil {
+			t.reserved = append(t.reserved, newReservedClaims(r, r.Total(), p.State.Taken(r.ID)))
 		}
-	})
+	}
+	return t
 }
 
-// quotas lists the hard or the soft limits on a job's running.
-func (p *pools) quotas(spec *model.Spec, soft bool) (quotas []state.Quota) {
+// limitTimeline returns the timeline of the jobs that a limit counts.
+func (p *pools) limitTimeline(quota state.Quota) *timeline {
+	if t := p.timelines[quota.Scope]; t != nil {
+		return t
+	}
+	return p.newLimitTimeline(quota)
+}
+
+func (p *pools) newLimitTimeline(quota state.Quota) *timeline {
+	t := p.newTimeline(quota.Scope)
+	t.taken = totalsToBundle(p.State.Used(quota))
+	t.load = func() []claim { return p.limitClaims(quota.Scope) }
+	for r, used := range p.State.ReservedIn(quota.Scope) {
+		t.reserved = append(t.reserved, newReservedClaims(r, totalsToBundle(r.OccupiedTotals()), totalsToBundle(used)))
+	}
+	return t
+}
+
+// hardLimits lists the hard limits on running jobs that apply to a job.
+func (p *pools) hardLimits(spec *model.Spec) []state.Quota { return p.runLimits(spec, false) }
+
+// softLimits lists the soft limits on running jobs that apply to a job.
+func (p *pools) softLimits(spec *model.Spec) []state.Quota { return p.runLimits(spec, true) }
+
+func (p *pools) runLimits(spec *model.Spec, soft bool) (quotas []state.Quota) {
 	for quota := range p.State.Quotas(spec) {
-		if quota.Census == model.RunningJobs && quota.Soft == soft {
+		if quota.AppliesTo == model.RunningJobs && quota.Soft == soft {
 			quotas = append(quotas, quota)
 		}
 	}
 	return quotas
 }
 
-// poolNames is a job's queue and the server, where they offer anything.
+// poolNames lists the pools that apply to a job: its queue's and the server's (""), if they set resources_available.
 func (p *pools) poolNames(q *query) []string {
 	names := []string{q.spec.Queue, ""}
-	if q.reserving {
+	if q.forReservation {
 		names = names[1:]
 	}
 	return slices.DeleteFunc(names, func(queue string) bool { return len(p.State.Policy(queue).Available) == 0 })
 }
 
-// tracksOf lists every pool and hard limit that a job meets.
-func (p *pools) tracksOf(q *query) (tracks []*track) {
+// timelinesOf lists the timelines of every pool and hard limit that applies to a job.
+func (p *pools) timelinesOf(q *query) (timelines []*timeline) {
 	for _, queue := range p.poolNames(q) {
-		tracks = append(tracks, p.pool(queue))
+		timelines = append(timelines, p.poolTimeline(queue))
 	}
-	for _, quota := range p.quotas(q.spec, false) {
-		tracks = append(tracks, p.limit(quota))
+	for _, quota := range p.hardLimits(q.spec) {
+		timelines = append(timelines, p.limitTimeline(quota))
 	}
-	return tracks
+	return timelines
 }
 
-// overSoft finds a soft limit that the job would pass, beside all that run or have a place ahead of it.
-func (p *pools) overSoft(q *query) (state.Quota, bool) {
-	for _, quota := range p.quotas(q.spec, true) {
-		t := p.limit(quota)
+// exceededSoftLimit finds a soft limit that the job would exceed. It counts the running jobs, the open advance
+// reservations and every job that got a start in an earlier step, whenever that start is.
+func (p *pools) exceededSoftLimit(q *query) (state.Quota, bool) {
+	for _, quota := range p.softLimits(q.spec) {
+		t := p.limitTimeline(quota)
 		used := t.taken
 		for i := range t.planned {
-			if q.heeds(&t.planned[i]) {
+			if q.respects(&t.planned[i]) {
 				used = used.Plus(t.planned[i].amounts, 1)
 			}
 		}
-		for i := range t.series {
-			if s := &t.series[i]; s.reservation.Open && q.heeds(&s.claim) {
-				used = used.Plus(resource.Bundle{}.Max(s.amounts.Plus(s.used, -1)), 1)
+		for i := range t.reserved {
+			if r := &t.reserved[i]; r.reservation.Open && q.respects(&r.claim) {
+				used = used.Plus(excess(r.amounts, r.used), 1)
 			}
 		}
-		if quota.Exceeded(tallyOf(used), p.footprint(q.spec)) {
+		if quota.Exceeded(bundleToTotals(used), p.footprintOf(q.spec)) {
 			return quota, true
 		}
 	}
 	return state.Quota{}, false
-}
-
-func (p *pools) add(d decision) {
-	p.decided = append(p.decided, d)
-	if len(p.tracks) == 0 {
-		return
-	}
-	for _, party := range slices.AppendSeq([]model.Party{{}}, d.spec.Parties()) {
-		for _, queue := range [...]string{"", d.spec.Queue} {
-			scope := state.Scope{Queue: queue, Party: party}
-			if t := p.tracks[scope]; t != nil {
-				t.planned = append(t.planned, d.claimOn(scope))
-			}
-		}
-	}
 }

@@ -7,50 +7,95 @@ import (
 	"purser/core/model"
 )
 
-// level says who may preempt whom: only a higher one a lower. It is zero for all while preemption is off.
-func (in *Inputs) level(spec *model.Spec) int64 {
-	if len(in.Policy.PreemptOrder) == 0 {
-		return 0
-	}
-	queue, marks := model.Or(model.Queue{}, in.State.Queues.Get(spec.Queue)), in.Policy.MarksOf(spec)
-	switch {
-	case !in.Policy.PreemptMarked && queue.Priority != nil && *queue.Priority >= in.Policy.PreemptQueuePrio:
-		return 1 + *queue.Priority - in.Policy.PreemptQueuePrio
-	case marks.Express:
-		return 1
-	case marks.Preemptible && !in.Policy.PreemptMarked:
-		return -1
-	}
-	return 0
+// rank is all that decides where a job stands in the priority order.
+type rank struct {
+	model.Priority
+	// preempting is true if the job waits for its victims to stop.
+	preempting bool
+	seniority
+	// ownOrder (qsub -p) and submitted break ties between one user's jobs that have the same position.
+	ownOrder  int
+	submitted model.QueuePosition
+	id        model.JobID
 }
 
-// factors is the terms of a job's priority. The jobs of one shape differ only in how long they have waited, and in what hooks say.
-func (p *pass) factors(job *model.Job, age seniority) [19]model.Factor {
-	spec, policy, w := job.Spec, p.Policy, &p.Policy.Weights
-	secondsSince := func(t model.Time) float64 { return float64(max(p.rankedAt-t, 0)) / 1000 }
-	expansion, fairShare := 1.0, 0.0
-	if walltime := spec.Walltime(); walltime > 0 {
-		expansion += secondsSince(age.place.Since) / float64(walltime)
+// compare is negative if r comes before other.
+func (r *rank) compare(other *rank) int {
+	if order := cmp.Or(model.TrueFirst(r.preempting, other.preempting), r.Compare(&other.Priority)); order != 0 {
+		return order
 	}
+	if order := r.position.Compare(other.position); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(other.ownOrder, r.ownOrder), r.submitted.Compare(other.submitted), r.id.Compare(other.id))
+}
+
+// rank returns a job's rank as it is before the pass has started anything.
+func (p *pass) rank(job *model.Job) rank { return p.rankWith(job, p.seniority(job)) }
+
+// rankWith returns a job's rank for some seniority. It leaves OverSoft unset, because that changes during the pass.
+func (p *pass) rankWith(job *model.Job, s seniority) rank {
+	r := rank{seniority: s, submitted: p.ownPosition(job), id: job.ID}
+	if p.usersOrderOwnJobs() {
+		r.ownOrder = job.Spec.Priority
+	}
+	r.Starving = p.isStarving(job)
+	if r.Starving {
+		r.position = r.submitted
+	}
+	// As in Maui, being marked as a preemptor does not move a job forward.
+	if !p.Policy.PreemptMarked {
+		r.Level = p.preemptionLevel(job.Spec)
+	}
+	if result := p.hookResult(job.ID); result != nil && result.Absolute {
+		r.Total = result.Bonus
+	} else {
+		factors := p.factors(job, s)
+		r.Total = sumPoints(factors[:])
+	}
+	return r
+}
+
+// Priorities returns a function that gives a job's priority before any hook has changed it.
+func Priorities(in Inputs) func(*model.Job) float64 {
+	in.HookResults = nil
+	p := newPass(in)
+	return func(job *model.Job) float64 { return p.rank(job).Total }
+}
+
+// factors returns the terms whose weighted sum is a job's priority. The jobs of one shape differ only in how long they
+// have waited, and in what the hooks say.
+func (p *pass) factors(job *model.Job, s seniority) [19]model.Factor {
+	spec := job.Spec
+	policy := p.Policy
+	w := &policy.Weights
+	secondsSince := func(t model.Time) float64 { return float64(max(p.rankedAt-t, 0)) / 1000 }
+	expansion := 1.0
+	if walltime := spec.Walltime(); walltime > 0 {
+		expansion += secondsSince(s.position.Since) / float64(walltime)
+	}
+	fairShare := 0.0
 	if w.FairShare != 0 {
-		fairShare = p.shares().factor(spec.Consumer())
+		fairShare = p.fairShareFactor(spec.FairShareKey())
 	}
 	var short shortfalls
-	if w.FollowTargets() {
-		short = p.targets().shortfalls(spec.Consumer())
+	if w.DependOnTargets() {
+		short = p.targetShortfalls(spec.FairShareKey())
 	}
-	total, hook := spec.Request.Total(), model.Factor{Name: "hook"}
-	counsel := p.counsel(job.ID)
-	if counsel != nil {
-		hook.Weight, hook.Value = 1, counsel.Bonus
+	hook := model.Factor{Name: "hook"}
+	result := p.hookResult(job.ID)
+	if result != nil {
+		hook.Weight = 1
+		hook.Value = result.Bonus
 	}
+	total := spec.Request.Total()
 	factors := [...]model.Factor{
 		{Name: "queue", Weight: w.Queue, Value: float64(p.queuePriority(spec.Queue))},
 		{Name: "job", Weight: w.Job, Value: float64(spec.Priority)},
-		{Name: "wait", Weight: w.Wait, Value: secondsSince(age.since) / 60},
+		{Name: "wait", Weight: w.Wait, Value: secondsSince(s.waitingSince) / 60},
 		{Name: "expansion", Weight: w.Expansion, Value: expansion},
 		{Name: "size", Weight: w.Size, Value: float64(total.Cores)},
-		{Name: "nodes", Weight: w.Nodes, Value: float64(spec.Request.MostNodes())},
+		{Name: "nodes", Weight: w.Nodes, Value: float64(spec.Request.MaxNodes())},
 		{Name: "mem", Weight: w.Mem, Value: float64(total.Mem) / (1 << 20)},
 		{Name: "walltime", Weight: w.Walltime, Value: float64(spec.Walltime())},
 		{Name: "user", Weight: w.User, Value: config.MemberOf(policy.Users, spec.Owner).Priority},
@@ -65,72 +110,34 @@ func (p *pass) factors(job *model.Job, age seniority) [19]model.Factor {
 		{Name: "queue_target", Weight: w.QueueTarget, Value: short[queueTarget]},
 		hook,
 	}
-	if counsel != nil && counsel.Absolute {
-		others := factors[:len(factors)-1]
-		factors[len(others)].Value -= points(others)
+	if result != nil && result.Absolute {
+		// The hook's term makes up the difference, so that the terms still add up to the priority.
+		last := len(factors) - 1
+		factors[last].Value -= sumPoints(factors[:last])
 	}
 	return factors
 }
 
-func points(factors []model.Factor) (total float64) {
+func sumPoints(factors []model.Factor) (total float64) {
 	for i := range factors {
 		total += factors[i].Points()
 	}
 	return total
 }
 
-// starvesAt is zero for a job that never will.
+func (in *Inputs) queuePriority(queue string) int64 {
+	return model.WithDefault(0, in.State.Queues.Get(queue).Priority)
+}
+
+// starvesAt returns when a job will have waited for max_starve, or zero if it cannot starve.
 func (in *Inputs) starvesAt(job *model.Job) model.Time {
-	if !in.Policy.HelpStarvingJobs || job.Place.Since == 0 {
+	if !in.Policy.HelpStarvingJobs || job.Position.Since == 0 {
 		return 0
 	}
-	return job.Place.Since.Plus(int64(in.Policy.MaxStarve))
+	return job.Position.Since.Plus(int64(in.Policy.MaxStarve))
 }
 
-// rank is where a job stands in the line.
-type rank struct {
-	model.Priority
-	preempting bool
-	seniority
-	// ownOrder and submitted settle the order of one user's jobs that have the same place.
-	ownOrder  int
-	submitted model.Place
-	id        model.JobID
-}
-
-// rank is a job's before the pass has started anything.
-func (p *pass) rank(job *model.Job) rank { return p.rankWith(job, p.seniority(job)) }
-
-// rankWith leaves soft limits to the pass, in which they change.
-func (p *pass) rankWith(job *model.Job, age seniority) rank {
-	r := rank{seniority: age, submitted: p.ownPlace(job), id: job.ID}
-	if p.ordersOwnJobs() {
-		r.ownOrder = job.Spec.Priority
-	}
-	at := p.starvesAt(job)
-	r.Starving = at != 0 && at <= p.Now
-	if r.Starving {
-		r.place = r.submitted
-	}
-	// As in Maui, a mark gives no place in the line.
-	if !p.Policy.PreemptMarked {
-		r.Level = p.level(job.Spec)
-	}
-	if counsel := p.counsel(job.ID); counsel != nil && counsel.Absolute {
-		r.Total = counsel.Bonus
-	} else {
-		factors := p.factors(job, age)
-		r.Total = points(factors[:])
-	}
-	return r
-}
-
-func (r *rank) compare(other *rank) int {
-	if order := cmp.Or(model.TrueFirst(r.preempting, other.preempting), r.Compare(&other.Priority)); order != 0 {
-		return order
-	}
-	if order := r.place.Compare(other.place); order != 0 {
-		return order
-	}
-	return cmp.Or(cmp.Compare(other.ownOrder, r.ownOrder), r.submitted.Compare(other.submitted), r.id.Compare(other.id))
+func (in *Inputs) isStarving(job *model.Job) bool {
+	at := in.starvesAt(job)
+	return at != 0 && at <= in.Now
 }

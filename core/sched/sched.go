@@ -1,8 +1,7 @@
-// Package sched decides which jobs start where, and explains why the others do
-// not. It has no clock and does no I/O, and its plan is only a proposal.
 package sched
 
 import (
+	"iter"
 	"slices"
 
 	"purser/core/config"
@@ -10,120 +9,172 @@ import (
 	"purser/core/state"
 )
 
-// Inputs is all that a decision depends on.
+// Inputs is everything that a scheduling decision depends on.
 type Inputs struct {
 	State  *state.State
 	Policy *config.Scheduler
-	Presence
+	Liveness
 	Now model.Time
-	// Promises are those of the last plan. They may be nil.
-	Promises Promises
-	// Advice is nil for a site whose hooks have no say in scheduling.
-	Advice *Advice
-	// Abandoned, if set, tells an explanation that nobody waits for it any more. What it then gives is worthless.
+	// Planned holds the backfill reservations of the previous plan. It may be nil.
+	Planned PlannedStarts
+	// HookResults is nil if the site has no scheduling hooks.
+	HookResults *HookResults
+	// Abandoned, if set, reports that nobody is waiting for the answer any more. An Explainer then stops early, and
+	// its results must be discarded.
 	Abandoned func() bool
-	// trialCounsel takes the place of what Advice has for its job.
-	trialCounsel *Counsel
+	// trialHookResult replaces the entry of HookResults for the job that was given to NewTrialExplainer.
+	trialHookResult *HookResult
+	// ignoreSoftWalltime expects every job to run for its whole walltime.
+	ignoreSoftWalltime bool
 }
 
 func (in *Inputs) isAbandoned() bool { return in.Abandoned != nil && in.Abandoned() }
 
-// Presence is what the head has heard from the nodes.
-type Presence struct {
+// soon returns the instant after now. Every job that is already ending is assumed to be gone by then.
+func (in *Inputs) soon() model.Time { return in.Now + 1 }
+
+// Liveness is what the head has heard from the nodes.
+type Liveness struct {
+	// Up reports whether a node is connected. If it is nil, every node counts as up and online.
 	Up func(node string) bool
-	// Suspect nodes have just failed to start a job, and are tried last. It may be nil.
+	// Suspect reports whether a node has just failed to start a job. Such nodes are tried last. It may be nil.
 	Suspect func(node string) bool
-	// Telemetry is asked only under [scheduler.availability].
+	// Telemetry returns a node's latest measurements. It is called only if [scheduler.availability] asks for them.
 	Telemetry func(node string) *model.Telemetry
 	// Revision rises when a node comes up or goes down.
 	Revision uint64
 }
 
-// Promises are the places that a plan keeps for waiting jobs. The next plan
-// stays with each unless it finds an earlier one, so that they do not unsettle each other.
-type Promises map[model.JobID]booking
+// PlannedStarts holds a plan's backfill reservations by job. The next pass keeps a job on the same nodes unless it
+// finds an earlier start, so that the reservations do not keep displacing each other.
+type PlannedStarts map[model.JobID]plannedStart
 
-// Plan is what should be done now.
+// All iterates, in no order, over the planned starts whose time is known.
+func (p PlannedStarts) All() iter.Seq2[model.JobID, model.Time] {
+	return func(yield func(model.JobID, model.Time) bool) {
+		for id, planned := range p {
+			if isKnown(planned.start) && !yield(id, planned.start) {
+				return
+			}
+		}
+	}
+}
+
+// Plan is the result of one pass.
 type Plan struct {
+	// Commands should be applied now, in order.
 	Commands []state.Command
-	Promises Promises
-	// Review is when the passing of time alone may change the plan, or zero.
-	Review model.Time
-	// Whole is true if every job has been considered.
-	Whole bool
+	// Planned should be given to the next pass, in Inputs.Planned.
+	Planned PlannedStarts
+	// Recheck is when the passing of time alone may change the plan. It is zero if that cannot happen.
+	Recheck model.Time
+	// Complete is true if the pass considered every job.
+	Complete bool
 }
 
-// Scheduler remembers only what need not be worked out again. A new one gives the same plans, except that a long line keeps its order for some seconds,
-// and a large tree of shares its ranking for one.
+// Scheduler makes plans. Its zero value is ready to use.
+//
+// Its fields are only caches. A new Scheduler gives the same plans, except that the order of a long queue is cached
+// for some seconds, and a large fair share tree for one.
 type Scheduler struct {
-	basis      basis
-	prospects  map[string]prospect
-	footprints map[string]model.Tally
-	degraded   []string
-	// nextMove is when reservations may next try to move away from jobs with no walltime.
+	// key tells when the caches are stale.
+	key cacheKey
+	// feasibility and footprints are indexed by request shape.
+	feasibility map[string]feasibility
+	footprints  map[string]model.JobTotals
+	// degraded lists the advance reservations that have lost nodes.
+	degraded []string
+	// nextMove is when advance reservations may next try to move away from jobs with no walltime.
 	nextMove model.Time
-	// awake is the shapes, up to seen, that could start. The others cost nothing until the basis changes.
-	awake []string
-	seen  state.Mark
-	// clusters outlive all but a change of policy, and a clock that goes back from last.
+	// feasibleShapes lists the shapes, of those that had appeared by seen, that could start. The other shapes cost
+	// nothing until the key changes.
+	feasibleShapes []string
+	seen           state.ShapeCursor
+	// clusters are kept when only the nodes change, unless the clock goes back from lastPass.
 	clusters map[view]*cluster
-	last     model.Time
-	// These may be nil.
-	lineup *lineup
-	tree   *shareTree
+	lastPass model.Time
+	// orderCache and shareTree may be nil.
+	orderCache *orderCache
+	shareTree  *shareTree
 }
 
-// basis is all that a prospect depends on.
-type basis struct {
+// cacheKey identifies everything that a job's feasibility depends on.
+type cacheKey struct {
 	state.Revisions
-	presence uint64
+	liveness uint64
 	policy   *config.Scheduler
 }
 
-// Plan goes through the jobs in priority order. Each starts, preempts, is promised a place or is passed over.
-func (sc *Scheduler) Plan(in Inputs) Plan {
+// Plan goes through the waiting jobs in priority order. Each one starts, preempts others, gets a backfill reservation
+// or is skipped. If an advance reservation should move to other nodes, the plan has only that command.
+func (s *Scheduler) Plan(in Inputs) Plan {
 	p := newPass(in)
-	now := basis{in.State.Revisions, in.Revision, in.Policy}
-	if p.lasting = sc.clusters; now.policy != sc.basis.policy || in.Now < sc.last {
-		p.lasting, sc.lineup = map[view]*cluster{}, nil
+	key := cacheKey{in.State.Revisions, in.Revision, in.Policy}
+	p.cachedClusters = s.clusters
+	// The end of a job that has a soft_walltime depends on the advance reservations, which count as settings.
+	if key.policy != s.key.policy || key.Settings != s.key.Settings || in.Now < s.lastPass {
+		p.cachedClusters = map[view]*cluster{}
+		s.orderCache = nil
 	}
-	if now != sc.basis {
-		*sc = Scheduler{basis: now, degraded: in.degraded(), footprints: p.footprints}
+	if key != s.key {
+		*s = Scheduler{key: key, degraded: in.degradedReservations(), footprints: p.footprints}
 	}
-	sc.clusters, sc.last = p.lasting, in.Now
-	overstayed, nextLook := in.overstayed()
-	if move := sc.relocation(&in, overstayed); move != nil {
-		return Plan{Commands: []state.Command{{Relocate: move}}, Promises: in.Promises}
+	s.clusters = p.cachedClusters
+	s.lastPass = in.Now
+
+	overrun, recheck := in.overrunReservations()
+	if move := s.nextReservationMove(&in, overrun); move != nil {
+		return Plan{Commands: []state.Command{{Op: move}}, Planned: in.Planned}
 	}
-	p.earlier, p.footprints = sc.prospects, sc.footprints
-	if l := sc.lineup; l == nil || in.Now >= l.until || in.Advice != nil || !p.resume(l) {
-		sc.runWhole(p)
+
+	p.previousFeasibility = s.feasibility
+	p.footprints = s.footprints
+	mayUseCache := s.orderCache != nil && in.Now < s.orderCache.expires && in.HookResults == nil
+	if !mayUseCache || !p.runFromCache(s.orderCache) {
+		s.runFullPass(p)
 	}
-	// A cluster that this pass did not look at must not keep an old state alive.
-	for _, c := range sc.clusters {
+	// A cached cluster must not keep an old state from being collected.
+	for _, c := range s.clusters {
 		c.pools = nil
 	}
-	p.reviewAt(nextLook)
+	p.recheckAt(recheck)
+	// A job that outlasts its soft_walltime does not end when it was expected to, so no commit wakes the scheduler
+	// then.
+	// It therefore plans again at each planned start.
+	for _, planned := range p.plan.Planned {
+		if isKnown(planned.start) && planned.start > in.soon() {
+			p.recheckAt(planned.start)
+		}
+	}
 	return p.plan
 }
 
-func (sc *Scheduler) relocation(in *Inputs, overstayed []string) *state.Relocate {
-	if len(overstayed) == 0 || in.Now < sc.nextMove {
-		return in.relocation(sc.degraded)
+// nextReservationMove returns a command that moves one advance reservation to better nodes, or nil. Degraded
+// reservations are tried in every pass, and overrun ones every moveIntervalSeconds.
+func (s *Scheduler) nextReservationMove(in *Inputs, overrun []string) *state.MoveReservation {
+	if len(overrun) == 0 || in.Now < s.nextMove {
+		return in.findReservationMove(s.degraded)
 	}
-	sc.nextMove = in.Now.Plus(moveSeconds)
-	return in.relocation(slices.Concat(sc.degraded, overstayed))
+	s.nextMove = in.Now.Plus(moveIntervalSeconds)
+	return in.findReservationMove(slices.Concat(s.degraded, overrun))
 }
 
-func (sc *Scheduler) runWhole(p *pass) {
-	for _, c := range sc.clusters {
-		c.misses = nil
+// runFullPass ranks every shape that is new or feasible, runs the pass, and refills the caches from it.
+func (s *Scheduler) runFullPass(p *pass) {
+	for _, c := range s.clusters {
+		c.failed = nil
 	}
-	shapes, seen := p.State.ShapesSince(sc.seen)
-	shapes = append(shapes, sc.awake...)
+	shapes, seen := p.State.ShapesSince(s.seen)
+	shapes = append(shapes, s.feasibleShapes...)
 	slices.Sort(shapes)
-	p.tree = sc.tree.keptFor(p.Inputs)
+	if s.shareTree.isReusable(p.Inputs) {
+		p.shareTree = s.shareTree
+	}
 	p.run(slices.Compact(shapes))
-	sc.lineup, sc.tree = p.lineUp(), p.tree
-	sc.prospects, sc.seen, sc.awake = p.prospects, seen, slices.DeleteFunc(p.joined, func(shape string) bool { return p.dormant[shape] })
+
+	s.orderCache = p.newOrderCache()
+	s.shareTree = p.shareTree
+	s.feasibility = p.feasibilities
+	s.seen = seen
+	s.feasibleShapes = slices.DeleteFunc(p.shapes, func(shape string) bool { return p.infeasibleShapes[shape] })
 }

@@ -8,7 +8,10 @@ import (
 	"purser/core/model"
 )
 
-// The kinds of consumer that can have a target.
+// This file has Maui's kind of fair share. Each credential of a job (its user, group, account, QoS and queue) may have
+// a target percentage of all usage. Unlike shares, targets are independent, and need not add up to anything.
+
+// The kinds of credential.
 const (
 	userTarget = iota
 	groupTarget
@@ -18,39 +21,43 @@ const (
 	targetKinds
 )
 
-// shortfalls is how far each of a job's credentials is below its target.
+// shortfalls says how far each of a job's credentials is below its target.
 type shortfalls [targetKinds]float64
 
-func credentials(c model.Consumer) [targetKinds]string {
+func credentials(c model.FairShareKey) [targetKinds]string {
 	return [...]string{c.User, c.Group, c.Account, c.QoS, c.Queue}
 }
 
-// targetUse is the use of each credential. Unlike shares, targets stand alone, and need not add up to anything.
-type targetUse struct {
+// targetUsage holds the usage of each credential, by kind and name.
+type targetUsage struct {
 	*Inputs
 	total float64
 	used  [targetKinds]map[string]float64
 }
 
-func (p *pass) targets() *targetUse {
-	if p.use == nil {
-		p.use = newTargetUse(p.Inputs)
+// targetShortfalls returns the shortfalls of a fair share key, and sums up the usage on the first call.
+func (p *pass) targetShortfalls(c model.FairShareKey) (short shortfalls) {
+	if p.targetUsage == nil {
+		p.targetUsage = newTargetUsage(p.Inputs)
 	}
-	return p.use
+	for kind, name := range credentials(c) {
+		short[kind] = p.targetUsage.target(kind, name).Shortfall(p.targetUsage.percent(kind, name))
+	}
+	return short
 }
 
-func newTargetUse(in *Inputs) *targetUse {
-	t := &targetUse{Inputs: in}
+func newTargetUsage(in *Inputs) *targetUsage {
+	t := &targetUsage{Inputs: in}
 	for kind := range t.used {
 		t.used[kind] = map[string]float64{}
 	}
 	for meter := range in.State.Meters.Values() {
-		t.add(meter.Consumer, in.State.Reading(meter, in.Now))
+		t.add(meter.FairShareKey, in.State.MeterAt(meter, in.Now))
 	}
 	return t
 }
 
-func (t *targetUse) add(c model.Consumer, used float64) {
+func (t *targetUsage) add(c model.FairShareKey, used float64) {
 	t.total += used
 	for kind, name := range credentials(c) {
 		if name != "" {
@@ -59,38 +66,44 @@ func (t *targetUse) add(c model.Consumer, used float64) {
 	}
 }
 
-func (t *targetUse) percent(kind int, name string) float64 {
+// percent returns a credential's part of all usage.
+func (t *targetUsage) percent(kind int, name string) float64 {
 	return 100 * t.used[kind][name] / max(t.total, 1)
 }
 
-func (t *targetUse) target(kind int, name string) config.Target {
+// target returns the target that the policy gives a credential.
+func (t *targetUsage) target(kind int, name string) config.Target {
 	switch kind {
+	case userTarget:
+		return config.MemberOf(t.Policy.Users, name).Target
+	case groupTarget:
+		return config.MemberOf(t.Policy.Groups, name).Target
+	case accountTarget:
+		return config.MemberOf(t.Policy.Accounts, name).Target
 	case qosTarget:
 		return t.Policy.QoS[name].Target
-	case queueTarget:
-		return t.Policy.Queues[name].Target
 	}
-	return config.MemberOf([...]map[string]config.Member{t.Policy.Users, t.Policy.Groups, t.Policy.Accounts}[kind], name).Target
+	return t.Policy.Queues[name].Target
 }
 
-func (t *targetUse) shortfalls(c model.Consumer) (short shortfalls) {
-	for kind, name := range credentials(c) {
-		short[kind] = t.target(kind, name).Shortfall(t.percent(kind, name))
-	}
-	return short
-}
-
-// describe lists all who have used the cluster or wait for it.
-func (t *targetUse) describe() (rows []model.ShareTarget) {
+// describe returns a row for every credential that has used the cluster or is waiting for it, if its kind has a weight.
+func (t *targetUsage) describe() (rows []model.ShareTarget) {
 	for job := range t.State.Shapes() {
-		t.add(job.Spec.Consumer(), 0)
+		t.add(job.Spec.FairShareKey(), 0)
 	}
-	w, kinds := &t.Policy.Weights, [...]string{"user", "group", "account", "qos", "queue"}
+	w := &t.Policy.Weights
+	kindNames := [...]string{"user", "group", "account", "qos", "queue"}
 	for kind, weight := range [...]float64{w.UserTarget, w.GroupTarget, w.AccountTarget, w.QoSTarget, w.QueueTarget} {
+		if weight == 0 {
+			continue
+		}
 		for _, name := range slices.Sorted(maps.Keys(t.used[kind])) {
-			if weight != 0 {
-				rows = append(rows, model.ShareTarget{Kind: kinds[kind], Name: name, Used: t.percent(kind, name), Target: t.target(kind, name).Percent})
-			}
+			rows = append(rows, model.ShareTarget{
+				Kind:   kindNames[kind],
+				Name:   name,
+				Used:   t.percent(kind, name),
+				Target: t.target(kind, name).Percent,
+			})
 		}
 	}
 	return rows

@@ -8,150 +8,140 @@ import (
 	"purser/core/admit"
 	"purser/core/admit/hooks"
 	"purser/core/api"
+	"purser/core/dialect"
 	"purser/core/model"
 	"purser/core/sched"
 	"purser/core/state"
 )
 
-// counsellor keeps the answers of the scheduler's hooks. Unlike a real one it is never behind, because no time passes while they work.
-type counsellor struct {
-	// advice is nil if there are no such hooks.
-	advice   *sched.Advice
-	counsels map[model.JobID]sched.Counsel
-	touched  []model.JobID
-	// The whole queue was last gone through at renewed, under revisions.
-	renewed   model.Time
+// hookCache holds the results of the scheduler's hooks. Unlike a real head's it is never behind the state, because
+// no virtual time passes while hooks run.
+type hookCache struct {
+	// hookResults is the scheduler's input. It is nil if the policy has no scheduler hooks.
+	hookResults  *sched.HookResults
+	resultsByJob map[model.JobID]sched.HookResult
+	// changedJobs lists the jobs that commands have changed since the hooks last ran.
+	changedJobs []model.JobID
+	// refreshedAt is when all jobs were last refreshed.
+	refreshedAt model.Time
+	// revisions are those of the state when all jobs were last evaluated.
 	revisions state.Revisions
-	volatile  bool
+	// volatile is true if the results may change with nothing but the passing of time.
+	volatile bool
 }
 
-func (h *head) advise() {
-	if h.advice == nil {
+// evaluateSchedulerHooks brings the cache up to date. It evaluates the jobs that have changed, or all jobs if the
+// settings have changed or volatile results have aged.
+func (h *head) evaluateSchedulerHooks() {
+	if h.hookResults == nil {
 		return
 	}
-	in, ids := h.inputs(), h.touched
-	isOld := time.Duration(h.now-h.renewed)*time.Millisecond >= hooks.Refresh
-	if h.touched = nil; h.revisions != h.state.Revisions || isOld && h.volatile {
-		h.renewed, h.revisions, h.volatile = h.now, h.state.Revisions, in.Policy.Weights.FollowTime()
-		h.advisor.Round++
-		h.advice, ids = sched.NewAdvice(), slices.AppendSeq(ids, maps.Keys(h.counsels))
-		clear(h.counsels)
+	in := h.inputs()
+	ids := h.changedJobs
+	isOld := time.Duration(h.now-h.refreshedAt)*time.Millisecond >= hooks.Refresh
+	h.changedJobs = nil
+	if h.revisions != h.state.Revisions || isOld && h.volatile {
+		h.refreshedAt = h.now
+		h.revisions = h.state.Revisions
+		h.volatile = in.Policy.Weights.DependOnTime()
+		h.hookRunner.Round++
+		h.hookResults = sched.NewHookResults()
+		ids = slices.AppendSeq(ids, maps.Keys(h.resultsByJob))
+		clear(h.resultsByJob)
 	} else if isOld && in.Policy.HelpStarvingJobs {
-		// The hooks would say the same again, but a job that has begun to starve moves up.
-		h.renewed = h.now
-		for _, counsel := range h.counsels {
-			h.advice.Set(&in, counsel)
+		// The hooks would return the same results, but a job that has begun to starve must move up in the order.
+		h.refreshedAt = h.now
+		for _, result := range h.resultsByJob {
+			h.hookResults.Set(&in, result)
 		}
 	}
 	slices.SortFunc(ids, model.JobID.Compare)
 	var jobs []*model.Job
 	for _, id := range slices.Compact(ids) {
-		if job := h.state.Jobs.Get(id); job == nil || job.Startable() == 0 {
-			h.advice.Drop(id)
-			delete(h.counsels, id)
-		} else if !h.advice.Has(job) {
+		job := h.state.Jobs.Get(id)
+		if job == nil || job.Startable() == 0 {
+			h.hookResults.Drop(id)
+			delete(h.resultsByJob, id)
+		} else if !h.hookResults.Has(job) {
 			jobs = append(jobs, job)
 		}
 	}
 	const batch = 1000
 	for len(jobs) > 0 {
-		counsels, volatile := h.advisor.Advise(in, jobs[:min(len(jobs), batch)], hooks.SchedulerEvents...)
-		for _, counsel := range counsels {
-			h.counsels[counsel.Job.ID] = counsel
-			h.advice.Set(&in, counsel)
+		results, volatile := h.hookRunner.Evaluate(in, jobs[:min(len(jobs), batch)], hooks.SchedulerEvents...)
+		for _, result := range results {
+			h.resultsByJob[result.Job.ID] = result
+			h.hookResults.Set(&in, result)
 		}
-		h.volatile, jobs = h.volatile || volatile, jobs[len(counsels):]
+		h.volatile = h.volatile || volatile
+		jobs = jobs[len(results):]
 	}
 }
 
-// digest shows job_end the jobs that have finished, notes their fates, and lets the state forget them.
-func (h *head) digest() {
+// archiveFinished records the result of each finished job, calls the job_end hooks for it, and removes it from the
+// state.
+func (h *head) archiveFinished() {
 	if h.state.Archived == h.state.Ended {
 		return
 	}
 	for number := h.state.Archived + 1; number <= h.state.Ended; number++ {
-		h.conclude(h.state.Jobs.Get(h.state.Finished.Get(number)))
-		if len(h.advisor.Hooks.For(model.OnJobEnd)) > 0 {
-			desk := h.advisor.Desk(h.state, h.now)
-			if h.advisor.JobEnd(desk, number); len(desk.Txn.Writes) > 0 {
-				_, err := h.Commit(state.Command{Txn: desk.Blind()})
-				h.noteLostWrite(err)
+		h.recordFinished(h.state.Jobs.Get(h.state.Finished.Get(number)))
+		if len(h.hookRunner.Hooks.For(model.OnJobEnd)) > 0 {
+			hookCtx := h.hookRunner.NewContext(h.state, h.now)
+			h.hookRunner.JobEnd(hookCtx, number)
+			if len(hookCtx.Txn.Writes) > 0 {
+				_, err := h.Commit(state.Command{Txn: hookCtx.WithoutTracking()})
+				h.noteWriteError(err)
 			}
 		}
 	}
-	h.tell(state.Command{Archive: &state.Archive{Through: h.state.Ended}})
+	h.commitUnchecked(state.Command{Op: &state.Archive{Through: h.state.Ended}})
 }
 
+// callPeriodic calls the periodic hooks that are due.
 func (h *head) callPeriodic() {
-	for _, number := range h.advisor.Hooks.For(model.OnPeriodic) {
+	for _, number := range h.hookRunner.Hooks.For(model.OnPeriodic) {
 		if h.isDue(h.periodic[number]) {
-			h.periodic[number] = h.now.Plus(h.advisor.Hooks.Handlers[number].Every)
-			h.noteLostWrite(admit.CallPeriodic(h, h.advisor, number, h.now))
+			h.periodic[number] = h.now.Plus(h.hookRunner.Hooks.Handlers[number].Every)
+			h.noteWriteError(admit.CallPeriodic(h, h.hookRunner, number, h.now))
 		}
 	}
 }
 
-func (h *head) noteLostWrite(err error) {
+// noteWriteError remembers that a hook's writes were refused, for the notes of the report.
+func (h *head) noteWriteError(err error) {
 	if err != nil {
-		h.lostWrite = err
+		h.writeErr = err
 	}
 }
 
-// State is for periodic.
+// State returns the current state. With Commit, Alter and Change, it is what admit.CallPeriodic needs.
 func (h *head) State() *state.State { return h.state }
 
-// Alter is for periodic, which has found the job.
-func (h *head) Alter(asker admit.Asker, alteration *api.Alteration) error {
+// Alter applies a periodic hook's change to a job, which the caller has already found to exist.
+func (h *head) Alter(requester admit.Requester, alteration *api.Alteration) error {
 	job := h.state.Jobs.Get(alteration.Job.ID)
-	command, blobs, err := h.gate().Alter(asker, h.ownerOf(job), job, alteration)
-	if err == nil {
-		maps.Copy(h.blobs, blobs)
-		_, err = h.Commit(command)
+	command, blobs, err := h.admitter().Alter(requester, h.ownerOf(job), job, alteration)
+	if err != nil {
+		return err
 	}
+	maps.Copy(h.blobs, blobs)
+	_, err = h.Commit(command)
 	return err
 }
 
-// Change is for periodic.
-func (h *head) Change(_ string, change *model.Change) (err error) {
-	configure := &state.Configure{Read: h.state.Revisions}
+// Change applies a periodic hook's change to one attribute of the server or of a node.
+func (h *head) Change(_ string, change *model.Change) error {
 	if change.Kind == model.ServerKind {
-		server := model.ServerStatus{Server: *h.state.Server}
-		_, err = model.ServerTable().Apply(&server, change.Edits[0], h.state.Catalog)
-		configure.Server = &server.Server
-	} else {
-		node := model.NodeStatus{Node: *h.state.Nodes.Get(change.Names[0])}
-		_, err = model.NodeTable().Apply(&node, change.Edits[0], h.state.Catalog)
-		configure.Nodes = []*model.Node{&node.Node}
-	}
-	if err == nil {
-		_, err = h.Commit(state.Command{Configure: configure})
-	}
-	return err
-}
-
-func groupsOf(w *Workload) map[string][]string {
-	groups := map[string][]string{}
-	for i := range w.Jobs {
-		if job := &w.Jobs[i]; !slices.Contains(groups[job.User], job.Group) {
-			groups[job.User] = append(groups[job.User], job.Group)
+		server := api.ServerStatus{Server: api.NewServer(h.state.Server)}
+		if _, err := dialect.ServerTable().Apply(&server, change.Edits[0], h.state.Catalog); err != nil {
+			return err
 		}
+		return h.configure(&state.Configure{Server: server.Model()})
 	}
-	return groups
-}
-
-func (h *head) groupsOf(user string) []string {
-	groups := slices.Clone(h.groups[user])
-	if h.Site.Groups != nil {
-		groups = append(groups, h.Site.Groups(user)...)
+	node := api.NodeStatus{Node: api.NewNode(h.state.Nodes.Get(change.Names[0]))}
+	if _, err := dialect.NodeTable().Apply(&node, change.Edits[0], h.state.Catalog); err != nil {
+		return err
 	}
-	slices.Sort(groups)
-	return slices.Compact(groups)
-}
-
-func (h *head) person(user, group, host string) model.Person {
-	return model.Person{User: user, Group: group, Host: host, AlsoIn: func(other string) bool { return slices.Contains(h.groupsOf(user), other) }}
-}
-
-func (h *head) ownerOf(job *model.Job) model.Person {
-	return h.person(job.Spec.Owner, job.Spec.Group, job.Spec.SubmitHost)
+	return h.configure(&state.Configure{Nodes: []*model.Node{node.Model()}})
 }

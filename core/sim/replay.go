@@ -12,16 +12,17 @@ import (
 	"purser/core/admit/hooks"
 	"purser/core/config"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 	"purser/core/sched"
 	"purser/core/state"
 	"purser/lua"
 )
 
-// patience is the seconds for which an idle cluster waits for hooks to let the last jobs start.
-const patience = 14 * model.Day
+// maxIdleSeconds is how long the replay waits, on an idle cluster, for a hook or timer to let the remaining jobs
+// start.
+const maxIdleSeconds = 14 * model.Day
 
-// Policy is a configuration directory.
+// Policy is the contents of one configuration directory.
 type Policy struct {
 	Name      string
 	Dialect   model.Dialect
@@ -30,19 +31,20 @@ type Policy struct {
 	Hooks     model.HookSet
 }
 
-// Trial is one policy on one cluster.
-type Trial struct {
+// Options says which policy to replay, and on which cluster.
+type Options struct {
 	Policy
 	Site Site
-	// Step is the least seconds between two passes that only the passing of time calls for.
+	// Step is the minimum number of seconds between two scheduling passes when only time has changed.
 	Step int64
-	// Progress, if set, counts the jobs that are done with.
+	// Progress counts the jobs that have an outcome. It may be nil.
 	Progress *atomic.Int64
 }
 
-// head does in turn, at each instant, what the loops of a real one do at once.
+// head is a simulated head. At each instant of virtual time it does, one after another, what the loops of a real
+// head do concurrently.
 type head struct {
-	*Trial
+	*Options
 	workload *Workload
 	config   config.Config
 	state    *state.State
@@ -50,69 +52,84 @@ type head struct {
 	blobs    model.Blobs
 	groups   map[string][]string
 
-	advisor   hooks.Advisor
-	survey    sched.Survey
-	nodeCache admit.NodeCache
-	scheduler sched.Scheduler
-	promises  sched.Promises
-	counsellor
-	// changed is true from a command until the next plan, which is otherwise due at review.
+	hookRunner  hooks.Runner
+	feasibility sched.FeasibilityCache
+	nodeCache   admit.NodeCache
+	scheduler   sched.Scheduler
+	planned     sched.PlannedStarts
+	hookCache
+	// changed is true if a command calls for another scheduling pass.
 	changed bool
-	review  model.Time
-	// periodic is when each of those handlers is due.
+	// nextPass is when a pass is due even if nothing changes, or zero for never.
+	nextPass model.Time
+	// periodic maps the number of each periodic hook to the time at which it is next due.
 	periodic map[int]model.Time
 
 	// arrived counts the jobs that have been submitted.
 	arrived int
-	ends    ends
-	// lastHope is the last moment at which a job was known to come, start or end.
-	lastHope model.Time
-	journal
+	ends    runEndHeap
+	// lastActivity is the latest known time at which a job arrives, ends or becomes able to start. maxIdleSeconds
+	// counts from it.
+	lastActivity model.Time
+	recorder
 }
 
 // Replay runs a workload until no job is left that could start.
-func Replay(w *Workload, t Trial) (*Result, error) {
-	loaded, err := lua.Open(lua.Load{Set: t.Hooks, Limits: t.Limits.HookLimits(false), Simulated: true}, nil, slog.New(slog.DiscardHandler))
+func Replay(w *Workload, opts Options) (*Result, error) {
+	load := lua.Load{Set: opts.Hooks, Limits: opts.Limits.HookLimits(false), Simulated: true}
+	loaded, err := lua.Open(load, nil, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}
 	defer loaded.Close()
-	h := newHead(w, &t, loaded)
-	if err := h.found(); err != nil {
+	h := newHead(w, &opts, loaded)
+	if err := h.initState(); err != nil {
 		return nil, err
 	}
-	for more := true; more; h.now, more = h.next() {
-		if err := h.instant(); err != nil {
+	for {
+		if err := h.processDueEvents(); err != nil {
 			return nil, fmt.Errorf("at %s: %w", h.now, err)
 		}
+		next, more := h.nextEvent()
+		if !more {
+			return h.result(), nil
+		}
+		h.now = next
 	}
-	return h.result(), nil
 }
 
-func newHead(w *Workload, t *Trial, loaded *lua.Hooks) *head {
-	h := &head{Trial: t, workload: w,
-		config: config.Config{Dialect: t.Dialect, Scheduler: t.Scheduler, Limits: t.Limits},
-		state:  state.New(), now: w.Now,
-		blobs: model.Blobs{}, groups: groupsOf(w), periodic: map[int]model.Time{}, journal: newJournal(w)}
+func newHead(w *Workload, opts *Options, loaded *lua.Hooks) *head {
+	h := &head{
+		Options:  opts,
+		workload: w,
+		config:   config.Config{Dialect: opts.Dialect, Scheduler: opts.Scheduler, Limits: opts.Limits},
+		state:    state.New(),
+		now:      w.Now,
+		blobs:    model.Blobs{},
+		groups:   groupsByUser(w),
+		periodic: map[int]model.Time{},
+		recorder: newRecorder(w),
+	}
 	if h.now == 0 && len(w.Jobs) > 0 {
 		h.now = w.Jobs[0].Submitted
 	}
-	// Past jobs may have named these where they had no effect.
+	// Past jobs may have asked for these resources on a server where they had no effect.
 	ignored := &h.config.Scheduler.IgnoredResources
 	*ignored = append(slices.Clip(*ignored), "other")
-	if len(t.Scheduler.QoS) == 0 {
+	if len(opts.Scheduler.QoS) == 0 {
 		*ignored = append(*ignored, resource.QoS)
 	}
 	// No node reports its load or its free memory.
 	h.config.Scheduler.Availability = config.DefaultScheduler().Availability
-	h.advisor = hooks.Advisor{Hooks: loaded, Shared: &hooks.SharedAdvice{}, Outside: hooks.Outside{
-		Dialect:     t.Dialect,
+	h.hookRunner = hooks.Runner{Hooks: loaded, Shared: &hooks.SharedResults{}, Lookups: hooks.Lookups{
+		Dialect:     opts.Dialect,
 		Groups:      func(user string) ([]string, error) { return h.groupsOf(user), nil },
 		Environment: func(_ model.JobID, hash model.Hash) ([]byte, error) { return h.blobs[hash], nil },
-		Sighting:    func(node string) (bool, *model.Telemetry) { return h.isUp(node), nil },
+		NodeStatus:  func(node string) (bool, *model.Telemetry) { return h.isUp(node), nil },
 	}}
 	if len(loaded.For(hooks.SchedulerEvents...)) > 0 {
-		h.advice, h.counsels = sched.NewAdvice(), map[model.JobID]sched.Counsel{}
+		h.hookResults = sched.NewHookResults()
+		h.resultsByJob = map[model.JobID]sched.HookResult{}
 	}
 	for _, number := range loaded.For(model.OnPeriodic) {
 		h.periodic[number] = h.now
@@ -123,40 +140,58 @@ func newHead(w *Workload, t *Trial, loaded *lua.Hooks) *head {
 func (h *head) isUp(node string) bool { return !h.Site.Down[node] }
 
 func (h *head) inputs() sched.Inputs {
-	return sched.Inputs{State: h.state, Policy: &h.config.Scheduler, Presence: sched.Presence{Up: h.isUp}, Now: h.now, Promises: h.promises, Advice: h.advice}
+	return sched.Inputs{
+		State:       h.state,
+		Policy:      &h.config.Scheduler,
+		Liveness:    sched.Liveness{Up: h.isUp},
+		Now:         h.now,
+		Planned:     h.planned,
+		HookResults: h.hookResults,
+	}
 }
 
-func (h *head) gate() admit.Gate {
-	return admit.Gate{State: h.state, Config: &h.config, Advisor: h.advisor, Now: h.now, Survey: &h.survey,
-		Nodes: &h.nodeCache}
+func (h *head) admitter() admit.Admitter {
+	return admit.Admitter{
+		State:       h.state,
+		Config:      &h.config,
+		Runner:      h.hookRunner,
+		Now:         h.now,
+		Feasibility: &h.feasibility,
+		Nodes:       &h.nodeCache,
+	}
 }
 
-// Commit applies a command now.
+// Commit applies a command, at the current virtual time unless it has a time of its own.
 func (h *head) Commit(command state.Command) (state.Result, error) {
 	command.At = cmp.Or(command.At, h.now)
 	result := h.state.Apply(command)
-	if h.changed = true; h.advice != nil {
-		h.touched = append(h.touched, result.Jobs...)
+	h.changed = true
+	if h.hookResults != nil {
+		h.changedJobs = append(h.changedJobs, result.Jobs...)
 	}
 	return result, result.Failure()
 }
 
-// tell is for commands that cannot be refused.
-func (h *head) tell(command state.Command) { _, _ = h.Commit(command) }
+// commitUnchecked commits a command that the state machine cannot refuse.
+func (h *head) commitUnchecked(command state.Command) { _, _ = h.Commit(command) }
 
-// instant lets all that is due happen before the scheduler has its say.
-func (h *head) instant() error {
+// processDueEvents handles the ends, submissions and periodic hooks that are due now, and then schedules until
+// nothing more changes.
+func (h *head) processDueEvents() error {
 	h.endRuns()
-	h.digest()
-	for ; h.arrived < len(h.workload.Jobs) && h.workload.Jobs[h.arrived].Submitted <= h.now; h.arrived++ {
+	h.archiveFinished()
+	for h.arrived < len(h.workload.Jobs) && h.workload.Jobs[h.arrived].Submitted <= h.now {
 		h.submit(h.arrived)
+		h.arrived++
 	}
 	h.callPeriodic()
-	// Each round starts, postpones or ends a job, unless the policy makes jobs preempt each other without end.
-	for rounds := 0; h.changed || h.isDue(h.review) || h.isDue(h.state.NextTimer()); rounds++ {
-		if rounds > 100+10*len(h.fates) {
-			return fmt.Errorf("the scheduler does not come to rest under %s", h.Name)
-		} else if err := h.round(); err != nil {
+	// Each pass starts, postpones or ends a job, so the limit is reached only if the policy makes jobs preempt each
+	// other forever.
+	for passes := 0; h.changed || h.isDue(h.nextPass) || h.isDue(h.state.NextTimer()); passes++ {
+		if passes > 100+10*len(h.jobResults) {
+			return fmt.Errorf("the scheduler keeps changing its plan under %s", h.Name)
+		}
+		if err := h.schedule(); err != nil {
 			return err
 		}
 	}
@@ -164,72 +199,92 @@ func (h *head) instant() error {
 	return nil
 }
 
+// isDue reports whether a time has come. Zero means never.
 func (h *head) isDue(at model.Time) bool { return at != 0 && at <= h.now }
 
+// submit submits the workload's job at index. If it is refused, the reason is recorded.
 func (h *head) submit(index int) {
-	job := &h.workload.Jobs[index]
-	command, blobs, err := h.gate().Admit(admit.Asker{Person: h.person(job.User, job.Group, job.Host)}, job.submission())
-	if err == nil {
-		maps.Copy(h.blobs, blobs)
-		err = h.enter(index, command)
-	}
-	if h.lastHope = max(h.lastHope, h.now); model.HasCode(err, model.Rejected) {
-		h.loseAll(index, "rejected by a hook: "+err.Error())
+	err := h.admitJob(index)
+	h.lastActivity = max(h.lastActivity, h.now)
+	if model.HasCode(err, model.Rejected) {
+		h.markNotRun(index, "rejected by a hook: "+err.Error())
 	} else if err != nil {
-		h.loseAll(index, "refused: "+err.Error())
+		h.markNotRun(index, "refused: "+err.Error())
 	}
 }
 
-func (h *head) enter(index int, submit state.Command) error {
+// admitJob passes the workload's job at index through admission, and commits it.
+func (h *head) admitJob(index int) error {
+	job := &h.workload.Jobs[index]
+	requester := admit.Requester{Identity: h.identity(job.User, job.Group, job.Host)}
+	command, blobs, err := h.admitter().Admit(requester, job.submission())
+	if err != nil {
+		return err
+	}
+	maps.Copy(h.blobs, blobs)
+	return h.commitSubmit(index, command)
+}
+
+// commitSubmit commits a submission, and remembers that the new job is the workload's job at index.
+func (h *head) commitSubmit(index int, submit state.Command) error {
 	result, err := h.Commit(submit)
-	if err == nil {
-		h.bySeq[result.Job.Seq] = index
+	if err != nil {
+		return err
 	}
-	return err
+	h.bySeq[result.Job.Seq] = index
+	return nil
 }
 
-// round makes and applies one plan.
-func (h *head) round() error {
+// schedule makes one scheduling pass and applies its plan.
+func (h *head) schedule() error {
 	if h.isDue(h.state.NextTimer()) {
-		h.tell(state.Command{Tick: &state.Tick{}})
-		h.obey()
+		h.commitUnchecked(state.Command{Op: &state.Tick{}})
+		h.stopAndFreezeRuns()
 	}
-	h.digest()
+	h.archiveFinished()
 	h.route()
-	h.advise()
+	h.evaluateSchedulerHooks()
 	plan := h.scheduler.Plan(h.inputs())
-	h.promises, h.review = plan.Promises, h.reviewAfter(plan)
-	commands := h.advisor.BeforeRun(h.state, h.now, plan.Commands, func() bool { return false })
+	h.planned = plan.Planned
+	h.nextPass = h.nextPassAfter(plan)
+	commands := h.hookRunner.BeforeRun(h.state, h.now, plan.Commands, func() bool { return false })
 	onlyStarts := true
 	for i, command := range commands {
-		// A plan that was made from the latest state holds, but for what its own commands have changed.
-		if _, err := h.Commit(command); err != nil && i == 0 {
+		// The plan was made from the latest state, so a command can fail only because of an earlier one in the same
+		// plan.
+		_, err := h.Commit(command)
+		if err != nil && i == 0 {
 			return fmt.Errorf("the scheduler's plan was refused: %w", err)
-		} else if err != nil || command.Start == nil {
+		}
+		if err != nil || state.OpOf[state.Start](command) == nil {
 			onlyStarts = false
 		}
 	}
 	if !onlyStarts {
-		h.obey()
+		h.stopAndFreezeRuns()
 	}
-	begun := h.followRuns()
-	h.changed = !onlyStarts || begun || !plan.Whole || len(commands) < len(plan.Commands) || len(commands) > 0 && admit.HasJobsToRoute(h.state)
+	begun := h.trackStarts()
+	// A complete plan that only started jobs needs no further pass, unless the starts let other jobs move.
+	isComplete := plan.Complete && len(commands) >= len(plan.Commands)
+	h.changed = !onlyStarts || !isComplete || begun || len(commands) > 0 && admit.HasJobsToRoute(h.state)
 	return nil
 }
 
-func (h *head) reviewAfter(plan sched.Plan) model.Time {
+// nextPassAfter returns when the next pass is due if only time passes, or zero if none is.
+func (h *head) nextPassAfter(plan sched.Plan) model.Time {
 	switch {
-	case h.volatile && len(h.counsels) > 0:
+	case h.volatile && len(h.resultsByJob) > 0:
 		return h.now.Plus(h.Step)
-	case plan.Review == 0:
+	case plan.Recheck == 0:
 		return 0
 	}
-	return max(plan.Review, h.now.Plus(h.Step))
+	return max(plan.Recheck, h.now.Plus(h.Step))
 }
 
+// route moves jobs out of routing queues until no more can move.
 func (h *head) route() {
 	for moved := true; moved && admit.HasJobsToRoute(h.state); {
-		commands, blobs := h.gate().RouteFirsts(h.ownerOf)
+		commands, blobs := h.admitter().RouteWaitingJobs(h.ownerOf)
 		maps.Copy(h.blobs, blobs)
 		moved = false
 		for _, command := range commands {
@@ -239,8 +294,8 @@ func (h *head) route() {
 	}
 }
 
-// next is the next instant at which anything is due.
-func (h *head) next() (at model.Time, more bool) {
+// nextEvent returns the next time at which anything is due. more is false if the replay is over.
+func (h *head) nextEvent() (at model.Time, more bool) {
 	soonest := func(other model.Time) {
 		if other != 0 && (at == 0 || other < at) {
 			at = other
@@ -251,13 +306,15 @@ func (h *head) next() (at model.Time, more bool) {
 	}
 	soonest(h.nextEnd())
 	isBusy := at != 0
-	soonest(h.review)
+	soonest(h.nextPass)
 	soonest(h.state.NextTimer())
 	for _, due := range h.periodic {
 		soonest(due)
 	}
-	if isBusy || at != 0 && h.state.TotalCounts().Total() > 0 && at <= h.lastHope.Plus(patience) {
+	if isBusy {
 		return at, true
 	}
-	return h.now, false
+	// Nothing runs or is still to come, so only a timer or a hook could let a waiting job start.
+	hasJobs := h.state.TotalCounts().Total() > 0
+	return at, at != 0 && hasJobs && at <= h.lastActivity.Plus(maxIdleSeconds)
 }

@@ -1,5 +1,5 @@
-// Package sim replays a workload on a virtual clock, through the head's own
-// admission, hooks, scheduler and state machine. It only plays the nodes.
+// Package sim replays a workload on a virtual clock. It runs the head's real admission, hooks, scheduler and state
+// machine, and simulates only the nodes.
 package sim
 
 import (
@@ -9,7 +9,6 @@ import (
 
 	"purser/core/api"
 	"purser/core/model"
-	"purser/core/resource"
 )
 
 // Workload is the jobs to replay. A replay does not change it.
@@ -19,26 +18,26 @@ type Workload struct {
 	// Now is set if the jobs are a live cluster's at that moment, and zero if they are past ones.
 	Now model.Time
 	// Dropped is the jobs of the input that cannot be replayed.
-	Dropped Losses
+	Dropped Exclusions
 	// Notes say what has been assumed.
 	Notes []string
 }
 
 // Job is one submission: a plain job or an array.
 type Job struct {
-	// ID is as the input has it.
+	// ID is the job's id in the input.
 	ID        string
 	Submitted model.Time
 	Request
-	// Runs has one for each member, by index.
+	// Runs has one entry for a plain job, or one for each member of an array, sorted by index.
 	Runs []Run
-	// Array is empty for a plain job.
+	// Array is the range of an array's indices. It is empty for a plain job.
 	Array string
-	// Admitted is set for a job that is in a live queue, and so does not meet the admit hooks again.
+	// Admitted is set for a job from a live queue. Such a job does not go through admission again.
 	Admitted *Admitted
 }
 
-// Request is who asked for what.
+// Request says who submitted a job, and what they asked for.
 type Request struct {
 	User, Group, Host             string
 	Name, Queue, Account, Project string
@@ -55,68 +54,75 @@ type Run struct {
 	// Length is how long it runs unless its walltime ends it first.
 	Length model.Time
 	Code   int
-	// Waited is how long it really did, or negative if that is not known.
+	// Waited is how long the job really waited, or negative if that is not known.
 	Waited model.Time
 }
 
-// Admitted is a job as a live cluster has it.
+// Admitted is the state that a job has in a live cluster.
 type Admitted struct {
-	Seq     int64
-	Spec    *model.Spec
-	Holds   model.Holds
-	Comment string
-	Depends []model.Dependency
-	Awaits  int
-	// Running is its runs that have begun.
+	Seq             int64
+	Spec            *model.Spec
+	Holds           model.Holds
+	Comment         string
+	Depends         []model.Dependency
+	ExpectedParents int
+	// Running lists the job's runs that have already started.
 	Running []Running
 }
 
-// Running is a run that has its nodes.
+// Running is a run that has already started, with the nodes that it holds.
 type Running struct {
-	ID     model.JobID
-	Since  model.Time
-	Shares []model.Share
+	ID            model.JobID
+	Since         model.Time
+	NodeResources []model.NodeResources
 }
 
-// Site is the cluster that a workload meets.
-type Site struct {
-	Server  model.Server
-	Catalog resource.Catalog
-	Queues  []model.Queue
-	Nodes   []model.Node
-	Down    map[string]bool
-
-	Reservations []model.Reservation
-	Store        []model.StoreWrite
-	// Use is for fair share, and includes the runs that have begun.
-	Use []api.Usage
-	// Groups may be nil. A user is also in each group that a job of theirs has.
-	Groups func(user string) []string
-}
-
+// submission returns the request that qsub would send for the job.
 func (j *Job) submission() *api.Submission {
-	options := model.Options{Name: j.Name, Queue: j.Queue, Account: j.Account, Project: j.Project, Priority: j.Priority,
-		NoRerun: j.NoRerun, Exclusive: j.Exclusive, Interactive: j.Interactive, WorkDir: "/"}
-	return &api.Submission{Options: options, Resources: j.Resources, Array: j.Array, Environment: j.Environment}
+	options := model.Options{
+		Name:        j.Name,
+		Queue:       j.Queue,
+		Account:     j.Account,
+		Project:     j.Project,
+		Priority:    j.Priority,
+		NoRerun:     j.NoRerun,
+		Exclusive:   j.Exclusive,
+		Interactive: j.Interactive,
+		WorkDir:     "/",
+	}
+	return &api.Submission{
+		Options:     api.NewOptions(&options),
+		Resources:   j.Resources,
+		Array:       j.Array,
+		Environment: j.Environment,
+	}
 }
 
-// Sort makes the order of the jobs independent of that of the input.
+// Sort orders the jobs by submission time and then by id, so that the order of the input does not matter.
 func (w *Workload) Sort() {
-	number := func(id string) int { return len(id) - len(strings.TrimLeft(id, "0123456789")) }
+	leadingDigits := func(id string) int { return len(id) - len(strings.TrimLeft(id, "0123456789")) }
 	slices.SortStableFunc(w.Jobs, func(a, b Job) int {
 		if a.Submitted != b.Submitted {
 			return cmp.Compare(a.Submitted, b.Submitted)
 		}
-		return cmp.Or(number(a.ID)-number(b.ID), cmp.Compare(a.ID[:number(a.ID)], b.ID[:number(b.ID)]), len(a.ID)-len(b.ID), cmp.Compare(a.ID, b.ID))
+		// Comparing lengths before text puts numbers in numeric order.
+		digitsA, digitsB := leadingDigits(a.ID), leadingDigits(b.ID)
+		return cmp.Or(
+			digitsA-digitsB,
+			cmp.Compare(a.ID[:digitsA], b.ID[:digitsB]),
+			len(a.ID)-len(b.ID),
+			cmp.Compare(a.ID, b.ID),
+		)
 	})
 }
 
-// Keep leaves one of some parts, counted from 1, which have equal numbers of submissions.
+// Keep divides the jobs into parts with equal numbers of submissions, and keeps only the given part, counted from
+// 1.
 func (w *Workload) Keep(part, parts int) {
 	w.Jobs = w.Jobs[len(w.Jobs)*(part-1)/parts : len(w.Jobs)*part/parts]
 }
 
-// Size counts each member of an array.
+// Size returns the number of jobs, counting each member of an array as one.
 func (w *Workload) Size() (runs int) {
 	for i := range w.Jobs {
 		runs += len(w.Jobs[i].Runs)

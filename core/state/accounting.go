@@ -2,87 +2,108 @@ package state
 
 import "purser/core/model"
 
-// enter queues a record for the accounting files.
-func (s *State) enter(entry model.Entry) {
-	s.Entered++
-	entry.Number, entry.At = s.Entered, s.now
+// addEntry numbers an entry and queues it for the accounting files.
+func (s *State) addEntry(entry model.AccountingEntry) {
+	s.LastEntry++
+	entry.Number = s.LastEntry
+	entry.At = s.now
+	if entry.Job != nil && s.followsFormat2() {
+		entry.Job = withoutMetDependencies(*entry.Job)
+		limitToFormat2(entry.Job)
+	}
 	s.Entries.Set(entry.Number, &entry)
 	if entry.Kind == model.JobRequeued {
-		s.settleTentative(entry.Job)
+		s.resolveBeginMail(entry.Job)
 	}
 }
 
-// enterStep records what a job's change of phase, queue, hold or suspension amounts to.
-func (s *State) enterStep(old, job *model.Job) {
-	before, waits := model.Or(model.Job{Spec: job.Spec}, old), old != nil && job.Phase == model.Pending
-	for _, step := range []struct {
-		kind  model.EntryKind
-		taken bool
-	}{
-		{model.JobQueued, old == nil && !job.ID.IsMember() && job.Phase == model.Pending || before.Spec.Queue != job.Spec.Queue},
-		{model.JobStarted, job.Phase == model.Active && job.Runs != before.Runs},
-		{model.JobSuspended, job.Pause.Since != 0 && before.Pause.Since == 0},
-		{model.JobResumed, job.Phase == model.Active && job.Pause.Since == 0 && before.Pause.Since != 0},
-		{model.JobEnded, job.Phase == model.Done && job.Started != 0},
-		{model.JobAborted, job.Phase == model.Done && job.Outcome.Cause == model.DependencyFailed},
-		{model.JobDropped, job.Phase == model.Done && job.Started == 0},
-		{model.JobHeld, waits && job.IsHeld() && !old.IsHeld()},
-		{model.JobReleased, waits && old.IsHeld() && !job.IsHeld() && (job.Array == nil || len(job.Array.Pending) > 0)},
-	} {
-		if step.taken {
-			s.enter(model.Entry{Kind: step.kind, Job: job})
+// accountJobChange adds the accounting entries and the mail for a change of a job's phase, queue, holds or
+// suspension. old is nil for a new record.
+func (s *State) accountJobChange(old, job *model.Job) {
+	before := model.WithDefault(model.Job{Spec: job.Spec}, old)
+	addIf := func(happened bool, kind model.EntryKind) {
+		if happened {
+			s.addEntry(model.AccountingEntry{Kind: kind, Job: job})
 		}
 	}
-	s.writeLetters(old, job)
+	submitted := old == nil && !job.ID.IsMember() && job.Phase == model.PhasePending
+	addIf(submitted || before.Spec.Queue != job.Spec.Queue, model.JobQueued)
+
+	active := job.Phase == model.PhaseRunning
+	suspended := job.Suspension.Since != 0
+	wasSuspended := before.Suspension.Since != 0
+	addIf(active && job.Runs != before.Runs, model.JobStarted)
+	addIf(suspended && !wasSuspended, model.JobSuspended)
+	addIf(active && !suspended && wasSuspended, model.JobResumed)
+
+	if job.Phase == model.PhaseDone {
+		addIf(job.Started != 0, model.JobEnded)
+		addIf(job.Outcome.Cause == model.DependencyFailed, model.JobAborted)
+		addIf(job.Started == 0, model.JobDropped)
+	}
+	if old != nil && job.Phase == model.PhasePending {
+		hasPending := job.Array == nil || len(job.Array.Pending) > 0
+		addIf(job.IsHeld() && !old.IsHeld(), model.JobHeld)
+		addIf(old.IsHeld() && !job.IsHeld() && hasPending, model.JobReleased)
+	}
+	s.queueJobMail(old, job)
 }
 
-// enterReservation records a step of a reservation. The entry keeps only one of its windows.
-func (s *State) enterReservation(kind model.EntryKind, step model.ReservationStep, by string) {
-	// The accounting files already have the entries of such a log, under the numbers that they had then.
+// addReservationEntry adds an accounting entry for a reservation. The entry keeps only one of its windows.
+func (s *State) addReservationEntry(kind model.EntryKind, step model.ReservationEntry, by string) {
+	// Format 2 has no entries for reservations. Adding them would renumber entries that the accounting files
+	// already have.
 	if s.followsFormat2() {
 		return
 	}
 	step.Count = step.Past + len(step.Windows)
-	step.Windows, step.Weekly = []model.Window{step.Next()}, nil
-	s.enter(model.Entry{Kind: kind, Reservation: &step, By: by})
+	step.Windows = []model.Window{step.Next()}
+	step.Weekly = nil
+	s.addEntry(model.AccountingEntry{Kind: kind, Reservation: &step, By: by})
 }
 
-// enterTurn records and charges for what a change of a reservation amounts to. old is nil for a new one.
-func (s *State) enterTurn(old, r *model.Reservation) {
-	step := model.ReservationStep{Reservation: *r}
+// accountReservationChange adds the accounting entries for a change of a reservation, and starts or stops charging
+// its owner when a window opens or closes. old is nil for a new reservation.
+func (s *State) accountReservationChange(old, r *model.Reservation) {
+	step := model.ReservationEntry{Reservation: *r}
 	if old == nil {
-		s.enterReservation(model.ReservationRequested, step, r.Owner+"@"+r.Host)
-		s.enterReservation(model.ReservationConfirmed, step, s.scheduler())
+		s.addReservationEntry(model.ReservationRequested, step, r.Owner+"@"+r.Host)
+		s.addReservationEntry(model.ReservationConfirmed, step, s.schedulerRequestor())
 	}
 	wasOpen := old != nil && old.Open
 	if wasOpen && r.Open && old.Past == r.Past {
 		return
 	}
 	if wasOpen {
-		ended := model.ReservationStep{Reservation: *old}
+		ended := model.ReservationEntry{Reservation: *old}
 		window := model.Window{Start: max(old.Next().Start, old.Created), End: min(old.Next().End, s.now)}
-		ended.Windows, ended.Unused = []model.Window{window}, s.stopCharging(old, window.End)
-		s.enterReservation(model.ReservationFinished, ended, "")
+		ended.Windows = []model.Window{window}
+		ended.Unused = s.stopCharging(old, window.End)
+		s.addReservationEntry(model.ReservationFinished, ended, "")
 	}
 	if r.Open {
 		s.startCharging(r)
-		s.enterReservation(model.ReservationBegan, step, "")
+		s.addReservationEntry(model.ReservationBegan, step, "")
 	}
 }
 
-// scheduler is the requestor of what no person has asked for, as OpenPBS names it.
-func (s *State) scheduler() string { return "Scheduler@" + s.Server.Name }
+// schedulerRequestor returns the requestor that OpenPBS records for what no person has asked for.
+func (s *State) schedulerRequestor() string { return "Scheduler@" + s.Server.Name }
 
-// Account forgets the entries that the heads now have on disk.
-type Account struct {
+// AccountingWritten removes the accounting entries up to a number, which the heads have written to disk.
+type AccountingWritten struct {
 	Through int64 `json:"through"`
 }
 
-func (s *State) account(c *Account) {
-	for number, _, found := s.Entries.First(); found && number <= c.Through; number, _, found = s.Entries.First() {
+func (c *AccountingWritten) apply(s *State, _ *Result) error {
+	for {
+		number, _, found := s.Entries.First()
+		if !found || number > c.Through {
+			return nil
+		}
 		s.Entries.Delete(number)
 	}
 }
 
-// Accounted is the number of the last entry that has been forgotten.
-func (s *State) Accounted() int64 { return s.Entered - int64(s.Entries.Len()) }
+// Accounted returns the number of the last accounting entry that has been written and removed.
+func (s *State) Accounted() int64 { return s.LastEntry - int64(s.Entries.Len()) }

@@ -6,28 +6,31 @@ import (
 	"reflect"
 	"slices"
 
-	"purser/core/ledger"
 	"purser/core/model"
+	"purser/core/state/ledger"
 )
 
-// Audit recomputes everything that is derived, compares the jobs with the
-// ledger, and describes each difference.
+// Audit recomputes all totals and indexes, compares the jobs with the ledger, and describes each difference. It
+// returns nothing for a consistent state.
 func (s *State) Audit() []string {
 	findings := s.Ledger.Audit()
 	report := func(format string, args ...any) { findings = append(findings, fmt.Sprintf(format, args...)) }
 
 	fresh := newIndexes()
 	for job := range s.Jobs.Values() {
-		fresh.recount(nil, job)
-		fresh.index(job)
+		fresh.updateScopeUsage(nil, job)
+		fresh.indexLoadedJob(job)
 		if problem := s.auditJob(job); problem != "" {
 			report("job %s %s", job.ID, problem)
 		}
 	}
 	for a := range s.Ledger.Allocations() {
 		job := s.Jobs.Get(a.Run.Job)
-		if holds := job != nil && job.Run() == a.Run && (job.Phase == model.Active || job.Phase == model.Closing); holds == (a.Status == ledger.Fenced) {
-			report("run %s is %s in the ledger, which its job does not bear out", a.Run, a.Status)
+		hasJob := job != nil && job.Run() == a.Run &&
+			(job.Phase == model.PhaseRunning || job.Phase == model.PhaseExiting)
+		// An allocation has a job exactly if it is not fenced.
+		if hasJob == (a.Status == ledger.Fenced) {
+			report("run %s is %s in the ledger, which does not match its job's state", a.Run, a.Status)
 		}
 	}
 	for name, counts := range s.counts.All() {
@@ -38,78 +41,95 @@ func (s *State) Audit() []string {
 	if s.total != fresh.total {
 		report("the server has the job counts %v, but its jobs add up to %v", s.total, fresh.total)
 	}
-	if !sameKeys(s.ready.All(), fresh.ready.All()) || !sameKeys(s.timers.All(), fresh.timers.All()) || !sameKeys(s.dependents.All(), fresh.dependents.All()) ||
-		!sameKeys(s.resuming.All(), fresh.resuming.All()) || !sameKeys(s.yielding.All(), fresh.yielding.All()) || !sameKeys(s.headcounts.All(), fresh.headcounts.All()) ||
-		!sameFronts(s.arrivals, fresh.arrivals) {
-		report("an index differs from the jobs")
+	if !s.sameIndexes(&fresh) {
+		report("an internal index does not match the jobs")
 	}
-	return append(findings, s.auditUse(fresh)...)
+	return append(findings, s.auditUsage(fresh)...)
 }
 
-func (s *State) auditUse(fresh indexes) (findings []string) {
-	for scope, count := range s.headcounts.All() {
-		if !count.equal(fresh.headcount(scope.Scope)) {
-			findings = append(findings, fmt.Sprintf("the limits of %s have lost count of %s", scope.Owner(), scope.Party))
+// sameIndexes reports whether two sets of indexes list the same jobs, dependencies and scopes.
+func (x *indexes) sameIndexes(other *indexes) bool {
+	return sameKeys(x.ready.Keys(), other.ready.Keys()) &&
+		sameKeys(x.timers.Keys(), other.timers.Keys()) &&
+		sameKeys(x.dependents.Keys(), other.dependents.Keys()) &&
+		sameKeys(x.resuming.Keys(), other.resuming.Keys()) &&
+		sameKeys(x.preempted.Keys(), other.preempted.Keys()) &&
+		sameKeys(x.scopeUsages.Keys(), other.scopeUsages.Keys()) &&
+		sameFirstJobs(x.shapes, other.shapes)
+}
+
+// auditUsage checks the totals that limits count, and the cores that fair share charges for.
+func (s *State) auditUsage(fresh indexes) (findings []string) {
+	for scope, count := range s.scopeUsages.All() {
+		if !count.equal(fresh.usageIn(scope.Scope)) {
+			finding := fmt.Sprintf("the usage that the limits of %s count for %s does not match the jobs",
+				scope.DisplayName(), scope.Entity)
+			findings = append(findings, finding)
 		}
 	}
 	slices.Sort(findings)
-	cores := map[model.Consumer]int64{}
+	cores := map[model.FairShareKey]int64{}
 	for job := range s.Jobs.Values() {
-		cores[job.Spec.Consumer()] += chargedCores(job)
+		cores[job.Spec.FairShareKey()] += chargedCores(job)
 	}
 	for meter := range s.Meters.Values() {
-		if meter.Cores != cores[meter.Consumer] {
-			findings = append(findings, fmt.Sprintf("%s is charged for %d cores, and runs on %d", meter.User, meter.Cores, cores[meter.Consumer]))
+		if running := cores[meter.FairShareKey]; meter.Cores != running {
+			finding := fmt.Sprintf("fair share charges %s for %d cores, but that user's jobs have %d",
+				meter.User, meter.Cores, running)
+			findings = append(findings, finding)
 		}
 	}
 	return findings
 }
 
-func sameKeys[K comparable, V any](a, b iter.Seq2[K, V]) bool {
-	keys := func(entries iter.Seq2[K, V]) (keys []K) {
-		for key := range entries {
-			keys = append(keys, key)
-		}
-		return keys
-	}
-	return slices.Equal(keys(a), keys(b))
+func sameKeys[K comparable](a, b iter.Seq[K]) bool {
+	return slices.Equal(slices.Collect(a), slices.Collect(b))
 }
 
-func sameFronts(a, b arrivals) bool {
-	return slices.EqualFunc(slices.Collect(a.fronts.Values()), slices.Collect(b.fronts.Values()), func(a, b front) bool { return reflect.DeepEqual(a.job, b.job) })
+// sameFirstJobs reports whether two indexes have the same first job for each shape.
+func sameFirstJobs(a, b shapeIndex) bool {
+	return slices.EqualFunc(
+		slices.Collect(a.byName.Values()),
+		slices.Collect(b.byName.Values()),
+		func(a, b shapeEntry) bool { return reflect.DeepEqual(a.first, b.first) },
+	)
 }
 
+// auditJob describes what is wrong with one job, or returns the empty string.
 func (s *State) auditJob(job *model.Job) string {
 	if job.Array != nil {
 		var members model.Array
 		for member := range s.Members(job.ID.Seq) {
-			tally(&members, member, 1)
+			countMember(&members, member, 1)
 		}
 		a := job.Array
-		if a.Live != members.Live || a.Running != members.Running || a.Pending.Len()+a.Live+a.Progress.Succeeded+a.Progress.Failed != a.Members.Len() {
-			return "has lost count of its members"
+		if a.Live != members.Live || a.Running != members.Running ||
+			a.Pending.Len()+a.Live+a.Progress.Succeeded+a.Progress.Failed != a.Members.Len() {
+			return "has subjob counts that do not match its subjobs"
 		}
 		if (a.HeldMembers != members.HeldMembers || a.MembersUnder != members.MembersUnder) && !s.followsFormat2() {
-			return "has lost count of its held members"
+			return "has a count of held subjobs that does not match its subjobs"
 		}
 	}
-	if job.Phase != model.Active && job.Phase != model.Closing {
+	if job.Phase != model.PhaseRunning && job.Phase != model.PhaseExiting {
 		return ""
 	}
-	allocation, request := s.Ledger.Allocation(job.Run()), job.Spec.Request
-	if allocation == nil || allocation.Status.Live() != (job.Phase == model.Active) ||
+	allocation := s.Ledger.Allocation(job.Run())
+	request := job.Spec.Request
+	if allocation == nil || allocation.Status.Live() != (job.Phase == model.PhaseRunning) ||
 		(allocation.Status == ledger.Active) != (job.State() == model.Running) {
 		return "has no allocation to match its state"
 	}
-	granted := allocation.Tokens
-	for _, share := range allocation.Shares {
-		granted = granted.Plus(share.Amounts, 1)
+	granted := allocation.ServerResources
+	for _, part := range allocation.Nodes {
+		granted = granted.Plus(part.Amounts, 1)
 	}
 	if request.AllCores {
 		granted.Cores = min(granted.Cores, request.Total().Cores)
 	}
-	if n := int64(len(allocation.Shares)); !granted.Equal(request.Total()) || n < request.FewestNodes() || n > request.MostNodes() {
-		return "holds something other than what it asked for"
+	nodes := int64(len(allocation.Nodes))
+	if !granted.Equal(request.Total()) || nodes < request.MinNodes() || nodes > request.MaxNodes() {
+		return "has an allocation that does not match its request"
 	}
 	return ""
 }

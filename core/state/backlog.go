@@ -4,14 +4,14 @@ import (
 	"math"
 
 	"purser/core/model"
-	"purser/core/sorted"
+	"purser/core/platform/sorted"
 )
 
 // commandBudget is how many changes of jobs one command makes before it leaves the rest to later Ticks.
 // One deletion can end any number of dependent jobs, and other users' commands must not wait for all of them.
 const commandBudget = 200
 
-// reportBudget takes its place for a node's report, because one log entry may have hundreds of those.
+// reportBudget replaces commandBudget for a node's report, because one log entry may have hundreds of reports.
 const reportBudget = 8
 
 // EdgesPerChange is how many dependencies can be removed in the time that one change of a job takes.
@@ -24,16 +24,19 @@ const (
 	maxArrayRanges = 20_000
 )
 
+// checkRanges refuses to split an array into too many ranges of indices.
 func (s *State) checkRanges(ranges int) error {
 	if ranges > maxArrayRanges && !s.followsFormat2() {
-		return model.Errorf(model.TooLarge, "the array would be split into more than the limit of %d ranges of indices", maxArrayRanges)
+		return model.Errorf(model.TooLarge,
+			"the array would be split into more than the limit of %d ranges of indices", maxArrayRanges)
 	}
 	return nil
 }
 
 // backlog is the work that earlier commands had no budget for. The jobs in it cannot start meanwhile.
 type backlog struct {
-	// parents have children that are yet to be judged. The progress is kept because a parent may be archived first.
+	// parents are the jobs whose children have yet to be released or deleted. A parent's progress is kept here
+	// because the parent may be archived first.
 	parents sorted.Map[model.JobID, model.Progress]
 	// deletions has the reason for each job that is yet to be deleted.
 	deletions sorted.Map[model.JobID, string]
@@ -48,7 +51,7 @@ func newBacklog() backlog {
 
 func (b *backlog) clone() backlog { return backlog{b.parents.Clone(), b.deletions.Clone()} }
 
-// BacklogItem is one part of the backlog in a snapshot. It has a Progress or a Deletion.
+// BacklogItem is one item of the backlog in a snapshot. It has either a Progress or a Deletion.
 type BacklogItem struct {
 	Job      model.JobID     `json:"job"`
 	Progress *model.Progress `json:"progress,omitempty"`
@@ -76,45 +79,49 @@ func (b *backlog) load(item *BacklogItem) {
 	}
 }
 
-// HasBacklog tells whether a Tick has work that an earlier command left.
+// HasBacklog reports whether an earlier command has left work for a Tick.
 func (s *State) HasBacklog() bool { return s.backlog.parents.Len()+s.backlog.deletions.Len() > 0 }
 
+// resetBudget sets how much work a command may do. Format 2 has no backlog, and so no limit.
 func (s *State) resetBudget(c *Command) {
 	s.searched = 0
 	switch {
 	case s.followsFormat2():
 		s.budget = math.MaxInt
-	case c.End != nil || c.Begin != nil:
+	case OpOf[End](*c) != nil || OpOf[ScriptStarted](*c) != nil:
 		s.budget = reportBudget
 	default:
 		s.budget = commandBudget
 	}
 }
 
-// deleteSoon deletes jobs in the scheduler's name: as many as the budget allows now, and the rest at later Ticks.
-// The caller must keep them from starting.
-func (s *State) deleteSoon(ids []model.JobID, why string) {
+// deleteWithinBudget deletes jobs in the scheduler's name: as many as the budget allows now, and the rest at later
+// Ticks. The caller must keep them from starting.
+func (s *State) deleteWithinBudget(ids []model.JobID, why string) {
 	c := &Control{Action: Delete, User: "the scheduler", Operator: true, Message: why}
 	for _, id := range ids {
 		if s.budget > 0 {
 			s.budget--
-			_ = s.controlOne(c, id) // It may have ended meanwhile.
+			_ = s.controlJob(c, id) // The job may have ended meanwhile.
 		} else {
 			s.backlog.deletions.Set(id, why)
 		}
 	}
 }
 
-func (s *State) workOffBacklog() {
+// processBacklog does as much of the backlog as the budget allows, deletions first.
+func (s *State) processBacklog() {
 	for s.budget > 0 {
 		if id, why, found := s.backlog.deletions.First(); found {
 			s.backlog.deletions.Delete(id)
-			s.deleteSoon([]model.JobID{id}, why)
-		} else if parent, progress, found := s.backlog.parents.First(); found {
-			s.budget--
-			s.judgeChildren(parent, progress)
-		} else {
+			s.deleteWithinBudget([]model.JobID{id}, why)
+			continue
+		}
+		parent, progress, found := s.backlog.parents.First()
+		if !found {
 			return
 		}
+		s.budget--
+		s.resolveChildren(parent, progress)
 	}
 }

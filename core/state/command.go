@@ -1,94 +1,73 @@
 package state
 
 import (
+	"cmp"
+
 	"purser/core/model"
 )
 
-// Command is one change. Exactly one of its operations is set.
+// Command is one change of the state, as it is stored in the log.
 type Command struct {
-	At model.Time `json:"at"`
-	// Format2 is set on a command that was read from a log entry of that format.
-	Format2 bool `json:"-"`
+	// Op is what the command does. It is nil if the command has only a Txn.
+	Op Operation
+	// At is the leader's time when it proposed the command. Apply reads no other clock.
+	At model.Time
+	// Format is the version of the log entry that the command was read from. Zero means LatestFormat, so such a
+	// command raises the level of any state that it is applied to, a draft included.
+	Format int
 	// Key, if set, makes a repeat of the command return the first one's result.
-	Key RequestKey `json:"key,omitzero"`
-
-	// Txn may also stand alone.
-	Txn Txn `json:"txn,omitzero"`
+	Key RequestKey
+	// Txn is what hooks read and wrote while the command was prepared.
+	Txn Txn
 	// Attribution, if set, is recorded when the command takes effect.
-	Attribution *Attribution `json:"attribution,omitempty"`
-
-	Init      *Init        `json:"init,omitempty"`
-	Configure *Configure   `json:"configure,omitempty"`
-	AddToken  *model.Token `json:"add_token,omitempty"`
-	Enrol     *Enrol       `json:"enrol,omitempty"`
-	Boot      *Boot        `json:"boot,omitempty"`
-	Lose      *Lose        `json:"lose,omitempty"`
-	Submit    *Submit      `json:"submit,omitempty"`
-	Batch     []Admitted   `json:"batch,omitempty"`
-	Control   *Control     `json:"control,omitempty"`
-	Start     *Start       `json:"start,omitempty"`
-	Begin     *Begin       `json:"begin,omitempty"`
-	Frozen    *Frozen      `json:"frozen,omitempty"`
-	Halt      *Halt        `json:"halt,omitempty"`
-	Health    *Health      `json:"health,omitempty"`
-	End       *End         `json:"end,omitempty"`
-	Tick      *Tick        `json:"tick,omitempty"`
-	Archive   *Archive     `json:"archive,omitempty"`
-	Account   *Account     `json:"account,omitempty"`
-	Mailed    *Mailed      `json:"mailed,omitempty"`
-
-	Amend     *Amend     `json:"amend,omitempty"`
-	Postpone  *Postpone  `json:"postpone,omitempty"`
-	Digest    *Digest    `json:"digest,omitempty"`
-	WindUp    *WindUp    `json:"wind_up,omitempty"`
-	Reorder   *Reorder   `json:"reorder,omitempty"`
-	Preempt   *Preempt   `json:"preempt,omitempty"`
-	Reprieve  *Reprieve  `json:"reprieve,omitempty"`
-	Reserve   *Reserve   `json:"reserve,omitempty"`
-	Unreserve *Unreserve `json:"unreserve,omitempty"`
-	Relocate  *Relocate  `json:"relocate,omitempty"`
-	Decay     *Decay     `json:"decay,omitempty"`
-
-	RevokeToken *RevokeToken `json:"revoke_token,omitempty"`
-	Grant       *Grant       `json:"grant,omitempty"`
-	Reboot      *Reboot      `json:"reboot,omitempty"`
-	Restore     *Restore     `json:"restore,omitempty"`
-	Reconcile   *Reconcile   `json:"reconcile,omitempty"`
-	Lead        *Lead        `json:"lead,omitempty"`
-	Seat        *Seat        `json:"seat,omitempty"`
-	Settle      *Settle      `json:"settle,omitempty"`
-	Unseat      *Unseat      `json:"unseat,omitempty"`
+	Attribution *Attribution
 }
 
-// Result is what came of a command.
+// Operation is a pointer to one of the types that operationTypes lists, such as Submit, Start or End.
+type Operation interface {
+	// apply changes the state and fills in the result. If it returns an error, it must have changed nothing.
+	apply(s *State, result *Result) error
+}
+
+// OpOf returns the command's operation if that is a T, and otherwise nil.
+func OpOf[T any](c Command) *T {
+	op, _ := any(c.Op).(*T)
+	return op
+}
+
+// Result is the outcome of a command.
 type Result struct {
-	// Err means that nothing changed.
+	// Err is set if the command was refused.
 	Err *model.Error `json:"-"`
-	// Job is the id that a Submit gave.
+	// Job is the id of the job that a Submit added.
 	Job *model.JobID `json:"job,omitempty"`
-	// Batch is the ids that one gave.
+	// Batch has the ids of the jobs that a Batch added.
 	Batch []model.JobID `json:"batch,omitempty"`
-	// Refusals has an entry, perhaps nil, for each target of a Control.
+	// Refusals has one element for each job that a Control named. It is nil where the action succeeded.
 	Refusals []*model.Error `json:"refusals,omitempty"`
-	// Reservation is the id that a Reserve gave. Denied says why it was not made.
+	// Reservation is the id that a Reserve gave out. Denied is set if the reservation was not made, and says why.
 	Reservation string `json:"reservation,omitempty"`
 	Denied      string `json:"denied,omitempty"`
 	Touched     `json:"-"`
 }
 
-// Touched is what others must look at again.
+// Touched lists what a command has changed, so that the head can wake those who must act on it.
 type Touched struct {
-	// Nodes must be told what they should now hold.
+	// Nodes must be sent their new desired state.
 	Nodes []string
-	// Cleared need only be told that the end which they reported is committed. Only a whole log entry has them.
-	Cleared []string
-	// Jobs wait, or did until now.
+	// EndsCommitted nodes need only be told that an end which they reported is committed. Apply does not set it: the
+	// store does, for a whole log entry.
+	EndsCommitted []string
+	// Jobs have changed, and are pending or were pending before the command.
 	Jobs []model.JobID
-	// Freed is true if more than starts has happened on the nodes. Only a whole log entry has it.
+	// Mail is set only in format 2, which has no outbox. The leader sends it from memory.
+	Mail []*model.Mail
+	// Freed is true if the nodes' allocations have changed other than by starts. Like EndsCommitted, it is set by the
+	// store.
 	Freed bool
 }
 
-// Failure is Err as an error.
+// Failure returns Err as an error, which is nil if the command was applied.
 func (r Result) Failure() error {
 	if r.Err == nil {
 		return nil
@@ -96,138 +75,54 @@ func (r Result) Failure() error {
 	return r.Err
 }
 
-// Apply is the only way in which the state changes.
+// Apply applies one command. It is the only way in which the state changes.
+//
+// A job's way through the state is four commands: Submit adds it, Start allocates its nodes, an End from each of
+// those nodes frees them and finishes it, and Archive removes it once the history has it. The package's comment has
+// the detours.
+//
+// Apply first answers a repeated Key with the earlier result, raises the format level if the command is of a newer
+// format, and checks the Txn. It then calls the operation's apply method. If that refuses, Result.Err is set and
+// only the format level can have changed. Otherwise Apply does what follows from any change: it resumes suspended
+// jobs whose cores are free, releases or deletes dependent jobs, and removes reservations that have ended.
 func (s *State) Apply(c Command) Result {
 	if earlier, repeated := s.Receipt(c.Key); repeated {
 		return earlier
 	}
 	s.now = c.At
-	if s.followsFormat2() && !c.Format2 {
+	if s.FormatLevel() < cmp.Or(c.Format, LatestFormat) {
 		s.upgrade()
 	}
 	s.resetBudget(&c)
 	if err := s.checkTxn(c.Txn); err != nil {
 		return Result{Err: model.AsError(err)}
 	}
-	result, err := s.dispatch(c)
-	if err != nil {
-		return Result{Err: model.AsError(err)}
+	if c.Op == nil && len(c.Txn.Writes) == 0 {
+		return Result{Err: &model.Error{Code: model.Internal, Message: "the command has no operation"}}
+	}
+	var result Result
+	if c.Op != nil {
+		if err := c.Op.apply(s, &result); err != nil {
+			return Result{Err: model.AsError(err)}
+		}
 	}
 	s.applyTxn(c.Txn)
-	s.record(c.Attribution)
-	s.resumeWaiting()
-	s.judgeDependents()
-	s.sweepReservations()
-	s.Stopwatch = s.Stopwatch.at(s.now)
-	s.receipts.expire(s.Stopwatch.Shows)
+	s.recordChange(c.Attribution)
+	s.resumeJobs()
+	s.resolveDependencies()
+	s.removeEndedReservations()
+	s.Monotonic = s.Monotonic.advancedTo(s.now)
+	s.receipts.expire(s.Monotonic.Now)
 	if c.Key != (RequestKey{}) {
-		s.receipts.add(Receipt{c.Key, s.Stopwatch.Shows, result})
+		s.receipts.add(Receipt{c.Key, s.Monotonic.Now, result})
 	}
-	result.Nodes, result.Jobs, s.touched = s.Ledger.TakeChanged(), s.touched, nil
+	result.Nodes = s.Ledger.TakeChanged()
+	result.Jobs = s.touched
+	result.Mail = s.unstoredMail
+	s.touched = nil
+	s.unstoredMail = nil
 	return result
 }
 
-func (s *State) dispatch(c Command) (result Result, err error) {
-	switch {
-	case c.Init != nil:
-		err = s.initialise(c.Init)
-	case c.Configure != nil:
-		err = s.configure(c.Configure)
-	case c.AddToken != nil:
-		s.addToken(c.AddToken)
-	case c.Enrol != nil:
-		err = s.enrol(c.Enrol)
-	case c.Boot != nil:
-		err = s.boot(c.Boot)
-	case c.Lose != nil:
-		s.lose(c.Lose)
-	case c.Submit != nil:
-		result.Job, err = s.submit(c.Submit)
-	case c.Batch != nil:
-		result.Batch, err = s.submitAll(c.Batch)
-	case c.Control != nil:
-		result.Refusals = s.control(c.Control)
-	case c.Start != nil:
-		err = s.start(c.Start)
-	case c.Begin != nil:
-		s.begin(c.Begin)
-	case c.Frozen != nil:
-		s.frozen(c.Frozen)
-	case c.Halt != nil:
-		s.halt(c.Halt)
-	case c.Health != nil:
-		s.health(c.Health)
-	case c.End != nil:
-		s.end(c.End)
-	case c.Tick != nil:
-		s.tick()
-	case c.Archive != nil:
-		s.archive(c.Archive)
-	case c.Account != nil:
-		s.account(c.Account)
-	default:
-		return s.dispatchPolicy(c)
-	}
-	return result, err
-}
-
-func (s *State) dispatchPolicy(c Command) (result Result, err error) {
-	switch {
-	case c.Amend != nil:
-		err = s.amend(c.Amend)
-	case c.Postpone != nil:
-		err = s.postpone(c.Postpone)
-	case c.Digest != nil:
-		err = s.digest(c.Digest)
-	case c.WindUp != nil:
-		s.windUp(c.WindUp)
-	case c.Reorder != nil:
-		err = s.reorder(c.Reorder)
-	case c.Preempt != nil:
-		err = s.preempt(c.Preempt)
-	case c.Reprieve != nil:
-		err = s.reprieve(c.Reprieve)
-	case c.Unreserve != nil:
-		err = s.unreserve(c.Unreserve)
-	case c.Relocate != nil:
-		err = s.relocate(c.Relocate)
-	case c.Reserve != nil:
-		return s.reserve(c.Reserve)
-	case c.Decay != nil:
-		s.decay(c.Decay)
-	default:
-		err = s.dispatchUpkeep(c)
-	}
-	return result, err
-}
-
-func (s *State) dispatchUpkeep(c Command) (err error) {
-	switch {
-	case c.Mailed != nil:
-		s.Outbox.forget(c.Mailed)
-	case c.Lead != nil:
-		s.lead(c.Lead)
-	case c.Seat != nil:
-		err = s.seat(c.Seat)
-	case c.Settle != nil:
-		s.settleHead(c.Settle)
-	case c.Unseat != nil:
-		err = s.unseat(c.Unseat)
-	case c.RevokeToken != nil:
-		s.Tokens.Delete(c.RevokeToken.Hash)
-		s.UserTokens.Delete(c.RevokeToken.Hash)
-	case c.Grant != nil:
-		err = s.grant(c.Grant)
-	case c.Reboot != nil:
-		err = s.reboot(c.Reboot)
-	case c.Restore != nil:
-		s.restore(c.Restore)
-	case c.Reconcile != nil:
-		err = s.reconcile(c.Reconcile)
-	case len(c.Txn.Writes) == 0:
-		err = model.Errorf(model.Internal, "the command has no operation")
-	}
-	return err
-}
-
+// stale returns the error for a command that was prepared from an older state. Its sender may prepare it again.
 func stale(what string) error { return model.Errorf(model.Stale, "%s changed meanwhile", what) }

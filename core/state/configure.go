@@ -1,14 +1,15 @@
 package state
 
 import (
+	"maps"
 	"slices"
 
-	"purser/core/ledger"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
+	"purser/core/state/ledger"
 )
 
-// Init founds a cluster, with one started default queue.
+// Init creates a cluster, with one started default queue.
 type Init struct {
 	Cluster string   `json:"cluster"`
 	Name    string   `json:"name"`
@@ -17,12 +18,19 @@ type Init struct {
 	Open *bool `json:"open,omitempty"`
 }
 
-func (s *State) initialise(c *Init) error {
+func (c *Init) apply(s *State, _ *Result) error {
 	if s.Cluster != "" {
 		return stale("the cluster")
 	}
-	s.Cluster, s.Epoch = c.Cluster, 1
-	s.Server = &model.Server{Name: c.Name, Scheduling: true, DefaultQueue: "batch", Roots: c.Roots, QueryOtherJobs: c.Open}
+	s.Cluster = c.Cluster
+	s.Epoch = 1
+	s.Server = &model.Server{
+		Name:           c.Name,
+		Scheduling:     true,
+		DefaultQueue:   "batch",
+		Roots:          c.Roots,
+		QueryOtherJobs: c.Open,
+	}
 	s.Queues.Set("batch", &model.Queue{Name: "batch", Enabled: true, Started: true})
 	return nil
 }
@@ -39,13 +47,13 @@ type Configure struct {
 	DeleteQueues []string          `json:"delete_queues,omitempty"`
 	// DeleteNodes also revokes the hosts' enrolment.
 	DeleteNodes []string `json:"delete_nodes,omitempty"`
-	// Standing reservations have guests, and replace those of the same id.
+	// Standing are standing reservations, which have an ACL and no queue. Each replaces the one with the same id.
 	Standing []*model.Reservation `json:"standing,omitempty"`
-	// Seeds, if there are any, replace all imported use.
-	Seeds []Meter `json:"seeds,omitempty"`
+	// ImportedUsage, if not empty, replaces all fair share usage that was imported from another batch system.
+	ImportedUsage []Meter `json:"seeds,omitempty"`
 }
 
-func (s *State) configure(c *Configure) error {
+func (c *Configure) apply(s *State, _ *Result) error {
 	if err := s.CheckConfigure(c); err != nil {
 		return err
 	}
@@ -59,22 +67,12 @@ func (s *State) configure(c *Configure) error {
 	for _, queue := range c.Queues {
 		s.Queues.Set(queue.Name, queue)
 	}
-	for _, name := range c.DeleteQueues {
-		s.Queues.Delete(name)
-	}
+	s.deleteQueues(c.DeleteQueues)
 	for _, node := range c.Nodes {
 		s.putNode(*node)
 	}
-	for _, name := range c.DeleteNodes {
-		for _, fenced := range s.Ledger.Node(name).Holdings {
-			s.Ledger.Release(fenced.Run, name)
-		}
-		s.Nodes.Delete(name)
-		s.Hosts.Delete(name)
-		s.Revisions.Nodes++
-	}
 	if len(c.DeleteNodes) > 0 {
-		s.dropUserTokens(func(token *model.UserToken) bool { return token.Head == "" && s.Hosts.Get(token.Host) == nil })
+		s.deleteNodes(c.DeleteNodes)
 	}
 	if c.Server != nil || c.Catalog != nil || len(c.Queues)+len(c.DeleteQueues) > 0 {
 		s.Revisions.Settings++
@@ -83,15 +81,41 @@ func (s *State) configure(c *Configure) error {
 		s.putReservation(*r)
 	}
 	if len(c.Standing) > 0 {
-		s.turnReservations()
+		s.advanceReservations()
 	}
-	if len(c.Seeds) > 0 {
-		s.seed(c.Seeds)
+	if len(c.ImportedUsage) > 0 {
+		s.replaceImportedUsage(c.ImportedUsage)
 	}
 	return nil
 }
 
-// CheckConfigure lets the server try a change without writing to the log.
+// deleteQueues removes some queues, which have no unfinished jobs, and what the indexes and caches have about them.
+func (s *State) deleteQueues(names []string) {
+	if len(names) == 0 {
+		return
+	}
+	for _, name := range names {
+		s.Queues.Delete(name)
+		s.counts.Delete(name)
+	}
+	maps.DeleteFunc(s.specs, func(_ string, spec *model.Spec) bool { return s.Queues.Get(spec.Queue) == nil })
+}
+
+// deleteNodes removes some hosts with their nodes, the fenced allocations there, and the users' tokens made there.
+func (s *State) deleteNodes(names []string) {
+	for _, name := range names {
+		for _, fenced := range s.Ledger.Node(name).Allocations {
+			s.Ledger.Release(fenced.Run, name)
+		}
+		s.Nodes.Delete(name)
+		s.Hosts.Delete(name)
+		s.Revisions.Nodes++
+	}
+	s.deleteUserTokens(func(token *model.UserToken) bool { return token.Head == "" && s.Hosts.Get(token.Host) == nil })
+}
+
+// CheckConfigure returns the error that applying c would give. It lets the head try a change without writing to the
+// log.
 func (s *State) CheckConfigure(c *Configure) error {
 	if c.Read.Settings != s.Revisions.Settings || len(c.Nodes) > 0 && c.Read.Nodes != s.Revisions.Nodes {
 		return stale("the settings")
@@ -100,22 +124,27 @@ func (s *State) CheckConfigure(c *Configure) error {
 		return err
 	}
 	for _, name := range c.DeleteNodes {
-		for _, holding := range s.Ledger.Node(name).Holdings {
-			if holding.Status != ledger.Fenced {
-				return model.Errorf(model.InUse, "%s holds job %s; if the node is gone for good, end the job with qdel -p", name, holding.Run.Job)
+		for _, onNode := range s.Ledger.Node(name).Allocations {
+			if onNode.Status != ledger.Fenced {
+				return model.Errorf(model.InUse,
+					"%s is still allocated to job %s; if the node is gone for good, end the job with qdel -p",
+					name, onNode.Run.Job)
 			}
 		}
 	}
 	for _, old := range s.Catalog {
-		if c.Catalog != nil && !slices.Contains(*c.Catalog, old) {
-			if user := s.userOf(old.Name); user != "" {
-				return model.Errorf(model.InUse, "resource %s cannot change while %s names it", old.Name, user)
-			}
+		if c.Catalog == nil || slices.Contains(*c.Catalog, old) {
+			continue
+		}
+		if user := s.describeResourceUser(old.Name); user != "" {
+			return model.Errorf(model.InUse, "resource %s cannot be changed or deleted while %s uses it",
+				old.Name, user)
 		}
 	}
 	return nil
 }
 
+// checkQueues refuses to delete a queue that is in use, and changes that its jobs or its reservation rule out.
 func (s *State) checkQueues(c *Configure) error {
 	for _, name := range c.DeleteQueues {
 		if s.ReservationOf(name) != nil {
@@ -126,14 +155,16 @@ func (s *State) checkQueues(c *Configure) error {
 		}
 		for node := range s.Nodes.Values() {
 			if node.Queue == name {
-				return model.Errorf(model.InUse, "node %s is tied to queue %s", node.Name, name)
+				return model.Errorf(model.InUse, "node %s is dedicated to queue %s; unset the node's queue first",
+					node.Name, name)
 			}
 		}
 	}
 	for _, queue := range c.Queues {
-		switch old := s.Queues.Get(queue.Name); {
+		old := s.Queues.Get(queue.Name)
+		switch {
 		case old == nil:
-		case old.Reserved && (queue.Route || queue.Started != old.Started || queue.Enabled && s.ReservationOf(old.Name).Over()):
+		case old.Reserved && s.overridesReservation(old, queue):
 			return model.Errorf(model.InUse, "queue %s starts and stops with its reservation", old.Name)
 		case old.Route != queue.Route && s.Counts(old.Name).Total() > 0:
 			return model.Errorf(model.InUse, "queue %s cannot change its type while it has jobs", old.Name)
@@ -142,11 +173,20 @@ func (s *State) checkQueues(c *Configure) error {
 	return nil
 }
 
-// userOf names something that has a value for a resource.
-func (s *State) userOf(name string) string {
+// overridesReservation reports whether a change to a reservation's queue would make it route jobs, start or stop it,
+// or enable it after the reservation has ended.
+func (s *State) overridesReservation(old, queue *model.Queue) bool {
+	return queue.Route || queue.Started != old.Started || queue.Enabled && s.ReservationOf(old.Name).Expired()
+}
+
+// describeResourceUser names something that uses a resource, such as "queue batch". It returns the empty string if
+// nothing does.
+func (s *State) describeResourceUser(name string) string {
 	names := func(p *model.Policy) bool {
-		return p.Defaults.Has(name) || p.Min.Has(name) || p.Max.Has(name) || p.Available.Has(name) || p.Chunk.Has(name) || slices.Contains(p.NodeGroupKeys, name) ||
-			slices.ContainsFunc(p.Limits, func(l model.Limit) bool { return l.Most.Name == name })
+		return p.Defaults.Has(name) || p.Min.Has(name) || p.Max.Has(name) || p.Available.Has(name) ||
+			p.Chunk.Has(name) ||
+			slices.Contains(p.NodeGroupKeys, name) ||
+			slices.ContainsFunc(p.Limits, func(l model.Limit) bool { return l.Max.Name == name })
 	}
 	if names(&s.Server.Policy) {
 		return "the server"
@@ -162,12 +202,13 @@ func (s *State) userOf(name string) string {
 		}
 	}
 	for r := range s.Reservations.Values() {
-		if r.Request != nil && r.Request.Names(name) {
+		if r.Request != nil && r.Request.Mentions(name) {
 			return "reservation " + r.ID
 		}
 	}
-	for job := range s.Jobs.Where(func(spec *model.Spec) bool { return spec.Resources.Has(name) || spec.Request.Names(name) }) {
-		if job.Phase != model.Done {
+	asksForIt := func(spec *model.Spec) bool { return spec.Resources.Has(name) || spec.Request.Mentions(name) }
+	for job := range s.Jobs.Where(asksForIt) {
+		if job.Phase != model.PhaseDone {
 			return "job " + job.ID.String()
 		}
 	}

@@ -6,15 +6,16 @@ import (
 	"strings"
 	"syscall"
 
-	"purser/core/ledger"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
+	"purser/core/state/ledger"
 )
 
 // Action is what a Control does.
 type Action string
 
-// Purge and Kill end a job without waiting for its nodes, and Evict requeues one so.
+// Delete and Rerun wait for the job's nodes to confirm that its processes are gone. Purge and Kill delete a job without
+// waiting, and Evict reruns one without waiting.
 const (
 	Delete  Action = "delete"
 	Purge   Action = "purge"
@@ -26,10 +27,10 @@ const (
 	Kill    Action = "kill"
 	Rerun   Action = "rerun"
 	Evict   Action = "evict"
-	Say     Action = "say"
+	Message Action = "say"
 )
 
-// Control acts on each of some jobs, or says why not.
+// Control applies an action, such as qdel or qhold, to some jobs. Each job succeeds or is refused by itself.
 type Control struct {
 	Action Action        `json:"action"`
 	Jobs   []model.JobID `json:"jobs"`
@@ -42,7 +43,7 @@ type Control struct {
 	Grace   *int64         `json:"grace,omitempty"`
 	Quiet   bool           `json:"quiet,omitempty"`
 	// PendingOnly leaves out the members of an array that have their own record. Later commands name those.
-	PendingOnly bool `json:"pending_only,omitempty"`
+	PendingOnly bool `json:"pending_only,omitempty" since:"3"`
 	// All adds every unfinished job that User may act on. Only entries of format 2 have it.
 	All  bool   `json:"all,omitempty"`
 	User string `json:"user"`
@@ -51,34 +52,40 @@ type Control struct {
 	Operator bool `json:"operator,omitempty"`
 }
 
-func (s *State) control(c *Control) []*model.Error {
-	refusals := make([]*model.Error, len(c.Jobs))
+func (c *Control) apply(s *State, result *Result) error {
+	result.Refusals = make([]*model.Error, len(c.Jobs))
 	for i, id := range c.Jobs {
-		refusals[i] = model.AsError(s.controlOne(c, id))
+		result.Refusals[i] = model.AsError(s.controlJob(c, id))
 	}
-	if c.All {
-		// From the last, so that no job ends for want of a parent before its own turn.
-		for _, id := range slices.Backward(slices.Collect(s.Jobs.Keys())) {
-			if !id.IsMember() {
-				_ = s.controlOne(c, id) // Others' jobs, and finished ones, are not meant.
-			}
+	if !c.All {
+		return nil
+	}
+	// Go from the last job to the first, so that each child is deleted before its parent's end can remove it.
+	for _, id := range slices.Backward(slices.Collect(s.Jobs.Keys())) {
+		if !id.IsMember() {
+			_ = s.controlJob(c, id) // Other users' jobs and finished jobs are skipped.
 		}
 	}
-	return refusals
+	return nil
 }
 
 func (a Action) needsOperator() bool {
 	return slices.Contains([]Action{Purge, Suspend, Resume, Rerun, Evict}, a)
 }
 
+// needsRun reports whether the action applies only to running jobs.
 func (a Action) needsRun() bool {
-	return slices.Contains([]Action{Signal, Suspend, Resume, Rerun, Evict, Say}, a)
+	return slices.Contains([]Action{Signal, Suspend, Resume, Rerun, Evict, Message}, a)
 }
 
-func (s *State) enterDeletion(c *Control, job model.Job, members string) {
-	if !job.Deleted {
-		s.enter(model.Entry{Kind: model.JobDeleted, Job: &job, By: strings.TrimSuffix(c.User+"@"+c.Host, "@"), Members: members})
+// addDeletionEntry adds the accounting entry for a qdel, unless the job has been deleted before. members names the
+// pending members that are deleted, if the job is an array.
+func (s *State) addDeletionEntry(c *Control, job model.Job, members string) {
+	if job.Deleted {
+		return
 	}
+	by := strings.TrimSuffix(c.User+"@"+c.Host, "@")
+	s.addEntry(model.AccountingEntry{Kind: model.JobDeleted, Job: &job, By: by, Members: members})
 }
 
 // ErrFinished refuses an action on a job that is over.
@@ -87,56 +94,66 @@ var ErrFinished = model.Errorf(model.JobFinished, "invalid state for job - COMPL
 // ErrNotOwner refuses an action on someone else's job.
 var ErrNotOwner = model.Errorf(model.Forbidden, "the job belongs to another user")
 
-func (s *State) controlOne(c *Control, id model.JobID) error {
+// controlJob checks the user's rights, and applies the action to one job, array or member.
+func (s *State) controlJob(c *Control, id model.JobID) error {
 	job := s.Find(id)
 	switch {
 	case job == nil:
 		return model.Errorf(model.UnknownJob, "no such job")
 	case !c.Operator && job.Spec.Owner != c.User:
 		return ErrNotOwner
-	case job.Phase == model.Done:
+	case job.Phase == model.PhaseDone:
 		return ErrFinished
 	case !c.Operator && (c.Action.needsOperator() || c.Holds&^model.UserHold != 0):
-		return model.Errorf(model.Forbidden, "only an operator may purge, suspend, resume, rerun, or change a hold other than u")
+		return model.Errorf(model.Forbidden,
+			"only an operator may purge, suspend, resume, rerun, or change a hold other than u")
 	case c.Indices != nil && job.Array == nil:
 		return model.Errorf(model.BadArray, "a range needs a whole array, such as %d[]", id.Seq)
 	case c.Action.needsRun():
 		return s.controlRuns(c, job)
 	}
-	var changed bool
+	changed, err := s.controlTarget(c, job)
 	switch {
-	case job.Array != nil && c.Indices != nil:
-		positions := job.Array.Positions(c.Indices).Intersect(job.Array.Members)
-		if len(positions) == 0 {
-			return model.Errorf(model.BadArray, "the array has no member in %s", c.Indices)
-		}
-		if err := s.checkRanges(job.Array.RangesAfter(positions)); err != nil {
-			return err
-		}
-		changed = s.controlMembers(c, id.Seq, positions)
-	case job.Array != nil:
-		changed = s.controlMembers(c, id.Seq, job.Array.Members)
-	case s.Jobs.Get(id) == nil:
-		array := s.Jobs.Get(model.ArrayID(id.Seq)).Array
-		position, _ := array.Position(id.Index)
-		if err := s.checkRanges(array.RangesAfter(resource.One(position))); err != nil {
-			return err
-		}
-		changed = s.controlMembers(c, id.Seq, resource.One(position))
-	default:
-		changed = s.controlRecord(c, *job)
-	}
-	switch {
+	case err != nil:
+		return err
 	case changed:
 		return nil
 	case c.Action == Release:
-		return refuseRelease(job, c.Holds)
+		return s.notHeldError(job, c.Holds)
 	case c.Action == Hold:
-		return model.Errorf(model.NoChange, "the job is already held with type %s, or none of it is left to hold", c.Holds)
+		return model.Errorf(model.NoChange,
+			"the job already has a hold of type %s, or has no subjob left to hold", c.Holds)
 	}
-	return model.Errorf(model.NoChange, "those members have already finished")
+	return model.Errorf(model.NoChange, "those subjobs have already finished")
 }
 
+// controlTarget holds, releases or deletes what a job id stands for: a job with its own record, a pending member of an
+// array, or some or all of an array's members.
+func (s *State) controlTarget(c *Control, job *model.Job) (changed bool, err error) {
+	var positions resource.Set
+	array := job.Array
+	switch {
+	case array != nil && c.Indices == nil:
+		return s.controlMembers(c, job.ID.Seq, array.Members), nil
+	case array != nil:
+		positions = array.Positions(c.Indices).Intersect(array.Members)
+		if len(positions) == 0 {
+			return false, model.Errorf(model.BadArray, "the array has no member in %s", c.Indices)
+		}
+	case s.Jobs.Get(job.ID) == nil:
+		array = s.Jobs.Get(model.ArrayID(job.ID.Seq)).Array
+		position, _ := array.Position(job.ID.Index)
+		positions = resource.One(position)
+	default:
+		return s.controlRecord(c, *job), nil
+	}
+	if err := s.checkRanges(array.RangesAfter(positions)); err != nil {
+		return false, err
+	}
+	return s.controlMembers(c, job.ID.Seq, positions), nil
+}
+
+// controlMembers holds, releases or deletes the members of an array at some positions.
 func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (changed bool) {
 	job := *s.Jobs.Get(model.ArrayID(seq))
 	pending := job.Array.Pending
@@ -146,19 +163,21 @@ func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (c
 		changed = s.controlHolds(c, job, positions)
 	default:
 		if positions.Len() == job.Array.Progress.Total {
-			job.Outcome, job.Comment = &model.Outcome{Cause: model.Stopped}, c.epitaph()
+			job.Outcome = &model.Outcome{Cause: model.Stopped}
+			job.Comment = c.deletionComment()
 		}
-		s.noteControl(c, &job)
-		s.enterDeletion(c, job, job.Array.Describe(positions.Intersect(job.Array.Pending)))
+		s.traceControl(c, &job)
+		s.addDeletionEntry(c, job, job.Array.FormatIndices(positions.Intersect(job.Array.Pending)))
 		job.Quiet = c.Quiet
-		s.drop(job, positions)
+		s.deletePendingMembers(job, positions)
 		changed = true
 	}
 	if c.PendingOnly || len(positions.Minus(pending)) == 0 {
 		return changed
 	}
 	for _, member := range slices.Collect(s.Members(seq)) {
-		if position, _ := job.Array.Position(member.ID.Index); positions.Has(position) && member.Phase != model.Done {
+		position, _ := job.Array.Position(member.ID.Index)
+		if positions.Has(position) && member.Phase != model.PhaseDone {
 			changed = s.controlRecord(c, *member) || changed
 		}
 	}
@@ -167,53 +186,86 @@ func (s *State) controlMembers(c *Control, seq int64, positions resource.Set) (c
 
 // controlHolds holds or releases a job, or some of an array's pending members.
 func (s *State) controlHolds(c *Control, job model.Job, positions resource.Set) (changed bool) {
-	done := *c
+	applied := *c
 	if c.Action == Hold {
 		changed = addHold(&job, positions, model.HoldReason{Holds: c.Holds, By: c.User, Text: c.Message})
 	} else {
-		done.Holds = removeHolds(&job, positions, c.Holds)
-		changed = done.Holds != 0
+		applied.Holds = removeHolds(&job, positions, c.Holds)
+		changed = applied.Holds != 0
 	}
 	if changed {
-		s.noteControl(&done, &job)
-		s.put(job)
+		s.traceControl(&applied, &job)
+		s.putJob(job)
 	}
 	return changed
 }
 
-func (c *Control) epitaph() string {
-	return strings.TrimSuffix("Job deleted at request of "+c.User+": "+c.Message, ": ")
+func (c *Control) deletionComment() model.Comment {
+	return model.Comment{Kind: model.CommentDeleted, Subject: c.User, Text: c.Message}
 }
 
-// noteControl adds the action to the job's trace.
-func (s *State) noteControl(c *Control, job *model.Job) {
-	text := map[Action]string{Delete: "deleted", Purge: "deleted by force", Kill: "deleted by force", Rerun: "rerun", Evict: "rerun by force", Say: "sent a message",
-		Hold: "held (" + c.Holds.String() + ")", Release: "released (" + c.Holds.String() + ")",
-		Signal: "sent signal " + strconv.Itoa(c.Signal), Suspend: "suspended", Resume: "resumed"}[c.Action]
-	job.Note(s.now, model.Step{By: c.User, Text: strings.TrimSuffix(text+": "+c.Message, ": ")})
+// traceControl adds the action to the job's trace.
+func (s *State) traceControl(c *Control, job *model.Job) {
+	text := strings.TrimSuffix(c.traceText()+": "+c.Message, ": ")
+	job.AddTrace(s.now, model.TraceEntry{By: c.User, Text: text})
 }
 
+// traceText describes the action for a job's trace.
+func (c *Control) traceText() string {
+	switch c.Action {
+	case Delete:
+		return "deleted"
+	case Purge, Kill:
+		return "deleted by force"
+	case Rerun:
+		return "rerun"
+	case Evict:
+		return "rerun by force"
+	case Message:
+		return "sent a message"
+	case Hold:
+		return "held (" + c.Holds.String() + ")"
+	case Release:
+		return "released (" + c.Holds.String() + ")"
+	case Signal:
+		return "sent signal " + strconv.Itoa(c.Signal)
+	case Suspend:
+		return "suspended"
+	case Resume:
+		return "resumed"
+	}
+	return ""
+}
+
+// controlRecord holds, releases or deletes a plain job, or a member that has its own record.
 func (s *State) controlRecord(c *Control, job model.Job) (changed bool) {
 	if c.Action == Hold || c.Action == Release {
 		return s.controlHolds(c, job, nil)
 	}
-	s.noteControl(c, &job)
-	s.enterDeletion(c, job, "")
-	job.Quiet, job.Grace = c.Quiet, c.Grace
+	s.traceControl(c, &job)
+	s.addDeletionEntry(c, job, "")
+	job.Quiet = c.Quiet
+	job.Grace = c.Grace
 	switch {
-	case job.Phase == model.Pending:
-		job.Phase, job.Outcome, job.Comment = model.Done, &model.Outcome{Cause: model.Stopped}, c.epitaph()
+	case job.Phase == model.PhasePending:
+		job.Phase = model.PhaseDone
+		job.Outcome = &model.Outcome{Cause: model.Stopped}
+		job.Comment = c.deletionComment()
 	case c.Action == Purge || c.Action == Kill:
 		outcome := &model.Outcome{Cause: model.Stopped}
-		if job.Deleted, job.Comment = true, c.epitaph(); c.Action == Kill {
+		job.Deleted = true
+		job.Comment = c.deletionComment()
+		if c.Action == Kill {
 			outcome.Signal = int(syscall.SIGKILL)
 		}
 		s.fence(job, outcome)
 		return true
 	default:
-		job.Phase, job.Deleted, job.Comment = model.Closing, true, c.epitaph()
+		job.Phase = model.PhaseExiting
+		job.Deleted = true
+		job.Comment = c.deletionComment()
 		s.Ledger.SetStatus(job.Run(), ledger.Releasing)
 	}
-	s.put(job)
+	s.putJob(job)
 	return true
 }

@@ -14,65 +14,71 @@ const (
 	maxWastedPreemptions = 2
 )
 
-// countFailedStart holds a job that has failed to start too often. The rest of its array is held with it,
-// because each member would otherwise fail as often.
+// countFailedStart counts a run that never got to its script, and holds the job if that has happened too often. The
+// rest of its array is held with it, because each member would otherwise fail as often.
 func (s *State) countFailedStart(id model.JobID, detail string) {
 	job := *s.Jobs.Get(id)
 	wasted := job.HasPreempted
 	job.FailedStarts++
 	job.HasPreempted = false
-	s.put(job)
+	s.putJob(job)
 
-	whole := *s.Jobs.Get(wholeOf(id))
+	top := *s.Jobs.Get(arrayOrSelf(id))
 	if wasted {
-		whole.WastedPreemptions++
-		s.put(whole)
+		top.WastedPreemptions++
+		s.putJob(top)
 	}
 	reason := model.HoldReason{Holds: model.ServerHold}
 	switch {
 	case job.FailedStarts >= maxFailedStarts:
 		reason.Text = fmt.Sprintf("job %s failed to start %d times: %s", id, job.FailedStarts, detail)
-	case whole.WastedPreemptions >= maxWastedPreemptions:
-		reason.Text = fmt.Sprintf("job %s failed to start after each of %d preemptions: %s", whole.ID, whole.WastedPreemptions, detail)
+	case top.WastedPreemptions >= maxWastedPreemptions:
+		reason.Text = fmt.Sprintf("job %s failed to start after each of %d preemptions: %s",
+			top.ID, top.WastedPreemptions, detail)
 	default:
 		return
 	}
 	for _, member := range slices.Collect(s.Members(id.Seq)) {
-		if member.Phase == model.Pending && member.Holds&model.ServerHold == 0 {
+		if member.Phase == model.PhasePending && member.Holds&model.ServerHold == 0 {
 			s.holdAfterFailures(*member, reason)
 		}
 	}
-	s.holdAfterFailures(*s.Jobs.Get(whole.ID), reason)
+	s.holdAfterFailures(*s.Jobs.Get(top.ID), reason)
 }
 
-// wholeOf gives a member's array, or the job itself.
-func wholeOf(id model.JobID) model.JobID {
+// arrayOrSelf returns the id of a member's array, or of the job itself if it is not a member.
+func arrayOrSelf(id model.JobID) model.JobID {
 	if id.IsMember() {
 		return model.ArrayID(id.Seq)
 	}
 	return id
 }
 
-// holdAfterFailures also starts the counts afresh, for when the job is released.
+// holdAfterFailures holds a job, and resets its counts of failures for when it is released.
 func (s *State) holdAfterFailures(job model.Job, reason model.HoldReason) {
-	holdWhole(&job, reason)
-	explainHold(&job, reason)
-	job.FailedStarts, job.WastedPreemptions, job.HasPreempted = 0, 0, false
+	holdAll(&job, reason)
+	recordHoldReason(&job, reason)
+	job.FailedStarts = 0
+	job.WastedPreemptions = 0
+	job.HasPreempted = false
 	if job.Array == nil {
 		job.WaitUntil = 0
 	}
-	job.Note(s.now, model.Step{Text: "held: " + reason.Text})
-	s.put(job)
+	job.AddTrace(s.now, model.TraceEntry{Text: "held: " + reason.Text})
+	s.putJob(job)
 }
 
-// forgetFailedStarts follows a run whose script did start.
-func (s *State) forgetFailedStarts(id model.JobID) {
-	if job := *s.Jobs.Get(id); job.Phase != model.Done && (job.FailedStarts > 0 || job.HasPreempted) {
-		job.FailedStarts, job.HasPreempted = 0, false
-		s.put(job)
+// resetFailedStarts resets the counts of failures after a run whose script did start.
+func (s *State) resetFailedStarts(id model.JobID) {
+	job := *s.Jobs.Get(id)
+	if job.Phase != model.PhaseDone && (job.FailedStarts > 0 || job.HasPreempted) {
+		job.FailedStarts = 0
+		job.HasPreempted = false
+		s.putJob(job)
 	}
-	if whole := *s.Jobs.Get(wholeOf(id)); whole.Phase != model.Done && whole.WastedPreemptions > 0 {
-		whole.WastedPreemptions = 0
-		s.put(whole)
+	top := *s.Jobs.Get(arrayOrSelf(id))
+	if top.Phase != model.PhaseDone && top.WastedPreemptions > 0 {
+		top.WastedPreemptions = 0
+		s.putJob(top)
 	}
 }

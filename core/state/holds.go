@@ -3,14 +3,10 @@ package state
 import (
 	"fmt"
 	"math/bits"
-	"strings"
 
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
-
-// HeldBecause begins a comment that goes when the job is released.
-const HeldBecause = "Held: "
 
 // addHold holds a job or, for an array, the members at some positions that have not started.
 // It changes nothing, and returns false, if all of them have the holds already.
@@ -27,12 +23,12 @@ func addHold(job *model.Job, positions resource.Set, reason model.HoldReason) bo
 			return false
 		}
 	}
-	explainHold(job, reason)
+	recordHoldReason(job, reason)
 	return true
 }
 
-// holdWhole is addHold for a job, or for all of an array's members that have not started.
-func holdWhole(job *model.Job, reason model.HoldReason) {
+// holdAll is addHold for a plain job, or for all of an array's members that have not started.
+func holdAll(job *model.Job, reason model.HoldReason) {
 	var pending resource.Set
 	if job.Array != nil {
 		pending = job.Array.Pending
@@ -40,15 +36,15 @@ func holdWhole(job *model.Job, reason model.HoldReason) {
 	addHold(job, pending, reason)
 }
 
-// explainHold records who set a hold and why. An owner's own hold needs no record, which keeps the job small.
-func explainHold(job *model.Job, reason model.HoldReason) {
+// recordHoldReason records who set a hold and why. An owner's own hold needs no record, which keeps the job small.
+func recordHoldReason(job *model.Job, reason model.HoldReason) {
 	if reason.Holds == model.UserHold && reason.By == job.Spec.Owner {
 		job.ForgetHolds(model.UserHold)
 		return
 	}
 	job.RecordHold(reason)
 	if reason.Text != "" {
-		job.Comment = HeldBecause + reason.Text
+		job.Comment = model.HeldComment(reason.Text)
 	}
 }
 
@@ -57,26 +53,26 @@ func forgetReleasedHolds(job *model.Job) {
 	if len(job.HoldReasons) > 0 {
 		present := job.HoldsWithMembers()
 		for _, reason := range job.HoldReasons {
-			if reason.Holds&present == 0 && job.Comment == HeldBecause+reason.Text {
-				job.Comment = ""
+			if reason.Holds&present == 0 && job.Comment == model.HeldComment(reason.Text) {
+				job.Comment = model.Comment{}
 			}
 		}
 		job.ForgetHolds(^present)
 		for _, reason := range job.HoldReasons {
-			if job.Comment == "" && reason.Text != "" && job.Phase == model.Pending {
-				job.Comment = HeldBecause + reason.Text
+			if job.Comment == (model.Comment{}) && reason.Text != "" && job.Phase == model.PhasePending {
+				job.Comment = model.HeldComment(reason.Text)
 			}
 		}
 	}
-	if job.Startable() > 0 && strings.HasPrefix(job.Comment, HeldBecause) {
-		job.Comment = ""
+	if job.Startable() > 0 && job.Comment.Kind == model.CommentHeld {
+		job.Comment = model.Comment{}
 	}
 }
 
-// releasedBy works out which of a job's holds a release names. The letter s names the operator's own system hold.
-// PBS's commands show automatic holds as s too, so it names a hook's or the server's if the job has no other that shows
-// as s. It never names a restore's, which alone may keep a job from running twice.
-func releasedBy(named, present model.Holds) model.Holds {
+// holdsToRelease returns which of the present holds a release names. The letter s names the operator's own system
+// hold. PBS's commands show automatic holds as s too, so it also names a hook's or the server's hold if no other
+// hold shows as s. It never names a restore's hold, which may be all that keeps a job from running twice.
+func holdsToRelease(named, present model.Holds) model.Holds {
 	automatic := present & model.AutomaticHolds
 	if named&model.SystemHold != 0 && present&model.SystemHold == 0 && bits.OnesCount8(uint8(automatic)) == 1 {
 		named |= automatic &^ model.RestoreHold
@@ -91,7 +87,7 @@ func removeHolds(job *model.Job, positions resource.Set, named model.Holds) mode
 	if job.Array != nil {
 		present = job.Array.HoldsOn(positions)
 	}
-	released := releasedBy(named, present)
+	released := holdsToRelease(named, present)
 	if job.Array == nil {
 		job.Holds &^= released
 	} else {
@@ -101,11 +97,15 @@ func removeHolds(job *model.Job, positions resource.Set, named model.Holds) mode
 	return released
 }
 
-// refuseRelease says what still holds a job that a release has left as it was.
-func refuseRelease(job *model.Job, named model.Holds) error {
+// notHeldError returns the error for a release that changed nothing. It says what still holds the job.
+func (s *State) notHeldError(job *model.Job, named model.Holds) error {
 	text := fmt.Sprintf("the job has no hold of type %s", named)
+	// A receipt stores the refusal, so format 2 keeps its own words.
+	if s.followsFormat2() {
+		return model.Errorf(model.NotHeld, "%s", text)
+	}
 	if named&model.SystemHold != 0 && job.HoldsWithMembers()&model.AutomaticHolds != 0 {
-		text = "the job has no operator's hold of type s"
+		text = "no operator has set a hold of type s on the job"
 	}
 	for _, hold := range job.HoldStatuses() {
 		text += ". It is " + hold.String()

@@ -4,25 +4,22 @@ import (
 	"testing"
 
 	"purser/core/model"
-	"purser/core/resource"
 )
 
-func (s *scene) act(at model.Time, action Action, holds model.Holds, id model.JobID) *model.Error {
-	control := &Control{Action: action, Holds: holds, Jobs: []model.JobID{id}, User: "ann", Operator: true}
-	return s.Apply(Command{At: at, Control: control}).Refusals[0]
-}
-
 func TestOnlyItsOwnReleaseLiftsARestoresHold(t *testing.T) {
-	s := newScene(t, false)
-	job := s.add()
-	s.must(Command{Restore: &Restore{Epoch: 2}})
-	for _, other := range []model.Holds{model.UserHold, model.SystemHold, model.OtherHold, model.HookHold, model.ServerHold} {
-		if refusal := s.act(1000, Release, other, job); refusal == nil || s.Jobs.Get(job).State() != model.Held {
-			t.Fatalf("a release of %s gives %v, and leaves the job %s", other, refusal, s.Jobs.Get(job).State())
+	f := newFixture(t, LatestFormat)
+	job := f.submit()
+	f.must(&Restore{Epoch: 2})
+	others := []model.Holds{model.UserHold, model.SystemHold, model.OtherHold, model.HookHold, model.ServerHold}
+	for _, other := range others {
+		refusal := f.control(Release, other, job)
+		if got := f.Jobs.Get(job).State(); refusal == nil || got != model.Held {
+			t.Fatalf("a release of %s gives %v, and leaves the job %s", other, refusal, got)
 		}
 	}
-	if refusal := s.act(1000, Release, model.RestoreHold, job); refusal != nil || s.Jobs.Get(job).State() != model.Queued {
-		t.Errorf("its own release gives %v, and leaves the job %s", refusal, s.Jobs.Get(job).State())
+	refusal := f.control(Release, model.RestoreHold, job)
+	if got := f.Jobs.Get(job).State(); refusal != nil || got != model.Queued {
+		t.Errorf("its own release gives %v, and leaves the job %s", refusal, got)
 	}
 }
 
@@ -32,31 +29,35 @@ func TestTimeUnderTheOwnersHoldDoesNotCountAsWaiting(t *testing.T) {
 		hold         model.Holds
 		length, lost model.Time
 	}{{model.UserHold, hour, hour}, {model.UserHold, second, 0}, {model.SystemHold, hour, 0}} {
-		s := newScene(t, false)
-		job := s.add()
-		since := s.Jobs.Get(job).Place.Since
-		if s.act(since+second, Hold, c.hold, job) != nil || s.act(since+second+c.length, Release, c.hold, job) != nil {
-			t.Fatal("the hold or the release is refused")
+		f := newFixture(t, LatestFormat)
+		job := f.submit()
+		since := f.Jobs.Get(job).Position.Since
+		f.clock += second
+		if refusal := f.control(Hold, c.hold, job); refusal != nil {
+			t.Fatal(refusal)
 		}
-		if lost := s.Jobs.Get(job).Place.Since - since; lost != c.lost {
+		f.clock += c.length
+		if refusal := f.control(Release, c.hold, job); refusal != nil {
+			t.Fatal(refusal)
+		}
+		if lost := f.Jobs.Get(job).Position.Since - since; lost != c.lost {
 			t.Errorf("the hold %s for %d ms costs %d ms, not %d", c.hold, c.length, lost, c.lost)
 		}
 	}
 }
 
 func TestAJobIsHeldAfterTwentyFailedStarts(t *testing.T) {
-	s := newScene(t, false)
-	s.must(Command{Configure: &Configure{Read: s.Revisions, Nodes: []*model.Node{{Name: "n1", Hardware: model.Hardware{Cores: 1}}}}})
-	submit := s.submission()
-	submit.Spec.Request = resource.Request{Chunks: []resource.Chunk{{Count: 1, Each: resource.Bundle{Cores: 1}}}}
-	job := *s.must(Command{Submit: submit}).Job
+	f := newFixture(t, LatestFormat)
+	job := f.submit()
 	tries := 0
-	for ; s.Jobs.Get(job).State() != model.Held && tries < 100; tries++ {
-		s.must(Command{Start: &Start{Job: job, Placements: []Placement{{Node: "n1", Count: 1}}, Forced: true}})
-		s.must(Command{End: &End{Node: "n1", Run: s.Jobs.Get(job).Run(), Outcome: model.Outcome{Cause: model.Postponed, Detail: "no home"}}})
+	for f.Jobs.Get(job).State() != model.Held && tries < 100 {
+		f.must(&Start{Job: job, Placements: []Placement{{Node: "node", Count: 1}}, Forced: true})
+		f.end(job, model.Outcome{Cause: model.Postponed, Detail: "no home"})
+		tries++
 	}
-	holds := s.Jobs.Get(job).HoldStatuses()
-	if tries != 20 || len(holds) != 1 || holds[0].Reason != "held by the server: job 0 failed to start 20 times: n1: no home" {
+	const want = "held by the server: job 0 failed to start 20 times: node: no home"
+	holds := f.Jobs.Get(job).HoldStatuses()
+	if tries != 20 || len(holds) != 1 || holds[0].Reason != want {
 		t.Errorf("after %d tries the job has the holds %v", tries, holds)
 	}
 }

@@ -4,19 +4,15 @@ import (
 	"purser/core/model"
 )
 
-// writeLetters puts in the outbox the mail that a change of a job calls for. old is nil for a new record.
-func (s *State) writeLetters(old, job *model.Job) {
-	// The head that wrote such a log has sent its mail.
-	if s.followsFormat2() {
-		return
-	}
+// queueJobMail queues the mail that a change of a job calls for. old is nil for a new record.
+func (s *State) queueJobMail(old, job *model.Job) {
 	if job.ID.IsMember() && !job.Spec.MailsAt("j") {
 		return
 	}
-	if job.Phase == model.Done {
-		s.settleTentative(job)
-		if news, wanted := newsOfEnd(job); wanted {
-			s.addLetter(model.Letter{News: news, Job: job})
+	if job.Phase == model.PhaseDone {
+		s.resolveBeginMail(job)
+		if event, wanted := endMailEvent(job); wanted {
+			s.queueMail(model.Mail{Event: event, Job: job})
 		}
 		return
 	}
@@ -24,63 +20,77 @@ func (s *State) writeLetters(old, job *model.Job) {
 		return
 	}
 	switch {
-	case job.Array == nil && job.Phase == model.Active && (old == nil || old.Runs != job.Runs):
-		s.addLetter(model.Letter{News: model.HasBegun, Job: job, Tentative: true})
+	case job.Array == nil && job.Phase == model.PhaseRunning && (old == nil || old.Runs != job.Runs):
+		s.queueMail(model.Mail{Event: model.MailBegun, Job: job, Tentative: true})
 	case job.Array != nil && old != nil && old.Array.Began == 0 && job.Array.Began != 0 && !job.Spec.MailsAt("j"):
-		s.addLetter(model.Letter{News: model.HasBegun, Job: job})
+		s.queueMail(model.Mail{Event: model.MailBegun, Job: job})
 	}
 }
 
-func newsOfEnd(job *model.Job) (news model.News, wanted bool) {
-	spec, outcome := job.Spec, job.Outcome
+// endMailEvent returns which mail a finished job calls for, and whether its owner wants it.
+func endMailEvent(job *model.Job) (event model.MailEvent, wanted bool) {
+	spec := job.Spec
+	outcome := job.Outcome
 	switch {
 	case job.Quiet:
 		return "", false
-	// Owners know of their own qdel.
-	case outcome.Cause != model.Exited && spec.MailsAt("a") && !job.DeletedBy(spec.Owner):
-		return model.WasCutShort, true
+	// Owners get no abort mail for their own qdel.
+	case outcome.Cause != model.Exited && spec.MailsAt("a") && !wasDeletedByOwner(job):
+		return model.MailAborted, true
 	case spec.MailsAt("e") && (job.Started != 0 || job.Array != nil):
-		return model.HasEnded, true
+		return model.MailEnded, true
 	}
-	return model.HasEnded, spec.MailsAt("f") && !outcome.Succeeded()
+	return model.MailEnded, spec.MailsAt("f") && !outcome.Succeeded()
 }
 
-// settleTentative keeps the news of a start if the run, which is now over, did begin. Otherwise it withdraws it.
-func (s *State) settleTentative(run *model.Job) {
+func wasDeletedByOwner(job *model.Job) bool {
+	return job.Comment.Kind == model.CommentDeleted && job.Comment.Subject == job.Spec.Owner
+}
+
+// resolveBeginMail decides on the tentative mail about the start of a run that is now over. It keeps the mail if
+// the script did start, and removes it otherwise.
+func (s *State) resolveBeginMail(run *model.Job) {
 	key, found := s.Outbox.tentative.Lookup(run.ID)
 	if !found {
 		return
 	}
-	// A run that was lost with its node has no session to show.
-	if !provesBeginning(*run.Outcome) && run.Outcome.Cause != model.Lost {
+	// A run that was lost with its node reports no session, although its script may have started.
+	if !scriptStarted(*run.Outcome) && run.Outcome.Cause != model.Lost {
 		s.Outbox.delete(key)
 		return
 	}
-	letter := *s.Outbox.letters.Get(key)
-	letter.Tentative = false
-	s.Outbox.put(&letter)
+	mail := *s.Outbox.messages.Get(key)
+	mail.Tentative = false
+	s.Outbox.put(&mail)
 }
 
-// addLetter only counts a letter that the user has no room for.
-func (s *State) addLetter(letter model.Letter) {
+// queueMail puts mail in the outbox. If the user has no room left there, it only counts the mail as omitted.
+func (s *State) queueMail(mail model.Mail) {
 	if s.Server.MailDomain == "never" {
 		return
 	}
-	user := letter.Job.Spec.Owner
+	if s.followsFormat2() {
+		mail.At = s.now
+		s.unstoredMail = append(s.unstoredMail, &mail)
+		return
+	}
+	user := mail.Job.Spec.Owner
 	// A restore may find a new run of a job without having seen the last one end.
-	if key, found := s.Outbox.tentative.Lookup(letter.Job.ID); found {
+	if key, found := s.Outbox.tentative.Lookup(mail.Job.ID); found {
 		s.Outbox.delete(key)
 	}
-	if box := s.Outbox.mailboxes.Get(user); box.count >= MaxLetters {
+	if box := s.Outbox.mailboxes.Get(user); box.count >= MaxOutbox {
 		if box.overflow != 0 {
 			overflow := *s.Outbox.Get(user, box.overflow)
 			overflow.Omitted++
 			s.Outbox.put(&overflow)
 			return
 		}
-		letter.Omitted, letter.Tentative = 1, false
+		mail.Omitted = 1
+		mail.Tentative = false
 	}
-	s.Lettered++
-	letter.Number, letter.At = s.Lettered, s.now
-	s.Outbox.put(&letter)
+	s.LastMail++
+	mail.Number = s.LastMail
+	mail.At = s.now
+	s.Outbox.put(&mail)
 }

@@ -4,11 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"purser/core/ledger"
 	"purser/core/model"
+	"purser/core/state/ledger"
 )
 
-// FindNode ignores case, and lets a short name stand for a full one and the other way round. It is nil for an unknown node.
+// FindNode returns the node with a name, or nil. It ignores case, and lets a short name stand for a full one and
+// the other way round.
 func (s *State) FindNode(name string) *model.Node {
 	name = strings.ToLower(name)
 	if node := s.Nodes.Get(name); node != nil {
@@ -18,7 +19,8 @@ func (s *State) FindNode(name string) *model.Node {
 	for known, node := range s.Nodes.From(short) {
 		if !strings.HasPrefix(known, short) {
 			break
-		} else if model.SameHost(known, name) {
+		}
+		if model.SameHost(known, name) {
 			return node
 		}
 	}
@@ -30,46 +32,57 @@ func (s *State) putNode(node model.Node) {
 	s.Revisions.Nodes++
 }
 
+// drain takes a node offline for a fault that it has reported, unless it is offline already.
 func (s *State) drain(name, why string) {
-	if node := *s.Nodes.Get(name); !node.Offline {
-		node.Offline, node.SelfDrained, node.Note = true, true, strings.TrimSuffix(why+", "+without(node.Note, why), ", ")
-		s.putNode(node)
+	node := *s.Nodes.Get(name)
+	if node.Offline {
+		return
 	}
+	node.Offline = true
+	node.SelfDrained = true
+	node.Note = strings.TrimSuffix(why+", "+removeFromNote(node.Note, why), ", ")
+	s.putNode(node)
 }
 
-// without leaves what an operator has written in a note.
-func without(note, ailment string) string {
-	before, after, found := strings.Cut(note, ailment)
-	if !found || ailment == "" {
+// removeFromNote removes a fault's text from a node's note, and leaves what an operator has written there.
+func removeFromNote(note, reason string) string {
+	before, after, found := strings.Cut(note, reason)
+	if !found || reason == "" {
 		return note
 	}
 	return strings.TrimSuffix(before+strings.TrimPrefix(after, ", "), ", ")
 }
 
-// Health is what a node finds wrong with itself. An empty Ailment means nothing.
-type Health struct {
-	Node    string `json:"node"`
-	Ailment string `json:"ailment,omitempty"`
+// SetHealth is the result of a node's health check. An error takes the node offline. An empty HealthError brings it
+// back, but only if a health check took it offline.
+type SetHealth struct {
+	Node        string `json:"node"`
+	HealthError string `json:"ailment,omitempty"`
 }
 
-// health lifts only a drain that it made itself.
-func (s *State) health(c *Health) {
+func (c *SetHealth) apply(s *State, _ *Result) error {
 	old := s.Nodes.Get(c.Node)
 	if old == nil {
-		return
+		return nil
 	}
 	node := *old
-	if rest := without(node.Note, node.Ailment); rest != node.Note && (node.SelfDrained || !node.Offline) {
-		node.Offline, node.SelfDrained, node.Note = false, false, rest
+	rest := removeFromNote(node.Note, node.HealthError)
+	if rest != node.Note && (node.SelfDrained || !node.Offline) {
+		node.Offline = false
+		node.SelfDrained = false
+		node.Note = rest
 	}
-	node.Ailment = c.Ailment
-	if s.putNode(node); c.Ailment != "" {
-		s.drain(c.Node, c.Ailment)
+	node.HealthError = c.HealthError
+	s.putNode(node)
+	if c.HealthError != "" {
+		s.drain(c.Node, c.HealthError)
 	}
+	return nil
 }
 
-// Boot records an agent whose hardware or boot id is new.
-type Boot struct {
+// RegisterNode records an agent whose hardware or boot id is new. After a reboot, the runs that it does not report
+// are lost.
+type RegisterNode struct {
 	Node     string         `json:"node"`
 	Boot     string         `json:"boot"`
 	Hardware model.Hardware `json:"hardware"`
@@ -77,38 +90,42 @@ type Boot struct {
 	Reported []model.RunID `json:"reported,omitempty"`
 }
 
-func (s *State) boot(c *Boot) error {
+func (c *RegisterNode) apply(s *State, _ *Result) error {
 	old := s.Nodes.Get(c.Node)
 	if old == nil {
 		return model.Errorf(model.UnknownNode, "%s has been deleted", c.Node)
 	}
 	node := *old
-	node.Boot, node.Hardware = c.Boot, c.Hardware
+	node.Boot = c.Boot
+	node.Hardware = c.Hardware
 	s.putNode(node)
-	for _, holding := range s.Ledger.Node(c.Node).Holdings {
-		if c.Boot != old.Boot && !slices.Contains(c.Reported, holding.Run) {
-			s.end(&End{c.Node, holding.Run, model.Outcome{Cause: model.Lost, Detail: "the node restarted"}})
+	for _, onNode := range s.Ledger.Node(c.Node).Allocations {
+		if c.Boot != old.Boot && !slices.Contains(c.Reported, onNode.Run) {
+			s.endOnNode(&End{c.Node, onNode.Run, model.Outcome{Cause: model.Lost, Detail: "the node restarted"}})
 		}
 	}
 	return nil
 }
 
-// Lose gives up waiting for an unreachable node. Its allocations are fenced.
-type Lose struct {
+// NodeLost gives up waiting for an unreachable node. Its allocations are fenced, and their jobs requeued or ended.
+type NodeLost struct {
 	Node string `json:"node"`
 }
 
-func (s *State) lose(c *Lose) {
-	for _, holding := range s.Ledger.Node(c.Node).Holdings {
-		if holding.Status != ledger.Fenced {
-			s.fence(*s.Jobs.Get(holding.Run.Job), &model.Outcome{Cause: model.Lost, Detail: c.Node + ": the node was lost"})
+func (c *NodeLost) apply(s *State, _ *Result) error {
+	for _, onNode := range s.Ledger.Node(c.Node).Allocations {
+		if onNode.Status != ledger.Fenced {
+			lost := &model.Outcome{Cause: model.Lost, Detail: c.Node + ": the node was lost"}
+			s.fence(*s.Jobs.Get(onNode.Run.Job), lost)
 		}
 	}
+	return nil
 }
 
-// ChooseNodes reads names, ranges and :PROPERTY.
+// ChooseNodes returns the names of the nodes that some lists of names, ranges and :PROPERTY select.
 func (s *State) ChooseNodes(lists ...string) (names []string, err error) {
-	nodes, err := model.ChooseNodes(slices.Collect(s.Nodes.Values()), func(node **model.Node) *model.Node { return *node }, lists...)
+	all := slices.Collect(s.Nodes.Values())
+	nodes, err := model.ChooseNodes(all, func(node **model.Node) *model.Node { return *node }, lists...)
 	for _, node := range nodes {
 		names = append(names, node.Name)
 	}

@@ -6,97 +6,98 @@ import (
 	"strings"
 
 	"purser/core/model"
-	"purser/core/sorted"
+	"purser/core/platform/sorted"
 )
 
-// MaxLetters is how many letters about one user's jobs may wait. One more letter then counts those that are left out.
-const MaxLetters = 10_000
+// MaxOutbox is how many messages about one user's jobs may wait. One more message then counts those that are left
+// out.
+const MaxOutbox = 10_000
 
 // Outbox is the mail that no mailer has taken yet. It is in the state so that it outlives a head.
 type Outbox struct {
-	letters sorted.Map[letterKey, *model.Letter]
-	// mailboxes and tentative are derived from the letters.
+	messages sorted.Map[mailKey, *model.Mail]
+	// mailboxes and tentative are derived from the messages.
 	mailboxes sorted.Map[string, mailbox]
-	tentative sorted.Map[model.JobID, letterKey]
+	tentative sorted.Map[model.JobID, mailKey]
 }
 
-type letterKey struct {
+type mailKey struct {
 	user   string
 	number int64
 }
 
-func (k letterKey) compare(other letterKey) int {
+func (k mailKey) compare(other mailKey) int {
 	return cmp.Or(strings.Compare(k.user, other.user), cmp.Compare(k.number, other.number))
 }
 
-// mailbox sums up one user's letters.
+// mailbox sums up one user's messages.
 type mailbox struct {
 	count int
-	// overflow is the number of the letter that counts what was left out, or zero.
+	// overflow is the number of the message that counts what was left out, or zero.
 	overflow int64
 }
 
 func newOutbox() Outbox {
 	return Outbox{
-		letters:   sorted.NewMap[letterKey, *model.Letter](letterKey.compare),
+		messages:  sorted.NewMap[mailKey, *model.Mail](mailKey.compare),
 		mailboxes: sorted.NewMap[string, mailbox](strings.Compare),
-		tentative: sorted.NewMap[model.JobID, letterKey](model.JobID.Compare),
+		tentative: sorted.NewMap[model.JobID, mailKey](model.JobID.Compare),
 	}
 }
 
 func (o Outbox) clone() Outbox {
-	return Outbox{letters: o.letters.Clone(), mailboxes: o.mailboxes.Clone(), tentative: o.tentative.Clone()}
+	return Outbox{messages: o.messages.Clone(), mailboxes: o.mailboxes.Clone(), tentative: o.tentative.Clone()}
 }
 
-// Users iterates over those who have letters waiting.
+// Users iterates over the users who have mail waiting.
 func (o Outbox) Users() iter.Seq[string] { return o.mailboxes.Keys() }
 
-// Get is nil for a letter that has gone.
-func (o Outbox) Get(user string, number int64) *model.Letter {
-	return o.letters.Get(letterKey{user, number})
+// Get returns one of a user's messages, or nil if it is no longer in the outbox.
+func (o Outbox) Get(user string, number int64) *model.Mail {
+	return o.messages.Get(mailKey{user, number})
 }
 
-// Of iterates over one user's letters, oldest first.
-func (o Outbox) Of(user string) iter.Seq[*model.Letter] {
-	return func(yield func(*model.Letter) bool) {
-		for key, letter := range o.letters.From(letterKey{user: user}) {
-			if key.user != user || !yield(letter) {
+// Of iterates over one user's messages, oldest first.
+func (o Outbox) Of(user string) iter.Seq[*model.Mail] {
+	return func(yield func(*model.Mail) bool) {
+		for key, mail := range o.messages.From(mailKey{user: user}) {
+			if key.user != user || !yield(mail) {
 				return
 			}
 		}
 	}
 }
 
-func (o Outbox) all() iter.Seq[*model.Letter] { return o.letters.Values() }
+func (o Outbox) all() iter.Seq[*model.Mail] { return o.messages.Values() }
 
-// put adds a letter, or replaces the one of the same number.
-func (o Outbox) put(letter *model.Letter) {
-	key := letterKey{letter.Job.Spec.Owner, letter.Number}
+// put adds a message, or replaces the one with the same number.
+func (o Outbox) put(mail *model.Mail) {
+	key := mailKey{mail.Job.Spec.Owner, mail.Number}
 	o.delete(key)
-	o.letters.Set(key, letter)
+	o.messages.Set(key, mail)
 	box := o.mailboxes.Get(key.user)
 	box.count++
-	if letter.Omitted > 0 {
-		box.overflow = letter.Number
+	if mail.Omitted > 0 {
+		box.overflow = mail.Number
 	}
 	o.mailboxes.Set(key.user, box)
-	if letter.Tentative {
-		o.tentative.Set(letter.Job.ID, key)
+	if mail.Tentative {
+		o.tentative.Set(mail.Job.ID, key)
 	}
 }
 
-func (o Outbox) delete(key letterKey) {
-	letter := o.letters.Get(key)
-	if letter == nil {
+func (o Outbox) delete(key mailKey) {
+	mail := o.messages.Get(key)
+	if mail == nil {
 		return
 	}
-	o.letters.Delete(key)
-	if letter.Tentative {
-		o.tentative.Delete(letter.Job.ID)
+	o.messages.Delete(key)
+	if mail.Tentative {
+		o.tentative.Delete(mail.Job.ID)
 	}
 	box := o.mailboxes.Get(key.user)
 	box.count--
-	if letter.Omitted > 0 {
+	if mail.Omitted > 0 {
 		box.overflow = 0
 	}
 	if box.count == 0 {
@@ -106,14 +107,15 @@ func (o Outbox) delete(key letterKey) {
 	}
 }
 
-// Mailed forgets some of a user's letters, which have been sent or given up. It may be repeated.
-type Mailed struct {
+// MailSent removes some of a user's messages, which have been sent or given up. It may be repeated.
+type MailSent struct {
 	User    string  `json:"user"`
 	Numbers []int64 `json:"numbers"`
 }
 
-func (o Outbox) forget(c *Mailed) {
+func (c *MailSent) apply(s *State, _ *Result) error {
 	for _, number := range c.Numbers {
-		o.delete(letterKey{c.User, number})
+		s.Outbox.delete(mailKey{c.User, number})
 	}
+	return nil
 }

@@ -5,34 +5,37 @@ import (
 	"strconv"
 
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
 // Reserve records a reservation for which the scheduler has found room. The state gives it its id.
 type Reserve struct {
 	Settings    uint64             `json:"settings"`
 	Reservation *model.Reservation `json:"reservation"`
-	// Access guards its queue.
+	// Access says who may submit to the reservation's queue.
 	Access model.Access `json:"access,omitzero"`
 	// Caps bound what its jobs may have together of the resources that it does not keep.
-	Caps resource.List `json:"caps,omitempty"`
-	// Denied, which says why there is no room, only uses up an id.
+	Caps resource.List `json:"caps,omitempty" since:"3"`
+	// Denied, if set, says why there is no room. The command then only uses up an id and adds accounting entries.
 	Denied string `json:"denied,omitempty"`
 }
 
-func (s *State) reserve(c *Reserve) (Result, error) {
+func (c *Reserve) apply(s *State, result *Result) error {
 	if c.Settings != s.Revisions.Settings {
-		return Result{}, stale("the settings")
+		return stale("the settings")
 	}
 	r := *c.Reservation
-	r.ID, r.Created = s.nextReservationID(&r), s.now
+	r.ID = s.nextReservationID(&r)
+	r.Created = s.now
+	result.Reservation = r.ID
 	if c.Denied != "" {
-		step := model.ReservationStep{Reservation: r}
-		s.enterReservation(model.ReservationRequested, step, r.Owner+"@"+r.Host)
-		s.enterReservation(model.ReservationRemoved, step, s.scheduler())
-		return Result{Reservation: r.ID, Denied: c.Denied}, nil
+		step := model.ReservationEntry{Reservation: r}
+		s.addReservationEntry(model.ReservationRequested, step, r.Owner+"@"+r.Host)
+		s.addReservationEntry(model.ReservationRemoved, step, s.schedulerRequestor())
+		result.Denied = c.Denied
+		return nil
 	}
-	if r.Guests == nil {
+	if r.ACL == nil {
 		queue := &model.Queue{Name: r.ID, Enabled: true, Reserved: true}
 		queue.Available = c.Caps
 		for name, n := range r.Total().All() {
@@ -42,141 +45,159 @@ func (s *State) reserve(c *Reserve) (Result, error) {
 		s.Queues.Set(r.ID, queue)
 	}
 	s.putReservation(r)
-	s.turnReservations()
-	return Result{Reservation: r.ID}, nil
+	s.advanceReservations()
+	return nil
 }
 
-// nextReservationID takes numbers from those of jobs, as OpenPBS does. Without a queue it counts per name, as Maui does.
+// nextReservationID gives out a reservation's id. One with a queue takes the next job number, as in OpenPBS. One
+// with an ACL is numbered within its name, as in Maui.
 func (s *State) nextReservationID(r *model.Reservation) string {
-	for n := 0; r.Guests != nil; n++ {
-		if id := r.Name + "." + strconv.Itoa(n); s.Reservations.Get(id) == nil {
-			return id
+	if r.ACL != nil {
+		for n := 0; ; n++ {
+			id := r.Name + "." + strconv.Itoa(n)
+			if s.Reservations.Get(id) == nil {
+				return id
+			}
 		}
 	}
-	letter := "R"
+	prefix := "R"
 	if r.Request == nil {
-		letter = "M"
+		prefix = "M"
 	} else if r.Rule != "" {
-		letter = "S"
+		prefix = "S"
 	}
 	for {
-		id := letter + strconv.FormatInt(s.NextJob, 10)
-		if s.NextJob++; s.Queues.Get(id) == nil {
+		id := prefix + strconv.FormatInt(s.NextJob, 10)
+		s.NextJob++
+		if s.Queues.Get(id) == nil {
 			return id
 		}
 	}
 }
 
+// putReservation stores a reservation, and starts or stops its queue to match.
 func (s *State) putReservation(r model.Reservation) {
-	s.enterTurn(s.Reservations.Get(r.ID), &r)
+	s.accountReservationChange(s.Reservations.Get(r.ID), &r)
 	s.Reservations.Set(r.ID, &r)
-	if r.Guests == nil {
+	if r.ACL == nil {
 		queue := *s.Queues.Get(r.ID)
-		queue.Started, queue.Enabled = r.Open, queue.Enabled && !r.Over()
+		queue.Started = r.Open
+		queue.Enabled = queue.Enabled && !r.Expired()
 		s.Queues.Set(r.ID, &queue)
 	}
 	s.Revisions.Settings++
 }
 
-// ReservationOf is the reservation that a queue belongs to, or nil.
+// ReservationOf returns the reservation that a queue belongs to, or nil.
 func (s *State) ReservationOf(queue string) *model.Reservation {
-	if r := s.Reservations.Get(queue); r != nil && r.Guests == nil {
+	if r := s.Reservations.Get(queue); r != nil && r.ACL == nil {
 		return r
 	}
 	return nil
 }
 
-// turnReservations opens and closes the windows that are due.
-func (s *State) turnReservations() {
+// advanceReservations opens and closes the windows that are due.
+func (s *State) advanceReservations() {
 	for _, old := range slices.Collect(s.Reservations.Values()) {
 		r := *old
-		for !r.Over() && r.Windows[0].End <= s.now {
-			r.Last, r.Windows, r.Past = r.Windows[0], r.Windows[1:], r.Past+1
+		for !r.Expired() && r.Windows[0].End <= s.now {
+			r.Last = r.Windows[0]
+			r.Windows = r.Windows[1:]
+			r.Past++
 		}
-		if r.Open = !r.Over() && r.Windows[0].Start <= s.now; r.Past != old.Past {
-			s.vacate(&r, "reservation "+r.ID+" ended")
+		r.Open = !r.Expired() && r.Windows[0].Start <= s.now
+		if r.Past != old.Past {
+			s.deleteReservationJobs(&r, "reservation "+r.ID+" ended")
 		}
 		if r.Past != old.Past || r.Open != old.Open {
 			s.putReservation(r)
 		}
-		if r.Over() && !old.Over() {
-			s.enterReservation(model.ReservationRemoved, model.ReservationStep{Reservation: r}, s.scheduler())
+		if r.Expired() && !old.Expired() {
+			step := model.ReservationEntry{Reservation: r}
+			s.addReservationEntry(model.ReservationRemoved, step, s.schedulerRequestor())
 		}
 	}
 }
 
-// vacate ends the jobs that run in a reservation, and those that wait for it if it is over.
-func (s *State) vacate(r *model.Reservation, why string) {
-	if r.Guests != nil || s.Counts(r.ID).Total() == 0 {
+// deleteReservationJobs deletes the jobs that run in a reservation's queue and, if it has no window left, the
+// pending ones too.
+func (s *State) deleteReservationJobs(r *model.Reservation, why string) {
+	if r.ACL != nil || s.Counts(r.ID).Total() == 0 {
 		return
 	}
 	var ids []model.JobID
 	for job := range s.Jobs.Where(func(spec *model.Spec) bool { return spec.Queue == r.ID }) {
-		if job.Phase == model.Active || r.Over() && job.Phase != model.Done {
+		if job.Phase == model.PhaseRunning || r.Expired() && job.Phase != model.PhaseDone {
 			ids = append(ids, job.ID)
 		}
 	}
-	s.deleteSoon(ids, why)
+	s.deleteWithinBudget(ids, why)
 }
 
-// sweepReservations follows every command, and removes those whose last job has gone.
-func (s *State) sweepReservations() {
+// removeEndedReservations runs after every command. It removes the reservations that have no window and no job
+// left, and their queues.
+func (s *State) removeEndedReservations() {
+	var queues []string
 	for _, r := range slices.Collect(s.Reservations.Values()) {
-		if !r.Over() || r.Guests == nil && s.Counts(r.ID).Total() > 0 {
+		if !r.Expired() || r.ACL == nil && s.Counts(r.ID).Total() > 0 {
 			continue
 		}
-		if s.Reservations.Delete(r.ID); r.Guests == nil {
-			s.Queues.Delete(r.ID)
+		s.Reservations.Delete(r.ID)
+		if r.ACL == nil {
+			queues = append(queues, r.ID)
 		}
 		s.Revisions.Settings++
 	}
+	s.deleteQueues(queues)
 }
 
 // Unreserve ends a reservation and its jobs.
 type Unreserve struct {
 	ID       string `json:"id"`
 	User     string `json:"user"`
-	Host     string `json:"host,omitempty"`
+	Host     string `json:"host,omitempty" since:"3,optional"`
 	Operator bool   `json:"operator,omitempty"`
 }
 
-func (s *State) unreserve(c *Unreserve) error {
+func (c *Unreserve) apply(s *State, _ *Result) error {
 	old := s.Reservations.Get(c.ID)
 	switch {
 	case old == nil:
-		return model.Errorf(model.UnknownReservation, "there is no reservation %q", c.ID)
+		return s.UnknownReservationError(c.ID)
 	case !c.Operator && old.Owner != c.User:
 		return model.Errorf(model.Forbidden, "the reservation belongs to another user")
 	}
 	r := *old
-	r.Last, r.Windows, r.Open = r.Next(), nil, false
-	s.vacate(&r, c.User+" deleted reservation "+r.ID)
+	r.Last = r.Next()
+	r.Windows = nil
+	r.Open = false
+	s.deleteReservationJobs(&r, c.User+" deleted reservation "+r.ID)
 	s.putReservation(r)
-	if old.Over() {
+	if old.Expired() {
 		return nil
 	}
 	kind := model.ReservationRemoved
 	if c.User == r.Owner {
 		kind = model.ReservationWithdrawn
 	}
-	s.enterReservation(kind, model.ReservationStep{Reservation: r}, c.User+"@"+c.Host)
+	s.addReservationEntry(kind, model.ReservationEntry{Reservation: r}, c.User+"@"+c.Host)
 	return nil
 }
 
-// Relocate moves a reservation that is not open to other nodes.
-type Relocate struct {
-	ID    string       `json:"id"`
-	Plots []model.Plot `json:"plots"`
+// MoveReservation moves a reservation that is not open to other nodes.
+type MoveReservation struct {
+	ID    string                  `json:"id"`
+	Nodes []model.NodeReservation `json:"plots"`
 }
 
-func (s *State) relocate(c *Relocate) error {
+func (c *MoveReservation) apply(s *State, _ *Result) error {
 	old := s.Reservations.Get(c.ID)
-	if old == nil || old.Open || old.Over() {
+	if old == nil || old.Open || old.Expired() {
 		return stale("the reservation")
 	}
 	r := *old
-	r.Plots = c.Plots
+	r.Nodes = c.Nodes
 	s.putReservation(r)
-	s.enterReservation(model.ReservationConfirmed, model.ReservationStep{Reservation: r}, s.scheduler())
+	s.addReservationEntry(model.ReservationConfirmed, model.ReservationEntry{Reservation: r}, s.schedulerRequestor())
 	return nil
 }

@@ -6,22 +6,23 @@ import (
 	"math"
 	"slices"
 
-	"purser/core/ledger"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
+	"purser/core/state/ledger"
 )
 
 // ReservedIn iterates over the users' reservations that count in a scope. Each comes with what its running jobs
-// already count for there, which must not be counted again. A scope with no party is a queue's resources_available.
-func (s *State) ReservedIn(scope Scope) iter.Seq2[*model.Reservation, model.Tally] {
-	return func(yield func(*model.Reservation, model.Tally) bool) {
+// already count for there, which must not be counted again. A scope with no entity stands for a queue's
+// resources_available.
+func (s *State) ReservedIn(scope Scope) iter.Seq2[*model.Reservation, model.JobTotals] {
+	return func(yield func(*model.Reservation, model.JobTotals) bool) {
 		for r := range s.Reservations.Values() {
 			if !countsIn(scope, r) {
 				continue
 			}
-			var inside model.Tally
+			var inside model.JobTotals
 			if scope.Queue == "" {
-				inside = s.headcount(Scope{Queue: r.ID, Party: scope.Party}).running
+				inside = s.usageIn(Scope{Queue: r.ID, Entity: scope.Entity}).running
 			}
 			if !yield(r, inside) {
 				return
@@ -30,14 +31,15 @@ func (s *State) ReservedIn(scope Scope) iter.Seq2[*model.Reservation, model.Tall
 	}
 }
 
+// countsIn reports whether a reservation, which may be nil, counts against the limits of a scope.
 func countsIn(scope Scope, r *model.Reservation) bool {
-	if r == nil || r.Charge == nil || r.Over() {
+	if r == nil || r.Charge == nil || r.Expired() {
 		return false
 	}
 	if scope.Queue != "" && scope.Queue != r.Charge.Queue {
 		return false
 	}
-	return scope.Party.Kind == "" || r.Charge.CountsFor(scope.Party)
+	return scope.Entity.Kind == "" || r.Charge.CountsFor(scope.Entity)
 }
 
 // CheckReservation applies its owner's limits to a reservation that is new, or that is to move to other nodes.
@@ -46,19 +48,20 @@ func (s *State) CheckReservation(r *model.Reservation) error {
 	if r.Charge == nil {
 		return nil
 	}
-	spec, need := r.Charge.Spec(), r.Kept()
+	spec := r.Charge.Spec()
+	need := r.OccupiedTotals()
 	if s.Queues.Get(spec.Queue) == nil {
 		spec.Queue = ""
 	}
 	for q := range s.Quotas(spec) {
-		if q.Census != model.RunningJobs || q.Of(need) == 0 {
+		if q.AppliesTo != model.RunningJobs || q.AmountIn(need) == 0 {
 			continue
 		}
-		others := s.peakDuring(r, q.Scope, q.Of)
-		if q.Of(need) > q.Most.Amount-others {
+		others := s.peakDuring(r, q.Scope, q.AmountIn)
+		if q.AmountIn(need) > q.Max.Amount-others {
 			return model.Errorf(model.OverLimit,
-				"the reservation counts as %s, %s has %s more then, and the %s of %s is %s",
-				q.Format(q.Of(need)), q.Party, q.Format(others), q.Name(), q.Scope.Owner(), q.Most.Text)
+				"the reservation counts as %s, %s already has %s at that time, and the limit is %s",
+				q.Format(q.AmountIn(need)), q.Subject(), q.Format(others), q.Setting())
 		}
 	}
 	if spec.Queue == "" {
@@ -70,20 +73,23 @@ func (s *State) CheckReservation(r *model.Reservation) error {
 	return s.checkQueuePools(r)
 }
 
-// checkMaxima holds all that a reservation keeps against resources_max. A queue's own replaces the server's.
+// checkMaxima compares all that a reservation keeps with resources_max. A queue's maximum replaces the server's.
 func (s *State) checkMaxima(r *model.Reservation) error {
-	kept, queue := r.Kept().Amounts, s.Queues.Get(r.Charge.Queue)
+	kept := r.OccupiedTotals().Amounts
+	queue := s.Queues.Get(r.Charge.Queue)
 	for _, limit := range slices.Concat(queue.Max, s.Server.Max) {
-		scope, name := Scope{}, limit.Name
+		scope := Scope{}
+		name := limit.Name
 		if queue.Max.Has(name) {
-			scope.Queue, limit = queue.Name, queue.Max.Get(name)
+			scope.Queue = queue.Name
+			limit = queue.Max.Get(name)
 		}
 		if name == resource.Procs || name == resource.CoreCount {
 			name = resource.Cores
 		}
 		if n := kept.Get(name); n > limit.Amount {
-			return model.Errorf(model.OverLimit, "the reservation keeps %s=%s, and the resources_max of %s is %s",
-				limit.Name, limit.Type.Format(n), scope.Owner(), limit.Text)
+			return model.Errorf(model.OverLimit, "the reservation needs %s=%s, but resources_max of %s is %s",
+				limit.Name, limit.Type.Format(n), scope.DisplayName(), limit.Text)
 		}
 	}
 	return nil
@@ -91,40 +97,43 @@ func (s *State) checkMaxima(r *model.Reservation) error {
 
 // checkQueuePools counts a reservation against the resources_available of the queue that admitted it.
 func (s *State) checkQueuePools(r *model.Reservation) error {
-	scope, need := Scope{Queue: r.Charge.Queue}, r.Kept()
+	scope := Scope{Queue: r.Charge.Queue}
+	need := r.OccupiedTotals()
 	for _, pool := range s.Policy(scope.Queue).Available {
-		of := func(t model.Tally) int64 { return t.Amounts.Get(pool.Name) }
+		of := func(t model.JobTotals) int64 { return t.Amounts.Get(pool.Name) }
 		if of(need) == 0 {
 			continue
 		}
 		free := max(pool.Amount-s.peakDuring(r, scope, of), 0)
 		if of(need) > free {
-			return model.Errorf(model.OverLimit, "the reservation keeps %s=%s, and %s has %s of %s free then",
-				pool.Name, pool.Type.Format(of(need)), scope.Owner(), pool.Type.Format(free), pool.Text)
+			return model.Errorf(model.OverLimit,
+				"the reservation needs %s=%s, but %s has %s of %s free at that time",
+				pool.Name, pool.Type.Format(of(need)), scope.DisplayName(), pool.Type.Format(free), pool.Text)
 		}
 	}
 	return nil
 }
 
-// A step is a moment at which a scope's use rises or falls.
-type step struct {
+// usageStep is a moment at which a scope's usage rises or falls.
+type usageStep struct {
 	at     model.Time
 	change int64
 }
 
-// peakDuring is the most that running jobs and other reservations have of a scope in any window of a reservation.
-func (s *State) peakDuring(r *model.Reservation, scope Scope, of func(model.Tally) int64) int64 {
-	var steps []step
+// peakDuring returns the most that running jobs and other reservations use of a scope in any window of a
+// reservation. of picks the amount to add up.
+func (s *State) peakDuring(r *model.Reservation, scope Scope, of func(model.JobTotals) int64) int64 {
+	var steps []usageStep
 	add := func(w model.Window, amount int64) {
 		if amount > 0 && r.Overlaps(w) {
-			steps = append(steps, step{w.Start, amount}, step{w.End, -amount})
+			steps = append(steps, usageStep{w.Start, amount}, usageStep{w.End, -amount})
 		}
 	}
 	for other, inside := range s.ReservedIn(scope) {
 		if other.ID == r.ID {
 			continue
 		}
-		kept := of(other.Kept())
+		kept := of(other.OccupiedTotals())
 		add(other.Windows[0], max(kept, of(inside)))
 		for _, window := range other.Windows[1:] {
 			add(window, kept)
@@ -136,11 +145,11 @@ func (s *State) peakDuring(r *model.Reservation, scope Scope, of func(model.Tall
 		}
 		job := s.Jobs.Get(a.Run.Job)
 		if scope.Covers(job.Spec) && !countsIn(scope, s.ReservationOf(a.Queue)) {
-			add(model.Window{End: s.latestEnd(job)}, of(headcountOf(job).running))
+			add(model.Window{End: s.latestEnd(job)}, of(usageOf(job).running))
 		}
 	}
-	// What ends at a moment makes room for what begins then.
-	slices.SortFunc(steps, func(a, b step) int {
+	// At equal times the decreases come first, because what ends at a moment makes room for what begins then.
+	slices.SortFunc(steps, func(a, b usageStep) int {
 		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.change, b.change))
 	})
 	var level, peak int64
@@ -154,11 +163,11 @@ func (s *State) peakDuring(r *model.Reservation, scope Scope, of func(model.Tall
 	return peak
 }
 
-// latestEnd is when a running job must have ended.
+// latestEnd returns the time by which a running job must have ended.
 func (s *State) latestEnd(job *model.Job) model.Time {
 	end := model.Time(math.MaxInt64)
-	if walltime := job.Spec.Walltime(); walltime > 0 && job.Pause.Since == 0 {
-		end = (job.Started + job.Pause.Before).Plus(walltime)
+	if walltime := job.Spec.Walltime(); walltime > 0 && job.Suspension.Since == 0 {
+		end = (job.Started + job.Suspension.SuspendedMillis).Plus(walltime)
 	}
 	if r := s.ReservationOf(job.Spec.Queue); r != nil {
 		end = min(end, r.Next().End)

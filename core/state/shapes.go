@@ -3,95 +3,106 @@ package state
 import (
 	"cmp"
 	"iter"
+	"math"
 	"strings"
 
 	"purser/core/model"
-	"purser/core/sorted"
+	"purser/core/platform/sorted"
 )
 
-// Mark is how far a reader has followed the arrival of shapes.
-type Mark struct {
-	// series differs between states that were loaded apart, and so count differently.
+// ShapeCursor is a reader's position in the sequence of shapes that ShapesSince returns.
+type ShapeCursor struct {
+	// series identifies the numbering, which differs between states that were loaded separately.
 	series *byte
 	last   uint64
 }
 
-// arrivals numbers the shapes that have startable jobs, in the order in which they got them.
-type arrivals struct {
-	Mark
-	fronts sorted.Map[string, front]
-	shapes sorted.Map[uint64, string]
+// shapeIndex has the shapes that have startable jobs. A shape is a class of jobs that the scheduler cannot tell
+// apart. Each is numbered when it gets its first startable job.
+type shapeIndex struct {
+	ShapeCursor
+	byName   sorted.Map[string, shapeEntry]
+	byNumber sorted.Map[uint64, string]
 }
 
-// front is a shape's number and its first job, which every pass looks at.
-type front struct {
+// shapeEntry is a shape's number and a copy of its first startable job, which every scheduling pass looks at.
+type shapeEntry struct {
 	number uint64
-	job    *model.Job
+	first  *model.Job
 }
 
-func newArrivals() arrivals {
-	return arrivals{Mark{series: new(byte)}, sorted.NewMap[string, front](strings.Compare), sorted.NewMap[uint64, string](cmp.Compare)}
+func newShapeIndex() shapeIndex {
+	return shapeIndex{
+		ShapeCursor: ShapeCursor{series: new(byte)},
+		byName:      sorted.NewMap[string, shapeEntry](strings.Compare),
+		byNumber:    sorted.NewMap[uint64, string](cmp.Compare),
+	}
 }
 
-func (a *arrivals) clone() arrivals { return arrivals{a.Mark, a.fronts.Clone(), a.shapes.Clone()} }
+func (index *shapeIndex) clone() shapeIndex {
+	return shapeIndex{index.ShapeCursor, index.byName.Clone(), index.byNumber.Clone()}
+}
 
-// add gives the shape in a string that its jobs can share.
-func (a *arrivals) add(job *model.Job) (shape string) {
-	f := a.fronts.Get(job.Spec.Shape)
-	if f.job == nil {
-		a.last++
-		f.number = a.last
-		a.shapes.Set(a.last, job.Spec.Shape)
-	} else if readyKeyOf(f.job).compare(readyKeyOf(job)) < 0 {
-		return f.job.Spec.Shape
+// add records a startable job. It returns the job's shape in a string that all jobs of the shape can share.
+func (index *shapeIndex) add(job *model.Job) (shape string) {
+	entry := index.byName.Get(job.Spec.Shape)
+	if entry.first == nil {
+		index.last++
+		entry.number = index.last
+		index.byNumber.Set(index.last, job.Spec.Shape)
+	} else if readyKeyOf(entry.first).compare(readyKeyOf(job)) < 0 {
+		return entry.first.Spec.Shape
 	}
 	first := &unpacked{*job, *job.Spec}
 	first.job.Spec = &first.spec
-	a.fronts.Set(job.Spec.Shape, front{f.number, &first.job})
+	index.byName.Set(job.Spec.Shape, shapeEntry{entry.number, &first.job})
 	return job.Spec.Shape
 }
 
-// leaveShape follows a job's removal from ready.
-func (s *State) leaveShape(job *model.Job) {
-	a, shape := &s.arrivals, job.Spec.Shape
-	f := a.fronts.Get(shape)
-	if f.job == nil || f.job.ID != job.ID {
+// removeFromShape updates the first job of a shape after a job has been removed from the ready index.
+func (s *State) removeFromShape(job *model.Job) {
+	index := &s.shapes
+	shape := job.Spec.Shape
+	entry := index.byName.Get(shape)
+	if entry.first == nil || entry.first.ID != job.ID {
 		return
 	}
-	if f.job = s.NextOfShape(job); f.job != nil {
-		a.fronts.Set(shape, f)
+	entry.first = s.NextOfShape(job)
+	if entry.first != nil {
+		index.byName.Set(shape, entry)
 		return
 	}
-	a.shapes.Delete(f.number)
-	a.fronts.Delete(shape)
+	index.byNumber.Delete(entry.number)
+	index.byName.Delete(shape)
 }
 
-// ShapesSince lists the shapes that have arrived after a mark, or all for the zero one, and gives the next mark.
-func (s *State) ShapesSince(mark Mark) (shapes []string, next Mark) {
-	if mark.series != s.arrivals.series {
+// ShapesSince lists the shapes that have become startable since a mark, or all of them for the zero mark. It also
+// returns the mark for the next call.
+func (s *State) ShapesSince(mark ShapeCursor) (shapes []string, next ShapeCursor) {
+	if mark.series != s.shapes.series {
 		mark.last = 0
 	}
-	for _, shape := range s.arrivals.shapes.From(mark.last + 1) {
+	for _, shape := range s.shapes.byNumber.From(mark.last + 1) {
 		shapes = append(shapes, shape)
 	}
-	return shapes, s.arrivals.Mark
+	return shapes, s.shapes.ShapeCursor
 }
 
 // Shapes iterates over the first startable job of each shape.
 func (s *State) Shapes() iter.Seq[*model.Job] {
 	return func(yield func(*model.Job) bool) {
-		for f := range s.arrivals.fronts.Values() {
-			if !yield(f.job) {
+		for entry := range s.shapes.byName.Values() {
+			if !yield(entry.first) {
 				return
 			}
 		}
 	}
 }
 
-// FirstOfShape is nil if no job of the shape can start.
-func (s *State) FirstOfShape(shape string) *model.Job { return s.arrivals.fronts.Get(shape).job }
+// FirstOfShape returns the first startable job of a shape, or nil.
+func (s *State) FirstOfShape(shape string) *model.Job { return s.shapes.byName.Get(shape).first }
 
-// NextOfShape is the startable job that follows this one within its shape, or nil.
+// NextOfShape returns the startable job that follows this one within its shape, or nil.
 func (s *State) NextOfShape(job *model.Job) *model.Job {
 	after := readyKeyOf(job)
 	after.id.Index++
@@ -102,4 +113,13 @@ func (s *State) NextOfShape(job *model.Job) *model.Job {
 		break
 	}
 	return nil
+}
+
+// LastPosition returns the position of the last startable job of a shape. It is zero if the shape has none.
+func (s *State) LastPosition(shape string) model.QueuePosition {
+	key, found := s.ready.Floor(readyKey{shape: shape, position: model.QueuePosition{Since: math.MaxInt64}})
+	if !found || key.shape != shape {
+		return model.QueuePosition{}
+	}
+	return key.position
 }

@@ -1,5 +1,3 @@
-// Package state is the replicated state machine. Apply is deterministic: it
-// reads no clock, does no I/O, and validates before it changes anything.
 package state
 
 import (
@@ -7,16 +5,16 @@ import (
 	"iter"
 	"strings"
 
-	"purser/core/ledger"
 	"purser/core/model"
-	"purser/core/resource"
-	"purser/core/sorted"
+	"purser/core/model/resource"
+	"purser/core/platform/sorted"
+	"purser/core/state/ledger"
 )
 
 // Header is the part of the state that is not a collection.
 type Header struct {
-	// Format is the version of the rules that the last command followed. It is zero for format 2.
-	Format int `json:"format,omitempty"`
+	// Format is the format level. It is zero for format 2; read it through FormatLevel.
+	Format int `json:"format,omitempty" since:"3"`
 	// Cluster is empty until Init.
 	Cluster string           `json:"cluster"`
 	Epoch   uint64           `json:"epoch"`
@@ -26,33 +24,34 @@ type Header struct {
 	NextJob int64            `json:"next_job"`
 	// FirstLost is the first job number that the last restore did not know of.
 	FirstLost int64 `json:"first_lost,omitempty"`
-	// Changed numbers the changes of settings.
+	// Changed is the number of the last change of settings.
 	Changed int64 `json:"changed,omitempty"`
-	// Ended numbers finished jobs. Those up to Archived have moved to the history.
+	// Ended is the number of the last finished job, in the order of their ends. Those up to Archived have moved to
+	// the history.
 	Ended    int64 `json:"ended"`
 	Archived int64 `json:"archived"`
-	// Digested is how far job_end has come.
-	Digested int64 `json:"digested,omitempty"`
-	// Entered numbers the entries for accounting.
-	Entered int64 `json:"entered,omitempty"`
-	// Lettered numbers the letters.
-	Lettered int64 `json:"lettered,omitempty"`
-	// HalfLife is the seconds in which the meters lose half, or zero for the default.
+	// EndHooksDone is the number of the last finished job that the job_end hooks have seen.
+	EndHooksDone int64 `json:"digested,omitempty"`
+	// LastEntry is the number of the last accounting entry.
+	LastEntry int64 `json:"entered,omitempty"`
+	// LastMail is the number of the last mail message.
+	LastMail int64 `json:"lettered,omitempty" since:"3"`
+	// HalfLife is the half-life of fair share usage in seconds, or zero for the default.
 	HalfLife int64 `json:"half_life,omitempty"`
-	// Stopwatch ages the receipts.
-	Stopwatch Stopwatch `json:"stopwatch,omitzero"`
+	// Monotonic ages the receipts.
+	Monotonic MonotonicClock `json:"stopwatch,omitzero"`
 	// Revisions tell a reader whether what it saw still holds.
 	Revisions Revisions `json:"revisions"`
 }
 
-// Revisions each rise when their part of the state changes.
+// Revisions are counters, each of which rises when its part of the state changes.
 type Revisions struct {
 	// Settings covers the server, queues, reservations and the catalog.
 	Settings uint64 `json:"settings"`
 	Nodes    uint64 `json:"nodes"`
 }
 
-// State changes only through Apply. Its clones may have any number of readers.
+// State is all that the heads replicate. It changes only through Apply. Its clones may have any number of readers.
 type State struct {
 	Header
 	Queues     sorted.Map[string, *model.Queue]
@@ -67,23 +66,29 @@ type State struct {
 	Ledger   *ledger.Ledger
 
 	Reservations sorted.Map[string, *model.Reservation]
-	Meters       sorted.Map[model.Consumer, Meter]
-	// Store is the hooks' own.
-	Store   sorted.Map[string, model.Datum]
+	Meters       sorted.Map[model.FairShareKey, Meter]
+	// Store is the key-value store of the site's hooks.
+	Store   sorted.Map[string, model.StoreValue]
 	Changes sorted.Map[int64, *model.ChangeRecord]
-	// Entries wait for the accounting files.
-	Entries sorted.Map[int64, *model.Entry]
-	// Outbox has the mail that waits.
+	// Entries are the accounting entries that have yet to be written to disk.
+	Entries sorted.Map[int64, *model.AccountingEntry]
+	// Outbox has the mail that has yet to be sent.
 	Outbox Outbox
 
 	backlog  backlog
 	receipts receipts
 	indexes
-	likenesses likenesses
+	specs specInterner
 
-	// Scratch space of the command being applied.
-	now               model.Time
-	advanced, touched []model.JobID
+	// The rest is scratch space of the command being applied.
+
+	// now is the command's time.
+	now model.Time
+	// progressed lists the jobs that have started or ended, and whose dependents have yet to be looked at.
+	progressed []model.JobID
+	// touched and unstoredMail become the result's Jobs and Mail.
+	touched      []model.JobID
+	unstoredMail []*model.Mail
 	// budget is how many more changes of jobs the command may make before it leaves work to the backlog.
 	budget int
 	// searched counts the dependencies that the command has followed in search of a cycle.
@@ -104,40 +109,65 @@ func New() *State {
 
 		UserTokens:   sorted.NewMap[model.Hash, *model.UserToken](cmp.Compare),
 		Reservations: sorted.NewMap[string, *model.Reservation](strings.Compare),
-		Meters:       sorted.NewMap[model.Consumer, Meter](compareConsumers),
-		Store:        sorted.NewMap[string, model.Datum](strings.Compare),
+		Meters:       sorted.NewMap[model.FairShareKey, Meter](compareFairShareKeys),
+		Store:        sorted.NewMap[string, model.StoreValue](strings.Compare),
 		Changes:      sorted.NewMap[int64, *model.ChangeRecord](cmp.Compare),
-		Entries:      sorted.NewMap[int64, *model.Entry](cmp.Compare),
+		Entries:      sorted.NewMap[int64, *model.AccountingEntry](cmp.Compare),
 		Outbox:       newOutbox(),
 		backlog:      newBacklog(),
 		indexes:      newIndexes(),
 	}
 }
 
-// Clone takes constant time. Only the writer may call it.
+// Clone returns a read-only view that later commands do not change. It takes constant time. Only the goroutine that
+// calls Apply may call it.
 func (s *State) Clone() *State {
 	return &State{
-		Header: s.Header,
-		Queues: s.Queues.Clone(), Nodes: s.Nodes.Clone(), Hosts: s.Hosts.Clone(), Tokens: s.Tokens.Clone(), UserTokens: s.UserTokens.Clone(),
-		Jobs: JobTable{s.Jobs.rows.Clone()}, Finished: s.Finished.Clone(), Ledger: s.Ledger.Clone(),
-		Reservations: s.Reservations.Clone(), Meters: s.Meters.Clone(), Store: s.Store.Clone(), Changes: s.Changes.Clone(),
-		Entries: s.Entries.Clone(), Outbox: s.Outbox.clone(),
-		backlog: s.backlog.clone(), receipts: s.receipts.clone(), indexes: s.clone(),
+		Header:       s.Header,
+		Queues:       s.Queues.Clone(),
+		Nodes:        s.Nodes.Clone(),
+		Hosts:        s.Hosts.Clone(),
+		Tokens:       s.Tokens.Clone(),
+		UserTokens:   s.UserTokens.Clone(),
+		Jobs:         JobTable{s.Jobs.rows.Clone()},
+		Finished:     s.Finished.Clone(),
+		Ledger:       s.Ledger.Clone(),
+		Reservations: s.Reservations.Clone(),
+		Meters:       s.Meters.Clone(),
+		Store:        s.Store.Clone(),
+		Changes:      s.Changes.Clone(),
+		Entries:      s.Entries.Clone(),
+		Outbox:       s.Outbox.clone(),
+		backlog:      s.backlog.clone(),
+		receipts:     s.receipts.clone(),
+		indexes:      s.clone(),
 	}
 }
 
-// Find also describes a member that has no record of its own. It is nil for a
-// job that never was, or has been archived.
+// Resolve returns the id of an array if a user has left out its brackets, as in 12 for 12[]. It returns any other id as
+// it is. Apply never calls it, so the ids in a command are exact.
+func (s *State) Resolve(id model.JobID) model.JobID {
+	if array := model.ArrayID(id.Seq); id.IsPlain() && s.Jobs.Get(array) != nil {
+		return array
+	}
+	return id
+}
+
+// Find returns a job, or nil if it never existed or has been archived. Unlike Jobs.Get, it also describes a member
+// of an array that has no record of its own.
 func (s *State) Find(id model.JobID) *model.Job {
 	if job := s.Jobs.Get(id); job != nil || !id.IsMember() {
 		return job
 	}
-	if array := s.Jobs.Get(model.ArrayID(id.Seq)); array != nil {
-		if position, exists := array.Array.Position(id.Index); exists {
-			return array.Member(position, array.Array.Next())
-		}
+	array := s.Jobs.Get(model.ArrayID(id.Seq))
+	if array == nil {
+		return nil
 	}
-	return nil
+	position, exists := array.Array.Position(id.Index)
+	if !exists {
+		return nil
+	}
+	return array.Member(position, array.Array.Startable())
 }
 
 // Members iterates over the members of an array that have their own record.
@@ -151,24 +181,8 @@ func (s *State) Members(seq int64) iter.Seq[*model.Job] {
 	}
 }
 
-// Counts gives a queue's live jobs by state.
+// Counts returns the number of a queue's unfinished jobs in each state.
 func (s *State) Counts(queue string) model.Counts { return s.counts.Get(queue) }
 
-// TotalCounts is Counts over all queues.
+// TotalCounts returns the sum of Counts over all queues.
 func (s *State) TotalCounts() model.Counts { return s.total }
-
-// NextTimer is when a Tick will have work, or zero.
-func (s *State) NextTimer() model.Time {
-	first, _, _ := s.timers.First()
-	next := first.at
-	// The head works off a backlog without waiting for this.
-	if due := s.Stopwatch.Clock.Plus(1); s.HasBacklog() && (next == 0 || due < next) {
-		next = due
-	}
-	for r := range s.Reservations.Values() {
-		if due := r.Due(); due != 0 && (next == 0 || due < next) {
-			next = due
-		}
-	}
-	return next
-}

@@ -1,109 +1,69 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 
-	"purser/core/ledger"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
+	"purser/core/state/ledger"
 )
 
-// controlRuns acts on a running job, or on the running members of an array.
-func (s *State) controlRuns(c *Control, named *model.Job) error {
-	jobs := []*model.Job{named}
-	if named.Array != nil && !c.PendingOnly {
-		jobs = slices.Collect(s.Members(named.ID.Seq))
+// suspend tells a run's nodes to freeze it. The caller stores the job.
+func (s *State) suspend(job *model.Job, comment model.Comment) {
+	if job.Suspension.Since == 0 {
+		job.Suspension.Count++
+		job.Suspension.Since = s.now
 	}
-	if (c.Action == Rerun || c.Action == Evict) && named.Spec.NoRerun {
-		return model.Errorf(model.NotRerunnable, "the job was submitted with -r n, or is interactive")
-	} else if c.Action == Say && named.Spec.Interactive {
-		return model.Errorf(model.WrongState, "an interactive job has no output file")
-	}
-	err := model.Errorf(model.WrongState, "the job is %s", named.State())
-	for _, job := range jobs {
-		if (job.Phase == model.Active || job.Phase == model.Closing && c.Action == Evict && !job.Deleted) && (c.Indices == nil || c.Indices.Has(job.ID.Index)) && s.controlRun(c, *job) {
-			err = nil
-		}
-	}
-	return err
-}
-
-func (s *State) controlRun(c *Control, job model.Job) (changed bool) {
-	switch suspended := job.Pause.Since != 0; {
-	case c.Action == Signal:
-		job.Signals = job.Signals.With(c.Signal)
-		s.Ledger.Notify(job.Run())
-	case c.Action == Say:
-		for _, stream := range c.Streams {
-			job.Messages = job.Messages.With(model.Message{To: stream, Text: c.Message})
-		}
-		s.Ledger.Notify(job.Run())
-	case c.Action == Rerun || c.Action == Evict:
-		s.noteControl(c, &job)
-		if job.Outcome = cmp.Or(job.Outcome, &model.Outcome{Cause: model.Preempted, Detail: "rerun at request of " + c.User}); c.Action == Evict {
-			s.fence(job, nil)
-		} else {
-			s.close(job)
-		}
-		return true
-	case c.Action == Resume && suspended:
-		job.Comment = "Resuming as soon as its cores are free"
-		s.resume(&job)
-	case c.Action == Suspend && (!suspended || job.Pause.Resuming || job.Pause.For != nil):
-		job.Pause.For = nil
-		s.suspend(&job, "Suspended by "+c.User)
-	default:
-		return false
-	}
-	s.noteControl(c, &job)
-	s.put(job)
-	return true
-}
-
-func (s *State) suspend(job *model.Job, comment string) {
-	if job.Pause.Since == 0 {
-		job.Pause.Count, job.Pause.Since = job.Pause.Count+1, s.now
-	}
-	job.Pause.Resuming, job.Comment = false, comment
+	job.Suspension.Resuming = false
+	job.Comment = comment
 	s.Ledger.SetStatus(job.Run(), ledger.Suspended)
 }
 
+// resume makes a suspended run wait for its cores. The caller stores the job, and resumeJobs does the rest.
 func (s *State) resume(job *model.Job) {
-	job.Pause.Resuming = true
+	job.Suspension.Resuming = true
 	s.Ledger.SetStatus(job.Run(), ledger.Resuming)
 }
 
-// Frozen is a node's word that a run's processes there have stopped for one suspension.
+// Frozen is a node's report that a run's processes there have stopped. Other jobs may then use the run's cores on
+// that node. Count is the number of the suspension that it is about.
 type Frozen struct {
 	Node  string      `json:"node"`
 	Run   model.RunID `json:"run"`
 	Count int         `json:"count"`
 }
 
-// Confirms tells whether the word is news, and is about the present suspension.
-func (s *State) Confirms(c *Frozen) bool {
-	holding, held := s.Ledger.Node(c.Node).Find(c.Run)
-	return held && holding.Status == ledger.Suspended && !holding.Lent && s.Jobs.Get(c.Run.Job).Pause.Count == c.Count
+// AwaitsFrozen reports whether a Frozen would change anything: it is about the current suspension, and is not a repeat.
+func (s *State) AwaitsFrozen(c *Frozen) bool {
+	onNode, held := s.Ledger.Node(c.Node).Find(c.Run)
+	return held && onNode.Status == ledger.Suspended && !onNode.Lent &&
+		s.Jobs.Get(c.Run.Job).Suspension.Count == c.Count
 }
 
-func (s *State) frozen(c *Frozen) {
-	if s.Confirms(c) {
+func (c *Frozen) apply(s *State, _ *Result) error {
+	if s.AwaitsFrozen(c) {
 		s.Ledger.Lend(c.Run, c.Node)
 	}
+	return nil
 }
 
-// resumeWaiting follows every command, so that freed cores reach their owner before the scheduler sees them.
-func (s *State) resumeWaiting() {
+// resumeJobs resumes the suspended jobs whose cores are free again. It runs after every command, so that freed
+// cores go to those jobs before the scheduler sees them.
+func (s *State) resumeJobs() {
 	for _, id := range slices.Collect(s.resuming.Keys()) {
 		job := *s.Jobs.Get(id)
 		var lent resource.Bundle
 		for index := range s.Ledger.Allocation(job.Run()).Lent.All() {
-			lent.Cores += job.Shares[index].Amounts.Cores
+			lent.Cores += job.NodeResources[index].Amounts.Cores
 		}
-		if s.checkPools(job.Spec.Queue, lent) == nil && s.Ledger.Resume(job.Run()) {
-			job.Pause, job.Comment = model.Pause{Count: job.Pause.Count, Before: job.Pause.Before + s.now - job.Pause.Since}, ""
-			s.put(job)
+		if s.checkPools(job.Spec.Queue, lent) != nil || !s.Ledger.Resume(job.Run()) {
+			continue
 		}
+		job.Suspension = model.Suspension{
+			Count:           job.Suspension.Count,
+			SuspendedMillis: job.Suspension.SuspendedMillis + s.now - job.Suspension.Since,
+		}
+		job.Comment = model.Comment{}
+		s.putJob(job)
 	}
 }

@@ -7,38 +7,41 @@ import (
 	"purser/core/model"
 )
 
-// maxUserTokens bounds those of one user and use.
+// maxUserTokens is how many tokens one user may have for one use.
 const maxUserTokens = 50
 
-// Grant adds a user's token.
-type Grant struct {
+// AddUserToken adds a user's token for the web API, and removes those that have expired.
+type AddUserToken struct {
 	Token model.UserToken `json:"token"`
-	// Spend, if set, is a token that must still be there, and ends.
+	// Spend, if set, is a sign-in token that is exchanged for the new one. It must still exist, and is removed.
 	Spend model.Hash `json:"spend,omitempty"`
 }
 
-func (s *State) grant(c *Grant) error {
+func (c *AddUserToken) apply(s *State, _ *Result) error {
 	if c.Spend != "" && s.UserTokens.Get(c.Spend) == nil {
 		return model.Errorf(model.BadToken, "the sign-in link has been used; get a new one with purser web")
 	}
-	var alike []*model.UserToken
+	var sameUse []*model.UserToken
 	for token := range s.UserTokens.Values() {
 		if token.User == c.Token.User && token.Use == c.Token.Use && token.Expires > s.now {
-			alike = append(alike, token)
+			sameUse = append(sameUse, token)
 		}
 	}
-	// A program may depend on any of its tokens, and a browser can sign in again.
-	if len(alike) >= maxUserTokens && (c.Token.Use == model.APIToken || c.Token.Use == model.Metrics) {
-		return model.Errorf(model.OverLimit, "%s has the limit of %d tokens; revoke one with purser web revoke", c.Token.User, maxUserTokens)
-	} else if len(alike) >= maxUserTokens {
-		s.UserTokens.Delete(slices.MinFunc(alike, func(a, b *model.UserToken) int { return cmp.Compare(a.Created, b.Created) }).Hash)
+	// A program may depend on any of its tokens, so none of those is evicted. A browser can sign in again.
+	if len(sameUse) >= maxUserTokens && (c.Token.Use == model.APIToken || c.Token.Use == model.Metrics) {
+		return model.Errorf(model.OverLimit,
+			"%s has reached the limit of %d tokens; revoke one with purser web revoke", c.Token.User, maxUserTokens)
 	}
-	s.dropUserTokens(func(token *model.UserToken) bool { return token.Expires <= s.now || token.Hash == c.Spend })
+	if len(sameUse) >= maxUserTokens {
+		oldest := slices.MinFunc(sameUse, func(a, b *model.UserToken) int { return cmp.Compare(a.Created, b.Created) })
+		s.UserTokens.Delete(oldest.Hash)
+	}
+	s.deleteUserTokens(func(token *model.UserToken) bool { return token.Expires <= s.now || token.Hash == c.Spend })
 	s.UserTokens.Set(c.Token.Hash, new(c.Token))
 	return nil
 }
 
-func (s *State) dropUserTokens(unwanted func(*model.UserToken) bool) {
+func (s *State) deleteUserTokens(unwanted func(*model.UserToken) bool) {
 	for _, token := range slices.Collect(s.UserTokens.Values()) {
 		if unwanted(token) {
 			s.UserTokens.Delete(token.Hash)

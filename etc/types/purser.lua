@@ -1,198 +1,226 @@
 ---@meta
--- The API of Purser's hooks, for lua-language-server. Open /etc/purser as a
+-- The API of Purser's hooks, for lua-language-server. For completion and checks in your editor, open /etc/purser as a
 -- workspace, or add this directory to workspace.library.
--- Times are seconds, and sizes are bytes.
+-- Times are seconds, and sizes are bytes. An unset field is nil. Reading a field that does not exist is an error.
 
+---A resource's value, or a value in the store.
 ---@alias purser.Value number|string|boolean|nil
+
+---Resources by name, as in `job.resources.walltime`. An unset resource is nil, and an unknown name is an error.
 ---@alias purser.Resources table<string, purser.Value>
 
+---A job, an array, or a subjob (one element of an array).
+---
+---An `admit` handler may set `name`, `queue`, `account`, `project`, `qos`, `priority`, `rerunnable`, `exclusive`,
+---`walltime`, `mem`, `ncpus` and `ngpus`. It may also set entries of `resources`, `env` and `tags`.
+---A `job_setup` handler may set entries of `env`. In other events, a job is read-only.
 ---@class purser.Job
----@field id string? nil until it is submitted
----@field name string
----@field owner string
----@field group string
----@field queue string
----@field account string?
----@field project string?
----@field qos string?
----@field priority number qsub -p; in the scheduler's hooks, its whole priority so far
----@field rerunnable boolean
----@field exclusive boolean
----@field interactive boolean
----@field state "queued"|"held"|"waiting"|"running"|"suspended"|"exiting"|"finished"
----@field holds string? letters from u, o and s, as qstat shows them
----@field held_by purser.HeldBy
----@field kept purser.Kept
----@field submit_host string
----@field work_dir string
----@field ncpus integer in all
----@field ngpus integer in all
----@field nodect integer the most nodes that it can lie on
----@field mem integer? in all
----@field walltime integer?
----@field chunks purser.Chunk[]
----@field resources purser.Resources as for -l, with the queue's defaults
----@field given table<string, boolean> whether the user gave a field or a resource
----@field tags table<string, string?> for accounting
----@field env table<string, string?>
----@field array_size integer?
----@field array_index integer?
----@field count integer 1 or, for an array, the members that have not started
----@field submitted integer?
----@field waited integer? since it first could have started
----@field started integer?
----@field ended integer?
----@field nodes string[]?
----@field cause string? how it ended, such as "exited", "stopped", "walltime" or "memory"
----@field exit_status integer? as qstat shows it
----@field used purser.Usage? of its last run, once it has ended
----@field node string? in a hook on a node, that node
----@field tmpdir string? in a hook on a node
+---@field id string? # The job's id, such as `12.head`. It is nil while the job is being submitted.
+---@field name string # The job's name.
+---@field owner string # The user who submitted the job.
+---@field group string # The group that the job runs as.
+---@field queue string # The job's queue.
+---@field account string? # The account, from `qsub -A`.
+---@field project string? # The project, from `qsub -P`.
+---@field qos string? # The job's quality of service.
+---@field priority number # The value of `qsub -p`. In the scheduler's hooks, the job's whole priority so far.
+---@field rerunnable boolean # Whether the job may be requeued and run again.
+---@field exclusive boolean # Whether the job needs its nodes to itself.
+---@field interactive boolean # Whether the job was submitted with `qsub -I`.
+---@field state purser.State # The job's state.
+---@field holds string? # The letters of the job's holds, as `qstat` shows them: `u`, `o` and `s`.
+---@field held_by purser.HeldBy # The reason for each hold.
+---@field kept purser.Kept # What the job is charged for, counting whole nodes.
+---@field submit_host string # The host on which the job was submitted.
+---@field work_dir string # The job's `PBS_O_WORKDIR`.
+---@field ncpus integer # The cores that the job requests, in all.
+---@field ngpus integer # The GPUs that the job requests, in all.
+---@field nodect integer # The most nodes that the job can be spread over.
+---@field mem integer? # The memory that the job requests, in all.
+---@field walltime integer? # The walltime that the job requests.
+---@field chunks purser.Chunk[] # The parts of the request, whether it was made with `select=` or `nodes=`.
+---@field resources purser.Resources # The job's `-l` resources, including the queue's defaults.
+---@field given table<string, boolean> # Whether the user gave a field or a resource, as in `job.given.walltime`.
+---@field tags table<string, string?> # Labels that hooks give the job, for accounting.
+---@field env table<string, string?> # The job's environment variables.
+---@field array_size integer? # How many subjobs an array has.
+---@field array_index integer? # A subjob's index.
+---@field count integer # How many jobs this stands for: 1, or an array's subjobs that have not started.
+---@field submitted integer? # When the job was submitted.
+---@field waited integer? # How long the job has waited since it first became eligible to start.
+---@field started integer? # When the job started.
+---@field ended integer? # When the job ended.
+---@field nodes string[]? # The names of the job's nodes, once it has started.
+---@field cause string? # Why the job ended, such as `"exited"` or `"walltime"`. See docs/reference/exit-codes.md.
+---@field exit_status integer? # The exit status that `qstat` shows, in the cluster's dialect.
+---@field used purser.Usage? # The usage of the job's last run, once the job has ended.
+---@field node string? # In a hook on a node, the name of that node.
+---@field tmpdir string? # In a hook on a node, the job's `TMPDIR` there.
 local Job = {}
 
----Sets the hooks' own hold. Only in periodic.
----@param reason string
----@return boolean done, string? why_not
+---Holds the job. Only in `periodic`.
+---@param reason string # What users see in `purser why`.
+---@return boolean done # Whether the job was held.
+---@return string? why_not # The reason, if it was not.
 function Job:hold(reason) end
 
----Clears the hooks' own hold. Only in periodic.
----@return boolean done, string? why_not
+---Releases the hold that a hook set. Other holds stay. Only in `periodic`.
+---@return boolean done # Whether the hold was released. It is false if the job has only other holds.
+---@return string? why_not # The reason, if it was not.
 function Job:release() end
 
----Moves it, by way of the admit hooks. Only in periodic.
----@param queue string
----@return boolean done, string? why_not
+---Moves the job to another queue. The `admit` hooks see the move. Only in `periodic`.
+---@param queue string # The name of the new queue.
+---@return boolean done # Whether the job was moved.
+---@return string? why_not # The reason, if it was not.
 function Job:move(queue) end
 
+---The state of a job.
+---@alias purser.State "queued"|"held"|"waiting"|"running"|"suspended"|"exiting"|"finished"
+
+---One part of a job's request. `select=2:ncpus=8` is one part, with `count` 2 and `ncpus` 8.
 ---@class purser.Chunk
----@field count integer how many there are of it; the rest is for each
----@field ncpus integer
----@field ngpus integer
----@field mem integer?
----@field properties string[] and host names
----@field resources purser.Resources all that it asks for, such as mpiprocs and host; nil if nothing gave a value
+---@field count integer # How many such chunks the job requests.
+---@field ncpus integer # The cores in each chunk.
+---@field ngpus integer # The GPUs in each chunk.
+---@field mem integer? # The memory in each chunk.
+---@field properties string[] # The properties and host names that the chunk's node must have.
+---@field resources purser.Resources # All that each chunk requests, such as `mpiprocs`, including defaults.
 
----The reason for each hold on a job, under its owner.
+---The reason for each hold on a job. A field is nil if the job has no such hold.
 ---@class purser.HeldBy
----@field user string?
----@field operator string?
----@field hook string?
----@field restore string?
----@field server string? after failed starts
----@field dependency string?
+---@field user string? # The owner's hold.
+---@field operator string? # An operator's hold.
+---@field hook string? # A hook's hold.
+---@field restore string? # The hold that `purser restore` sets.
+---@field server string? # The hold that the server sets after too many failed starts.
+---@field dependency string? # The hold of a job that waits for other jobs.
 
----What a job keeps from others: all of each node that it has to itself.
----Until the job starts, this is the least that it would keep.
+---What a job is charged for. A node that the job has to itself counts in full, whatever the job requested.
+---Until the job starts, this is the least that it could be charged for.
 ---@class purser.Kept
----@field ncpus integer
----@field ngpus integer
----@field mem integer
+---@field ncpus integer # Cores.
+---@field ngpus integer # GPUs.
+---@field mem integer # Memory.
 
+---What a job has used.
 ---@class purser.Usage
----@field walltime number
----@field earlier_walltime number of the runs that were requeued, together
----@field cput number
----@field mem integer
----@field vmem integer
+---@field walltime number # How long the last run took.
+---@field earlier_walltime number # How long the earlier runs took together, if the job was requeued.
+---@field cput number # CPU time.
+---@field mem integer # The peak of memory.
+---@field vmem integer # The peak of memory and swap together.
 
+---A handler's second argument, `ctx`. It says who is asking for what.
 ---@class purser.Context
----@field user purser.User the job's owner
----@field action "submit"|"alter"|"move"|"reserve"|nil in admit
----@field old purser.Job? the job before an alteration or a move
----@field by string? who asks for it
----@field manager boolean whether that is a manager
+---@field user purser.User # The job's owner.
+---@field action "submit"|"alter"|"move"|"reserve"|nil # In `admit`, what is being done to the job.
+---@field old purser.Job? # In `admit`, the job as it was before an alteration or a move.
+---@field by string? # In `admit`, the user who makes the request. This need not be the owner.
+---@field manager boolean # In `admit`, whether that user is a manager.
 
+---A user, from `ctx.user` or `purser.user`. A hook on a node can read only the name and the groups.
 ---@class purser.User
----@field name string
----@field groups string[]
----@field queued integer jobs that have not started
----@field running integer
----@field queued_cores integer
----@field running_cores integer
----@field core_hours number recent use, as fair share counts it
+---@field name string # The user's name.
+---@field groups string[] # The user's Unix groups. The list may be a minute old.
+---@field queued integer # How many of the user's jobs have not started.
+---@field running integer # How many of the user's jobs are running.
+---@field queued_cores integer # The cores of the jobs that have not started.
+---@field running_cores integer # The cores of the running jobs.
+---@field core_hours number # The user's recent usage. It decays as in fair share.
 local User = {}
 
----@param group string
----@return boolean
+---Tells whether the user is in a Unix group.
+---@param group string # The group's name.
+---@return boolean is_member # Whether the user is in it.
 function User:in_group(group) end
 
+---A compute node. The load and the figures for memory and swap are nil until the node has reported them.
 ---@class purser.Node
----@field name string
----@field ncpus integer
----@field ngpus integer
----@field mem integer?
----@field properties string[]
----@field resources purser.Resources periodic may set the site's own
----@field queue string?
----@field note string?
----@field offline boolean
----@field up boolean
----@field used_cores integer
----@field load number? nil, like the next four, if the node has not reported it
----@field mem_total integer?
----@field mem_available integer?
----@field swap_total integer?
----@field swap_free integer?
----@field drained string? in node_health, the reason that this handler gave last time
+---@field name string # The node's name.
+---@field ncpus integer # The cores that the node offers.
+---@field ngpus integer # The GPUs that the node offers.
+---@field mem integer? # The memory that the node offers.
+---@field properties string[] # The node's properties.
+---@field resources purser.Resources # The node's `resources_available`. `periodic` may set the site's own resources.
+---@field queue string? # The queue that the node is tied to.
+---@field note string? # The node's note.
+---@field offline boolean # Whether the node is offline (drained).
+---@field up boolean # Whether the node is up.
+---@field used_cores integer # The cores that are allocated to jobs.
+---@field load number? # The load average.
+---@field mem_total integer? # The machine's memory.
+---@field mem_available integer? # The memory that the kernel reports as available.
+---@field swap_total integer? # The machine's swap space.
+---@field swap_free integer? # The swap space that is free.
+---@field drained string? # In `node_health`, the reason that this handler gave to `purser.drain` last time.
 local Node = {}
 
----Whether it has a property, a name or a true boolean.
----@param label string
----@return boolean
+---Tells whether a job that requests a label, as in `-l nodes=1:fast`, could use the node.
+---@param label string # A property, a host name or a boolean resource.
+---@return boolean has # Whether the node has that property or name, or that resource is true on it.
 function Node:has(label) end
 
----Only in node_health.
----@param path string
----@return purser.Disk? disk, string? why_not
+---Measures a file system on the node. Only in `node_health`.
+---@param path string # Any path in the file system.
+---@return purser.Disk? disk # The figures, or nil if they cannot be read.
+---@return string? why_not # The reason, if they cannot be read.
 function Node:disk(path) end
 
+---A file system, from `node:disk`.
 ---@class purser.Disk
----@field total integer
----@field free integer
----@field inodes_free integer
----@field read_only boolean
+---@field total integer # The size of the file system.
+---@field free integer # The space that ordinary users can still fill.
+---@field inodes_free integer # How many inodes are free.
+---@field read_only boolean # Whether it is mounted read-only.
 
+---The settings and the load of the whole cluster, from `purser.server`.
 ---@class purser.Server
----@field name string
----@field queued integer
----@field running integer
----@field resources purser.Resources resources_available; periodic may set the server's
----@field assigned purser.Resources
----@field max purser.Resources
----@field default purser.Resources
+---@field name string # The name of the server, or of the queue.
+---@field queued integer # How many jobs are not running, including held jobs.
+---@field running integer # How many jobs are running.
+---@field resources purser.Resources # `resources_available`. On the server, `periodic` may set the site's own resources.
+---@field assigned purser.Resources # What is allocated to running jobs.
+---@field max purser.Resources # `resources_max`.
+---@field default purser.Resources # `resources_default`.
 
+---The settings and the load of a queue, from `purser.queue` or `purser.queues`.
 ---@class purser.Queue: purser.Server
----@field enabled boolean
----@field started boolean
----@field route boolean
----@field priority integer
+---@field enabled boolean # Whether the queue accepts new jobs.
+---@field started boolean # Whether the queue's jobs may start.
+---@field route boolean # Whether it is a routing queue.
+---@field priority integer # The queue's `Priority`.
 
+---A date and a time of day in the host's time zone, from `purser.date`.
 ---@class purser.Date
----@field year integer
----@field month integer
----@field day integer
----@field hour integer
----@field min integer
----@field sec integer
----@field weekday "Mon"|"Tue"|"Wed"|"Thu"|"Fri"|"Sat"|"Sun"
----@field text string such as 2030-01-15 08:00:00
+---@field year integer # The year, such as 2030.
+---@field month integer # The month, from 1 to 12.
+---@field day integer # The day of the month, from 1.
+---@field hour integer # The hour, from 0 to 23.
+---@field min integer # The minute.
+---@field sec integer # The second.
+---@field weekday "Mon"|"Tue"|"Wed"|"Thu"|"Fri"|"Sat"|"Sun" # The day of the week.
+---@field text string # The whole date, such as `2030-01-15 08:00:00`.
 
+---How a program ended, from `purser.run`.
 ---@class purser.Result
----@field ok boolean
----@field status integer
----@field timed_out boolean
----@field stdout string its first megabyte
----@field stderr string
+---@field ok boolean # Whether the program exited with 0.
+---@field status integer # The exit status, or 128 + n if signal n killed the program.
+---@field timed_out boolean # Whether the program was killed because it ran out of time.
+---@field stdout string # The first megabyte of its standard output.
+---@field stderr string # The first megabyte of its standard error.
 
+---The options of `purser.on`.
 ---@class purser.Options
----@field on_error "refuse"|"skip"|nil
----@field every integer? seconds, for periodic and node_health
+---@field on_error "refuse"|"skip"|nil # What follows if the handler fails. See docs/reference/hooks.md.
+---@field every integer? # The seconds between calls of a `periodic` or `node_health` handler. The default is 60.
 
 purser = { store = {}, json = {} }
 
----@param event "admit"
----@param handler fun(job: purser.Job, ctx: purser.Context)
----@param options purser.Options?
+---Registers a handler for an event. Call it at the top level of a file, not inside a handler.
+---@param event "admit" # The event's name.
+---@param handler fun(job: purser.Job, ctx: purser.Context) # The function to call.
+---@param options purser.Options? # Options for this handler.
 ---@overload fun(event: "priority", handler: (fun(job: purser.Job, ctx: purser.Context): number?), options: purser.Options?)
 ---@overload fun(event: "node_filter", handler: (fun(job: purser.Job, node: purser.Node): boolean?, string?), options: purser.Options?)
 ---@overload fun(event: "node_score", handler: (fun(job: purser.Job, node: purser.Node): number?), options: purser.Options?)
@@ -204,122 +232,149 @@ purser = { store = {}, json = {} }
 ---@overload fun(event: "job_cleanup", handler: fun(job: purser.Job, ctx: purser.Context))
 function purser.on(event, handler, options) end
 
----In admit, refuses the job; in node_filter, the node; in job_setup, has the job requeued.
----@param reason string
+---Rejects the job. In `admit`, the request is refused. In `node_filter`, the job may not use the node. In `job_setup`,
+---the job is requeued. The handler goes on after the call, but it cannot undo the rejection.
+---@param reason string # What the user sees.
 function purser.reject(reason) end
 
----In admit, sets the hooks' own hold.
----@param reason string
+---Accepts the job, but holds it. `job:release()` or an operator's `qrls -h h` releases it. Only in `admit`.
+---@param reason string # What the user sees.
 function purser.hold(reason) end
 
----In admit, adds a warning to the job.
----@param text string
+---Adds a warning to the job. `qsub` prints it on a terminal, and `qstat -f` shows it. Only in `admit`.
+---@param text string # The warning.
 function purser.warn(text) end
 
----In before_run.
----@param reason string
----@param seconds integer? 30
+---Keeps the job from starting for a while. Only in `before_run`.
+---@param reason string # What the user sees.
+---@param seconds integer? # How long to wait, from 1 second to 7 days. The default is 30.
 function purser.postpone(reason, seconds) end
 
----In node_health. The node comes back after a call that does not drain it.
----@param reason string
+---Takes the node offline. The node comes back after a call of the handler that does not drain it. Only in
+---`node_health`.
+---@param reason string # What the node's note says.
 function purser.drain(reason) end
 
----In job_cleanup on a job's first node, adds lines to its standard output.
----@param text string
+---Adds text to the end of the job's standard output. Only in `job_cleanup`, on the job's first node.
+---@param text string # Up to 16 KiB. One call of a handler may add 100 such texts.
 function purser.output(text) end
 
----Writes to the daemon's log, as print does.
----@param ... any
+---Writes a line to the daemon's log. `print` does the same.
+---@param ... any # The values to write, which are separated by spaces.
 function purser.log(...) end
 
----@param name string
----@return purser.User
+---Looks up a user.
+---@param name string # The user's name.
+---@return purser.User user # The user's groups, jobs and usage.
 function purser.user(name) end
 
----@return purser.Server
+---Looks up the server. Only on the head.
+---@return purser.Server server # The cluster's settings and load.
 function purser.server() end
 
----@param name string
----@return purser.Queue?
+---Looks up a queue. Only on the head.
+---@param name string # The queue's name.
+---@return purser.Queue? queue # The queue, or nil if there is no such queue.
 function purser.queue(name) end
 
----@return purser.Queue[]
+---Lists the queues. Only on the head.
+---@return purser.Queue[] queues # Every queue.
 function purser.queues() end
 
----@param name string
----@return purser.Node?
+---Looks up a node. Only on the head.
+---@param name string # The node's name.
+---@return purser.Node? node # The node, or nil if there is no such node.
 function purser.node(name) end
 
----@return purser.Node[]
+---Lists the nodes. Only on the head.
+---@return purser.Node[] nodes # Every node.
 function purser.nodes() end
 
----In periodic, goes through the jobs that have not finished.
----@param filter { owner: string?, queue: string?, state: string? }?
----@return fun(): purser.Job?
+---Goes through the unfinished jobs, as in `for job in purser.jobs({state = "held"}) do`. Only in `periodic`.
+---@param filter { owner: string?, queue: string?, state: purser.State? }? # Which jobs to list. The default is all.
+---@return fun(): purser.Job? iterator # An iterator for a `for` loop.
 function purser.jobs(filter) end
 
----@return integer
+---Tells the time. Only inside a handler.
+---@return integer time # The seconds since 1970. In a replay or a simulation, this is the simulated time.
 function purser.now() end
 
----@param time integer? now
----@return purser.Date
+---Splits a time into a date and a time of day, in the host's time zone.
+---@param time integer? # The seconds since 1970. The default is `purser.now()`.
+---@return purser.Date date # The parts of the time.
 function purser.date(time) end
 
----@param text string such as "2030-01-15 08:00", in the local zone
----@return integer
+---Reads a date and a time of day, in the host's time zone.
+---@param text string # Such as `"2030-01-15"`, `"2030-01-15 08:00"` or `"2030-01-15T08:00:00Z"`.
+---@return integer time # The seconds since 1970.
 function purser.time(text) end
 
----@param text string such as "01:30:00" or "2h"
----@return integer
+---Reads a length of time.
+---@param text string # Such as `"01:30:00"` or `"2h"`.
+---@return integer seconds # The length in seconds.
 function purser.duration(text) end
 
----@param text string such as "4gb"
----@return integer
+---Reads a size.
+---@param text string # Such as `"4gb"`.
+---@return integer bytes # The size in bytes.
 function purser.size(text) end
 
----@param seconds number
----@return string
+---Writes a length of time.
+---@param seconds number # The length in seconds.
+---@return string text # Such as `"01:30:00"`.
 function purser.format_duration(seconds) end
 
----@param bytes number
----@return string
+---Writes a size, rounded to at most four digits.
+---@param bytes number # The size in bytes.
+---@return string text # Such as `"4gb"`.
 function purser.format_size(bytes) end
 
----A file beside the hooks: a table for .json and .toml, and otherwise its text.
----@param name string
----@return any
+---Reads a data file in the hooks directory. The file is reloaded with the hooks.
+---@param name string # The file's name, such as `"users.toml"`.
+---@return any data # A table for a `.json` or `.toml` file, and the text of any other file.
 function purser.data(name) end
 
----The lines of a text file beside the hooks, without blank ones and # comments.
----@param name string
----@return string[]
+---Reads a text file in the hooks directory as a list of lines.
+---@param name string # The file's name, such as `"banned.txt"`.
+---@return string[] lines # The lines, without blank lines and lines that begin with `#`.
 function purser.lines(name) end
 
----Runs a program, with no shell. Only in periodic, job_end and on nodes.
----In purser simulate it starts nothing, and gives the status 127.
----@param argv (string|number)[]
----@param options { timeout: number?, input: string? }? the timeout is 10 unless it is given
----@return purser.Result
+---Runs a program and waits for it. No shell reads the arguments, so a user's text in them is safe from expansion.
+---Only in `periodic`, `job_end`, `node_health`, `job_setup` and `job_cleanup`.
+---
+---The option `timeout` is the seconds after which the program is killed, and its default is 10. The option `input` is
+---the program's standard input. In `purser simulate` and `purser sandbox --restore`, no program starts and the status
+---is 127.
+---@param argv (string|number)[] # The program and its arguments, such as `{"lmstat", "-a"}`.
+---@param options { timeout: number?, input: string? }? # The options above.
+---@return purser.Result result # The exit status and the output.
 function purser.run(argv, options) end
 
----@param key string
----@return purser.Value
+---Reads a key of the store. The store is where hooks keep values between calls. It survives restarts, and all heads
+---share it. Only on the head.
+---@param key string # The key.
+---@return purser.Value value # The value, or nil if the key is not set.
 function purser.store.get(key) end
 
----@param key string
----@param value purser.Value nil removes the key
+---Sets a key of the store. Only in `admit`, `before_run`, `job_end` and `periodic`.
+---@param key string # The key.
+---@param value purser.Value # The new value. nil removes the key.
 function purser.store.set(key, value) end
 
----@param key string
----@param amount number
----@return number total
+---Adds to a number in the store. Unlike `get` followed by `set`, it never overwrites another handler's change.
+---Only in `admit`, `before_run`, `job_end` and `periodic`.
+---@param key string # The key. If it is not set, it counts as 0.
+---@param amount number # The amount to add, which may be negative.
+---@return number total # The new value.
 function purser.store.add(key, amount) end
 
----@param value any
----@return string
+---Writes a value as JSON. A table whose keys are 1 to n becomes a list.
+---@param value any # A number, a string, a boolean, a table, or an object such as a job.
+---@return string text # The JSON.
 function purser.json.encode(value) end
 
----@param text string
----@return any value, string? why_not
+---Reads JSON.
+---@param text string # The JSON.
+---@return any value # The value, or nil if the text is not valid JSON.
+---@return string? why_not # The reason, if the text is not valid.
 function purser.json.decode(text) end

@@ -14,132 +14,157 @@ import (
 )
 
 const (
-	// batchTime is when a batch returns what it has, so that new jobs need not wait behind a slow hook.
+	// batchTime is how long a batch runs before it returns the answers that it has, so that new jobs need not wait
+	// behind a slow hook.
 	batchTime = 100 * time.Millisecond
+	// maxNumber bounds a priority or a score.
 	maxNumber = 1e15
-	maxMemory = 4096
+	// maxCachedChoices bounds the choices that are cached for one handler.
+	maxCachedChoices = 4096
 )
 
-// nodeMemory spares a hook about nodes the jobs that it could not tell from one that it has seen.
-type nodeMemory struct {
+// nodeCache holds the nodes, and the answers of node_filter and node_score, for one lua.Call.Generation. A handler
+// is not called for a job that it could not tell from one that it has seen.
+type nodeCache struct {
 	generation uint64
 	nodes      []lua.Node
 	objects    []glua.LValue
-	handlers   map[int]*recall
+	handlers   map[int]*choiceCache
 }
 
-// recall is one handler's choices, by the values of all the fields of jobs that it has ever read.
-type recall struct {
+// choiceCache is one handler's answers. The key of each is the job's values of all the fields that the handler has ever
+// read.
+type choiceCache struct {
 	fields  []string
 	choices map[string]*choice
 }
 
+// choice is a handler's answer about every node for one job.
 type choice struct {
 	lua.NodeChoice
 	volatile bool
 }
 
+// serveBatch calls a scheduler's hook for the jobs of a batch, in order, until batchTime has passed.
 func (m *machine) serveBatch(h handler) {
-	began, sent := time.Now(), map[*choice]int{}
-	for i, last := 0, began; i < len(m.call.Batch) && last.Sub(began) < batchTime; i++ {
-		var opinion lua.Opinion
+	began := time.Now()
+	sent := map[*choice]int{}
+	last := began
+	for i := 0; i < len(m.call.Batch) && last.Sub(began) < batchTime; i++ {
+		var answer lua.SchedulingResult
 		var err error
-		// A batch cannot afford to note every line, but a hook that hangs mostly does so at once.
+		// Noting every line is too slow for a whole batch. Only the first job gets that, because a hook that hangs
+		// usually does so at once.
 		m.tracker.begin(exactSteps * max(1-i, 0))
-		if j := &m.call.Batch[i]; h.Event == model.OnPriority {
-			opinion, err = m.askPriority(h, j)
+		j := &m.call.Batch[i]
+		if h.Event == model.OnPriority {
+			answer, err = m.callPriority(h, j)
 		} else {
-			opinion.Choice, err = m.choose(h, j, sent)
+			answer.Choice, err = m.chooseNodes(h, j, sent)
 		}
 		if err != nil {
-			opinion.Error = err.Error()
+			answer.Error = err.Error()
 		}
 		now := time.Now()
-		m.result.Opinions, m.result.Longest, last = append(m.result.Opinions, opinion), max(m.result.Longest, now.Sub(last)), now
+		m.result.Scheduling = append(m.result.Scheduling, answer)
+		m.result.Longest = max(m.result.Longest, now.Sub(last))
+		last = now
 	}
 }
 
-// askPriority notes whether the handler builds on the job's priority, or gives one of its own.
-func (m *machine) askPriority(h handler, j *lua.Job) (lua.Opinion, error) {
-	o, isRead := m.job(j, false), false
+// callPriority calls a priority handler. It notes whether the handler builds on the job's priority, or gives one of
+// its own.
+func (m *machine) callPriority(h handler, j *lua.Job) (lua.SchedulingResult, error) {
+	o := m.job(j, false)
+	isRead := false
 	get := o.get
 	o.get = func(field string) glua.LValue {
 		isRead = isRead || field == "priority"
 		return get(field)
 	}
-	priority, err := m.askNumber(h, math.NaN(), m.wrap(o), m.context(j))
+	priority, err := m.callForNumber(h, math.NaN(), m.wrap(o), m.context(j))
 	if math.IsNaN(priority) {
-		return lua.Opinion{Priority: j.Priority}, err
+		return lua.SchedulingResult{Priority: j.Priority}, err
 	}
-	return lua.Opinion{Priority: priority, Absolute: !isRead}, err
+	return lua.SchedulingResult{Priority: priority, Absolute: !isRead}, err
 }
 
-func (m *machine) askNumber(h handler, otherwise float64, args ...glua.LValue) (float64, error) {
+// callForNumber calls a handler that returns a number. It returns otherwise if the handler gives none, or fails.
+func (m *machine) callForNumber(h handler, otherwise float64, args ...glua.LValue) (float64, error) {
 	m.result.Calls++
-	results, err := m.protect(h.Place, h.function, args...)
+	results, err := m.protectedCall(h.Source, h.function, args...)
 	if err != nil || len(results) == 0 || results[0] == glua.LNil {
 		return otherwise, err
 	}
 	if n, isNumber := results[0].(glua.LNumber); isNumber && math.Abs(float64(n)) <= maxNumber {
 		return float64(n), nil
 	}
-	return otherwise, fmt.Errorf("%s: %s returned %s, not a number up to %g", h.Place, h.Event, lua.Message(results[0].String()), maxNumber)
+	returned := lua.Message(results[0].String())
+	return otherwise, fmt.Errorf("%s: %s returned %s, but must return a number up to %g",
+		h.Source, h.Event, returned, maxNumber)
 }
 
-func (m *machine) recallOf(h handler) (*recall, error) {
-	if m.memory.handlers == nil || m.memory.generation != m.call.Generation {
+// cacheOf returns a handler's cache. In a new generation it first drops all caches, and fetches the nodes again.
+func (m *machine) cacheOf(h handler) (*choiceCache, error) {
+	if m.nodeCache.handlers == nil || m.nodeCache.generation != m.call.Generation {
 		var nodes []lua.Node
-		if _, err := m.protect(h.Place, m.NewFunction(func(*glua.LState) int {
-			nodes = m.ask(lua.Question{Topic: lua.AskNodes}).Nodes
+		fetch := m.NewFunction(func(*glua.LState) int {
+			nodes = m.ask(lua.Query{Kind: lua.AskNodes}).Nodes
 			return 0
-		})); err != nil {
+		})
+		if _, err := m.protectedCall(h.Source, fetch); err != nil {
 			return nil, err
 		}
-		m.memory = nodeMemory{generation: m.call.Generation, nodes: nodes, handlers: map[int]*recall{}}
+		m.nodeCache = nodeCache{generation: m.call.Generation, nodes: nodes, handlers: map[int]*choiceCache{}}
 		for _, node := range nodes {
-			m.memory.objects = append(m.memory.objects, m.node(node))
+			m.nodeCache.objects = append(m.nodeCache.objects, m.node(node))
 		}
 	}
-	if m.memory.handlers[m.call.Handler] == nil {
-		m.memory.handlers[m.call.Handler] = &recall{choices: map[string]*choice{}}
+	if m.nodeCache.handlers[m.call.Handler] == nil {
+		m.nodeCache.handlers[m.call.Handler] = &choiceCache{choices: map[string]*choice{}}
 	}
-	return m.memory.handlers[m.call.Handler], nil
+	return m.nodeCache.handlers[m.call.Handler], nil
 }
 
-// choose gives the place in the result of the handler's choice for a job.
-func (m *machine) choose(h handler, j *lua.Job, sent map[*choice]int) (int, error) {
-	r, err := m.recallOf(h)
+// chooseNodes adds a handler's choice for a job to the result, and returns its index there. sent has the indexes of the
+// choices that are in the result already.
+func (m *machine) chooseNodes(h handler, j *lua.Job, sent map[*choice]int) (int, error) {
+	cache, err := m.cacheOf(h)
 	if err != nil {
 		return 0, err
 	}
-	c := r.choices[m.fingerprint(j, r.fields)]
+	c := cache.choices[m.cacheKey(j, cache.fields)]
 	if c == nil {
-		o, known := m.job(j, false), len(r.fields)
+		o := m.job(j, false)
+		known := len(cache.fields)
 		get := o.get
 		o.get = func(field string) glua.LValue {
 			value := get(field)
-			if value != nil && !slices.Contains(r.fields, field) {
-				r.fields = append(r.fields, field)
+			if value != nil && !slices.Contains(cache.fields, field) {
+				cache.fields = append(cache.fields, field)
 			}
 			return value
 		}
-		c, err = m.survey(h, m.wrap(o))
-		if len(r.fields) > known || len(r.choices) > maxMemory {
-			clear(r.choices)
+		c, err = m.callForEachNode(h, m.wrap(o))
+		// The keys of the cached choices lack any field that the handler has just read for the first time.
+		if len(cache.fields) > known || len(cache.choices) > maxCachedChoices {
+			clear(cache.choices)
 		}
 		if err != nil {
 			return 0, err
 		}
-		r.choices[m.fingerprint(j, r.fields)] = c
+		cache.choices[m.cacheKey(j, cache.fields)] = c
 	}
 	if _, isSent := sent[c]; !isSent {
-		sent[c], m.result.Choices = len(m.result.Choices), append(m.result.Choices, c.NodeChoice)
+		sent[c] = len(m.result.Choices)
+		m.result.Choices = append(m.result.Choices, c.NodeChoice)
 	}
 	m.result.Volatile = m.result.Volatile || c.volatile
 	return sent[c], nil
 }
 
-func (m *machine) fingerprint(j *lua.Job, fields []string) string {
+// cacheKey returns a text that is equal for jobs which agree in some fields.
+func (m *machine) cacheKey(j *lua.Job, fields []string) string {
 	var key strings.Builder
 	for _, field := range fields {
 		switch field {
@@ -160,21 +185,25 @@ func (m *machine) fingerprint(j *lua.Job, fields []string) string {
 	return key.String()
 }
 
-// survey asks the handler about a job on every node.
-func (m *machine) survey(h handler, job glua.LValue) (*choice, error) {
+// callForEachNode calls a handler for a job on every node.
+func (m *machine) callForEachNode(h handler, job glua.LValue) (*choice, error) {
 	c := &choice{NodeChoice: lua.NodeChoice{Refusals: map[string]string{}, Scores: map[string]float64{}}}
-	for i, node := range m.memory.objects {
-		name := m.memory.nodes[i].Name
+	for i, node := range m.nodeCache.objects {
+		name := m.nodeCache.nodes[i].Name
 		if h.Event == model.OnNodeScore {
-			if score, err := m.askNumber(h, 0, job, node); err != nil {
+			score, err := m.callForNumber(h, 0, job, node)
+			if err != nil {
 				return nil, err
-			} else if score != 0 {
+			}
+			if score != 0 {
 				c.Scores[name] = score
 			}
 			continue
 		}
-		m.result.Calls, m.result.Verdict, m.result.Reason = m.result.Calls+1, "", "refused"
-		results, err := m.protect(h.Place, h.function, job, node)
+		m.result.Calls++
+		m.result.Verdict = ""
+		m.result.Reason = "refused"
+		results, err := m.protectedCall(h.Source, h.function, job, node)
 		if err != nil {
 			return nil, err
 		}
@@ -182,7 +211,7 @@ func (m *machine) survey(h handler, job glua.LValue) (*choice, error) {
 			m.result.Reason = lua.Message(results[1].String())
 		}
 		if m.result.Verdict == lua.Reject || len(results) > 0 && glua.LVIsFalse(results[0]) {
-			c.Refusals[name] = m.result.Reason + " (" + h.Place + ")"
+			c.Refusals[name] = m.result.Reason + " (" + h.Source + ")"
 		}
 	}
 	c.volatile = m.result.Volatile

@@ -2,7 +2,6 @@ package vm
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,16 +12,19 @@ import (
 
 	"github.com/BurntSushi/toml"
 	glua "github.com/yuin/gopher-lua"
+
+	"purser/core/platform/json"
 )
 
+// maxNesting bounds the depth of a table that is encoded as JSON.
 const maxNesting = 64
 
-// decodeFile gives a table for JSON and TOML, and text for anything else.
+// decodeFile returns a data file as a table if it is JSON or TOML, and otherwise as text.
 func (m *machine) decodeFile(name string, data []byte) (_ glua.LValue, err error) {
 	var decoded any
 	switch path.Ext(name) {
 	case ".json":
-		err = json.Unmarshal(data, &decoded)
+		decoded, err = json.UnmarshalAny(data)
 	case ".toml":
 		err = toml.Unmarshal(data, &decoded)
 	default:
@@ -30,14 +32,17 @@ func (m *machine) decodeFile(name string, data []byte) (_ glua.LValue, err error
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, fmt.Errorf("%s:%d: %w", name, bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))+1, err)
-	} else if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+	}
+	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
 		return nil, fmt.Errorf("%s:%d: %s", name, syntax.Position.Line, syntax.Message)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return m.fromGo(decoded), nil
 }
 
+// fromGo converts decoded JSON or TOML to Lua. A time becomes seconds since 1970.
 func (m *machine) fromGo(value any) glua.LValue {
 	switch value := value.(type) {
 	case bool:
@@ -64,6 +69,7 @@ func (m *machine) fromGo(value any) glua.LValue {
 	return glua.LNil
 }
 
+// toGo converts a Lua value for encoding as JSON. A table whose keys are 1 to n becomes a list.
 func (m *machine) toGo(value glua.LValue, depth int) any {
 	if o := objectOf(value); o != nil && o.names != nil {
 		value = m.asTable(o)
@@ -75,7 +81,7 @@ func (m *machine) toGo(value glua.LValue, depth int) any {
 		return value
 	case *glua.LTable:
 		if depth > maxNesting {
-			m.RaiseError("the table holds itself, or is more than %d deep", maxNesting)
+			m.RaiseError("the table contains itself, or is nested more than %d levels deep", maxNesting)
 		}
 		entries := map[string]any{}
 		value.ForEach(func(key, item glua.LValue) { entries[key.String()] = m.toGo(item, depth+1) })
@@ -88,25 +94,27 @@ func (m *machine) toGo(value glua.LValue, depth int) any {
 		}
 		return items
 	}
-	m.RaiseError("a %s has no JSON", value.Type())
+	m.RaiseError("a %s cannot be encoded as JSON", value.Type())
 	return nil
 }
 
+// encodeJSON is purser.json.encode(value).
 func (m *machine) encodeJSON(*glua.LState) int {
 	encoded, err := json.Marshal(m.toGo(m.Get(1), 0))
 	if err != nil {
 		m.RaiseError("%v", err)
 	}
-	return m.give(glua.LString(encoded))
+	return m.push(glua.LString(encoded))
 }
 
-// decodeJSON gives nil and a message for bad text, which often comes from a command.
+// decodeJSON is purser.json.decode(text). For bad text, which often comes from a command, it returns nil and a
+// message.
 func (m *machine) decodeJSON(*glua.LState) int {
-	var decoded any
-	if err := json.Unmarshal([]byte(m.CheckString(1)), &decoded); err != nil {
-		return m.give(glua.LNil, text(err.Error()))
+	decoded, err := json.UnmarshalAny([]byte(m.CheckString(1)))
+	if err != nil {
+		return m.push(glua.LNil, stringOrNil(err.Error()))
 	}
-	return m.give(m.fromGo(decoded))
+	return m.push(m.fromGo(decoded))
 }
 
 func (m *machine) dataFile() glua.LValue {
@@ -117,8 +125,10 @@ func (m *machine) dataFile() glua.LValue {
 	return value
 }
 
-func (m *machine) readData(*glua.LState) int { return m.give(m.dataFile()) }
+// readData is purser.data(name).
+func (m *machine) readData(*glua.LState) int { return m.push(m.dataFile()) }
 
+// readLines is purser.lines(name). It leaves out blank lines and comments.
 func (m *machine) readLines(*glua.LState) int {
 	whole, isText := m.dataFile().(glua.LString)
 	if !isText {
@@ -126,9 +136,10 @@ func (m *machine) readLines(*glua.LState) int {
 	}
 	var lines []string
 	for line := range strings.Lines(string(whole)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			lines = append(lines, line)
 		}
 	}
-	return m.give(m.words(lines))
+	return m.push(m.stringList(lines))
 }

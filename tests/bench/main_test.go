@@ -25,6 +25,7 @@ var (
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
+// scaled applies -size to a count.
 func scaled(n int) int { return max(int(float64(n)**size), 1) }
 
 // show prints a figure as soon as it is known.
@@ -50,6 +51,7 @@ func median(tries int, measure func() float64) float64 {
 	return percentile(values, 50)
 }
 
+// await tests a condition at an interval until it holds, for up to ten minutes.
 func await(t testing.TB, what string, pace time.Duration, condition func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(10 * time.Minute); !condition(); time.Sleep(pace) {
@@ -59,7 +61,7 @@ func await(t testing.TB, what string, pace time.Duration, condition func() bool)
 	}
 }
 
-// process is one whose use of the machine is of interest.
+// process reads the memory and CPU time of a process from /proc.
 type process struct {
 	testing.TB
 	pid int
@@ -77,7 +79,7 @@ func (p process) number(text string) float64 {
 	return n
 }
 
-// mebibytes is a line of /proc/PID/status, such as VmRSS.
+// mebibytes returns the value of a line of /proc/PID/status, such as VmRSS.
 func (p process) mebibytes(line string) float64 {
 	_, rest, _ := strings.Cut(p.read("status"), line+":")
 	return p.number(strings.Fields(rest)[0]) / 1024
@@ -90,7 +92,7 @@ func (p process) cpuSeconds() float64 {
 	return (p.number(fields[11]) + p.number(fields[12])) / ticksPerSecond
 }
 
-// percentOfCore is what it uses during something.
+// percentOfCore returns how much CPU the process uses while act runs.
 func (p process) percentOfCore(act func()) float64 {
 	before := p.cpuSeconds()
 	took := timed(act)

@@ -8,58 +8,75 @@ import (
 	"sync/atomic"
 	"time"
 
-	"purser/agent/books"
-	"purser/core/link"
+	"purser/agent/runs"
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/syncx"
+	"purser/core/protocol"
 )
 
-const nodeCores, nodeMem, nodeGPUs = 32, 128 << 30, 4
+// The hardware of a simulated node. Only one node in ten has GPUs.
+const (
+	nodeCores = 32
+	nodeMem   = 128 << 30
+	nodeGPUs  = 4
+)
 
-// fleet is the simulated nodes. Each has a real certificate, connection and books, and starts no process.
+// fleet is the set of simulated nodes.
 type fleet struct {
 	nodes []*node
-	// brief jobs end as soon as they have begun. The others run until they are told to.
-	brief                      atomic.Bool
+	// brief makes jobs end as soon as they have begun. Otherwise they run until they are ended.
+	brief atomic.Bool
+	// connected counts nodes, and begun and finished count runs.
 	connected, begun, finished atomic.Int64
 }
 
+// node is a simulated node. It has a real certificate, connection and run tracker, but starts no process.
 type node struct {
 	*fleet
-	identity *link.Identity
+	identity *protocol.Identity
 	hardware model.Hardware
-	changed  *system.PatientWake
-	// launched has the time of a launch, if there is room.
+	changed  *syncx.DelayedNotifier
+	// launched receives the time of a launch, unless it already holds one.
 	launched chan time.Time
 
-	mu    sync.Mutex
-	books *books.Books
+	mu      sync.Mutex
+	tracker *runs.Tracker
 }
 
-func (f *fleet) newNode(identity *link.Identity, gpus int64) *node {
-	return &node{fleet: f, identity: identity, hardware: model.Hardware{Cores: nodeCores, Mem: nodeMem, GPUs: gpus}, changed: system.NewPatientWake(link.ReportPatience),
-		launched: make(chan time.Time, 1), books: books.New(link.Stamp{Cluster: identity.Cluster})}
+func (f *fleet) newNode(identity *protocol.Identity, gpus int64) *node {
+	return &node{
+		fleet:    f,
+		identity: identity,
+		hardware: model.Hardware{Cores: nodeCores, Mem: nodeMem, GPUs: gpus},
+		changed:  syncx.NewDelayedNotifier(protocol.ReportDelay),
+		launched: make(chan time.Time, 1),
+		tracker:  runs.NewTracker(protocol.LogPosition{Cluster: identity.Cluster}),
+	}
 }
 
 func (n *node) stayConnected(ctx context.Context) {
-	var pace link.Pace
+	var pace protocol.Timing
 	for failures := 0; ctx.Err() == nil; failures++ {
-		system.Pause(ctx, pace.Redial(failures))
-		if session, err := n.identity.Dial(ctx, n.identity.Addresses()); err == nil && n.converse(ctx, session) {
-			failures, pace = 0, session.Pace()
+		syncx.Sleep(ctx, pace.Redial(failures))
+		session, err := n.identity.Dial(ctx, n.identity.Addresses())
+		if err == nil && n.serve(ctx, session) {
+			failures = 0
+			pace = session.Timing()
 		}
 	}
 }
 
-func (n *node) converse(ctx context.Context, session *link.Session) (heard bool) {
+// serve serves one session until it ends, and reports whether the head sent anything on it.
+func (n *node) serve(ctx context.Context, session *protocol.Session) (heard bool) {
 	defer session.Close()
 	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
 	go n.report(session)
 	for {
-		orders, err := link.Receive[link.Orders](session)
-		if err != nil || n.obey(orders) != nil {
+		orders, err := protocol.Receive[protocol.DesiredState](session)
+		if err != nil || n.reconcile(orders) != nil {
 			return heard
-		} else if !heard {
+		}
+		if !heard {
 			heard = true
 			n.connected.Add(1)
 			defer n.connected.Add(-1)
@@ -67,45 +84,52 @@ func (n *node) converse(ctx context.Context, session *link.Session) (heard bool)
 	}
 }
 
-func (n *node) report(session *link.Session) {
-	ticker := time.NewTicker(session.Pace().Heartbeat())
+// report sends a node report at each change and each heartbeat, until the session ends.
+func (n *node) report(session *protocol.Session) {
+	ticker := time.NewTicker(session.Timing().Heartbeat())
 	defer ticker.Stop()
 	for beat := true; ; {
-		n.changed.Lower()
+		n.changed.Clear()
 		n.mu.Lock()
-		report := link.Report{Boot: "first", Hardware: n.hardware, Runs: n.books.Runs()}
+		report := protocol.NodeReport{Boot: "first", Hardware: n.hardware, Runs: n.tracker.Runs()}
 		n.mu.Unlock()
 		if beat {
-			report.Telemetry = &model.Telemetry{At: model.At(time.Now()), Uname: "Linux " + n.identity.Name + " 6.1.0 #1 SMP x86_64", Version: "bench",
-				Load: new(0.5), Memory: &model.Memory{Available: nodeMem / 2}}
+			report.Telemetry = &model.Telemetry{
+				At:      model.At(time.Now()),
+				Uname:   "Linux " + n.identity.Name + " 6.1.0 #1 SMP x86_64",
+				Version: "bench",
+				Load:    new(0.5),
+				Memory:  &model.Memory{Available: nodeMem / 2},
+			}
 		}
-		if link.Send(session, report) != nil {
-			n.changed.Raise()
+		if protocol.Send(session, report) != nil {
+			n.changed.Notify()
 			return
 		}
 		select {
-		case <-n.changed.Wake:
+		case <-n.changed.Notifier:
 			beat = false
 		case <-ticker.C:
 			beat = true
-			ticker.Reset(session.Pace().Heartbeat())
+			ticker.Reset(session.Timing().Heartbeat())
 		case <-session.CloseChan():
 			return
 		}
 	}
 }
 
-func (n *node) obey(orders link.Orders) error {
+// reconcile applies a desired state from the head. Runs start and stop at once.
+func (n *node) reconcile(orders protocol.DesiredState) error {
 	const session = 1234
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	steps, err := n.books.Obey(orders)
+	steps, err := n.tracker.Reconcile(orders)
 	for _, order := range steps.Launch {
-		report := link.RunReport{Run: order.Run, Session: session}
-		if len(order.Launch.Shares) > 1 {
+		report := protocol.RunReport{Run: order.Run, Session: session}
+		if len(order.Launch.NodeResources) > 1 {
 			report.Port = 15101
 		}
-		steps.Report = n.books.Observe(report) == books.AtOnce || steps.Report
+		steps.Report = n.tracker.Update(report) == runs.AtOnce || steps.Report
 		if order.Launch.Index == 0 {
 			n.begun.Add(1)
 		}
@@ -117,30 +141,32 @@ func (n *node) obey(orders link.Orders) error {
 		default:
 		}
 	}
-	for _, order := range steps.Tell {
+	for _, order := range steps.Update {
 		if order.Stop {
-			n.books.Observe(link.RunReport{Run: order.Run, Outcome: &model.Outcome{Cause: model.Stopped}})
+			n.tracker.Update(protocol.RunReport{Run: order.Run, Outcome: &model.Outcome{Cause: model.Stopped}})
 			steps.Report = true
 		}
 	}
 	if steps.Report {
-		n.changed.Raise()
+		n.changed.Notify()
 	} else if len(steps.Launch) > 0 {
-		n.changed.RaiseSoon()
+		n.changed.NotifySoon()
 	}
 	return err
 }
 
+// end ends a run with the status 0.
 func (n *node) end(run model.RunID) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.books.Observe(link.RunReport{Run: run, Outcome: &model.Outcome{Cause: model.Exited, Usage: &model.Usage{WallMillis: 1, CPUMillis: 1, Mem: 1 << 20}}})
+	usage := &model.Usage{WallMillis: 1, CPUMillis: 1, Mem: 1 << 20}
+	n.tracker.Update(protocol.RunReport{Run: run, Outcome: &model.Outcome{Cause: model.Exited, Usage: usage}})
 	n.finished.Add(1)
-	n.changed.Raise()
+	n.changed.Notify()
 }
 
-func (n *node) runs() []link.RunReport {
+func (n *node) runs() []protocol.RunReport {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.books.Runs()
+	return n.tracker.Runs()
 }

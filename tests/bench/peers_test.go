@@ -20,45 +20,77 @@ import (
 const (
 	arraySize = 1000
 	firstUser = 40000
-	noLogin   = harness.Quick
+	noLogin   = harness.NoLoginShell
 )
 
-// idiom is how one system's commands are typed.
-type idiom struct {
-	submit, list, remove, hold, array, index, minutes, everything string
-	// arrays is how many are timed. Slurm takes half a minute for one.
+// batchSystem has the commands and options of one batch system.
+type batchSystem struct {
+	submit, list, remove string
+	// hold, array, minutes and everything are options of submit. everything asks for the whole cluster.
+	hold, array, minutes, everything string
+	// index is the variable that has an array member's index.
+	index string
+	// arrays is how many arrays are timed. Slurm takes half a minute for one.
 	arrays int
 }
 
 var (
-	pbs   = idiom{"qsub -j oe -o /dev/null", "qstat", "qdel", "-h", "-t 1-%d", "PBS_ARRAYID", "-l walltime=%d:00", "-l nodes=4:ppn=8", 3}
-	slurm = idiom{"sbatch --parsable -o /dev/null", "squeue", "scancel", "-H", "-a 1-%d", "SLURM_ARRAY_TASK_ID", "-t %d", "-N 4 --ntasks-per-node 8", 1}
+	pbs = batchSystem{
+		submit:     "qsub -j oe -o /dev/null",
+		list:       "qstat",
+		remove:     "qdel",
+		hold:       "-h",
+		array:      "-t 1-%d",
+		minutes:    "-l walltime=%d:00",
+		everything: "-l nodes=4:ppn=8",
+		index:      "PBS_ARRAYID",
+		arrays:     3,
+	}
+	slurm = batchSystem{
+		submit:     "sbatch --parsable -o /dev/null",
+		list:       "squeue",
+		remove:     "scancel",
+		hold:       "-H",
+		array:      "-a 1-%d",
+		minutes:    "-t %d",
+		everything: "-N 4 --ntasks-per-node 8",
+		index:      "SLURM_ARRAY_TASK_ID",
+		arrays:     1,
+	}
 )
 
-// user types commands, each of which is a whole process with no shell around it.
+// user runs commands as one of the accounts that tests/bench/isolate makes. No shell is started around them.
 type user struct {
 	harness.Shell
-	idiom
+	batchSystem
 	uid   uint32
 	paths map[string]string
 	jobs  []string
 }
 
-func newUser(shell harness.Shell, words idiom, number uint32) *user {
+// newUser prepares two job scripts. Both append a line to the file "marks". mark then exits, and nap sleeps.
+func newUser(shell harness.Shell, words batchSystem, number uint32) *user {
 	shell.Dir = harness.TempDir(shell.T)
 	shell.Env = append(slices.Clip(shell.Env), "HOME="+os.TempDir()+"/home")
 	shell.Write("mark", fmt.Sprintf("#!/bin/sh\necho ${%s:-0} >>%s/marks\n", words.index, shell.Dir))
 	shell.Write("nap", fmt.Sprintf("#!/bin/sh\necho 0 >>%s/marks; exec sleep 3000\n", shell.Dir))
 	shell.Run(": >marks; chmod 666 marks")
-	return &user{Shell: shell, idiom: words, uid: firstUser + number, paths: map[string]string{}}
+	return &user{Shell: shell, batchSystem: words, uid: firstUser + number, paths: map[string]string{}}
 }
 
 func (u *user) command(argv ...string) *exec.Cmd {
 	if u.paths[argv[0]] == "" {
 		u.paths[argv[0]] = u.Run("command -v " + argv[0])
 	}
-	return &exec.Cmd{Path: u.paths[argv[0]], Args: argv, Dir: u.Dir, Env: u.Env,
-		SysProcAttr: &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: u.uid, Gid: firstUser + (u.uid-firstUser)%groups}}}
+	return &exec.Cmd{
+		Path: u.paths[argv[0]],
+		Args: argv,
+		Dir:  u.Dir,
+		Env:  u.Env,
+		SysProcAttr: &syscall.SysProcAttr{
+			Credential: &syscall.Credential{Uid: u.uid, Gid: firstUser + (u.uid-firstUser)%groups},
+		},
+	}
 }
 
 func (u *user) exec(argv ...string) string {
@@ -71,7 +103,8 @@ func (u *user) exec(argv ...string) string {
 }
 
 func (u *user) enqueue(script, options string, minutes int) {
-	u.jobs = append(u.jobs, u.exec(strings.Fields(fmt.Sprintf("%s "+u.minutes+" %s %s", u.submit, minutes, options, script))...))
+	line := fmt.Sprintf("%s "+u.minutes+" %s %s", u.submit, minutes, options, script)
+	u.jobs = append(u.jobs, u.exec(strings.Fields(line)...))
 }
 
 func (u *user) marks() []string {
@@ -80,25 +113,30 @@ func (u *user) marks() []string {
 	return strings.Fields(string(text))
 }
 
-// untilMarked times something until some jobs have run their first line.
+// untilMarked returns the milliseconds from the start of act until that many jobs have run their first line.
 func (u *user) untilMarked(count int, act func()) float64 {
 	harness.Check(u.T, os.Truncate(u.Dir+"/marks", 0))
 	return timed(func() {
 		act()
-		await(u.T, "the jobs", min(time.Duration(count), 20)*time.Millisecond, func() bool { return len(u.marks()) >= count })
+		interval := min(time.Duration(count), 20) * time.Millisecond
+		await(u.T, "the jobs", interval, func() bool { return len(u.marks()) >= count })
 	})
 }
 
-// settle lets a system finish with the last measure. Slurm has no sign that it has.
-func settle() { time.Sleep(2 * time.Second) }
+// waitForQuiet gives a system time to finish the work of the last measurement. Slurm has no sign that it has.
+func waitForQuiet() { time.Sleep(2 * time.Second) }
 
+// clear deletes the user's jobs, newest first.
 func (u *user) clear() {
-	for slices.Reverse(u.jobs); len(u.jobs) > 0; u.jobs = u.jobs[min(len(u.jobs), 200):] {
-		_ = u.command(append([]string{u.remove}, u.jobs[:min(len(u.jobs), 200)]...)...).Run() // Some have ended.
+	slices.Reverse(u.jobs)
+	for ids := range slices.Chunk(u.jobs, 200) {
+		_ = u.command(append([]string{u.remove}, ids...)...).Run() // Some have ended.
 	}
-	settle()
+	u.jobs = nil
+	waitForQuiet()
 }
 
+// startTime returns the median milliseconds from a submission to the job's first line.
 func (u *user) startTime(tries int) float64 {
 	return median(tries, func() float64 {
 		// The tries must not fall in step with a scheduler's timer.
@@ -110,16 +148,20 @@ func (u *user) startTime(tries int) float64 {
 func (u *user) jobsPerSecond() float64 {
 	defer u.clear()
 	took := u.untilMarked(arraySize, func() { u.enqueue("mark", fmt.Sprintf(u.array, arraySize), 1) })
-	settle()
-	if marks := u.marks(); len(marks) != arraySize || len(slices.Compact(slices.Sorted(slices.Values(marks)))) != arraySize {
+	waitForQuiet()
+	marks := u.marks()
+	distinct := slices.Compact(slices.Sorted(slices.Values(marks)))
+	if len(marks) != arraySize || len(distinct) != arraySize {
 		u.T.Fatal("some member of the array did not run exactly once")
 	}
 	return arraySize * 1000 / took
 }
 
-type figures struct{ submit, start, jobs, deepSubmit, deepList, deepStart float64 }
+// results are the results for one system. jobs is per second, and the rest are milliseconds. Those that begin with
+// deep are measured with a long queue.
+type results struct{ submit, start, jobs, deepSubmit, deepList, deepStart float64 }
 
-func (u *user) measure() (f figures) {
+func (u *user) measure() (f results) {
 	f.submit = median(200, func() float64 { return timed(func() { u.enqueue("mark", u.hold, 1) }) })
 	u.clear()
 	f.start = u.startTime(9)
@@ -129,8 +171,8 @@ func (u *user) measure() (f figures) {
 	return f
 }
 
-// measureDeep fills the queue with jobs that want the whole cluster, of which one core is taken.
-func (u *user) measureDeep(f *figures, depth int) {
+// measureDeep occupies one core, fills the queue with jobs that want the whole cluster, and then measures.
+func (u *user) measureDeep(f *results, depth int) {
 	defer u.clear()
 	u.untilMarked(1, func() { u.enqueue("nap", "", 600) })
 	f.deepSubmit = timed(func() {
@@ -142,8 +184,8 @@ func (u *user) measureDeep(f *figures, depth int) {
 	f.deepStart = u.startTime(5)
 }
 
-// floor is the jobs a second with no batch system.
-func (u *user) floor(prefix string) float64 {
+// baselineRate returns how many scripts a second this machine runs with no batch system. prefix goes before each.
+func (u *user) baselineRate(prefix string) float64 {
 	return median(3, func() float64 {
 		return arraySize * 1000 / timed(func() {
 			u.exec("sh", "-c", fmt.Sprintf("seq %d | xargs -P %d -n 1 %s ./mark", arraySize, runtime.NumCPU(), prefix))
@@ -157,11 +199,13 @@ func withPurser(b *testing.B, toml string, work func(*user)) {
 	work(newUser(c.Shell, pbs, 0))
 }
 
+// BenchmarkPeers compares Purser with Slurm, and with what the machine can do without a batch system.
 func BenchmarkPeers(b *testing.B) {
-	var ours figures
+	var ours results
 	var version, bare, confined, floor, loginFloor float64
 	withPurser(b, "", func(u *user) {
-		floor, loginFloor = u.floor(""), u.floor("bash -l -c")
+		floor = u.baselineRate("")
+		loginFloor = u.baselineRate("bash -l -c")
 		version = median(200, func() float64 { return timed(func() { u.exec("purser", "version") }) })
 		ours = u.measure()
 	})

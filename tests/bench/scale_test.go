@@ -14,18 +14,24 @@ import (
 	"time"
 
 	"purser/core/api"
-	"purser/core/link"
 	"purser/core/model"
+	"purser/core/protocol"
 	"purser/tests/harness"
 )
 
+// BenchmarkScale measures a head at the size of a large site.
 func BenchmarkScale(b *testing.B) {
 	b.Run("nodes", func(b *testing.B) {
 		s := newSite(b, scaled(10_000))
 		b.Log(len(s.nodes), "nodes")
-		for _, measure := range []func(){s.measureIdle, s.measureRestart, s.signIn, s.fill, s.measurePass, s.measureSuccession, s.measureRestart, s.audit} {
-			measure()
-		}
+		s.measureIdle()
+		s.measureRestart()
+		s.connectLoginNode()
+		s.fill()
+		s.measurePass()
+		s.measureTurnaround()
+		s.measureRestart()
+		s.audit()
 	})
 	b.Run("million", measureMillion)
 	b.Run("cycles", measureCycles)
@@ -37,12 +43,13 @@ func BenchmarkScale(b *testing.B) {
 	b.Run("dashboard", measureDashboard)
 }
 
-// measureIdle covers a whole number of heartbeats, after the first, which come early.
+// measureIdle measures the head over a whole number of heartbeats. It skips the first ones, which come early.
 func (s *site) measureIdle() {
-	beat := link.PaceFor(len(s.nodes) + 1).Heartbeat()
-	time.Sleep(link.Pace(0).Heartbeat() + 5*time.Second)
+	beat := protocol.TimingFor(len(s.nodes) + 1).Heartbeat()
+	time.Sleep(protocol.Timing(0).Heartbeat() + 5*time.Second)
 	s.profiled("idle", int(beat.Seconds()), func() {
-		show("head, with idle nodes", s.head().percentOfCore(func() { time.Sleep(max(beat, 30*time.Second)) }), "% of a core")
+		used := s.head().percentOfCore(func() { time.Sleep(max(beat, 30*time.Second)) })
+		show("head, with idle nodes", used, "% of a core")
 	})
 	show("its memory", s.head().mebibytes("VmRSS"), "MiB")
 }
@@ -51,54 +58,63 @@ func (s *site) measureRestart() {
 	s.Kill("head")
 	await(s.T, "the nodes to notice", 10*time.Millisecond, func() bool { return s.connected.Load() == 0 })
 	show("all the nodes back after kill -9 of the head", timed(func() {
-		s.Revive("head")
+		s.Restart("head")
 		s.awaitNodes()
 	})/1000, "s")
 }
 
-// fill goes on until the cluster is full, and ten jobs for each node wait.
+// fill submits jobs until the cluster is full, and ten jobs for each node wait.
 func (s *site) fill() {
-	for wanted := 10 * len(s.nodes); ; {
+	wanted := 10 * len(s.nodes)
+	for {
 		s.profiled("fill", 5, func() { s.submit(wanted, true) })
 		for last := int64(-1); last != s.begun.Load(); time.Sleep(time.Second) {
 			last = s.begun.Load()
 		}
-		if counts := s.counts(); counts[model.Queued] >= 10*len(s.nodes) {
+		counts := s.counts()
+		if counts[model.Queued] >= 10*len(s.nodes) {
 			show("running jobs", float64(counts[model.Running]), "")
 			show("queued jobs", float64(counts[model.Queued]), "")
 			show("the head's memory", s.head().mebibytes("VmRSS"), "MiB")
 			return
-		} else if counts[model.Queued] > len(s.nodes) {
+		}
+		if counts[model.Queued] > len(s.nodes) {
 			wanted = 11*len(s.nodes) - counts[model.Queued]
 		}
 	}
 }
 
-// withoutCollection keeps the simulated nodes' one large heap from adding pauses that real nodes would not have.
-func withoutCollection() (restore func()) {
+// withoutGC turns this process's garbage collector off. The simulated nodes share one large heap, whose
+// collection would add pauses that real nodes do not have.
+func withoutGC() (restore func()) {
 	percent := debug.SetGCPercent(-1)
 	return func() { debug.SetGCPercent(percent) }
 }
 
-// vacate ends a job, and gives its node.
-func (s *site) vacate(random *rand.Rand) *node {
+// endRandomJob ends a random job that has only one node, and returns that node.
+func (s *site) endRandomJob(random *rand.Rand) *node {
 	for {
 		n := s.nodes[random.IntN(len(s.nodes))]
-		if runs := n.runs(); len(runs) > 0 {
-			if run := runs[random.IntN(len(runs))]; run.Port == 0 && run.Outcome == nil {
-				select {
-				case <-n.launched:
-				default:
-				}
-				n.end(run.Run)
-				return n
-			}
+		runs := n.runs()
+		if len(runs) == 0 {
+			continue
 		}
+		run := runs[random.IntN(len(runs))]
+		if run.Port != 0 || run.Outcome != nil {
+			continue
+		}
+		select {
+		case <-n.launched:
+		default:
+		}
+		n.end(run.Run)
+		return n
 	}
 }
 
-// successor is false if what a job left is kept for a larger one, or fits none.
-func (n *node) successor(since time.Time, patience time.Duration) (milliseconds float64, came bool) {
+// awaitLaunch waits for the node's next launch, and returns its delay. None comes if the free cores are reserved for a
+// larger job, or if no job fits them.
+func (n *node) awaitLaunch(since time.Time, patience time.Duration) (milliseconds float64, came bool) {
 	select {
 	case at := <-n.launched:
 		return at.Sub(since).Seconds() * 1000, true
@@ -107,23 +123,28 @@ func (n *node) successor(since time.Time, patience time.Duration) (milliseconds 
 	}
 }
 
-// measurePass reloads the policy, after which the scheduler remembers nothing. The time includes two commits and the way to the node.
+// measurePass times a scheduling pass with empty caches, which a reload of the policy brings about. The time includes
+// two commits and the message to the node.
 func (s *site) measurePass() {
-	defer withoutCollection()()
-	random, times := rand.New(rand.NewPCG(2, 0)), []float64{}
+	defer withoutGC()()
+	random := rand.New(rand.NewPCG(2, 0))
+	times := []float64{}
 	schedule := func(on string) {
-		must(s.root.Change(model.Change{Verb: model.Set, Kind: model.ServerKind, Edits: []model.Edit{{Attribute: "scheduling", Op: model.Assign, Value: on}}}))
+		edit := model.Edit{Attribute: "scheduling", Op: model.Assign, Value: on}
+		must(s.root.Change(model.Change{Verb: model.Set, Kind: model.ServerKind, Edits: []model.Edit{edit}}))
 	}
 	s.profiled("pass", 10, func() {
 		for reloads := 1; len(times) < 9; reloads++ {
 			schedule("false")
-			n := s.vacate(random)
-			s.Run(fmt.Sprintf(`sed -i 's/^fair_share = .*/fair_share = %d/' "$PURSER_SANDBOX/etc/purser.toml"; kill -HUP %d`, 1000+reloads, s.Daemon("head")))
-			s.Until(`curl -s --unix-socket "$PURSER_SOCKET" http://purser/v1/scheduler`, fmt.Sprint("fair_share = ", 1000+reloads))
-			settle() // Every node gets fresh orders.
+			n := s.endRandomJob(random)
+			setting := fmt.Sprint("fair_share = ", 1000+reloads)
+			const reload = `sed -i 's/^fair_share = .*/%s/' "$PURSER_SANDBOX/etc/purser.toml"; kill -HUP %d`
+			s.Run(fmt.Sprintf(reload, setting, s.Daemon("head")))
+			s.Until(`curl -s --unix-socket "$PURSER_SOCKET" http://purser/v1/scheduler`, setting)
+			waitForQuiet() // The reload sends every node its desired state again.
 			began := time.Now()
 			schedule("true")
-			if took, came := n.successor(began, 3*time.Second); came {
+			if took, came := n.awaitLaunch(began, 3*time.Second); came {
 				times = append(times, took)
 			}
 		}
@@ -132,19 +153,22 @@ func (s *site) measurePass() {
 	show("at worst", percentile(times, 100), "ms")
 }
 
-// measureSuccession ends twenty jobs a second, each at a random moment.
-func (s *site) measureSuccession() {
-	defer withoutCollection()()
+// measureTurnaround times the gap from a job's end to the next launch on its node. Twenty jobs end a second, each at a
+// random moment.
+func (s *site) measureTurnaround() {
+	defer withoutGC()()
 	const ends = 1000
 	var mu sync.Mutex
 	var group sync.WaitGroup
-	random, times := rand.New(rand.NewPCG(3, 0)), []float64{}
+	random := rand.New(rand.NewPCG(3, 0))
+	times := []float64{}
 	s.profiled("succession", 20, func() {
 		for range ends {
 			time.Sleep(time.Duration(random.ExpFloat64() * float64(50*time.Millisecond)))
-			began, n := time.Now(), s.vacate(random)
+			began := time.Now()
+			n := s.endRandomJob(random)
 			group.Go(func() {
-				if took, came := n.successor(began, time.Second); came {
+				if took, came := n.awaitLaunch(began, time.Second); came {
 					mu.Lock()
 					defer mu.Unlock()
 					times = append(times, took)
@@ -158,9 +182,11 @@ func (s *site) measureSuccession() {
 	show("ends with a successor on their node within a second", float64(len(times))*100/ends, "%")
 }
 
+// measureMillion measures submissions, memory and a restart with a million waiting jobs.
 func measureMillion(b *testing.B) {
-	s, jobs := newSite(b, 10), scaled(1_000_000)
-	// The head meets each user, which takes it two processes.
+	s := newSite(b, 10)
+	jobs := scaled(1_000_000)
+	// This warms the head's cache of accounts. Each look-up takes two processes.
 	s.submit(10*users, false)
 	s.profiled("submissions", 10, func() {
 		show("durable submissions", float64(jobs)*1000/timed(func() { s.submit(jobs, false) }), "a second")
@@ -170,7 +196,7 @@ func measureMillion(b *testing.B) {
 	show("the head's memory at its peak", s.head().mebibytes("VmHWM"), "MiB")
 	s.Kill("head")
 	show("serving again after kill -9", timed(func() {
-		s.Revive("head")
+		s.Restart("head")
 		s.Run("echo true | qsub -h")
 	})/1000, "s")
 	if after := s.counts(); after.Total() != before.Total()+1 {
@@ -187,10 +213,11 @@ func measureMillion(b *testing.B) {
 	show("its qdel", percentile(deletions, 50), "ms")
 }
 
-// measureCycles keeps the head supplied with jobs that end at once. The time runs until the last is known to have ended.
+// measureCycles measures the throughput of jobs that end at once, until the last is in the history.
 func measureCycles(b *testing.B) {
 	const parts = 10
-	s, each := newSite(b, scaled(1000)), scaled(1_000_000)/parts
+	s := newSite(b, scaled(1000))
+	each := scaled(1_000_000) / parts
 	s.brief.Store(true)
 	drain := func() {
 		await(b, "the queue to empty", 100*time.Millisecond, func() bool {
@@ -207,42 +234,50 @@ func measureCycles(b *testing.B) {
 		supply()
 	}
 	drain()
-	before, cpu, memory, rates := s.finished.Load(), s.head().cpuSeconds(), []string{}, []string{}
+	before := s.finished.Load()
+	cpu := s.head().cpuSeconds()
+	memory := []string{}
+	rates := []string{}
 	s.profiled("cycles", 20, func() {
 		took := timed(func() {
 			for range parts {
 				// One reading would depend on when the last collection was.
 				var readings []float64
-				began, earlier := time.Now(), s.finished.Load()
+				began := time.Now()
+				earlier := s.finished.Load()
 				for range max(each/10_000, 1) {
 					supply()
 					readings = append(readings, s.head().mebibytes("VmRSS"))
 				}
 				memory = append(memory, fmt.Sprintf("%.0f", percentile(readings, 50)))
-				rates = append(rates, fmt.Sprintf("%.0f", float64(s.finished.Load()-earlier)/time.Since(began).Seconds()))
+				rate := float64(s.finished.Load()-earlier) / time.Since(began).Seconds()
+				rates = append(rates, fmt.Sprintf("%.0f", rate))
 			}
 			drain()
 			s.Run("purser report --user user0")
 		})
-		show("whole life cycles, into the history and the accounting files", float64(s.finished.Load()-before)*1000/took, "a second")
-		show("the head's processor time for each", (s.head().cpuSeconds()-cpu)*1e6/float64(s.finished.Load()-before), "microseconds")
+		finished := float64(s.finished.Load() - before)
+		show("whole life cycles, into the history and the accounting files", finished*1000/took, "a second")
+		show("the head's processor time for each", (s.head().cpuSeconds()-cpu)*1e6/finished, "microseconds")
 	})
 	fmt.Println("the head's median memory in each tenth of", s.finished.Load()-before, "jobs, in MiB:", memory)
 	fmt.Println("the jobs a second in each:", rates)
 	s.audit()
 }
 
-// measureListings has real commands and real nodes, because it is users who must not notice.
+// measureListings measures how much long listings slow other users down. It uses real commands and real nodes.
 func measureListings(b *testing.B) {
-	const clients, period = 50, 30 * time.Second
+	const clients = 50
+	const period = 30 * time.Second
 	c := harness.Start(b, "--nodes 4 --cores 8", "")
 	c.Run("qmgr -c 'set server query_other_jobs = true'")
 	u := newUser(c.Shell, pbs, clients)
-	block(c, u, scaled(10_000))
+	fillWithBlockedJobs(c, u, scaled(10_000))
 	measure := func(when string, length time.Duration) {
 		var submissions, starts []float64
+		submit := func() { submissions = append(submissions, timed(func() { u.enqueue("mark", "", 1) })) }
 		for began := time.Now(); time.Since(began) < length; time.Sleep(200 * time.Millisecond) {
-			starts = append(starts, u.untilMarked(1, func() { submissions = append(submissions, timed(func() { u.enqueue("mark", "", 1) })) }))
+			starts = append(starts, u.untilMarked(1, submit))
 		}
 		show("qsub "+when, percentile(submissions, 50), "ms")
 		show("a job's start "+when, percentile(starts, 50), "ms")
@@ -250,12 +285,14 @@ func measureListings(b *testing.B) {
 	measure("with no listings", period)
 	var listers sync.WaitGroup
 	var slowest atomic.Int64
+	listAll := fmt.Sprintf("test $(qstat -f | grep -c '^Job Id') -ge %d", scaled(10_000))
 	for i := range clients {
-		command := newUser(c.Shell, pbs, uint32(i)).command("nice", "-n", "19", "sh", "-c", fmt.Sprintf("test $(qstat -f | grep -c '^Job Id') -ge %d", scaled(10_000)))
+		command := newUser(c.Shell, pbs, uint32(i)).command("nice", "-n", "19", "sh", "-c", listAll)
 		listers.Go(func() {
 			time.Sleep(period * time.Duration(i) / clients)
 			for range 2 {
-				next, again := time.After(period), *command
+				next := time.After(period)
+				again := *command
 				if took := timed(func() { must(0, again.Run()) }); int64(took) > slowest.Load() {
 					slowest.Store(int64(took))
 				}
@@ -268,24 +305,27 @@ func measureListings(b *testing.B) {
 	show("the slowest qstat -f", float64(slowest.Load()), "ms")
 }
 
-// block takes one core of the cluster, and fills the queue with jobs that want them all.
-func block(c *harness.Sandbox, u *user, jobs int) {
+// fillWithBlockedJobs takes one core of the cluster, and fills the queue with jobs that want them all.
+func fillWithBlockedJobs(c *harness.Sandbox, u *user, jobs int) {
 	u.untilMarked(1, func() { u.enqueue("nap", "", 600) })
-	for part := range slices.Chunk(mix(0, 0, jobs, nil, false).Jobs, 500) {
+	for part := range slices.Chunk(mixedBatch(0, 0, jobs, nil, false).Jobs, 500) {
 		for i := range part {
-			part[i].Resources = []model.ResourceText{{Name: "nodes", Value: "4:ppn=8"}, {Name: "walltime", Value: fmt.Sprint(3600 + 60*i)}}
+			part[i].Resources = []model.ResourceText{
+				{Name: "nodes", Value: "4:ppn=8"},
+				{Name: "walltime", Value: fmt.Sprint(3600 + 60*i)},
+			}
 		}
-		c.Write("batch.json", string(must(json.Marshal(api.Batch{Jobs: part}))))
+		c.Write("batch.json", string(must(json.Marshal(api.BatchRequest{Jobs: part}))))
 		c.Run(`curl -sSf --unix-socket "$PURSER_SOCKET" --data-binary @batch.json http://purser/v1/jobs/batch`)
 	}
-	settle()
+	waitForQuiet()
 }
 
 func measureDepth(b *testing.B) {
 	for _, depth := range []int{3000, scaled(100_000)} {
 		c := harness.Start(b, "--nodes 4 --cores 8", "")
 		u := newUser(c.Shell, pbs, 0)
-		block(c, u, depth)
+		fillWithBlockedJobs(c, u, depth)
 		show(fmt.Sprintf("deep_start_ms behind %d jobs", depth), u.startTime(9), "ms")
 		c.Close()
 	}

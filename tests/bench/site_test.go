@@ -16,11 +16,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goccy/go-json"
-
 	"purser/core/api"
-	"purser/core/link"
 	"purser/core/model"
+	"purser/core/platform/json"
+	"purser/core/protocol"
 	"purser/tests/harness"
 )
 
@@ -33,9 +32,9 @@ type site struct {
 	fleet
 	root    api.Client
 	address string
-	login   *link.Identity
-	session atomic.Pointer[link.Session]
-	// serial makes names and keys differ, and sent counts jobs and members.
+	login   *protocol.Identity
+	session atomic.Pointer[protocol.Session]
+	// serial makes names and idempotency keys unique. sent counts jobs and array members.
 	serial, sent atomic.Int64
 	// latest is each user's last job.
 	latest [users]atomic.Pointer[model.JobRef]
@@ -54,7 +53,7 @@ func inParallel(workers, count int, work func(int)) {
 	group.Wait()
 }
 
-// must is for goroutines other than the benchmark's.
+// must panics on an error. Unlike harness.Check, any goroutine may call it.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -64,7 +63,7 @@ func must[T any](value T, err error) T {
 
 func newSite(b *testing.B, nodes int) *site {
 	s := &site{Sandbox: harness.Start(b, "--nodes 0", fairShare)}
-	s.root = api.Client{Socket: s.Root + "/head.sock", Patience: time.Minute}
+	s.root = api.Client{Socket: s.Root + "/head.sock", RetryFor: time.Minute}
 	s.address = s.Run(`sed -n '/listen = /{s/.*"\(.*\)"/\1/p;q}' "$PURSER_SANDBOX/hosts/head.toml"`)
 	s.Run("qmgr -c 'set server query_other_jobs = true'")
 	s.login = s.enrol("desk", s.Run("purser token --submit"))
@@ -83,12 +82,12 @@ func newSite(b *testing.B, nodes int) *site {
 		go n.stayConnected(ctx)
 	}
 	s.awaitNodes()
-	s.signIn()
+	s.connectLoginNode()
 	return s
 }
 
-func (s *site) enrol(name, token string) *link.Identity {
-	identity := must(link.OpenIdentity(filepath.Join("/run", filepath.Base(s.Dir), name)))
+func (s *site) enrol(name, token string) *protocol.Identity {
+	identity := must(protocol.OpenIdentity(filepath.Join("/run", filepath.Base(s.Dir), name)))
 	identity.Membership = must(identity.Join(s.address, token, name))
 	return identity
 }
@@ -97,7 +96,8 @@ func (s *site) awaitNodes() {
 	await(s.T, "the nodes", 50*time.Millisecond, func() bool { return s.connected.Load() == int64(len(s.nodes)) })
 }
 
-func (s *site) signIn() {
+// connectLoginNode connects the login node to the head.
+func (s *site) connectLoginNode() {
 	session := must(s.login.Dial(context.Background(), s.login.Addresses()))
 	s.T.Cleanup(func() { _ = session.Close() })
 	s.session.Store(session)
@@ -105,11 +105,12 @@ func (s *site) signIn() {
 
 func (s *site) head() process { return process{s.T, s.Daemon("head")} }
 
-// post is a user's request from the login node.
+// post sends a user's request from the login node, and decodes the answer.
 func post[A any](s *site, user int, route string, body any) (answer A) {
 	stream := must(s.session.Load().Open())
 	defer stream.Close()
-	request := must(http.NewRequest(http.MethodPost, "http://purser/v1/"+route, bytes.NewReader(must(json.Marshal(body)))))
+	content := bytes.NewReader(must(json.Marshal(body)))
+	request := must(http.NewRequest(http.MethodPost, "http://purser/v1/"+route, content))
 	request.Header.Set(api.UserHeader, fmt.Sprint("user", user))
 	request.Header.Set(api.KeyHeader, fmt.Sprint(s.serial.Add(1)))
 	must(0, request.Write(stream))
@@ -123,31 +124,35 @@ func post[A any](s *site, user int, route string, body any) (answer A) {
 	return answer
 }
 
-// submit sends jobs in batches of a hundred, from the users in turn.
+// submit sends jobs in batches of up to a hundred, from the users in turn.
 func (s *site) submit(jobs int, arrays bool) {
 	each := min(max(jobs/users, 10), 100)
-	if s.sent.Add(int64(jobs)); arrays {
+	s.sent.Add(int64(jobs))
+	if arrays {
 		s.sent.Add(int64(jobs / arrayEvery * (arrayMembers - 1)))
 	}
 	first := int(s.serial.Add(int64(jobs))) - jobs
 	inParallel(8, jobs/each, func(i int) {
 		user := (first/each + i) % users
-		answer := post[api.SubmittedBatch](s, user, "jobs/batch", mix(user, first+i*each, each, s.latest[user].Load(), arrays))
+		batch := mixedBatch(user, first+i*each, each, s.latest[user].Load(), arrays)
+		answer := post[api.BatchResponse](s, user, "jobs/batch", batch)
 		s.latest[user].Store(&answer.Jobs[0].ID)
 	})
 }
 
 func (s *site) counts() model.Counts { return must(s.root.Status()).Counts }
 
-// profiled saves, if -profiles asks for it, where the head spends the first seconds of something, and its memory after.
+// profiled runs act. With -profiles, it saves the head's CPU profile of the first seconds, and its heap profile after.
 func (s *site) profiled(name string, seconds int, act func()) {
 	save := func(kind string, seconds int) {
-		if *profiles != "" {
-			result := s.Try(fmt.Sprintf(`curl -s --unix-socket "$PURSER_SOCKET" -d '{"seconds": %d}' http://purser/v1/profile`, seconds))
-			var profile api.Profile
-			must(0, json.Unmarshal([]byte(result.Stdout), &profile))
-			must(0, os.WriteFile(filepath.Join(*profiles, name+"."+kind), profile.Data, 0o644))
+		if *profiles == "" {
+			return
 		}
+		const curl = `curl -s --unix-socket "$PURSER_SOCKET" -d '{"seconds": %d}' http://purser/v1/profile`
+		result := s.Try(fmt.Sprintf(curl, seconds))
+		var profile api.Profile
+		must(0, json.Unmarshal([]byte(result.Stdout), &profile))
+		must(0, os.WriteFile(filepath.Join(*profiles, name+"."+kind), profile.Data, 0o644))
 	}
 	var taking sync.WaitGroup
 	taking.Go(func() { save("cpu", seconds) })

@@ -14,7 +14,8 @@ import (
 	"purser/tests/harness"
 )
 
-// slurmSettings are tuned for throughput: it schedules at every event, and backfills each second over the whole queue.
+// slurmSettings is a slurm.conf for throughput. Slurm schedules at every event, and backfills the whole queue each
+// second.
 const slurmSettings = `ClusterName=bench
 SlurmctldHost=head(127.0.0.1)
 SlurmUser=root
@@ -35,14 +36,15 @@ MaxJobCount=500000
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerType=sched/backfill
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1,bf_max_job_test=100000,bf_max_time=300,bf_continue
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,` +
+	`bf_interval=1,bf_max_job_test=100000,bf_max_time=300,bf_continue
 NodeName=node[1-4] NodeHostname=head NodeAddr=127.0.0.1 Port=[17001-17004] CPUs=8
 PartitionName=batch Nodes=ALL Default=YES State=UP
 `
 
-// startSlurm gives a shell within a cluster of four nodes with eight cores each.
+// startSlurm starts a Slurm cluster of four nodes with eight cores each, and returns a shell for it.
 func startSlurm(t testing.TB) (_ harness.Shell, stop func()) {
-	shell := harness.Outside(t)
+	shell := harness.NewShell(t)
 	shell.Env = append(shell.Env, "SLURM_CONF="+shell.Dir+"/slurm.conf")
 	harness.Check(t, os.WriteFile(shell.Dir+"/slurm.conf", fmt.Appendf(nil, slurmSettings, shell.Dir), 0o644))
 	shell.Run("mkdir -p state /run/munge && mungekey --create --force --keyfile /run/munge/key")
@@ -61,7 +63,8 @@ func startSlurm(t testing.TB) (_ harness.Shell, stop func()) {
 	shell.Until("sinfo -h -t idle -o %D", "^4$")
 	return shell, func() {
 		for _, daemon := range slices.Backward(daemons) {
-			_, _ = daemon.Process.Signal(syscall.SIGTERM), daemon.Wait() // How it ends is of no interest.
+			_ = daemon.Process.Signal(syscall.SIGTERM)
+			_ = daemon.Wait() // How it ends is of no interest.
 		}
 	}
 }

@@ -16,7 +16,8 @@ import (
 // heavyRequest is something that one user may ask for, and that takes the head a long time.
 type heavyRequest struct {
 	name string
-	full int
+	// fullSize is the request's size when -size is 1.
+	fullSize int
 	// prepare sets up a request of some size, and returns a function that makes it and waits for all its effects.
 	prepare func(s *site, heavy *user, size int) (request func())
 }
@@ -33,11 +34,12 @@ var heavyRequests = []heavyRequest{
 	{"showq with an array", 100_000, showArray},
 }
 
-// measureStalls times each heavy request at a tenth of its size and at its full size, and another user's qsub meanwhile.
+// measureStalls times each heavy request at a tenth of its size and at its full size, and another user's qsub
+// meanwhile.
 func measureStalls(b *testing.B) {
 	for _, heavy := range heavyRequests {
 		b.Run(strings.ReplaceAll(heavy.name, " ", "-"), func(b *testing.B) {
-			for _, size := range []int{scaled(heavy.full / 10), scaled(heavy.full)} {
+			for _, size := range []int{scaled(heavy.fullSize / 10), scaled(heavy.fullSize)} {
 				b.Run(fmt.Sprint(size), func(b *testing.B) { measureStall(b, heavy, size) })
 			}
 		})
@@ -51,14 +53,14 @@ func measureStall(b *testing.B, heavy heavyRequest, size int) {
 	submit := func() { other.enqueue("mark", "-h", 1) }
 	request := heavy.prepare(s, newUser(s.Shell, pbs, 0), size)
 	submit()
-	settle()
+	waitForQuiet()
 
 	var took float64
 	over := make(chan struct{})
 	go func() {
 		defer close(over)
 		took = timed(request)
-		settle() // Finished jobs move to the history afterwards.
+		waitForQuiet() // Finished jobs move to the history afterwards.
 	}()
 	var waits []float64
 	for running := true; running; {
@@ -74,16 +76,16 @@ func measureStall(b *testing.B, heavy heavyRequest, size int) {
 	s.audit()
 }
 
-// submitMany gives user0's jobs a change, submits them, and returns their ids.
+// submitMany submits jobs of user0, and returns their ids. change edits each one first.
 func (s *site) submitMany(count int, change func(*api.Submission)) (ids []model.JobRef) {
 	for len(ids) < count {
-		batch := api.Batch{Jobs: make([]api.Submission, min(count-len(ids), api.MaxBatch))}
+		batch := api.BatchRequest{Jobs: make([]api.Submission, min(count-len(ids), api.MaxBatch))}
 		for i := range batch.Jobs {
 			batch.Jobs[i] = job(0, len(ids)+i)
 			batch.Jobs[i].Resources = nil
 			change(&batch.Jobs[i])
 		}
-		for _, submitted := range post[api.SubmittedBatch](s, 0, "jobs/batch", batch).Jobs {
+		for _, submitted := range post[api.BatchResponse](s, 0, "jobs/batch", batch).Jobs {
 			ids = append(ids, submitted.ID)
 		}
 	}
@@ -92,11 +94,11 @@ func (s *site) submitMany(count int, change func(*api.Submission)) (ids []model.
 
 func held(s *api.Submission) { s.Hold = true }
 
-// submitFamily submits held parents, and 21 jobs that each depend on all of them.
-func (s *site) submitFamily(count int, on model.Condition) (parents []string) {
-	var depends []model.DependencyRef
+// submitParentsAndChildren submits held parents, and 21 jobs that each depend on all of them.
+func (s *site) submitParentsAndChildren(count int, on model.Condition) (parents []string) {
+	var depends []api.DependencyRef
 	for _, parent := range s.submitMany(count, held) {
-		depends = append(depends, model.DependencyRef{On: on, Job: parent})
+		depends = append(depends, api.DependencyRef{On: on, Job: parent})
 		parents = append(parents, parent.ID.String())
 	}
 	for range 21 {
@@ -105,41 +107,41 @@ func (s *site) submitFamily(count int, on model.Condition) (parents []string) {
 	return parents
 }
 
-// awaitNone waits until user0 has no unfinished job.
-func (s *site) awaitNone() {
-	await(s.T, "the jobs to end", 50*time.Millisecond, func() bool {
-		return s.Run(`curl -sSf --unix-socket "$PURSER_SOCKET" 'http://purser/v1/jobs/search?user=user0&limit=1' | grep -c '"id"' || true`) == "0"
-	})
+// awaitNoJobs waits until user0 has no unfinished job.
+func (s *site) awaitNoJobs() {
+	const count = `curl -sSf --unix-socket "$PURSER_SOCKET" 'http://purser/v1/jobs/search?user=user0&limit=1' | ` +
+		`grep -c '"id"' || true`
+	await(s.T, "the jobs to end", 50*time.Millisecond, func() bool { return s.Run(count) == "0" })
 }
 
 func deleteParents(on model.Condition) func(*site, *user, int) func() {
 	return func(s *site, heavy *user, size int) func() {
 		s.brief.Store(true)
-		parents := s.submitFamily(size, on)
+		parents := s.submitParentsAndChildren(size, on)
 		return func() {
 			heavy.exec(append([]string{"qdel"}, parents...)...)
-			s.awaitNone()
+			s.awaitNoJobs()
 		}
 	}
 }
 
 func runParents(s *site, heavy *user, size int) func() {
 	s.brief.Store(true)
-	parents := s.submitFamily(size, model.AfterOK)
+	parents := s.submitParentsAndChildren(size, model.AfterOK)
 	return func() {
 		heavy.exec(append([]string{"qrls"}, parents...)...)
-		s.awaitNone()
+		s.awaitNoJobs()
 	}
 }
 
 func deleteOneParent(s *site, heavy *user, size int) func() {
 	parent := s.submitMany(1, held)[0]
 	s.submitMany(size, func(child *api.Submission) {
-		child.Depends = []model.DependencyRef{{On: model.AfterOK, Job: parent}}
+		child.Depends = []api.DependencyRef{{On: model.AfterOK, Job: parent}}
 	})
 	return func() {
 		heavy.exec("qdel", parent.String())
-		s.awaitNone()
+		s.awaitNoJobs()
 	}
 }
 
@@ -147,7 +149,7 @@ func deleteAll(s *site, heavy *user, size int) func() {
 	s.submitMany(size, held)
 	return func() {
 		heavy.exec("qdel", "all")
-		s.awaitNone()
+		s.awaitNoJobs()
 	}
 }
 
@@ -156,7 +158,7 @@ func deleteRunningArray(s *site, heavy *user, size int) func() {
 	await(s.T, "the members to start", 50*time.Millisecond, func() bool { return s.begun.Load() == int64(size) })
 	return func() {
 		heavy.exec("qdel", array.String())
-		s.awaitNone()
+		s.awaitNoJobs()
 	}
 }
 
@@ -166,7 +168,8 @@ func slowBatch(s *site, _ *user, size int) func() {
   for _ = 1, job.owner == "user0" and 7e6 or 0 do end
   purser.store.add("jobs", 1)
 end)`)
-	s.Run(`cd "$PURSER_SANDBOX/etc"; printf '[limits]\nhook_time = 10\n' >>purser.toml; install -m 644 "$OLDPWD/count.lua" hooks`)
+	s.Run(`cd "$PURSER_SANDBOX/etc"; printf '[limits]\nhook_time = 10\n' >>purser.toml; ` +
+		`install -m 644 "$OLDPWD/count.lua" hooks`)
 	s.Until("purser hook list", "count.lua")
 	return func() { s.submitMany(size, held) }
 }
@@ -174,7 +177,10 @@ end)`)
 func explainAmongQueues(s *site, heavy *user, size int) func() {
 	s.Run(fmt.Sprintf(`seq -f 'create queue q%%g enabled = t, started = t' %d | qmgr`, size))
 	s.submitMany(1, func(all *api.Submission) {
-		all.Resources = []model.ResourceText{{Name: "size", Value: fmt.Sprint(len(s.nodes))}, {Name: "walltime", Value: "36000"}}
+		all.Resources = []model.ResourceText{
+			{Name: "size", Value: fmt.Sprint(len(s.nodes))},
+			{Name: "walltime", Value: "36000"},
+		}
 	})
 	await(s.T, "the cluster to fill", 50*time.Millisecond, func() bool { return s.counts()[model.Running] == 1 })
 	waiting := s.submitMany(1, func(*api.Submission) {})[0].String()

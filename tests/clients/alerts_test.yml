@@ -1,4 +1,4 @@
-rule_files: [../../docs/alerts.yml]
+rule_files: [../../docs/admin/alerts.yml]
 tests:
   - name: a sound cluster
     interval: 1m

@@ -26,7 +26,7 @@ esac
 END
 request='select=1:ncpus={threads}'
 [ "$1" = openpbs ] || request='nodes=1:ppn={threads}'
-# With CI set, it asks each second.
+# With CI set, Snakemake checks its jobs every second.
 if CI=true snakemake --jobs 2 --cores 2 --keep-going --scheduler greedy --cluster "qsub -V -j oe -l $request" --cluster-status 'sh status' --cluster-cancel qdel >log 2>&1; then
 	exit 1
 fi

@@ -1,7 +1,7 @@
 //go:build system
 
-// Package faults runs a workload on hosts in namespaces while it kills, pauses, parts and fills them.
-// It judges from outside, by what qsub printed and what the jobs wrote. It needs root and two cores.
+// Package faults runs a workload on hosts in namespaces while it kills, pauses and partitions them, and fills their
+// disks. It checks the result from outside, by what qsub printed and what the jobs wrote. It needs root and two cores.
 //
 //	make test-faults CAMPAIGN='-faults 1000 -jobs 100000'
 package faults
@@ -20,7 +20,7 @@ import (
 var (
 	leastFaults = flag.Int("faults", 60, "the least number of faults")
 	leastJobs   = flag.Int("jobs", 3000, "the least number of jobs that qsub acknowledges")
-	seed        = flag.Uint64("seed", 1, "chooses the faults and the jobs, but not how they meet")
+	seed        = flag.Uint64("seed", 1, "chooses the faults and the jobs, but not their timing")
 )
 
 var (
@@ -49,26 +49,31 @@ func buildCluster(t *testing.T) *harness.Network {
 	return n
 }
 
+// No acknowledged job is lost, run twice against its owner's wish, or given another job's cores, whatever the faults.
 func TestCampaign(t *testing.T) {
 	n := buildCluster(t)
-	began, work := time.Now(), startWork(n)
-	storm := newStorm(t, n, rand.New(rand.NewPCG(*seed, 0)))
-	storm.rage(func() bool { return storm.total >= *leastFaults && work.acknowledged.Load() >= int64(*leastJobs) }, work)
+	began := time.Now()
+	work := startWork(n)
+	injector := newFaultInjector(t, n, rand.New(rand.NewPCG(*seed, 0)))
+	enough := func() bool { return injector.total >= *leastFaults && work.acknowledged.Load() >= int64(*leastJobs) }
+	injector.run(enough, work)
 	submissions := work.stop()
 
 	head := n.Hosts[heads[0]]
 	// A node whose disk was full has drained itself, and waits for an admin.
-	head.Until("pbsnodes -c $(pbsnodes -l offline | cut -d' ' -f1) >/dev/null 2>&1; qselect -s EHQRSTW | wc -l", `\A0\n\z`)
-	head.Until("purser audit", "The books balance")
+	const clearOffline = "pbsnodes -c $(pbsnodes -l offline | cut -d' ' -f1) >/dev/null 2>&1; "
+	head.Until(clearOffline+"qselect -s EHQRSTW | wc -l", `\A0\n\z`)
+	head.Until("purser audit", "No inconsistency found")
 	n.Switch.Until("ps -o pid,user,args -u ann,ben --no-headers; echo none", `\Anone\n\z`)
 	head.Until("pingd | tail -n +2 | grep -c '[0-9]\\.h1'", `\A0\n\z`)
 
-	if storm.supervisorsKilled == 0 {
+	if injector.supervisorsKilled == 0 {
 		t.Error("no fault has hit a supervisor")
 	}
 	verdict := judge(submissions, readJournal(t, n), readAccounting(t, n))
 	for _, finding := range verdict.findings[:min(len(verdict.findings), 20)] {
 		t.Error(finding)
 	}
-	t.Logf("%d faults in %v:%s\nand these outcomes:%s", storm.total, time.Since(began).Round(time.Second), storm.counts, verdict.counts)
+	took := time.Since(began).Round(time.Second)
+	t.Logf("%d faults in %v:%s\nand these outcomes:%s", injector.total, took, injector.counts, verdict.counts)
 }

@@ -12,7 +12,8 @@ import (
 	"purser/tests/harness"
 )
 
-// script locks each core that the kernel lets it use, for as long as any of its processes lives.
+// script is the script of every job. It locks each core that the kernel lets it use, for as long as any of its
+// processes lives, and writes to the journal if it finds one locked already.
 const script = `#!/bin/sh
 say() { echo "$1 $PBS_JOBID $TOKEN" >>"$PBS_O_WORKDIR/journal"; }
 say begin
@@ -36,7 +37,8 @@ say end
 type submission struct {
 	token, kind string
 	members     int
-	once        bool
+	// once is true for a job that is not rerunnable.
+	once bool
 	// id is empty unless qsub printed one.
 	id string
 }
@@ -56,7 +58,9 @@ func startWork(n *harness.Network) *workload {
 	n.Switch.Write("job", script)
 	n.Switch.Run("touch journal && chmod 666 journal")
 	for _, name := range nodes {
-		n.Hosts[name].Run("cd /mnt && for core in $(seq 0 $(nproc --all)); do touch core.$core; done && chmod 666 core.*")
+		const makeLocks = "cd /mnt && for core in $(seq 0 $(nproc --all)); do touch core.$core; done && " +
+			"chmod 666 core.*"
+		n.Hosts[name].Run(makeLocks)
 	}
 	for i, host := range []string{logins[0], logins[0], heads[0], heads[1], heads[2]} {
 		user := n.Hosts[host].As([]string{"ann", "ben"}[i%2])
@@ -82,7 +86,8 @@ func (w *workload) submitSome(user harness.Shell, random *rand.Rand, prefix stri
 	byToken := map[string]*submission{}
 	for i := range 10 {
 		s := &submission{token: fmt.Sprint(prefix, i), kind: "plain", members: 1, once: random.IntN(3) == 0}
-		byToken[s.token], lines = s, append(lines, s.choose(random))
+		byToken[s.token] = s
+		lines = append(lines, s.choose(random))
 	}
 	for line := range strings.Lines(user.Try(strings.Join(lines, "\n")).Stdout) {
 		token, id, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -96,21 +101,24 @@ func (w *workload) submitSome(user harness.Shell, random *rand.Rand, prefix stri
 	}
 }
 
-// choose gives a command line that prints the token and the id.
+// choose picks the kind of job, and returns a command line that submits it and prints the token and the id.
 func (s *submission) choose(random *rand.Rand) string {
 	var options, then string
 	switch random.IntN(20) {
 	case 0, 1, 2:
-		s.kind, s.members = "array", 10+random.IntN(40)
+		s.kind = "array"
+		s.members = 10 + random.IntN(40)
 		options = fmt.Sprint("-t 1-", s.members)
 	case 3:
 		s.kind = "long"
 	case 4:
 		s.kind = "daemon"
 	case 5:
-		s.kind, options = "parallel", "-l nodes=2"
+		s.kind = "parallel"
+		options = "-l nodes=2"
 	case 6:
-		s.kind, then = "doomed", "; qdel $id"
+		s.kind = "doomed"
+		then = "; qdel $id"
 	case 7, 8:
 		options = "-l nodes=1:ppn=2"
 	case 9, 10:
@@ -119,5 +127,6 @@ func (s *submission) choose(random *rand.Rand) string {
 	if s.once {
 		options += " -r n"
 	}
-	return fmt.Sprintf(`id=$(qsub -j oe -o /dev/null -v TOKEN=%s,KIND=%s %s job) && { echo %[1]s $id%[4]s; }`, s.token, s.kind, options, then)
+	const line = `id=$(qsub -j oe -o /dev/null -v TOKEN=%s,KIND=%s %s job) && { echo %[1]s $id%[4]s; }`
+	return fmt.Sprintf(line, s.token, s.kind, options, then)
 }

@@ -2,6 +2,7 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,17 +12,19 @@ import (
 	"testing"
 )
 
-// Binary is the purser under test, once Main has built it.
+// Binary is the path of the purser under test. Main sets it.
 var Binary string
 
-// Main builds the binary, runs the tests, and fails if the race detector spoke in any process.
+// Main builds the binary, runs the tests, and returns the exit status. It fails if any process reported a data
+// race.
 func Main(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "purser-test-")
-	if err == nil {
-		defer os.RemoveAll(dir)
-		err = build(dir)
-	}
 	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(dir)
+	if err := setUp(dir); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
@@ -35,25 +38,29 @@ func Main(m *testing.M) int {
 	return status
 }
 
-func build(dir string) error {
+// setUp fills dir with the programs that tests have on their PATH, and a directory for reports of data races.
+func setUp(dir string) error {
 	Binary = filepath.Join(dir, "purser")
-	races := filepath.Join(dir, "races")
 	if err := compile(Binary, ""); err != nil {
 		return err
 	}
-	// Tests under root run commands as other users.
-	for _, err := range []error{os.Chmod(dir, 0o755), os.Mkdir(races, 0o777), os.Chmod(races, 0o777),
-		os.Setenv("GORACE", "atexit_sleep_ms=0 log_path="+filepath.Join(races, "race"))} {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	races := filepath.Join(dir, "races")
+	return errors.Join(
+		installGetent(dir),
+		pinGoDirectories(),
+		// Tests under root run commands as other users.
+		os.Chmod(dir, 0o755),
+		os.Mkdir(races, 0o777),
+		os.Chmod(races, 0o777),
+		os.Setenv("GORACE", "atexit_sleep_ms=0 log_path="+filepath.Join(races, "race")),
+	)
 }
 
+// compile builds purser, with the race detector if this test binary has it.
 func compile(path, linkerFlags string) error {
 	build := exec.Command("go", "build", "-trimpath", "-ldflags", linkerFlags, "-o", path)
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		build.Args = append(build.Args, "-race")
 	} else {
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
@@ -65,10 +72,10 @@ func compile(path, linkerFlags string) error {
 	return nil
 }
 
-// Release is the path of the same program under another version number.
+// Release builds the same source under another version number, and returns the binary's path.
 func Release(t testing.TB, version string) string {
 	t.Helper()
 	path := filepath.Join(TempDir(t), "purser")
-	Check(t, compile(path, "-s -w -X purser/core/system.version="+version))
+	Check(t, compile(path, "-s -w -X purser/core/platform/system.version="+version))
 	return path
 }

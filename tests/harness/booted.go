@@ -11,17 +11,17 @@ import (
 	"syscall"
 	"testing"
 
-	"purser/core/system"
+	"purser/core/platform/system"
 )
 
-// Beds is where tests/beds/prepare keeps what it builds.
+// Beds returns the directory in which tests/beds/prepare keeps what it builds.
 func Beds() string { return cmp.Or(os.Getenv("PURSER_BEDS"), "/var/cache/purser-beds") }
 
-// Boot starts hosts with systemd on one bridge, and gives a root shell on each. They have Debian's
-// base system, no Purser, the users ann and ben, and the shells' directory as /share. It needs root.
+// Boot starts hosts with systemd on one bridge, and returns a root shell on each. They have Debian's base system,
+// no Purser, the users ann and ben, and the shells' directory as /share. It needs root.
 func Boot(t testing.TB, names ...string) map[string]Shell {
 	t.Helper()
-	shell := Outside(t)
+	shell := NewShell(t)
 	scripts, err := filepath.Abs("../beds")
 	Check(t, err)
 	cgroups := bedCgroups(t, filepath.Base(shell.Dir))
@@ -32,19 +32,23 @@ func Boot(t testing.TB, names ...string) map[string]Shell {
 	}
 	shell.Write("hosts", addresses)
 	shell.Run("install -d -o 61001 -g 61001 ann; install -d -o 61002 -g 61002 ben")
-	outside, _ := hold(shell, "--net --mount --uts --pid --fork --kill-child --mount-proc", "ip link add br0 type bridge; ip link set br0 up")
+	outside, _ := startNamespaces(shell, allNamespaces, "ip link add br0 type bridge; ip link set br0 up")
 	hosts := map[string]Shell{}
 	for i, name := range names {
-		outside.Run(fmt.Sprintf(`setsid unshare --mount %s/boot %s/tree "$PWD" %s 10.78.0.%d </dev/null >%[3]s.console 2>&1 &`, scripts, Beds(), name, i+1))
+		const boot = `setsid unshare --mount %s/boot %s/tree "$PWD" %s 10.78.0.%d </dev/null >%[3]s.console 2>&1 &`
+		outside.Run(fmt.Sprintf(boot, scripts, Beds(), name, i+1))
 		host := outside
 		host.Prefix = append(slices.Clip(outside.Prefix), scripts+"/enter", name)
 		hosts[name] = host
 	}
 	t.Cleanup(func() {
+		if !t.Failed() {
+			return
+		}
 		for _, name := range names {
-			if t.Failed() {
-				t.Log(name, "\n", shell.Try("tail -n 5 "+name+".console").Stdout, hosts[name].Try("journalctl -n 25 -o cat -u 'purser*'").Stdout)
-			}
+			console := shell.Try("tail -n 5 " + name + ".console").Stdout
+			journal := hosts[name].Try("journalctl -n 25 -o cat -u 'purser*'").Stdout
+			t.Log(name, "\n", console, journal)
 		}
 	})
 	for _, host := range hosts {
@@ -53,12 +57,14 @@ func Boot(t testing.TB, names ...string) map[string]Shell {
 	return hosts
 }
 
-// bedCgroups names children of this process's own, in each hierarchy that systemd uses, and removes them afterwards.
+// bedCgroups returns the path of a child of this process's cgroup in each hierarchy that systemd uses. It removes
+// those cgroups when the test ends.
 func bedCgroups(t testing.TB, name string) (dirs []string) {
 	memberships, err := os.ReadFile("/proc/self/cgroup")
 	Check(t, err)
 	for line := range strings.Lines(string(memberships)) {
-		switch fields := strings.SplitN(strings.TrimSpace(line), ":", 3); {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		switch {
 		case fields[1] == "name=systemd":
 			dirs = append(dirs, filepath.Join("/sys/fs/cgroup/systemd", fields[2], name))
 		case fields[1] == "" && system.IsDir("/sys/fs/cgroup/unified"):

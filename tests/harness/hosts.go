@@ -14,14 +14,17 @@ import (
 	"testing"
 
 	"purser/core/model"
-	"purser/core/system"
+	"purser/core/platform/system"
 )
+
+// allNamespaces has the options of unshare for a set of namespaces that no process outlives.
+const allNamespaces = "--ipc --net --mount --uts --pid --fork --kill-child --mount-proc"
 
 // Network is several hosts in namespaces, on one bridge. They share the working
 // directory, which is also the home of the users ann and ben. Each has its own
-// /etc/purser, /run, /var/lib and /mnt. It needs root.
+// /etc/purser, /run, /var/lib and /mnt, and root's home is /run/root. It needs root.
 type Network struct {
-	// Switch is a shell beside the bridge.
+	// Switch is a shell in the namespace of the bridge.
 	Switch Shell
 	Hosts  map[string]*Host
 
@@ -29,15 +32,16 @@ type Network struct {
 	cuts     int
 }
 
-// Host is a root shell on one of them.
+// Host is a root shell on one host of a Network.
 type Host struct {
 	Shell
 	Name    string
 	network *Network
 }
 
-// hold starts a script in new namespaces, and returns a shell in them and the script's first line.
-func hold(s Shell, unshare, script string) (inside Shell, line string) {
+// startNamespaces runs a setup script in new namespaces, which last until the test ends. It returns a shell in them,
+// and the script's process id as seen there.
+func startNamespaces(s Shell, unshare, script string) (inside Shell, line string) {
 	t := s.T
 	t.Helper()
 	s.Env = append(slices.Clip(s.Env), "SCRIPT=set -eu; "+script+"; echo $$; read -r _ || true")
@@ -49,14 +53,15 @@ func hold(s Shell, unshare, script string) (inside Shell, line string) {
 	t.Cleanup(func() { Check(t, errors.Join(input.Close(), command.Wait())) })
 	line, err := bufio.NewReader(output).ReadString('\n')
 	Check(t, err)
-	s.Prefix = []string{"nsenter", "-t", strconv.Itoa(system.Descendants(command.Process.Pid)[0].PID), "-m", "-n", "-p", "-u", "--wdns=" + s.Dir}
+	pid := strconv.Itoa(system.Descendants(command.Process.Pid)[0].PID)
+	s.Prefix = []string{"nsenter", "-t", pid, "-i", "-m", "-n", "-p", "-u", "--wdns=" + s.Dir}
 	return s, strings.TrimSpace(line)
 }
 
-// NewNetwork starts no daemon.
+// NewNetwork makes hosts with the given names. It starts no daemon.
 func NewNetwork(t testing.TB, names ...string) *Network {
 	t.Helper()
-	shell := Outside(t)
+	shell := NewShell(t)
 	shell.Env = []string{"PATH=/run/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C", "GORACE=" + os.Getenv("GORACE")}
 	n := &Network{Hosts: map[string]*Host{}, stateDir: "/var/lib/" + filepath.Base(shell.Dir)}
 	t.Cleanup(func() { n.removeCgroups(t) })
@@ -64,20 +69,22 @@ func NewNetwork(t testing.TB, names ...string) *Network {
 	for i, name := range names {
 		addresses += fmt.Sprintf("\n10.77.0.%d %s", i+1, name)
 	}
-	n.Switch, _ = hold(shell, "--net --mount --uts --pid --fork --kill-child --mount-proc", `
+	n.Switch, _ = startNamespaces(shell, allNamespaces, `
 		mount -t tmpfs tmpfs /mnt; mkdir /mnt/up /mnt/work
 		mount -t overlay overlay -o lowerdir=/etc,upperdir=/mnt/up,workdir=/mnt/work /etc
 		mkdir -p /etc/purser; echo '`+addresses+`' >/etc/hosts
+		sed -i -E 's|^(root(:[^:]*){4}):[^:]*|\1:/run/root|' /etc/passwd
 		for user in ann:61001 ben:61002; do
 			echo "${user%:*}:x:${user#*:}:${user#*:}::$PWD:/bin/bash" >>/etc/passwd
 			echo "${user%:*}:*:20000::::::" >>/etc/shadow; echo "${user%:*}:x:${user#*:}:" >>/etc/group
 		done
 		ip link add br0 type bridge; ip link set br0 up`)
 	for i, name := range names {
-		inside, pid := hold(n.Switch, "--net --mount --uts", `hostname `+name+`; ip link set lo up
+		inside, pid := startNamespaces(n.Switch, "--ipc --net --mount --uts", `hostname `+name+`; ip link set lo up
 			for dir in /run /var/lib /mnt /etc/purser; do mount -t tmpfs -o mode=755 tmpfs $dir; done
-			chmod 1777 /mnt; mkdir /run/bin; ln -s `+Binary+` /run/bin; /run/bin/purser links /run/bin`)
-		n.Switch.Run(fmt.Sprintf("ip link add v-%s type veth peer name eth0 netns %s && ip link set v-%[1]s master br0 up", name, pid))
+			chmod 1777 /mnt; mkdir /run/bin /run/root; ln -s `+Binary+` /run/bin; /run/bin/purser links /run/bin`)
+		const connect = "ip link add v-%s type veth peer name eth0 netns %s && ip link set v-%[1]s master br0 up"
+		n.Switch.Run(fmt.Sprintf(connect, name, pid))
 		inside.Run(fmt.Sprintf("ip addr add 10.77.0.%d/24 dev eth0 && ip link set eth0 up", i+1))
 		n.Hosts[name] = &Host{inside, name, n}
 		n.Hosts[name].Configure("")
@@ -90,7 +97,8 @@ func NewNetwork(t testing.TB, names ...string) *Network {
 	return n
 }
 
-// removeCgroups runs when the namespaces, and so every process in them, are gone.
+// removeCgroups removes the cgroups that the agents made. It runs when the namespaces, and so every process in
+// them, are gone.
 func (n *Network) removeCgroups(t testing.TB) {
 	memberships, err := os.ReadFile("/proc/self/cgroup")
 	Check(t, err)
@@ -112,7 +120,8 @@ func (n *Network) removeCgroups(t testing.TB) {
 	}
 }
 
-// NewCluster is a network whose first host is the head, and whose others are nodes with some lines of [agent].
+// NewCluster makes a network whose first host is the head, and waits until the others have joined as compute nodes.
+// agent is added to the [agent] table of each node.
 func NewCluster(t testing.TB, agent string, names ...string) *Network {
 	t.Helper()
 	n := NewNetwork(t, names...)
@@ -126,24 +135,29 @@ func NewCluster(t testing.TB, agent string, names ...string) *Network {
 	return n
 }
 
-// Mute drops what some hosts send to some others, until it is healed.
-func (n *Network) Mute(from, to []string) (heal func()) {
+// DropTraffic drops what some hosts send to some others, until heal is called.
+func (n *Network) DropTraffic(from, to []string) (heal func()) {
 	n.Switch.T.Helper()
 	n.cuts++
 	table := fmt.Sprint("bridge cut", n.cuts)
-	n.Switch.Run(fmt.Sprintf(`nft "add table %s; add chain %[1]s c { type filter hook forward priority 0; }
-		add rule %[1]s c iifname { v-%s } oifname { v-%s } drop"`, table, strings.Join(from, ", v-"), strings.Join(to, ", v-")))
+	const drop = `nft "add table %s; add chain %[1]s c { type filter hook forward priority 0; }
+		add rule %[1]s c iifname { v-%s } oifname { v-%s } drop"`
+	n.Switch.Run(fmt.Sprintf(drop, table, strings.Join(from, ", v-"), strings.Join(to, ", v-")))
 	return func() { n.Switch.Run("nft delete table " + table) }
 }
 
-// Split drops all traffic between one host and some others, until it is healed.
-func (n *Network) Split(host string, others ...string) (heal func()) {
+// Partition drops all traffic between one host and some others, until heal is called.
+func (n *Network) Partition(host string, others ...string) (heal func()) {
 	n.Switch.T.Helper()
-	there, back := n.Mute([]string{host}, others), n.Mute(others, []string{host})
-	return func() { there(); back() }
+	there := n.DropTraffic([]string{host}, others)
+	back := n.DropTraffic(others, []string{host})
+	return func() {
+		there()
+		back()
+	}
 }
 
-// Configure writes the host's purser.toml, with some lines of [agent].
+// Configure writes the host's purser.toml, with agent added to its [agent] table.
 func (h *Host) Configure(agent string) {
 	h.T.Helper()
 	// A cgroup's name follows from the state directory, and networks run side by side.
@@ -151,7 +165,7 @@ func (h *Host) Configure(agent string) {
 	h.Run("cp " + h.Name + ".toml /etc/purser/purser.toml")
 }
 
-// StateDir is the host's own.
+// StateDir returns the host's state directory.
 func (h *Host) StateDir() string { return h.network.stateDir }
 
 // JoinAsHead makes the host one more head, and starts it.
@@ -161,7 +175,7 @@ func (h *Host) JoinAsHead(head *Host) {
 	h.Start("--server")
 }
 
-// Join enrols the host with a token of some options, and starts its agent.
+// Join enrols the host and starts its agent. The options are for purser token.
 func (h *Host) Join(head *Host, options string) {
 	h.T.Helper()
 	h.Run("purser join " + head.Name + " " + head.Run("purser token "+options))
@@ -174,15 +188,16 @@ func (h *Host) Start(flags string) {
 	h.Run("setsid purser " + flags + " </dev/null >>" + h.Name + ".log 2>&1 & echo $! >/run/daemon.pid")
 }
 
-// Kill is kill -9 of the daemon.
+// Kill sends SIGKILL to the daemon, and waits for it to exit.
 func (h *Host) Kill() {
 	h.T.Helper()
 	h.Run(`pid=$(cat /run/daemon.pid); kill -9 $pid; while [ -d /proc/$pid ]; do sleep 0.01; done`)
 }
 
-// As runs commands as another user.
+// As returns a shell that runs commands as another user. It needs root.
 func (s Shell) As(user string) Shell {
-	s.Prefix = append(slices.Clip(s.Prefix), "setpriv", "--reuid", user, "--regid", s.Run("id -g "+user), "--init-groups")
+	gid := s.Run("id -g " + user)
+	s.Prefix = append(slices.Clip(s.Prefix), "setpriv", "--reuid", user, "--regid", gid, "--init-groups")
 	s.Env = append(slices.Clip(s.Env), "USER="+user)
 	return s
 }

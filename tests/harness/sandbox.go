@@ -14,8 +14,9 @@ import (
 	"testing"
 )
 
-// Quick is a configuration whose jobs skip the login profile of whoever runs the tests.
-const Quick = "[agent]\nlogin_shell = false\n"
+// NoLoginShell is a purser.toml under which jobs start without a login shell.
+// That is faster, and keeps what /etc/profile prints out of their output.
+const NoLoginShell = "[agent]\nlogin_shell = false\n"
 
 // Sandbox is a running purser sandbox, and a shell within it.
 type Sandbox struct {
@@ -26,29 +27,41 @@ type Sandbox struct {
 	Close func()
 }
 
-// Outside is a shell that has purser on its PATH, and no cluster.
-func Outside(t testing.TB) Shell {
+// NewShell returns a shell with purser on its PATH, empty working and home directories, and no cluster.
+func NewShell(t testing.TB) Shell {
 	t.Helper()
 	dir := TempDir(t)
-	return Shell{T: t, Dir: dir, Env: append(os.Environ(),
-		"PATH="+filepath.Dir(Binary)+":"+os.Getenv("PATH"), "PURSER_SOCKET="+filepath.Join(dir, "no.sock"), "TZ=UTC", "LC_ALL=C")}
+	env := append(environmentWithHome(TempDir(t)),
+		"PATH="+testPath(),
+		"PURSER_SOCKET="+filepath.Join(dir, "no.sock"),
+		"TZ=UTC",
+		"LC_ALL=C",
+	)
+	return Shell{T: t, Dir: dir, Env: env}
 }
 
-// Start runs a sandbox with some options and a purser.toml.
+// testPath returns a PATH that starts with the binary under test and the wrapper of getent.
+func testPath() string { return filepath.Dir(Binary) + ":" + os.Getenv("PATH") }
+
+// Start runs a sandbox with a purser.toml, until the test ends. The options are for purser sandbox.
 func Start(t testing.TB, options, toml string) *Sandbox {
 	t.Helper()
-	shell := Outside(t)
+	shell := NewShell(t)
 	shell.Write("etc/purser.toml", toml)
 	return shell.Sandbox("--etc etc " + options)
 }
 
-// Sandbox starts one in the shell's directory.
+// Sandbox runs a sandbox in the shell's directory, until the test ends.
 func (s Shell) Sandbox(options string) *Sandbox {
 	t := s.T
 	t.Helper()
 	var stderr bytes.Buffer
-	command := s.Command(context.Background(), "exec purser sandbox "+options+` -- sh -c 'echo "$PURSER_SOCKET"; exec cat'`)
+	// The sandbox lasts until the input of cat is closed.
+	line := "exec purser sandbox " + options + ` -- sh -c 'echo "$PURSER_SOCKET"; exec cat'`
+	command := s.Command(context.Background(), line)
 	command.Stderr = &stderr
+	// The end of its standard error shows that no process has outlived the sandbox.
+	command.WaitDelay = Timeout
 	input, inErr := command.StdinPipe()
 	output, outErr := command.StdoutPipe()
 	Check(t, errors.Join(inErr, outErr, command.Start()))
@@ -57,7 +70,12 @@ func (s Shell) Sandbox(options string) *Sandbox {
 		t.Fatalf("the sandbox did not start: %v\n%s", command.Wait(), &stderr)
 	}
 	box := &Sandbox{Shell: s, Root: filepath.Dir(socket)}
-	box.Env = append(slices.Clip(s.Env), "PURSER_SANDBOX="+box.Root, "PURSER_SOCKET="+strings.TrimSpace(socket), "PATH="+box.Root+"/bin:"+os.Getenv("PATH"))
+	box.Env = append(
+		slices.Clip(s.Env),
+		"PURSER_SANDBOX="+box.Root,
+		"PURSER_SOCKET="+strings.TrimSpace(socket),
+		"PATH="+box.Root+"/bin:"+testPath(),
+	)
 	box.Close = sync.OnceFunc(func() {
 		if t.Failed() {
 			t.Log(box.Try(`tail -n 30 "$PURSER_SANDBOX"/*.log`).Stdout)
@@ -70,44 +88,45 @@ func (s Shell) Sandbox(options string) *Sandbox {
 	return box
 }
 
-// Daemon is the process id of head, node01 and so on.
+// Daemon returns the process id of a daemon, such as head or node01.
 func (s *Sandbox) Daemon(name string) int {
 	s.T.Helper()
 	return s.PID(filepath.Join(s.Root, name+".pid"))
 }
 
-// Kill is kill -9 of a daemon.
+// Kill sends SIGKILL to a daemon, and waits for it to exit.
 func (s *Sandbox) Kill(name string) {
 	s.T.Helper()
 	Kill(s.T, s.Daemon(name))
 }
 
-// Revive returns when a killed daemon serves again.
-func (s *Sandbox) Revive(name string) {
+// Restart starts a daemon that was killed, and waits until it serves.
+func (s *Sandbox) Restart(name string) {
 	s.T.Helper()
 	s.Run("purser sandbox start " + name)
 }
 
-// Signal is for STOP and CONT.
+// Signal sends a signal to a daemon.
 func (s *Sandbox) Signal(name string, signal syscall.Signal) {
 	s.T.Helper()
 	Check(s.T, syscall.Kill(s.Daemon(name), signal))
 }
 
-// On is a shell whose commands go to one daemon.
+// On returns a shell whose commands talk to the named daemon.
 func (s *Sandbox) On(name string) Shell {
 	on := s.Shell
 	on.Env = append(slices.Clip(on.Env), "PURSER_SOCKET="+filepath.Join(s.Root, name+".sock"))
 	return on
 }
 
-// Leader is the name of the head that leads, once one does.
+// Leader waits until the heads have a leader, and returns its name.
 func (s Shell) Leader() (name string) {
 	s.T.Helper()
-	if !Poll(func() bool {
+	found := Poll(func() bool {
 		name = strings.TrimSpace(s.Try(`purser heads | awk '$2 == "leader" {print $1}'`).Stdout)
 		return name != ""
-	}) {
+	})
+	if !found {
 		s.T.Fatal("no head leads")
 	}
 	return name

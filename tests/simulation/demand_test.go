@@ -10,15 +10,15 @@ import (
 const (
 	gigabyte = 1 << 30
 	licence  = "licence"
-	// licences is the server's pool.
+	// licences is the size of the server's pool of them.
 	licences = 3
 )
 
-// amounts is the checker's own arithmetic, so that a fault in resource.Bundle cannot hide itself.
+// amounts is the checks' own arithmetic, so that a bug in resource.Bundle cannot hide itself.
 type amounts struct{ cores, mem, gpus int64 }
 
-func amountsOf(share model.Share) amounts {
-	return amounts{share.Amounts.Cores, share.Amounts.Mem, share.Amounts.GPUs}
+func amountsOf(part model.NodeResources) amounts {
+	return amounts{part.Amounts.Cores, part.Amounts.Mem, part.Amounts.GPUs}
 }
 
 func capacityOf(h model.Hardware) amounts { return amounts{h.Cores, h.Mem, h.GPUs} }
@@ -34,7 +34,7 @@ type demand struct {
 	text   string
 	pieces int64
 	each   amounts
-	// scattered pieces lie on different nodes.
+	// scattered pieces must lie on different nodes, and exclusive ones must have their nodes to themselves.
 	scattered, exclusive bool
 	licences             int64
 }
@@ -60,6 +60,7 @@ var demands = []demand{
 	{text: "ncpus=1,licence=4", pieces: 1, each: amounts{cores: 1}, licences: 4},
 }
 
+// resources returns the resources of a submission. A walltime of zero is left out.
 func (d demand) resources(walltime int) (list []model.ResourceText) {
 	for item := range strings.FieldsFuncSeq(d.text, func(r rune) bool { return r == ',' }) {
 		name, value, _ := strings.Cut(item, "=")
@@ -71,49 +72,65 @@ func (d demand) resources(walltime int) (list []model.ResourceText) {
 	return list
 }
 
-// vacancy is what a job could have.
-type vacancy struct {
-	nodes    []room
+// freeResources is what a job could be given.
+type freeResources struct {
+	nodes    []freeNode
 	licences int64
 }
 
-type room struct {
+// freeNode is what a job could be given on one node.
+type freeNode struct {
 	free amounts
-	// shared rooms have a job in them.
-	shared bool
+	// busy is true if a job runs on the node.
+	busy bool
 }
 
-func (d demand) fits(v vacancy) bool {
+// fits reports whether a demand could be met from some resources.
+func (d demand) fits(free freeResources) bool {
 	var placed int64
-	for _, room := range v.nodes {
-		for n := int64(1); !room.free.plus(d.each, -n).isNegative() && (n == 1 || !d.scattered) && (!d.exclusive || !room.shared); n++ {
-			placed++
-		}
+	for _, node := range free.nodes {
+		placed += d.piecesOn(node)
 	}
-	return placed >= d.pieces && d.licences <= v.licences
+	return placed >= d.pieces && d.licences <= free.licences
 }
 
-// isPossible goes by the machines, whatever any head knows of them.
+// piecesOn returns how many of a demand's pieces one node could take.
+func (d demand) piecesOn(node freeNode) (pieces int64) {
+	if d.exclusive && node.busy {
+		return 0
+	}
+	for !node.free.plus(d.each, -(pieces + 1)).isNegative() {
+		pieces++
+	}
+	if d.scattered {
+		return min(pieces, 1)
+	}
+	return pieces
+}
+
+// isPossible reports whether the idle machines could meet a demand, whatever any head knows of them.
 func (w *world) isPossible(d demand) bool {
-	whole := vacancy{licences: licences}
+	whole := freeResources{licences: licences}
 	for _, n := range w.nodes {
-		whole.nodes = append(whole.nodes, room{free: capacityOf(n.hardware)})
+		whole.nodes = append(whole.nodes, freeNode{free: capacityOf(n.hardware)})
 	}
 	return d.fits(whole)
 }
 
-// isMetBy is true of shares that are exactly what was asked for.
-func (d demand) isMetBy(shares []model.Share) bool {
+// isMetBy reports whether some parts are exactly what the demand asks for.
+func (d demand) isMetBy(parts []model.NodeResources) bool {
 	var pieces int64
 	nodes := map[string]bool{}
-	for _, share := range shares {
-		got := amountsOf(share)
+	for _, part := range parts {
+		got := amountsOf(part)
 		n := got.cores / d.each.cores
-		if n < 1 || n > 1 && d.scattered || got != (amounts{}).plus(d.each, n) || nodes[share.Node] ||
-			int64(share.Slots.Len()) != got.cores || int64(share.GPUs.Len()) != got.gpus {
+		isWholePieces := n >= 1 && got == (amounts{}).plus(d.each, n)
+		hasItsDevices := int64(part.Slots.Len()) == got.cores && int64(part.GPUs.Len()) == got.gpus
+		if !isWholePieces || !hasItsDevices || nodes[part.Node] || n > 1 && d.scattered {
 			return false
 		}
-		pieces, nodes[share.Node] = pieces+n, true
+		pieces += n
+		nodes[part.Node] = true
 	}
 	return pieces == d.pieces
 }

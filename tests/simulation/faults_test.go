@@ -1,148 +1,202 @@
 package simulation
 
-// happening is a kind of fault or of outcome.
-type happening string
+// counter names a kind of fault or of outcome, whose occurrences are counted.
+type counter string
 
 const (
-	lostMessage     happening = "message lost"
-	lateMessage     happening = "message late"
-	repeatedReport  happening = "report repeated or stale"
-	repeatedOrders  happening = "orders repeated or stale"
-	repeatedRequest happening = "request repeated"
-	fullMessage     happening = "launch left out of full orders"
-	partition       happening = "partition"
-	oneWayPartition happening = "one-way partition"
-	longAbsence     happening = "long absence of a node"
-	deletedNode     happening = "node deleted while it was cut off"
+	lostMessage          counter = "message lost"
+	lateMessage          counter = "message late"
+	repeatedReport       counter = "report repeated or stale"
+	repeatedDesiredState counter = "desired state repeated or stale"
+	repeatedRequest      counter = "request repeated"
+	fullMessage          counter = "launch left out of a full message"
+	partition            counter = "partition"
+	oneWayPartition      counter = "one-way partition"
+	longAbsence          counter = "long absence of a node"
+	deletedNode          counter = "node deleted while it was cut off"
 
-	headCrash           happening = "head crashed"
-	headPause           happening = "head paused"
-	headIsolation       happening = "head cut off from the others"
-	needlessElection    happening = "sound leader deposed"
-	slowLog             happening = "log slow"
-	lostProposal        happening = "proposal lost"
-	overwrittenProposal happening = "proposal overwritten by the next leader"
-	unheardCommit       happening = "commit that its proposer never heard of"
-	clockForward        happening = "clock jumped forward"
-	clockBack           happening = "clock jumped back"
+	headCrash           counter = "head crashed"
+	headPause           counter = "head paused"
+	headIsolation       counter = "head cut off from the others"
+	needlessElection    counter = "sound leader deposed"
+	slowLog             counter = "log slow"
+	lostProposal        counter = "proposal lost"
+	overwrittenProposal counter = "proposal overwritten by the next leader"
+	unheardCommit       counter = "commit that its proposer never heard of"
+	clockForward        counter = "clock jumped forward"
+	clockBack           counter = "clock jumped back"
 
-	agentCrash        happening = "agent crashed"
-	agentPause        happening = "agent paused"
-	supervisorCrash   happening = "supervisor crashed"
-	reboot            happening = "node rebooted"
-	failedWrite       happening = "disk write failed"
-	lostWrite         happening = "unsynced write lost"
-	revivedRecord     happening = "removed record came back"
-	failedSpawn       happening = "supervisor could not be started"
-	unkillableProcess happening = "process outlived KILL"
+	agentCrash        counter = "agent crashed"
+	agentPause        counter = "agent paused"
+	supervisorCrash   counter = "supervisor crashed"
+	reboot            counter = "node rebooted"
+	failedWrite       counter = "disk write failed"
+	lostWrite         counter = "unsynced write lost"
+	revivedRecord     counter = "removed record came back"
+	failedSpawn       counter = "supervisor could not be started"
+	unkillableProcess counter = "process outlived KILL"
 
-	crashAfterProposal   happening = "crash after a proposal"
-	crashAfterCommit     happening = "crash after a commit"
-	crashAfterOrders     happening = "crash after sending orders"
-	crashBeforeRecord    happening = "crash before a start is recorded"
-	crashAfterRecord     happening = "crash after a start is recorded"
-	crashAfterAssignment happening = "crash after the supervisor is told"
-	crashBeforeScript    happening = "crash before the script begins"
-	crashAfterScript     happening = "crash after the script begins"
-	crashAfterEnd        happening = "crash after an end is recorded"
-	crashAfterReport     happening = "crash after sending a report"
+	crashAfterProposal     counter = "crash after a proposal"
+	crashAfterCommit       counter = "crash after a commit"
+	crashAfterDesiredState counter = "crash after sending a desired state"
+	crashBeforeRecord      counter = "crash before a start is recorded"
+	crashAfterRecord       counter = "crash after a start is recorded"
+	crashAfterAssignment   counter = "crash after the supervisor is told"
+	crashBeforeScript      counter = "crash before the script begins"
+	crashAfterScript       counter = "crash after the script begins"
+	crashAfterEnd          counter = "crash after an end is recorded"
+	crashAfterReport       counter = "crash after sending a report"
 )
 
-var faults = []happening{
-	lostMessage, lateMessage, repeatedReport, repeatedOrders, repeatedRequest, fullMessage, partition, oneWayPartition, longAbsence, deletedNode,
-	headCrash, headPause, headIsolation, needlessElection, slowLog, lostProposal, overwrittenProposal, unheardCommit, clockForward, clockBack,
-	agentCrash, agentPause, supervisorCrash, reboot, failedWrite, lostWrite, revivedRecord, failedSpawn, unkillableProcess,
-	crashAfterProposal, crashAfterCommit, crashAfterOrders, crashBeforeRecord, crashAfterRecord, crashAfterAssignment,
-	crashBeforeScript, crashAfterScript, crashAfterEnd, crashAfterReport,
+var allFaults = []counter{
+	lostMessage,
+	lateMessage,
+	repeatedReport,
+	repeatedDesiredState,
+	repeatedRequest,
+	fullMessage,
+	partition,
+	oneWayPartition,
+	longAbsence,
+	deletedNode,
+	headCrash,
+	headPause,
+	headIsolation,
+	needlessElection,
+	slowLog,
+	lostProposal,
+	overwrittenProposal,
+	unheardCommit,
+	clockForward,
+	clockBack,
+	agentCrash,
+	agentPause,
+	supervisorCrash,
+	reboot,
+	failedWrite,
+	lostWrite,
+	revivedRecord,
+	failedSpawn,
+	unkillableProcess,
+	crashAfterProposal,
+	crashAfterCommit,
+	crashAfterDesiredState,
+	crashBeforeRecord,
+	crashAfterRecord,
+	crashAfterAssignment,
+	crashBeforeScript,
+	crashAfterScript,
+	crashAfterEnd,
+	crashAfterReport,
 }
 
-// weather is the faults of one seed. Each seed has only some, so that none is always hidden by another.
-type weather struct {
-	allows map[happening]bool
-	until  millis
+// faultPlan says which faults one seed has, and for how long. Each seed has only some, so that no fault is always
+// hidden by another.
+type faultPlan struct {
+	enabled map[counter]bool
+	until   millis
 }
 
-func (w *world) isStormy() bool { return w.now < w.weather.until }
+func (w *world) faultsActive() bool { return w.now < w.faults.until }
 
-func (w *world) brewStorm() {
-	w.weather = weather{map[happening]bool{}, w.between(30*second, minute)}
-	share := oneOf(w, 30, 60, 90)
-	for _, fault := range faults {
-		w.weather.allows[fault] = w.IntN(100) < share
+// planFaults chooses the seed's faults, and schedules those that come at a random time.
+func (w *world) planFaults() {
+	w.faults = faultPlan{enabled: map[counter]bool{}, until: w.between(30*second, minute)}
+	percent := oneOf(w, 30, 60, 90)
+	for _, fault := range allFaults {
+		w.faults.enabled[fault] = w.IntN(100) < percent
 	}
 	for range 5 + w.IntN(30) {
-		w.after(w.between(second, w.weather.until-1), nil, func() { oneOf(w, w.harmHead, w.harmNode, w.harmNode)() })
+		w.after(w.between(second, w.faults.until-1), nil, func() {
+			inject := oneOf(w, w.injectHeadFault, w.injectNodeFault, w.injectNodeFault)
+			inject()
+		})
 	}
 }
 
-// strikes decides whether a fault happens here and now.
-func (w *world) strikes(fault happening, oneIn int, who string) bool {
-	struck := w.isStormy() && w.oneIn(oneIn) && w.weather.allows[fault]
-	if struck {
+// maybeFault decides whether a fault happens here and now, with a chance of one in oneIn, and counts it if so.
+func (w *world) maybeFault(fault counter, oneIn int, who string) bool {
+	happens := w.faultsActive() && w.oneIn(oneIn) && w.faults.enabled[fault]
+	if happens {
 		w.count(fault, who)
 	}
-	return struck
+	return happens
 }
 
-// mayCrash aims at moments that are too short for a crash at a random time to hit. The crash is the next step.
-func (w *world) mayCrash(victim *actor, moment happening) {
-	if w.strikes(moment, 120, victim.name) {
+// mayCrash marks a moment that is too short for a crash at a random time to hit. If the victim crashes, that is the
+// next step.
+func (w *world) mayCrash(victim *actor, moment counter) {
+	if w.maybeFault(moment, 120, victim.name) {
 		w.after(0, victim, victim.crash)
 	}
 }
 
-func (w *world) mayCrashNode(n *node, victim *actor, moment happening) {
-	if w.strikes(moment, 25, victim.name) {
+// mayCrashNode is like mayCrash for a process on a node, where the crash may also be a power cut.
+func (w *world) mayCrashNode(n *node, victim *actor, moment counter) {
+	if w.maybeFault(moment, 25, victim.name) {
 		w.after(0, victim, oneOf(w, victim.crash, victim.crash, func() { n.powerCut(w.outage()) }))
 	}
 }
 
-// outage is often short enough for the new life of a process to meet what the last left in flight.
+// outage returns how long a crashed process stays down. That is often short enough for the new process to meet what
+// the old one left in flight.
 func (w *world) outage() millis { return w.between(5, oneOf(w, 100, second, 8*second)) }
 
-func (w *world) harmHead() {
+// injectHeadFault does a random fault to a head, which is most often the leader.
+func (w *world) injectHeadFault() {
 	h := oneOf(w, w.heads...)
-	if r := w.consensus.reign; r != nil && !w.oneIn(3) {
+	if r := w.consensus.leader; r != nil && !w.oneIn(3) {
 		h = r.head
 	}
 	fault := oneOf(w, headCrash, headPause, headIsolation, needlessElection, slowLog, slowLog, clockForward, clockBack)
-	if !w.weather.allows[fault] || h.dead || len(w.heads) == 1 && (fault == headIsolation || fault == needlessElection) {
+	needsOtherHeads := fault == headIsolation || fault == needlessElection
+	if !w.faults.enabled[fault] || h.dead || needsOtherHeads && len(w.heads) == 1 {
 		return
 	}
-	switch until := w.now + w.between(100, 12*second); fault {
+	until := w.now + w.between(100, 12*second)
+	switch fault {
 	case headCrash:
-		h.kill()
+		h.kill() // It counts itself.
 		return
 	case headPause:
 		h.pause(until)
 	case headIsolation:
 		h.isolatedUntil = until
 	case needlessElection:
-		if h.reign == nil {
+		if h.leadership == nil {
 			return
 		}
-		w.depose(h.reign)
+		w.depose(h.leadership)
 	case slowLog:
 		h.slowDiskUntil = until
 	case clockForward:
-		h.skew += w.jump()
+		h.skew += w.clockJump()
 	case clockBack:
-		h.skew -= w.jump()
+		h.skew -= w.clockJump()
 	}
 	w.count(fault, h.name)
 }
 
-func (w *world) jump() millis { return w.between(1, oneOf(w, 5*second, 5*minute, 48*60*minute)) }
+// nodeFaults are the faults that injectNodeFault chooses from.
+var nodeFaults = []counter{
+	partition, oneWayPartition, longAbsence, deletedNode, agentCrash, agentPause, supervisorCrash, reboot, failedWrite,
+	clockForward, clockBack,
+}
 
-func (w *world) harmNode() {
+func (w *world) clockJump() millis { return w.between(1, oneOf(w, 5*second, 5*minute, 48*60*minute)) }
+
+// injectNodeFault does a random fault to a random node.
+func (w *world) injectNodeFault() {
 	n := oneOf(w, w.nodes...)
-	fault := oneOf(w, partition, oneWayPartition, longAbsence, deletedNode, agentCrash, agentPause, supervisorCrash, reboot, failedWrite, clockForward, clockBack)
-	if !w.weather.allows[fault] || n.agent.dead {
+	fault := oneOf(w, nodeFaults...)
+	if !w.faults.enabled[fault] || n.agent.dead {
 		return
 	}
-	switch length := w.between(100, 12*second); fault {
+	length := w.between(100, 12*second)
+	switch fault {
 	case partition, oneWayPartition:
 		up := w.oneIn(2)
+		// Half of the time, the node can still reach one of several heads.
 		spared := w.IntN(2 * len(w.heads))
 		for i, h := range w.heads {
 			if i != spared || len(w.heads) == 1 {
@@ -150,7 +204,7 @@ func (w *world) harmNode() {
 			}
 		}
 	case longAbsence:
-		w.banish(n)
+		w.isolateUntilLost(n)
 	case deletedNode:
 		for _, h := range w.heads {
 			n.cut(h, true, true, second+length/2)
@@ -159,18 +213,18 @@ func (w *world) harmNode() {
 	case agentPause:
 		n.agent.pausedUntil = w.now + length
 	case clockForward:
-		n.skew += w.jump()
+		n.skew += w.clockJump()
 	case clockBack:
-		n.skew -= w.jump()
+		n.skew -= w.clockJump()
 	default:
-		w.damage(n, fault, length)
+		w.injectProcessOrDiskFault(n, fault, length)
 		return
 	}
 	w.count(fault, n.name)
 }
 
-// damage does the faults that count themselves.
-func (w *world) damage(n *node, fault happening, length millis) {
+// injectProcessOrDiskFault does the faults that are counted where they take effect.
+func (w *world) injectProcessOrDiskFault(n *node, fault counter, length millis) {
 	switch {
 	case fault == agentCrash:
 		n.agent.kill()
@@ -183,9 +237,9 @@ func (w *world) damage(n *node, fault happening, length millis) {
 	}
 }
 
-// banish keeps a node away for longer than node_fail_requeue. Meanwhile the admin may give it up for good.
-func (w *world) banish(n *node) {
-	length := headSilence + millis(*w.consensus.truth.Server.NodeFailRequeue)*second + w.between(second, 10*second)
+// isolateUntilLost keeps a node away for longer than node_fail_requeue. Meanwhile the admin may delete it.
+func (w *world) isolateUntilLost(n *node) {
+	length := headSilence + millis(*w.consensus.committed.Server.NodeFailRequeue)*second + w.between(second, 10*second)
 	if w.oneIn(4) {
 		n.powerCut(length)
 		return

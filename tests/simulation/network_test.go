@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"purser/core/link"
 	"purser/core/model"
+	"purser/core/protocol"
 )
 
 // The kernel drops a silent link after these times.
@@ -18,7 +18,8 @@ const (
 // route is the way between one node and one head. Each direction is cut until some time.
 type route struct{ upCutUntil, downCutUntil millis }
 
-// connection is TLS: in order, and over at the first loss. Nothing orders one connection against another.
+// connection is a model of a TLS connection: messages arrive in order, and the first loss ends it. Nothing orders
+// one connection against another.
 type connection struct {
 	*world
 	// number rises with each handshake of the node.
@@ -26,8 +27,8 @@ type connection struct {
 	key    model.Hash
 	node   *node
 	owner  *agent
-	reign  *reign
-	// session is nil until the head has heard the last of the handshake.
+	leader *leadership
+	// session is nil until the head has seen the end of the handshake.
 	session     *session
 	agent, head socket
 }
@@ -45,36 +46,54 @@ type socket struct {
 	onClose        func()
 }
 
-// connect is nil if the handshake fails, or the head does not serve.
+// connect dials a head. It returns nil if the handshake fails, or if the head does not believe that it leads.
 func (w *world) connect(a *agent, h *head) *connection {
 	n := a.node
-	way := &n.routes[slices.Index(w.heads, h)]
-	if h.reign == nil || !h.reign.open || !h.awake(w.now) || w.now < max(way.upCutUntil, way.downCutUntil) {
+	route := &n.routes[slices.Index(w.heads, h)]
+	isCut := w.now < max(route.upCutUntil, route.downCutUntil)
+	if h.leadership == nil || !h.leadership.ready || !h.awake(w.now) || isCut {
 		return nil
 	}
 	n.handshakes++
-	c := &connection{world: w, number: n.handshakes, key: a.key, node: n, owner: a, reign: h.reign}
-	c.agent = socket{world: w, owner: a.actor, peer: &c.head, cutUntil: &way.upCutUntil, silence: nodeSilence, onClose: func() { a.disconnect(0) }}
-	c.head = socket{world: w, owner: h.reign.actor, peer: &c.agent, cutUntil: &way.downCutUntil, silence: headSilence, onClose: func() {
-		if c.session != nil {
-			c.session.hangUp()
-		}
-	}}
-	n.connections = append(slices.DeleteFunc(n.connections, func(old *connection) bool { return old.agent.closed && old.head.closed }), c)
-	w.note(a.name, "makes connection %d, to %s", c.number, c.reign.name)
-	c.agent.transmit(func() { c.reign.accept(c) })
+	c := &connection{world: w, number: n.handshakes, key: a.key, node: n, owner: a, leader: h.leadership}
+	c.agent = socket{
+		world:    w,
+		owner:    a.actor,
+		peer:     &c.head,
+		cutUntil: &route.upCutUntil,
+		silence:  nodeSilence,
+		onClose:  func() { a.redial(0) },
+	}
+	c.head = socket{
+		world:    w,
+		owner:    h.leadership.actor,
+		peer:     &c.agent,
+		cutUntil: &route.downCutUntil,
+		silence:  headSilence,
+		onClose: func() {
+			if c.session != nil {
+				c.session.hangUp()
+			}
+		},
+	}
+	isOver := func(old *connection) bool { return old.agent.closed && old.head.closed }
+	n.connections = append(slices.DeleteFunc(n.connections, isOver), c)
+	w.tracef(a.name, "makes connection %d, to %s", c.number, c.leader.name)
+	c.agent.transmit(func() { c.leader.accept(c) })
 	return c
 }
 
+// latency returns how long one message takes.
 func (w *world) latency(sender string) millis {
-	if w.strikes(lateMessage, 25, sender) {
+	if w.maybeFault(lateMessage, 25, sender) {
 		return w.between(50, oneOf(w, 500, 4*second))
 	}
 	return w.between(0, 3)
 }
 
+// transmit calls deliver at the other end, unless the message is lost.
 func (s *socket) transmit(deliver func()) {
-	if !s.broken && s.strikes(lostMessage, 60, s.owner.name) {
+	if !s.broken && s.maybeFault(lostMessage, 60, s.owner.name) {
 		s.sever()
 	}
 	if s.broken {
@@ -95,7 +114,7 @@ func (s *socket) sever() {
 	}
 }
 
-// fail tells the owner that the connection is over.
+// fail closes the socket, and tells its owner that the connection is over.
 func (s *socket) fail() {
 	if !s.closed {
 		s.close()
@@ -103,7 +122,7 @@ func (s *socket) fail() {
 	}
 }
 
-// close lets what has been sent arrive, even if the process has died.
+// close closes this end. What has been sent still arrives, even if the process has died.
 func (s *socket) close() {
 	if !s.closed {
 		s.closed = true
@@ -111,18 +130,20 @@ func (s *socket) close() {
 	}
 }
 
-// cut holds messages back, and ends the connections that it outlasts.
+// cut holds back the messages to a head (up), from it (down) or both, for some time. It ends the connections whose
+// timeouts are shorter than that.
 func (n *node) cut(h *head, up, down bool, length millis) {
-	way, until := &n.routes[slices.Index(n.heads, h)], n.now+length
+	route := &n.routes[slices.Index(n.heads, h)]
+	until := n.now + length
 	if up {
-		way.upCutUntil = max(way.upCutUntil, until)
+		route.upCutUntil = max(route.upCutUntil, until)
 	}
 	if down {
-		way.downCutUntil = max(way.downCutUntil, until)
+		route.downCutUntil = max(route.downCutUntil, until)
 	}
 	for _, c := range n.connections {
 		for _, end := range []*socket{&c.agent, &c.head} {
-			if c.reign.head == h && length > end.silence {
+			if c.leader.head == h && length > end.silence {
 				n.after(end.silence, end.owner, func() {
 					end.broken = true
 					end.fail()
@@ -132,36 +153,38 @@ func (n *node) cut(h *head, up, down bool, length millis) {
 	}
 }
 
-// sendReport may follow the report with an earlier one of the same process, which TLS would never do.
-func (c *connection) sendReport(report link.Report) {
+// sendReport sends a report. It may then repeat an earlier one of the same agent, which is worse than TLS could do.
+func (c *connection) sendReport(report protocol.NodeReport) {
 	a := c.owner
-	a.reported = append(a.reported, report)
+	a.sentReports = append(a.sentReports, report)
 	c.agent.transmit(func() { c.session.receive(report) })
-	if c.strikes(repeatedReport, 8, a.name) {
-		earlier := recent(c.world, a.reported)
+	if c.maybeFault(repeatedReport, 8, a.name) {
+		earlier := recent(c.world, a.sentReports)
 		c.agent.transmit(func() { c.session.receive(earlier) })
 	}
 }
 
-// sendOrders does the same with orders that any head has sent to the process, even those that were lost.
-func (c *connection) sendOrders(orders link.Orders) {
+// sendDesiredState sends a desired state. It may then repeat one that any head has sent to the same agent, even one
+// that was lost.
+func (c *connection) sendDesiredState(desired protocol.DesiredState) {
 	a := c.owner
-	a.ordered = append(a.ordered, orders)
-	c.head.transmit(func() { a.obey(orders) })
-	if c.strikes(repeatedOrders, 8, c.reign.name) {
-		earlier := recent(c.world, a.ordered)
-		c.head.transmit(func() { a.obey(earlier) })
+	a.sentStates = append(a.sentStates, desired)
+	c.head.transmit(func() { a.receive(desired) })
+	if c.maybeFault(repeatedDesiredState, 8, c.leader.name) {
+		earlier := recent(c.world, a.sentStates)
+		c.head.transmit(func() { a.receive(earlier) })
 	}
 }
 
+// recent picks one of the last few elements.
 func recent[T any](w *world, messages []T) T {
 	return oneOf(w, messages[max(len(messages)-oneOf(w, 2, 4, 20), 0):]...)
 }
 
-// reportText and ordersText are worded only if they are traced.
+// reportText and desiredText are worded only if they are traced.
 type (
-	reportText link.Report
-	ordersText link.Orders
+	reportText  protocol.NodeReport
+	desiredText protocol.DesiredState
 )
 
 func (r reportText) String() string {
@@ -172,23 +195,38 @@ func (r reportText) String() string {
 	return fmt.Sprintf("%s [%s]", r.Boot, strings.Join(runs, ", "))
 }
 
-type runText link.RunReport
+type runText protocol.RunReport
 
 func (r runText) String() string {
-	return r.Run.String() + words(map[string]bool{"ready": r.Port != 0, "begun": r.Session != 0, fmt.Sprint("frozen=", r.Frozen): r.Frozen != 0,
-		"stuck": r.Stuck != nil, "winding-up": r.WindingUp, "ended=" + string(model.Or(model.Outcome{}, r.Outcome).Cause): r.Outcome != nil})
+	cause := model.WithDefault(model.Outcome{}, r.Outcome).Cause
+	return r.Run.String() + flagsText(map[string]bool{
+		"ready":                         r.Port != 0,
+		"begun":                         r.Session != 0,
+		fmt.Sprint("frozen=", r.Frozen): r.Frozen != 0,
+		"stuck":                         r.UnkillableOutcome != nil,
+		"script-ended":                  r.ScriptEnded,
+		"ended=" + string(cause):        r.Outcome != nil,
+	})
 }
 
-func (o ordersText) String() string {
+func (d desiredText) String() string {
 	var runs []string
-	for _, order := range o.Runs {
-		runs = append(runs, order.Run.String()+words(map[string]bool{"launch": order.Launch != nil, "stop": order.Stop, "kill": order.Kill,
-			fmt.Sprint("freeze=", order.Freeze): order.Freeze != 0, "peers": order.Peers != nil, "others": order.Others != nil}))
+	for _, run := range d.Runs {
+		flags := flagsText(map[string]bool{
+			"launch":                          run.Launch != nil,
+			"stop":                            run.Stop,
+			"kill":                            run.Kill,
+			fmt.Sprint("freeze=", run.Freeze): run.Freeze != 0,
+			"peers":                           run.Peers != nil,
+			"others":                          run.SisterUsage != nil,
+		})
+		runs = append(runs, run.Run.String()+flags)
 	}
-	return fmt.Sprintf("%d/%d [%s]", o.Stamp.Term, o.Stamp.Index, strings.Join(runs, ", "))
+	return fmt.Sprintf("%d/%d [%s]", d.Position.Term, d.Position.Index, strings.Join(runs, ", "))
 }
 
-func words(flags map[string]bool) string {
+// flagsText lists the flags that are set, in order, each after a space.
+func flagsText(flags map[string]bool) string {
 	var set []string
 	for word, on := range flags {
 		if on {

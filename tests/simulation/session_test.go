@@ -3,113 +3,122 @@ package simulation
 import (
 	"cmp"
 
-	"purser/core/dispatch"
-	"purser/core/link"
+	"purser/core/head/nodes/reconcile"
 	"purser/core/model"
+	"purser/core/protocol"
 	"purser/core/state"
 )
 
-// host is what a leader knows of a node outside the log.
-type host struct {
+// nodeState is what a leader knows of a node outside the log.
+type nodeState struct {
 	// session is nil while the node is not connected.
-	session  *session
-	sighting dispatch.Sighting
-	// failed is when the node last put off a start.
-	failed millis
-	// newest is the number of the latest connection.
-	newest int
-	// absorbing is the session that is at work on a report.
-	absorbing *session
+	session *session
+	status  reconcile.NodeStatus
+	// failedAt is when the node last put off a start.
+	failedAt millis
+	// newestConnection is the number of the node's latest connection.
+	newestConnection int
+	// handling is the session that is handling a report, if one is. A node's reports are handled one at a time.
+	handling *session
 }
 
-// session is the head's side of a connection. It follows serveAgent, absorb and sendOrders in core/server.
+// session is the head's side of a connection. It imitates the node sessions of core/head.
 type session struct {
-	*reign
-	host       *host
-	conn       *connection
-	inbox      []link.Report
-	busy       bool
+	*leadership
+	node *nodeState
+	conn *connection
+	// inbox has the reports that wait to be handled.
+	inbox []protocol.NodeReport
+	// confirming is set once the session has asked a majority to confirm the lead. sender is nil until it has.
 	confirming bool
-	feed       *dispatch.Feed
-	wakeOrders wake
+	sender     *reconcile.Sender
+	sendDue    notifier
 }
 
-func (r *reign) accept(c *connection) {
-	s := &session{reign: r, host: r.hosts[c.node.name], conn: c}
-	s.wakeOrders = wake{by: r.actor, work: s.sendOrders}
-	if c.session = s; !s.isEnrolled() || c.number < s.host.newest {
+// accept starts a session for a connection, unless the node is not enrolled or has made a newer connection.
+func (r *leadership) accept(c *connection) {
+	s := &session{leadership: r, node: r.nodeStates[c.node.name], conn: c}
+	s.sendDue = notifier{by: r.actor, work: s.sendDesiredState}
+	c.session = s
+	if !s.isEnrolled() || c.number < s.node.newestConnection {
 		s.hangUp()
 		return
 	}
-	if old := s.host.session; old != nil {
+	if old := s.node.session; old != nil {
 		r.count(replacedConnection, r.name)
 		old.hangUp()
 	}
-	s.host.session, s.host.newest = s, c.number
-	s.markStale()
+	s.node.session = s
+	s.node.newestConnection = c.number
+	s.markDown()
 }
 
 func (s *session) isEnrolled() bool {
-	return s.conn.key == model.Or(model.Host{}, s.head.view.Hosts.Get(s.conn.node.name)).Key
+	return s.conn.key == model.WithDefault(model.Host{}, s.head.view.Hosts.Get(s.conn.node.name)).Key
 }
 
 func (s *session) hangUp() {
 	s.conn.head.close()
 	s.inbox = nil
-	if s.host.session == s {
-		s.host.session = nil
-		s.markStale()
+	if s.node.session == s {
+		s.node.session = nil
+		s.markDown()
 	}
 }
 
-func (s *session) markStale() {
-	sighting := s.host.sighting
-	sighting.Connected, sighting.Up = false, false
-	s.see(sighting)
+func (s *session) markDown() {
+	status := s.node.status
+	status.Connected = false
+	status.Up = false
+	s.setStatus(status)
 }
 
-func (s *session) see(sighting dispatch.Sighting) {
-	if sighting.Up != s.host.sighting.Up {
-		s.presence++
-		s.raise(&s.wakeScheduler)
+func (s *session) setStatus(status reconcile.NodeStatus) {
+	if status.Up != s.node.status.Up {
+		s.livenessRevision++
+		s.notify(&s.schedulerDue)
 	}
-	s.host.sighting = sighting
+	s.node.status = status
 }
 
-func (s *session) receive(report link.Report) {
+func (s *session) receive(report protocol.NodeReport) {
 	s.inbox = append(s.inbox, report)
-	s.absorbNext()
+	s.handleNextReport()
 }
 
-func (s *session) absorbNext() {
-	if s.busy || len(s.inbox) == 0 || s.host.absorbing != nil {
+// handleNextReport commits what the oldest waiting report says, unless one of the node's is being handled.
+func (s *session) handleNextReport() {
+	if len(s.inbox) == 0 || s.node.handling != nil {
 		return
 	}
-	report, name := s.inbox[0], s.conn.node.name
-	s.inbox, s.busy, s.host.absorbing = s.inbox[1:], true, s
-	must(0, dispatch.Check(report))
+	report := s.inbox[0]
+	s.inbox = s.inbox[1:]
+	s.node.handling = s
+	mustSucceed(reconcile.CheckReport(report))
 	if !s.isEnrolled() {
-		s.finish(false)
+		s.finishReport(false)
 		return
 	}
-	s.note(s.name, "absorbs %v from connection %d of %s", reportText(report), s.conn.number, name)
-	news := s.seen.Absorb(s.head.view.State, name, report, s.head.clock())
-	if news.Suspect {
-		s.host.failed = s.now
+	name := s.conn.node.name
+	s.tracef(s.name, "handles %v from connection %d of %s", reportText(report), s.conn.number, name)
+	result := s.nodeStatus.HandleReport(s.head.view.State, name, report, s.head.clock())
+	if result.Suspect {
+		s.node.failedAt = s.now
 	}
-	s.commitThen(news.Commands, func() {
-		if s.host.session == s {
-			news.Sighting.Telemetry = cmp.Or(news.Sighting.Telemetry, s.host.sighting.Telemetry)
-			s.see(news.Sighting)
+	s.commitThen(result.Commands, func() {
+		if s.node.session == s {
+			result.Status.Telemetry = cmp.Or(result.Status.Telemetry, s.node.status.Telemetry)
+			s.setStatus(result.Status)
 		}
-		s.wakeNodes(news.Wake)
-		s.commitThen(s.seen.Beginnings(s.head.view.State, name), func() {
-			s.startOrders(report)
-			s.finish(true)
+		s.wakeNodes(result.Wake)
+		s.commitThen(s.nodeStatus.ScriptStartedCommands(s.head.view.State, name), func() {
+			s.startSending(report)
+			s.finishReport(true)
 		})
 	})
 }
 
+// commitThen commits commands, if there are any, and then goes on. If the commit fails, so does the report.
 func (s *session) commitThen(commands []state.Command, then func()) {
 	if len(commands) == 0 {
 		then()
@@ -119,56 +128,60 @@ func (s *session) commitThen(commands []state.Command, then func()) {
 		if committed {
 			then()
 		} else {
-			s.finish(false)
+			s.finishReport(false)
 		}
 	}, commands...)
 }
 
-func (s *session) finish(absorbed bool) {
-	if s.busy, s.host.absorbing = false, nil; !absorbed {
-		s.inbox = nil
+// finishReport goes on to the node's next report. If this one could not be handled, it closes the connection.
+func (s *session) finishReport(ok bool) {
+	s.node.handling = nil
+	if !ok {
 		s.hangUp()
 	}
-	if s.absorbNext(); s.host.session != nil {
-		s.host.session.absorbNext()
+	s.handleNextReport()
+	if s.node.session != nil {
+		s.node.session.handleNextReport()
 	}
 }
 
-func (s *session) startOrders(first link.Report) {
+// startSending starts to send desired states, after the session's first report and once the lead is confirmed.
+func (s *session) startSending(first protocol.NodeReport) {
 	if s.confirming {
 		return
 	}
 	s.confirming = true
-	s.confirm(func() {
-		s.feed = dispatch.NewFeed(s.conn.node.name, first)
-		s.sendOrders()
+	s.confirmLead(func() {
+		s.sender = reconcile.NewSender(s.conn.node.name, first)
+		s.sendDesiredState()
 	})
 }
 
-func (r *reign) wakeNodes(names []string) {
+func (r *leadership) wakeNodes(names []string) {
 	for _, name := range names {
-		if s := r.hosts[name].session; s != nil && s.feed != nil {
-			r.raise(&s.wakeOrders)
+		if s := r.nodeStates[name].session; s != nil && s.sender != nil {
+			r.notify(&s.sendDue)
 		}
 	}
 }
 
-func (s *session) sendOrders() {
+func (s *session) sendDesiredState() {
 	if s.conn.head.closed {
 		return
 	}
 	view := s.head.view
-	orders := s.feed.Orders(view.State, view.term, view.index, s.seen, func(model.RunID, *link.Launch) bool {
-		full := s.strikes(fullMessage, 8, s.name)
+	hasRoom := func(model.RunID, *protocol.Launch) bool {
+		full := s.maybeFault(fullMessage, 8, s.name)
 		if full {
-			s.raise(&s.wakeOrders)
+			s.notify(&s.sendDue)
 		}
 		return !full
-	})
-	if s.consensus.reign != s.reign {
-		s.count(deposedOrders, s.name)
 	}
-	s.conn.sendOrders(orders)
-	s.feed.Sent(orders)
-	s.mayCrash(s.head.actor, crashAfterOrders)
+	desired := s.sender.DesiredState(view.State, view.term, view.index, s.nodeStatus, hasRoom)
+	if s.consensus.leader != s.leadership {
+		s.count(deposedDesiredState, s.name)
+	}
+	s.conn.sendDesiredState(desired)
+	s.sender.Sent(desired)
+	s.mayCrash(s.head.actor, crashAfterDesiredState)
 }

@@ -1,8 +1,14 @@
-// Package simulation runs the real state machine, scheduler, admission, dispatch and agent's books
-// against a seeded network, clock and disk, and checks the design's promises after every step.
+// Package simulation runs a whole cluster from one seed, with faults, and checks its invariants after every step.
 //
 //	make test-simulation SEEDS=10000
 //	go test ./tests/simulation -run TestSeeds -seed 42
+//
+// The state machine, admission, the scheduler, the head's reconciliation and the agent's run manager are the real ones.
+// Raft, the network, clocks, disks, supervisors and the loops that join the real parts are models.
+//
+// Start at simulate in cluster_test.go. world_test.go has the event loop, faults_test.go the faults, and
+// workload_test.go the users. The checks are in invariants_test.go, oracle_test.go and waiting_test.go, and
+// planted_test.go shows that they catch bugs.
 package simulation
 
 import (
@@ -19,7 +25,7 @@ import (
 	"time"
 )
 
-// enoughSeeds is how many it takes for every kind of fault and of outcome to occur.
+// enoughSeeds is how many seeds it takes for every kind of fault and of outcome to occur.
 const enoughSeeds = 300
 
 var (
@@ -33,42 +39,54 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// campaign is many seeds, which it tries in order until one fails.
-type campaign struct {
-	sync.Mutex
+// seedRunner tries seeds in order, on several goroutines, until one fails.
+type seedRunner struct {
+	mu          sync.Mutex
 	next, steps int
 	simulated   millis
-	counts      map[happening]int
-	// broken is what went wrong with the lowest seed that failed.
+	counts      map[counter]int
+	// broken is what went wrong with the lowest seed that failed, and seed is that seed.
 	broken *violation
 	seed   int
 }
 
-func (c *campaign) take() (seed int, more bool) {
-	c.Lock()
-	defer c.Unlock()
-	c.next++
-	return c.next - 1, c.next <= *seeds && c.broken == nil
+func (r *seedRunner) nextSeed() (seed int, ok bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	seed = r.next
+	r.next++
+	return seed, seed < *seeds && r.broken == nil
 }
 
-func (c *campaign) work() {
-	for seed, more := c.take(); more; seed, more = c.take() {
+func (r *seedRunner) work() {
+	for {
+		seed, ok := r.nextSeed()
+		if !ok {
+			return
+		}
 		w, broken := simulate(uint64(seed), nil)
-		c.Lock()
-		if broken != nil && (c.broken == nil || seed < c.seed) {
-			c.broken, c.seed = broken, seed
-		}
-		c.steps, c.simulated = c.steps+w.steps, c.simulated+w.now
-		for what, n := range w.counts {
-			c.counts[what] += n
-		}
-		c.Unlock()
+		r.addResult(seed, w, broken)
+	}
+}
+
+func (r *seedRunner) addResult(seed int, w *world, broken *violation) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if broken != nil && (r.broken == nil || seed < r.seed) {
+		r.broken = broken
+		r.seed = seed
+	}
+	r.steps += w.steps
+	r.simulated += w.now
+	for what, n := range w.counts {
+		r.counts[what] += n
 	}
 }
 
 func failSeed(t *testing.T, seed int, broken *violation) {
 	t.Helper()
-	t.Fatalf("seed %d fails the check %q: %s\nreplay it with: go test ./tests/simulation -run TestSeeds -seed %[1]d", seed, broken.check, broken.detail)
+	t.Fatalf("seed %d fails the check %q: %s\nreplay it with: go test ./tests/simulation -run TestSeeds -seed %[1]d",
+		seed, broken.check, broken.detail)
 }
 
 func TestSeeds(t *testing.T) {
@@ -78,26 +96,31 @@ func TestSeeds(t *testing.T) {
 		}
 		return
 	}
-	c, began := campaign{counts: map[happening]int{}}, time.Now()
+	runner := seedRunner{counts: map[counter]int{}}
+	began := time.Now()
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
-		workers.Go(c.work)
+		workers.Go(runner.work)
 	}
-	if workers.Wait(); c.broken != nil {
-		failSeed(t, c.seed, c.broken)
+	workers.Wait()
+	if runner.broken != nil {
+		failSeed(t, runner.seed, runner.broken)
 	}
 	var table strings.Builder
-	for _, what := range slices.Concat(faults, outcomes) {
-		if fmt.Fprintf(&table, "\n%9d %s", c.counts[what], what); c.counts[what] == 0 && *seeds >= enoughSeeds {
+	for _, what := range slices.Concat(allFaults, allOutcomes) {
+		fmt.Fprintf(&table, "\n%9d %s", runner.counts[what], what)
+		if runner.counts[what] == 0 && *seeds >= enoughSeeds {
 			t.Errorf("no seed has this: %s", what)
 		}
 	}
 	injected := 0
-	for _, fault := range faults {
-		injected += c.counts[fault]
+	for _, fault := range allFaults {
+		injected += runner.counts[fault]
 	}
-	t.Logf("%d seeds, %d steps, %d faults, %d jobs and %d simulated hours in %s%s", *seeds, c.steps, injected, c.counts[jobSubmitted],
-		c.simulated/(60*minute), time.Since(began).Round(time.Second/10), &table)
+	hours := runner.simulated / (60 * minute)
+	elapsed := time.Since(began).Round(time.Second / 10)
+	t.Logf("%d seeds, %d steps, %d faults, %d jobs and %d simulated hours in %s%s",
+		*seeds, runner.steps, injected, runner.counts[jobSubmitted], hours, elapsed, &table)
 }
 
 func TestSeedGivesOneTrace(t *testing.T) {
@@ -106,7 +129,8 @@ func TestSeedGivesOneTrace(t *testing.T) {
 		var first, again bytes.Buffer
 		traced, _ := simulate(seed, &first)
 		simulate(seed, &again)
-		switch silent, _ := simulate(seed, nil); {
+		silent, _ := simulate(seed, nil)
+		switch {
 		case !bytes.Equal(first.Bytes(), again.Bytes()):
 			t.Errorf("seed %d gives two traces", seed)
 		case silent.steps != traced.steps || silent.Uint64() != traced.Uint64():

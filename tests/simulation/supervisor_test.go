@@ -1,18 +1,21 @@
 package simulation
 
 import (
+	"fmt"
 	"slices"
 	"syscall"
 
-	"purser/core/link"
+	"purser/agent/runs"
 	"purser/core/model"
+	"purser/core/protocol"
 )
 
 const (
-	killTimeout   = 5 * second
-	usagePatience = 15 * second
+	killTimeout        = 5 * second
+	sisterUsageTimeout = 15 * second
 )
 
+// stage is how far a supervisor has come with its run.
 type stage int
 
 const (
@@ -25,164 +28,196 @@ const (
 	finishing
 )
 
-// supervisor owns one run on one node. It follows agent/supervisor, but is not used for a second.
+// supervisor owns one run on one node. It imitates agent/supervisor, but is never used for a second run.
 type supervisor struct {
 	*world
 	*actor
 	node *node
 	run  model.RunID
-	// agent is nil while none is attached.
-	agent    *agent
-	requests pipe
+	// socket is the name by which a restarted agent finds the supervisor.
+	socket string
+	// dialled is the newest connection from an agent. conn is the one that has been accepted, or nil.
+	dialled, conn *supervisorConn
+	requests      pipe
 
-	launch  *link.Launch
+	launch  *protocol.Launch
 	stage   stage
-	wish    link.Wish
+	control protocol.RunControl
 	stopped bool
-	report  link.RunReport
+	report  protocol.RunReport
 	process *process
 	outcome model.Outcome
-	// freeze is the suspension that has been taken in hand.
+	// freeze is the number of the current suspension, or zero.
 	freeze int
 	// length is how long the script needs. It had run for ran when its clock last started, at since.
 	length, ran, since millis
 }
 
-func (a *agent) spawn(run model.RunID) *supervisor {
-	s := &supervisor{world: a.world, node: a.node, run: run, report: link.RunReport{Run: run}}
-	s.actor = &actor{name: a.name + "/" + run.String(), crash: func() {
-		s.count(supervisorCrash, s.name)
-		s.exit()
-	}}
-	a.node.supervisors = append(a.node.supervisors, s)
-	return s
-}
-
-// exit leaves the job's processes as they are.
+// exit ends the supervisor, and leaves the job's processes as they are.
 func (s *supervisor) exit() {
 	s.dead = true
 	s.node.supervisors = slices.DeleteFunc(s.node.supervisors, func(other *supervisor) bool { return other == s })
-	a := s.node.agent
-	s.send(&a.fromSupervisors, s.between(0, 2), a.actor, func() { a.loseSupervisor(s) })
+	conn := s.dialled
+	conn.deliver(func() { conn.ended = true })
 }
 
-// ask is the agent's socket. What has been written to it arrives although the agent dies.
-func (s *supervisor) ask(request func()) { s.send(&s.requests, s.between(0, 2), s.actor, request) }
+// request sends something over the agent's socket. What has been written arrives even if the agent dies.
+func (s *supervisor) request(handle func()) { s.send(&s.requests, s.between(0, 2), s.actor, handle) }
 
-func (s *supervisor) attach(a *agent) {
-	s.agent = a
-	s.tell()
+func (s *supervisor) attach(conn *supervisorConn) {
+	s.conn = conn
+	s.sendReport()
 }
 
+// detach takes the end of the agent's connection. An idle supervisor then exits.
 func (s *supervisor) detach() {
-	if s.agent = nil; s.stage == idle {
+	s.conn = nil
+	if s.stage == idle {
 		s.exit()
 	}
 }
 
-func (s *supervisor) tell() {
-	if a, report := s.agent, s.report; a != nil && !a.dead {
-		s.send(&a.fromSupervisors, s.between(0, 2), a.actor, func() { a.hear(report) })
+func (s *supervisor) sendReport() {
+	conn := s.conn
+	if conn == nil {
+		return
 	}
+	report := s.report
+	conn.deliver(func() { conn.reports = append(conn.reports, report) })
+}
+
+// record adds to the run's record, where the real supervisor goes on whether that fails or not.
+func (s *supervisor) record(fields runs.Record) { _ = s.node.appendRecord(s.run, fields) }
+
+func (n *node) startSupervisor(run model.RunID) *supervisor {
+	n.supervisorsStarted++
+	s := &supervisor{
+		world:  n.world,
+		node:   n,
+		run:    run,
+		socket: fmt.Sprint("socket", n.supervisorsStarted),
+		report: protocol.RunReport{Run: run},
+	}
+	s.actor = &actor{name: n.name + "/" + run.String(), crash: s.kill}
+	n.supervisors = append(n.supervisors, s)
+	return s
+}
+
+func (s *supervisor) kill() {
+	s.count(supervisorCrash, s.name)
+	s.exit()
 }
 
 func (s *supervisor) isFirst() bool { return s.launch.Index == 0 }
 
-func (s *supervisor) assign(launch *link.Launch) {
-	s.launch, s.stage = launch, preparing
+func (s *supervisor) assign(launch *protocol.Launch) {
+	s.launch = launch
+	s.stage = preparing
 	s.after(s.between(1, oneOf[millis](s.world, 20, 20, 800)), s.actor, s.prepare)
 }
 
 func (s *supervisor) prepare() {
-	switch {
-	case s.stopped:
+	if s.stopped {
 		s.finish(model.Outcome{Cause: model.Stopped})
-	case !s.node.addToRecord(s.run, func(r *record) { r.begun = true }):
-		s.finish(model.Outcome{Cause: model.NodeFault, Detail: "cannot record a beginning"})
-	default:
-		s.after(s.between(0, 2), s.actor, s.becomeReady)
-		s.mayCrashNode(s.node, s.actor, crashBeforeScript)
+		return
 	}
+	if err := s.node.appendRecord(s.run, runs.Record{Begun: true}); err != nil {
+		s.finish(model.Outcome{Cause: model.NodeFault, Detail: err.Error()})
+		return
+	}
+	s.after(s.between(0, 2), s.actor, s.becomeReady)
+	s.mayCrashNode(s.node, s.actor, crashBeforeScript)
 }
 
-// becomeReady gives a sister its tasks at once, which is the earliest that they could come.
+// becomeReady reports the supervisor's port. A sister has processes from now on, which is the earliest that tasks
+// could come.
 func (s *supervisor) becomeReady() {
-	s.witness.prepared[holder{s.run, s.node.name}] = s.launch.Share()
-	if len(s.launch.Shares) > 1 {
+	s.oracle.prepared[runOnNode{s.run, s.node.name}] = s.launch.OwnResources()
+	if len(s.launch.NodeResources) > 1 {
 		s.report.Port = 15200
-		s.tell()
+		s.sendReport()
 	}
-	if s.isFirst() && len(s.launch.Shares) > 1 {
+	if s.isFirst() && len(s.launch.NodeResources) > 1 {
 		s.stage = awaitingPeers
-		s.obey()
+		s.applyControl()
 	} else {
 		s.begin()
 	}
 }
 
+// begin starts the run's processes, and on the first node its script.
 func (s *supervisor) begin() {
-	s.process, s.stage = &process{run: s.run, share: s.launch.Share()}, watching
+	s.process = &process{run: s.run, resources: s.launch.OwnResources()}
+	s.stage = watching
 	s.node.processes = append(s.node.processes, s.process)
-	s.note(s.name, "has processes on the slots %v", s.process.share.Slots)
+	s.tracef(s.name, "has processes on the slots %v", s.process.resources.Slots)
 	if s.isFirst() {
-		s.checkBeginning(s.run, s.launch)
-		s.length, s.report.Session = s.between(1, oneOf(s.world, 500, 5*second, 10*second, 40*second)), 4242
-		s.node.addToRecord(s.run, func(r *record) { r.session = s.report.Session })
+		s.checkScriptStart(s.run, s.launch)
+		s.length = s.between(1, oneOf(s.world, 500, 5*second, 10*second, 40*second))
+		s.report.Session = 4242
+		s.record(runs.Record{Session: s.report.Session})
 		s.startClock()
-		s.tell()
+		s.sendReport()
 	}
-	s.obey()
+	s.applyControl()
 	s.mayCrashNode(s.node, s.actor, crashAfterScript)
 }
 
+// startClock schedules the end of the script, by its own exit or by its walltime.
 func (s *supervisor) startClock() {
-	limit, outcome := s.length, model.Outcome{Cause: model.Exited, Code: oneOf(s.world, 0, 0, 0, 1)}
+	limit := s.length
+	outcome := model.Outcome{Cause: model.Exited, Code: oneOf(s.world, 0, 0, 0, 1)}
 	if walltime := millis(s.launch.Spec.Walltime()) * second; walltime > 0 && walltime < limit {
-		limit, outcome = walltime, model.Outcome{Cause: model.OverWalltime, Signal: int(syscall.SIGTERM)}
+		limit = walltime
+		outcome = model.Outcome{Cause: model.OverWalltime, Signal: int(syscall.SIGTERM)}
 	}
 	since := s.now
 	s.since = since
 	s.after(max(limit-s.ran, 0), s.actor, func() {
 		if s.stage == watching && s.freeze == 0 && s.since == since {
-			s.witness.succeeded[s.run.Job] = s.witness.succeeded[s.run.Job] || outcome.Succeeded()
+			s.oracle.succeeded[s.run.Job] = s.oracle.succeeded[s.run.Job] || outcome.Succeeded()
 			s.terminate(outcome)
 		}
 	})
 }
 
-func (s *supervisor) haltClock() {
+func (s *supervisor) pauseClock() {
 	if s.report.Session != 0 && s.freeze == 0 {
 		s.ran += s.now - s.since
 	}
 }
 
-func (s *supervisor) want(wish link.Wish) {
-	s.checkWish(s.node, s.run, wish)
-	s.wish, s.stopped = wish, s.stopped || wish.Stop
-	s.obey()
+func (s *supervisor) setControl(control protocol.RunControl) {
+	s.checkControl(s.node, s.run, control)
+	s.control = control
+	s.stopped = s.stopped || control.Stop
+	s.applyControl()
 }
 
-func (s *supervisor) obey() {
+// applyControl takes the next step, if the head's control allows or demands one.
+func (s *supervisor) applyControl() {
 	switch {
 	case s.stage == awaitingPeers && s.stopped:
 		s.finish(model.Outcome{Cause: model.Stopped})
-	case s.stage == awaitingPeers && len(s.wish.Peers) >= len(s.launch.Shares):
+	case s.stage == awaitingPeers && len(s.control.Peers) >= len(s.launch.NodeResources):
 		s.begin()
 	case s.stage == watching && s.stopped:
 		s.terminate(model.Outcome{Cause: model.Stopped, Signal: int(syscall.SIGTERM)})
-	case s.stage == watching && s.wish.Freeze != s.freeze:
+	case s.stage == watching && s.control.Freeze != s.freeze:
 		s.changeFreeze()
-	case s.stage == awaitingOthers && s.wish.Others != nil:
+	case s.stage == awaitingOthers && s.control.SisterUsage != nil:
 		s.finish(s.outcome)
 	}
 }
 
 func (s *supervisor) changeFreeze() {
-	s.haltClock()
-	freeze := s.wish.Freeze
+	s.pauseClock()
+	freeze := s.control.Freeze
 	s.freeze = freeze
-	if s.reportFrozen(0); freeze == 0 {
-		if s.process.frozen = false; s.isFirst() {
+	s.reportFrozen(0)
+	if freeze == 0 {
+		s.process.frozen = false
+		if s.isFirst() {
 			s.startClock()
 		}
 		return
@@ -195,57 +230,66 @@ func (s *supervisor) changeFreeze() {
 	})
 }
 
-func (s *supervisor) reportFrozen(count int) {
-	s.report.Frozen = count
-	s.node.addToRecord(s.run, func(r *record) { r.frozen = count })
-	s.tell()
+func (s *supervisor) reportFrozen(number int) {
+	s.report.Frozen = number
+	s.record(runs.Record{Frozen: &number})
+	s.sendReport()
 }
 
-// terminate lets what is left of the job run on until KILL, unless it is in a hurry.
+// terminate ends the run's processes. Unless the head has asked for a kill, they may run on until the kill delay is
+// over.
 func (s *supervisor) terminate(outcome model.Outcome) {
-	s.note(s.name, "terminates: %s", outcome.Cause)
-	s.haltClock()
-	s.stage, outcome.Session = terminating, s.report.Session
+	s.tracef(s.name, "terminates: %s", outcome.Cause)
+	s.pauseClock()
+	s.stage = terminating
+	outcome.Session = s.report.Session
 	outcome.Usage = &model.Usage{WallMillis: int64(s.ran), CPUMillis: int64(s.ran)}
 	dying := s.between(0, 10)
-	if !s.wish.Kill {
-		s.process.frozen, dying = false, oneOf(s.world, dying, dying, millis(s.launch.KillDelay)*second)
+	if !s.control.Kill {
+		s.process.frozen = false
+		dying = oneOf(s.world, dying, dying, millis(s.launch.KillDelay)*second)
 	}
-	if s.strikes(unkillableProcess, 20, s.name) {
+	if s.maybeFault(unkillableProcess, 20, s.name) {
 		s.after(dying+killTimeout, s.actor, func() {
-			s.process.stuck, s.report.Stuck = true, &outcome
-			s.tell()
+			s.process.stuck = true
+			s.report.UnkillableOutcome = &outcome
+			s.sendReport()
 		})
 		dying += killTimeout + s.between(1, 15*second)
 	}
 	s.after(dying, s.actor, func() {
-		s.node.bury(s.run)
-		s.cleanUp(outcome)
+		s.node.killProcesses(s.run)
+		s.runCleanupHook(outcome)
 	})
 }
 
-func (s *supervisor) cleanUp(outcome model.Outcome) {
-	if !s.cleanupHook || !s.isFirst() || len(s.launch.Shares) == 1 {
+// runCleanupHook waits for the other nodes' usage, if the site has a job_cleanup hook and this is the first of
+// several nodes.
+func (s *supervisor) runCleanupHook(outcome model.Outcome) {
+	if !s.cleanupHook || !s.isFirst() || len(s.launch.NodeResources) == 1 {
 		s.finish(outcome)
 		return
 	}
-	s.stage, s.outcome, s.report.WindingUp = awaitingOthers, outcome, true
-	s.tell()
-	s.after(usagePatience, s.actor, func() {
+	s.stage = awaitingOthers
+	s.outcome = outcome
+	s.report.ScriptEnded = true
+	s.sendReport()
+	s.after(sisterUsageTimeout, s.actor, func() {
 		if s.stage == awaitingOthers {
 			s.finish(outcome)
 		}
 	})
-	s.obey()
+	s.applyControl()
 }
 
+// finish records the outcome, reports it and exits.
 func (s *supervisor) finish(outcome model.Outcome) {
 	s.stage = finishing
 	s.after(s.between(0, 5), s.actor, func() {
-		s.node.addToRecord(s.run, func(r *record) { r.outcome = &outcome })
+		s.record(runs.Record{Outcome: &outcome})
 		s.after(0, s.actor, func() {
-			s.report = link.RunReport{Run: s.run, Session: outcome.Session, Outcome: &outcome}
-			s.tell()
+			s.report = protocol.RunReport{Run: s.run, Session: outcome.Session, Outcome: &outcome}
+			s.sendReport()
 			s.exit()
 		})
 		s.mayCrashNode(s.node, s.actor, crashAfterEnd)

@@ -3,52 +3,60 @@ package simulation
 import (
 	"strings"
 
-	"purser/core/ledger"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 	"purser/core/sched"
+	"purser/core/state/ledger"
 )
 
-// checkWaiting is for a scheduler that has come to rest. Nothing that a reason depends on changes without waking it.
-func (r *reign) checkWaiting(in sched.Inputs) {
+// checkWaiting checks the reason of every waiting job, once the scheduler has nothing more to do. The reasons are
+// current then, because nothing that they depend on changes without waking the scheduler.
+func (r *leadership) checkWaiting(in sched.Inputs) {
 	var explainer *sched.Explainer
-	var free vacancy
-	var hopeless, hopeful int
+	var free freeResources
+	var unrunnable, runnable int
 	for job := range in.State.Jobs.Values() {
-		if job.Phase != model.Pending || job.Array != nil && len(job.Array.Pending) == 0 {
+		if job.Phase != model.PhasePending || job.Array != nil && len(job.Array.Pending) == 0 {
 			continue
 		}
 		if explainer == nil {
-			explainer, free = sched.NewExplainer(in), r.vacancy(in)
+			explainer = sched.NewExplainer(in)
+			free = r.freeResources(in)
 		}
 		reason := explainer.Explain(job)
 		if reason == nil || reason.Text == "" {
 			r.fail(phantomSwap, "job %s waits, and %s does not say why", job.ID, r.name)
-		} else if !r.justifies(in, free, job, reason.Kind) {
-			r.fail(phantomSwap, "job %s asks for %q, %+v is free, and %s says %+v", job.ID, r.submissionOf(job.Spec).demand.text, free, r.name, *reason)
+		} else if !r.isTrueReason(in, free, job, reason.Kind) {
+			asked := r.submissionOf(job.Spec).demand.text
+			const format = "job %s asks for %q, %+v is free, and %s says %+v"
+			r.fail(phantomSwap, format, job.ID, asked, free, r.name, *reason)
 		}
 		r.counts[waitedFor(reason.Kind)]++
 		if reason.Kind == model.NeverFits {
-			hopeless++
-			r.checkHopeless(explainer, job)
+			unrunnable++
+			r.checkUnrunnable(explainer, job)
 		} else if job.Startable() > 0 {
-			hopeful++
+			runnable++
 		}
 	}
-	if hopeless > 0 && hopeful == 0 {
-		r.checkAsleep(in)
+	if unrunnable > 0 && runnable == 0 {
+		r.checkSchedulerIdle(in)
 	}
 }
 
-// justifies tells whether a reason is true, and comes of something that the job asked for.
-func (r *reign) justifies(in sched.Inputs, free vacancy, job *model.Job, kind model.ReasonKind) bool {
+// isTrueReason reports whether a waiting job's reason is true, and follows from something that the job asked for.
+func (r *leadership) isTrueReason(in sched.Inputs, free freeResources, job *model.Job, kind model.ReasonKind) bool {
 	s := r.submissionOf(job.Spec)
 	switch kind {
 	case model.OnHold:
-		// Faults may make a job that preempts fail to start twice. Its members' failures hold an array.
+		// The server holds a job that preempts and then fails to start twice, and an array whose members fail.
 		return s.held || job.HoldsWithMembers()&model.ServerHold != 0 && (job.Runs >= 2 || s.Array != "")
 	case model.OnDependency:
-		return len(s.Depends) > 0 && model.Or(model.Job{Phase: model.Done}, in.State.Find(s.Depends[0].Job.ID)).Phase != model.Done
+		if len(s.Depends) == 0 {
+			return false
+		}
+		parent := in.State.Find(s.Depends[0].Job.ID)
+		return parent != nil && parent.Phase != model.PhaseDone
 	case model.OnTime:
 		return job.WaitUntil > in.Now && (job.WaitUntil == s.NotBefore || job.Runs > 0)
 	case model.AtLimit:
@@ -56,60 +64,66 @@ func (r *reign) justifies(in sched.Inputs, free vacancy, job *model.Job, kind mo
 	case model.NeverFits:
 		// A node that has been deleted is no part of the cluster.
 		return !r.isPossible(s.demand) || in.State.Nodes.Len() < len(r.nodes)
-	case model.NoRoom, model.NodesAway:
-		return !s.demand.fits(free) || r.isRoomKept(in, job)
+	case model.NoResources, model.NodesDown:
+		return !s.demand.fits(free) || r.isReservedForAnother(in, job)
 	case model.Reserved:
-		return r.isRoomKept(in, job)
+		return r.isReservedForAnother(in, job)
 	case model.AboutToStart:
-		// At rest that can only mean that others have yet to make way.
+		// With the scheduler idle, this can only mean that preempted jobs have yet to make way.
 		return len(r.config.Scheduler.PreemptOrder) > 0 && in.State.Ledger.NodeCounts().Busy > 0
 	}
 	return false
 }
 
-// isRoomKept is true if backfill or preemption, which the site has switched on, keeps a place for another job.
-func (r *reign) isRoomKept(in sched.Inputs, job *model.Job) bool {
-	for range in.State.Yielding() {
+// isReservedForAnother reports whether backfill or preemption has reserved resources for another job.
+func (r *leadership) isReservedForAnother(in sched.Inputs, job *model.Job) bool {
+	for range in.State.PreemptedJobs() {
 		return true
 	}
-	_, own := r.promises[job.ID]
-	return len(r.promises) > 1 || len(r.promises) == 1 && !own
+	_, own := r.planned[job.ID]
+	return len(r.planned) > 1 || len(r.planned) == 1 && !own
 }
 
-// vacancy is what the allocations leave of the nodes that the head can use.
-func (r *reign) vacancy(in sched.Inputs) vacancy {
-	v := vacancy{licences: licences}
+// freeResources returns what the allocations leave of the nodes that the head can use.
+func (r *leadership) freeResources(in sched.Inputs) freeResources {
+	v := freeResources{licences: licences}
 	for a := range in.State.Ledger.Allocations() {
-		v.licences -= r.witness.demands[a.Run.Job.Seq].licences
+		v.licences -= r.oracle.demands[a.Run.Job.Seq].licences
 	}
 	for n := range in.State.Nodes.Values() {
-		room, usable := room{free: capacityOf(n.Hardware)}, in.Up(n.Name) && !n.Offline
+		node := freeNode{free: capacityOf(n.Hardware)}
+		usable := in.Up(n.Name) && !n.Offline
 		var slots resource.Set
-		for h := range holdingsOf(in.State, n.Name) {
-			room.free = room.free.plus(amountsOf(h.share), -1)
+		for h := range heldOn(in.State, n.Name) {
+			node.free = node.free.plus(amountsOf(h.resources), -1)
 			// A run that is resuming claims its cores, although another may still have them.
 			if !h.lent || h.Status == ledger.Resuming {
-				slots, room.shared, usable = slots.Union(h.share.Slots), true, usable && !h.Exclusive
+				slots = slots.Union(h.resources.Slots)
+				node.busy = true
+				usable = usable && !h.Exclusive
 			}
 		}
-		if room.free.cores = n.Hardware.Cores - int64(slots.Len()); usable {
-			v.nodes = append(v.nodes, room)
+		node.free.cores = n.Hardware.Cores - int64(slots.Len())
+		if usable {
+			v.nodes = append(v.nodes, node)
 		}
 	}
 	return v
 }
 
-func (r *reign) checkHopeless(explainer *sched.Explainer, job *model.Job) {
-	_, promised := r.promises[job.ID]
-	if estimate := explainer.Standing(job).Estimate; promised || estimate.Start != 0 || estimate.Unknown == "" {
+// checkUnrunnable checks that a job which can never run has neither a reservation nor an estimated start.
+func (r *leadership) checkUnrunnable(explainer *sched.Explainer, job *model.Job) {
+	_, reserved := r.planned[job.ID]
+	if estimate := explainer.Rank(job).Estimate; reserved || estimate.Start != 0 || estimate.Unknown == "" {
 		r.fail(turnedNegative, "job %s can never run, and has a place or the estimate %+v", job.ID, estimate)
 	}
 }
 
-// checkAsleep is for a line of jobs that can never run, for which a further pass must not so much as look at a node.
-func (r *reign) checkAsleep(in sched.Inputs) {
+// checkSchedulerIdle is called when no waiting job can ever run. It checks that a further pass does not even look at a
+// node.
+func (r *leadership) checkSchedulerIdle(in sched.Inputs) {
 	in.Up = func(name string) bool {
-		r.fail(turnedNegative, "only jobs that can never run are waiting, nothing has changed, and the scheduler looks at %s again", name)
+		r.fail(turnedNegative, "no waiting job can ever run, nothing has changed, and the scheduler looks at %s", name)
 		return false
 	}
 	in.Suspect = in.Up

@@ -12,8 +12,8 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-// gate is a script that says it has started, and ends when the file "go" exists.
-const gate = `touch "$PBS_JOBID.started"; until [ -e go ]; do sleep 0.05; done`
+// untilGo is a script that creates the file JOBID.started, and ends once the file "go" exists.
+const untilGo = `touch "$PBS_JOBID.started"; until [ -e go ]; do sleep 0.05; done`
 
 // finished runs a script as a job, and returns both its streams.
 func finished(user harness.Shell, options, script string) string {

@@ -8,8 +8,8 @@ import (
 	"purser/tests/harness"
 )
 
-// sum adds up the ranks, round after round, until rank 0 finds the file "go".
-const sum = `#include <mpi.h>
+// sumProgram is an MPI program that adds up the ranks, round after round, until rank 0 finds the file "go".
+const sumProgram = `#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -37,19 +37,23 @@ func TestMPIOutlivesEveryDaemon(t *testing.T) {
 	for _, flavour := range []string{"openmpi", "mpich"} {
 		t.Run(flavour, func(t *testing.T) {
 			n := harness.NewNetwork(t, "n1", "n2", "head")
-			head, ann := n.Hosts["head"], n.Hosts["head"].As("ann")
+			head := n.Hosts["head"]
+			ann := head.As("ann")
 			head.Start("--server")
 			for _, name := range []string{"n1", "n2"} {
 				n.Hosts[name].Configure("cores = 4\n[[agent.gpu]]\nuuid = 'GPU-" + name + "'")
 				n.Hosts[name].Join(head, "")
 				head.Until("pbsnodes -l all", name+" +free")
 			}
-			head.Write("sum.c", sum)
+			head.Write("sum.c", sumProgram)
 			head.Run("mpicc." + flavour + " -o sum sum.c")
 			job := ann.Submit("-l nodes=2:ppn=2:gpus=1 -j oe -o out", "MODULE=loaded mpirun."+flavour+" ./sum")
 			head.Until("grep -c ^rank out", "^4$")
-			head.Expect("sort out", 0, `rank 0 on n1 with GPU-n1 loaded\nrank 1 on n1 with GPU-n1 loaded\nrank 2 on n2 with GPU-n2 loaded\nrank 3 on n2 with GPU-n2`)
-			head.Expect("for pid in $(pgrep -x sum); do grep -o 'purser-n._.*/0.1$' /proc/$pid/cgroup | head -n 1; done | cut -c8-9 | sort", 0, `\An1\nn1\nn2\nn2\n\z`)
+			head.Expect("sort out", 0, `rank 0 on n1 with GPU-n1 loaded\nrank 1 on n1 with GPU-n1 loaded\n`+
+				`rank 2 on n2 with GPU-n2 loaded\nrank 3 on n2 with GPU-n2`)
+			const nodeOfEachRank = "for pid in $(pgrep -x sum); do " +
+				"grep -o 'purser-n._.*/0.1$' /proc/$pid/cgroup | head -n 1; done | cut -c8-9 | sort"
+			head.Expect(nodeOfEachRank, 0, `\An1\nn1\nn2\nn2\n\z`)
 
 			for _, host := range n.Hosts {
 				host.Kill()
@@ -57,7 +61,7 @@ func TestMPIOutlivesEveryDaemon(t *testing.T) {
 			n.Hosts["n1"].Start("--agent")
 			n.Hosts["n2"].Start("--agent")
 			head.Start("--server")
-			head.Until("purser audit", "The books balance: jobs 1")
+			head.Until("purser audit", "No inconsistency found in 1 job,")
 			head.Run("touch go")
 			ann.Finish(job, "0")
 			head.Expect("cat out; qstat -f "+job, 0, `the sum is 6\n(.*\n)* *start_count = 1`)
@@ -65,7 +69,7 @@ func TestMPIOutlivesEveryDaemon(t *testing.T) {
 	}
 }
 
-// The head's own agent dials loopback, which is no address for the other nodes.
+// The head's own agent connects over loopback, and the other nodes must not be given that as its address.
 func TestTasksReachTheHeadsOwnHost(t *testing.T) {
 	t.Parallel()
 	n := harness.NewNetwork(t, "head", "n1")
@@ -73,7 +77,8 @@ func TestTasksReachTheHeadsOwnHost(t *testing.T) {
 	head.Start("--server --agent")
 	n.Hosts["n1"].Join(head, "")
 	head.Until("pbsnodes -l all", `head +free\nn1 +free`)
-	if got := finished(head.As("ann"), "-l nodes=n1+head", "pbs_rsh head 'hostname; pbs_rsh n1 hostname'"); got != "head\nn1" {
+	got := finished(head.As("ann"), "-l nodes=n1+head", "pbs_rsh head 'hostname; pbs_rsh n1 hostname'")
+	if got != "head\nn1" {
 		t.Fatal(got)
 	}
 }

@@ -5,25 +5,30 @@ import (
 	"strings"
 
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// ResourceValue reads what a hook has assigned: seconds or bytes, which are rounded up, or text as qsub takes it.
-func ResourceValue(catalog resource.Catalog, name string, value model.Datum) (resource.Value, error) {
+// ResourceValue parses a value that a hook has assigned to a resource. It is either text as qsub takes it, or a number.
+// A number of seconds or bytes is rounded up.
+func ResourceValue(catalog resource.Catalog, name string, value model.StoreValue) (resource.Value, error) {
 	kind := catalog.Definition(name).Type
-	rounded := value.Kind == model.NumberDatum && (kind == resource.Size || kind == resource.Duration)
+	rounded := value.Kind == model.NumberValue && (kind == resource.Size || kind == resource.Duration)
 	if rounded {
 		value.Number = math.Ceil(value.Number)
 	}
 	parsed, err := catalog.Parse(name, strings.ToValidUTF8(value.String(), "\x00"))
-	if err == nil {
-		err = resource.CheckUnit(parsed.Name, value.String())
+	if err != nil {
+		return parsed, err
 	}
-	if rounded && err == nil {
+	if err := resource.CheckUnit(parsed.Name, value.String()); err != nil {
+		return parsed, err
+	}
+	if rounded {
 		parsed = resource.Number(parsed.Name, kind, parsed.Amount)
 	}
-	if err == nil && !resource.Shapes(name) {
-		err = model.CheckText(parsed.Text)
+	// A list of nodes may be long, and is bounded by limits.job_nodes instead.
+	if resource.DecidesCores(name) {
+		return parsed, nil
 	}
-	return parsed, err
+	return parsed, model.CheckText(parsed.Text)
 }

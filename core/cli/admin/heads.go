@@ -1,37 +1,59 @@
 package admin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"purser/core/api"
-	"purser/core/backup"
+	"purser/core/cli/admin/doctor"
 	"purser/core/cli/console"
 	"purser/core/config"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/system"
+	"purser/core/platform/system"
+	"purser/core/store/backup"
 )
 
 func headsCommand() console.Command {
-	return console.Command{Name: "heads", Summary: "List or remove heads, or recover from the loss of most", Run: heads,
-		Usage: "purser heads [--json]\npurser heads remove [--json] NAME\npurser heads recover [--etc DIR] [--json]", Options: `
-The list exits 1 if no head leads; it then works only on a head. To add one, see
-"purser join --help". To replace one, remove it, and let the new one join.
+	return console.Command{
+		Name:    "heads",
+		Summary: "List or remove heads, or recover after losing the quorum",
+		Run:     runHeads,
+		Usage:   "purser heads [--json]\npurser heads remove [--json] NAME\npurser heads recover [--etc DIR] [--json]",
+		Options: `
+With no action, purser heads lists the heads. It exits 1 if there is no leader.
+Without a leader, the list is available only on a head.
 
-recover is for when most heads are gone for good. Run it on a survivor, with
-purser-server stopped there, and then start that. It becomes the only head, and
-takes on the jobs that the nodes are running. It may lack the last changes, so
-other jobs are held until "purser restore --release".
-`}
+To add a head, see "purser join --help". To replace a head, remove it, and then
+let the new one join.
+
+Actions:
+  remove NAME  remove a head from the cluster
+  recover      make this host the only head. Use this only if most heads are
+               gone for good. Stop purser-server on a surviving head, run this
+               there, and start purser-server again
+
+A recovered head adopts the jobs that the nodes are running. It may lack the
+latest changes, so it holds all other jobs until you run "purser restore
+--release".
+
+Options:
+  --etc DIR    for recover, the configuration directory (default: /etc/purser)
+  --json       print JSON
+
+Examples:
+  purser heads remove head3
+      Remove the head named head3.
+`,
+	}
 }
 
-func heads(c *console.Console, args []string) error {
+func runHeads(c *console.Console, args []string) error {
 	flags := console.Flags()
-	etc, asJSON := flags.String("etc", "", ""), flags.Bool("json", false, "")
+	etc := flags.String("etc", "", "")
+	asJSON := flags.Bool("json", false, "")
 	operands, err := console.AllOperands(flags, args)
 	switch {
 	case err != nil:
@@ -39,72 +61,111 @@ func heads(c *console.Console, args []string) error {
 	case len(operands) == 1 && operands[0] == "recover":
 		return recoverHead(c, *etc, *asJSON)
 	case *etc != "":
-		return pbstext.Usagef("--etc goes only with recover")
+		return pbstext.Usagef("--etc is only for purser heads recover")
 	case len(operands) == 2 && operands[0] == "remove":
 		return removeHead(c, operands[1], *asJSON)
 	case len(operands) > 0:
-		return pbstext.Usagef("give nothing, remove NAME or recover")
+		return pbstext.Usagef("the actions are remove NAME and recover; with no action, it lists the heads")
 	}
-	list, err := c.Client.Heads()
-	if err := report(c, list, err, *asJSON, func() { showHeads(c, list) }); err != nil {
+	return listHeads(c, *asJSON)
+}
+
+// listHeads prints the heads, and then fails if none of them leads.
+func listHeads(c *console.Console, asJSON bool) error {
+	heads, err := c.Client.Heads()
+	if err != nil {
 		return err
-	} else if !slices.ContainsFunc(list, func(h api.HeadStatus) bool { return h.Role == api.Leader || h.Role == api.Leaving }) {
-		return errors.New("no head leads")
+	}
+	if err := printResult(c, heads, asJSON, func() { printHeads(c, heads) }); err != nil {
+		return err
+	}
+	// Only the leader lists a head as leaving, so that role also shows that there is a leader.
+	showsLeader := func(h api.HeadStatus) bool { return h.Role == api.Leader || h.Role == api.Leaving }
+	if !slices.ContainsFunc(heads, showsLeader) {
+		return errors.New("no head is the leader; start the heads that are down, or see purser heads --help")
 	}
 	return nil
 }
 
-func showHeads(c *console.Console, list []api.HeadStatus) {
+func printHeads(c *console.Console, heads []api.HeadStatus) {
 	const row = "%-12s  %-8s  %-5s  %-21s  %9s  %s\n"
 	c.Printf(row, "NAME", "ROLE", "STATE", "ADDRESS", "LOG", "VERSION")
-	for _, h := range list {
-		state, index := "down", "-"
+	for _, h := range heads {
+		state := "down"
 		if h.Up {
 			state = "up"
 		}
-		if h.Heard != 0 {
+		index := "-"
+		if h.LastReport != 0 {
 			index = fmt.Sprint(h.Index)
 		}
-		c.Printf(row, h.Name, h.Role, state, console.Printable(cmp.Or(h.Address, "-")), index, console.Printable(cmp.Or(h.Version, "-")))
+		c.Printf(row, h.Name, h.Role, state, printableOrDash(h.Address), index, printableOrDash(h.Version))
 	}
-	for _, h := range list {
-		if h.Up && h.Trouble != "" {
-			c.Printf("%s: %s\n", h.Name, console.Printable(h.Trouble))
+	for _, h := range heads {
+		if h.Up && h.Problem != "" {
+			c.Printf("%s: %s\n", h.Name, console.Printable(h.Problem))
 		} else if h.Up && !h.Complete {
-			c.Printf("%s: it is fetching the history\n", h.Name)
+			c.Printf("%s: it is still copying the job history from the other heads\n", h.Name)
 		}
+	}
+	if finding, found := doctor.FormatLevelFinding(heads); found {
+		c.Printf("%s\n", finding.Problem)
 	}
 }
 
-// removeHead returns when the others no longer count on it.
+// removeHead removes a head from the cluster, and returns once the other heads no longer list it.
 func removeHead(c *console.Console, name string, asJSON bool) error {
 	cluster, err := c.Client.Cluster()
-	if err == nil {
-		err = c.Client.RemoveHead(name)
-	}
-	isOwn := model.SameHost(cluster.Host, name)
-	for deadline := time.Now().Add(max(c.Client.Patience, time.Minute)); err == nil; time.Sleep(50 * time.Millisecond) {
-		if isOwn {
-			c.Client.Patience = 0
-		}
-		list, listErr := c.Client.Heads()
-		if listErr == nil && !slices.ContainsFunc(list, func(h api.HeadStatus) bool { return model.SameHost(h.Name, name) }) || isOwn && !system.Answers(c.Client.Socket) {
-			break
-		} else if time.Now().After(deadline) {
-			err = errors.Join(fmt.Errorf("%s has not left yet; purser heads shows when it has", name), listErr)
-		}
-	}
-	return report(c, api.Removal{Name: name}, err, asJSON, func() { c.Printf("%s is a head no longer.\n", console.Printable(name)) })
-}
-
-func recoverHead(c *console.Console, etc string, asJSON bool) error {
-	settings, err := config.Load(config.HostFiles(etc)...)
 	if err != nil {
 		return err
 	}
-	r, err := backup.Recover(settings)
-	return report(c, r, err, asJSON, func() {
-		c.Printf("%s is now the only head. The next job is %d. The earlier state is in %s.\n", r.Head, r.NextJob, r.Replaced)
-		c.Printf("Now start it. Of its %d unfinished jobs, those that no node is running stay held until: purser restore --release\n", r.Jobs)
+	if err := c.Client.RemoveHead(name); err != nil {
+		return err
+	}
+	if err := waitForRemoval(c.Client, name, model.SameHost(cluster.Host, name)); err != nil {
+		return err
+	}
+	return printResult(c, api.RemoveHeadRequest{Name: name}, asJSON, func() {
+		c.Printf("Removed the head %s from the cluster.\n", console.Printable(name))
+	})
+}
+
+// waitForRemoval polls until a head is no longer listed. If it is this host's own head, it stops once it has been
+// removed, so a closed socket means the same.
+func waitForRemoval(client *api.Client, name string, isLocal bool) error {
+	deadline := time.Now().Add(max(client.RetryFor, time.Minute))
+	if isLocal {
+		client.RetryFor = 0
+	}
+	isNamed := func(h api.HeadStatus) bool { return model.SameHost(h.Name, name) }
+	for {
+		heads, err := client.Heads()
+		if err == nil && !slices.ContainsFunc(heads, isNamed) {
+			return nil
+		}
+		if isLocal && !system.IsListening(client.Socket) {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return errors.Join(fmt.Errorf("%s has not left the cluster yet; check with purser heads", name), err)
+		}
+		time.Sleep(pollInterval)
+	}
+}
+
+// recoverHead makes this host's stopped head the only one of its cluster.
+func recoverHead(c *console.Console, etc string, asJSON bool) error {
+	cfg, err := config.Load(config.HostFiles(etc)...)
+	if err != nil {
+		return err
+	}
+	r, err := backup.Recover(cfg)
+	if err != nil {
+		return err
+	}
+	return printResult(c, r, asJSON, func() {
+		c.Printf("%s is now the only head. The next job number is %d.\n", r.Head, r.NextJob)
+		c.Printf("The earlier state was moved to %s.\n", r.Replaced)
+		printStartAdvice(c, r.Jobs)
 	})
 }

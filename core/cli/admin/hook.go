@@ -8,46 +8,72 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
+	"purser/core/api"
 	"purser/core/cli/console"
 	"purser/core/config"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/system"
+	"purser/core/platform/system"
 	"purser/lua"
 )
 
 func hookCommand() console.Command {
-	return console.Command{Name: "hook", Summary: "Check, test and list the site's Lua hooks", Run: hook, Usage: `purser hook check [--json] [DIR]
+	return console.Command{
+		Name:    "hook",
+		Summary: "Check, test and list the site's Lua hooks",
+		Run:     runHook,
+		Usage: `purser hook check [--json] [[--etc] DIR]
 purser hook test [--json] [--etc DIR] -- QSUB-ARGUMENTS
 purser hook test [--json] [--etc DIR] --history TIME
 purser hook list [--json]
-purser hook store [--json] [KEY [VALUE | --add NUMBER | --delete]]`, Options: `
-check  loads the hooks of DIR, or of this host, and needs no cluster. It exits 1
-       with the file and line of a mistake.
-test   shows what the hooks in force, or those of --etc, would make of a job,
-       and submits nothing. It exits 1 if the job would not get in. With
-       --history 30d it replays past submissions, and lists those that would
-       fare differently.
-list   shows each handler's calls, times and errors. It exits 1 if the files on
-       disk are not in force, or a node has other hooks.
-store  reads or writes the hooks' store. Put -- before a key or a text that
-       begins with a dash.
-`}
+purser hook store [--json] [KEY [VALUE | --add NUMBER | --delete]]`,
+		Options: `
+Actions:
+  check           load the hooks in DIR (default: this host's), and list their
+                  handlers. This needs no cluster. For a mistake, it prints the
+                  file and line, and exits 1
+  test            show what the hooks would do to a job, without submitting it.
+                  It exits 1 if the job would be refused
+  list            show each handler's calls, times in milliseconds, and errors.
+                  It exits 1 if the files on disk are not in force, or if a node
+                  has other hooks than the head
+  store           list the hooks' key-value store, show KEY, or set KEY to
+                  VALUE. Put -- before a key or a value that begins with a dash
+
+Options:
+  --etc DIR       test the hooks in DIR (default: the hooks in force). For
+                  check, it is the same as DIR
+  --history TIME  test the submissions of the last TIME, such as 30d, and list
+                  those whose result would change
+  --add NUMBER    add NUMBER to the value of KEY
+  --delete        remove KEY from the store
+  --json          print JSON
+
+Examples:
+  purser hook test --etc ./etc -- -l walltime=1:00:00 job.pbs
+      Try the hooks in ./etc on one job, before you install them.
+  purser hook store budget.alice --add 500
+      Add 500 to a number in the store.
+`,
+	}
 }
 
-func hook(c *console.Console, args []string) error {
-	actions := map[string]func(*console.Console, []string) error{"check": checkHooks, "test": testHooks, "list": listHooks, "store": hookStore}
+func runHook(c *console.Console, args []string) error {
+	actions := map[string]func(*console.Console, []string) error{
+		"check": runHookCheck,
+		"test":  runHookTest,
+		"list":  runHookList,
+		"store": runHookStore,
+	}
 	if len(args) == 0 || actions[args[0]] == nil {
-		return pbstext.Usagef("choose one of check, test, list and store")
+		return pbstext.Usagef("choose an action: check, test, list or store")
 	}
 	return actions[args[0]](c, args[1:])
 }
 
-// readHooks takes a configuration directory, or a hooks directory itself.
+// readHooks reads the hooks of a configuration directory. dir may also be the directory of hooks itself.
 func readHooks(dir string) (model.HookSet, error) {
 	if _, err := os.ReadDir(dir); err != nil {
 		return model.HookSet{}, err
@@ -58,130 +84,134 @@ func readHooks(dir string) (model.HookSet, error) {
 	return config.ReadHooks(dir, false)
 }
 
-func checkHooks(c *console.Console, args []string) error {
-	flags, dir := console.Flags(), filepath.Dir(config.HostFiles("")[0])
-	asJSON := flags.Bool("json", false, "")
-	operands, err := console.AllOperands(flags, args)
-	if err != nil || len(operands) > 1 {
-		return cmp.Or(err, pbstext.Usagef("name one directory"))
-	}
-	dir = append(operands, dir)[0]
-	report := struct {
-		Error    string          `json:"error,omitempty"`
-		Handlers []model.Handler `json:"handlers"`
-	}{Handlers: []model.Handler{}}
-	var hooks *lua.Hooks
-	settings, badSettings := config.Load(config.File(dir))
-	set, err := readHooks(dir)
-	if err = cmp.Or(err, badSettings); err == nil {
-		hooks, err = lua.Open(lua.Load{Set: set, Limits: settings.Limits.HookLimits(false)}, nil, slog.Default())
-	}
-	if hooks.Close(); err != nil {
-		report.Error = err.Error()
-	} else {
-		report.Handlers = append(report.Handlers, hooks.Handlers...)
-	}
-	if *asJSON {
-		return cmp.Or(console.JSON(c, report), failIf(err != nil))
-	} else if err != nil {
-		return err
-	}
-	for _, handler := range report.Handlers {
-		c.Printf("%-12s %s\n", handler.Event, console.Printable(handler.Place))
-	}
-	c.Printf("The hooks load: %s.\n", model.Plural(len(report.Handlers), "handler"))
-	return nil
+// hookCheckResult is what purser hook check --json prints.
+type hookCheckResult struct {
+	Error    string          `json:"error,omitempty"`
+	Handlers []model.Handler `json:"handlers"`
 }
 
-func failIf(failed bool) error {
-	if failed {
-		return console.Exit(1)
-	}
-	return nil
-}
-
-func millis(d time.Duration) string { return fmt.Sprintf("%.2f", d.Seconds()*1000) }
-
-func listHooks(c *console.Console, args []string) error {
+func runHookCheck(c *console.Console, args []string) error {
 	flags := console.Flags()
 	asJSON := flags.Bool("json", false, "")
-	if _, err := console.Operands(flags, args); err != nil {
+	var dirs []string
+	flags.Func("etc", "", appendTo(&dirs))
+	operands, err := console.AllOperands(flags, args)
+	if err != nil {
+		return err
+	}
+	operands = append(operands, dirs...)
+	if len(operands) > 1 {
+		return pbstext.Usagef("name one directory")
+	}
+	dir := filepath.Dir(config.HostFiles("")[0])
+	if len(operands) == 1 {
+		dir = operands[0]
+	}
+	handlers, loadErr := loadHandlers(dir)
+	if *asJSON {
+		result := hookCheckResult{Handlers: append([]model.Handler{}, handlers...)}
+		if loadErr != nil {
+			result.Error = loadErr.Error()
+		}
+		if err := console.JSON(c, result); err != nil {
+			return err
+		}
+		return failIf(loadErr != nil)
+	}
+	if loadErr != nil {
+		return loadErr
+	}
+	for _, handler := range handlers {
+		c.Printf("%-12s %s\n", handler.Event, console.Printable(handler.Source))
+	}
+	c.Printf("The hooks load without errors: %s.\n", model.Plural(len(handlers), "handler"))
+	return nil
+}
+
+// loadHandlers loads a directory's hooks as the head would, and returns the handlers that they register.
+func loadHandlers(dir string) ([]model.Handler, error) {
+	set, err := readHooks(dir)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := config.Load(config.File(dir))
+	if err != nil {
+		return nil, err
+	}
+	hooks, err := lua.Open(lua.Load{Set: set, Limits: cfg.Limits.HookLimits(false)}, nil, slog.Default())
+	if err != nil {
+		return nil, err
+	}
+	defer hooks.Close()
+	return hooks.Handlers, nil
+}
+
+// notInForce begins the notice about hook files that the head could not load.
+const notInForce = "The files on disk are not in force: "
+
+func runHookList(c *console.Console, args []string) error {
+	asJSON, err := parseJSONFlag(args)
+	if err != nil {
 		return err
 	}
 	list, err := c.Client.Hooks()
 	if err != nil {
 		return err
-	} else if *asJSON {
-		return cmp.Or(console.JSON(c, list), failIf(list.Error != "" || len(list.Outdated) > 0))
 	}
-	if c.Printf("Version %s, in force since %s.\n", list.Version, list.Loaded); list.Error != "" {
-		c.Printf("The files on disk are not in force: %s\n", console.Printable(list.Error))
-	}
-	width := 0
-	for _, h := range list.Handlers {
-		width = max(width, len(h.Place))
-	}
-	const row = "%-12s %-*s %-8s %8v %8s %8s %6v\n"
-	if len(list.Handlers) > 0 {
-		c.Printf("\n"+row, "EVENT", width, "HOOK", "ON ERROR", "CALLS", "MEAN MS", "MAX MS", "ERRORS")
-	}
-	for _, h := range list.Handlers {
-		onError := map[bool]string{true: "refuse", false: "skip"}[h.Strict]
-		if c.Printf(row, h.Event, width, console.Printable(h.Place), onError, h.Calls, millis(h.Time/time.Duration(max(h.Calls, 1))), millis(h.Longest), h.Errors); h.Errors > 0 {
-			c.Printf("    last error, %s: %s\n", h.ErrorAt, console.Printable(h.LastError))
+	err = printResult(c, list, asJSON, func() {
+		c.Printf("Version %s, in force since %s.\n", list.Version, list.Loaded)
+		if list.Error != "" {
+			c.Printf("%s\n", console.Printable(notInForce+list.Error))
 		}
-	}
-	nodes := map[string][]string{}
-	for _, node := range list.Outdated {
-		state := cmp.Or(node.Error, "version "+cmp.Or(node.Version, "unknown"))
-		nodes[state] = append(nodes[state], node.Node)
-	}
-	for _, state := range slices.Sorted(maps.Keys(nodes)) {
-		c.Printf("\nNot up to date: %s (%s)\n", model.NameRanges(nodes[state]), console.Printable(state))
+		printHandlers(c, &list)
+		printOutdatedNodes(c, &list)
+	})
+	if err != nil {
+		return err
 	}
 	return failIf(list.Error != "" || len(list.Outdated) > 0)
 }
 
-func hookStore(c *console.Console, args []string) error {
-	flags := console.Flags()
-	asJSON, add, remove := flags.Bool("json", false, ""), flags.String("add", "", ""), flags.Bool("delete", false, "")
-	operands, err := console.AllOperands(flags, args)
-	switch writes := len(operands) == 2 || *add != "" || *remove; {
-	case err != nil:
-		return err
-	case len(operands) > 2 || writes && len(operands) == 0 || len(operands) == 2 && (*add != "" || *remove) || *add != "" && *remove:
-		return pbstext.Usagef("give a key, and one of a value, --add and --delete")
-	case *remove:
-		return c.Client.Store(model.StoreWrite{Key: operands[0]})
-	case *add != "":
-		return c.Client.Store(model.StoreWrite{Key: operands[0], Value: parseDatum(*add), Add: true})
-	case writes:
-		return c.Client.Store(model.StoreWrite{Key: operands[0], Value: parseDatum(operands[1])})
+// printHandlers prints a table of the handlers' calls, times and errors.
+func printHandlers(c *console.Console, list *api.HookList) {
+	if len(list.Handlers) == 0 {
+		if list.Error == "" {
+			c.Printf("No hooks are installed.\n")
+		} else {
+			c.Printf("No hooks are in force.\n")
+		}
+		return
 	}
-	entries, err := c.Client.Stored()
-	entries = slices.DeleteFunc(entries, func(entry model.StoreWrite) bool { return len(operands) > 0 && entry.Key != operands[0] })
-	switch {
-	case err != nil:
-		return err
-	case len(entries) < len(operands):
-		return fmt.Errorf("the store has no key %q", operands[0])
-	case *asJSON:
-		return console.JSON(c, entries)
-	case len(operands) > 0:
-		c.Printf("%s\n", console.Printable(entries[0].Value.String()))
-		return nil
+	width := 0
+	for _, h := range list.Handlers {
+		width = max(width, len(h.Source))
 	}
-	for _, entry := range entries {
-		c.Printf("%s = %s\n", console.Printable(entry.Key), console.Printable(entry.Value.String()))
+	const row = "%-12s %-*s %-8s %8v %8s %8s %6v\n"
+	c.Printf("\n"+row, "EVENT", width, "HOOK", "ON ERROR", "CALLS", "MEAN MS", "MAX MS", "ERRORS")
+	for _, h := range list.Handlers {
+		onError := "skip"
+		if h.Strict {
+			onError = "refuse"
+		}
+		mean := formatMillis(h.Time / time.Duration(max(h.Calls, 1)))
+		longest := formatMillis(h.Longest)
+		c.Printf(row, h.Event, width, console.Printable(h.Source), onError, h.Calls, mean, longest, h.Errors)
+		if h.Errors > 0 {
+			c.Printf("    last error, %s: %s\n", h.ErrorAt, console.Printable(h.LastError))
+		}
 	}
-	return nil
 }
 
-func parseDatum(text string) model.Datum {
-	if n, err := strconv.ParseFloat(text, 64); err == nil && !strings.ContainsAny(text, "nNxX") {
-		return model.Datum{Kind: model.NumberDatum, Number: n}
-	} else if text == "true" || text == "false" {
-		return model.Datum{Kind: model.BoolDatum, Number: map[string]float64{"true": 1}[text]}
+func formatMillis(d time.Duration) string { return fmt.Sprintf("%.2f", d.Seconds()*1000) }
+
+// printOutdatedNodes lists the nodes that lack the current hooks, grouped by their error or their version.
+func printOutdatedNodes(c *console.Console, list *api.HookList) {
+	byState := map[string][]string{}
+	for _, node := range list.Outdated {
+		state := cmp.Or(node.Error, "version "+cmp.Or(node.Version, "unknown"))
+		byState[state] = append(byState[state], node.Node)
 	}
-	return model.Datum{Kind: model.TextDatum, Text: text}
+	for _, state := range slices.Sorted(maps.Keys(byState)) {
+		c.Printf("\nNot up to date: %s (%s)\n", model.NameRanges(byState[state]), console.Printable(state))
+	}
 }

@@ -2,277 +2,206 @@ package admin
 
 import (
 	"bytes"
-	"cmp"
-	"compress/gzip"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"purser/core/cli/console"
-	"purser/core/config"
+	"purser/core/dialect/pbstext"
 	"purser/core/migrate"
 	"purser/core/model"
-	"purser/core/pbstext"
 )
 
-// maxImported bounds one file, also once it is unpacked.
-const maxImported = 1 << 30
-
 func importCommand() console.Command {
-	return console.Command{Name: "import", Summary: "Take over the settings of TORQUE, Maui or OpenPBS", Run: importSite,
-		Usage: "purser import [--qmgr FILE] [--nodes FILE] [--maui FILE] [--sched-config FILE]\n              [--resource-group FILE] [--accounting PATH] [--next-job N]\n              [--apply [--force]] [--json]", Options: `
-Prints a plan that has each setting as carried over, not needed, or unsupported
-with the nearest alternative. With no head running, it plans for a new cluster.
+	return console.Command{
+		Name:    "import",
+		Summary: "Import the settings of TORQUE, Maui or OpenPBS",
+		Run:     runImport,
+		Usage: "purser import [--qmgr FILE] [--nodes FILE] [--maui FILE]\n" +
+			"              [--sched-config FILE] [--resource-group FILE]\n" +
+			"              [--accounting PATH] [--next-job N]\n" +
+			"              [--apply [--force]] [--json]",
+		Options: `
+Without --apply, purser import only prints a plan. The plan says whether each
+setting is imported, is not needed, or is unsupported. For an unsupported
+setting, it names the nearest alternative. If no head is running, the plan is
+for a new cluster.
 
-  --qmgr FILE            what qmgr -c 'print server' printed; again for 'print sched'
-  --nodes FILE           TORQUE's nodes file, 'print node @default', or pbsnodes -av
-  --maui FILE            maui.cfg
+A setting with a bad value counts as unsupported. --apply changes nothing, and
+exits 1, if an unsupported line restricts access or placement, or cannot be read
+at all.
+
+Options:
+  --qmgr FILE            the output of qmgr -c 'print server'. Repeat the option
+                         for the output of 'print sched'
+  --nodes FILE           TORQUE's nodes file, or the output of 'print node
+                         @default' or of pbsnodes -av. May be repeated
+  --maui FILE            Maui's maui.cfg
   --sched-config FILE    OpenPBS's sched_config
-  --resource-group FILE  OpenPBS's tree of shares
-  --accounting PATH      old accounting files, or their directory, to seed fair share
-                         and the job numbers; they replace those of an earlier import
-  --next-job N           the least number that a new job may have
-  --apply                carry it out, whole or not at all; for root on the head
-  --force                apply it although it drops restrictions
+  --resource-group FILE  OpenPBS's fair share tree
+  --accounting PATH      an old accounting file, or a directory of them. They
+                         set the starting usage for fair share, and the next job
+                         number. They replace the files of an earlier import.
+                         May be repeated
+  --next-job N           the lowest number that a new job may get
+  --apply                make the changes, either all or none. Run this as root
+                         on the head
+  --force                with --apply, go ahead even if the plan drops
+                         restrictions
+  --json                 print JSON
 
---qmgr, --nodes and --accounting may be repeated. A bad value is one unsupported
-setting. --apply exits 1, and changes nothing, if an unsupported line restricts
-access or placement, or cannot be read at all.
-`}
+Examples:
+  purser import --qmgr server.txt --nodes nodes --maui maui.cfg
+      Print the plan for a site that runs TORQUE and Maui.
+`,
+	}
 }
 
-func importSite(c *console.Console, args []string) error {
-	flags, paths := console.Flags(), map[string][]string{}
-	for _, name := range []string{"qmgr", "nodes", "maui", "sched-config", "resource-group", "accounting"} {
-		flags.Func(name, "", func(path string) error {
-			if paths[name] = append(paths[name], path); len(paths[name]) > 1 && !slices.Contains([]string{"qmgr", "nodes", "accounting"}, name) {
-				return errors.New("it may be given only once")
-			}
-			return nil
-		})
+// importOptions holds the command line of purser import.
+type importOptions struct {
+	qmgr, nodes, accounting []string
+	// Each of these has at most one path.
+	maui, schedConfig, resourceGroup []string
+
+	nextJob              int64
+	apply, force, asJSON bool
+}
+
+func parseImportOptions(args []string) (*importOptions, error) {
+	o := &importOptions{}
+	flags := console.Flags()
+	flags.Func("qmgr", "", appendTo(&o.qmgr))
+	flags.Func("nodes", "", appendTo(&o.nodes))
+	flags.Func("accounting", "", appendTo(&o.accounting))
+	flags.Func("maui", "", appendOnce(&o.maui))
+	flags.Func("sched-config", "", appendOnce(&o.schedConfig))
+	flags.Func("resource-group", "", appendOnce(&o.resourceGroup))
+	flags.Int64Var(&o.nextJob, "next-job", 0, "")
+	flags.BoolVar(&o.apply, "apply", false, "")
+	flags.BoolVar(&o.force, "force", false, "")
+	flags.BoolVar(&o.asJSON, "json", false, "")
+	if _, err := console.Operands(flags, args); err != nil {
+		return nil, err
 	}
-	nextJob, apply, asJSON := flags.Int64("next-job", 0, ""), flags.Bool("apply", false, ""), flags.Bool("json", false, "")
-	force := flags.Bool("force", false, "")
-	switch _, err := console.Operands(flags, args); {
-	case err != nil:
-		return err
-	case *force && !*apply:
-		return pbstext.Usagef("--force goes only with --apply")
-	case *nextJob < 0 || *nextJob > 1e12:
-		return pbstext.Usagef("--next-job is from 1 to 1000000000000")
-	case len(paths) == 0 && *nextJob == 0:
-		return pbstext.Usagef("name a file to import")
-	case paths["maui"] != nil && len(paths["sched-config"])+len(paths["resource-group"]) > 0:
-		return pbstext.Usagef("give the files of one scheduler: --maui, or --sched-config and --resource-group")
+	paths := slices.Concat(o.qmgr, o.nodes, o.accounting, o.maui, o.schedConfig, o.resourceGroup)
+	switch {
+	case o.force && !o.apply:
+		return nil, pbstext.Usagef("--force goes only with --apply")
+	case o.nextJob < 0 || o.nextJob > 1e12:
+		return nil, pbstext.Usagef("--next-job must be from 1 to 1000000000000")
+	case len(paths) == 0 && o.nextJob == 0:
+		return nil, pbstext.Usagef("name a file to import, with an option such as --qmgr or --maui")
+	case o.maui != nil && (o.schedConfig != nil || o.resourceGroup != nil):
+		return nil, pbstext.Usagef("give the files of one scheduler: --maui, or --sched-config and --resource-group")
 	}
-	files, err := readFiles(paths)
-	if files.NextJob = *nextJob; err != nil {
-		return err
-	}
-	head, err := surveyHead(c, *apply)
+	return o, nil
+}
+
+func runImport(c *console.Console, args []string) error {
+	o, err := parseImportOptions(args)
 	if err != nil {
 		return err
 	}
-	plan, err := migrate.Make(head.site, files)
+	files, err := o.readFiles()
+	if err != nil {
+		return err
+	}
+	target, err := fetchImportTarget(c.Client, o.apply)
+	if err != nil {
+		return err
+	}
+	plan, err := migrate.NewPlan(target.site, files)
 	if err != nil {
 		for line := range strings.Lines(err.Error()) {
 			c.Warnf("%s: %s", c.Name, strings.TrimSuffix(line, "\n"))
 		}
 		return console.Exit(1)
 	}
-	if dropped := plan.DroppedRestrictions(); *apply && !*force && len(dropped) > 0 {
+	if dropped := plan.DroppedRestrictions(); o.apply && !o.force && len(dropped) > 0 {
 		return refuseToDrop(c, dropped)
 	}
-	if err := head.carryOut(plan, *apply); err != nil {
+	if o.apply {
+		err = target.apply(plan)
+	} else {
+		err = target.check(plan)
+	}
+	if err != nil {
 		return err
 	}
-	answer := imported{Applied: *apply, Items: append([]migrate.Item{}, plan.Items...), Notes: plan.Notes, Scheduler: []string{}}
-	for _, setting := range plan.Scheduler.Beyond(&head.site.Scheduler) {
-		answer.Scheduler = append(answer.Scheduler, setting.Key[1:].String()+" = "+setting.Value)
-	}
-	return report(c, answer, nil, *asJSON, func() { answer.print(c) })
+	result := newImportResult(plan, &target.site, o.apply)
+	return printResult(c, result, o.asJSON, func() { result.print(c) })
 }
 
+// refuseToDrop lists the restrictions that a plan would drop, and returns the error that ends the import.
 func refuseToDrop(c *console.Console, dropped []migrate.Item) error {
 	for _, item := range dropped {
 		c.Warnf("%s: %s", c.Name, describeItem(item))
 	}
-	return fmt.Errorf("nothing has changed, because the plan drops %s that may restrict access or placement; "+
-		"correct or replace each, or add --force", model.Plural(len(dropped), "setting"))
+	return fmt.Errorf("nothing has changed: the plan drops %s that may restrict access or placement. "+
+		"Correct or replace each one listed above, or add --force to go without them",
+		model.Plural(len(dropped), "setting"))
 }
 
-func readFiles(paths map[string][]string) (files migrate.Files, err error) {
-	read := func(option string) (all []migrate.File) {
-		for _, path := range paths[option] {
-			file, readErr := readFile(path)
-			// A failed export would otherwise pass for a site that sets nothing.
-			if readErr == nil && len(bytes.TrimSpace(file.Text)) == 0 {
-				readErr = fmt.Errorf("%s is empty", path)
-			}
-			all, err = append(all, file), cmp.Or(err, readErr)
-		}
-		return all
+// readFiles reads the files that the options name. The accounting files may be large, so they are read only when the
+// plan iterates over them.
+func (o *importOptions) readFiles() (migrate.Files, error) {
+	files := migrate.Files{NextJob: o.nextJob}
+	var err error
+	files.Qmgr, err = readSettingsFiles(o.qmgr)
+	if err != nil {
+		return files, err
 	}
-	one := func(option string) *migrate.File {
-		if all := read(option); all != nil {
-			return &all[0]
-		}
-		return nil
+	files.Nodes, err = readSettingsFiles(o.nodes)
+	if err != nil {
+		return files, err
 	}
-	files = migrate.Files{Qmgr: read("qmgr"), Nodes: read("nodes"), Maui: one("maui"), SchedConfig: one("sched-config"), ResourceGroup: one("resource-group")}
-	var days []string
-	for _, path := range paths["accounting"] {
-		entries, notDir := os.ReadDir(path)
-		if notDir != nil {
-			days = append(days, path)
-		}
-		for _, entry := range entries {
-			if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
-				days = append(days, filepath.Join(path, entry.Name()))
-			}
-		}
+	files.Maui, err = readOptionalFile(o.maui)
+	if err != nil {
+		return files, err
 	}
-	if paths["accounting"] != nil {
+	files.SchedConfig, err = readOptionalFile(o.schedConfig)
+	if err != nil {
+		return files, err
+	}
+	files.ResourceGroup, err = readOptionalFile(o.resourceGroup)
+	if err != nil {
+		return files, err
+	}
+	if o.accounting != nil {
+		paths := expandDirs(o.accounting)
 		files.Accounting = func(yield func(migrate.File, error) bool) {
-			for i := 0; i < len(days) && yield(readFile(days[i])); {
-				i++
+			for _, path := range paths {
+				if !yield(readInputFile(path)) {
+					return
+				}
 			}
 		}
 	}
-	return files, err
+	return files, nil
 }
 
-// readFile unpacks one that logrotate has compressed.
-func readFile(path string) (migrate.File, error) {
-	readAll := func(r io.Reader) ([]byte, error) {
-		text, err := io.ReadAll(io.LimitReader(r, maxImported+1))
-		if len(text) > maxImported {
-			return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxImported>>20)
+// readSettingsFiles reads files of settings. It refuses an empty one, because a failed export would otherwise pass
+// for a site that sets nothing.
+func readSettingsFiles(paths []string) ([]migrate.File, error) {
+	var files []migrate.File
+	for _, path := range paths {
+		file, err := readInputFile(path)
+		if err != nil {
+			return nil, err
 		}
-		return text, err
-	}
-	var text []byte
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		text, err = readAll(file)
-	}
-	if packed, notPacked := gzip.NewReader(bytes.NewReader(text)); notPacked == nil {
-		text, err = readAll(packed)
-	}
-	if err != nil {
-		return migrate.File{}, fmt.Errorf("%s: %w", path, console.Cause(err))
-	}
-	return migrate.File{Name: path, Text: text}, nil
-}
-
-// head is the cluster that a plan is for.
-type head struct {
-	*console.Console
-	site migrate.Site
-	// running is false if there is none yet. file is then empty, as it is on any other host.
-	running    bool
-	file, text string
-}
-
-func surveyHead(c *console.Console, needed bool) (h head, err error) {
-	h = head{Console: c, running: true}
-	if _, err := os.Stat(c.Client.Socket); errors.Is(err, fs.ErrNotExist) && !needed {
-		name, err := os.Hostname()
-		name, _, _ = strings.Cut(strings.ToLower(name), ".")
-		return head{Console: c, site: migrate.NewSite(name, time.Now())}, err
-	}
-	settings, err := c.Client.Scheduler()
-	if err != nil {
-		return h, err
-	}
-	if h.text = settings.TOML; needed && c.Client.Head == "" {
-		// The file, and not what is in force, lest an edit that the head has yet to read be undone.
-		text, err := os.ReadFile(settings.File)
-		if h.file, h.text = settings.File, string(text); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return h, err
+		if len(bytes.TrimSpace(file.Text)) == 0 {
+			return nil, fmt.Errorf("%s is empty; check that the export from the old system worked", path)
 		}
+		files = append(files, file)
 	}
-	if h.site.Scheduler, err = config.ReadScheduler(h.text); err != nil {
-		return h, fmt.Errorf("%s: %w", settings.File, err)
-	}
-	var errs [4]error
-	h.site.Server, errs[0] = c.Client.Status()
-	h.site.Queues, errs[1] = c.Client.Queues()
-	h.site.Nodes, errs[2] = c.Client.Nodes()
-	h.site.Catalog, errs[3] = c.Client.Resources()
-	h.site.Now, h.site.Dialect = time.Now(), c.Client.Dialect()
-	return h, cmp.Or(errs[:]...)
+	return files, nil
 }
 
-// imported is what --json prints.
-type imported struct {
-	Applied bool           `json:"applied"`
-	Items   []migrate.Item `json:"settings"`
-	// Scheduler is the lines of [scheduler] that change.
-	Scheduler []string `json:"scheduler"`
-	Notes     []string `json:"notes,omitempty"`
-}
-
-// nameItem gives the place of a setting, and the setting.
-func nameItem(item migrate.Item) string {
-	if item.Nodes == nil {
-		return item.Place() + ": " + item.Setting
+// readOptionalFile is like readSettingsFiles for at most one path. It returns nil if there is none.
+func readOptionalFile(paths []string) (*migrate.File, error) {
+	files, err := readSettingsFiles(paths)
+	if err != nil || len(files) == 0 {
+		return nil, err
 	}
-	nodes := slices.Compact(slices.Sorted(slices.Values(item.Nodes)))
-	return item.Place() + ": node " + model.NameRanges(nodes) + " " + item.Setting
-}
-
-func describeItem(item migrate.Item) string {
-	if item.Detail == "" {
-		return nameItem(item)
-	}
-	return nameItem(item) + "  =>  " + item.Detail
-}
-
-func (r imported) print(c *console.Console) {
-	var counts []string
-	section := func(title string, lines []string) {
-		if len(lines) > 0 {
-			c.Printf("%s\n", title)
-			for _, line := range lines {
-				c.Printf("  %s\n", console.Printable(line))
-			}
-			c.Printf("\n")
-		}
-	}
-	for _, verdict := range []migrate.Verdict{migrate.Carried, migrate.NotNeeded, migrate.Unsupported} {
-		var lines []string
-		for _, item := range r.Items {
-			if item.Verdict == verdict {
-				lines = append(lines, describeItem(item))
-			}
-		}
-		section(strings.ToUpper(string(verdict[:1]))+string(verdict[1:]), lines)
-		counts = append(counts, fmt.Sprintf("%d %s", len(lines), verdict))
-	}
-	var dropped []string
-	for _, item := range r.Items {
-		if item.Restricts {
-			dropped = append(dropped, nameItem(item))
-		}
-	}
-	section("Of those, these may restrict access or placement", dropped)
-	section("Changes to [scheduler] in purser.toml", r.Scheduler)
-	section("Notes", r.Notes)
-	c.Printf("%s. ", strings.Join(counts, ", "))
-	switch {
-	case r.Applied:
-		c.Printf("This is now in force.\n")
-	case len(dropped) > 0:
-		c.Printf("Nothing has changed; --apply refuses to drop restrictions unless you add --force.\n")
-	default:
-		c.Printf("Nothing has changed; --apply carries it out.\n")
-	}
+	return &files[0], nil
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"math"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -13,28 +13,63 @@ import (
 
 	"purser/core/api"
 	"purser/core/cli/console"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
 func reportCommand() console.Command {
-	return console.Command{Name: "report", Summary: "Sum up usage, waiting and efficiency", Run: usageReport,
-		Usage: "purser report [--by user|group|account|queue] [--user NAME] [--since WHEN] [--until WHEN] [--csv|--json]", Options: `
-Covers the runs that ended in the period, by default the last 30 days. WHEN is
-2030-01-31, "2030-01-31 14:00", a month such as 2030-01, or an age such as 7d.
-The day or month that --until names is included.
+	return console.Command{
+		Name:    "report",
+		Summary: "Summarise usage, waiting times and efficiency",
+		Run:     runReport,
+		Usage: "purser report [--by user|group|account|queue] [--user NAME]\n" +
+			"              [--since WHEN] [--until WHEN] [--csv|--json]",
+		Options: `
+The report covers the runs that ended in a period. WHEN is a day (2030-01-31), a
+time ("2030-01-31 14:00"), a month (2030-01) or an age (7d).
 
-CORE HOURS all that runs and users' reservations kept from others; likewise GPU HOURS
-UNUSED     the core hours of those reservations in which no job ran
-WAIT       from when a job was first free to start until its last run began
-CPU EFF    CPU time over the core time that the runs kept
-MEM EFF    peak memory over the memory asked for, weighted by time, of the jobs
-           that asked for any
-`}
+Options:
+  --by KIND     print a row for each user, group, account or queue (default:
+                user)
+  --user NAME   count only this user's jobs
+  --since WHEN  the start of the period (default: 30 days before its end)
+  --until WHEN  the end of the period (default: now). A day or a month is
+                included in full
+  --csv         print CSV
+  --json        print JSON
+
+Columns:
+  CORE HOURS    the core hours allocated to runs and to users' reservations. A
+                job that has nodes to itself is charged for all of their cores
+  GPU HOURS     the same for GPUs
+  MEAN WAIT, MAX WAIT
+                the time from when a job was first eligible to start until its
+                last run began
+  CPU EFF       the CPU time used, as a percentage of the core time allocated
+  MEM EFF       peak memory as a percentage of the memory requested, weighted by
+                run time. Only jobs that requested memory count
+  UNUSED        the core hours of users' reservations in which no job ran
+
+Examples:
+  purser report --by account --since 2030-01 --until 2030-01 --csv
+      Export each account's usage in January 2030.
+`,
+	}
 }
 
-// reportRow is one line. A figure that is not known is nil.
+// usageReport is what purser report --json prints.
+type usageReport struct {
+	By    string    `json:"by"`
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+	// Only is the user to whom the report is limited, if it is.
+	Only  string      `json:"only,omitempty"`
+	Rows  []reportRow `json:"rows"`
+	Total reportRow   `json:"total"`
+}
+
+// reportRow has the figures of one user, group, account or queue. A figure that is not known is nil.
 type reportRow struct {
 	Name          string   `json:"name"`
 	Jobs          int64    `json:"jobs"`
@@ -49,7 +84,7 @@ type reportRow struct {
 	UnusedHours   float64  `json:"unused_core_hours"`
 }
 
-func rowOf(t model.UsageTotals) reportRow {
+func newReportRow(t model.UsageTotals) reportRow {
 	round := func(x float64) float64 { return math.Round(x*1e6) / 1e6 }
 	ratio := func(part, whole float64) *float64 {
 		if whole == 0 {
@@ -57,107 +92,167 @@ func rowOf(t model.UsageTotals) reportRow {
 		}
 		return new(round(part / whole))
 	}
-	return reportRow{t.Name, t.Jobs, t.Failed, t.Requeues, round(t.CoreTime / 3600), round(t.GPUTime / 3600),
-		ratio(t.Waited, float64(t.Jobs)), round(t.LongestWait),
-		ratio(t.CPUUsed, t.CPUGranted), ratio(t.MemUsed, t.MemGranted), round(t.UnusedTime / 3600)}
+	return reportRow{
+		Name:          t.Name,
+		Jobs:          t.Jobs,
+		Failed:        t.Failed,
+		Requeues:      t.Requeues,
+		CoreHours:     round(t.CoreTime / 3600),
+		GPUHours:      round(t.GPUTime / 3600),
+		MeanWait:      ratio(t.Waited, float64(t.Jobs)),
+		LongestWait:   round(t.LongestWait),
+		CPUEfficiency: ratio(t.CPUUsed, t.CPUGranted),
+		MemEfficiency: ratio(t.MemUsed, t.MemGranted),
+		UnusedHours:   round(t.UnusedTime / 3600),
+	}
 }
 
-func usageReport(c *console.Console, args []string) error {
-	flags, now := console.Flags(), time.Now()
-	by, asCSV, asJSON := flags.String("by", "user", ""), flags.Bool("csv", false, ""), flags.Bool("json", false, "")
-	user, since, until := flags.String("user", "", ""), flags.String("since", "", ""), flags.String("until", "0", "")
-	_, err := console.Operands(flags, args)
-	_, to, badUntil := parseWhen(*until, now)
-	from, _, badSince := parseWhen(cmp.Or(*since, "30d"), to)
-	if *since != "" {
-		from, _, badSince = parseWhen(*since, now)
+func runReport(c *console.Console, args []string) error {
+	flags := console.Flags()
+	by := flags.String("by", "user", "")
+	asCSV := flags.Bool("csv", false, "")
+	asJSON := flags.Bool("json", false, "")
+	user := flags.String("user", "", "")
+	since := flags.String("since", "", "")
+	until := flags.String("until", "0", "")
+	if _, err := console.Operands(flags, args); err != nil {
+		return err
 	}
-	switch err = cmp.Or(err, badSince, badUntil); {
+	from, to, err := parsePeriod(*since, *until, time.Now())
+	switch {
 	case err != nil:
 		return err
 	case *asCSV && *asJSON:
-		return pbstext.Usagef("choose one of --csv and --json")
+		return pbstext.Usagef("give --csv or --json, not both")
 	case !from.Before(to):
-		return pbstext.Usagef("--since is not before --until")
+		return pbstext.Usagef("--since must be earlier than --until")
 	}
-	answer, err := c.Client.Report(api.Report{By: model.Grouping(*by), From: model.At(from), To: model.At(to), User: *user})
+	req := api.ReportRequest{By: model.Grouping(*by), From: model.At(from), To: model.At(to), User: *user}
+	resp, err := c.Client.Report(req)
 	if err != nil {
 		return err
 	}
-	rows, total := []reportRow{}, model.UsageTotals{Name: "(all)"}
-	for _, totals := range answer.Rows {
-		rows, total = append(rows, rowOf(totals)), total.Plus(totals)
+	report := &usageReport{
+		By:    *by,
+		Since: from.Truncate(time.Second),
+		Until: to.Truncate(time.Second),
+		Only:  resp.Only,
+		Rows:  []reportRow{},
 	}
+	total := model.UsageTotals{Name: "(all)"}
+	for _, totals := range resp.Rows {
+		report.Rows = append(report.Rows, newReportRow(totals))
+		total = total.Plus(totals)
+	}
+	report.Total = newReportRow(total)
 	switch {
 	case *asJSON:
-		return console.JSON(c, struct {
-			By    string      `json:"by"`
-			Since time.Time   `json:"since"`
-			Until time.Time   `json:"until"`
-			Only  string      `json:"only,omitempty"`
-			Rows  []reportRow `json:"rows"`
-			Total reportRow   `json:"total"`
-		}{*by, from.Truncate(time.Second), to.Truncate(time.Second), answer.Only, rows, rowOf(total)})
+		return console.JSON(c, report)
 	case *asCSV:
-		return printCSV(c, *by, rows)
+		return report.printCSV(c)
 	}
-	c.Printf("Runs%s that ended from %s to %s\n\n", strings.TrimSuffix(" of "+answer.Only, " of "), from.Format(time.DateTime), to.Format(time.DateTime))
-	return printTable(c, *by, append(rows, rowOf(total)))
+	return report.printTable(c)
 }
 
-// parseWhen gives the first moment of what is named, and the first after it.
-func parseWhen(text string, now time.Time) (start, end time.Time, err error) {
-	for layout, length := range map[string][2]int{"2006-01": {1, 0}, time.DateOnly: {0, 1}, "2006-01-02 15:04": {}, time.DateTime: {}, time.RFC3339: {}} {
-		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			return at, at.AddDate(0, length[0], length[1]), nil
+// parsePeriod parses --since and --until. If since is empty, the period is the 30 days before until.
+func parsePeriod(since, until string, now time.Time) (from, to time.Time, err error) {
+	if since != "" {
+		from, _, err = parseWhen(since, now)
+		if err != nil {
+			return from, to, err
 		}
 	}
-	// A bare number or a dash would more likely be a date than an age.
+	_, to, err = parseWhen(until, now)
+	if err != nil {
+		return from, to, err
+	}
+	if since == "" {
+		from = to.Add(-30 * 24 * time.Hour)
+	}
+	return from, to, nil
+}
+
+// parseWhen parses a month, a day, a time or an age. It returns the first moment of what is named, and the first
+// moment after it.
+func parseWhen(text string, now time.Time) (start, end time.Time, err error) {
+	forms := []struct {
+		layout       string
+		months, days int
+	}{
+		{layout: "2006-01", months: 1},
+		{layout: time.DateOnly, days: 1},
+		{layout: "2006-01-02 15:04"},
+		{layout: time.DateTime},
+		{layout: time.RFC3339},
+	}
+	for _, form := range forms {
+		if at, err := time.ParseInLocation(form.layout, text, time.Local); err == nil {
+			return at, at.AddDate(0, form.months, form.days), nil
+		}
+	}
+	// An age needs a unit, because a bare number is more likely to be a mistyped date.
+	hasUnit := text == "0" || strings.ContainsAny(text, "dhms")
 	seconds, err := resource.ParseDuration(text)
-	if err != nil || text != "0" && !strings.ContainsAny(text, "dhms") || seconds > 1<<32 {
-		return now, now, pbstext.Usagef("%q is not a time such as 2030-01-31, 2030-01 or 7d", text)
+	if err != nil || !hasUnit || seconds > maxSeconds {
+		return start, end, pbstext.Usagef("%q is not a time such as 2030-01-31, 2030-01 or 7d", text)
 	}
 	at := now.Add(-time.Duration(seconds) * time.Second)
 	return at, at.Add(time.Millisecond), nil
 }
 
-func printTable(c *console.Console, by string, rows []reportRow) error {
-	percent := func(ratio *float64) string {
-		if ratio == nil {
-			return "-"
-		}
-		return fmt.Sprintf("%.0f%%", *ratio*100)
+func (r *usageReport) printTable(c *console.Console) error {
+	c.Printf("Runs")
+	if r.Only != "" {
+		c.Printf(" of %s", r.Only)
 	}
+	c.Printf(" that ended from %s to %s\n\n", r.Since.Format(time.DateTime), r.Until.Format(time.DateTime))
 	table := tabwriter.NewWriter(c.Out, 0, 0, 2, ' ', 0)
-	text := strings.ToUpper(by) +
-		"\tJOBS\tFAILED\tREQUEUES\tCORE HOURS\tGPU HOURS\tMEAN WAIT\tMAX WAIT\tCPU EFF\tMEM EFF\tUNUSED\n"
-	for _, r := range rows {
-		text += fmt.Sprintf("%s\t%d\t%d\t%d\t%.2f\t%.2f\t%s\t%s\t%s\t%s\t%.2f\n",
-			cmp.Or(console.Printable(r.Name), "(none)"), r.Jobs, r.Failed, r.Requeues, r.CoreHours, r.GPUHours,
-			resource.FormatDuration(int64(model.Or(0, r.MeanWait))), resource.FormatDuration(int64(r.LongestWait)),
-			percent(r.CPUEfficiency), percent(r.MemEfficiency), r.UnusedHours)
+	// Flush reports any error in writing.
+	printf := func(format string, args ...any) { _, _ = fmt.Fprintf(table, format, args...) }
+	printf("%s\tJOBS\tFAILED\tREQUEUES\tCORE HOURS\tGPU HOURS\t", strings.ToUpper(r.By))
+	printf("MEAN WAIT\tMAX WAIT\tCPU EFF\tMEM EFF\tUNUSED\n")
+	for _, row := range slices.Concat(r.Rows, []reportRow{r.Total}) {
+		name := cmp.Or(console.Printable(row.Name), "(none)")
+		meanWait := resource.FormatDuration(int64(model.WithDefault(0, row.MeanWait)))
+		printf("%s\t%d\t%d\t%d\t%.2f\t%.2f\t", name, row.Jobs, row.Failed, row.Requeues, row.CoreHours, row.GPUHours)
+		printf("%s\t%s\t", meanWait, resource.FormatDuration(int64(row.LongestWait)))
+		printf("%s\t%s\t%.2f\n", formatPercent(row.CPUEfficiency), formatPercent(row.MemEfficiency), row.UnusedHours)
 	}
-	_, _ = table.Write([]byte(text)) // Flush has the error.
 	return table.Flush()
 }
 
-func printCSV(c *console.Console, by string, rows []reportRow) error {
-	records := [][]string{{by, "jobs", "failed", "requeues", "core_hours", "gpu_hours",
-		"mean_wait_seconds", "max_wait_seconds", "cpu_efficiency", "memory_efficiency", "unused_core_hours"}}
-	for _, r := range rows {
-		record := []string{spreadsheetText(r.Name)}
-		for _, figure := range []*float64{new(float64(r.Jobs)), new(float64(r.Failed)), new(float64(r.Requeues)),
-			&r.CoreHours, &r.GPUHours, r.MeanWait, &r.LongestWait, r.CPUEfficiency, r.MemEfficiency, &r.UnusedHours} {
-			if record = append(record, ""); figure != nil {
-				record[len(record)-1] = strconv.FormatFloat(*figure, 'f', -1, 64)
-			}
-		}
-		records = append(records, record)
+func formatPercent(ratio *float64) string {
+	if ratio == nil {
+		return "-"
 	}
-	return csv.NewWriter(c.Out).WriteAll(records)
+	return fmt.Sprintf("%.0f%%", *ratio*100)
 }
 
-// spreadsheetText puts an apostrophe before what could begin a formula, also where a locale parts cells at semicolons.
-func spreadsheetText(text string) string {
-	return regexp.MustCompile(`(^|;)([\s"]*[-=+@＝＋－＠])`).ReplaceAllString(console.Printable(text), "$1'$2")
+func (r *usageReport) printCSV(c *console.Console) error {
+	optional := func(figure *float64) string {
+		if figure == nil {
+			return ""
+		}
+		return csvNumber(*figure)
+	}
+	records := [][]string{{
+		r.By, "jobs", "failed", "requeues", "core_hours", "gpu_hours",
+		"mean_wait_seconds", "max_wait_seconds", "cpu_efficiency", "memory_efficiency", "unused_core_hours",
+	}}
+	for _, row := range r.Rows {
+		records = append(records, []string{
+			csvText(row.Name),
+			strconv.FormatInt(row.Jobs, 10),
+			strconv.FormatInt(row.Failed, 10),
+			strconv.FormatInt(row.Requeues, 10),
+			csvNumber(row.CoreHours),
+			csvNumber(row.GPUHours),
+			optional(row.MeanWait),
+			csvNumber(row.LongestWait),
+			optional(row.CPUEfficiency),
+			optional(row.MemEfficiency),
+			csvNumber(row.UnusedHours),
+		})
+	}
+	return csv.NewWriter(c.Out).WriteAll(records)
 }

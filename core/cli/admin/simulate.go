@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"encoding/csv"
 	"errors"
@@ -13,120 +12,162 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode"
 
 	"golang.org/x/term"
 
 	"purser/core/cli/admin/simview"
 	"purser/core/cli/console"
 	"purser/core/model"
+	"purser/core/platform/syncx"
+	"purser/core/platform/system"
 	"purser/core/sim"
-	"purser/core/system"
 )
 
 func simulateCommand() console.Command {
-	return console.Command{Name: "simulate", Summary: "Replay a workload under a policy, or under two", Run: simulate,
-		Usage: "purser simulate --swf FILE [--procs N] [--cluster] [OPTIONS]\npurser simulate --accounting PATH [--cluster] [OPTIONS]\n" +
-			"purser simulate --history AGE [OPTIONS]\npurser simulate --live [--assume TIME] [OPTIONS]", Options: `
-Runs the real scheduler and hooks on a virtual clock, and changes nothing. Hooks
-run no commands, and have a store of their own.
+	return console.Command{
+		Name:    "simulate",
+		Summary: "Replay a workload under one policy, or compare two",
+		Run:     runSimulate,
+		Usage: "purser simulate --swf FILE [--procs N] [--cluster] [OPTIONS]\n" +
+			"purser simulate --accounting PATH [--cluster] [OPTIONS]\n" +
+			"purser simulate --history AGE [OPTIONS]\npurser simulate --live [--assume TIME] [OPTIONS]",
+		Options: `
+The simulator runs the real scheduler and hooks on a virtual clock. It changes
+nothing in the cluster. In a simulation, hooks run no commands, and have a
+separate store. Only operators can simulate this cluster, with --cluster,
+--history or --live.
 
-  --swf FILE            a trace in the Standard Workload Format; it may be gzipped
-  --procs N             its processors, in place of those in its header
-  --accounting PATH     files of TORQUE, OpenPBS or Purser, or their directory
-  --cluster             use this cluster's nodes, queues and settings for either
-  --history AGE         this cluster's jobs that have ended in, say, the last 30d
-  --live                its present jobs, each running for its whole walltime
-  --assume TIME         how long those with no walltime run; the default is 1d
+Workload:
+  --swf FILE            a trace in the Standard Workload Format, which may be
+                        gzipped
+  --procs N             the trace's number of processors (default: from its
+                        header)
+  --accounting PATH     an accounting file of TORQUE, OpenPBS or Purser, or a
+                        directory of them. May be repeated
+  --cluster             run the trace or the accounting files on this cluster's
+                        nodes, queues and settings
+  --history AGE         the jobs that ended on this cluster within AGE, such as
+                        30d
+  --live                this cluster's current jobs. Each runs for its whole
+                        walltime
+  --assume TIME         with --live, the run time of a job that has no walltime
+                        (default: 1d)
+  --part K/N            split the jobs into N equal parts, and use only part K
 
-  --etc DIR             the policy: purser.toml and hooks/. Twice compares two.
-                        Default: this cluster's if it is used, else the built-in
-  --nodes NODES         in place of the input's nodes
-  --add-nodes NODES     compare with a second run that has these too
-  --remove-nodes NAMES  compare with a second run that lacks these
-  --part K/N            only the Kth of N equal parts of the jobs, such as 1/2
-  --step TIME           how often a priority that grows with the time is looked
-                        at between events; the default is 5m, and a head's 10s
+Policy and nodes:
+  --etc DIR             the policy to use: purser.toml and hooks/ in DIR. Give
+                        it twice to compare two policies (default: this
+                        cluster's policy if this cluster is simulated, or else
+                        the built-in policy)
+  --nodes NODES         use these nodes in place of the workload's
+  --add-nodes NODES     compare with a second run that also has these nodes
+  --remove-nodes NAMES  compare with a second run that lacks these nodes
+  --step TIME           how often priorities that grow with time are updated
+                        between events (default: 5m). A real head updates them
+                        every 10s
 
-  --json                print every figure, in place of the tables
+NODES is a count or a list of names, followed by what each node has. Examples
+are 4:ncpus=32:mem=128gb:fast and gpu[05-08]:like=gpu01. The three options for
+nodes may be repeated.
+
+Output:
+  --json                print every figure as JSON, in place of the tables
   --html FILE           also write a page with charts
   --csv FILE            also write each job's start and end
 
-NODES is a count or names, and what each node has: 4:ncpus=32:mem=128gb:fast, or
-gpu[05-08]:like=gpu01. The options for nodes and --accounting may be repeated.
-Using this cluster is for operators.
-`}
+Examples:
+  purser simulate --history 30d --etc /etc/purser --etc ./new
+      Compare the current policy with a new one, on last month's jobs.
+  purser simulate --live --add-nodes 4:ncpus=32
+      See how four more nodes would shorten today's waits.
+`,
+	}
 }
 
-func simulate(c *console.Console, args []string) error {
-	o, err := parseSimulation(args)
+func runSimulate(c *console.Console, args []string) error {
+	o, err := parseSimulateOptions(args)
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-	go system.TendHeap(ctx)
-	input, err := o.read(c)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	go system.TuneGC(ctx)
+	input, err := o.readInput(c.Client)
 	if err != nil {
 		return err
 	}
-	trials, err := o.trials(c, input.site)
+	runs, err := o.planRuns(c.Client, input.site)
 	if err != nil {
 		return err
 	}
-	results, err := replayAll(input.workload, trials)
+	results, err := replayAll(input.workload, runs)
 	if err != nil {
 		return err
 	}
-	figures := sim.NewReport(input.source, input.workload, results...)
-	err = report(c, figures, nil, o.asJSON, func() { c.Printf("%s", simview.Text(figures)) })
-	return cmp.Or(err, writeOutput(o.html, func(w io.Writer) error {
-		_, err := io.WriteString(w, simview.Page(figures))
+	report := sim.NewReport(input.source, input.workload, results...)
+	// A simulation can take long, so one output that fails does not keep the others from being written.
+	printErr := printResult(c, report, o.asJSON, func() { c.Printf("%s", simview.Text(report)) })
+	htmlErr := writeOutput(o.html, func(w io.Writer) error {
+		_, err := io.WriteString(w, simview.Page(report))
 		return err
-	}), writeOutput(o.csv, func(w io.Writer) error { return writeFates(w, results) }))
+	})
+	csvErr := writeOutput(o.csv, func(w io.Writer) error { return writeJobsCSV(w, results) })
+	switch {
+	case printErr != nil:
+		return printErr
+	case htmlErr != nil:
+		return htmlErr
+	}
+	return csvErr
 }
 
-// replayAll runs the trials side by side.
-func replayAll(w *sim.Workload, trials []sim.Trial) ([]*sim.Result, error) {
-	results, errs := make([]*sim.Result, len(trials)), make([]error, len(trials))
+// replayAll replays a workload once for each of the runs, in parallel.
+func replayAll(w *sim.Workload, runs []sim.Options) ([]*sim.Result, error) {
 	var done atomic.Int64
-	defer showProgress(&done, int64(len(trials)*w.Size()))()
-	var replays sync.WaitGroup
-	for i, trial := range trials {
-		trial.Progress = &done
-		replays.Go(func() {
-			if results[i], errs[i] = sim.Replay(w, trial); errs[i] != nil {
-				errs[i] = fmt.Errorf("%s: %w", trial.Name, errs[i])
-			}
-		})
+	stopProgress := showProgress(&done, int64(len(runs)*w.Size()))
+	defer stopProgress()
+	results := make([]*sim.Result, len(runs))
+	errs := make([]error, len(runs))
+	var wg sync.WaitGroup
+	for i, run := range runs {
+		run.Progress = &done
+		wg.Go(func() { results[i], errs[i] = sim.Replay(w, run) })
 	}
-	replays.Wait()
-	return results, cmp.Or(errs...)
+	wg.Wait()
+	for i, err := range errs {
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", runs[i].Name, err)
+		}
+	}
+	return results, nil
 }
 
-// showProgress draws a bar on a terminal, until erase is called.
-func showProgress(done *atomic.Int64, total int64) (erase func()) {
+// showProgress draws a progress bar if standard error is a terminal. Calling stop erases it.
+func showProgress(done *atomic.Int64, total int64) (stop func()) {
 	const width = 30
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
 		return func() {}
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	var drawing sync.WaitGroup
-	drawing.Go(func() {
-		for drawn := false; !drawn || ctx.Err() == nil; drawn = true {
+	ctx, cancel := context.WithCancel(context.Background())
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for {
 			percent := int(100 * done.Load() / total)
 			fmt.Fprintf(os.Stderr, "\rSimulating [%-*s] %3d%%", width, strings.Repeat("#", percent*width/100), percent)
-			system.Pause(ctx, 100*time.Millisecond)
+			syncx.Sleep(ctx, 100*time.Millisecond)
+			if ctx.Err() != nil {
+				break
+			}
 		}
 		fmt.Fprint(os.Stderr, "\r\033[K")
 	})
 	return func() {
-		stop()
-		drawing.Wait()
+		cancel()
+		wg.Wait()
 	}
 }
 
-// writeOutput does nothing without a path.
+// writeOutput creates a file and has write fill it. It does nothing if path is empty.
 func writeOutput(path string, write func(io.Writer) error) error {
 	if path == "" {
 		return nil
@@ -138,27 +179,28 @@ func writeOutput(path string, write func(io.Writer) error) error {
 	return errors.Join(write(file), file.Close())
 }
 
-func writeFates(w io.Writer, results []*sim.Result) error {
+// writeJobsCSV writes a row for each job of each run.
+func writeJobsCSV(w io.Writer, results []*sim.Result) error {
+	seconds := func(t model.Time) string { return csvNumber(float64(t) / 1000) }
+	header := []string{"policy", "job", "user", "queue", "cores", "submitted", "start", "end", "wait_s", "not_run"}
 	out := csv.NewWriter(w)
-	seconds := func(t model.Time) string { return strconv.FormatFloat(float64(t)/1000, 'f', -1, 64) }
-	_ = out.Write([]string{"policy", "job", "user", "queue", "cores", "submitted", "start", "end", "wait_s", "not_run"}) // Error has all of these.
-	// A plain word is spared the search for a formula, which is slow.
-	text := func(raw string) string {
-		if strings.ContainsFunc(raw, func(r rune) bool {
-			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._[]", r)
-		}) {
-			return spreadsheetText(raw)
-		}
-		return raw
+	if err := out.Write(header); err != nil {
+		return err
 	}
 	for _, result := range results {
-		for i := range result.Fates {
-			f := &result.Fates[i]
-			row := []string{text(result.Name), text(f.ID()), text(f.Job.User), "", "", seconds(f.Job.Submitted), "", "", "", text(f.Lost)}
-			if f.Lost == "" {
-				copy(row[3:], []string{text(f.Queue), strconv.FormatInt(f.Cores, 10), seconds(f.Since), seconds(f.Start), seconds(f.End), seconds(f.Wait())})
+		for i := range result.Jobs {
+			job := &result.Jobs[i]
+			row := make([]string, 0, len(header))
+			row = append(row, csvText(result.Name), csvText(job.ID()), csvText(job.Job.User))
+			if job.NotRunReason == "" {
+				row = append(row, csvText(job.Queue), strconv.FormatInt(job.Cores, 10))
+				row = append(row, seconds(job.Since), seconds(job.Start), seconds(job.End), seconds(job.Wait()), "")
+			} else {
+				row = append(row, "", "", seconds(job.Job.Submitted), "", "", "", csvText(job.NotRunReason))
 			}
-			_ = out.Write(row)
+			if err := out.Write(row); err != nil {
+				return err
+			}
 		}
 	}
 	out.Flush()

@@ -2,62 +2,100 @@ package admin
 
 import (
 	"cmp"
-	"flag"
 
 	"purser/core/api"
 	"purser/core/cli/console"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
 func tokenCommand() console.Command {
-	return console.Command{Name: "token", Summary: "Make, list or revoke the tokens with which hosts join", Run: token,
-		Usage: "purser token [--submit | --head] [--expires TIME] [--json]\npurser token --list [--json]\npurser token --revoke ID [--json]", Options: `
-  --submit        for login nodes, which run no jobs and vouch for any user but root
-  --head          for one further head, which gets the cluster's key; for root on a head
-  --expires TIME  how long the token lasts (24h); any number of nodes may use it
-  --list          the tokens that can be used, and who has joined with each
-  --revoke ID     end one, named by its id or in full; hosts that have joined stay
-`}
+	return console.Command{
+		Name:    "token",
+		Summary: "Create, list or revoke the tokens with which hosts join",
+		Run:     runToken,
+		Usage: "purser token [--submit | --head] [--expires TIME] [--json]\n" +
+			"purser token --list [--json]\npurser token --revoke ID [--json]",
+		Options: `
+With no option, purser token prints a token for compute nodes. Any number of
+nodes can use it until it expires. On each new host, pass the token to "purser
+join".
+
+Options:
+  --submit        create a token for login nodes. A login node runs no jobs, and
+                  the head trusts it to identify any user except root
+  --head          create a token for one more head, which receives the cluster's
+                  key. Run this as root on a head
+  --expires TIME  how long the token is valid (default: 24h)
+  --list          list the valid tokens, and the hosts that have joined with
+                  each
+  --revoke ID     revoke a token, given by its id or in full. Hosts that have
+                  joined with it stay in the cluster
+  --json          print JSON
+
+Examples:
+  purser token --submit --expires 1h
+      Create a token with which login nodes can join during the next hour.
+`,
+	}
 }
 
-func token(c *console.Console, args []string) error {
+func runToken(c *console.Console, args []string) error {
 	flags := console.Flags()
-	submit, expires, asJSON := flags.Bool("submit", false, ""), flags.String("expires", "24h", ""), flags.Bool("json", false, "")
-	head, list, revoke := flags.Bool("head", false, ""), flags.Bool("list", false, ""), flags.String("revoke", "", "")
-	_, err := console.Operands(flags, args)
-	given := map[string]bool{}
-	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	switch delete(given, "json"); {
-	case err != nil:
+	submit := flags.Bool("submit", false, "")
+	expires := flags.String("expires", "24h", "")
+	asJSON := flags.Bool("json", false, "")
+	head := flags.Bool("head", false, "")
+	list := flags.Bool("list", false, "")
+	revoke := flags.String("revoke", "", "")
+	if _, err := console.Operands(flags, args); err != nil {
 		return err
+	}
+	given := givenFlags(flags)
+	switch {
 	case (*list || given["revoke"]) && len(given) > 1:
-		return pbstext.Usagef("--list and --revoke go with no option but --json")
+		return pbstext.Usagef("--list and --revoke take no other option, except --json")
 	case *head && *submit:
 		return pbstext.Usagef("give --submit or --head, not both")
 	case *list:
-		return listTokens(c, *asJSON)
+		return listJoinTokens(c, *asJSON)
 	case given["revoke"]:
-		revoked, err := c.Client.Revoke(*revoke)
-		return report(c, revoked, err, *asJSON, func() { c.Printf("The token %s is revoked.\n", revoked.ID) })
+		return revokeJoinToken(c, *revoke, *asJSON)
+	case *submit:
+		return createJoinToken(c, model.SubmitRole, *expires, *asJSON)
+	case *head:
+		return createJoinToken(c, model.HeadRole, *expires, *asJSON)
 	}
-	request := api.TokenRequest{Role: model.ComputeRole}
-	if *submit {
-		request.Role = model.SubmitRole
-	} else if *head {
-		request.Role = model.HeadRole
-	}
-	if request.Seconds, err = resource.ParseDuration(*expires); err != nil {
-		return pbstext.Usagef("--expires: %v", err)
-	}
-	made, err := c.Client.Token(request)
-	return report(c, made, err, *asJSON, func() { c.Printf("%s\n", made.Token) })
+	return createJoinToken(c, model.ComputeRole, *expires, *asJSON)
 }
 
-func listTokens(c *console.Console, asJSON bool) error {
+func createJoinToken(c *console.Console, role model.Role, expires string, asJSON bool) error {
+	seconds, err := resource.ParseDuration(expires)
+	if err != nil {
+		return pbstext.Usagef("--expires: %v", err)
+	}
+	resp, err := c.Client.Token(api.TokenRequest{Role: role, Seconds: seconds})
+	if err != nil {
+		return err
+	}
+	return printResult(c, resp, asJSON, func() { c.Printf("%s\n", resp.Token) })
+}
+
+func revokeJoinToken(c *console.Console, id string, asJSON bool) error {
+	revoked, err := c.Client.Revoke(id)
+	if err != nil {
+		return err
+	}
+	return printResult(c, revoked, asJSON, func() { c.Printf("The token %s is revoked.\n", revoked.ID) })
+}
+
+func listJoinTokens(c *console.Console, asJSON bool) error {
 	tokens, err := c.Client.Tokens()
-	return report(c, tokens, err, asJSON, func() {
+	if err != nil {
+		return err
+	}
+	return printResult(c, tokens, asJSON, func() {
 		const row = "%-10s  %-7s  %-24s  %-16s  %s\n"
 		c.Printf(row, "ID", "ROLE", "EXPIRES", "MADE BY", "HOSTS")
 		for _, t := range tokens {

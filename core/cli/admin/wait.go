@@ -1,178 +1,243 @@
 package admin
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"time"
 
 	"purser/core/api"
 	"purser/core/cli/console"
 	"purser/core/cli/pbs"
+	"purser/core/dialect"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-// As the timeout command has them.
-const timedOut, waitFailed = 124, 125
+// These exit statuses are those of timeout(1).
+const (
+	exitTimedOut   = 124
+	exitWaitFailed = 125
+)
 
 func waitCommand() console.Command {
-	return console.Command{Name: "wait", Summary: "Wait for jobs, and exit by their results", Run: wait, Usage: "purser wait [--timeout TIME] [--json] JOB...", Options: `
-Returns when all the jobs or arrays have finished, and goes on through a restart
-of the head. It exits 0 if all succeeded, and else as the first named one that did
-not: with its own status, 128 + a signal that killed it, or 3 if it never ran.
-125 means that purser wait itself failed, as it does for an unknown job.
-  --timeout TIME  give up after such as 90, 10m or 1:00:00, and exit 124
-`, Status: func(_ *console.Console, err error) int {
-		if _, misuse := errors.AsType[pbstext.UsageError](err); misuse {
-			return 2
-		}
-		return waitFailed
-	}}
+	return console.Command{
+		Name:    "wait",
+		Summary: "Wait for jobs to finish, and exit with their status",
+		Run:     runWait,
+		Usage:   "purser wait [--timeout TIME] [--json] JOB...",
+		Options: `
+purser wait returns when all the named jobs and arrays have finished. It says
+how each failed job ended. It keeps waiting if the head restarts.
+
+Options:
+  --timeout TIME  give up after TIME, such as 90 (seconds), 10m or 1:00:00
+                  (default: never)
+  --json          print each job's result as JSON
+
+Exit status:
+  0               every job succeeded
+  124             the timeout passed
+  125             purser wait itself failed, for example because a job is
+                  unknown
+
+Otherwise, the status is that of the first job on the command line that failed.
+That is the job's own exit status, 128 + N if signal N killed it, or 3 if it
+never ran. An array in which a subjob failed gives status 1.
+
+Examples:
+  purser wait 12 '13[]' && echo done
+      Wait for job 12 and for all subjobs of the array 13[].
+`,
+		Status: func(_ *console.Console, err error) int {
+			if _, isUsage := errors.AsType[pbstext.UsageError](err); isUsage {
+				return 2
+			}
+			return exitWaitFailed
+		},
+	}
 }
 
-// result is how one job ended.
-type result struct {
+// waitResult says how one job ended. purser wait --json prints a list of them.
+type waitResult struct {
 	ID model.JobRef `json:"id"`
 	// Finished is false only after a timeout.
 	Finished bool        `json:"finished"`
 	Status   *int        `json:"status,omitempty"`
 	Cause    model.Cause `json:"cause,omitempty"`
 	Comment  string      `json:"comment,omitempty"`
-	// Ending says in words how the job ended. Failures names an array's members that ran and failed.
-	Ending   string                `json:"ending,omitempty"`
-	Failures []model.MemberFailure `json:"failures,omitempty"`
+	// Ending says in words how the job ended.
+	Ending string `json:"ending,omitempty"`
+	// Failures lists the members of an array that ran and failed.
+	Failures []api.MemberFailure `json:"failures,omitempty"`
 }
 
-func wait(c *console.Console, args []string) error {
+func newWaitResult(c *console.Console, id model.JobRef, job *api.JobStatus) waitResult {
+	status, _ := pbs.ShellStatus(c, job)
+	result := waitResult{
+		ID:       id,
+		Finished: true,
+		Status:   &status,
+		Cause:    job.Detail.Outcome.Cause,
+		Comment:  job.Detail.Comment,
+		Ending:   dialect.Of(c.Client.Dialect()).DescribeEnd(job),
+	}
+	if job.Array != nil {
+		result.Failures = job.Array.Failures
+	}
+	return result
+}
+
+func runWait(c *console.Console, args []string) error {
+	w := &waiter{client: c.Client}
 	flags := console.Flags()
 	asJSON := flags.Bool("json", false, "")
-	var deadline time.Time
 	flags.Func("timeout", "", func(text string) error {
 		seconds, err := resource.ParseDuration(text)
-		deadline = time.Now().Add(time.Duration(min(seconds, 1<<32)) * time.Second)
-		return err
+		if err != nil {
+			return err
+		}
+		w.deadline = time.Now().Add(time.Duration(min(seconds, maxSeconds)) * time.Second)
+		return nil
 	})
 	ids, err := console.AllOperands(flags, args)
-	if err != nil || len(ids) == 0 {
-		return cmp.Or(err, pbstext.Usagef("name a job"))
-	}
-	w := &waiter{client: c.Client, deadline: deadline}
-	results, err := w.findAll(ids)
 	if err != nil {
 		return err
 	}
-	status := 0
-	for i := range results {
-		job, err := w.await(results[i].ID)
+	if len(ids) == 0 {
+		return pbstext.Usagef("name a job")
+	}
+	refs, err := w.resolve(ids)
+	if err != nil {
+		return err
+	}
+	var results []waitResult
+	exitStatus := 0
+	for _, ref := range refs {
+		job, err := w.wait(ref)
 		if err != nil {
 			return err
 		}
 		if job == nil {
-			c.Warnf("%s: %s %s", c.Name, results[i].ID, w.whyUnfinished())
-			status = timedOut
+			c.Warnf("%s: %s %s", c.Name, ref, w.describeTimeout())
+			results = append(results, waitResult{ID: ref})
+			exitStatus = exitTimedOut
 			continue
 		}
-		own, _ := pbs.ShellStatus(c, job)
-		results[i] = result{ID: results[i].ID, Finished: true, Status: &own, Cause: job.Detail.Outcome.Cause,
-			Comment: job.Detail.Comment, Ending: job.DescribeEnd(c.Client.Dialect())}
-		if job.Array != nil {
-			results[i].Failures = job.Array.Failures
+		result := newWaitResult(c, ref, job)
+		results = append(results, result)
+		if exitStatus == 0 {
+			exitStatus = *result.Status
 		}
-		status = cmp.Or(status, own)
-		if own != 0 && !*asJSON {
-			c.Warnf("%s: %s %s", c.Name, results[i].ID, results[i].Ending)
+		if *result.Status != 0 && !*asJSON {
+			c.Warnf("%s: %s %s", c.Name, ref, result.Ending)
 		}
 	}
-	return cmp.Or(report(c, results, nil, *asJSON, func() {}), error(console.Exit(status)))
+	if *asJSON {
+		if err := console.JSON(c, results); err != nil {
+			return err
+		}
+	}
+	return console.Exit(exitStatus)
 }
 
-// lastAnswerTime is how long the head has to answer a question once the timeout has passed.
-const lastAnswerTime = 2 * time.Second
+// gracePeriod is how long the head has to answer a request once the deadline has passed.
+const gracePeriod = 2 * time.Second
 
-// waiter waits for jobs until a deadline, if it has one.
+// waiter waits for jobs to finish.
 type waiter struct {
-	client   *api.Client
+	client *api.Client
+	// deadline is zero if there is no timeout.
 	deadline time.Time
-	// unanswered is true once the head has failed to answer by the deadline. It is then asked nothing more.
-	unanswered bool
+	// headUnavailable is true once the head has failed to answer by the deadline. No more requests are then sent.
+	headUnavailable bool
 }
 
-func (w *waiter) whyUnfinished() string {
-	if w.unanswered {
-		return "is not known to have finished in time, because the head does not answer"
+// describeTimeout completes the sentence about a job that has not finished by the deadline.
+func (w *waiter) describeTimeout() string {
+	if w.headUnavailable {
+		return "may not have finished: the head did not answer before the timeout"
 	}
-	return "has not finished in time"
+	return "did not finish before the timeout"
 }
 
-// list asks about some jobs. It gives no lines if the head does not answer by the deadline, or just after it.
-func (w *waiter) list(query api.JobQuery) ([]api.JobLine, error) {
+// listJobs runs a query. It returns no lines and no error if the head has not answered by the end of the grace period.
+func (w *waiter) listJobs(query api.JobQuery) ([]api.JobLine, error) {
 	if w.deadline.IsZero() {
 		return w.client.Jobs(query)
 	}
-	if w.unanswered {
+	if w.headUnavailable {
 		return nil, nil
 	}
 	left := max(time.Until(w.deadline), 0)
 	client := *w.client
-	client.Patience = left
-	client.Deadline = time.Now().Add(left + lastAnswerTime)
+	client.RetryFor = left
+	client.Deadline = time.Now().Add(left + gracePeriod)
 	lines, err := client.Jobs(query)
 	if model.HasCode(err, model.Unavailable) {
-		w.unanswered = true
+		w.headUnavailable = true
 		return nil, nil
 	}
 	w.client.Server = client.Server
 	return lines, err
 }
 
-// findAll refuses a mistyped id at once, and not after hours of waiting for the jobs before it.
-func (w *waiter) findAll(ids []string) (results []result, err error) {
+// resolve parses the ids and looks them all up. A mistyped id is thus refused at once, and not after hours of
+// waiting for the jobs before it.
+func (w *waiter) resolve(ids []string) ([]model.JobRef, error) {
+	var refs []model.JobRef
 	for _, id := range ids {
 		ref, err := model.ParseJobRef(id)
 		if err != nil {
-			return nil, pbstext.Usagef("%q is not a job id", id)
+			return nil, pbstext.Usagef("%s", pbstext.WithSubjobAdvice(fmt.Sprintf("%q is not a job id", id), id))
 		}
-		results = append(results, result{ID: ref})
+		refs = append(refs, ref)
 	}
-	lines, err := w.list(api.JobQuery{Targets: ids})
+	lines, err := w.listJobs(api.JobQuery{Targets: ids})
+	if err != nil {
+		return nil, err
+	}
 	for i, line := range lines {
 		if line.Error != nil {
 			return nil, model.Errorf(line.Error.Code, "%s: %v", line.Target, line.Error)
-		} else if line.Job != nil {
-			results[i].ID.Server = w.client.Server
+		}
+		if line.Job != nil {
+			refs[i] = model.JobRef{ID: line.Job.ID, Server: w.client.Server}
 		}
 	}
-	return results, err
+	return refs, nil
 }
 
-// await gives nil for a job that has not finished by the deadline.
-func (w *waiter) await(id model.JobRef) (*model.JobStatus, error) {
-	var late <-chan time.Time
-	if left := time.Until(w.deadline); left > 0 {
-		late = time.After(left)
-	} else if !w.deadline.IsZero() {
-		return w.ifFinished(id), nil
+// wait returns a job's final status, or nil if the job has not finished by the deadline.
+func (w *waiter) wait(id model.JobRef) (*api.JobStatus, error) {
+	var timeout <-chan time.Time
+	if !w.deadline.IsZero() {
+		left := time.Until(w.deadline)
+		if left <= 0 {
+			return w.statusIfFinished(id), nil
+		}
+		timeout = time.After(left)
 	}
+	// The request may outlive this call, so it has its own copy of the client.
 	client := *w.client
-	var waited api.Waited
+	var resp api.WaitResponse
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		waited, err = pbs.Await(client, api.Wait{Job: id})
+		resp, err = pbs.Await(client, api.WaitRequest{Job: id})
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return &waited.Job, err
-	case <-late:
-		return w.ifFinished(id), nil
+		return &resp.Job, err
+	case <-timeout:
+		return w.statusIfFinished(id), nil
 	}
 }
 
-// ifFinished asks once, and takes a head that is away for a job that has not finished.
-func (w *waiter) ifFinished(id model.JobRef) *model.JobStatus {
-	lines, _ := w.list(api.JobQuery{Targets: []string{id.String()}, Detail: true})
+// statusIfFinished asks about a job once. It returns nil if the job has not finished, or if the request fails.
+func (w *waiter) statusIfFinished(id model.JobRef) *api.JobStatus {
+	lines, _ := w.listJobs(api.JobQuery{Targets: []string{id.String()}, Detail: true})
 	if len(lines) > 0 && lines[0].Job != nil && lines[0].Job.State == model.Finished {
 		return lines[0].Job
 	}

@@ -2,7 +2,6 @@ package maui
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,31 +9,32 @@ import (
 	"purser/core/api"
 	"purser/core/cli/console"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
 func checkjobCommand() console.Command {
-	return console.Command{Name: "checkjob", Summary: "Show a job, and why it waits", Run: checkjob, Usage: "checkjob [-v] JOB...", Options: `
-  -v  add each node's refusal, who is in the way, and what would start the job
-`}
-}
+	return console.Command{
+		Name:    "checkjob",
+		Summary: "Show a job, and why it waits",
+		Run:     checkjob,
+		Usage:   "checkjob [-v] JOB...",
+		Options: `
+checkjob uses Maui's layout. "purser why" gives the same reasons in a shorter
+form.
 
-// ask has already reported an unknown job when it fails.
-func ask(c *console.Console, id string, suggest bool) (why api.Why, err error) {
-	ref, err := model.ParseJobRef(id)
-	if err == nil {
-		why, err = c.Client.Why(api.Question{Job: &ref, NoSuggestions: !suggest})
+Options:
+  -v  also show why each node cannot run the job, which jobs are in the way, and
+      which changes would start the job now
+
+Examples:
+  checkjob -v 12
+      Show job 12 in full.
+`,
 	}
-	if model.HasCode(err, model.UnknownJob) || model.HasCode(err, model.BadJobID) {
-		return why, fail(c, "cannot locate job '%s'", id)
-	} else if err != nil {
-		return why, fail(c, "%v", err)
-	}
-	return why, nil
 }
 
 func checkjob(c *console.Console, args []string) error {
-	given, ids, err := parse(args, "v", 1, anyNumber)
+	given, ids, err := parseArgs(args, "v", 1, anyNumber)
 	if err != nil {
 		return err
 	}
@@ -42,126 +42,198 @@ func checkjob(c *console.Console, args []string) error {
 	if err != nil {
 		return fail(c, "%v", err)
 	}
+	verbose := given.has('v')
+	var failure error
 	for _, id := range ids {
-		why, failure := ask(c, id, given.has('v'))
-		if err = cmp.Or(err, failure); failure == nil {
-			printJob(c, &why, reservations, given.has('v'))
+		why, err := explainJob(c, id, verbose)
+		if err != nil {
+			failure = err
+			continue
 		}
+		printJob(c, why, reservations, verbose)
 	}
-	return err
+	return failure
 }
 
-func printJob(c *console.Console, why *api.Why, reservations []model.ReservationStatus, verbose bool) {
-	job, d := why.Job, why.Job.Detail
-	c.Printf("\n\nchecking job %s%s\n\n", job.ID, pick(verbose, " (RM job '"+job.ID.On(d.Server)+"')", ""))
-	c.Printf("State: %s\nCreds:  user:%s  group:%s  %sclass:%s  qos:%s\n", jobState(job), job.Owner, d.Group,
-		pick(d.Account == "", "", "account:"+console.Printable(d.Account)+"  "), job.Queue, console.Printable(cmp.Or(qos(job), "DEFAULT")))
-	c.Printf("WallTime: %s of %s\nSubmitTime: %s\n", clock(model.Or(0, job.Elapsed)), clock(limit(job)), date(d.Created))
-	waitEnd := cmp.Or(d.Started, d.Ended, why.Now)
-	c.Printf("  (Time Queued  Total: %s  Eligible: %s)\n\n", clock(job.Waited), clock(waitEnd.SecondsSince(cmp.Or(d.Eligible, waitEnd))))
-	if d.Started != 0 {
-		c.Printf("StartTime: %s\n", date(d.Started))
-	}
-	c.Printf("Total Tasks: %d\n", job.Cores)
+func printJob(c *console.Console, why *api.WhyResponse, reservations []api.ReservationStatus, verbose bool) {
+	job := why.Job
+	d := job.Detail
+	printJobHeader(c, job, why.Now, verbose)
 	for i, chunk := range d.Request.Chunks {
 		printRequirement(c, job, i, &chunk, verbose)
 	}
-	if len(d.Shares) > 0 {
+	if len(d.NodeResources) > 0 {
 		c.Printf("Allocated Nodes:\n")
-		for _, share := range d.Shares {
-			c.Printf("[%s:%d]", share.Node, share.Amounts.Cores)
+		for _, part := range d.NodeResources {
+			c.Printf("[%s:%d]", part.Node, part.Amounts.Cores)
 		}
 		c.Printf("\n")
 	}
-	c.Printf("\n\nIWD: %s  Executable:  %s\nStartCount: %d\nPartitionMask: [ALL]\n", console.Printable(cmp.Or(d.InitDir, none)), none, d.Runs)
-	c.Printf("%s\n", pick(d.NoRerun, "", "Flags:       RESTARTABLE\n"))
-	if hosts := hostList(job); len(hosts) > 0 {
-		c.Printf("HostList:\n  %s\n", bracketed(hosts))
+	c.Printf("\n\nIWD: %s  Executable:  %s\n", console.Printable(cmp.Or(d.InitDir, none)), none)
+	c.Printf("StartCount: %d\nPartitionMask: [ALL]\n", d.Runs)
+	if !d.NoRerun {
+		c.Printf("Flags:       RESTARTABLE\n")
 	}
-	if b, found := bookingOf(job, reservations); found {
-		c.Printf("Reservation '%s' (%s -> %s  Duration: %s)\n", b.id, between(why.Now, b.Start), between(why.Now, b.End),
-			clock(min(limit(job), b.Seconds())))
+	c.Printf("\n")
+	if hosts := hostList(job); len(hosts) > 0 {
+		c.Printf("HostList:\n  %s\n", formatList(hosts))
+	}
+	if r, reserved := jobReservation(job, reservations); reserved {
+		start, end, _ := r.formatTimes(why.Now)
+		duration := formatDuration(min(wallLimit(job), r.Seconds()))
+		c.Printf("Reservation '%s' (%s -> %s  Duration: %s)\n", r.id, start, end, duration)
 	}
 	if d.Comment != "" {
 		c.Printf("Messages:  %s\n", console.Printable(d.Comment))
 	}
-	c.Printf("PE:  %d.00%s\n", job.Cores, pick(d.Standing == nil, "", fmt.Sprintf("  StartPriority:  %.0f", why.Priority.Total)))
-	printObstacles(c, why, verbose)
+	c.Printf("PE:  %d.00", job.Cores)
+	if d.Rank != nil {
+		c.Printf("  StartPriority:  %.0f", why.Priority.Total)
+	}
+	c.Printf("\n")
+	printObstacles(c, why)
+	printRejections(c, why, verbose)
+	if verbose {
+		printNotes(c, why)
+	}
 	c.Printf("\n")
 }
 
-func hostList(job *model.JobStatus) []string {
-	return strings.FieldsFunc(job.Detail.Resources.Get(resource.HostList).Text, func(r rune) bool { return r == '+' })
+// printJobHeader prints a job's state, credentials and times.
+func printJobHeader(c *console.Console, job *api.JobStatus, now model.Time, verbose bool) {
+	d := job.Detail
+	c.Printf("\n\nchecking job %s", job.ID)
+	if verbose {
+		c.Printf(" (RM job '%s')", job.ID.On(d.Server))
+	}
+	c.Printf("\n\nState: %s\n", jobState(job))
+	c.Printf("Creds:  user:%s  group:%s  ", job.Owner, d.Group)
+	if d.Account != "" {
+		c.Printf("account:%s  ", console.Printable(d.Account))
+	}
+	c.Printf("class:%s  qos:%s\n", job.Queue, qosName(job, "DEFAULT"))
+	c.Printf("WallTime: %s of %s\n", formatDuration(model.WithDefault(0, job.Elapsed)), formatDuration(wallLimit(job)))
+	c.Printf("SubmitTime: %s\n", formatDate(d.Created))
+	waitEnd := cmp.Or(d.Started, d.Ended, now)
+	eligible := waitEnd.SecondsSince(cmp.Or(d.Eligible, waitEnd))
+	c.Printf("  (Time Queued  Total: %s  Eligible: %s)\n\n", formatDuration(job.Waited), formatDuration(eligible))
+	if d.Started != 0 {
+		c.Printf("StartTime: %s\n", formatDate(d.Started))
+	}
+	c.Printf("Total Tasks: %d\n", job.Cores)
 }
 
-// features is a chunk's labels, less the one that stands for the job's hostlist.
-func features(job *model.JobStatus, chunk *resource.Chunk) []string {
-	hosts := strings.Join(hostList(job), "|")
-	return slices.DeleteFunc(slices.Clone(chunk.Labels), func(label string) bool { return label == hosts })
-}
-
-// printRequirement counts each core as a task.
-func printRequirement(c *console.Console, job *model.JobStatus, index int, chunk *resource.Chunk, verbose bool) {
+// printRequirement prints one chunk of a job's request, which Maui calls a requirement. Each core counts as a task.
+func printRequirement(c *console.Console, job *api.JobStatus, index int, chunk *resource.Chunk, verbose bool) {
 	wanted := features(job, chunk)
-	for _, want := range chunk.Wants {
-		wanted = append(wanted, console.Printable(want.String()))
+	for _, constraint := range chunk.Constraints {
+		wanted = append(wanted, console.Printable(constraint.String()))
 	}
-	atLeast := func(name string) string { return pick(chunk.Each.Get(name) == 0, "0", size(chunk.Each.Get(name))) }
-	c.Printf("\nReq[%d]  TaskCount: %d  Partition: %s\n", index, chunk.Count*chunk.Each.Cores, pick(isActive(job), "DEFAULT", "ALL"))
-	c.Printf("Network: [NONE]  Memory >= %s  Disk >= 0  Swap >= %s\n", atLeast(resource.Mem), atLeast(resource.Swap))
-	c.Printf("Opsys: [NONE]  Arch: [NONE]  Features: %s\n", bracketed(wanted))
-	if mem := chunk.Each.Mem / max(chunk.Each.Cores, 1); mem > 0 || verbose {
-		c.Printf("Dedicated Resources Per Task: %s\n", amounts(resource.Bundle{Cores: 1, Mem: mem}))
+	sizeOf := func(name string) string {
+		if chunk.Each.Get(name) == 0 {
+			return "0"
+		}
+		return formatSize(chunk.Each.Get(name))
 	}
-	if request := &job.Detail.Request; verbose {
-		c.Printf("NodeAccess: %s\n", pick(request.Exclusive, "SINGLEJOB", pick(request.SingleUser, "SINGLEUSER", "SHARED")))
+	partition := ifElse(isActive(job), "DEFAULT", "ALL")
+	c.Printf("\nReq[%d]  TaskCount: %d  Partition: %s\n", index, chunk.Count*chunk.Each.Cores, partition)
+	c.Printf("Network: [NONE]  Memory >= %s  Disk >= 0  Swap >= %s\n", sizeOf(resource.Mem), sizeOf(resource.Swap))
+	c.Printf("Opsys: [NONE]  Arch: [NONE]  Features: %s\n", formatList(wanted))
+	memPerTask := chunk.Each.Mem / max(chunk.Each.Cores, 1)
+	if memPerTask > 0 || verbose {
+		c.Printf("Dedicated Resources Per Task: %s\n", formatResources(resource.Bundle{Cores: 1, Mem: memPerTask}))
+	}
+	if verbose {
+		c.Printf("NodeAccess: %s\n", nodeAccess(job))
 		c.Printf("TasksPerNode: %d  NodeCount: %d\n", chunk.Each.Cores, chunk.Count)
 	}
 }
 
-func causeWord(cause string) string {
-	return cmp.Or(map[string]string{resource.Cores: "CPU", resource.Mem: "Memory", resource.Swap: "Swap", "state": "State", "feature": "Features",
-		"queue": "Class", "sharing": "Policy", "hook": "Policy", "reservation": "ReserveTime"}[cause], cause)
+// nodeAccess returns Maui's name for the way in which a job shares its nodes.
+func nodeAccess(job *api.JobStatus) string {
+	switch {
+	case job.Detail.Request.Exclusive:
+		return "SINGLEJOB"
+	case job.Detail.Request.SingleUser:
+		return "SINGLEUSER"
+	}
+	return "SHARED"
 }
 
-func printObstacles(c *console.Console, why *api.Why, verbose bool) {
-	for _, o := range why.Obstacles {
-		switch text := console.Printable(o.Text); {
-		case o.Kind == model.AboutToStart:
+// printObstacles prints each reason why a job waits.
+func printObstacles(c *console.Console, why *api.WhyResponse) {
+	for _, obstacle := range why.Obstacles {
+		text := console.Printable(obstacle.Text)
+		switch {
+		case obstacle.Kind == model.AboutToStart:
 			c.Printf("job can run in partition DEFAULT (%s)\n", text)
-		case blocks(o.Kind):
+		case isBlocking(obstacle.Kind):
 			c.Printf("cannot select job %s for partition DEFAULT (%s)\n", why.Job.ID, text)
 		default:
 			c.Printf("job cannot run in partition DEFAULT (%s)\n", text)
 		}
 	}
-	counts, refusals := map[string]int{}, map[string][]string{}
-	for _, r := range why.Rejections {
-		counts[causeWord(r.Cause)] += len(r.Nodes)
-		for _, node := range r.Nodes {
-			refusals[node] = append(refusals[node], causeWord(r.Cause)+" ("+console.Printable(r.Text)+")")
+}
+
+// rejectionName returns Maui's name for a cause for which a node cannot take a job, if Maui has one.
+func rejectionName(cause string) string {
+	switch cause {
+	case resource.Cores:
+		return "CPU"
+	case resource.Mem:
+		return "Memory"
+	case resource.Swap:
+		return "Swap"
+	case "state":
+		return "State"
+	case "feature":
+		return "Features"
+	case "queue":
+		return "Class"
+	case "sharing", "hook":
+		return "Policy"
+	case "reservation":
+		return "ReserveTime"
+	}
+	return cause
+}
+
+// printRejections counts, by cause, the nodes that cannot take a job. If verbose is true, it also lists them.
+func printRejections(c *console.Console, why *api.WhyResponse, verbose bool) {
+	counts := map[string]int{}
+	byNode := map[string][]string{}
+	for _, rejection := range why.Rejections {
+		name := rejectionName(rejection.Cause)
+		counts[name] += len(rejection.Nodes)
+		for _, node := range rejection.Nodes {
+			byNode[node] = append(byNode[node], name+" ("+console.Printable(rejection.Text)+")")
 		}
 	}
 	if len(counts) > 0 {
 		c.Printf("\nRejection Reasons: ")
-		for _, word := range slices.Sorted(maps.Keys(counts)) {
-			c.Printf("[%-13s:%5d]", word, counts[word])
+		for _, name := range slices.Sorted(maps.Keys(counts)) {
+			c.Printf("[%-13s:%5d]", name, counts[name])
 		}
 		c.Printf("\n")
 	}
-	if verbose && len(refusals) > 0 {
+	if verbose && len(byNode) > 0 {
 		c.Printf("\nDetailed Node Availability Information:\n\n")
-		for _, node := range slices.Sorted(maps.Keys(refusals)) {
-			c.Printf("%-24s rejected : %s\n", node, strings.Join(refusals[node], ", "))
+		for _, node := range slices.Sorted(maps.Keys(byNode)) {
+			c.Printf("%-24s rejected : %s\n", node, strings.Join(byNode[node], ", "))
 		}
 	}
-	if verbose && len(why.InTheWay)+len(why.Suggestions) > 0 {
-		c.Printf("\n")
-		for _, o := range why.InTheWay {
-			c.Printf("NOTE:  %s\n", o.Text)
-		}
-		for _, s := range why.Suggestions {
-			c.Printf("NOTE:  to start now, %s\n", console.Printable(s.Text))
-		}
+}
+
+// printNotes prints what holds the resources that a job needs, and which changes would start it now.
+func printNotes(c *console.Console, why *api.WhyResponse) {
+	if len(why.Blockers)+len(why.Suggestions) == 0 {
+		return
+	}
+	c.Printf("\n")
+	for _, blocker := range why.Blockers {
+		c.Printf("NOTE:  %s\n", blocker.Text)
+	}
+	for _, suggestion := range why.Suggestions {
+		c.Printf("NOTE:  to start now, %s\n", console.Printable(suggestion.Text))
 	}
 }

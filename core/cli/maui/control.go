@@ -10,28 +10,53 @@ import (
 )
 
 func canceljobCommand() console.Command {
-	return console.Command{Name: "canceljob", Summary: "Delete jobs", Usage: "canceljob JOB...", Run: func(c *console.Console, args []string) error {
-		_, ids, err := parse(args, ":", 1, anyNumber)
-		if err != nil {
-			return err
-		}
-		for _, id := range ids {
-			if refusal := control(c, "delete", 0, id); refusal != nil {
-				c.Printf("\n\nERROR:  %s\n\n", console.Printable(refusal.Error()))
-				err = console.Exit(1)
-			} else {
-				c.Printf("\n\njob '%s' cancelled\n\n", id)
-			}
-		}
+	return console.Command{
+		Name:    "canceljob",
+		Summary: "Delete jobs",
+		Usage:   "canceljob JOB...",
+		Run:     canceljob,
+		Options: `
+canceljob is Maui's form of qdel.
+
+Examples:
+  canceljob 12 13
+      Delete jobs 12 and 13.
+`,
+	}
+}
+
+func canceljob(c *console.Console, args []string) error {
+	_, ids, err := parseArgs(args, ":", 1, anyNumber)
+	if err != nil {
 		return err
-	}}
+	}
+	var failure error
+	for _, id := range ids {
+		if err := controlJob(c, "delete", 0, id); err != nil {
+			c.Printf("\n\nERROR:  %s\n\n", console.Printable(err.Error()))
+			failure = console.Exit(1)
+			continue
+		}
+		c.Printf("\n\njob '%s' cancelled\n\n", id)
+	}
+	return failure
 }
 
 const holdsHelp = `
-  -b  a batch hold, which qstat shows as o; this is the default
-  -s  a system hold
-  -u  a user hold, which owners may change too
-  -a  all three
+A job starts only when it has no hold. Any user may set and release a user hold
+on their own jobs. The other holds are for operators.
+
+Options:
+  -b  the batch hold, which qstat shows as o (the default)
+  -s  the system hold
+  -u  the user hold
+  -a  all three holds
+
+Examples:
+  sethold 12
+      Set a batch hold on job 12.
+  releasehold -a 12
+      Release its batch, system and user holds.
 `
 
 func setholdCommand() console.Command {
@@ -42,35 +67,55 @@ func releaseholdCommand() console.Command {
 	return holdCommand("release", console.Command{Name: "releasehold", Summary: "Release held jobs (operators)"})
 }
 
+// holdCommand completes sethold or releasehold, which differ only in the action that they ask of the head.
 func holdCommand(action string, command console.Command) console.Command {
-	command.Usage, command.Options = command.Name+" [-a|-b|-s|-u] JOB...", holdsHelp
-	command.Run = func(c *console.Console, args []string) error {
-		given, ids, err := parse(args, "absu", 1, anyNumber)
-		if err != nil {
-			return err
-		}
-		var holds model.Holds
-		for letter, hold := range map[byte]model.Holds{'b': model.OtherHold, 's': model.SystemHold, 'u': model.UserHold} {
-			holds |= pick(given.has(letter) || given.has('a'), hold, 0)
-		}
-		for _, id := range ids {
-			named := cmp.Or(holds, model.OtherHold)
-			// The head would take s for a hook's, a restore's or its own hold if the job had no operator's.
-			if action == "release" && given.has('a') && !hasSystemHold(c, id) {
-				named &^= model.SystemHold
-			}
-			if refusal := control(c, action, named, id); refusal != nil {
-				err = fail(c, "%v", refusal)
-			} else {
-				c.Printf("\njob holds adjusted\n")
-			}
-		}
-		return err
-	}
+	command.Usage = command.Name + " [-a|-b|-s|-u] JOB..."
+	command.Options = holdsHelp
+	command.Run = func(c *console.Console, args []string) error { return changeHolds(c, action, args) }
 	return command
 }
 
-// hasSystemHold tells whether an operator has set one on a job, or on any member of an array.
+func changeHolds(c *console.Console, action string, args []string) error {
+	given, ids, err := parseArgs(args, "absu", 1, anyNumber)
+	if err != nil {
+		return err
+	}
+	var failure error
+	for _, id := range ids {
+		holds := given.holds()
+		// If a job has no system hold from an operator, the head takes a release of the system hold to mean the hold
+		// of a hook, of a restore or of the head itself. -a must not release those.
+		if action == "release" && given.has('a') && !hasSystemHold(c, id) {
+			holds &^= model.SystemHold
+		}
+		if err := controlJob(c, action, holds, id); err != nil {
+			failure = fail(c, "%v", err)
+			continue
+		}
+		c.Printf("\njob holds adjusted\n")
+	}
+	return failure
+}
+
+// holds returns the holds that the options name. The default is Maui's batch hold, which PBS calls "other".
+func (o options) holds() model.Holds {
+	if o.has('a') {
+		return model.OtherHold | model.SystemHold | model.UserHold
+	}
+	var holds model.Holds
+	if o.has('b') {
+		holds |= model.OtherHold
+	}
+	if o.has('s') {
+		holds |= model.SystemHold
+	}
+	if o.has('u') {
+		holds |= model.UserHold
+	}
+	return cmp.Or(holds, model.OtherHold)
+}
+
+// hasSystemHold tells whether an operator has set a system hold on a job, or on any member of an array.
 func hasSystemHold(c *console.Console, id string) bool {
 	// If this fails, the release that follows says why.
 	lines, _ := c.Client.Jobs(api.JobQuery{Targets: []string{id}, Members: true, Detail: true, Lean: true})
@@ -80,16 +125,19 @@ func hasSystemHold(c *console.Console, id string) bool {
 	})
 }
 
-func control(c *console.Console, action string, holds model.Holds, id string) error {
+// controlJob asks the head to delete, hold or release one job. It words the error for an unknown job as Maui does.
+func controlJob(c *console.Console, action string, holds model.Holds, id string) error {
+	unknown := model.Errorf(model.UnknownJob, "%s", noSuchJob(id))
 	ref, err := model.ParseJobRef(id)
-	if err == nil {
-		var answer api.Controlled
-		if answer, err = c.Client.Control(action, api.Control{Jobs: []model.JobRef{ref}, Holds: holds}); err == nil && answer.Refusals[0] != nil {
-			err = answer.Refusals[0]
-		}
+	if err != nil {
+		return unknown
 	}
-	if model.HasCode(err, model.UnknownJob) || model.HasCode(err, model.BadJobID) {
-		return model.Errorf(model.UnknownJob, "cannot locate job '%s'", id)
+	resp, err := c.Client.Control(action, api.ControlRequest{Jobs: []model.JobRef{ref}, Holds: holds})
+	if err == nil && resp.Refusals[0] != nil {
+		err = resp.Refusals[0]
+	}
+	if isNoSuchJob(err) {
+		return unknown
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package pbs
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,143 +10,298 @@ import (
 
 	"purser/core/api"
 	"purser/core/cli/console"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-const rangeHelp = "  -t RANGE    only these members of an array; 12[3-7] says the same\n"
-
 func qdelCommand() console.Command {
-	return console.Command{Name: "qdel", Summary: "Delete jobs", Run: qdel, Status: status, Usage: "qdel [-p|-W force|-W SECONDS] [-m MESSAGE] [-t RANGE] JOB...|all", Options: `
-A running job gets TERM, then KILL, and keeps its resources until its nodes
-confirm that it is gone. all means all of yours or, for an operator, everyone's.
-  -W SECONDS  the time between TERM and KILL
-  -W force    kill the job and end it at once, even if its node is unreachable
-  -p          the same, as TORQUE has it (operators)
+	return console.Command{
+		Name:    "qdel",
+		Summary: "Delete jobs",
+		Run:     qdel,
+		Status:  exitStatus,
+		Usage:   "qdel [-p|-W force|-W SECONDS] [-m MESSAGE] [-t RANGE] JOB...|all",
+		Options: `
+A running job gets TERM, and then KILL. It keeps its resources until its nodes
+confirm that it is gone. qdel does not wait for that.
+
+"qdel all" deletes all of your jobs. For an operator, it deletes everyone's
+jobs.
+
+Options:
+  -t RANGE    delete only these subjobs of an array, such as 3-7
+  -m MESSAGE  add MESSAGE to the job's comment
+  -W SECONDS  the time from TERM to KILL (default: the job's kill_delay)
+  -W force    kill the job and end it at once, even if its node cannot be
+              reached
+  -p          TORQUE's form of -W force (operators only)
   -W suppress_email=N
-              send mail about the first N jobs only; about none if N is -1
-  -m MESSAGE  add this to the job's comment
-  -a          do not wait for the job to end; qdel never does
-  -b SECONDS  keep trying for this long to reach the server
-` + rangeHelp}
+              send mail only about the first N jobs, or about none if N is -1
+  -b SECONDS  how long to keep trying to reach the head (default: 30)
+  -a          accepted for compatibility, and has no effect
+
+Examples:
+  qdel 12 13
+      Delete jobs 12 and 13.
+  qdel '14[3-7]'
+      Delete subjobs 3 to 7 of the array 14[].
+`,
+	}
+}
+
+// qdelOptions is what the options of qdel ask for.
+type qdelOptions struct {
+	request api.ControlRequest
+	// mailLimit is the number of jobs about which mail is sent. If it is 0 there is no limit, and below 0 no mail.
+	mailLimit int
+}
+
+func (q *qdelOptions) parseOption(c *console.Console, o pbstext.Option) error {
+	if o.Letter == 'c' || o.Letter == 'x' {
+		return pbstext.Usagef(
+			"-%c is not supported: finished jobs stay in the history for job_history_duration", o.Letter)
+	}
+	if o.Letter != 'W' {
+		return controlOption(c, &q.request, o)
+	}
+	var err error
+	count, limitsMail := strings.CutPrefix(o.Value, "suppress_email=")
+	switch {
+	case o.Value == "force":
+		c.Client.SetDialect(model.OpenPBS)
+		q.request.Kill = true
+	case limitsMail:
+		c.Client.SetDialect(model.OpenPBS)
+		q.mailLimit, err = strconv.Atoi(count)
+	default:
+		var seconds int64
+		seconds, err = strconv.ParseInt(o.Value, 10, 32)
+		q.request.Grace = &seconds
+	}
+	if err != nil {
+		return o.Illegal("write force, suppress_email=N or a number of seconds")
+	}
+	return nil
 }
 
 func qdel(c *console.Console, args []string) error {
-	var request api.Control
-	mailed := 0
-	operands, err := eachOption(args, "ab:cpm:t:W:x", func(o pbstext.Option) (err error) {
-		count, limitsMail := strings.CutPrefix(o.Value, "suppress_email=")
-		switch {
-		case o.Letter == 'c' || o.Letter == 'x':
-			return pbstext.Usagef("-%c is not supported: finished jobs stay in the history for job_history_duration", o.Letter)
-		case o.Letter != 'W':
-			return controlOption(c, &request, o)
-		case o.Value == "force":
-			c.Client.Speak(model.OpenPBS)
-			request.Kill = true
-		case limitsMail:
-			c.Client.Speak(model.OpenPBS)
-			mailed, err = strconv.Atoi(count)
-		default:
-			var seconds int64
-			seconds, err = strconv.ParseInt(o.Value, 10, 32)
-			request.Grace = &seconds
+	var options qdelOptions
+	operands, err := eachOption(args, "ab:cpm:t:W:x", func(o pbstext.Option) error {
+		return options.parseOption(c, o)
+	})
+	if err != nil {
+		const advice = "for one user's jobs, write qdel $(qselect -u USER); " +
+			"qdel all deletes all of your jobs, or everyone's if you are an operator"
+		return pbstext.WithOptionAdvice(err, args, advice, "-u", "--user", "--me")
+	}
+	request := options.request
+	mailLimit := options.mailLimit
+	isAll := func(operand string) bool { return operand == "all" || operand == "ALL" }
+	request.All = slices.ContainsFunc(operands, isAll)
+	if request.All && request.Indices != nil {
+		return pbstext.Usagef("-t needs an array's id, and cannot be used with all")
+	}
+	operands = slices.DeleteFunc(operands, isAll)
+	failed := failures{Console: c}
+	// The jobs with mail and those without go in two requests. The second is sent even if the first fails.
+	var firstErr error
+	if mailLimit > 0 && mailLimit < len(operands) {
+		first := request
+		first.All = false
+		firstErr = failed.control("delete", first, operands[:mailLimit])
+		operands = operands[mailLimit:]
+		request.Quiet = true
+	}
+	if mailLimit < 0 || mailLimit > 0 && request.All {
+		request.Quiet = true
+	}
+	err = failed.control("delete", request, operands)
+	if firstErr != nil {
+		return firstErr
+	}
+	if err != nil {
+		return err
+	}
+	return failed.last
+}
+
+func qholdCommand() console.Command {
+	return controlCommand("hold", "h:t:", console.Command{
+		Name:    "qhold",
+		Summary: "Keep jobs from starting",
+		Usage:   "qhold [-h HOLDS] [-t RANGE] JOB...",
+		Options: `
+A held job stays in its queue, but does not start until qrls releases it.
+
+Options:
+  -h HOLDS  the holds to set (default: u). u is a user hold. Operators may also
+            set o (other) and s (system)
+  -t RANGE  hold only these subjobs of an array, such as 3-7
+
+Examples:
+  qhold 12
+      Hold job 12.
+  qhold '14[3-7]'
+      Hold subjobs 3 to 7 of the array 14[].
+`,
+	})
+}
+
+func qrlsCommand() console.Command {
+	return controlCommand("release", "h:t:", console.Command{
+		Name:    "qrls",
+		Summary: "Release held jobs",
+		Usage:   "qrls [-h HOLDS] [-t RANGE] JOB...",
+		Options: `
+A job can have several holds, and starts only when all are released. "purser why
+JOB" lists them. qrls fails if it releases no hold.
+
+Options:
+  -h HOLDS  the holds to release, as letters from the list below (default: u)
+  -t RANGE  release only these subjobs of an array, such as 3-7
+
+Holds:
+  u         set by the user
+  o, s      set by an operator
+  h         set by a hook
+  r         set by a restore from a backup
+  f         set by the head, after the job failed to start too often
+
+Only operators can release holds other than u. qstat shows h, r and f as s.
+"qrls -h s" also releases h or f, if the job has no other hold that shows as s.
+
+Examples:
+  qrls 12
+      Release your own hold on job 12.
+  qrls -h h 12
+      Release the hold that a hook has set.
+`,
+	})
+}
+
+func qrerunCommand() console.Command {
+	return controlCommand("rerun", "fW:", console.Command{
+		Name:    "qrerun",
+		Summary: "Stop running jobs and requeue them (operators)",
+		Usage:   "qrerun [-f|-W force] JOB...",
+		Options: `
+A requeued job keeps its position in the queue order. Its next run appends to
+its output files. A job that was submitted with -r n cannot be requeued.
+
+Options:
+  -f, -W force  requeue at once, without waiting for the job's nodes. The old
+                run may continue on a node that cannot be reached
+
+Examples:
+  qrerun 12
+      Stop job 12, and run it again from the start.
+`,
+	})
+}
+
+func qmsgCommand() console.Command {
+	return console.Command{
+		Name:    "qmsg",
+		Summary: "Add a line to the output of running jobs",
+		Usage:   "qmsg [-E] [-O] MESSAGE JOB...",
+		Status:  exitStatus,
+		Options: `
+Options:
+  -E  write to the job's standard error (the default)
+  -O  write to the job's standard output
+
+Examples:
+  qmsg 'The file system is slow today' 12
+      Add this line to the standard error of job 12.
+`,
+		Run: qmsg,
+	}
+}
+
+func qmsg(c *console.Console, args []string) error {
+	given, operands, err := parseFlags(args, "EO")
+	if err != nil {
+		return err
+	}
+	if len(operands) == 0 {
+		return pbstext.Usagef("give a message and a job")
+	}
+	request := api.ControlRequest{Message: operands[0]}
+	if given.has("O") {
+		request.Streams = []model.Stream{model.Stdout}
+	}
+	if given.has("E") || given == "" {
+		request.Streams = append(request.Streams, model.Stderr)
+	}
+	return control(c, "message", request, operands[1:])
+}
+
+func qsigCommand() console.Command {
+	return console.Command{
+		Name:    "qsig",
+		Summary: "Signal, suspend or resume running jobs",
+		Usage:   "qsig [-a] [-s SIGNAL] JOB...",
+		Status:  exitStatus,
+		Options: `
+qsig sends a signal to a job's processes on its first node. It does not wait for
+the signal to arrive.
+
+Operators can also suspend and resume jobs. A suspended job keeps its memory and
+GPUs, and uses no walltime. Other jobs may use its cores. After "qsig -s
+resume", it continues as soon as the same cores are free.
+
+Options:
+  -s SIGNAL  a signal's name or number, or suspend or resume (default: TERM)
+  -a         accepted for compatibility, and has no effect
+
+Examples:
+  qsig -s USR1 12
+      Send SIGUSR1 to job 12.
+`,
+		Run: qsig,
+	}
+}
+
+func qsig(c *console.Console, args []string) error {
+	name := "TERM"
+	operands, err := eachOption(args, "as:", func(o pbstext.Option) error {
+		if o.Letter == 's' {
+			name = o.Value
 		}
-		return pick(err != nil, o.Illegal("write force, suppress_email=N or a number of seconds"), nil)
+		return nil
 	})
 	if err != nil {
 		return err
 	}
-	isAll := func(operand string) bool { return operand == "all" || operand == "ALL" }
-	if request.All = slices.ContainsFunc(operands, isAll); request.All && request.Indices != nil {
-		return pbstext.Usagef("-t goes with an array, not with all")
+	if name == "suspend" || name == "resume" {
+		return control(c, name, api.ControlRequest{}, operands)
 	}
-	operands, failed := slices.DeleteFunc(operands, isAll), failures{Console: c}
-	if mailed > 0 && mailed < len(operands) {
-		first := request
-		first.All = false
-		err, operands, request.Quiet = failed.control("delete", first, operands[:mailed]), operands[mailed:], true
+	number, ok := parseSignal(name)
+	if !ok {
+		return wrapError(c, model.Errorf(model.BadSignal, "%q", name))
 	}
-	request.Quiet = request.Quiet || mailed < 0 || mailed > 0 && request.All
-	return cmp.Or(err, failed.control("delete", request, operands), error(failed.last))
+	return control(c, "signal", api.ControlRequest{Signal: number}, operands)
 }
 
-const holdsHelp = "\n  -h HOLDS    letters from u (user, the default), and for operators o and s\n" + rangeHelp
-
-func qholdCommand() console.Command {
-	return controlCommand("hold", "h:t:", console.Command{Name: "qhold", Summary: "Keep jobs from starting", Usage: "qhold [-h HOLDS] [-t RANGE] JOB...", Options: holdsHelp})
+// parseSignal reads a signal's number, or its name in any case with or without SIG.
+func parseSignal(name string) (number int, ok bool) {
+	if number, err := strconv.Atoi(name); err == nil {
+		return number, true
+	}
+	word := strings.TrimPrefix(strings.ToUpper(name), "SIG")
+	if word == "NULL" {
+		return 0, true
+	}
+	number = int(unix.SignalNum("SIG" + word))
+	return number, number != 0
 }
 
-func qrlsCommand() console.Command {
-	return controlCommand("release", "h:t:", console.Command{Name: "qrls", Summary: "Release held jobs", Usage: "qrls [-h HOLDS] [-t RANGE] JOB...", Options: `
-Each hold has an owner, and purser why lists them. qrls fails if it releases none.
-  -h HOLDS    u (the user's, the default) or, for operators: o and s (an
-              operator's), h (a hook's), r (a restore's), f (after failed starts).
-              qstat shows the last three as s. s also releases h or f, if the job
-              has no other hold that shows as s
-` + rangeHelp})
-}
-
-func qrerunCommand() console.Command {
-	return controlCommand("rerun", "fW:", console.Command{Name: "qrerun", Summary: "End running jobs and queue them again (operators)", Usage: "qrerun [-f|-W force] JOB...", Options: `
-A job keeps its place in the line, and its next run adds to its output. One that
-was submitted with -r n is refused.
-  -f, -W force  do not wait for its nodes, on which the old run may linger
-`})
-}
-
-func qmsgCommand() console.Command {
-	return console.Command{Name: "qmsg", Summary: "Add a line to the output of running jobs", Usage: "qmsg [-E] [-O] MESSAGE JOB...", Status: status, Options: `
-  -E  to standard error, which is the default
-  -O  to standard output
-`, Run: func(c *console.Console, args []string) error {
-		var given letters
-		operands, err := eachOption(args, "EO", func(o pbstext.Option) error { given += letters(o.Letter); return nil })
-		if err != nil || len(operands) == 0 {
-			return cmp.Or(err, pbstext.Usagef("give a message and a job"))
-		}
-		request := api.Control{Message: operands[0]}
-		if given.has("O") {
-			request.Streams = []model.Stream{model.Stdout}
-		}
-		if given.has("E") || given == "" {
-			request.Streams = append(request.Streams, model.Stderr)
-		}
-		return control(c, "message", request, operands[1:])
-	}}
-}
-
-func qsigCommand() console.Command {
-	return console.Command{Name: "qsig", Summary: "Signal, suspend or resume running jobs", Usage: "qsig [-a] [-s SIGNAL] JOB...", Status: status, Options: `
-  -s SIGNAL  a name or a number (TERM), for the job's processes on its first node;
-             or, for operators, suspend or resume
-  -a         do not wait for the signal to arrive; qsig never does
-
-A suspended job lends out its cores, keeps its memory and GPUs, and uses no
-walltime. It resumes when the same cores are free again.
-`, Run: func(c *console.Console, args []string) error {
-		name := "TERM"
-		operands, err := eachOption(args, "as:", func(o pbstext.Option) error { name = pick(o.Letter == 's', o.Value, name); return nil })
-		if err != nil {
-			return err
-		} else if name == "suspend" || name == "resume" {
-			return control(c, name, api.Control{}, operands)
-		}
-		number, notNumber := strconv.Atoi(name)
-		if word := strings.TrimPrefix(strings.ToUpper(name), "SIG"); notNumber != nil && word != "NULL" {
-			if number = int(unix.SignalNum("SIG" + word)); number == 0 {
-				return worded(c, model.Errorf(model.BadSignal, "%q", name))
-			}
-		}
-		return control(c, "signal", api.Control{Signal: number}, operands)
-	}}
-}
-
+// controlCommand completes a command that applies one action to jobs. spec has its options, as for getopt.
 func controlCommand(action, spec string, command console.Command) console.Command {
-	command.Status = status
+	command.Status = exitStatus
 	command.Run = func(c *console.Console, args []string) error {
-		var request api.Control
+		var request api.ControlRequest
 		operands, err := eachOption(args, spec, func(o pbstext.Option) error { return controlOption(c, &request, o) })
 		if err != nil {
 			return err
@@ -157,68 +311,87 @@ func controlCommand(action, spec string, command console.Command) console.Comman
 	return command
 }
 
-func controlOption(c *console.Console, request *api.Control, o pbstext.Option) (err error) {
-	if err := letters(o.Letter).decide(c, "fpt", "W"); err != nil {
+// controlOption reads one of the options that qdel, qhold, qrls and qrerun have in common.
+func controlOption(c *console.Console, request *api.ControlRequest, o pbstext.Option) (err error) {
+	if err := letters(o.Letter).chooseDialect(c, "fpt", "W"); err != nil {
 		return err
 	}
 	switch o.Letter {
 	case 'p', 'f', 'W':
-		if request.Force = true; o.Letter == 'W' && o.Value != "force" {
+		request.Force = true
+		if o.Letter == 'W' && o.Value != "force" {
 			return o.Illegal("write force")
 		}
 	case 'b':
-		return setPatience(c, o)
+		return setRetryTime(c, o)
 	case 'm':
 		request.Message = o.Value
 	case 'h':
-		allowed, advice := model.ManualHolds, "write letters from u, o and s"
+		allowed := model.ManualHolds
+		advice := "write letters from u, o and s"
 		if c.Name == "qrls" {
-			allowed, advice = allowed|model.AutomaticHolds, "write letters from u, o, s, h, r and f"
+			allowed |= model.AutomaticHolds
+			advice = "write letters from u, o, s, h, r and f"
 		}
 		err := request.Holds.UnmarshalText([]byte(o.Value))
 		if err != nil || request.Holds == 0 || request.Holds&^allowed != 0 {
 			return o.Illegal(advice)
 		}
 	case 't':
-		if request.Indices, err = resource.ParseSet(o.Value); err != nil {
-			return worded(c, model.Errorf(model.BadArray, "-t: %v", err))
+		request.Indices, err = resource.ParseSet(o.Value)
+		if err != nil {
+			return wrapError(c, model.Errorf(model.BadArray, "-t: %v", err))
 		}
 	}
 	return nil
 }
 
-func setPatience(c *console.Console, o pbstext.Option) error {
+// setRetryTime reads -b, which says for how many seconds to keep trying to reach the server.
+func setRetryTime(c *console.Console, o pbstext.Option) error {
 	seconds, err := strconv.ParseUint(o.Value, 10, 31)
-	c.Client.Patience = time.Duration(seconds) * time.Second
-	return pick(err != nil, o.Illegal("write a number of seconds"), nil)
+	if err != nil {
+		return o.Illegal("write a number of seconds")
+	}
+	c.Client.RetryFor = time.Duration(seconds) * time.Second
+	return nil
 }
 
-// control acts on the good ids, and exits by the last bad one.
-func control(c *console.Console, action string, request api.Control, operands []string) error {
+// control applies an action to jobs. It goes on after a job that is refused, and returns the status of the last one.
+func control(c *console.Console, action string, request api.ControlRequest, operands []string) error {
 	failed := failures{Console: c}
-	return cmp.Or(failed.control(action, request, operands), error(failed.last))
+	if err := failed.control(action, request, operands); err != nil {
+		return err
+	}
+	return failed.last
 }
 
-// control returns an error only if the command cannot go on.
-func (f *failures) control(action string, request api.Control, operands []string) error {
+// control applies an action to jobs, and reports those that are refused. An operand such as 12[3-7] takes a request
+// of its own, and all others share one. It returns an error only if the command cannot go on.
+func (f *failures) control(action string, request api.ControlRequest, operands []string) error {
 	if len(operands) == 0 && !request.All {
 		return pbstext.Usagef("name a job")
 	}
 	var whole []string
 	for _, operand := range operands {
 		ref, members, err := model.ParseMembers(strings.TrimSpace(operand))
-		if err == nil && members == nil {
-			request.Jobs, whole = append(request.Jobs, ref), append(whole, operand)
+		if err != nil {
+			f.addOperand(operand, err)
+			continue
+		}
+		if members == nil {
+			request.Jobs = append(request.Jobs, ref)
+			whole = append(whole, operand)
 			continue
 		}
 		some := request
-		if err == nil {
-			some.Jobs, some.All = []model.JobRef{ref}, false
-			some.Indices, err = members.Indices()
-		}
+		some.Jobs = []model.JobRef{ref}
+		some.All = false
+		some.Indices, err = members.Indices()
 		if err != nil {
-			f.addAbout(operand, err)
-		} else if err := f.send(action, some, []string{operand}); err != nil {
+			f.addOperand(operand, err)
+			continue
+		}
+		if err := f.send(action, some, []string{operand}); err != nil {
 			return err
 		}
 	}
@@ -228,12 +401,13 @@ func (f *failures) control(action string, request api.Control, operands []string
 	return f.send(action, request, whole)
 }
 
-func (f *failures) send(action string, request api.Control, operands []string) error {
+// send makes one request, and reports the jobs that are refused. operands has the user's name for each of its jobs.
+func (f *failures) send(action string, request api.ControlRequest, operands []string) error {
 	answer, err := f.Client.Control(action, request)
 	for i, refusal := range answer.Refusals {
 		if refusal != nil {
-			f.addAbout(operands[i], refusal)
+			f.addOperand(operands[i], refusal)
 		}
 	}
-	return worded(f.Console, err)
+	return wrapError(f.Console, err)
 }

@@ -1,4 +1,7 @@
-// Package pbs is the commands of TORQUE and OpenPBS.
+// Package pbs implements the commands of TORQUE and OpenPBS, such as qsub, qstat and qmgr.
+//
+// A command parses its options, calls the API and formats the answer. It never tests which dialect it speaks, but
+// looks the differences up: names, messages and exit statuses with tableOf, and layouts and options with styleOf.
 package pbs
 
 import (
@@ -6,15 +9,42 @@ import (
 	"strings"
 
 	"purser/core/cli/console"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
 )
 
-// Commands lists them.
+// Commands returns the commands, in the order in which the help lists them.
 func Commands() []console.Command {
-	return append([]console.Command{qsubCommand(), qstatCommand(), qdelCommand(), qholdCommand(), qrlsCommand(), qsigCommand(), pbsnodesCommand(), qmgrCommand(),
-		qalterCommand(), qmoveCommand(), qrerunCommand(), qselectCommand(), qmsgCommand(), tracejobCommand(), qrunCommand(), qorderCommand(), qtermCommand(),
-		rsubCommand(), rstatCommand(), rdelCommand(), pingdCommand(), pbsdshCommand(), tmrshCommand(), rshCommand()}, queueCommands()...)
+	return []console.Command{
+		qsubCommand(),
+		qstatCommand(),
+		qdelCommand(),
+		qholdCommand(),
+		qrlsCommand(),
+		qsigCommand(),
+		pbsnodesCommand(),
+		qmgrCommand(),
+		qalterCommand(),
+		qmoveCommand(),
+		qrerunCommand(),
+		qselectCommand(),
+		qmsgCommand(),
+		tracejobCommand(),
+		qrunCommand(),
+		qorderCommand(),
+		qtermCommand(),
+		rsubCommand(),
+		rstatCommand(),
+		rdelCommand(),
+		pingdCommand(),
+		pbsdshCommand(),
+		tmrshCommand(),
+		rshCommand(),
+		queueCommand("qenable", "Let queues accept new jobs", "enabled", "True"),
+		queueCommand("qdisable", "Make queues refuse new jobs", "enabled", "False"),
+		queueCommand("qstart", "Let the jobs in queues start", "started", "True"),
+		queueCommand("qstop", "Keep the jobs in queues from starting", "started", "False"),
+	}
 }
 
 // eachOption calls take for every option, and returns the operands.
@@ -28,32 +58,55 @@ func eachOption(args []string, spec string, take func(pbstext.Option) error) ([]
 	return operands, err
 }
 
-// letters is the options that were given.
+// parseOperands returns the operands of a command that has no options.
+func parseOperands(args []string) ([]string, error) { return eachOption(args, ":", nil) }
+
+// parseFlags returns the options and the operands of a command whose options take no values.
+func parseFlags(args []string, spec string) (given letters, operands []string, err error) {
+	operands, err = eachOption(args, spec, func(o pbstext.Option) error {
+		given += letters(o.Letter)
+		return nil
+	})
+	return given, operands, err
+}
+
+// letters holds the letter of each option that was given.
 type letters string
 
+// has tells whether any of some options was given.
 func (l letters) has(anyOf string) bool { return strings.ContainsAny(string(l), anyOf) }
 
-func (l letters) conflict(pairs ...[2]string) error {
-	for _, pair := range pairs {
-		for _, a := range pair[0] {
-			if at := strings.IndexAny(string(l), pair[1]); at >= 0 && l.has(string(a)) {
-				return pbstext.Usagef("conflicting options: -%c and -%c", a, l[at])
+// conflict is two sets of options. No option of the first may be given with one of the second.
+type conflict struct{ first, second string }
+
+// checkConflicts returns a usage error for the first conflict that the options have.
+func (l letters) checkConflicts(conflicts ...conflict) error {
+	for _, conflict := range conflicts {
+		at := strings.IndexAny(string(l), conflict.second)
+		if at < 0 {
+			continue
+		}
+		for _, letter := range conflict.first {
+			if l.has(string(letter)) {
+				return pbstext.Usagef("conflicting options: -%c and -%c", letter, l[at])
 			}
 		}
 	}
 	return nil
 }
 
-// decide lets an option that only one system has choose the dialect of the call.
-func (l letters) decide(c *console.Console, torque, openPBS string) error {
-	if l.has(openPBS) {
-		c.Client.Speak(model.OpenPBS)
-	} else if l.has(torque) {
-		c.Client.Speak(model.Torque)
+// chooseDialect switches the command to TORQUE's or OpenPBS's dialect if it has an option that only that system has.
+// It is an error to give options of both.
+func (l letters) chooseDialect(c *console.Console, torqueOnly, openPBSOnly string) error {
+	if l.has(openPBSOnly) {
+		c.Client.SetDialect(model.OpenPBS)
+	} else if l.has(torqueOnly) {
+		c.Client.SetDialect(model.Torque)
 	}
-	return l.conflict([2]string{torque, openPBS})
+	return l.checkConflicts(conflict{torqueOnly, openPBSOnly})
 }
 
+// pick returns one of two values. Unlike an if statement, it evaluates both.
 func pick[T any](condition bool, ifTrue, ifFalse T) T {
 	if condition {
 		return ifTrue
@@ -68,6 +121,16 @@ func userNames(list string) (names []string) {
 		names = append(names, name)
 	}
 	return names
+}
+
+// checkServers calls checkServer for each name.
+func checkServers(c *console.Console, names []string) error {
+	for _, name := range names {
+		if err := checkServer(c, name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkServer refuses the name of another server. It needs an earlier answer from this one.

@@ -12,131 +12,189 @@ import (
 	"golang.org/x/term"
 
 	"purser/core/cli/console"
+	"purser/core/dialect"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
 )
 
 const (
+	// qmgrFailed is the usual exit status of qmgr after a failure.
 	qmgrFailed    = 2
 	maxQmgrScript = 64 << 20
+	// allObjects is the name that stands for every object of a kind.
+	allObjects = "@default"
 )
 
 func qmgrCommand() console.Command {
-	return console.Command{Name: "qmgr", Summary: "Show or change the server, queues, nodes and resources", Run: qmgr,
-		Status: qmgrStatus, Usage: "qmgr [-a] [-e] [-n] [-z] [-c STATEMENTS] [SERVER]", Options: `
-Without -c, it prompts on a terminal. Otherwise it reads standard input, and
-changes nothing if a line of it cannot be read. It exits 2 if any statement
-fails; with -c, OpenPBS's dialect exits with the code of the refusal.
+	return console.Command{
+		Name:    "qmgr",
+		Summary: "Show or change the server, queues, nodes and resources",
+		Run:     qmgr,
+		Status:  qmgrStatus,
+		Usage:   "qmgr [-a] [-e] [-n] [-z] [-c STATEMENTS] [SERVER]",
+		Options: `
+qmgr runs the statements of -c. Without -c, it prompts for statements on a
+terminal, or else reads a script from standard input. If any line of a script
+has a syntax error, qmgr changes nothing.
 
-  -a  stop at the first statement that fails
-  -e  echo each line
-  -n  only check the syntax
-  -z  print no errors or notices
+qmgr exits 2 if a statement fails. With -c in the openpbs dialect, it exits with
+the code of the refusal.
 
-` + statementHelp}
+Options:
+  -c STATEMENTS  run these statements
+  -a             stop at the first statement that fails
+  -e             print each line before running it
+  -n             only check the syntax
+  -z             do not print errors or notices
+
+` + statementHelp + `
+Examples:
+  qmgr -c 'set queue batch resources_max.walltime = 24:00:00'
+      Limit the jobs in the queue batch to 24 hours.
+  qmgr -c 'print server'
+      Print the settings as a script that qmgr can read back.
+`,
+	}
 }
 
-// qmgrStatus is for what keeps qmgr from reading or running statements at all.
+// qmgrStatus returns the exit status for an error that keeps qmgr from reading or running statements at all.
 func qmgrStatus(c *console.Console, err error) int {
-	if isMisuse(err) {
+	switch {
+	case isUsageError(err):
 		return 1
-	} else if isOpenPBS(c) && model.HasCode(err, model.Unavailable) {
-		return status(c, err)
+	case model.HasCode(err, model.Unavailable):
+		return tableOf(c).ExitCodes.QmgrUnavailable
 	}
 	return qmgrFailed
 }
 
-type manager struct {
+// qmgrSession is one run of qmgr.
+type qmgrSession struct {
 	*console.Console
 	given letters
 	// active has the objects that a statement without names is about.
 	active map[model.Kind][]string
-	// place is empty, or such as "line 3: ".
-	place string
-	// status is that of the last failure.
+	// location begins each message about the current statement. It is empty, or such as "line 3: ".
+	location string
+	// status is the exit status for the last statement that failed.
 	status int
 }
 
 func qmgr(c *console.Console, args []string) error {
-	m := manager{Console: c, active: map[model.Kind][]string{}}
+	m := qmgrSession{Console: c, active: map[model.Kind][]string{}}
 	var commands []string
 	operands, err := eachOption(args, "ac:enz", func(o pbstext.Option) error {
-		if m.given += letters(o.Letter); o.Letter == 'c' {
+		m.given += letters(o.Letter)
+		if o.Letter == 'c' {
 			commands = append(commands, o.Value)
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
 	for _, server := range operands {
-		err = cmp.Or(err, m.checkServer(server))
+		if err := m.checkServer(server); err != nil {
+			return err
+		}
 	}
 	switch {
-	case err != nil:
 	case commands != nil:
 		_, err = m.runScript([]byte(strings.Join(commands, "\n")))
 	case term.IsTerminal(int(os.Stdin.Fd())):
-		err = m.converse()
+		err = m.runPrompt()
 	default:
-		var script []byte
-		if script, err = io.ReadAll(io.LimitReader(os.Stdin, maxQmgrScript+1)); len(script) > maxQmgrScript {
-			err = fmt.Errorf("the script is larger than the limit of %d MiB", maxQmgrScript>>20)
-		} else if err == nil {
-			_, err = m.runScript(script)
-		}
+		err = m.runStdin()
 	}
-	if err == nil && m.status != 0 {
-		return console.Exit(pick(commands != nil && isOpenPBS(c), m.status, qmgrFailed))
+	switch {
+	case err != nil || m.status == 0:
+		return err
+	case commands != nil:
+		return console.Exit(cmp.Or(tableOf(c).ExitCodes.QmgrCommand, m.status))
 	}
+	return console.Exit(qmgrFailed)
+}
+
+// runStdin runs the script on standard input.
+func (m *qmgrSession) runStdin() error {
+	script, err := io.ReadAll(io.LimitReader(os.Stdin, maxQmgrScript+1))
+	if err != nil {
+		return err
+	}
+	if len(script) > maxQmgrScript {
+		return fmt.Errorf("the script is larger than the limit of %d MiB", maxQmgrScript>>20)
+	}
+	_, err = m.runScript(script)
 	return err
 }
 
-func (m *manager) checkServer(name string) error {
-	if name = strings.TrimPrefix(name, "@"); name == "" || name == "default" {
+// checkServer refuses [@]SERVER[:PORT] if it names another server.
+func (m *qmgrSession) checkServer(name string) error {
+	name = strings.TrimPrefix(name, "@")
+	if name == "" || name == "default" {
 		return nil
-	} else if _, err := m.Client.Cluster(); err != nil {
+	}
+	if _, err := m.Client.Cluster(); err != nil {
 		return err
 	}
 	name, _, _ = strings.Cut(name, ":")
 	return checkServer(m.Console, name)
 }
 
-func (m *manager) complain(format string, args ...any) {
+// warnf prints a line to standard error, unless -z was given.
+func (m *qmgrSession) warnf(format string, args ...any) {
 	if !m.given.has("z") {
 		m.Warnf(format, args...)
 	}
 }
 
-func (m *manager) notice(format string, args ...any) {
-	m.complain("qmgr: %s%s", m.place, fmt.Sprintf(format, args...))
+// notice prints a message about the current statement.
+func (m *qmgrSession) notice(format string, args ...any) {
+	m.warnf("qmgr: %s%s", m.location, fmt.Sprintf(format, args...))
 }
 
-func (m *manager) runScript(script []byte) (quit bool, err error) {
+// runScript runs a script's statements, or none if any has a syntax error. quit is true if qmgr must stop.
+func (m *qmgrSession) runScript(script []byte) (quit bool, err error) {
 	statements, err := pbstext.ReadQmgr(script)
 	if err != nil {
 		return false, fmt.Errorf("the script cannot be read: %w", err)
 	}
 	numbered := strings.ContainsAny(strings.TrimSpace(string(script)), "\r\n")
-	locate := func(s pbstext.Statement) { m.place = pick(numbered, fmt.Sprintf("line %d: ", s.Number), "") }
+	locate := func(s pbstext.Statement) {
+		m.location = pick(numbered, fmt.Sprintf("line %d: ", s.Number), "")
+	}
 	readable := true
 	for _, s := range statements {
-		if locate(s); s.Err != nil {
-			misread, _ := errors.AsType[pbstext.QmgrError](s.Err)
-			m.notice("%v", s.Err)
-			readable, m.status = false, cmp.Or(misread.Part, badAttributeStatus)
+		if s.Err == nil {
+			continue
 		}
+		locate(s)
+		m.notice("%v", s.Err)
+		syntaxErr, _ := errors.AsType[pbstext.QmgrError](s.Err)
+		m.status = cmp.Or(syntaxErr.Part, dialect.QmgrBadAttributeStatus)
+		readable = false
+	}
+	if !readable {
+		return false, nil
 	}
 	for i, s := range statements {
-		if m.given.has("e") && readable && (i == 0 || s.Number != statements[i-1].Number) {
+		if m.given.has("e") && (i == 0 || s.Number != statements[i-1].Number) {
 			m.Printf("%s\n", console.Printable(s.Text))
 		}
-		if locate(s); !readable || m.given.has("n") {
+		if m.given.has("n") {
 			continue
-		} else if s.Verb == pbstext.Quit {
+		}
+		if s.Verb == pbstext.Quit {
 			return true, nil
 		}
-		if err := m.execute(&s.Change); model.HasCode(err, model.Unavailable) {
+		locate(s)
+		err := m.execute(&s.Change)
+		if model.HasCode(err, model.Unavailable) {
 			return true, err
-		} else if err != nil {
-			if m.refused(s.Change, err); m.given.has("a") {
+		}
+		if err != nil {
+			m.reportFailure(s.Change, err)
+			if m.given.has("a") {
 				return true, nil
 			}
 		}
@@ -144,51 +202,34 @@ func (m *manager) runScript(script []byte) (quit bool, err error) {
 	return false, nil
 }
 
-// badAttributeStatus is OpenPBS's for attributes that its qmgr refuses without asking the server.
-const badAttributeStatus = 4
-
-// refused reports a statement that failed, as the dialect would.
-func (m *manager) refused(c model.Change, err error) {
-	w, code := wordingOf(m.Console, err), model.AsError(err).Code
-	switch {
-	case c.Kind == pbstext.HookKind:
+// reportFailure reports a statement that failed, as the dialect would.
+func (m *qmgrSession) reportFailure(c model.Change, err error) {
+	if c.Kind == pbstext.HookKind {
 		m.notice("%v", err)
 		m.status = 1
 		return
-	case !isOpenPBS(m.Console):
-		m.complain("qmgr obj=%s svr=default: %s%v", strings.Join(c.Names, ","), m.place, worded(m.Console, err))
-		m.status = qmgrFailed
-		return
-	case code == model.InUse && c.Kind == model.ResourceKind:
-		w = wording{70, "Resource busy"}
-	case code == model.InUse:
-		w = wording{179, pick(c.Verb == model.Delete, "Cannot delete busy object", "Object busy")}
-	case code == model.BadValue && c.Verb == model.Delete:
-		w = wording{156, "Invalid request"}
 	}
-	m.complain("qmgr obj=%s svr=default: %s%s", strings.Join(c.Names, ","), m.place, strings.TrimPrefix(strings.TrimSpace(w.words)+": "+err.Error(), ": "))
-	if m.status = w.status; w.words != "" {
-		// A status is the low byte of the server's number, all of which lie from 15001 to 15256.
-		m.complain("qmgr: Error (%d) returned from server", 15001+(w.status+256-15001%256)%256)
+	failure := tableOf(m.Console).QmgrFailure(c, err)
+	m.warnf("qmgr obj=%s svr=default: %s%s", strings.Join(c.Names, ","), m.location, failure.Message)
+	if failure.Number != 0 {
+		m.warnf("qmgr: Error (%d) returned from server", failure.Number)
 	}
-	if c.Verb == pbstext.List || c.Verb == pbstext.Print {
-		m.status = 1
-	} else if code == model.UnknownAttribute && c.Kind == model.ServerKind {
-		m.status = badAttributeStatus
-	}
+	m.status = failure.Status
 }
 
-func (m *manager) execute(c *model.Change) error {
+// execute runs one statement. It leaves in c the names of the objects that the statement was about.
+func (m *qmgrSession) execute(c *model.Change) error {
 	switch {
 	case c.Verb == pbstext.Help:
 		m.help(c.Names)
 		return nil
 	case c.Kind == pbstext.HookKind:
-		return errors.New("hooks are Lua files in /etc/purser/hooks on the head, and Python hooks do not run; see purser hook --help and the manual's page on hooks")
+		return errors.New("hooks are Lua files in /etc/purser/hooks on the head, and Python hooks do not run; " +
+			"see purser hook --help and the manual's page on hooks")
 	case c.Verb == pbstext.Active:
 		return m.activate(c)
 	}
-	if err := m.settleNames(c); err != nil {
+	if err := m.resolveNames(c); err != nil {
 		return err
 	}
 	switch {
@@ -202,15 +243,14 @@ func (m *manager) execute(c *model.Change) error {
 	return m.change(*c)
 }
 
+// title returns a kind's name with a capital letter.
 func title(kind model.Kind) string { return strings.ToUpper(string(kind[:1])) + string(kind[1:]) }
 
-func (m *manager) change(c model.Change) error {
-	// TORQUE lets the default queue be one that does not exist yet.
-	for _, edit := range c.Edits {
-		if isOpenPBS(m.Console) && c.Kind == model.ServerKind && strings.EqualFold(edit.Attribute, "default_queue") && edit.Op == model.Assign {
-			if _, err := m.objects(model.Change{Kind: model.QueueKind, Names: []string{edit.Value}}); err != nil {
-				return err
-			}
+// change sends a statement that changes something to the server.
+func (m *qmgrSession) change(c model.Change) error {
+	if c.Kind == model.ServerKind && tableOf(m.Console).DefaultQueueMustExist {
+		if err := m.checkDefaultQueue(c.Edits); err != nil {
+			return err
 		}
 	}
 	changed, err := m.Client.Change(c)
@@ -220,14 +260,40 @@ func (m *manager) change(c model.Change) error {
 	return err
 }
 
-// settleNames takes the server off NAME@SERVER, and fills in the active objects.
-func (m *manager) settleNames(c *model.Change) error {
+// checkDefaultQueue refuses edits that set default_queue to a queue that does not exist.
+func (m *qmgrSession) checkDefaultQueue(edits []model.Edit) error {
+	for _, edit := range edits {
+		if !strings.EqualFold(edit.Attribute, "default_queue") || edit.Op != model.Assign {
+			continue
+		}
+		if _, err := m.objects(model.Change{Kind: model.QueueKind, Names: []string{edit.Value}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// namesAreAttributes tells whether the words that were parsed as a statement's objects are attributes, as the last
+// word of "list queue enabled" is. They can be only if some objects are active.
+func (m *qmgrSession) namesAreAttributes(c *model.Change) bool {
 	active := m.active[c.Kind]
-	// In "list queue enabled", only the active queues make the last word an attribute.
-	if reads := c.Verb == pbstext.List || c.Verb == pbstext.Print; reads && active != nil && len(c.Edits) == 0 && !slices.ContainsFunc(c.Names, func(name string) bool {
+	if c.Verb != pbstext.List && c.Verb != pbstext.Print || active == nil || len(c.Edits) > 0 {
+		return false
+	}
+	attributes := attributesOf(c.Kind)
+	for _, name := range c.Names {
 		attribute, _, _ := strings.Cut(name, ".")
-		return slices.Contains(active, name) || !slices.ContainsFunc(attributesOf(c.Kind), func(known string) bool { return strings.EqualFold(known, attribute) })
-	}) {
+		known := slices.ContainsFunc(attributes, func(known string) bool { return strings.EqualFold(known, attribute) })
+		if !known || slices.Contains(active, name) {
+			return false
+		}
+	}
+	return true
+}
+
+// resolveNames takes the server off each NAME@SERVER, and fills in the active objects if the statement names none.
+func (m *qmgrSession) resolveNames(c *model.Change) error {
+	if m.namesAreAttributes(c) {
 		for _, name := range c.Names {
 			attribute, resource, _ := strings.Cut(name, ".")
 			c.Edits = append(c.Edits, model.Edit{Attribute: attribute, Resource: resource, Op: model.Unset})
@@ -235,23 +301,24 @@ func (m *manager) settleNames(c *model.Change) error {
 		c.Names = nil
 	}
 	if len(c.Names) == 0 || slices.Equal(c.Names, []string{"@active"}) {
-		c.Names = slices.Clone(active)
+		c.Names = slices.Clone(m.active[c.Kind])
 	}
 	for i, full := range c.Names {
 		name, server, _ := strings.Cut(full, "@")
 		if err := m.checkServer(server); err != nil {
 			return err
 		}
-		c.Names[i] = cmp.Or(name, "@default")
+		c.Names[i] = cmp.Or(name, allObjects)
 	}
-	if (c.Kind == model.ServerKind || c.Kind == pbstext.SchedKind) && len(c.Names) == 1 && strings.TrimPrefix(c.Names[0], "@") == "default" {
+	if (c.Kind == model.ServerKind || c.Kind == pbstext.SchedKind) && len(c.Names) == 1 &&
+		strings.TrimPrefix(c.Names[0], "@") == "default" {
 		c.Names = nil
 	}
 	return nil
 }
 
-// activate with no names shows the active objects.
-func (m *manager) activate(c *model.Change) error {
+// activate makes the named objects the active ones. With no names, it shows which are active.
+func (m *qmgrSession) activate(c *model.Change) error {
 	if len(c.Names) == 0 {
 		m.Printf("Active %ss:\n", c.Kind)
 		for _, name := range m.active[c.Kind] {
@@ -259,12 +326,12 @@ func (m *manager) activate(c *model.Change) error {
 		}
 		return nil
 	}
-	err := m.settleNames(c)
-	if err == nil {
-		_, err = m.objects(*c)
+	if err := m.resolveNames(c); err != nil {
+		return err
 	}
-	if err == nil {
-		m.active[c.Kind] = c.Names
+	if _, err := m.objects(*c); err != nil {
+		return err
 	}
-	return err
+	m.active[c.Kind] = c.Names
+	return nil
 }

@@ -1,87 +1,120 @@
 package pbs
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/term"
 
+	"purser/core/dialect"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
 )
 
-const statementHelp = `Statements, whose first two words may be shortened, and which ; separates:
-
-  create|delete  queue|node|resource NAME[,NAME...] [ATTRIBUTE = VALUE, ...]
-  set            server|queue|node|resource [NAME] ATTRIBUTE =|+=|-= VALUE, ...
-  unset          server|queue|node [NAME] ATTRIBUTE, ...
-  list           server|queue|node|resource|sched [NAME] [ATTRIBUTE, ...]
-  print          server|queue|node|resource|sched [NAME]
-  active         queue|node NAME[,NAME...]
-  help           [server|queue|node|resource|sched]
+const statementHelp = `Statements:
+  create queue|node|resource NAME[,NAME...] [ATTRIBUTE = VALUE, ...]
+      Create objects.
+  delete queue|node|resource NAME[,NAME...]
+      Delete objects.
+  set server|queue|node|resource [NAME] ATTRIBUTE = VALUE, ...
+      Set attributes. In place of =, += adds to a value, and -= takes from it.
+  unset server|queue|node [NAME] ATTRIBUTE, ...
+      Return attributes to their defaults.
+  list server|queue|node|resource|sched [NAME] [ATTRIBUTE, ...]
+      Show attributes.
+  print server|queue|node|resource|sched [NAME]
+      Print the settings as statements that qmgr can read back.
+  active queue|node NAME[,NAME...]
+      Choose the objects for later statements that have no NAME.
+  help [server|queue|node|resource|sched]
+      Show this list, or explain the attributes of one kind of object.
   quit
+      Leave qmgr.
 
-A statement with no NAME is about the active objects, and @default is all.
-"print server" and "print node @default" give scripts that qmgr reads back.
+The NAME @default means all objects of that kind. Separate statements with a
+semicolon. You can shorten the first two words, as in "p s" for "print server".
 `
 
+// attributesOf returns the names of the attributes of a kind of object.
 func attributesOf(kind model.Kind) []string {
 	switch kind {
 	case model.ServerKind:
-		return model.ServerTable().Names()
+		return dialect.ServerTable().Names()
 	case model.QueueKind:
-		return model.QueueTable().Names()
+		return dialect.QueueTable().Names()
 	case model.NodeKind:
-		return model.NodeTable().Names()
+		return dialect.NodeTable().Names()
 	case model.ResourceKind:
-		return model.ResourceTable().Names()
+		return dialect.ResourceTable().Names()
 	}
 	return nil
 }
 
-// help gives the attributes of a kind of object, and for any other topic the statements.
-func (m *manager) help(topics []string) {
-	const width = 78
+// help explains the attributes of a kind of object. For any other topic, it prints the forms of the statements.
+func (m *qmgrSession) help(topics []string) {
 	topic := strings.ToLower(strings.Join(topics, " "))
-	kinds := []model.Kind{model.ServerKind, model.QueueKind, model.NodeKind, model.ResourceKind, pbstext.SchedKind}
-	i := slices.IndexFunc(kinds, func(kind model.Kind) bool { return strings.HasPrefix(topic, string(kind)) })
+	isAbout := func(kind model.Kind) bool { return strings.HasPrefix(topic, string(kind)) }
+	name := m.Client.Dialect()
 	switch {
-	case i < 0:
-		m.Printf("%s", statementHelp)
-	case kinds[i] == pbstext.SchedKind:
-		m.Printf("\"list sched\" shows the scheduler's policy. It is set in [scheduler] of purser.toml.\n")
+	case isAbout(model.ServerKind):
+		m.printAttributes("the server", dialect.ServerTable().Describe(name))
+	case isAbout(model.QueueKind):
+		m.printAttributes("a queue", dialect.QueueTable().Describe(name))
+	case isAbout(model.NodeKind):
+		m.printAttributes("a node", dialect.NodeTable().Describe(name))
+	case isAbout(model.ResourceKind):
+		m.printAttributes("a resource", dialect.ResourceTable().Describe(name))
+	case isAbout(pbstext.SchedKind):
+		m.Printf("\"list sched\" shows the scheduler's policy. To change it, edit [scheduler] in purser.toml.\n")
 	default:
-		m.Printf("The attributes of a %s:\n", kinds[i])
-		line := " "
-		for _, name := range attributesOf(kinds[i]) {
-			if len(line)+len(name) >= width {
+		m.Printf("%s", statementHelp)
+	}
+}
+
+// printAttributes prints each attribute's name, and below it its meaning.
+func (m *qmgrSession) printAttributes(owner string, attributes []dialect.Description) {
+	const (
+		width  = 80
+		indent = "     "
+	)
+	m.Printf("The attributes of %s:\n", owner)
+	for _, attribute := range attributes {
+		m.Printf("  %s%s\n", attribute.Name, pick(attribute.SetBy == "", " (read only)", ""))
+		text := attribute.Meaning
+		if attribute.Default != "" {
+			text += " Default: " + attribute.Default + "."
+		}
+		line := indent
+		for word := range strings.FieldsSeq(strings.ReplaceAll(text, "`", "")) {
+			if len(line)+len(word) >= width {
 				m.Printf("%s\n", line)
-				line = " "
+				line = indent
 			}
-			line += " " + name
+			line += " " + word
 		}
 		m.Printf("%s\n", line)
 	}
 }
 
-// converse has line editing and a history. Whoever types sees each failure, so only -a lets one decide the exit status.
-func (m *manager) converse() error {
+// runPrompt reads statements from the terminal, with line editing and a history. Whoever types sees each failure, so
+// a failure affects the exit status only with -a.
+func (m *qmgrSession) runPrompt() error {
 	screen := pick(term.IsTerminal(int(os.Stdout.Fd())), os.Stdout, os.Stderr)
 	prompt := term.NewTerminal(struct {
 		io.Reader
 		io.Writer
 	}{os.Stdin, screen}, "")
-	for script := ""; ; {
+	var script string
+	for {
 		prompt.SetPrompt(pick(script == "", "Qmgr: ", "Qmgr< "))
 		line, err := readLine(prompt)
 		if errors.Is(err, io.EOF) {
 			_, err = screen.WriteString("\n")
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if start, continues := strings.CutSuffix(strings.TrimSpace(line), `\`); continues {
@@ -89,16 +122,23 @@ func (m *manager) converse() error {
 			continue
 		}
 		quit, err := m.runScript([]byte(script + line))
-		if script = ""; !m.given.has("a") {
+		if err != nil {
+			return err
+		}
+		script = ""
+		if !m.given.has("a") {
 			m.status = 0
 		}
-		if err = cmp.Or(err, m.Out.Flush()); quit || err != nil || m.status != 0 {
+		if err := m.Out.Flush(); err != nil {
 			return err
+		}
+		if quit || m.status != 0 {
+			return nil
 		}
 	}
 }
 
-// readLine leaves the terminal as it was while a statement runs, so that it can be interrupted.
+// readLine reads one line in raw mode. It then restores the terminal, so that a statement can be interrupted.
 func readLine(prompt *term.Terminal) (string, error) {
 	input := int(os.Stdin.Fd())
 	before, err := term.MakeRaw(input)
@@ -109,5 +149,9 @@ func readLine(prompt *term.Terminal) (string, error) {
 		_ = prompt.SetSize(width, height) // It fails only as the next write does.
 	}
 	line, err := prompt.ReadLine()
-	return line, cmp.Or(err, term.Restore(input, before))
+	restoreErr := term.Restore(input, before)
+	if err != nil {
+		return "", err
+	}
+	return line, restoreErr
 }

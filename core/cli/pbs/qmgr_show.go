@@ -1,23 +1,26 @@
 package pbs
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
+	"purser/core/api"
 	"purser/core/cli/console"
+	"purser/core/dialect"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/resource"
+	"purser/core/model/resource"
+	"purser/core/platform/hint"
 )
 
 // object is anything that qmgr can list or print.
 type object struct {
 	name   string
-	fields []model.Field
+	fields []dialect.Field
 }
 
-func (m *manager) show(c model.Change) error {
+// show runs a list or print statement.
+func (m *qmgrSession) show(c model.Change) error {
 	// Only the server can tell its own name, in "list server head", from an attribute's.
 	if c.Kind == model.ServerKind && len(c.Edits) == 1 && len(c.Names) == 0 {
 		if cluster, err := m.Client.Cluster(); err == nil && model.SameHost(c.Edits[0].FullName(), cluster.Name) {
@@ -46,125 +49,223 @@ func (m *manager) show(c model.Change) error {
 	return nil
 }
 
-// source is all the objects of a kind, and how to show one.
-type source[T any] struct {
-	all     []T
-	table   model.Table[T]
-	unknown model.Code
-	name    func(*T) string
-}
-
-// objects leaves the queues of reservations out of a dump, which could not bring them back.
-func (m *manager) objects(c model.Change) ([]object, error) {
-	dialect, printing := m.Client.Dialect(), c.Verb == pbstext.Print
+// objects fetches the objects that a statement names, with the attributes that it names.
+func (m *qmgrSession) objects(c model.Change) ([]object, error) {
 	switch c.Kind {
 	case pbstext.SchedKind:
 		return m.sched(c)
 	case model.QueueKind:
-		queues, err := m.Client.Queues()
-		queues = slices.DeleteFunc(queues, func(q model.QueueStatus) bool { return q.Reserved && printing })
-		return source[model.QueueStatus]{queues, model.QueueTable(), model.UnknownQueue, func(q *model.QueueStatus) string { return q.Name }}.choose(c, dialect, err)
+		return m.queues(c)
 	case model.NodeKind:
 		return m.nodes(c)
 	case model.ResourceKind:
-		catalog, err := m.Client.Resources()
-		for _, name := range c.Names {
-			if d := (resource.Catalog{}).Definition(name); d.Name != "" {
-				catalog = append(catalog, d)
-			}
-		}
-		for i, d := range catalog {
-			catalog[i].Flags = strings.Map(func(flag rune) rune { return pick(strings.ContainsRune(d.Flags, flag), flag, -1) }, "hqnfri")
-		}
-		return source[resource.Definition]{catalog, model.ResourceTable(), model.UnknownResource, func(d *resource.Definition) string { return d.Name }}.choose(c, dialect, err)
+		return m.resources(c)
 	}
-	server, err := m.Client.Status()
-	return source[model.ServerStatus]{[]model.ServerStatus{server}, model.ServerTable(), model.BadValue, func(s *model.ServerStatus) string { return s.Name }}.choose(c, dialect, err)
+	return m.server(c)
 }
 
-// nodes prints only what was set, and so from TORQUE's table in both dialects. That of OpenPBS has what the agent reports as well.
-func (m *manager) nodes(c model.Change) ([]object, error) {
+func (m *qmgrSession) server(c model.Change) ([]object, error) {
+	server, err := m.Client.Status()
+	if err != nil {
+		return nil, err
+	}
+	set := objectSet[api.ServerStatus]{
+		all:        []api.ServerStatus{server},
+		attributes: dialect.ServerTable(),
+		name:       func(s *api.ServerStatus) string { return s.Name },
+		sameName:   model.SameHost,
+		unknown:    model.BadValue,
+	}
+	return set.choose(c, m.Client.Dialect())
+}
+
+func (m *qmgrSession) queues(c model.Change) ([]object, error) {
+	queues, err := m.Client.Queues()
+	if err != nil {
+		return nil, err
+	}
+	if c.Verb == pbstext.Print {
+		// A dump could not bring back the queues of reservations.
+		queues = slices.DeleteFunc(queues, func(q api.QueueStatus) bool { return q.Reserved })
+	}
+	set := objectSet[api.QueueStatus]{
+		all:        queues,
+		attributes: dialect.QueueTable(),
+		name:       func(q *api.QueueStatus) string { return q.Name },
+		sameName:   func(a, b string) bool { return a == b },
+		unknown:    model.UnknownQueue,
+	}
+	return set.choose(c, m.Client.Dialect())
+}
+
+// resources includes a built-in resource only if the statement names it.
+func (m *qmgrSession) resources(c model.Change) ([]object, error) {
+	catalog, err := m.Client.Resources()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range c.Names {
+		if builtin := (resource.Catalog{}).Definition(name); builtin.Name != "" {
+			catalog = append(catalog, builtin)
+		}
+	}
+	for i, d := range catalog {
+		catalog[i].Flags = sortFlags(d.Flags)
+	}
+	set := objectSet[resource.Definition]{
+		all:        catalog,
+		attributes: dialect.ResourceTable(),
+		name:       func(d *resource.Definition) string { return d.Name },
+		sameName:   strings.EqualFold,
+		unknown:    model.UnknownResource,
+	}
+	return set.choose(c, m.Client.Dialect())
+}
+
+// sortFlags puts a resource's flags in the order in which qmgr shows them.
+func sortFlags(flags string) (sorted string) {
+	for _, flag := range "hqnfri" {
+		if strings.ContainsRune(flags, flag) {
+			sorted += string(flag)
+		}
+	}
+	return sorted
+}
+
+// nodes uses the dialect's own attributes only for list. They may include what the agent reports, and print must show
+// only what was set. A statement that names an attribute which the dialect lacks is answered in TORQUE's terms.
+func (m *qmgrSession) nodes(c model.Change) ([]object, error) {
 	nodes, err := m.Client.Nodes()
-	if err == nil && strings.ContainsAny(strings.Join(c.Names, ""), "[:") {
-		nodes, err = model.ChooseStatuses(nodes, c.Names...)
+	if err != nil {
+		return nil, err
+	}
+	if strings.ContainsAny(strings.Join(c.Names, ""), "[:") {
+		// The names include a range or a property.
+		nodes, err = api.ChooseNodes(nodes, c.Names...)
+		if err != nil {
+			return nil, err
+		}
 		c.Names = nil
 	}
-	s := source[model.NodeStatus]{nodes, model.NodeTable(), model.UnknownNode, func(n *model.NodeStatus) string { return n.Name }}
-	torqueOnly := slices.ContainsFunc(c.Edits, func(e model.Edit) bool {
-		_, unknown := model.VnodeTable().Canonical(e.Attribute)
-		return unknown != nil
-	})
-	if isOpenPBS(m.Console) && c.Verb == pbstext.List && !torqueOnly {
-		s.table = model.VnodeTable()
+	set := objectSet[api.NodeStatus]{
+		all:        nodes,
+		attributes: dialect.NodeTable(),
+		name:       func(n *api.NodeStatus) string { return n.Name },
+		sameName:   model.SameHost,
+		unknown:    model.UnknownNode,
 	}
-	objects, err := s.choose(c, m.Client.Dialect(), err)
+	table := tableOf(m.Console)
+	own := table.NodeAttributes()
+	if _, err := canonicalEdits(own, c.Edits); err != nil {
+		return set.choose(c, table.Name)
+	}
+	if c.Verb == pbstext.List {
+		set.attributes = own
+	}
+	objects, err := set.choose(c, table.Name)
 	for _, o := range objects {
 		for i, field := range o.fields {
-			if name := map[string]string{"np": resource.Cores, "gpus": resource.GPUs}[field.Name]; name != "" && isOpenPBS(m.Console) && !torqueOnly {
-				o.fields[i].Name, o.fields[i].Resource = "resources_available", name
-			}
+			o.fields[i] = table.NodeSetting(field)
 		}
 	}
 	return objects, err
 }
 
-// choose picks the objects and attributes that a statement names. No name, or @default, means all.
-func (s source[T]) choose(c model.Change, dialect model.Dialect, fetchErr error) (objects []object, err error) {
-	wanted := slices.Clone(c.Edits)
-	for i, edit := range wanted {
-		wanted[i].Attribute, err = s.table.Canonical(edit.Attribute)
-		fetchErr = cmp.Or(fetchErr, err)
+// objectSet is all the objects of one kind, and how to find and show them.
+type objectSet[T any] struct {
+	all        []T
+	attributes dialect.Attributes[T]
+	name       func(*T) string
+	// sameName tells whether the name that was typed means the object with another name.
+	sameName func(typed, name string) bool
+	// unknown is the error code for a name that no object has.
+	unknown model.Code
+}
+
+// canonicalEdits returns a copy of edits in which each attribute has its canonical name.
+func canonicalEdits[T any](attributes dialect.Attributes[T], edits []model.Edit) ([]model.Edit, error) {
+	edits = slices.Clone(edits)
+	for i, edit := range edits {
+		name, err := attributes.Canonical(edit.Attribute)
+		if err != nil {
+			return nil, err
+		}
+		edits[i].Attribute = name
 	}
-	if fetchErr != nil {
-		return nil, fetchErr
+	return edits, nil
+}
+
+// choose returns the objects and attributes that a statement names. If it names none, that means all.
+func (s objectSet[T]) choose(c model.Change, dialectName model.Dialect) (objects []object, err error) {
+	wanted, err := canonicalEdits(s.attributes, c.Edits)
+	if err != nil {
+		return nil, err
 	}
-	unwanted := func(field model.Field) bool {
-		return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(e model.Edit) bool {
-			name, _ := s.table.Canonical(field.Name)
+	unwanted := func(field dialect.Field) bool {
+		if len(wanted) == 0 {
+			return false
+		}
+		name, _ := s.attributes.Canonical(field.Name)
+		return !slices.ContainsFunc(wanted, func(e model.Edit) bool {
 			return e.Attribute == name && (e.Resource == "" || strings.EqualFold(e.Resource, field.Resource))
 		})
 	}
 	if len(c.Names) == 0 {
-		c.Names = []string{"@default"}
+		c.Names = []string{allObjects}
 	}
-	isHost := c.Kind == model.NodeKind || c.Kind == model.ServerKind
-	for _, name := range c.Names {
-		all, before := name == "@default", len(objects)
+	for _, typed := range c.Names {
+		before := len(objects)
 		for i := range s.all {
-			if own := s.name(&s.all[i]); all || name == own || isHost && model.SameHost(name, own) || c.Kind == model.ResourceKind && strings.EqualFold(name, own) {
-				objects = append(objects, object{own, slices.DeleteFunc(s.table.Fields(&s.all[i], dialect), unwanted)})
+			name := s.name(&s.all[i])
+			if typed == allObjects || typed == name || s.sameName(typed, name) {
+				fields := slices.DeleteFunc(s.attributes.Fields(&s.all[i], dialectName), unwanted)
+				objects = append(objects, object{name: name, fields: fields})
 			}
 		}
-		if !all && len(objects) == before {
-			return nil, model.Errorf(s.unknown, "cannot locate %s %s", c.Kind, name)
+		if typed != allObjects && len(objects) == before {
+			return nil, model.Errorf(s.unknown, "cannot locate %s %s%s", c.Kind, typed, s.choices(c.Kind, typed))
 		}
 	}
 	return objects, nil
 }
 
-func (m *manager) list(kind model.Kind, objects []object) {
-	openPBS := isOpenPBS(m.Console)
+// choices returns the end of the message about a name that no object has.
+func (s objectSet[T]) choices(kind model.Kind, typed string) string {
+	var names []string
+	for i := range s.all {
+		names = append(names, s.name(&s.all[i]))
+	}
+	if kind == model.NodeKind {
+		return model.NodeChoices(names)
+	}
+	return hint.Choices(typed, string(kind)+"s", names)
+}
+
+// list prints objects for people to read.
+func (m *qmgrSession) list(kind model.Kind, objects []object) {
+	texts := tableOf(m.Console).Texts
 	for _, o := range objects {
 		m.Printf("%s %s\n", title(kind), o.name)
 		for _, field := range o.fields {
-			// OpenPBS gives each entry of a limit its own line.
-			for _, value := range pick(openPBS && strings.HasPrefix(field.Text(), "["), field.Items, []string{field.Text()}) {
-				m.Printf("%s%s = %s\n", pick(openPBS, "    ", "\t"), field.FullName(), console.Printable(value))
+			for _, value := range texts.QmgrValues(field) {
+				m.Printf("%s%s = %s\n", texts.QmgrIndent, field.FullName(), console.Printable(value))
 			}
 		}
 		m.Printf("\n")
 	}
 }
 
-// print gives only settings, so that reading it back changes nothing.
-func (m *manager) print(kind model.Kind, objects []object) {
+// print prints the statements that would create objects. They have only settings, so reading them back changes nothing.
+func (m *qmgrSession) print(kind model.Kind, objects []object) {
 	switch kind {
 	case model.ServerKind:
 		m.Printf("#\n# Set server attributes.\n#\n")
 	case pbstext.SchedKind:
 		m.Printf("#\n# Create and define scheduler default\n#\ncreate sched default\n")
+	case model.QueueKind:
+		m.Printf("#\n# Create queues and set their attributes.\n#\n")
 	default:
-		m.Printf("#\n# Create %ss and set their %s.\n#\n", kind, pick(kind == model.QueueKind, "attributes", "properties"))
+		m.Printf("#\n# Create %ss and set their properties.\n#\n", kind)
 	}
 	for _, o := range objects {
 		subject := string(kind)
@@ -173,13 +274,16 @@ func (m *manager) print(kind model.Kind, objects []object) {
 			m.Printf("#\n# Create and define %s\n#\ncreate %s\n", subject, subject)
 		}
 		for _, field := range o.fields {
+			if !field.Setting {
+				continue
+			}
 			if field.Name == "state" {
+				// Of a node's states, only this one is a setting.
 				field.Items = []string{"offline"}
 			}
 			for i, item := range field.Items {
-				if field.Setting {
-					m.Printf("set %s %s %s %s\n", subject, field.FullName(), pick(i == 0, "=", "+="), console.Printable(pbstext.Quote(item)))
-				}
+				op := pick(i == 0, "=", "+=")
+				m.Printf("set %s %s %s %s\n", subject, field.FullName(), op, console.Printable(pbstext.Quote(item)))
 			}
 		}
 	}

@@ -2,113 +2,110 @@ package pbs
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
+	"purser/core/api"
+	"purser/core/dialect"
 	"purser/core/model"
-	"purser/core/resource"
+	"purser/core/model/resource"
 )
 
-func (s *stat) server(operands []string) error {
+// showServer does qstat -B.
+func (s *qstatCall) showServer(operands []string) error {
 	server, err := s.Client.Status()
-	for _, name := range operands {
-		err = cmp.Or(err, checkServer(s.Console, name))
-	}
 	if err != nil {
-		return worded(s.Console, err)
+		return wrapError(s.Console, err)
 	}
-	if form := s.form("Server", "Server", "name"); form != nil {
-		form.print("Server: ", server.Name, model.ServerTable().Fields(&server, s.Client.Dialect()))
-		return form.finish()
+	if err := checkServers(s.Console, operands); err != nil {
+		return err
 	}
-	n := server.CountsIn(s.Client.Dialect())
-	most, _ := server.MaxRunning()
-	if isOpenPBS(s.Console) {
-		s.Printf("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext Status\n" +
-			"---------------- ----- ----- ----- ----- ----- ----- ----- ----- -----------\n")
-		s.Printf("%-16s %5d %5d %s %-10s\n", server.Name, most, n.Total(), liveCounts(n), server.State())
+	out := s.formatterFor(serverObjects)
+	if out == nil {
+		styleOf(s.Console).printServer(s, &server)
 		return nil
 	}
-	s.Printf("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n" +
-		"----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------\n")
-	s.Printf("%-16s %5d %5d %s %5d %-10s\n", server.Name, most, n.Total(), liveCounts(n), n[model.Finished], server.State())
-	return nil
+	out.print("Server: ", server.Name, dialect.ServerTable().Fields(&server, s.Client.Dialect()))
+	return out.finish()
 }
 
-func liveCounts(n model.Counts) string {
-	return fmt.Sprintf("%5d %5d %5d %5d %5d %5d", n[model.Queued], n[model.Running], n[model.Held], n[model.Waiting], 0, n[model.Exiting])
-}
-
-func (s *stat) queues(operands []string) error {
-	c := s.Console
-	all, err := c.Client.Queues()
+// showQueues does qstat -q and -Q.
+func (s *qstatCall) showQueues(operands []string) error {
+	all, err := s.Client.Queues()
 	if err != nil {
-		return worded(c, err)
+		return wrapError(s.Console, err)
 	}
-	failed := failures{Console: c}
-	var queues []model.QueueStatus
+	failed := failures{Console: s.Console}
+	queues, err := chooseQueues(all, operands, &failed)
+	if err != nil {
+		return err
+	}
+	out := s.formatterFor(queueObjects)
+	switch {
+	case out != nil:
+		attributes := dialect.QueueTable()
+		for _, queue := range queues {
+			out.print("Queue: ", queue.Name, attributes.Fields(&queue, s.Client.Dialect()))
+		}
+		if err := out.finish(); err != nil {
+			return err
+		}
+	case len(queues) == 0:
+	case s.has("Q"):
+		styleOf(s.Console).printQueueCounts(s, queues)
+	default:
+		s.printQueueLimits(queues)
+	}
+	return failed.last
+}
+
+// chooseQueues returns the queues that the operands name, or all if there are no operands. It reports unknown names.
+func chooseQueues(all []api.QueueStatus, operands []string, failed *failures) ([]api.QueueStatus, error) {
 	if len(operands) == 0 {
-		queues = all
+		return all, nil
 	}
+	var queues []api.QueueStatus
 	for _, operand := range operands {
 		name, server, _ := strings.Cut(operand, "@")
-		i := slices.IndexFunc(all, func(q model.QueueStatus) bool { return q.Name == name })
-		switch err := checkServer(c, server); {
-		case err != nil:
-			return err
+		if err := checkServer(failed.Console, server); err != nil {
+			return nil, err
+		}
+		i := slices.IndexFunc(all, func(q api.QueueStatus) bool { return q.Name == name })
+		switch {
 		case name == "":
 			queues = append(queues, all...)
 		case i < 0:
-			failed.add(model.Errorf(model.UnknownQueue, ""), "Unknown queue %s%s", pick(isOpenPBS(c), "", "MSG=cannot locate queue "), name)
+			failed.add(model.Errorf(model.UnknownQueue, ""), tableOf(failed.Console).Texts.UnknownQueue, name)
+			suggestQueues(failed.Console, name)
 		default:
 			queues = append(queues, all[i])
 		}
 	}
-	switch form := s.form("Queue", "Queue", "name"); {
-	case form != nil:
-		for _, queue := range queues {
-			form.print("Queue: ", queue.Name, model.QueueTable().Fields(&queue, c.Client.Dialect()))
-		}
-		err = form.finish()
-	case len(queues) == 0:
-	case s.has("Q"):
-		s.printQueueCounts(queues)
-	default:
-		s.printQueueLimits(queues)
-	}
-	return cmp.Or(err, error(failed.last))
+	return queues, nil
 }
 
-func (s *stat) printQueueCounts(queues []model.QueueStatus) {
-	s.Printf("%s", pick(isOpenPBS(s.Console),
-		"Queue              Max   Tot Ena Str   Que   Run   Hld   Wat   Trn   Ext Type\n---------------- ----- ----- --- --- ----- ----- ----- ----- ----- ----- ----\n",
-		"Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   Cpt\n----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---\n"))
-	for _, q := range queues {
-		most, _ := q.MaxRunning()
-		n, enabled, started := q.CountsIn(s.Client.Dialect()), pick(q.Enabled, "yes", "no"), pick(q.Started, "yes", "no")
-		if isOpenPBS(s.Console) {
-			s.Printf("%-16s %5d %5d %3s %3s %s %s\n", q.Name, most, n.Total(), enabled, started, liveCounts(n), starred(q.Type(), 4))
-		} else {
-			s.Printf("%-16s %5d %6d %5s %5s %s %.1s %5d\n", q.Name, most, n.Total(), enabled, started, liveCounts(n), q.Type(), n[model.Finished])
-		}
-	}
-}
-
-func (s *stat) printQueueLimits(queues []model.QueueStatus) {
-	header, row := "Node  Run Que Lm  State\n---------------- ------ -------- -------- ----  --- --- --  -----\n", "%5s %3d %3d %2s"
-	if isOpenPBS(s.Console) {
-		header, row = "Node   Run   Que   Lm  State\n---------------- ------ -------- -------- ---- ----- ----- ----  -----\n", "%4s %5d %5d %4s"
-	}
-	s.Printf("\nserver: %s\n\nQueue            Memory CPU Time Walltime %s", s.Client.Server, header)
+// printQueueLimits prints the table of qstat -q.
+func (s *qstatCall) printQueueLimits(queues []api.QueueStatus) {
+	style := styleOf(s.Console)
+	s.Printf("\nserver: %s\n\n%s", s.Client.Server, style.queueLimitsHeader)
 	var allRunning, allQueued int
 	for _, q := range queues {
-		limit := func(name, none string) string { return cmp.Or(q.Max.Get(name).Text, none) }
-		running, queued := q.Counts[model.Running]+q.Counts[model.Exiting], q.Counts[model.Queued]+q.Counts[model.Held]+q.Counts[model.Waiting]
+		mem := "--  "
+		if q.Max.Has(resource.Mem) {
+			mem = s.sizeFormat(6)(q.Max.Get(resource.Mem).Amount)
+		}
+		cput := cmp.Or(q.Max.Get(resource.CPUTime).Text, "--   ")
+		walltime := cmp.Or(q.Max.Get(resource.Walltime).Text, "--   ")
+		nodes := cmp.Or(q.Max.Get(resource.NodeCount).Text, "-- ")
+		running := q.Counts[model.Running] + q.Counts[model.Exiting]
+		queued := q.Counts[model.Queued] + q.Counts[model.Held] + q.Counts[model.Waiting]
 		most, limited := q.MaxRunning()
-		allRunning, allQueued = allRunning+running, allQueued+queued
-		s.Printf("%-16s %6s %8s %8s "+row+"   %s %s\n", q.Name, pick(q.Max.Has(resource.Mem), s.size(6)(q.Max.Get(resource.Mem).Amount), "--  "), limit(resource.CPUTime, "--   "),
-			limit(resource.Walltime, "--   "), limit(resource.NodeCount, "-- "), running, queued, pick(limited, decimal(most), "--"), pick(q.Enabled, "E", "D"), pick(q.Started, "R", "S"))
+		limit := pick(limited, decimal(most), "--")
+		enabled := pick(q.Enabled, "E", "D")
+		started := pick(q.Started, "R", "S")
+		s.Printf(style.queueLimitsRow, q.Name, mem, cput, walltime, nodes, running, queued, limit, enabled, started)
+		allRunning += running
+		allQueued += queued
 	}
 	s.Printf("%47s----- -----\n%52d %5d\n", "", allRunning, allQueued)
 }

@@ -17,157 +17,262 @@ import (
 
 	"purser/core/api"
 	"purser/core/cli/console"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/stream"
-	"purser/core/system"
+	"purser/core/platform/system"
+	"purser/core/protocol/stream"
 )
 
 func qsubCommand() console.Command {
-	return console.Command{Name: "qsub", Summary: "Submit a job", Run: qsub, Status: status, Usage: "qsub [OPTION...] [SCRIPT]\nqsub [OPTION...] -- COMMAND [ARGUMENT...]\nqsub -I [OPTION...] [-x [--] COMMAND...]", Options: `
-Reads SCRIPT, or standard input, and prints the new job's id. Options may also
-stand on #PBS lines before the script's first command; the command line wins.
+	return console.Command{
+		Name:    "qsub",
+		Summary: "Submit a job",
+		Run:     qsub,
+		Status:  exitStatus,
+		Usage: `qsub [OPTION...] [SCRIPT]
+qsub [OPTION...] -- COMMAND [ARGUMENT...]
+qsub -I [OPTION...] [-x [--] COMMAND...]`,
+		Options: `
+qsub submits SCRIPT, or the script on standard input, and prints the new job's
+id. After --, it submits a command in place of a script. The job starts in your
+home directory, unless you give -d.
 
-  -l LIST      resources, such as nodes=2:ppn=8,mem=4gb,walltime=1:00:00
-               or select=2:ncpus=8:mem=2gb,place=scatter
+You can also put options in the script, on #PBS lines before its first command.
+If an option is in both places, the command line wins. Without -l, a job gets
+one core, unless its queue has defaults.
+
+Resources:
+  -l LIST         the resources, such as nodes=2:ppn=8,mem=4gb,walltime=1:00:00
+                  or select=2:ncpus=8:mem=2gb,place=scatter. A size needs a unit
+                  (kb, mb, gb or tb). A time is [[HH:]MM:]SS, or a number with a
+                  unit, such as 2h
   -L tasks=N:lprocs=M:memory=SIZE
-               the same as TORQUE 6 writes it
+                  the resources in TORQUE 6's form: N tasks, each with M cores
+  -n              do not share the job's nodes with other jobs
   -W x=NAME:VALUE[;...]
-               Maui's NACCESSPOLICY, HOSTLIST, GRES, ADVRES, QOS and PARTITION
-  -n           keep other jobs off this job's nodes
-  -q QUEUE     the queue
-  -N NAME      the job's name
-  -A ACCOUNT   the account; -P PROJECT the project
-  -p NUMBER    priority within the queue, from -1024 to 1023
-  -a TIME      start no sooner than [[[[CC]YY]MM]DD]hhmm[.SS]
-  -h           hold the job until qrls
-  -t RANGE     an array such as 1-100 or 1,5-9%2; -J also takes a step, 1-9:2
+                  a Maui extension: NACCESSPOLICY, HOSTLIST, GRES, ADVRES, QOS
+                  or PARTITION
+
+Queue and start:
+  -q QUEUE        the queue (default: the server's default_queue)
+  -N NAME         the job's name (default: the script's file name, or STDIN)
+  -A ACCOUNT      the account that the job is charged to
+  -P PROJECT      the job's project
+  -p NUMBER       the priority, from -1024 to 1023 (default: 0)
+  -a TIME         do not start before TIME, written [[[[CC]YY]MM]DD]hhmm[.SS]
+  -h              hold the job until you release it with qrls
+  -r y|n          whether the job may be run again, for example after a node
+                  fails (default: y)
+  -K SECONDS      the time from TERM to KILL when the job is stopped (default:
+                  the kill_delay of the queue or the server)
+
+Arrays and dependencies:
+  -t RANGE        submit an array with one subjob for each index, such as 1-100
+                  or 1,5-9. Add %N to run at most N subjobs at once
+  -J RANGE        the same, but the range may have a step, such as 1-9:2
   -W depend=afterok:JOB[:JOB...]
-               wait for other jobs; also after, afternotok, afterany, before... and on:N
-  -I           run a shell, or with -x a command, on this terminal
-  -W block=true
-               wait for the job, and exit with its status
-  -W stagein=LOCAL@HOST:REMOTE, -W stageout=...
-               copy a file or a directory before or after the job
-  -W group_list=GROUP, -W umask=022
-  -o PATH      standard output, a file or a directory; -e PATH standard error
-  -j oe|eo|n   put both streams in the first one's file
-  -k oe        write those streams in the home directory
-  -R oe        remove those streams' files if the job succeeds
+                  start only after these jobs have succeeded. The other
+                  conditions are after (started), afternotok (failed), afterany
+                  (ended), their before... forms, and on:N
+
+Output and files:
+  -o PATH         the file or directory for standard output (default:
+                  NAME.oNUMBER in the current directory)
+  -e PATH         the same for standard error (default: NAME.eNUMBER)
+  -j oe|eo|n      oe puts both streams in the output file, and eo puts both in
+                  the error file (default: n, separate files)
+  -k o|e|oe       write these streams to your home directory
+  -R o|e|oe       remove the files of these streams if the job succeeds
+  -W stagein=LOCAL@HOST:REMOTE
+                  copy the file or directory REMOTE to LOCAL before the job
+  -W stageout=LOCAL@HOST:REMOTE
+                  copy LOCAL to REMOTE after the job
+
+Environment:
+  -d DIR          start in DIR (default: your home directory)
+  -w DIR          set PBS_O_WORKDIR to DIR (default: the directory of -d, or the
+                  current directory)
   -W sandbox=PRIVATE
-               start in a new directory, which is removed with the job
-  -d DIR       start in DIR and not at home; -w DIR sets only PBS_O_WORKDIR
-  -v LIST      variables, such as A=1,B="x,y",C; -V passes all of them
-  -S SHELL     the login shell that runs the script
-  -F ARGS      the script's arguments
-  -r y|n       whether the job may run again after the loss of a node
-  -K SECONDS   the time between TERM and KILL
-  -m abe       mail when it is aborted (the default), begins or ends; n for none
-  -M ADDRESS,... where mail goes
-  -C PREFIX    what begins a directive (#PBS)
-  -b SECONDS   keep trying for this long to reach the server
-  -z           do not print the id
-`}
+                  start in a new directory, which is removed when the job ends
+  -v LIST         pass variables, such as A=1,B="x,y",C. A name with no value
+                  gets its current value
+  -V              pass all of your environment variables
+  -F ARGS         the arguments for the script
+  -S SHELL        the shell that runs the script (default: your login shell)
+  -W group_list=GROUP
+                  run under this group (default: your primary group)
+  -W umask=MASK   the job's umask, in octal (default: 077)
+
+Interactive jobs and waiting:
+  -I              start a shell on the job's first node, on this terminal
+  -x              with -I, run COMMAND in place of a shell. This needs no
+                  terminal
+  -W block=true   wait for the job to end, and exit with its status (3 if it
+                  never ran)
+
+Other options:
+  -m EVENTS       when to send mail: any of a (aborted), b (begun), e (ended)
+                  and f (failed), or n for never (default: a). Add j for mail
+                  about each subjob
+  -M ADDRESS,...  up to ten addresses for the mail (default: the job's owner)
+  -C PREFIX       the text that begins a directive (default: $PBS_DPREFIX, or
+                  #PBS)
+  -b SECONDS      how long to keep trying to reach the head (default: 30)
+  -z              do not print the job's id
+
+In the torque dialect, a single word after -- is submitted as a script if it is
+the relative path of a text file.
+
+Examples:
+  qsub -l nodes=2:ppn=8,walltime=1:00:00 job.pbs
+      Run job.pbs on two nodes with eight cores each, for up to one hour.
+  qsub -J 1-100%10 job.pbs
+      Run 100 subjobs, at most ten at once.
+  qsub -- hostname
+      Run one command, with no script.
+`,
+	}
 }
 
-// draft is what qsub has read.
-type draft struct {
+// qsubInput is the options that qsub has read, with the script or the command to run.
+type qsubInput struct {
 	*pbstext.Qsub
-	script  []byte
-	command []string
+	directives Directives
+	script     []byte
+	command    []string
 }
 
+// qsub reads the options and the script, submits the job, and waits for it if it is interactive or blocks.
 func qsub(c *console.Console, args []string) error {
 	interrupts := make(chan os.Signal, 1)
+	// A submission may be made again with other defaults, but standard input can be read only once.
 	stdin := sync.OnceValues(func() ([]byte, error) { return readScript(c, "-") })
-	var q draft
-	submit := func(defaults string) (submitted api.Submitted, err error) {
-		if q, err = readQsub(c, args, defaults, stdin); err != nil {
+	var q qsubInput
+	submit := func(defaults string) (submitted api.SubmitResponse, err error) {
+		q, err = readQsub(c, args, defaults, stdin)
+		if err != nil {
 			return submitted, err
-		} else if q.Interactive {
+		}
+		if q.Interactive {
 			if err := checkTerminal(q.Qsub); err != nil {
 				return submitted, err
 			}
 			signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 		}
 		submission, err := newSubmission(c, q.Qsub, q.script)
-		if submission.Defaults = &defaults; err != nil {
-			return submitted, err
+		if err != nil {
+			return submitted, q.directives.Locate(err)
 		}
+		submission.Defaults = &defaults
 		submitted, err = c.Client.Submit(submission)
-		return submitted, refused(c, err)
+		return submitted, wrapSubmitError(c, q.directives.Locate(err))
 	}
-	// Most sites have no defaults, and are spared a request for them.
-	submitted, err := submit("")
+	submitted, err := submit(c.Client.QsubDefaults())
+	// The defaults have just changed, and this host has yet to hear of it.
 	for model.HasCode(err, model.OtherDefaults) {
-		submitted, err = submit(err.Error())
+		server, statusErr := c.Client.Status()
+		if statusErr != nil {
+			return wrapSubmitError(c, statusErr)
+		}
+		submitted, err = submit(server.QsubArguments)
 	}
 	if err != nil {
 		return err
 	}
-	warn(c, submitted.Warnings)
+	printWarnings(c, submitted.Warnings)
 	if q.Interactive {
-		return interact(c, submitted.ID, q.command, interrupts)
+		return runInteractive(c, submitted.ID, q.command, interrupts)
 	}
 	if !q.Quiet {
 		c.Printf("%s\n", submitted.ID)
 	}
 	if q.Block {
-		return block(c, submitted.ID)
+		return waitForJob(c, submitted.ID)
 	}
 	return nil
 }
 
-// warn speaks only to a terminal, because workflow tools read a job's id from both streams together.
-func warn(c *console.Console, warnings []string) {
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		for _, warning := range warnings {
+// printWarnings prints most warnings only to a terminal, because workflow tools read a job's id from both streams
+// together, or take any text on standard error for a failure. That a job can never start is too important for that.
+// It is left out only if it would be mixed with the id.
+func printWarnings(c *console.Console, warnings []string) {
+	onTerminal := term.IsTerminal(int(os.Stderr.Fd()))
+	for _, warning := range warnings {
+		if onTerminal || strings.HasPrefix(warning, model.CannotRunWarning) && hasSeparateStreams() {
 			c.Warnf("%s: warning: %s", c.Name, warning)
 		}
 	}
 }
 
-// Draft is the submission that qsub would make of its arguments. It reads no standard input.
-func Draft(c *console.Console, args []string) (api.Submission, error) {
+// hasSeparateStreams tells whether standard output and standard error go to different files, pipes or sockets.
+func hasSeparateStreams() bool {
+	stdout, outErr := os.Stdout.Stat()
+	stderr, errErr := os.Stderr.Stat()
+	return outErr == nil && errErr == nil && !os.SameFile(stdout, stderr)
+}
+
+// BuildSubmission returns the submission that qsub would make of its arguments. It reads no standard input.
+func BuildSubmission(c *console.Console, args []string) (api.Submission, Directives, error) {
 	server, err := c.Client.Status()
 	if err != nil {
-		return api.Submission{}, err
+		return api.Submission{}, Directives{}, err
 	}
 	q, err := readQsub(c, args, server.QsubArguments, func() ([]byte, error) { return nil, nil })
 	if err != nil {
-		return api.Submission{}, err
+		return api.Submission{}, Directives{}, err
 	}
-	return newSubmission(c, q.Qsub, q.script)
+	submission, err := newSubmission(c, q.Qsub, q.script)
+	return submission, q.directives, q.directives.Locate(err)
 }
 
-func refused(c *console.Console, err error) error {
-	if err == nil || wordingOf(c, err).words == "" || isOpenPBS(c) {
-		return worded(c, err)
-	}
-	return fmt.Errorf("submit error (%w)", worded(c, err))
-}
-
+// newSubmission turns what qsub has read into a request for the API.
 func newSubmission(c *console.Console, q *pbstext.Qsub, script []byte) (api.Submission, error) {
 	variables := environment(q)
-	s := api.Submission{Options: q.Options, Server: q.Server, User: q.User, Array: q.Array, Hold: q.Hold, Depends: q.Depends, Awaits: q.Awaits, Reservation: q.Reservation,
-		Script: script, Environment: variables, Resources: q.ResourceTexts()}
-	dropThisHost(c, s.StageIn, s.StageOut)
-	var initErr, workErr error
-	if q.InitDir != "" {
-		s.InitDir, initErr = directory(pbstext.Option{Letter: 'd', Value: q.InitDir})
+	s := api.Submission{
+		Options:         api.NewOptions(&q.Options),
+		Server:          q.Server,
+		User:            q.User,
+		Array:           q.Array,
+		Hold:            q.Hold,
+		Depends:         q.Depends,
+		ExpectedParents: q.ExpectedParents,
+		Reservation:     q.Reservation,
+		Script:          script,
+		Environment:     variables,
+		Resources:       q.ResourceTexts(),
 	}
-	s.WorkDir, workErr = directory(pbstext.Option{Letter: 'w', Value: cmp.Or(q.WorkDir, s.InitDir, ".")})
-	for _, path := range []string{s.Stdout, s.Stderr} {
-		if host, rest, _ := strings.Cut(path, ":"); strings.HasPrefix(rest, "/") && !strings.Contains(host, "/") && !isThisHost(c, host) {
-			q.Warn("the host in -o or -e has no effect: output that the node cannot write is carried here")
+	if c.Client.Dialect() != c.Client.SiteDialect() {
+		s.Dialect = c.Client.Dialect()
+	}
+	dropThisHost(c, s.StageIn, s.StageOut)
+	var err error
+	if q.InitDir != "" {
+		s.InitDir, err = directory(pbstext.Option{Letter: 'd', Value: q.InitDir})
+		if err != nil {
+			return s, err
 		}
 	}
+	s.WorkDir, err = directory(pbstext.Option{Letter: 'w', Value: cmp.Or(q.WorkDir, s.InitDir, ".")})
+	if err != nil {
+		return s, err
+	}
+	if namesOtherHost(c, s.Stdout) || namesOtherHost(c, s.Stderr) {
+		q.Warn("the host in -o or -e has no effect: if the node cannot write the output, it is copied to this host")
+	}
 	s.Warnings = q.Warnings
-	s.Stdout, s.Stderr = outputPath(c, s.Stdout, s.WorkDir), outputPath(c, s.Stderr, s.WorkDir)
-	return s, cmp.Or(initErr, workErr)
+	s.Stdout = outputPath(c, s.Stdout, s.WorkDir)
+	s.Stderr = outputPath(c, s.Stderr, s.WorkDir)
+	return s, nil
 }
 
-func dropThisHost(c *console.Console, lists ...[]model.Stage) {
+// namesOtherHost tells whether a path has the form HOST:/PATH, with another host than this one.
+func namesOtherHost(c *console.Console, path string) bool {
+	host, rest, _ := strings.Cut(path, ":")
+	return strings.HasPrefix(rest, "/") && !strings.Contains(host, "/") && !isThisHost(c, host)
+}
+
+// dropThisHost clears the host of each file to stage that is on this host.
+func dropThisHost(c *console.Console, lists ...[]api.Stage) {
 	for _, stages := range lists {
 		for i, stage := range stages {
 			if isThisHost(c, stage.Host) {
@@ -177,18 +282,23 @@ func dropThisHost(c *console.Console, lists ...[]model.Stage) {
 	}
 }
 
+// directory returns the absolute path of the directory that an option names. It refuses one that does not exist.
 func directory(option pbstext.Option) (string, error) {
 	dir, err := filepath.Abs(option.Value)
 	if err != nil {
 		return "", fmt.Errorf("the current directory cannot be found: %w", err)
 	}
 	if _, err := os.Stat(dir + "/."); err != nil && !errors.Is(err, os.ErrPermission) {
-		return "", option.Illegal(console.Cause(err).Error() + pick(strings.ContainsAny(option.Value, "~$"), "; qsub expands no ~ or $ in it", ""))
+		reason := console.Cause(err).Error()
+		if strings.ContainsAny(option.Value, "~$") {
+			reason += "; qsub does not expand ~ or $ here"
+		}
+		return "", option.Illegal(reason + option.SlurmAdvice())
 	}
 	return dir, checkUTF8("the directory", dir)
 }
 
-// checkUTF8 is for what would otherwise reach the job with other bytes.
+// checkUTF8 refuses text that is not UTF-8, because JSON would change its bytes on the way to the job.
 func checkUTF8(what string, texts ...string) error {
 	for _, text := range texts {
 		if !utf8.ValidString(text) {
@@ -216,13 +326,14 @@ func outputPath(c *console.Console, path, workDir string) string {
 	return path
 }
 
-// isThisHost knows the host by its own name, and by its name in the cluster.
+// isThisHost tells whether a name is localhost, this host's own name, or its name in the cluster.
 func isThisHost(c *console.Console, host string) bool {
 	self, _ := os.Hostname()
 	cluster, _ := c.Client.Cluster() // If the head is away, the submission says so.
 	return host == "localhost" || host != "" && (model.SameHost(host, self) || model.SameHost(host, cluster.Host))
 }
 
+// environment returns the variables that a job gets from qsub: the PBS_O_ ones, and those of -V and -v.
 func environment(q *pbstext.Qsub) model.Environment {
 	var origin, exported []string
 	for _, name := range []string{"HOME", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ", "LANG"} {
@@ -237,23 +348,27 @@ func environment(q *pbstext.Qsub) model.Environment {
 	return model.NewEnvironment(origin, exported, givenVariables(q))
 }
 
-// exportedVariables is what -V passes. What describes the submitting job, or this host, would mislead the new job.
+// exportedVariables returns what -V passes. It leaves out the variables that describe the submitting job or this host,
+// which would mislead the new job.
 func exportedVariables() []string {
 	_, inJob := os.LookupEnv(stream.AccessVariable)
-	return slices.DeleteFunc(model.NewEnvironment(os.Environ()).UsersOwn(), func(entry string) bool {
+	return slices.DeleteFunc(model.NewEnvironment(os.Environ()).WithoutProvided(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return strings.HasPrefix(name, "PBS_") || name == "PURSER_SOCKET" || inJob && model.IsOwnVariable(name)
 	})
 }
 
+// givenVariables returns what -v passes, and adds warnings to q. A name without a value gets the one that it has here.
 func givenVariables(q *pbstext.Qsub) (given []string) {
+	const maxWarnings = 8
 	for _, pair := range q.Variables {
 		if pair.Bare {
 			var set bool
-			if pair.Value, set = os.LookupEnv(pair.Name); !set && len(q.Warnings) < 8 {
-				q.Warn("-v %q: it is not set here, so the job gets it empty", pair.Name)
+			pair.Value, set = os.LookupEnv(pair.Name)
+			if !set && len(q.Warnings) < maxWarnings {
+				q.Warn("-v %q: this variable is not set here, so it is empty in the job", pair.Name)
 			}
-		} else if model.IsOwnVariable(pair.Name) && len(q.Warnings) < 8 {
+		} else if model.IsOwnVariable(pair.Name) && len(q.Warnings) < maxWarnings {
 			q.Warn("-v %s has no effect: Purser sets it", pair.Name)
 		}
 		given = append(given, pair.Name+"="+pair.Value)

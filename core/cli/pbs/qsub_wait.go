@@ -13,33 +13,36 @@ import (
 
 	"purser/core/api"
 	"purser/core/cli/console"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
-	"purser/core/stream"
+	"purser/core/protocol/stream"
 )
 
-// Await returns when the job has finished or is ready for its client. It rides
-// out any absence of the head, because the job does too.
-func Await(client api.Client, wait api.Wait) (api.Waited, error) {
-	client.Patience = max(client.Patience, time.Second)
+// Await waits until a job has finished or is ready for its client. It keeps trying while the head is away, because
+// the job goes on meanwhile.
+func Await(client api.Client, wait api.WaitRequest) (api.WaitResponse, error) {
+	client.RetryFor = max(client.RetryFor, time.Second)
 	for {
 		waited, err := client.Wait(wait)
-		if err != nil && !model.HasCode(err, model.Unavailable) && !model.HasCode(err, model.Busy) || waited.Door != nil || waited.Job.State == model.Finished {
-			if waited.Door != nil {
-				waited.Door.Address = stream.Resolve(waited.Door.Address, client.Head)
-			}
+		if waited.Endpoint != nil {
+			waited.Endpoint.Address = stream.Resolve(waited.Endpoint.Address, client.Head)
+			return waited, err
+		}
+		failed := err != nil && !model.HasCode(err, model.Unavailable) && !model.HasCode(err, model.Busy)
+		if failed || waited.Job.State == model.Finished {
 			return waited, err
 		}
 	}
 }
 
-func block(c *console.Console, id model.JobRef) error {
+// waitForJob does -W block=true: it waits for the job, and returns its exit status.
+func waitForJob(c *console.Console, id model.JobRef) error {
 	if err := c.Out.Flush(); err != nil {
 		return err
 	}
-	waited, err := Await(*c.Client, api.Wait{Job: id})
+	waited, err := Await(*c.Client, api.WaitRequest{Job: id})
 	if err != nil {
-		return worded(c, err)
+		return wrapError(c, err)
 	}
 	status, why := ShellStatus(c, &waited.Job)
 	if why != "" {
@@ -48,14 +51,15 @@ func block(c *console.Console, id model.JobRef) error {
 	return console.Exit(status)
 }
 
-// ShellStatus is how a finished job ended, as OpenPBS's qsub would exit: with its status, or 3 if it never ran.
-// why is empty if it ended by itself, unless it is an array with members that failed.
-func ShellStatus(c *console.Console, job *model.JobStatus) (status int, why string) {
+// ShellStatus returns the status with which OpenPBS's qsub would exit for a finished job: the job's own, or 3 if it
+// never ran. why is empty if the job ended by itself, unless it is an array with members that failed.
+func ShellStatus(c *console.Console, job *api.JobStatus) (status int, why string) {
 	const neverRan = 3
 	d := job.Detail
-	switch status, _ = d.Outcome.Status(c.Client.Dialect(), true); {
+	status, _ = tableOf(c).ExitStatus(d.Outcome.Model(), true)
+	switch {
 	case job.Array != nil && d.Outcome.Cause == model.Exited && status != 0:
-		return status, job.DescribeEnd(c.Client.Dialect())
+		return status, tableOf(c).DescribeEnd(job)
 	case d.Outcome.Cause == model.Exited && d.Outcome.Signal == 0:
 		return status, ""
 	case d.Started == 0 || d.Outcome.Cause == model.BadLaunch:
@@ -68,15 +72,18 @@ func ShellStatus(c *console.Console, job *model.JobStatus) (status int, why stri
 
 func isTerminal() bool { return term.IsTerminal(0) && term.IsTerminal(1) }
 
+// checkTerminal refuses an interactive shell without a terminal.
 func checkTerminal(q *pbstext.Qsub) error {
 	if !q.Execute && !isTerminal() {
-		return errors.New("standard input and output must be a terminal for interactive job submission; -x runs a command without one")
+		return errors.New("standard input and output must be a terminal for interactive job submission; " +
+			"without a terminal, use qsub -I -x COMMAND")
 	}
 	return nil
 }
 
-// interact exits 0 after a shell that ended by itself, as PBS does, and otherwise with the command's status.
-func interact(c *console.Console, id model.JobRef, command []string, interrupts <-chan os.Signal) error {
+// runInteractive connects this terminal to an interactive job until it ends. As in PBS, the exit status is 0 after a
+// shell that ended by itself, and otherwise that of the command.
+func runInteractive(c *console.Console, id model.JobRef, command []string, interrupts <-chan os.Signal) error {
 	// A command's output may be going to a pipe, and is then all that goes there.
 	say := func(format string, args ...any) {
 		if isTerminal() {
@@ -89,11 +96,12 @@ func interact(c *console.Console, id model.JobRef, command []string, interrupts 
 	say("qsub: waiting for job %s to start", id)
 	open := stream.Open{Attach: true, Argv: command}
 	if isTerminal() {
-		open.Terminal, open.Environment = new(terminalSize()), []string{"TERM=" + cmp.Or(os.Getenv("TERM"), "dumb")}
+		open.Terminal = new(terminalSize())
+		open.Environment = []string{"TERM=" + cmp.Or(os.Getenv("TERM"), "dumb")}
 	}
 	conn, err := attach(*c.Client, id, open, interrupts)
 	if err != nil {
-		_, deleteErr := c.Client.Control("delete", api.Control{Jobs: []model.JobRef{id}})
+		_, deleteErr := c.Client.Control("delete", api.ControlRequest{Jobs: []model.JobRef{id}})
 		return errors.Join(err, deleteErr)
 	}
 	say("qsub: job %s ready%s", id, pick(isTerminal(), "\n", ""))
@@ -103,19 +111,39 @@ func interact(c *console.Console, id model.JobRef, command []string, interrupts 
 	}()
 	exit, err := relayTerminal(conn, open.Terminal != nil)
 	if err != nil {
-		return fmt.Errorf("job %s: %w", id, err)
-	} else if exit.Error != "" {
+		return fmt.Errorf("job %s: %w", id, console.NetworkCause(err))
+	}
+	if exit.Error != "" {
 		c.Warnf("%s", exit.Error)
 	}
 	if isTerminal() {
 		c.Printf("\n")
 	}
-	if say("qsub: job %s completed", id); len(command) == 0 && exit.Error == "" {
+	say("qsub: job %s completed", id)
+	if len(command) == 0 && exit.Error == "" {
 		return nil
 	}
 	return console.Exit(exit.Status)
 }
 
+// dialJob waits until an interactive job is ready, and connects to it.
+func dialJob(client api.Client, id model.JobRef, open stream.Open) (*stream.Conn, error) {
+	waited, err := Await(client, api.WaitRequest{Job: id, Attach: true})
+	if err != nil {
+		return nil, err
+	}
+	if waited.Endpoint == nil {
+		return nil, fmt.Errorf("job %s ended before it was ready: %s", id, waited.Job.Detail.Comment)
+	}
+	conn, err := stream.Dial(waited.Endpoint.Address, waited.Endpoint.Secret, open)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach job %s on its node: %w; a firewall may be blocking agent.stream_ports",
+			id, console.NetworkCause(err))
+	}
+	return conn, nil
+}
+
+// attach is like dialJob, but gives up when a signal arrives.
 func attach(client api.Client, id model.JobRef, open stream.Open, interrupts <-chan os.Signal) (*stream.Conn, error) {
 	type result struct {
 		conn *stream.Conn
@@ -123,18 +151,8 @@ func attach(client api.Client, id model.JobRef, open stream.Open, interrupts <-c
 	}
 	done := make(chan result, 1)
 	go func() {
-		switch waited, err := Await(client, api.Wait{Job: id, Attach: true}); {
-		case err != nil:
-			done <- result{err: err}
-		case waited.Door == nil:
-			done <- result{err: fmt.Errorf("job %s ended before it was ready: %s", id, waited.Job.Detail.Comment)}
-		default:
-			conn, err := stream.Dial(waited.Door.Address, waited.Door.Secret, open)
-			if err != nil {
-				err = fmt.Errorf("cannot reach job %s on its node (agent.stream_ports): %w", id, err)
-			}
-			done <- result{conn, err}
-		}
+		conn, err := dialJob(client, id, open)
+		done <- result{conn, err}
 	}()
 	select {
 	case r := <-done:
@@ -149,7 +167,8 @@ func terminalSize() stream.Size {
 	return stream.Size{Rows: uint16(rows), Columns: uint16(columns)}
 }
 
-// relayTerminal passes every key to the job, Ctrl-C included.
+// relayTerminal relays the standard streams to the job. With raw, it passes on every key, Ctrl-C included, and each
+// change of the terminal's size.
 func relayTerminal(conn *stream.Conn, raw bool) (stream.Exit, error) {
 	if raw {
 		cooked, err := term.MakeRaw(0)

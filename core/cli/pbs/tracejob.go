@@ -10,21 +10,35 @@ import (
 
 	"purser/core/api"
 	"purser/core/cli/console"
+	"purser/core/dialect"
+	"purser/core/dialect/pbstext"
 	"purser/core/model"
-	"purser/core/pbstext"
 )
 
 func tracejobCommand() console.Command {
-	return console.Command{Name: "tracejob", Summary: "Show what has happened to jobs, and which hook changed what", Run: tracejob, Status: status,
-		Usage: "tracejob [-n DAYS] [-w WIDTH] [-almqvz] JOB...", Options: `
-  -n DAYS  only the last so many days; without it, all
-  -q       say nothing of a job that is not found
-  -v       add the command line that submitted it
-  -w WIDTH wrap the lines
-  -a -l -m leave out the accounting file, and the logs of the scheduler and the nodes;
-           the steps always come from the job's own record
-  -z       leave out no repeated lines; tracejob never does
-`}
+	return console.Command{
+		Name:    "tracejob",
+		Summary: "Show what has happened to jobs, and which hook changed what",
+		Run:     tracejob,
+		Status:  exitStatus,
+		Usage:   "tracejob [-n DAYS] [-w WIDTH] [-q] [-v] JOB...",
+		Options: `
+tracejob lists the steps in a job's life, from its submission to its end. It
+reads them from the job's own record, and not from log files.
+
+Options:
+  -n DAYS         show only the last DAYS days (default: all)
+  -v              add the options with which the job was submitted
+  -w WIDTH        wrap lines at this column, which is at least 40 (default: no
+                  wrapping)
+  -q              print no message for a job that is not found
+  -a, -l, -m, -z  accepted for compatibility, and have no effect
+
+Examples:
+  tracejob 12
+      Show the history of job 12.
+`,
+	}
 }
 
 func tracejob(c *console.Console, args []string) error {
@@ -32,33 +46,42 @@ func tracejob(c *console.Console, args []string) error {
 	var since model.Time
 	width := math.MaxInt
 	ids, err := eachOption(args, "almn:qvw:z", func(o pbstext.Option) (err error) {
-		if given += letters(o.Letter); o.Letter == 'w' {
-			if width, err = strconv.Atoi(o.Value); err != nil || width < 40 {
+		given += letters(o.Letter)
+		switch o.Letter {
+		case 'w':
+			width, err = strconv.Atoi(o.Value)
+			if err != nil || width < 40 {
 				return o.Illegal("write a number from 40 up")
 			}
-		} else if o.Letter == 'n' {
+		case 'n':
 			days, err := strconv.ParseUint(o.Value, 10, 16)
-			if since = model.At(time.Now().AddDate(0, 0, -int(days))); err != nil || days == 0 {
+			since = model.At(time.Now().AddDate(0, 0, -int(days)))
+			if err != nil || days == 0 {
 				return o.Illegal("write a number of days")
 			}
 		}
 		return nil
 	})
-	if err != nil || len(ids) == 0 {
-		return cmp.Or(err, pbstext.Usagef("name a job"))
+	if err != nil {
+		return err
+	}
+	if len(ids) == 0 {
+		return pbstext.Usagef("name a job")
 	}
 	failed := failures{Console: c}
 	for _, id := range ids {
-		switch job, steps, err := trace(c, id, given.has("v")); {
+		job, steps, err := trace(c, id, given.has("v"))
+		switch {
 		case model.HasCode(err, model.Unavailable):
 			return err
-		case model.HasCode(err, model.UnknownJob) && given.has("q"):
-			failed.last = console.Exit(pick(isOpenPBS(c), 1, status(c, err)))
-		case model.HasCode(err, model.UnknownJob) && isOpenPBS(c):
-			c.Warnf("tracejob: Couldn't find Job Id %s in the history", fullID(c, id))
-			failed.last = 1
+		case model.HasCode(err, model.UnknownJob):
+			table := tableOf(c)
+			if !given.has("q") {
+				c.Warnf("tracejob: "+table.Texts.TracejobUnknownJob, fullID(c, id))
+			}
+			failed.last = console.Exit(table.ExitCodes.TracejobUnknownJob)
 		case err != nil:
-			failed.addAbout(id, err)
+			failed.addOperand(id, err)
 		default:
 			c.Printf("\nJob: %s\n\n", job.On(c.Client.Server))
 			for _, step := range steps {
@@ -71,16 +94,17 @@ func tracejob(c *console.Console, args []string) error {
 	return failed.last
 }
 
-func printStep(c *console.Console, step model.Step, width int) {
-	label := step.At.Clock().Format("01/02/2006 15:04:05"+pick(isOpenPBS(c), " ", ".000")) + " S    "
+// printStep prints one step, wrapped to a width.
+func printStep(c *console.Console, step api.TraceEntry, width int) {
+	label := step.At.Local().Format(tableOf(c).Texts.TracejobTime) + " S    "
 	for piece := range slices.Chunk([]rune(console.Printable(step.String())), width-len(label)) {
 		c.Printf("%s%s\n", label, string(piece))
 		label = strings.Repeat(" ", len(label))
 	}
 }
 
-// trace gives a member its array's steps too, up to its own start.
-func trace(c *console.Console, id string, verbose bool) (model.JobID, []model.Step, error) {
+// trace returns the steps in a job's life, in order. A member gets its array's steps too, up to its own start.
+func trace(c *console.Console, id string, verbose bool) (model.JobID, []api.TraceEntry, error) {
 	ref, err := model.ParseJobRef(id)
 	if err != nil {
 		return ref.ID, nil, err
@@ -92,31 +116,42 @@ func trace(c *console.Console, id string, verbose bool) (model.JobID, []model.St
 	lines, err := c.Client.Jobs(query)
 	if err != nil {
 		return ref.ID, nil, err
-	} else if lines[0].Error != nil {
+	}
+	if lines[0].Error != nil {
 		return ref.ID, nil, lines[0].Error
 	}
-	job, d := lines[0].Job, lines[0].Job.Detail
-	steps := []model.Step{{At: d.Created, By: job.Owner + "@" + d.SubmitHost, Text: "submitted" + pick(verbose && d.SubmitArgs != "", " with "+d.SubmitArgs, "")}}
+	job := lines[0].Job
+	d := job.Detail
+	submitted := api.TraceEntry{At: d.Created, By: job.Owner + "@" + d.SubmitHost, Text: "submitted"}
+	if verbose && d.SubmitArgs != "" {
+		submitted.Text += " with " + d.SubmitArgs
+	}
+	steps := []api.TraceEntry{submitted}
+	afterStart := func(step api.TraceEntry) bool { return d.Started != 0 && step.At > d.Started }
 	if array := lines[1].Job; array != nil {
-		steps = append(steps, slices.DeleteFunc(array.Detail.Trace, func(step model.Step) bool { return d.Started != 0 && step.At > d.Started })...)
+		steps = append(steps, slices.DeleteFunc(array.Detail.Trace, afterStart)...)
 	}
+	table := tableOf(c)
 	if d.Started != 0 {
-		d.Trace = slices.Insert(d.Trace, len(slices.DeleteFunc(slices.Clone(d.Trace), func(step model.Step) bool { return step.At > d.Started })),
-			model.Step{At: d.Started, Text: "started in queue " + job.Queue + " on " + d.ExecHost(c.Client.Dialect())})
+		started := api.TraceEntry{At: d.Started, Text: "started in queue " + job.Queue + " on " + table.ExecHost(d)}
+		earlier := slices.DeleteFunc(slices.Clone(d.Trace), afterStart)
+		d.Trace = slices.Insert(d.Trace, len(earlier), started)
 	}
-	if steps = append(steps, d.Trace...); d.Ended != 0 {
-		steps = append(steps, model.Step{At: d.Ended, Text: ending(job, c.Client.Dialect())})
+	steps = append(steps, d.Trace...)
+	if d.Ended != 0 {
+		steps = append(steps, api.TraceEntry{At: d.Ended, Text: describeEnd(table, job)})
 	}
-	slices.SortStableFunc(steps, func(a, b model.Step) int { return cmp.Compare(a.At, b.At) })
+	slices.SortStableFunc(steps, func(a, b api.TraceEntry) int { return cmp.Compare(a.At, b.At) })
 	return job.ID, steps, nil
 }
 
-func ending(job *model.JobStatus, dialect model.Dialect) string {
+// describeEnd returns the text of a job's last step.
+func describeEnd(table *dialect.Table, job *api.JobStatus) string {
 	text := "ended"
-	if status := job.ExitStatus(dialect); status != "" {
+	if status := table.JobExitStatus(job); status != "" {
 		text += " Exit_status=" + status
 	}
-	for _, value := range job.Used(dialect) {
+	for _, value := range table.ResourcesUsed(job) {
 		text += " resources_used." + value.String()
 	}
 	return text + pick(job.Detail.Comment == "", "", "; "+job.Detail.Comment)

@@ -1,42 +1,55 @@
 package workload
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sync"
 
 	"purser/core/api"
 	"purser/core/model"
+	"purser/core/platform/users"
 	"purser/core/sim"
-	"purser/core/users"
 )
 
-// ReadSite gives a cluster as it is now.
+// ReadSite returns the current settings, queues, nodes and reservations of a running cluster.
 func ReadSite(c *api.Client) (sim.Site, error) {
-	server, badServer := c.Status()
-	if badServer != nil {
-		return sim.Site{}, badServer
+	server, err := c.Status()
+	if err != nil {
+		return sim.Site{}, err
 	}
-	catalog, badCatalog := c.Resources()
-	queues, badQueues := c.Queues()
-	nodes, badNodes := c.Nodes()
-	reservations, badReservations := c.Reservations()
-	site := sim.Site{Server: server.Server, Catalog: catalog, Down: map[string]bool{}, Groups: groupsHere()}
+	catalog, err := c.Resources()
+	if err != nil {
+		return sim.Site{}, err
+	}
+	queues, err := c.Queues()
+	if err != nil {
+		return sim.Site{}, err
+	}
+	nodes, err := c.Nodes()
+	if err != nil {
+		return sim.Site{}, err
+	}
+	reservations, err := c.Reservations()
+	if err != nil {
+		return sim.Site{}, err
+	}
+	site := sim.Site{Server: *server.Model(), Catalog: catalog, Down: map[string]bool{}, Groups: localGroupLookup()}
 	for i := range queues {
-		site.Queues = append(site.Queues, queues[i].Queue)
+		site.Queues = append(site.Queues, *queues[i].Model())
 	}
 	for i := range nodes {
-		site.Nodes, site.Down[nodes[i].Name] = append(site.Nodes, nodes[i].Node), !nodes[i].Up
+		site.Nodes = append(site.Nodes, *nodes[i].Model())
+		site.Down[nodes[i].Name] = !nodes[i].Up
 	}
 	for i := range reservations {
-		site.Reservations = append(site.Reservations, reservations[i].Reservation)
+		site.Reservations = append(site.Reservations, *reservations[i].Model())
 	}
-	return site, cmp.Or(badCatalog, badQueues, badNodes, badReservations)
+	return site, nil
 }
 
-// groupsHere asks this host once for each user. One who has left is in no group.
-func groupsHere() func(string) []string {
+// localGroupLookup returns a function that looks up a user's groups on this host and caches them. An unknown user
+// is in no group.
+func localGroupLookup() func(string) []string {
 	var directory users.Directory
 	var mu sync.Mutex
 	known := map[string][]string{}
@@ -50,11 +63,13 @@ func groupsHere() func(string) []string {
 	}
 }
 
-// ForPast takes out of a site what is true only of today, and sends the jobs of queues that have gone to the default one.
+// ForPast prepares a live site for a replay of past jobs. It removes temporary conditions, such as offline nodes,
+// stopped queues and one-time reservations. Jobs whose queues do not exist go to the default queue.
 func ForPast(site *sim.Site, w *sim.Workload) {
-	site.Server.Scheduling, site.Down = true, nil
+	site.Server.Scheduling = true
+	site.Down = nil
 	site.Reservations = slices.DeleteFunc(site.Reservations, func(r model.Reservation) bool {
-		return r.Guests == nil || len(r.Weekly) == 0 && r.Next().Seconds() < model.Endless/2
+		return r.ACL == nil || len(r.Weekly) == 0 && r.Next().Seconds() < model.Endless/2
 	})
 	for i := range site.Reservations {
 		site.Reservations[i].Open = false
@@ -66,32 +81,40 @@ func ForPast(site *sim.Site, w *sim.Workload) {
 	site.Queues = slices.DeleteFunc(site.Queues, func(q model.Queue) bool { return q.Reserved })
 	for i := range site.Queues {
 		queue := &site.Queues[i]
-		queue.Enabled, queue.Started, exists[queue.Name] = true, true, true
-		// Accounting tells only where a job ended up.
+		queue.Enabled = true
+		queue.Started = true
+		exists[queue.Name] = true
+		// Accounting records only the queue where a job ended up, so jobs must be able to enter it directly.
 		queue.FromRouteOnly = nil
 	}
-	var moved sim.Losses
+	var moved sim.Exclusions
 	for i := range w.Jobs {
 		if job := &w.Jobs[i]; !exists[job.Queue] {
 			moved.Add(job.ID, job.Queue)
 			job.Queue = ""
 		}
 	}
-	for _, loss := range moved.List() {
-		w.Notes = append(w.Notes, fmt.Sprintf("the cluster has no queue such as %s, so the default one gets %s", loss.Cause, model.Plural(loss.Jobs, "job")))
+	for _, group := range moved.List() {
+		note := fmt.Sprintf("some queues, such as %s, do not exist here, so the default queue gets %s",
+			group.Cause, model.Plural(group.Jobs, "job"))
+		w.Notes = append(w.Notes, note)
 	}
 }
 
-// listJobs passes over a job that has gone since it was asked for.
-func listJobs(c *api.Client, query api.JobQuery) (jobs []*model.JobStatus, err error) {
+// listJobs returns the jobs that match a query, with their details. It skips a job that has just been removed.
+func listJobs(c *api.Client, query api.JobQuery) (jobs []*api.JobStatus, err error) {
 	query.Detail = true
 	all, err := c.Jobs(query)
+	if err != nil {
+		return nil, err
+	}
 	for _, line := range all {
 		if line.Error != nil && line.Error.Code != model.UnknownJob {
 			return nil, line.Error
-		} else if line.Job != nil {
+		}
+		if line.Job != nil {
 			jobs = append(jobs, line.Job)
 		}
 	}
-	return jobs, err
+	return jobs, nil
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	_ "embed"
 	"fmt"
 	"reflect"
 	"slices"
@@ -28,7 +29,9 @@ func describe(w *sim.Workload) (all []string) {
 		for _, item := range job.Resources {
 			asked = append(asked, item.Name+"="+item.Value)
 		}
-		all = append(all, fmt.Sprintf("%s at %d by %s/%s/%s in %q: %s runs %d", job.ID, job.Submitted/1000, job.User, job.Group, job.Account, job.Queue, strings.Join(asked, ","), job.Runs[0].Length/1000))
+		all = append(all, fmt.Sprintf("%s at %d by %s/%s/%s in %q: %s runs %d",
+			job.ID, job.Submitted/1000, job.User, job.Group, job.Account, job.Queue,
+			strings.Join(asked, ","), job.Runs[0].Length/1000))
 	}
 	for _, loss := range w.Dropped.List() {
 		all = append(all, fmt.Sprintf("%d from %s: %s", loss.Jobs, loss.First, loss.Cause))
@@ -58,20 +61,25 @@ func TestATraceIsRead(t *testing.T) {
 	}
 }
 
-// saved gives a file as editors, Windows and sort leave it.
-func saved(text string) map[string]string {
+// savedForms returns a file's text in each form that editors, Windows and sort may leave it in.
+func savedForms(text string) map[string]string {
 	reversed := strings.SplitAfter(text, "\n")
 	slices.Reverse(reversed)
 	return map[string]string{
-		"CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "CR": strings.ReplaceAll(text, "\n", "\r"), "BOM": "\ufeff" + text,
-		"blanks": "\n" + strings.ReplaceAll(text, "\n", " \t\n\n"), "unended": strings.TrimSpace(text), "reversed": strings.Join(reversed, ""),
+		"CRLF":     strings.ReplaceAll(text, "\n", "\r\n"),
+		"CR":       strings.ReplaceAll(text, "\n", "\r"),
+		"BOM":      "\ufeff" + text,
+		"blanks":   "\n" + strings.ReplaceAll(text, "\n", " \t\n\n"),
+		"unended":  strings.TrimSpace(text),
+		"reversed": strings.Join(reversed, ""),
 	}
 }
 
 func TestATraceReadsTheSameHoweverItIsSaved(t *testing.T) {
 	want, _, _ := ReadSWF("t", []byte(trace), 0)
-	forms := saved(trace)
-	forms["tabs"], forms["decimals"] = strings.ReplaceAll(trace, " ", "\t"), strings.ReplaceAll(trace, " 60 ", " 60.0 ")
+	forms := savedForms(trace)
+	forms["tabs"] = strings.ReplaceAll(trace, " ", "\t")
+	forms["decimals"] = strings.ReplaceAll(trace, " 60 ", " 60.0 ")
 	for name, text := range forms {
 		if got, _, err := ReadSWF("t", []byte(text), 0); err != nil || !reflect.DeepEqual(got.Jobs, want.Jobs) {
 			t.Errorf("%s: %v", name, err)
@@ -87,23 +95,18 @@ func TestAMistakeInATraceHasItsLine(t *testing.T) {
 		{"MaxProcs: 8", "MaxProcs: many", `t:3: MaxProcs is "many"`},
 		{"; Unix", "\xff\xfe; Unix", "t: it is saved as UTF-16"},
 	} {
-		if _, _, err := ReadSWF("t", []byte(strings.Replace(trace, c[0], c[1], 1)), 0); err == nil || !strings.HasPrefix(err.Error(), c[2]) {
+		text := strings.Replace(trace, c[0], c[1], 1)
+		_, _, err := ReadSWF("t", []byte(text), 0)
+		if err == nil || !strings.HasPrefix(err.Error(), c[2]) {
 			t.Errorf("%q gives %v", c[1], err)
 		}
 	}
 }
 
-const records = `01/02/2030 10:00:00;Q;1.old;queue=batch
-01/02/2030 10:00:00;E;1.old;user=ann group=lab account=my%20work queue=batch ctime=90 qtime=90 etime=100 start=110 owner=ann@login exec_host=n1/0-1+n2/0+n2/1 Resource_List.nodes=2:ppn=2:fast Resource_List.mem=4gb Resource_List.nodect=2 Resource_List.neednodes=2:ppn=2:fast Resource_List.walltime=00:01:00 end=175 Exit_status=-11 resources_used.walltime=00:01:05
-01/02/2030 10:00:00;E;2.old;user=ben group=lab queue=long etime=120 start=120 exec_host=n1/2 Resource_List.ncpus=4 Resource_List.matlab=1 end=150 Exit_status=0
-01/02/2030 10:00:00;E;3[1].old;user=cy group=lab account="an account" project=_pbs_project_default queue=workq qtime=200 etime=0 start=200 exec_host=n3/0*8 exec_vnode=(n3[0]:ncpus=4:mem=1048576kb+n3[1]:ncpus=4:ngpus=1) Resource_List.mem=1gb Resource_List.ncpus=8 Resource_List.ngpus=1 Resource_List.nodect=1 Resource_List.place=pack Resource_List.select=1:ncpus=8:mem=1gb:ngpus=1 end=300 resources_used.walltime=00:00:40
-01/02/2030 10:00:00;E;3[].old;user=cy queue=workq qtime=200 start=200 end=300
-01/02/2030 10:00:00;E;4.old;user=cy group=lab queue=workq etime=400 start=400 exec_host=n3/0*2 exec_vnode=(n3:ncpus=2) Resource_List.select=1:ncpus=2:model=old end=410
-01/02/2030 10:00:00;Q;5.old;queue=batch
-01/02/2030 10:00:00;D;5.old;requestor=ann@login
-01/02/2030 10:00:00;S;6.old;user=ann start=500
-01/02/2030 10:00:00;L;license;floating license hour:0
-`
+// records is an accounting file with records of both TORQUE and OpenPBS.
+//
+//go:embed testdata/accounting.txt
+var records string
 
 func readRecords(t *testing.T, files ...string) (*sim.Workload, []model.Node) {
 	t.Helper()
@@ -122,34 +125,49 @@ func readRecords(t *testing.T, files ...string) (*sim.Workload, []model.Node) {
 
 func TestAccountingIsRead(t *testing.T) {
 	w, nodes := readRecords(t, records+"01/02/2030 10:00:00;E;7.old;user=ann start=5")
-	expect(t, describe(w),
+	expect(
+		t,
+		describe(w),
 		`1.old at 100 by ann/lab/my work in "batch": mem=4gb,nodes=2:ppn=2:fast,walltime=00:01:00 runs 60`,
 		`2.old at 120 by ben/lab/ in "long": ncpus=4 runs 30`,
 		`3[1].old at 200 by cy/lab/an account in "workq": place=pack,select=1:ncpus=8:mem=1gb:ngpus=1 runs 40`,
 		`4.old at 400 by cy/lab/ in "workq": select=1:ncpus=2 runs 10`,
-		"1 from day:11: a damaged record: it lacks a user, an exec_host, a start or an end", "1 from 5.old: "+neverBegan, "1 from 6.old: "+noEnd,
-		"jobs do without the resources that are not known here or cannot be read: matlab",
-		"what was granted stands for the request of 1 job, such as 4.old: model: no such resource; the nearest is nodes")
-	expect(t, strings.Split(sim.DescribeNodes(nodes), ", "), "1:ncpus=2:mem=2gb:fast", "1:ncpus=6:mem=2gb:fast", "1:ncpus=8:mem=1gb:ngpus=1")
+		"1 from day:11: a damaged record: it lacks a user, an exec_host, a start or an end",
+		"1 from 5.old: "+neverBegan,
+		"1 from 6.old: "+noEnd,
+		"these resources are unknown or unreadable, and were left out of the jobs: matlab",
+		"the allocation was used in place of the request for 1 job, such as 4.old: "+
+			"model: no such resource",
+	)
+	expect(
+		t,
+		strings.Split(sim.DescribeNodes(nodes), ", "),
+		"1:ncpus=2:mem=2gb:fast",
+		"1:ncpus=6:mem=2gb:fast",
+		"1:ncpus=8:mem=1gb:ngpus=1",
+	)
 }
 
 func TestASuspendedRunLendsItsCores(t *testing.T) {
 	run := func(id, start, end, length int) string {
-		return fmt.Sprintf("01/02/2030 10:00:00;E;%d.old;user=ann start=%d end=%d exec_host=n1/0-3 Resource_List.ncpus=4 Resource_List.mem=1gb resources_used.walltime=%d\n", id, start, end, length)
+		return fmt.Sprintf("01/02/2030 10:00:00;E;%d.old;user=ann start=%d end=%d exec_host=n1/0-3 "+
+			"Resource_List.ncpus=4 Resource_List.mem=1gb resources_used.walltime=%d\n", id, start, end, length)
 	}
 	for length, want := range map[int]string{600: "1:ncpus=4:mem=2gb", 890: "1:ncpus=8:mem=2gb"} {
-		if _, nodes := readRecords(t, run(1, 100, 1000, length)+run(2, 200, 500, 300)); sim.DescribeNodes(nodes) != want {
-			t.Errorf("after a pause of %d seconds, the nodes are %s", 900-length, sim.DescribeNodes(nodes))
+		_, nodes := readRecords(t, run(1, 100, 1000, length)+run(2, 200, 500, 300))
+		if got := sim.DescribeNodes(nodes); got != want {
+			t.Errorf("after a pause of %d seconds, the nodes are %s", 900-length, got)
 		}
 	}
 }
 
 func TestAccountingReadsTheSameHoweverItIsSaved(t *testing.T) {
 	w, nodes := readRecords(t, records)
-	forms := saved(records)
+	forms := savedForms(records)
 	forms["twice"] = records + records
 	for name, text := range forms {
-		if other, otherNodes := readRecords(t, text); !slices.Equal(describe(other), describe(w)) || !reflect.DeepEqual(otherNodes, nodes) {
+		other, otherNodes := readRecords(t, text)
+		if !slices.Equal(describe(other), describe(w)) || !reflect.DeepEqual(otherNodes, nodes) {
 			t.Errorf("%s: %q on %v", name, describe(other), otherNodes)
 		}
 	}
@@ -158,7 +176,8 @@ func TestAccountingReadsTheSameHoweverItIsSaved(t *testing.T) {
 func TestAFileWithNoRecordIsRefused(t *testing.T) {
 	var a Accounting
 	_ = a.Read("notes", []byte("\nsome notes\n"))
-	if _, _, err := a.Workload(); err == nil || !strings.HasPrefix(err.Error(), "notes:2: it is not an accounting record") {
+	_, _, err := a.Workload()
+	if err == nil || !strings.HasPrefix(err.Error(), "notes:2: it is not an accounting record") {
 		t.Error(err)
 	}
 }

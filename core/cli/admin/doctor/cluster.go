@@ -5,173 +5,194 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"purser/core/api"
-	"purser/core/link"
+	"purser/core/cli/console"
 	"purser/core/model"
-	"purser/core/system"
-	"purser/core/users"
+	"purser/core/platform/system"
+	"purser/core/protocol"
 )
 
-// reach asks the head once, and has the check skipped if it does not answer.
-func (v *visit) reach() bool {
-	if !v.asked {
-		before := model.At(time.Now())
-		if v.cluster, v.unreachable = v.client.Cluster(); v.unreachable == nil {
-			// The head read its clock at some moment in between.
-			v.ahead = int64(min(max(v.cluster.Now, before), model.At(time.Now())) - v.cluster.Now)
-			v.nodes, v.unreachable = v.client.Nodes()
-		}
-		v.asked, v.nodes = true, slices.DeleteFunc(v.nodes, func(n model.NodeStatus) bool { return !v.cluster.OnHead && !v.isHead() && n.Name != v.cluster.Host })
-	}
-	if v.unreachable != nil {
-		v.Skipped = "it needs the head"
-	}
-	return v.unreachable == nil
-}
-
-// sample is empty for a node that is away.
-func sample(node *model.NodeStatus) model.Telemetry {
+// telemetry returns a node's latest measurements. They are empty while the node is not connected.
+func telemetry(node *api.NodeStatus) api.Telemetry {
 	if !node.Connected {
-		return model.Telemetry{}
+		return api.Telemetry{}
 	}
-	return model.Or(model.Telemetry{}, node.Telemetry)
+	return model.WithDefault(api.Telemetry{}, node.Telemetry)
 }
 
-func (v *visit) head() {
-	if v.reach() {
-		v.findOnNodes(`Run "purser doctor" there. If it is gone for good: qmgr -c 'delete node NAME'`, func(node *model.NodeStatus) string {
-			if node.Unreconciled {
-				return "not heard from since the restore"
-			}
-			return map[bool]string{false: "not connected"}[node.Connected || node.Offline]
-		})
+// checkConnections checks that the head answers and that the nodes are connected to it. If the head does not
+// answer, it looks for the cause.
+func (k *checker) checkConnections() {
+	headErr := k.loadCluster()
+	if headErr == nil {
+		const remedy = `Run "purser doctor" on the node. If the node is gone for good, ` +
+			`run: qmgr -c 'delete node NAME'`
+		k.reportNodes(connectionProblem, remedy)
 		return
 	}
-	v.Skipped = ""
-	unit := map[bool]string{true: "purser-server", false: "purser-agent"}[v.isHead()]
-	conn, err := system.Dial(v.client.Socket)
-	if err != nil {
-		v.find(fmt.Sprintf(`Run "systemctl start %s". If that fails, "journalctl -u %[1]s" says why.`, unit), "no daemon answers at %s", v.client.Socket)
+	unit := "purser-agent"
+	if k.isHead() {
+		unit = "purser-server"
+	}
+	k.checkLocalDaemon(unit)
+	k.checkRouteToHead()
+	if len(k.result.Findings) > 0 {
+		return
+	}
+	if strings.Contains(headErr.Error(), "join") {
+		k.report(headErr.Error(), joinRemedy)
 	} else {
-		_ = conn.Close()
-	}
-	if v.dialHead(); len(v.Findings) == 0 && strings.Contains(v.unreachable.Error(), "join") {
-		v.find(joinAgain, "%v", v.unreachable)
-	} else if len(v.Findings) == 0 {
-		v.find(`Try again as root, and see "journalctl -u `+unit+`".`, "%v", v.unreachable)
+		k.report(headErr.Error(), `Try again as root, and see "journalctl -u `+unit+`".`)
 	}
 }
 
-func (v *visit) dialHead() {
-	id, _ := v.identity() // The certificates have a check of their own.
-	if id == nil || v.isHead() {
+func connectionProblem(node *api.NodeStatus) string {
+	switch {
+	case node.Unreconciled:
+		return "the agent has not reported since the restore"
+	case !node.Connected && !node.Offline:
+		return "not connected to the head"
+	}
+	return ""
+}
+
+// checkLocalDaemon checks that the daemon of a systemd unit listens on this host's socket.
+func (k *checker) checkLocalDaemon(unit string) {
+	conn, err := system.Dial(k.client.Socket)
+	if err != nil {
+		remedy := fmt.Sprintf(`Run "systemctl start %s". If that fails, "journalctl -u %[1]s" says why.`, unit)
+		k.report("no daemon answers at "+k.client.Socket, remedy)
 		return
 	}
-	conn, err := id.DialCarry(context.Background())
-	_, unknown := errors.AsType[*net.DNSError](err)
-	_, isReferral := errors.AsType[*link.Referral](err)
-	_, unrouted := errors.AsType[*net.OpError](err)
-	switch {
-	case err == nil:
+	_ = conn.Close()
+}
+
+// checkRouteToHead dials the head as this host's agent would, and explains a failure.
+func (k *checker) checkRouteToHead() {
+	id, _ := k.identity() // checkCertificates reports this error.
+	if id == nil || k.isHead() {
+		return
+	}
+	conn, err := id.DialTransfer(context.Background())
+	if err == nil {
 		_ = conn.Close()
-	case isReferral:
-		v.find(`Run "purser heads" on a head.`, "%v", err)
-	case unknown:
-		v.find("Put the head's name in DNS or /etc/hosts.", "%v", err)
+		return
+	}
+	_, isRedirect := errors.AsType[*protocol.Redirect](err)
+	_, isDNS := errors.AsType[*net.DNSError](err)
+	_, isNetwork := errors.AsType[*net.OpError](err)
+	switch {
+	case isRedirect:
+		k.report(err.Error(), `Run "purser heads" on a head.`)
+	case isDNS:
+		k.report(err.Error(), "Put the head's name in DNS or /etc/hosts.")
 	case errors.Is(err, syscall.ECONNREFUSED):
-		v.find(`Run "systemctl start purser-server" on the head.`, "nothing listens at %s", id.Head)
-	case unrouted && !strings.Contains(err.Error(), "tls"):
-		v.find("Check the network, and on the head open the port: firewall-cmd --add-service=purser", "%s cannot be reached: %v", id.Head, err)
+		k.report("nothing listens at "+id.Head, `Run "systemctl start purser-server" on the head.`)
+	case isNetwork && !strings.Contains(err.Error(), "tls"):
+		k.report(fmt.Sprintf("%s cannot be reached: %v", id.Head, console.NetworkCause(err)),
+			"Check the network. To open the port, run this on the head: firewall-cmd --add-service=purser")
 	default:
-		v.find("Check that it is the head which this host joined, and both clocks. If it is a new cluster: "+joinAgain, "%s: %v", id.Head, err)
+		k.report(fmt.Sprintf("%s: %v", id.Head, console.NetworkCause(err)),
+			"Check both clocks, and that this is the head that this host joined. If the cluster is new, join again. "+
+				joinRemedy)
 	}
 }
 
-const mostSkew, clockRemedy = 5000, "Keep all clocks in step, with chronyd for one."
+const (
+	// skewLimit is the difference between two clocks from which it is a finding.
+	skewLimit   = 5 * time.Second
+	clockRemedy = "Synchronise the clocks of all hosts, for example with chronyd."
+)
 
-func (v *visit) clock() {
-	describe := func(ahead int64) string {
-		if max(ahead, -ahead) < mostSkew {
+// skewOf returns by how many whole seconds two clocks differ.
+func skewOf(millisAhead int64) time.Duration {
+	return time.Duration(max(millisAhead, -millisAhead)/1000) * time.Second
+}
+
+// clockProblem describes how far a clock is from the head's, unless it is near enough.
+func clockProblem(millisAhead int64) string {
+	skew := skewOf(millisAhead)
+	switch {
+	case skew < skewLimit:
+		return ""
+	case millisAhead > 0:
+		return fmt.Sprintf("its clock is %v ahead of the head's", skew)
+	}
+	return fmt.Sprintf("its clock is %v behind the head's", skew)
+}
+
+// checkClocks compares this host's clock with the head's and, if those agree, the nodes' clocks too.
+func (k *checker) checkClocks() {
+	if !k.requireCluster() {
+		return
+	}
+	if problem := clockProblem(k.cluster.millisAhead); problem != "" {
+		k.report(k.cluster.Host+": "+problem, clockRemedy)
+		return
+	}
+	checkClock := func(node *api.NodeStatus) string { return clockProblem(telemetry(node).ClockSkewMillis) }
+	k.reportNodes(checkClock, clockRemedy)
+}
+
+// checkCgroups checks that the nodes can confine jobs to their memory and their cores.
+func (k *checker) checkCgroups() {
+	if inSandbox() {
+		k.skip("a sandbox does not need cgroups")
+		return
+	}
+	if k.requireCluster() {
+		k.reportNodes(cgroupProblem, `Run the agent as root from its systemd unit, with agent.cgroups = "auto". `+
+			"The kernel must have these cgroup controllers enabled.")
+	}
+}
+
+func cgroupProblem(node *api.NodeStatus) string {
+	confinement := telemetry(node).Confinement
+	if confinement == "" {
+		return ""
+	}
+	// The text is like "v2 [cpuset memory] in PATH", and the path could contain the name of a controller.
+	controllers, _, _ := strings.Cut(confinement, "]")
+	var missing []string
+	for _, controller := range []string{"memory", "cpuset"} {
+		if !strings.Contains(controllers, controller) {
+			missing = append(missing, controller)
+		}
+	}
+	if len(missing) == 0 {
+		return ""
+	}
+	return "jobs get no cgroup for " + strings.Join(missing, " or ")
+}
+
+// checkHealth reports the nodes whose health checks fail.
+func (k *checker) checkHealth() {
+	if k.requireCluster() {
+		healthProblem := func(node *api.NodeStatus) string { return node.HealthError }
+		k.reportNodes(healthProblem, "Fix the fault on the node. The node then returns to service by itself.")
+	}
+}
+
+// checkVersions checks that this command and the agents are of the same release as the head.
+func (k *checker) checkVersions() {
+	if !k.requireCluster() {
+		return
+	}
+	const remedy = "Install the same release on every host, the head first, and restart the daemons. Jobs keep running."
+	headVersion := k.cluster.Version
+	if headVersion != system.Version() {
+		k.report(fmt.Sprintf("this command is version %s, but the head runs %s", system.Version(), headVersion), remedy)
+	}
+	versionProblem := func(node *api.NodeStatus) string {
+		version := telemetry(node).Version
+		if version == "" || version == headVersion {
 			return ""
 		}
-		return fmt.Sprintf("its clock is %v %s the head's", time.Duration(max(ahead, -ahead)/1000)*time.Second, map[bool]string{true: "ahead of", false: "behind"}[ahead > 0])
+		return "the agent runs " + version + ", but the head runs " + headVersion
 	}
-	if !v.reach() {
-		return
-	} else if problem := describe(v.ahead); problem != "" {
-		v.find(clockRemedy, "%s: %s", v.cluster.Host, problem)
-	} else {
-		v.findOnNodes(clockRemedy, func(node *model.NodeStatus) string { return describe(sample(node).Ahead) })
-	}
-}
-
-func (v *visit) cgroups() {
-	if os.Getenv("PURSER_SANDBOX") != "" {
-		v.Skipped = "a sandbox does not need them"
-	} else if v.reach() {
-		v.findOnNodes(`Run the agent as root from its unit, with agent.cgroups = "auto", on a kernel that has these controllers on.`, func(node *model.NodeStatus) string {
-			found := sample(node).Confinement
-			lacking := slices.DeleteFunc([]string{"memory", "cpuset"}, func(controller string) bool {
-				controllers, _, _ := strings.Cut(found, "]")
-				return found == "" || strings.Contains(controllers, controller)
-			})
-			if len(lacking) == 0 {
-				return ""
-			}
-			return "jobs get no cgroup for " + strings.Join(lacking, " or ")
-		})
-	}
-}
-
-func (v *visit) health() {
-	if v.reach() {
-		v.findOnNodes("Mend that on the node, which then comes back by itself.", func(node *model.NodeStatus) string { return node.Ailment })
-	}
-}
-
-func (v *visit) users() {
-	const most, slow, remedy = 50, 2 * time.Second, "Check /etc/nsswitch.conf, and SSSD or LDAP: getent passwd NAME must work on every host."
-	names := []string{"root"}
-	if v.isHead() && os.Geteuid() == 0 {
-		names = append(names, v.settings.Server.HookUser)
-	}
-	lines, _ := v.client.Jobs(api.JobQuery{}) // The way to the head has a check of its own.
-	for _, line := range lines {
-		if job := line.Job; job != nil && job.State != model.Finished && len(names) < most && !slices.Contains(names, job.Owner) {
-			names = append(names, job.Owner)
-		}
-	}
-	var directory users.Directory
-	for _, name := range names {
-		began := time.Now()
-		if _, err := directory.ByName(name); err != nil {
-			v.find(remedy, "%v", err)
-		}
-		if took := time.Since(began); took > slow {
-			v.find(remedy, "looking up %s took %v", name, took.Round(time.Second))
-			return
-		}
-	}
-}
-
-func (v *visit) versions() {
-	if !v.reach() {
-		return
-	}
-	const remedy = "Install one release everywhere, the head first, and restart its daemons. Jobs go on meanwhile."
-	if v.cluster.Version != system.Version() {
-		v.find(remedy, "this command is of %s, and the head runs %s", system.Version(), v.cluster.Version)
-	}
-	v.findOnNodes(remedy, func(node *model.NodeStatus) string {
-		if version := sample(node).Version; version != "" && version != v.cluster.Version {
-			return "the agent runs " + version + ", and the head " + v.cluster.Version
-		}
-		return ""
-	})
+	k.reportNodes(versionProblem, remedy)
 }

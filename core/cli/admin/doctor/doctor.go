@@ -1,129 +1,142 @@
-// Package doctor checks a host and, from the head, its nodes.
+// Package doctor implements purser doctor, which checks a host for faults and says how to fix them. On a head it
+// also checks the nodes.
 package doctor
 
 import (
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"purser/core/api"
 	"purser/core/cli/console"
-	"purser/core/config"
-	"purser/core/model"
-	"purser/core/pbstext"
+	"purser/core/dialect/pbstext"
 )
 
-// Command is purser doctor.
+// Command returns the doctor command.
 func Command() console.Command {
-	return console.Command{Name: "doctor", Summary: "Check this host, and say what to do about each fault", Run: run,
-		Usage: "purser doctor [--etc DIR] [--only CHECK,...] [--json]", Options: `
-The checks are configuration, hooks, certificates, head, heads, clock, cgroups,
-health, disk, users and versions. On the head they cover every node. Some need root.
-Exits 1 on a finding.
-`}
+	return console.Command{
+		Name:    "doctor",
+		Summary: "Check this host, and say how to fix each fault",
+		Run:     run,
+		Usage:   "purser doctor [--etc DIR] [--only CHECK,...] [--json]",
+		Options: `
+On a head, the checks also cover every node. Some checks need root, and are
+skipped without it. purser doctor exits 1 if it finds a fault.
+
+Options:
+  --etc DIR         the configuration directory (default: /etc/purser)
+  --only CHECK,...  run only these checks (default: all)
+  --json            print JSON
+
+Checks:
+  configuration     purser.toml loads, and only root can change it
+  hooks             the hooks load
+  certificates      this host has joined a cluster, and its certificate is valid
+  head              the head answers, and the nodes are connected to it
+  heads             there is a leader, and every head is up and agrees with it
+  clock             the clocks differ by less than 5 seconds
+  cgroups           the nodes can confine jobs to their cores and memory
+  health            the nodes pass their health checks
+  disk              the daemons' directories can be written, and have free space
+  users             users can be looked up, each within 2 seconds
+  versions          this command, the head and the agents are of the same
+                    release
+
+Examples:
+  purser doctor --only head,clock
+      Check only the connections and the clocks.
+`,
+	}
 }
 
-// Finding is a fault.
+// Finding is a fault that a check has found, and what to do about it.
 type Finding struct {
 	Problem string `json:"problem"`
 	Remedy  string `json:"remedy"`
 }
 
-// Result is that of one check.
+// Result is the outcome of one check.
 type Result struct {
 	Check string `json:"check"`
-	// Skipped is why it could not be made.
+	// Skipped says why the check could not be made, if it could not.
 	Skipped  string    `json:"skipped,omitempty"`
 	Findings []Finding `json:"findings"`
 }
 
-// visit is what the checks share.
-type visit struct {
-	*Result
-	client   *api.Client
-	etc      string
-	settings *config.Config
-	badTOML  error
-
-	asked       bool
-	cluster     api.Cluster
-	unreachable error
-	// nodes is all of them on the head, and elsewhere this one.
-	nodes []model.NodeStatus
-	// ahead is by how many milliseconds this host's clock leads the head's.
-	ahead int64
-}
-
-func (v *visit) find(remedy, problem string, args ...any) {
-	v.Findings = append(v.Findings, Finding{fmt.Sprintf(problem, args...), remedy})
-}
-
-// findOnNodes makes one finding of the nodes that have the same problem.
-func (v *visit) findOnNodes(remedy string, problemOf func(*model.NodeStatus) string) {
-	var problems []string
-	names := map[string][]string{}
-	for _, node := range v.nodes {
-		if problem := problemOf(&node); problem != "" {
-			if names[problem] = append(names[problem], node.Name); len(names[problem]) == 1 {
-				problems = append(problems, problem)
-			}
-		}
-	}
-	for _, problem := range problems {
-		v.find(remedy, "%s: %s", model.NameRanges(names[problem]), problem)
-	}
-}
-
+// check is one of the doctor's checks. Its name is the one that --only takes.
 type check struct {
 	name string
-	run  func(*visit)
+	run  func(*checker)
+}
+
+// selectChecks returns the checks that --only names, or all of them if only is empty.
+func selectChecks(only string) ([]check, error) {
+	all := []check{
+		{"configuration", (*checker).checkConfiguration},
+		{"hooks", (*checker).checkHooks},
+		{"certificates", (*checker).checkCertificates},
+		{"head", (*checker).checkConnections},
+		{"heads", (*checker).checkHeads},
+		{"clock", (*checker).checkClocks},
+		{"cgroups", (*checker).checkCgroups},
+		{"health", (*checker).checkHealth},
+		{"disk", (*checker).checkDisk},
+		{"users", (*checker).checkUsers},
+		{"versions", (*checker).checkVersions},
+	}
+	if only == "" {
+		return all, nil
+	}
+	var selected []check
+	for name := range strings.SplitSeq(only, ",") {
+		i := slices.IndexFunc(all, func(ch check) bool { return ch.name == name })
+		if i < 0 {
+			return nil, pbstext.Usagef("there is no check %q; the checks are %s", name, checkNames(all))
+		}
+		selected = append(selected, all[i])
+	}
+	return selected, nil
+}
+
+func checkNames(checks []check) string {
+	var names []string
+	for _, ch := range checks {
+		names = append(names, ch.name)
+	}
+	return strings.Join(names, ", ")
 }
 
 func run(c *console.Console, args []string) error {
-	checks := []check{{"configuration", (*visit).configuration}, {"hooks", (*visit).hooks}, {"certificates", (*visit).certificates}, {"head", (*visit).head},
-		{"heads", (*visit).heads}, {"clock", (*visit).clock}, {"cgroups", (*visit).cgroups}, {"health", (*visit).health}, {"disk", (*visit).disk}, {"users", (*visit).users}, {"versions", (*visit).versions}}
 	flags := console.Flags()
-	etc, only, asJSON := flags.String("etc", "", ""), flags.String("only", "", ""), flags.Bool("json", false, "")
+	etc := flags.String("etc", "", "")
+	only := flags.String("only", "", "")
+	asJSON := flags.Bool("json", false, "")
 	if _, err := console.Operands(flags, args); err != nil {
 		return err
 	}
-	if *only != "" {
-		var chosen []check
-		for name := range strings.SplitSeq(*only, ",") {
-			i := slices.IndexFunc(checks, func(k check) bool { return k.name == name })
-			if i < 0 {
-				return pbstext.Usagef("there is no check %q", name)
-			}
-			chosen = append(chosen, checks[i])
-		}
-		checks = chosen
-	}
-	if _, err := os.Stat(*etc); *etc != "" && err != nil {
+	checks, err := selectChecks(*only)
+	if err != nil {
 		return err
 	}
-	files := config.HostFiles(*etc)
-	v := &visit{client: c.Client, etc: filepath.Dir(files[0])}
-	v.client.Patience = 0
-	if v.settings, v.badTOML = config.Load(files...); v.badTOML != nil {
-		var err error
-		if v.settings, err = config.Load(files[1:]...); err != nil {
-			v.settings, _ = config.Load()
+	if *etc != "" {
+		if _, err := os.Stat(*etc); err != nil {
+			return err
 		}
 	}
+	// A head that does not answer is a finding, and not something to wait for.
+	c.Client.RetryFor = 0
+	k := newChecker(c.Client, *etc)
 	var results []Result
-	for _, k := range checks {
-		v.Result = &Result{Check: k.name, Findings: []Finding{}}
-		k.run(v)
-		results = append(results, *v.Result)
+	for _, ch := range checks {
+		k.result = Result{Check: ch.name, Findings: []Finding{}}
+		ch.run(k)
+		results = append(results, k.result)
 	}
 	if *asJSON {
 		if err := console.JSON(c, results); err != nil {
 			return err
 		}
 	} else {
-		show(c, results)
+		printResults(c, results)
 	}
 	if slices.ContainsFunc(results, func(r Result) bool { return len(r.Findings) > 0 }) {
 		return console.Exit(1)
@@ -131,14 +144,17 @@ func run(c *console.Console, args []string) error {
 	return nil
 }
 
-func show(c *console.Console, results []Result) {
+func printResults(c *console.Console, results []Result) {
 	for _, r := range results {
-		for _, f := range r.Findings {
-			c.Printf("FAIL  %s: %s\n      %s\n", r.Check, console.Printable(f.Problem), console.Printable(f.Remedy))
-		}
-		if len(r.Findings) == 0 && r.Skipped != "" {
+		switch {
+		case len(r.Findings) > 0:
+			for _, f := range r.Findings {
+				c.Printf("FAIL  %s: %s\n", r.Check, console.Printable(f.Problem))
+				c.Printf("      %s\n", console.Printable(f.Remedy))
+			}
+		case r.Skipped != "":
 			c.Printf("skip  %s: %s\n", r.Check, r.Skipped)
-		} else if len(r.Findings) == 0 {
+		default:
 			c.Printf("ok    %s\n", r.Check)
 		}
 	}

@@ -13,13 +13,13 @@ import (
 //go:embed page.css
 var style string
 
-// page is HTML in the making. A template would cost every command its start-up.
+// page builds the HTML of a report. It does not use html/template, which would slow the start of every command.
 type page struct {
 	strings.Builder
 	*sim.Report
 }
 
-// add escapes every string among the values.
+// add appends formatted HTML. It escapes every string among the values.
 func (p *page) add(format string, values ...any) {
 	for i, value := range values {
 		if text, isText := value.(string); isText {
@@ -29,7 +29,7 @@ func (p *page) add(format string, values ...any) {
 	fmt.Fprintf(&p.Builder, format, values...)
 }
 
-// Page is a whole document, which has no script and loads nothing.
+// Page returns the report as a complete HTML document, which has no script and loads nothing.
 func Page(r *sim.Report) string {
 	p := &page{Report: r}
 	p.add(`<!doctype html>
@@ -37,17 +37,18 @@ func Page(r *sim.Report) string {
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Simulation: %s</title><style>`, r.Input.Source)
 	p.WriteString(style)
-	p.add(`</style></head><body><header><div><p class="brand">Purser simulation</p><h1>%s</h1><p>%s</p></div><ul class="legend">`, r.Input.Source, period(r))
-	for i, s := range trials(r) {
-		p.add(`<li class="%s">%s</li>`, p.series(i), s.Policy)
+	p.add(`</style></head><body><header><div><p class="brand">Purser simulation</p><h1>%s</h1><p>%s</p></div>`+
+		`<ul class="legend">`, r.Input.Source, period(r))
+	for i, s := range summaries(r) {
+		p.add(`<li class="%s">%s</li>`, p.seriesClass(i), s.Policy)
 	}
 	p.add("</ul></header>\n<main>")
 	p.cards()
 	p.charts()
 	if r.Change != nil {
-		p.add(`<h2>Who gains and who loses</h2><p>%s</p><div class="grid">`, verdict(r.Change))
-		p.table(shifts("Who gains", r.Change.Gains))
-		p.table(shifts("Who loses", r.Change.Losses))
+		p.add(`<h2>Who gains and who loses</h2><p>%s</p><div class="grid">`, changeSummary(r.Change))
+		p.table(userChangeTable("Who gains", r.Change.Gains))
+		p.table(userChangeTable("Who loses", r.Change.Losses))
 		p.add("</div>\n")
 	}
 	p.add(`<h2>Figures</h2><div class="grid wide">`)
@@ -55,38 +56,42 @@ func Page(r *sim.Report) string {
 		p.table(t)
 	}
 	p.add("</div>\n<h2>Notes</h2><ul>")
-	for _, remark := range append(remarks(r), "Bounded slowdown is a job's time from submission to end over its run time, or over ten seconds if it ran for less, and at least 1.") {
-		p.add("<li>%s</li>", remark)
+	const slowdownNote = "Bounded slowdown is a job's wait plus its run time, divided by its run time. " +
+		"The divisor is at least ten seconds, and the result is at least 1."
+	for _, note := range append(notes(r), slowdownNote) {
+		p.add("<li>%s</li>", note)
 	}
 	p.add("</ul></main></body></html>\n")
 	return p.String()
 }
 
-// series is the class that gives a trial its colour.
-func (p *page) series(trial int) string {
-	if p.Baseline != nil && trial == 0 {
+// seriesClass returns the CSS class that colours the replay at an index of summaries.
+func (p *page) seriesClass(index int) string {
+	if p.Baseline != nil && index == 0 {
 		return "baseline"
 	}
 	return "subject"
 }
 
+// cards writes the headline figures, and a warning if some jobs did not run.
 func (p *page) cards() {
 	p.add(`<div class="cards">`)
 	for _, m := range measures() {
 		if !m.headline {
 			continue
 		}
-		p.add(`<section><h3>%s</h3><strong>%s</strong>`, m.name, m.format(m.of(&p.Summary)))
+		p.add(`<section><h3>%s</h3><strong>%s</strong>`, m.name, m.format(m.value(&p.Summary)))
 		if p.Baseline != nil {
-			shift := change(m.of(p.Baseline), m.of(&p.Summary), m.good)
-			p.add(`<p><b class="%s">%s</b> from %s</p>`, shift.verdict, shift.text, m.format(m.of(p.Baseline)))
+			change := changeCell(m.value(p.Baseline), m.value(&p.Summary), m.good)
+			p.add(`<p><b class="%s">%s</b> from %s</p>`, change.verdict, change.text, m.format(m.value(p.Baseline)))
 		}
 		p.add("</section>")
 	}
 	p.add("</div>\n")
-	for _, s := range trials(p.Report) {
-		if n := lost(s.NotRun); n > 0 {
-			p.add(`<p class="warning">Under %s, the figures leave out %s that did not run. The notes say why.</p>`, s.Policy, jobs(n))
+	for _, s := range summaries(p.Report) {
+		if n := totalJobs(s.NotRun); n > 0 {
+			p.add(`<p class="warning">Under %s, the figures leave out %s that did not run. The notes say why.</p>`,
+				s.Policy, formatJobs(n))
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,10 +14,10 @@ import (
 	"purser/core/sim"
 )
 
-// arrow stands between a figure of the baseline and that of the other trial.
+// arrow separates a figure of the baseline from that of the other replay.
 const arrow = " -> "
 
-// cell is printable text.
+// cell is one cell of a table. Its text is safe to print on a terminal.
 type cell struct {
 	text string
 	// verdict is "better", "worse" or empty.
@@ -39,46 +38,15 @@ func cells(texts ...string) (row []cell) {
 	return row
 }
 
-// count parts the thousands.
-func count(x float64) string {
-	text := strconv.FormatFloat(x, 'f', 0, 64)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
-
-func jobs(n int) string {
-	if n == 1 {
-		return "1 job"
-	}
-	return count(float64(n)) + " jobs"
-}
-
-func duration(seconds float64) string {
-	switch {
-	case seconds < 59.5:
-		return fmt.Sprintf("%.0f s", seconds)
-	case seconds < 2*3600:
-		return fmt.Sprintf("%.1f min", seconds/60)
-	case seconds < 10*model.Day:
-		return fmt.Sprintf("%.1f h", seconds/3600)
-	}
-	return fmt.Sprintf("%.1f d", seconds/model.Day)
-}
-
-func percent(part float64) string { return fmt.Sprintf("%.1f%%", 100*part) }
-
-func decimal(x float64) string { return fmt.Sprintf("%.1f", x) }
-
-// Which way a figure should go.
+// These say in which direction a figure improves. They equal the results of cmp.Compare(after, before).
 const (
 	lower   = -1
 	neither = 0
 	higher  = 1
 )
 
-func change(before, after float64, good int) cell {
+// changeCell shows the change from before to after as a percentage. good is the direction that counts as better.
+func changeCell(before, after float64, good int) cell {
 	c := cell{text: "-"}
 	if before > 0 {
 		c.text = fmt.Sprintf("%+.0f%%", 100*(after/before-1))
@@ -94,69 +62,101 @@ func change(before, after float64, good int) cell {
 	return c
 }
 
-// measure is one figure of a whole trial.
+// measure is one figure that describes a whole replay.
 type measure struct {
 	name   string
-	of     func(*sim.Summary) float64
+	value  func(*sim.Summary) float64
 	format func(float64) string
-	good   int
-	// headline figures have a card on the page. Rare ones are left out when they are zero.
-	headline, rare bool
+	// good is the direction in which the figure improves: lower, higher or neither.
+	good int
+	// headline gives the figure a card at the top of the page.
+	headline bool
+	// omitZero leaves the figure out of the table if it is zero in every replay.
+	omitZero bool
 }
 
+// measures lists the rows of the overview table.
 func measures() []measure {
-	type trial = *sim.Summary
-	return []measure{
-		{"Nodes", func(s trial) float64 { return float64(s.Nodes) }, count, neither, false, false},
-		{"Cores", func(s trial) float64 { return float64(s.Cores) }, count, neither, false, false},
-		{"Jobs that ran", func(s trial) float64 { return float64(s.Jobs) }, count, higher, false, false},
-		{"Jobs that did not", func(s trial) float64 { return float64(lost(s.NotRun)) }, count, lower, false, true},
-		{"Cut short by their walltime", func(s trial) float64 { return float64(s.CutShort) }, count, lower, false, true},
-		{"Preemptions", func(s trial) float64 { return float64(s.Preemptions) }, count, neither, false, true},
-		{"Time to the last end", func(s trial) float64 { return float64(s.End - s.Begin) }, duration, lower, false, false},
-		{"Utilisation", func(s trial) float64 { return s.Utilization }, percent, neither, true, false},
-		{"Mean wait", func(s trial) float64 { return s.MeanWait }, duration, lower, true, false},
-		{"Median wait", func(s trial) float64 { return s.MedianWait }, duration, lower, false, false},
-		{"95th percentile of waits", func(s trial) float64 { return s.P95Wait }, duration, lower, false, false},
-		{"Longest wait", func(s trial) float64 { return s.MaxWait }, duration, lower, true, false},
-		{"Mean bounded slowdown", func(s trial) float64 { return s.MeanSlowdown }, decimal, lower, true, false},
-	}
+	return []measure{{
+		name: "Nodes", format: formatCount, good: neither,
+		value: func(s *sim.Summary) float64 { return float64(s.Nodes) },
+	}, {
+		name: "Cores", format: formatCount, good: neither,
+		value: func(s *sim.Summary) float64 { return float64(s.Cores) },
+	}, {
+		name: "Jobs that ran", format: formatCount, good: higher,
+		value: func(s *sim.Summary) float64 { return float64(s.Jobs) },
+	}, {
+		name: "Jobs that did not run", format: formatCount, good: lower, omitZero: true,
+		value: func(s *sim.Summary) float64 { return float64(totalJobs(s.NotRun)) },
+	}, {
+		name: "Cut short by their walltime", format: formatCount, good: lower, omitZero: true,
+		value: func(s *sim.Summary) float64 { return float64(s.CutShort) },
+	}, {
+		name: "Preemptions", format: formatCount, good: neither, omitZero: true,
+		value: func(s *sim.Summary) float64 { return float64(s.Preemptions) },
+	}, {
+		name: "Time until the last job ended", format: formatDuration, good: lower,
+		value: func(s *sim.Summary) float64 { return float64(s.End - s.Begin) },
+	}, {
+		name: "Utilisation", format: formatPercent, good: neither, headline: true,
+		value: func(s *sim.Summary) float64 { return s.Utilization },
+	}, {
+		name: "Mean wait", format: formatDuration, good: lower, headline: true,
+		value: func(s *sim.Summary) float64 { return s.MeanWait },
+	}, {
+		name: "Median wait", format: formatDuration, good: lower,
+		value: func(s *sim.Summary) float64 { return s.MedianWait },
+	}, {
+		name: "95th percentile of waits", format: formatDuration, good: lower,
+		value: func(s *sim.Summary) float64 { return s.P95Wait },
+	}, {
+		name: "Longest wait", format: formatDuration, good: lower, headline: true,
+		value: func(s *sim.Summary) float64 { return s.MaxWait },
+	}, {
+		name: "Mean bounded slowdown", format: formatDecimal, good: lower, headline: true,
+		value: func(s *sim.Summary) float64 { return s.MeanSlowdown },
+	}}
 }
 
-func lost(losses []sim.Loss) (n int) {
-	for _, loss := range losses {
-		n += loss.Jobs
+func totalJobs(exclusions []sim.Exclusion) (n int) {
+	for _, exclusion := range exclusions {
+		n += exclusion.Jobs
 	}
 	return n
 }
 
-// trials has the baseline first, if there is one.
-func trials(r *sim.Report) []*sim.Summary {
+// summaries returns the summary of each replay, the baseline first if there is one.
+func summaries(r *sim.Report) []*sim.Summary {
 	if r.Baseline == nil {
 		return []*sim.Summary{&r.Summary}
 	}
 	return []*sim.Summary{r.Baseline, &r.Summary}
 }
 
+// period says how many jobs were replayed, and over what time.
 func period(r *sim.Report) string {
 	const layout = "2006-01-02 15:04"
-	return fmt.Sprintf("%s, from %s to %s", jobs(r.Input.Jobs), time.Unix(r.Begin, 0).Format(layout), time.Unix(r.End, 0).Format(layout))
+	begin := time.Unix(r.Begin, 0).Format(layout)
+	end := time.Unix(r.End, 0).Format(layout)
+	return fmt.Sprintf("%s, from %s to %s", formatJobs(r.Input.Jobs), begin, end)
 }
 
+// overview returns the table of overall figures, with a column for each replay.
 func overview(r *sim.Report) table {
 	t := table{title: "Overall", header: []string{"Policy"}}
-	for _, s := range trials(r) {
+	for _, s := range summaries(r) {
 		t.header = append(t.header, console.Printable(s.Policy))
 	}
 	for _, m := range measures() {
 		row := cells(m.name)
-		for _, s := range trials(r) {
-			row = append(row, cell{text: m.format(m.of(s))})
+		for _, s := range summaries(r) {
+			row = append(row, cell{text: m.format(m.value(s))})
 		}
 		if r.Baseline != nil {
-			row = append(row, change(m.of(r.Baseline), m.of(&r.Summary), m.good))
+			row = append(row, changeCell(m.value(r.Baseline), m.value(&r.Summary), m.good))
 		}
-		if !m.rare || m.of(trials(r)[0])+m.of(&r.Summary) > 0 {
+		if !m.omitZero || m.value(summaries(r)[0])+m.value(&r.Summary) > 0 {
 			t.rows = append(t.rows, row)
 		}
 	}
@@ -166,10 +166,10 @@ func overview(r *sim.Report) table {
 	return t
 }
 
-// grouping is one way to part the jobs.
+// grouping is one way to divide the jobs into groups.
 type grouping struct {
-	name string
-	of   func(*sim.Summary) []sim.Group
+	name   string
+	groups func(*sim.Summary) []sim.Group
 }
 
 var (
@@ -180,91 +180,126 @@ var (
 	byWait    = grouping{"Wait", func(s *sim.Summary) []sim.Group { return s.ByWait }}
 )
 
-// line is a group's figures in each trial. They are zero where it has no job.
-type line struct {
+// groupRow holds a group's figures in each replay. They are zero for a replay in which the group has no job.
+type groupRow struct {
 	name    string
 	order   int
 	figures []sim.Figures
 }
 
-func (g grouping) lines(r *sim.Report) (lines []line) {
-	all, places := trials(r), map[string]int{}
+// rows returns a row for each group that has jobs in either replay.
+func (g grouping) rows(r *sim.Report) (rows []groupRow) {
+	all := summaries(r)
+	indexByName := map[string]int{}
 	for i, s := range all {
-		for _, group := range g.of(s) {
-			if _, known := places[group.Name]; !known {
-				places[group.Name], lines = len(lines), append(lines, line{group.Name, group.Order, make([]sim.Figures, len(all))})
+		for _, group := range g.groups(s) {
+			if _, known := indexByName[group.Name]; !known {
+				indexByName[group.Name] = len(rows)
+				figures := make([]sim.Figures, len(all))
+				rows = append(rows, groupRow{name: group.Name, order: group.Order, figures: figures})
 			}
-			lines[places[group.Name]].figures[i] = group.Figures
+			rows[indexByName[group.Name]].figures[i] = group.Figures
 		}
 	}
-	slices.SortStableFunc(lines, func(a, b line) int { return a.order - b.order })
-	return lines
+	slices.SortStableFunc(rows, func(a, b groupRow) int { return a.order - b.order })
+	return rows
 }
 
+// table returns the figures of each group, compared with the baseline if there is one.
 func (g grouping) table(r *sim.Report) table {
 	t := table{title: g.name, header: []string{g.name, "Jobs", "Core hours", "Mean wait", "Longest wait", "Slowdown"}}
+	cellsOf := groupRow.singleCells
 	if r.Baseline != nil {
 		t.header = []string{g.name, "Jobs", "Mean wait", "Change", "Longest wait", "Slowdown"}
+		cellsOf = groupRow.comparisonCells
 	}
-	for _, l := range g.lines(r) {
-		f := l.figures[0]
-		if r.Baseline == nil {
-			t.rows = append(t.rows, cells(l.name, count(float64(f.Jobs)), count(f.CoreHours), duration(f.MeanWait), duration(f.MaxWait), decimal(f.MeanSlowdown)))
-			continue
-		}
-		next := l.figures[1]
-		pair := func(format func(float64) string, before, after float64) cell {
-			texts := []string{format(before), format(after)}
-			for i := range texts {
-				if l.figures[i].Jobs == 0 {
-					texts[i] = "-"
-				}
+	for _, row := range g.rows(r) {
+		t.rows = append(t.rows, cellsOf(row))
+	}
+	return t
+}
+
+// singleCells formats the row for a report on one replay.
+func (row groupRow) singleCells() []cell {
+	f := row.figures[0]
+	return cells(
+		row.name,
+		formatCount(float64(f.Jobs)),
+		formatCount(f.CoreHours),
+		formatDuration(f.MeanWait),
+		formatDuration(f.MaxWait),
+		formatDecimal(f.MeanSlowdown),
+	)
+}
+
+// comparisonCells formats the row for a report on two replays. A figure that is the same in both is shown once.
+func (row groupRow) comparisonCells() []cell {
+	before, after := row.figures[0], row.figures[1]
+	pair := func(format func(float64) string, from, to float64) cell {
+		texts := []string{format(from), format(to)}
+		for i := range texts {
+			if row.figures[i].Jobs == 0 {
+				texts[i] = "-"
 			}
-			return cell{text: strings.Join(slices.Compact(texts), arrow)}
 		}
-		shift := change(f.MeanWait, next.MeanWait, lower)
-		if f.Jobs == 0 || next.Jobs == 0 {
-			shift = cell{text: "-"}
-		}
-		t.rows = append(t.rows, append(cells(l.name), pair(count, float64(f.Jobs), float64(next.Jobs)), pair(duration, f.MeanWait, next.MeanWait), shift,
-			pair(duration, f.MaxWait, next.MaxWait), pair(decimal, f.MeanSlowdown, next.MeanSlowdown)))
+		return cell{text: strings.Join(slices.Compact(texts), arrow)}
 	}
-	return t
+	waitChange := changeCell(before.MeanWait, after.MeanWait, lower)
+	if before.Jobs == 0 || after.Jobs == 0 {
+		waitChange = cell{text: "-"}
+	}
+	return append(
+		cells(row.name),
+		pair(formatCount, float64(before.Jobs), float64(after.Jobs)),
+		pair(formatDuration, before.MeanWait, after.MeanWait),
+		waitChange,
+		pair(formatDuration, before.MaxWait, after.MaxWait),
+		pair(formatDecimal, before.MeanSlowdown, after.MeanSlowdown),
+	)
 }
 
-func shifts(title string, all []sim.Shift) table {
+// userChangeTable returns a table of how each user's mean wait changes.
+func userChangeTable(title string, users []sim.UserChange) table {
 	t := table{title: title, header: []string{title, "Jobs", "Mean wait", "Change"}}
-	for _, s := range all {
-		t.rows = append(t.rows, append(cells(s.User, count(float64(s.Jobs)), duration(s.Before)+arrow+duration(s.After)), change(s.Before, s.After, lower)))
+	for _, u := range users {
+		row := cells(u.User, formatCount(float64(u.Jobs)), formatDuration(u.Before)+arrow+formatDuration(u.After))
+		row = append(row, changeCell(u.Before, u.After, lower))
+		t.rows = append(t.rows, row)
 	}
 	return t
 }
 
-func verdict(c *sim.Change) string {
-	return fmt.Sprintf("%s would start sooner, %s later and %s within a minute of the same time. The mean wait falls for %s and rises for %s.",
-		jobs(c.Sooner), count(float64(c.Later)), count(float64(c.Same)), model.Plural(len(c.Gains), "user"), count(float64(len(c.Losses))))
+// changeSummary says in two sentences how many jobs and users gain or lose.
+func changeSummary(c *sim.Change) string {
+	jobs := fmt.Sprintf("%s would start sooner, %s later and %s within a minute of the same time.",
+		formatJobs(c.Sooner), formatCount(float64(c.Later)), formatCount(float64(c.Same)))
+	users := fmt.Sprintf("The mean wait falls for %s and rises for %s.",
+		model.Plural(len(c.Gains), "user"), formatCount(float64(len(c.Losses))))
+	return jobs + " " + users
 }
 
-// remarks is all that the reader must know in order to trust the figures.
-func remarks(r *sim.Report) (all []string) {
+// notes returns the sentences that say what the figures assume or leave out.
+func notes(r *sim.Report) (all []string) {
 	const mostCauses = 8
-	addLosses := func(prefix string, losses []sim.Loss) {
-		for _, loss := range losses[:min(len(losses), mostCauses)] {
-			all = append(all, fmt.Sprintf("%s%s: %s (first: %s)", prefix, jobs(loss.Jobs), loss.Cause, loss.First))
+	addExclusions := func(prefix string, exclusions []sim.Exclusion) {
+		for _, exclusion := range exclusions[:min(len(exclusions), mostCauses)] {
+			jobs := formatJobs(exclusion.Jobs)
+			all = append(all, fmt.Sprintf("%s%s: %s (first: %s)", prefix, jobs, exclusion.Cause, exclusion.First))
 		}
-		if len(losses) > mostCauses {
-			all = append(all, fmt.Sprintf("%s%s for other causes, which --json lists", prefix, jobs(lost(losses[mostCauses:]))))
+		if len(exclusions) > mostCauses {
+			jobs := formatJobs(totalJobs(exclusions[mostCauses:]))
+			all = append(all, fmt.Sprintf("%s%s for other causes, which --json lists", prefix, jobs))
 		}
 	}
-	addLosses("Dropped from the input, ", r.Input.Dropped)
+	addExclusions("Dropped from the input, ", r.Input.Dropped)
 	for _, note := range r.Input.Notes {
 		all = append(all, strings.ToUpper(note[:1])+note[1:])
 	}
 	if r.Input.MeanWait != nil {
-		all = append(all, "The mean wait that the input records is "+duration(*r.Input.MeanWait))
+		all = append(all, "The mean wait recorded in the input is "+formatDuration(*r.Input.MeanWait))
 	}
-	for _, s := range trials(r) {
-		addLosses("Under "+s.Policy+", ", s.NotRun)
+	for _, s := range summaries(r) {
+		addExclusions("Under "+s.Policy+", ", s.NotRun)
 		for _, note := range s.Notes {
 			all = append(all, "Under "+s.Policy+", "+note)
 		}

@@ -9,32 +9,34 @@ import (
 	"purser/core/sim"
 )
 
-// Text is for a terminal, and has only the first rows of long tables.
+// Text returns the report as text for a terminal. It shows only the first rows of long tables.
 func Text(r *sim.Report) string {
-	const mostRows, mostShifts = 10, 5
+	const maxRows, maxUsers = 10, 5
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s: %s\n", console.Printable(r.Input.Source), period(r))
 	overview(r).print(&out, len(measures()))
 	for _, g := range []grouping{bySize, byRunTime, byQueue} {
-		g.table(r).print(&out, 2*mostRows)
+		g.table(r).print(&out, 2*maxRows)
 	}
-	byUser.table(r).print(&out, mostRows)
+	byUser.table(r).print(&out, maxRows)
 	if r.Change != nil {
-		fmt.Fprintf(&out, "\n%s\n", strings.Replace(verdict(r.Change), ". ", ".\n", 1))
-		shifts("Who gains", r.Change.Gains).print(&out, mostShifts)
-		shifts("Who loses", r.Change.Losses).print(&out, mostShifts)
+		fmt.Fprintf(&out, "\n%s\n", strings.Replace(changeSummary(r.Change), ". ", ".\n", 1))
+		userChangeTable("Who gains", r.Change.Gains).print(&out, maxUsers)
+		userChangeTable("Who loses", r.Change.Losses).print(&out, maxUsers)
 	}
-	if all := remarks(r); len(all) > 0 {
+	if all := notes(r); len(all) > 0 {
 		fmt.Fprintf(&out, "\n%s\n", strings.Join(all, "\n"))
 	}
 	return out.String()
 }
 
-func (t table) print(out *strings.Builder, most int) {
+// print writes the table in aligned columns, with at most maxRows rows.
+func (t table) print(out *strings.Builder, maxRows int) {
 	if len(t.rows) == 0 {
 		return
 	}
-	rows, widths := append([][]cell{cells(t.header...)}, t.rows[:min(len(t.rows), most)]...), make([]int, len(t.header))
+	rows := append([][]cell{cells(t.header...)}, t.rows[:min(len(t.rows), maxRows)]...)
+	widths := make([]int, len(t.header))
 	for _, row := range rows {
 		for i, c := range row {
 			widths[i] = max(widths[i], utf8.RuneCountInString(c.text))
@@ -48,7 +50,7 @@ func (t table) print(out *strings.Builder, most int) {
 		}
 		out.WriteString("\n")
 	}
-	if len(t.rows) > most {
-		fmt.Fprintf(out, "and %d more, which --json and --html list\n", len(t.rows)-most)
+	if len(t.rows) > maxRows {
+		fmt.Fprintf(out, "and %d more, which --json and --html list\n", len(t.rows)-maxRows)
 	}
 }

@@ -1,16 +1,18 @@
--- A GPU job must leave cores for the other GPUs of its node, and other jobs stay off GPU nodes.
+-- Keeps GPUs from sitting idle for lack of cores. It limits the cores that a job
+-- may request for each GPU, and keeps jobs without GPUs off the GPU nodes.
 
+-- The most cores for each GPU.
 local MOST = 8
 
 purser.on("admit", function(job)
-  -- The whole job counts too, because its chunks may share a node.
+  -- Check the whole job as well as each chunk, because several chunks may share a node.
   for _, part in ipairs({ job, unpack(job.chunks) }) do
     if part.ngpus > 0 and part.ncpus > MOST * part.ngpus then
-      return purser.reject(("ask for at most %d cores for each GPU, not %d for %d"):format(MOST, part.ncpus, part.ngpus))
+      return purser.reject(("request at most %d cores per GPU; the job has ncpus=%d with ngpus=%d"):format(MOST, part.ncpus, part.ngpus))
     end
   end
 end)
 
 purser.on("node_filter", function(job, node)
-  return job.ngpus > 0 or node.ngpus == 0, "kept for GPU jobs"
+  return job.ngpus > 0 or node.ngpus == 0, "only for GPU jobs"
 end)

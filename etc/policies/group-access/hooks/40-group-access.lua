@@ -1,4 +1,4 @@
--- Some things are for the members of a group.
+-- Allows GPU jobs and very large jobs only for members of certain Unix groups.
 
 ---@type { group: string, what: string, applies: fun(job: purser.Job): boolean }[]
 local RULES = {

@@ -1,14 +1,14 @@
--- Starts no job that could last into one of the windows in maintenance.txt.
--- Unlike a reservation, the list can come from a calendar.
+-- Postpones jobs that could still be running during a window in maintenance.txt.
+-- A reservation does the same, but you can generate this file from a calendar.
 
 local windows = require("windows")
--- Read while the file loads, so that a mistyped line never comes into force.
+-- Read the list at load time. If a line is mistyped, the load fails and the previous hooks stay in use.
 local planned = windows.read("maintenance.txt")
 
 purser.on("admit", function(job, ctx)
   local window = windows.met(planned, job)
   if window and ctx.action == "submit" then
-    purser.warn("the job cannot end before the maintenance, and will wait until " .. purser.date(window.finish).text)
+    purser.warn("the job may not finish before the maintenance begins, so it will wait until " .. purser.date(window.finish).text)
   end
 end)
 

@@ -1,4 +1,4 @@
--- A job that asks for no memory gets a share for each of its cores, in place of any default.
+-- Gives a job that requests no memory a fixed amount per core. This replaces a default mem or pmem.
 
 local PER_CORE = purser.size("2gb")
 

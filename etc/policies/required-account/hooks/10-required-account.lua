@@ -1,5 +1,5 @@
--- Every job is charged to one of its owner's accounts, from accounts.toml.
--- A user who has only one need not name it.
+-- Requires every job to name one of its owner's accounts, which accounts.toml lists.
+-- A user with only one account gets that account by default.
 
 purser.on("admit", function(job, ctx)
   if ctx.old and ctx.old.account == job.account then
@@ -16,7 +16,7 @@ purser.on("admit", function(job, ctx)
     end
   end
   if #accounts == 0 then
-    return purser.reject(job.owner .. " has no account; ask the admins for one")
+    return purser.reject(job.owner .. " has no account; ask an administrator for one")
   end
   return purser.reject("name one of your accounts with -A: " .. table.concat(accounts, ", "))
 end)

@@ -1,19 +1,21 @@
--- Gives each job a head start, in hours of waiting, by how soon it is likely to
--- end. That is guessed from its walltime and its owner's last jobs, and only
--- orders the line: the job keeps all of its walltime. This file comes late, so
--- that it sees the job as the other hooks have left it.
+-- Starts short jobs first. Each job gets a head start, in hours of waiting, that
+-- depends on how long it will probably run. That is estimated from its walltime
+-- and its owner's recent jobs. The estimate changes only the queue order: a job
+-- may still use all of its walltime. The file's name sorts late, so that it sees
+-- the changes that other hooks have made.
 
--- How many of each user's runs are kept.
+-- How many recent runs to remember for each user.
 local KEPT = 16
--- A run counts for less with each later one, and as it ages.
+-- A run's weight is multiplied by OLDER for each newer run. It also falls with
+-- the run's age in seconds, as (1 + age / FRESH) ^ -AGEING.
 local OLDER, AGEING, FRESH = 0.7, 0.3, 600
--- It counts for more if it asked for the same.
+-- Its weight is multiplied by these if it requested the same walltime or cores as the new job.
 local SAME_WALLTIME, SAME_CORES = 20, 4
--- What the walltime counts for as a guess of its own.
+-- The weight of the requested walltime, which counts as one more run.
 local WALLTIME = 0.3
--- The hours that a job gains if its times are all e times shorter.
+-- A job gains this many hours each time its estimate is e (2.718) times shorter.
 local HOURS = 15
--- Runs count as at least SHORTEST, and a job with no walltime as UNLIMITED.
+-- In seconds: the least that a run counts as, and the walltime of a job that requests none.
 local SHORTEST, UNLIMITED = 10, 24 * 3600
 
 ---@param job purser.Job
@@ -23,7 +25,7 @@ local function recent(job)
 end
 
 ---@param job purser.Job
----@return integer hours 0 for a job that will use all of one hour
+---@return integer hours 0 for a job that requests one hour and will use all of it
 local function head_start(job)
   local now, cores, walltime = purser.now(), job.ncpus, math.max(job.walltime or UNLIMITED, SHORTEST)
   local weights, lengths, rates, recency = WALLTIME, WALLTIME * walltime, WALLTIME / walltime, 1
@@ -33,8 +35,9 @@ local function head_start(job)
     local length = math.max(math.min(tonumber(ran) or 0, walltime), SHORTEST)
     weights, lengths, rates, recency = weights + weight, lengths + weight * length, rates + weight / length, recency * OLDER
   end
-  -- The harmonic mean tells how much a wait will hurt, the plain one what going
-  -- first will cost others, and the walltime what it may cost at worst.
+  -- The estimate combines three figures. The harmonic mean says how much a wait
+  -- hurts this job. The arithmetic mean says how long the job will probably delay
+  -- others, and the walltime says how long it can delay them at worst.
   local harmonic, mean = weights / rates, lengths / weights
   local typical = (harmonic * mean * mean * walltime) ^ 0.25
   return math.floor(HOURS * math.log(3600 / typical) + 0.5)
@@ -45,7 +48,7 @@ purser.on("admit", function(job, ctx)
     return
   end
   local hours = head_start(job)
-  -- With -p, a user may step back, and only a manager may go ahead.
+  -- A user's -p may lower the priority. Only a manager's -p may raise it.
   if not (job.given.priority and (ctx.manager or job.priority < hours)) then
     job.priority = hours
   end

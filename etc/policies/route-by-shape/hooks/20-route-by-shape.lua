@@ -1,5 +1,5 @@
--- Sends a job to the queue for its shape, unless its owner chose one.
--- A queue that the site does not have is passed over.
+-- Chooses a queue from a job's GPUs, memory and walltime, unless the user named
+-- a queue. If the chosen queue does not exist, the job is not sent there.
 
 ---@param job purser.Job
 ---@return string?
@@ -21,6 +21,7 @@ purser.on("admit", function(job, ctx)
   if queue and purser.queue(queue) then
     job.queue = queue
   elseif ctx.old and queue_for(ctx.old) == job.queue then
+    -- qalter has changed the job, and it no longer belongs in the queue chosen earlier.
     job.queue = "batch"
   end
 end)

@@ -1,8 +1,8 @@
--- Drains a node while its scratch disk is missing, read-only or nearly full,
--- and gives each job a directory there.
+-- Drains a node while its scratch disk is missing, read-only or nearly full.
+-- Also gives each job a directory on that disk, in $SCRATCH, and removes it afterwards.
 
 local SCRATCH = "/scratch"
--- A node comes back only well above the level at which it went, so that it does not flap.
+-- Fractions of the disk that are free. The gap between them keeps a node from flapping.
 local DRAIN_BELOW, RESTORE_ABOVE = 0.05, 0.10
 
 purser.on("node_health", function(node)
@@ -23,7 +23,7 @@ local function directory(job)
 end
 
 purser.on("job_setup", function(job)
-  -- mkdir, unlike install -d, refuses a name that a user has taken first.
+  -- Use mkdir, not install -d: mkdir fails if a user has already created something with this name.
   for _, command in ipairs({ { "mkdir", "-m", "700", directory(job) }, { "chown", "-h", job.owner, directory(job) } }) do
     local result = purser.run(command)
     if not result.ok then

@@ -1,4 +1,5 @@
--- Ends each job's output with what it used of what it asked for.
+-- Adds a summary to each job's output: the walltime, CPU time and memory that it
+-- used, each also as a percentage of its request.
 
 ---@param part number
 ---@param whole number?

@@ -8,13 +8,13 @@ function windows.read(file)
   local list = {}
   for _, line in ipairs(purser.lines(file)) do
     local start, finish = line:match("^(.-)%s+to%s+(.*)$")
-    assert(start, file .. ": cannot read " .. line)
+    assert(start, file .. ': expected "START to END", but found: ' .. line)
     table.insert(list, { start = purser.time(start), finish = purser.time(finish) })
   end
   return list
 end
 
----The first window that a job would meet if it started now.
+---Returns the first window that the job could overlap if it started now.
 ---@param list Window[]
 ---@param job purser.Job
 ---@return Window?

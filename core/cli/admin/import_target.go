@@ -1,0 +1,182 @@
+package admin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"purser/core/api"
+	"purser/core/cli/console"
+	"purser/core/config"
+	"purser/core/migrate"
+	"purser/core/model"
+	"purser/core/platform/system"
+)
+
+// importTarget is the cluster into which settings are imported.
+type importTarget struct {
+	// client is nil if no head is running, and the plan is for a new cluster.
+	client *api.Client
+	site   migrate.Site
+	// configPath is the head's purser.toml. It is set only for --apply on the head itself.
+	configPath string
+	// configText is the text of that file or, if configPath is empty, of the scheduler's settings that are in force.
+	configText string
+}
+
+// fetchImportTarget reads the cluster's present settings. If no daemon runs on this host, and the plan is not to be
+// applied, it describes a new cluster instead.
+func fetchImportTarget(client *api.Client, apply bool) (*importTarget, error) {
+	if _, err := os.Stat(client.Socket); errors.Is(err, fs.ErrNotExist) && !apply {
+		host, err := os.Hostname()
+		if err != nil {
+			return nil, err
+		}
+		name, _, _ := strings.Cut(strings.ToLower(host), ".")
+		return &importTarget{site: migrate.NewSite(name, time.Now())}, nil
+	}
+	settings, err := client.Scheduler()
+	if err != nil {
+		return nil, err
+	}
+	t := &importTarget{client: client, configText: settings.TOML}
+	if apply && client.Head == "" {
+		// Starting from the settings in force could undo an edit of the file that the head has yet to read.
+		text, err := os.ReadFile(settings.File)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		t.configPath = settings.File
+		t.configText = string(text)
+	}
+	t.site.Scheduler, err = config.ReadScheduler(t.configText)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", settings.File, err)
+	}
+	t.site.Server, err = client.Status()
+	if err != nil {
+		return nil, err
+	}
+	t.site.Queues, err = client.Queues()
+	if err != nil {
+		return nil, err
+	}
+	t.site.Nodes, err = client.Nodes()
+	if err != nil {
+		return nil, err
+	}
+	t.site.Catalog, err = client.Resources()
+	if err != nil {
+		return nil, err
+	}
+	t.site.Now = time.Now()
+	t.site.Dialect = client.Dialect()
+	return t, nil
+}
+
+// dryRun has the head validate a plan without committing it.
+func (t *importTarget) dryRun(plan *migrate.Plan) error {
+	req := plan.Request
+	req.DryRun = true
+	return t.client.Import(req)
+}
+
+// check has the head validate a plan. If there is no head, or the caller may not ask, it adds a note to the plan.
+func (t *importTarget) check(plan *migrate.Plan) error {
+	if t.client == nil {
+		plan.Notes = append(plan.Notes, "No head is running on this host, so this is the plan for a new cluster.")
+		return nil
+	}
+	err := t.dryRun(plan)
+	if model.HasCode(err, model.Forbidden) {
+		plan.Notes = append(plan.Notes, "The head has not checked this plan, because you are not a manager.")
+		return nil
+	}
+	return err
+}
+
+// apply carries out a plan. So that a failure changes nothing, it writes the new purser.toml beside the old one, has
+// the head commit the other settings, and only then renames the file.
+func (t *importTarget) apply(plan *migrate.Plan) error {
+	if err := t.dryRun(plan); err != nil {
+		return err
+	}
+	text, err := config.Rewrite(t.configText, &plan.Scheduler)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", cmp.Or(t.configPath, "purser.toml"), err)
+	case text == t.configText:
+		return t.client.Import(plan.Request)
+	case t.configPath == "":
+		return errors.New("this import changes purser.toml, so run it on the leader; purser heads shows which " +
+			"head that is")
+	}
+	path := t.configPath
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	temp, err := writeReplacement(path, text)
+	if err != nil {
+		return fmt.Errorf("nothing has changed, because %s cannot be replaced: %w", path, console.Cause(err))
+	}
+	defer os.Remove(temp)
+	if err := t.client.Import(plan.Request); err != nil {
+		return err
+	}
+	if err := system.Rename(temp, path); err != nil {
+		return fmt.Errorf("the other settings are imported, but %s could not be replaced; run the import again: %w",
+			path, err)
+	}
+	return t.waitForReload(plan.Scheduler.Text())
+}
+
+// writeReplacement writes text to a temporary file beside path, and returns its name. The file has the owner and the
+// mode of the one that it is to replace.
+func writeReplacement(path, text string) (string, error) {
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return "", err
+	}
+	_, writeErr := file.WriteString(text)
+	if err := errors.Join(writeErr, copyOwnerAndMode(file, path), file.Sync(), file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(file.Name()))
+	}
+	return file.Name(), nil
+}
+
+// copyOwnerAndMode gives a file the owner and the mode of the one at path. If there is none, the mode is 0644.
+func copyOwnerAndMode(file *os.File, path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return file.Chmod(0o644)
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	if err := file.Chown(int(stat.Uid), int(stat.Gid)); err != nil {
+		return err
+	}
+	return file.Chmod(info.Mode().Perm())
+}
+
+// waitForReload polls until the head has loaded the scheduler's new settings, so that the next command can count on
+// them.
+func (t *importTarget) waitForReload(wantedTOML string) error {
+	deadline := time.Now().Add(max(t.client.RetryFor, 10*time.Second))
+	for time.Now().Before(deadline) {
+		settings, err := t.client.Scheduler()
+		if err != nil {
+			return err
+		}
+		if settings.TOML == wantedTOML {
+			return nil
+		}
+		time.Sleep(pollInterval)
+	}
+	return fmt.Errorf("the settings are imported, but the head has not loaded the new %s; run purser doctor to see why",
+		t.configPath)
+}

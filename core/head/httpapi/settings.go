@@ -1,0 +1,121 @@
+package httpapi
+
+import (
+	"fmt"
+
+	"purser/core/api"
+	"purser/core/head/settings"
+	"purser/core/model"
+	"purser/core/state"
+	"purser/core/store/raftlog"
+)
+
+// newEditor returns an editor of settings that has the caller's rights.
+func newEditor(view *raftlog.View, who caller) *settings.Editor {
+	return settings.NewEditor(view.State, settings.Author{
+		User:     who.user,
+		Host:     who.host,
+		Manager:  who.manager,
+		Operator: who.operator,
+		HostRoot: who.hostRoot,
+	})
+}
+
+// changeSettings makes one qmgr change, whole or not at all.
+func (s *Server) changeSettings(who caller, change *model.Change) (api.ChangeResponse, error) {
+	s.settingsMu.Lock()
+	defer s.settingsMu.Unlock()
+	var resp api.ChangeResponse
+	oldDefaults := s.Store.View().Server.QsubArguments
+	_, err := s.Commit.CommitWithRetry(who.key, func(view *raftlog.View) (state.Command, model.Blobs, error) {
+		editor := newEditor(view, who)
+		if err := editor.Apply(change); err != nil {
+			return state.Command{}, nil, err
+		}
+		resp.Notices = editor.Notices()
+		command := state.Command{Op: editor.Result()}
+		// A hook that keeps a count up to date would soon push all else out of the record of changes.
+		if !who.isHook {
+			command.Attribution = who.attribution(change.String())
+		}
+		return command, nil, nil
+	})
+	if err == nil && who.isHook {
+		s.Log.Info("settings changed", "by", who.user, "change", change.String())
+	}
+	// A commit that failed may still have taken effect.
+	s.Agents.DisconnectUnenrolled(s.Store.View())
+	if s.Store.View().Server.QsubArguments != oldDefaults {
+		s.PublishSite()
+		s.Agents.WakeAll()
+	}
+	return resp, err
+}
+
+// importSettings makes many changes as one, or in a trial only checks them.
+func (s *Server) importSettings(who caller, req *api.Import) (empty, error) {
+	if !who.manager {
+		return empty{}, who.forbid("import settings")
+	}
+	s.settingsMu.Lock()
+	defer s.settingsMu.Unlock()
+	if req.DryRun {
+		view := s.Store.View()
+		editor := newEditor(view, who)
+		if err := editor.Import(req); err != nil {
+			return empty{}, err
+		}
+		return empty{}, view.CheckConfigure(editor.Result())
+	}
+	resume := s.Scheduler.Pause()
+	defer resume()
+	_, err := s.Commit.CommitWithRetry(who.key, func(view *raftlog.View) (state.Command, model.Blobs, error) {
+		editor := newEditor(view, who)
+		if err := editor.Import(req); err != nil {
+			return state.Command{}, nil, err
+		}
+		op := editor.Result()
+		what := fmt.Sprintf("import %s, %s and %s",
+			model.Plural(len(op.Queues), "queue"),
+			model.Plural(len(op.Nodes), "node"),
+			model.Plural(len(op.Standing), "reservation"))
+		return state.Command{Op: op, Attribution: who.attribution(what)}, nil, nil
+	})
+	s.Agents.DisconnectUnenrolled(s.Store.View())
+	return empty{}, err
+}
+
+// listChanges returns the record of who changed which settings.
+func (s *Server) listChanges(who caller) ([]api.ChangeRecord, error) {
+	if !who.operator {
+		return nil, who.forbid("read the record of changes")
+	}
+	records := []api.ChangeRecord{}
+	for record := range s.Store.View().Changes.Values() {
+		records = append(records, api.ChangeRecord(*record))
+	}
+	return records, nil
+}
+
+// reboot asks for some nodes to reboot once they are idle, or calls that off.
+func (s *Server) reboot(who caller, req *api.RebootRequest) (api.RebootResponse, error) {
+	var resp api.RebootResponse
+	if !who.manager {
+		return resp, who.forbid("reboot nodes")
+	}
+	verb := "reboot "
+	if req.Cancel {
+		verb = "cancel the reboot of "
+	}
+	_, err := s.Commit.CommitWithRetry(who.key, func(view *raftlog.View) (state.Command, model.Blobs, error) {
+		names, err := view.ChooseNodes(req.Nodes...)
+		if err != nil {
+			return state.Command{}, nil, err
+		}
+		resp.Nodes = names
+		op := &state.Reboot{Nodes: names, By: who.String(), Done: req.Cancel}
+		return state.Command{Op: op, Attribution: who.attribution(verb + model.NameRanges(names))}, nil, nil
+	})
+	s.Agents.Wake(resp.Nodes)
+	return resp, err
+}

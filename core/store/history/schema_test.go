@@ -1,0 +1,75 @@
+package history
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// writeVersion makes a file with the first release's schema, that claims to be of some version.
+func writeVersion(t *testing.T, version int) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), File)
+	db, err := sql.Open("sqlite", path)
+	check(t, err)
+	_, err = db.Exec(firstReleasedSchema + fmt.Sprint("PRAGMA user_version = ", version))
+	check(t, errors.Join(err, db.Close()))
+	return path
+}
+
+func readVersion(t *testing.T, path string) int {
+	t.Helper()
+	db, err := sql.Open("sqlite", path)
+	check(t, err)
+	defer db.Close()
+	var version int
+	check(t, db.QueryRow(`PRAGMA user_version`).Scan(&version))
+	return version
+}
+
+func TestTheFirstReleasesFileIsMigrated(t *testing.T) {
+	path := writeVersion(t, firstReleasedVersion)
+	h, err := Open(path)
+	check(t, err)
+	check(t, h.AddBacklog([]Records{{Entry: 1, Day: "20260101", Text: "line\n"}}, Progress{Entries: 1}))
+	check(t, h.Close())
+	if version := readVersion(t, path); version != schemaVersion {
+		t.Errorf("the version is %d, want %d", version, schemaVersion)
+	}
+}
+
+func TestUnknownVersionsAreRefusedByName(t *testing.T) {
+	for version, want := range map[int]string{
+		5:  "version 5, which is older than the first release",
+		99: "version 99, and this release reads",
+	} {
+		_, err := Open(writeVersion(t, version))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("version %d gave %v", version, err)
+		}
+	}
+}
+
+func TestAnExtractIsAsOldAsItsContentsAllow(t *testing.T) {
+	dir := t.TempDir()
+	h, err := Open(filepath.Join(dir, File))
+	check(t, err)
+	defer h.Close()
+	plain := filepath.Join(dir, "plain")
+	check(t, h.Extract(plain, Progress{}))
+	if version := readVersion(t, plain); version != firstReleasedVersion {
+		t.Errorf("an extract without a window has version %d", version)
+	}
+	check(t, h.Merge(plain))
+
+	_, err = h.db.Exec(`INSERT INTO windows VALUES (1, 'R1', 'ann', 'staff', '', 1000, 0, 1)`)
+	check(t, err)
+	withWindow := filepath.Join(dir, "with-window")
+	check(t, h.Extract(withWindow, Progress{}))
+	if version := readVersion(t, withWindow); version != schemaVersion {
+		t.Errorf("an extract with a window has version %d", version)
+	}
+}

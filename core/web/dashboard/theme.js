@@ -1,2 +1,0 @@
-// This runs before the first paint, so that a chosen theme does not flash.
-document.documentElement.dataset.theme = localStorage.getItem('theme') ?? (matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light');
