@@ -12,7 +12,7 @@ SEEDS    ?= 10000
 
 .PHONY: build install rpm deb demo test test-simulation test-faults test-system test-clients test-guest bench bench-scale lint clean
 
-BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/system.version=$(VERSION)'
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/platform/system.version=$(VERSION)'
 
 build:
 	$(BUILD) -o bin/purser .
@@ -20,6 +20,8 @@ build:
 ROOT = $(abspath $(DESTDIR)$(PREFIX))
 
 install: build
+	packaging/gather-licences "$$(go env GOARCH)" >bin/THIRD-PARTY-NOTICES
+	install -D -m 644 -t $(ROOT)/share/licenses/purser bin/THIRD-PARTY-NOTICES
 	install -D -m 755 bin/purser $(ROOT)/bin/purser
 	$(ROOT)/bin/purser links $(ROOT)/bin
 	$(ROOT)/bin/purser manual $(ROOT)/share/man/man1
@@ -39,7 +41,7 @@ RACE = $(filter -race,$(TESTFLAGS))
 GOTEST = go test -trimpath -count=1 -timeout 30m
 TEST = $(if $(RACE),,CGO_ENABLED=0) $(GOTEST) $(TESTFLAGS)
 # These have one thread, in which the race detector would spend minutes and find nothing.
-SEEDED = purser/core/admit purser/core/sched purser/tests/simulation
+SEEDED = purser/core/state purser/core/sched purser/tests/simulation
 
 # Most tests spend their time waiting.
 test:

@@ -18,6 +18,9 @@ contents:
   - {src: links, dst: /usr/lib/purser, type: tree}
   - {src: man/*, dst: /usr/share/man/man1/}
   - {src: doc, dst: /usr/share/doc/purser, type: tree}
+  - {src: notices, dst: /usr/share/doc/purser/copyright, packager: deb}
+  - {dst: /usr/share/licenses/purser, type: dir, packager: rpm}
+  - {src: notices, dst: /usr/share/licenses/purser/THIRD-PARTY-NOTICES, type: license, packager: rpm}
   - {src: packaging/systemd/*, dst: /usr/lib/systemd/system/}
   - {src: packaging/firewalld.xml, dst: /usr/lib/firewalld/services/purser.xml}
   - {src: packaging/completion.bash, dst: /usr/share/bash-completion/completions/purser}
