@@ -1,12 +1,20 @@
 package vm_test
 
 import (
+	"strings"
 	"testing"
 
 	"purser/core/model"
 	"purser/core/model/resource"
 	"purser/lua"
 )
+
+func TestPrintListsTheFieldsOfAJob(t *testing.T) {
+	printed := strings.Join(on(model.OnAdmit).mustRun(t, `print(job)`).Log, "\n")
+	if !strings.HasPrefix(printed, "job with the fields account, ") || !strings.Contains(printed, ", walltime") {
+		t.Errorf("print(job) gave %q", printed)
+	}
+}
 
 func TestFieldsOfANewJob(t *testing.T) {
 	f := on(model.OnAdmit)

@@ -3,6 +3,7 @@ package vm
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	glua "github.com/yuin/gopher-lua"
 )
@@ -18,6 +19,14 @@ type object struct {
 	set func(field string, value glua.LValue) bool
 	// names lists the fields.
 	names func() []string
+}
+
+// String is what print shows for an object. It lists the fields, so that a hook's author can see what to read.
+func (o *object) String() string {
+	if o.names == nil {
+		return o.kind
+	}
+	return o.kind + " with the fields " + strings.Join(o.names(), ", ")
 }
 
 // wrap makes an object a Lua value.
@@ -48,7 +57,9 @@ func (m *machine) newObjectMetatable() *glua.LTable {
 	return m.newTable(fields{
 		"__metatable": glua.LFalse,
 		"__index":     m.NewFunction(func(*glua.LState) int { return m.push(read()) }),
-		"__tostring":  m.NewFunction(func(*glua.LState) int { return m.push(glua.LString(objectOf(m.Get(1)).kind)) }),
+		"__tostring": m.NewFunction(func(*glua.LState) int {
+			return m.push(glua.LString(objectOf(m.Get(1)).String()))
+		}),
 		"__newindex": m.NewFunction(func(*glua.LState) int {
 			o := objectOf(m.Get(1))
 			field := m.Get(2).String()
