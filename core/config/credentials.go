@@ -30,6 +30,10 @@ type Member struct {
 	QoS string `toml:"qos,omitempty"`
 	// Users, if it is set on an account, are the only ones who may charge it.
 	Users []string `toml:"users,omitempty"`
+	// Leaders of an account may see its statement, and share its budget among the accounts below it.
+	Leaders []string `toml:"leaders,omitempty"`
+	// Account, if it is set on a user, is given to jobs that name none.
+	Account string `toml:"account,omitempty"`
 }
 
 // PreemptFlags say whether jobs may preempt others (Express), and whether they may be preempted.
@@ -43,6 +47,7 @@ type Queue struct {
 	Target Target `toml:"target,omitempty"`
 	QoS    string `toml:"qos,omitempty"`
 	PreemptFlags
+	PriceFactor *float64 `toml:"price_factor,omitempty"`
 }
 
 // QoS is a [scheduler.qos.NAME] table: a quality of service, and who may ask for it.
@@ -54,6 +59,7 @@ type QoS struct {
 	Accounts []string `toml:"accounts,omitempty"`
 	Queues   []string `toml:"queues,omitempty"`
 	PreemptFlags
+	PriceFactor *float64 `toml:"price_factor,omitempty"`
 }
 
 // Allows tells whether a job may ask for this QoS. A match in one list is enough, and a QoS with no lists is open

@@ -31,8 +31,11 @@ type Scheduler struct {
 	PreemptOverSoft  bool               `toml:"preempt_over_soft_limit"`
 	PreemptMarked    bool               `toml:"preempt_marked_only"`
 
-	Weights     Weights               `toml:"weights"`
-	FairShare   FairShare             `toml:"fair_share"`
+	Weights   Weights   `toml:"weights"`
+	FairShare FairShare `toml:"fair_share"`
+	// Price has the hourly rate of each resource, in credits.
+	Price       map[string]float64    `toml:"price,omitempty"`
+	Budgets     Budgets               `toml:"budgets"`
 	Users       map[string]Member     `toml:"users,omitempty"`
 	Groups      map[string]Member     `toml:"groups,omitempty"`
 	Accounts    map[string]Member     `toml:"accounts,omitempty"`
@@ -145,6 +148,7 @@ func DefaultScheduler() Scheduler {
 		NodeSetPolicy:    WaitForSet,
 		PreemptQueuePrio: 150,
 		Availability:     Availability{Dedicated, Dedicated, Dedicated},
+		Budgets:          Budgets{AtZero: model.WaitAtZero},
 		// Ten hours of waiting outweigh any difference in use, and a week one step of a queue's priority.
 		Weights:   Weights{Queue: 10000, FairShare: 600, Wait: 1, User: 1, Group: 1, Account: 1, QoS: 1},
 		FairShare: FairShare{By: "user", HalfLife: Seconds(model.DefaultHalfLife)},

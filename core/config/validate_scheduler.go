@@ -37,7 +37,7 @@ func (s *Scheduler) rules() []rule {
 		valid := basis == Utilized || basis == Combined
 		rules = append(rules, rule{"scheduler.availability." + name, valid, `"dedicated", "utilized" or "combined"`})
 	}
-	return slices.Concat(rules, s.preemptionRules(), s.Weights.rules(), s.credentialRules())
+	return slices.Concat(rules, s.preemptionRules(), s.Weights.rules(), s.credentialRules(), s.billingRules())
 }
 
 func (s *Scheduler) preemptionRules() []rule {
@@ -120,11 +120,17 @@ func (c *credentialChecker) checkMembers(table string, members map[string]Member
 	for name, member := range members {
 		key := keyOf(table, name)
 		c.rules = append(c.rules, weightRule(key+".priority", member.Priority))
-		c.checkTreePlace(key, table, member.Department, inTree)
+		if table == "accounts" && !inTree {
+			c.checkAccountParent(key, name)
+		} else {
+			c.checkTreePlace(key, table, member.Department, inTree)
+		}
 		c.checkDefaultQoS(key, member.QoS)
 		c.add(key+".shares", inTree || table == "users", "left out unless fair_share.by names the "+table)
 		c.add(key+".shares", name != Others, "left out: everyone who is not listed has one share")
 		c.add(key+".users", table == "accounts" && name != Others, "left out, except on an account")
+		c.add(key+".leaders", table == "accounts" && name != Others, "left out, except on an account")
+		c.add(key+".account", table == "users", "left out, except on a user")
 	}
 }
 
@@ -135,6 +141,14 @@ func (c *credentialChecker) checkTreePlace(key, table string, place Department, 
 	parents := strings.Replace(table, "users", "departments", 1)
 	rooted := c.scheduler.reachesRoot(place.Parent, c.branches)
 	c.add(key+".parent", rooted, "another of the "+parents+" in this file, and must not form a cycle")
+}
+
+// checkAccountParent checks the parent of an account that is not in the fair share tree. Such a parent is for budgets.
+func (c *credentialChecker) checkAccountParent(key, name string) {
+	c.add(key+".parent", name != Others, "left out unless fair_share.by names the accounts")
+	chain := c.scheduler.AccountsUpwards(name)
+	rooted := len(chain) > 0 && chain[len(chain)-1].Parent == ""
+	c.add(key+".parent", rooted, "another of the accounts in this file, and must not form a cycle")
 }
 
 func (c *credentialChecker) checkDefaultQoS(key, name string) {

@@ -30,7 +30,12 @@ type ReservationEntry struct {
 type Unused struct {
 	CoreMillis int64 `json:"core_ms,omitempty"`
 	GPUMillis  int64 `json:"gpu_ms,omitempty"`
+	// Surcharge is by how much its price is above that of the cores at the default rate.
+	Surcharge Credits `json:"surcharge,omitempty"`
 }
+
+// Price returns the price of what went unused.
+func (u Unused) Price() Credits { return max(OneCredit.Over(u.CoreMillis)+u.Surcharge, 0) }
 
 // EntryKind is the type of an accounting entry. Most are the letter of the record in the accounting files.
 type EntryKind string

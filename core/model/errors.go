@@ -45,6 +45,7 @@ const (
 	QueueDisabled      Code = "queue_disabled"
 	NoDefaultQueue     Code = "no_default_queue"
 	OverLimit          Code = "over_limit"
+	OverBudget         Code = "over_budget"
 	QueueFull          Code = "queue_full"
 	UserQueueFull      Code = "user_queue_full"
 	RouteOnly          Code = "route_only"

@@ -20,6 +20,7 @@ const (
 	OnTime       ReasonKind = "time"
 	Paused       ReasonKind = "paused"
 	AtLimit      ReasonKind = "limit"
+	NoBudget     ReasonKind = "budget"
 	NoResources  ReasonKind = "resources"
 	Reserved     ReasonKind = "reserved"
 	NodesDown    ReasonKind = "nodes"
@@ -40,6 +41,8 @@ type Explanation struct {
 	// Ahead is how many waiting jobs come first.
 	Ahead       int          `json:"ahead"`
 	Suggestions []Suggestion `json:"suggestions,omitempty"`
+	// Quote is nil for a job that does not wait, or whose request is not complete.
+	Quote *Quote `json:"quote,omitempty"`
 }
 
 // Rejection lists the nodes that cannot take a chunk of a job for the same cause.

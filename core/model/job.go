@@ -81,6 +81,8 @@ type RunState struct {
 	Suspension    Suspension        `json:"pause,omitzero"`
 	Signals       Sequence[int]     `json:"signals,omitzero"`
 	Messages      Sequence[Message] `json:"messages,omitzero"`
+	// Bill has the terms of the present or final run. It is nil if that has the default rates and no budget.
+	Bill *Bill `json:"bill,omitempty" since:"3,optional"`
 	// PartialUsage is the usage of the nodes that have finished with the run.
 	PartialUsage *Usage `json:"spent,omitempty"`
 	// ScriptOutcome is the outcome of the script. It is held here while the job's other nodes finish.

@@ -40,7 +40,7 @@ type Priority struct {
 	Starving bool     `json:"starving,omitempty"`
 	// Level is the preemption level. A job can only preempt jobs of a lower level.
 	Level int64 `json:"level,omitempty"`
-	// OverSoft is true if starting the job would exceed a soft limit.
+	// OverSoft is true if starting the job would exceed a soft limit, or its budget where such jobs run last.
 	OverSoft bool `json:"over_soft_limit,omitempty"`
 }
 

@@ -89,6 +89,8 @@ type Reservation struct {
 	Open bool `json:"open,omitempty"`
 	// Charge is nil for a manager's reservation, which counts against nobody.
 	Charge *Charge `json:"charge,omitempty" since:"3"`
+	// Bill has the terms of a user's reservation. It is nil if that has the default rates and no budget.
+	Bill *Bill `json:"bill,omitempty" since:"3"`
 }
 
 // Charge says whose limits and fair share a user's reservation counts against. They are those of a job with the

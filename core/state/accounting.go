@@ -79,6 +79,7 @@ func (s *State) accountReservationChange(old, r *model.Reservation) {
 		window := model.Window{Start: max(old.Next().Start, old.Created), End: min(old.Next().End, s.now)}
 		ended.Windows = []model.Window{window}
 		ended.Unused = s.stopCharging(old, window.End)
+		ended.Bill = s.chargeWindow(old, window)
 		s.addReservationEntry(model.ReservationFinished, ended, "")
 	}
 	if r.Open {

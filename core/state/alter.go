@@ -59,6 +59,12 @@ func (c *Alter) apply(s *State, _ *Result) error {
 		return err
 	}
 	job.Spec = c.Spec
+	// Only a pending job can get new parents, so nothing has changed yet if this fails.
+	if job.Phase == model.PhaseRunning && c.Spec.Walltime() != old.Spec.Walltime() {
+		if err := s.resizeBill(&job); err != nil {
+			return err
+		}
+	}
 	job.Revision++
 	if c.Comment != nil {
 		job.Comment = *c.Comment

@@ -44,7 +44,7 @@ func (s *State) Audit() []string {
 	if !s.sameIndexes(&fresh) {
 		report("an internal index does not match the jobs")
 	}
-	return append(findings, s.auditUsage(fresh)...)
+	return slices.Concat(findings, s.auditUsage(fresh), s.Budgets.Audit(), s.auditHolds())
 }
 
 // sameIndexes reports whether two sets of indexes list the same jobs, dependencies and scopes.
@@ -68,15 +68,20 @@ func (s *State) auditUsage(fresh indexes) (findings []string) {
 		}
 	}
 	slices.Sort(findings)
-	cores := map[model.FairShareKey]int64{}
+	loads := map[model.FairShareKey]load{}
 	for job := range s.Jobs.Values() {
-		cores[job.Spec.FairShareKey()] += chargedCores(job)
+		key := job.Spec.FairShareKey()
+		loads[key] = loads[key].plus(loadOf(job), 1)
 	}
 	for meter := range s.Meters.Values() {
-		if running := cores[meter.FairShareKey]; meter.Cores != running {
+		running := loads[meter.FairShareKey]
+		if meter.Cores != running.cores {
 			finding := fmt.Sprintf("fair share charges %s for %d cores, but that user's jobs have %d",
-				meter.User, meter.Cores, running)
+				meter.User, meter.Cores, running.cores)
 			findings = append(findings, finding)
+		}
+		if meter.Surcharge != running.surcharge {
+			findings = append(findings, "fair share charges "+meter.User+" another price than that user's jobs have")
 		}
 	}
 	return findings

@@ -48,7 +48,9 @@ type Result struct {
 	// Reservation is the id that a Reserve gave out. Denied is set if the reservation was not made, and says why.
 	Reservation string `json:"reservation,omitempty"`
 	Denied      string `json:"denied,omitempty"`
-	Touched     `json:"-"`
+	// BudgetEntries are the numbers of the entries that a ChangeBudget made.
+	BudgetEntries []int64 `json:"budget_entries,omitempty" since:"3,optional"`
+	Touched       `json:"-"`
 }
 
 // Touched lists what a command has changed, so that the head can wake those who must act on it.

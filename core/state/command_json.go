@@ -17,6 +17,8 @@ var operationTypes = sync.OnceValue(func() map[string]reflect.Type {
 		"init":         typeOf(new(Init)),
 		"configure":    typeOf(new(Configure)),
 		"decay":        typeOf(new(SetHalfLife)),
+		"billing":      typeOf(new(SetBilling)),
+		"budget":       typeOf(new(ChangeBudget)),
 		"add_token":    typeOf(new(AddToken)),
 		"grant":        typeOf(new(AddUserToken)),
 		"revoke_token": typeOf(new(RevokeToken)),

@@ -30,7 +30,8 @@ func CommandForFormat(c Command, format int) (Command, error) {
 
 // operationFormat returns the first format that has an operation.
 func operationFormat(op Operation) int {
-	if _, isMailSent := op.(*MailSent); isMailSent {
+	switch op.(type) {
+	case *MailSent, *SetBilling, *ChangeBudget:
 		return 3
 	}
 	return OldestFormat

@@ -175,6 +175,7 @@ func (s *State) finishRun(job model.Job) {
 	outcome.Usage = job.PartialUsage
 	outcome.SuspendedMillis = job.Suspension.SuspendedMillis + s.now - cmp.Or(job.Suspension.Since, s.now)
 	job.Outcome = &outcome
+	s.closeBill(&job)
 	job.PartialUsage = nil
 	job.ScriptOutcome = nil
 	if job.Suspension.Since != 0 && !job.Deleted {
@@ -235,5 +236,6 @@ func (s *State) requeue(job *model.Job, unstarted bool) {
 	job.Comment = model.Comment{Kind: model.CommentRequeued, Text: outcome.Detail}
 	job.Started = 0
 	job.NodeResources = nil
+	job.Bill = nil
 	job.Outcome = nil
 }

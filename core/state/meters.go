@@ -14,9 +14,12 @@ import (
 type Meter struct {
 	model.FairShareKey
 	At model.Time `json:"at"`
-	// CoreMillis is the usage up to At. Cores is how many cores have been in use since.
+	// CoreMillis is the usage up to At. Usage is price, and is counted in the core time that costs as much at the
+	// default rate. Cores is how many cores have been in use since.
 	CoreMillis int64 `json:"core_ms"`
 	Cores      int64 `json:"cores,omitempty"`
+	// Surcharge is by how much the hourly price of what is in use is above that of Cores at the default rate.
+	Surcharge model.Credits `json:"surcharge,omitempty" since:"3"`
 	// IdleReserved is set on the meter of a user's reservation.
 	IdleReserved IdleReserved `json:"idle,omitzero" since:"3"`
 }
@@ -26,8 +29,16 @@ type Meter struct {
 type IdleReserved struct {
 	Cores int64 `json:"cores,omitempty"`
 	GPUs  int64 `json:"gpus,omitempty"`
+	// Surcharge is as in Meter.
+	Surcharge model.Credits `json:"surcharge,omitempty"`
 	// SoFar is the idle time from the start of the window until the meter's At. It does not decay.
 	SoFar model.Unused `json:"so_far,omitzero"`
+}
+
+// surcharge returns the Surcharge that counts now. With it, the hourly price of the idle resources is never negative.
+func (idle *IdleReserved) surcharge() model.Credits {
+	hourly := max(model.Credits(idle.Cores)*model.OneCredit+idle.Surcharge, 0)
+	return hourly - model.Credits(max(idle.Cores, 0))*model.OneCredit
 }
 
 func compareFairShareKeys(a, b model.FairShareKey) int {
@@ -42,9 +53,9 @@ func (s *State) UsageHalfLife() int64 { return cmp.Or(s.HalfLife, model.DefaultH
 func (s *State) MeterAt(m Meter, now model.Time) float64 {
 	meanLife := float64(s.UsageHalfLife()) * 1000 / math.Ln2
 	decayed := decayedFraction(float64(max(now-m.At, 0)) / meanLife)
-	cores := m.Cores + max(m.IdleReserved.Cores, 0)
+	cores := float64(m.Cores+max(m.IdleReserved.Cores, 0)) + (m.Surcharge + m.IdleReserved.surcharge()).Float()
 	// The conversions keep the compiler from fusing operations, which would make heads differ.
-	return float64(float64(m.CoreMillis)*(1-decayed)) + float64(float64(cores)*meanLife*decayed)
+	return float64(float64(m.CoreMillis)*(1-decayed)) + float64(cores*meanLife*decayed)
 }
 
 // advanceMeter returns a meter brought up to some time. A meter that is past that time stays where it is.
@@ -52,7 +63,9 @@ func (s *State) advanceMeter(m Meter, at model.Time) Meter {
 	elapsed := int64(max(at-m.At, 0))
 	m.IdleReserved.SoFar.CoreMillis += max(m.IdleReserved.Cores, 0) * elapsed
 	m.IdleReserved.SoFar.GPUMillis += max(m.IdleReserved.GPUs, 0) * elapsed
-	m.CoreMillis = int64(math.Round(s.MeterAt(m, at)))
+	m.IdleReserved.SoFar.Surcharge += m.IdleReserved.surcharge().Over(elapsed)
+	// Processors differ in how they convert a number that is too large.
+	m.CoreMillis = int64(math.Round(min(s.MeterAt(m, at), 1<<62)))
 	m.At = max(m.At, at)
 	return m
 }
@@ -67,26 +80,46 @@ func (s *State) Kept() resource.Bundle {
 	return kept
 }
 
-// chargedCores returns the number of cores that fair share charges a job for now. job may be nil.
-func chargedCores(job *model.Job) (cores int64) {
-	if job != nil && job.Array == nil && (job.State() == model.Running || job.State() == model.Exiting) {
-		for _, part := range job.NodeResources {
-			cores += model.WithDefault(part.Amounts, part.WholeNode).Cores
-		}
+// load is what some running jobs add to a meter's Cores and Surcharge.
+type load struct {
+	cores     int64
+	surcharge model.Credits
+}
+
+// isMetered reports whether fair share charges for a job now. job may be nil.
+func isMetered(job *model.Job) bool {
+	return job != nil && job.Array == nil && (job.State() == model.Running || job.State() == model.Exiting)
+}
+
+// loadOf returns what fair share charges a job for now. job may be nil.
+func loadOf(job *model.Job) (l load) {
+	if !isMetered(job) {
+		return l
 	}
-	return cores
+	for _, part := range job.NodeResources {
+		l.cores += model.WithDefault(part.Amounts, part.WholeNode).Cores
+	}
+	if rates := job.Bill.RatesOrDefault(); rates != nil {
+		l.surcharge = rates.Surcharge(job.Spec.OccupiedTotals(job.NodeResources).Amounts)
+	}
+	return l
+}
+
+// plus returns l with other added a number of times, which may be negative.
+func (l load) plus(other load, times int64) load {
+	return load{l.cores + other.cores*times, l.surcharge + other.surcharge*model.Credits(times)}
 }
 
 // updateMeters updates fair share for a change of a job. old is nil for a new record.
 func (s *State) updateMeters(old, job *model.Job) {
-	before := chargedCores(old)
-	after := chargedCores(job)
-	if before > 0 && old.Spec.FairShareKey() != job.Spec.FairShareKey() {
-		s.addCores(old.Spec, -before)
-		before = 0
+	before := loadOf(old)
+	after := loadOf(job)
+	if before != (load{}) && old.Spec.FairShareKey() != job.Spec.FairShareKey() {
+		s.addLoad(old.Spec, load{}.plus(before, -1))
+		before = load{}
 	}
 	if after != before {
-		s.addCores(job.Spec, after-before)
+		s.addLoad(job.Spec, after.plus(before, -1))
 	}
 	s.offsetReservation(old, 1)
 	s.offsetReservation(job, -1)
@@ -95,7 +128,7 @@ func (s *State) updateMeters(old, job *model.Job) {
 // offsetReservation keeps the owner of a reservation from being charged for what a job in it is charged for. sign
 // is -1 to add the job, and 1 to remove it.
 func (s *State) offsetReservation(job *model.Job, sign int64) {
-	if s.Reservations.Len() == 0 || chargedCores(job) == 0 {
+	if s.Reservations.Len() == 0 || loadOf(job) == (load{}) {
 		return
 	}
 	if r := s.ReservationOf(job.Spec.Queue); r != nil && r.Charge != nil {
@@ -117,6 +150,7 @@ func (s *State) addIdle(r *model.Reservation, amounts resource.Bundle, sign int6
 	meter.FairShareKey = key
 	meter.IdleReserved.Cores += sign * amounts.Cores
 	meter.IdleReserved.GPUs += sign * amounts.GPUs
+	meter.IdleReserved.Surcharge += model.Credits(sign) * r.Bill.RatesOrDefault().Surcharge(amounts)
 	s.Meters.Set(key, meter)
 }
 
@@ -141,11 +175,12 @@ func (s *State) stopCharging(r *model.Reservation, closed model.Time) model.Unus
 	return unused
 }
 
-// addCores changes the number of cores that a job's meter is charged for from now on.
-func (s *State) addCores(spec *model.Spec, cores int64) {
+// addLoad changes what a job's meter is charged for from now on.
+func (s *State) addLoad(spec *model.Spec, change load) {
 	meter := s.advanceMeter(s.Meters.Get(spec.FairShareKey()), s.now)
 	meter.FairShareKey = spec.FairShareKey()
-	meter.Cores += cores
+	meter.Cores += change.cores
+	meter.Surcharge += change.surcharge
 	s.Meters.Set(meter.FairShareKey, meter)
 }
 
@@ -173,7 +208,8 @@ type SetHalfLife struct {
 func (c *SetHalfLife) apply(s *State, _ *Result) error {
 	for _, meter := range slices.Collect(s.Meters.Values()) {
 		meter = s.advanceMeter(meter, s.now)
-		if meter.Cores == 0 && meter.IdleReserved == (IdleReserved{}) && meter.CoreMillis < 1000 {
+		inUse := meter.Cores != 0 || meter.Surcharge != 0 || meter.IdleReserved != (IdleReserved{})
+		if !inUse && meter.CoreMillis < 1000 {
 			s.Meters.Delete(meter.FairShareKey)
 		} else {
 			s.Meters.Set(meter.FairShareKey, meter)

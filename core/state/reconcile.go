@@ -155,6 +155,7 @@ func (s *State) adopt(reported ReportedRun) {
 		spec.Script = job.Spec.Script
 		spec.Environment = job.Spec.Environment
 		s.Ledger.SetStatus(job.Run(), ledger.Fenced)
+		s.Budgets.Release(job.Run().String(), s.now)
 		s.removeEdges(job)
 	}
 	allocation := newAllocation(reported.Run, &spec, reported.NodeResources)
@@ -177,6 +178,9 @@ func (s *State) adopt(reported ReportedRun) {
 			NodeResources: reported.NodeResources,
 		},
 	}
+	// The run goes on even if its budget cannot cover it.
+	bill, toHold, _ := s.newBill(&spec, reported.NodeResources)
+	s.openBill(&adopted, bill, toHold)
 	holdAll(&adopted, s.restoreHold())
 	adopted.AddTrace(s.now, model.TraceEntry{Text: "found running after a restore"})
 	s.putJob(adopted)
@@ -235,6 +239,9 @@ func (s *State) confirmRun(reported ReportedRun, onNode ledger.NodeAllocation) {
 		job.Spec = new(*job.Spec)
 		job.Spec.Resources = job.Spec.Resources.With(value)
 		job.Spec.Explicit = job.Spec.Explicit.With(value)
+		if s.resizeBill(&job) != nil {
+			s.unfund(&job)
+		}
 	}
 	if reported.Frozen != 0 && job.Suspension.Count != reported.Frozen {
 		s.suspend(&job, model.Comment{Kind: model.CommentFoundSuspended})

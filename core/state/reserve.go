@@ -25,8 +25,15 @@ func (c *Reserve) apply(s *State, result *Result) error {
 		return stale("the settings")
 	}
 	r := *c.Reservation
+	nextJob := s.NextJob
 	r.ID = s.nextReservationID(&r)
 	r.Created = s.now
+	if c.Denied == "" {
+		if err := s.openReservationBill(&r); err != nil {
+			s.NextJob = nextJob
+			return err
+		}
+	}
 	result.Reservation = r.ID
 	if c.Denied != "" {
 		step := model.ReservationEntry{Reservation: r}
@@ -78,6 +85,7 @@ func (s *State) nextReservationID(r *model.Reservation) string {
 // putReservation stores a reservation, and starts or stops its queue to match.
 func (s *State) putReservation(r model.Reservation) {
 	s.accountReservationChange(s.Reservations.Get(r.ID), &r)
+	s.shrinkReservationHold(&r)
 	s.Reservations.Set(r.ID, &r)
 	if r.ACL == nil {
 		queue := *s.Queues.Get(r.ID)

@@ -29,6 +29,10 @@ type Record struct {
 	Packed      *PackedJob             `json:"packed,omitempty"`
 	Backlog     *BacklogItem           `json:"backlog,omitempty" since:"3"`
 	Mail        *model.Mail            `json:"letter,omitempty" since:"3"`
+	Budget      *ledger.Account        `json:"budget,omitempty" since:"3"`
+	BudgetHold  *ledger.Hold           `json:"budget_hold,omitempty" since:"3"`
+	BudgetEntry *model.BudgetEntry     `json:"budget_entry,omitempty" since:"3"`
+	BudgetTotal *model.MonthlyTotal    `json:"budget_total,omitempty" since:"3"`
 }
 
 // PackedJob is a packed job in a snapshot. SharedSpec is the index of its spec among the SharedSpec records before
@@ -100,6 +104,7 @@ func (s *State) records(jobs func(yield func(Record) bool) bool) iter.Seq[Record
 			yieldEach(s.UserTokens.Values(), yield, func(v *model.UserToken) Record { return Record{UserToken: v} }) &&
 			jobs(yield) &&
 			yieldEach(s.Ledger.Allocations(), yield, allocationRecord) &&
+			s.budgetRecords(yield) &&
 			yieldEach(s.Reservations.Values(), yield, reservationRecord) &&
 			yieldEach(s.Meters.Values(), yield, func(v Meter) Record { return Record{Meter: &v} }) &&
 			yieldEach(s.Store.Keys(), yield, storedRecord) &&
@@ -117,6 +122,15 @@ func (s *State) records(jobs func(yield func(Record) bool) bool) iter.Seq[Record
 			}
 		}
 	}
+}
+
+// budgetRecords yields the ledger of budgets. It returns false if the consumer has stopped.
+func (s *State) budgetRecords(yield func(Record) bool) bool {
+	budgets := s.Budgets
+	return yieldEach(budgets.Accounts(), yield, func(v *ledger.Account) Record { return Record{Budget: v} }) &&
+		yieldEach(budgets.Holds(), yield, func(v *ledger.Hold) Record { return Record{BudgetHold: v} }) &&
+		yieldEach(budgets.Entries(), yield, func(v *model.BudgetEntry) Record { return Record{BudgetEntry: v} }) &&
+		yieldEach(budgets.Totals(), yield, func(v model.MonthlyTotal) Record { return Record{BudgetTotal: &v} })
 }
 
 // yieldEach yields a record for each value. It returns false if the consumer has stopped.

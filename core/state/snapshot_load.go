@@ -49,6 +49,14 @@ func (l *Loader) Load(r *Record) error {
 	case r.Allocation != nil:
 		s.Ledger.Put(r.Allocation)
 		s.Ledger.TakeChanged()
+	case r.Budget != nil:
+		s.Budgets.PutAccount(r.Budget)
+	case r.BudgetHold != nil:
+		s.Budgets.PutHold(r.BudgetHold)
+	case r.BudgetEntry != nil:
+		s.Budgets.PutEntry(r.BudgetEntry)
+	case r.BudgetTotal != nil:
+		s.Budgets.PutTotal(*r.BudgetTotal)
 	case r.Reservation != nil:
 		s.Reservations.Set(r.Reservation.ID, r.Reservation)
 	case r.Meter != nil:

@@ -16,7 +16,7 @@ type Start struct {
 	Placements []Placement `json:"placements"`
 	// SingleJob is set where the nodes take only one job at a time.
 	SingleJob bool `json:"alone,omitempty"`
-	// Forced starts come from qrun. They ignore holds and limits, but never capacity.
+	// Forced starts come from qrun. They ignore holds and limits, but never capacity or budgets.
 	Forced bool `json:"forced,omitempty"`
 }
 
@@ -57,7 +57,8 @@ func (c *Start) apply(s *State, _ *Result) error {
 	return nil
 }
 
-// allocate checks a start, and has the ledger grant the job's next run its parts. It changes nothing if it fails.
+// allocate checks a start, has the ledger grant the job's next run its parts, and holds the run's price. It changes
+// nothing if it fails.
 func (s *State) allocate(c *Start, job *model.Job) ([]model.NodeResources, error) {
 	parts, err := s.buildNodeResources(job, c.Placements)
 	if err != nil {
@@ -69,10 +70,18 @@ func (s *State) allocate(c *Start, job *model.Job) ([]model.NodeResources, error
 	if err := s.checkLimits(job.Spec, parts, c.Forced); err != nil {
 		return nil, err
 	}
+	bill, toHold, err := s.newBill(job.Spec, parts)
+	if err != nil {
+		return nil, err
+	}
 	allocation := newAllocation(job.Run(), job.Spec, parts)
 	allocation.Exclusive = allocation.Exclusive || c.SingleJob
 	capacity := func(node string) resource.Bundle { return s.Nodes.Get(node).Capacity() }
-	return parts, s.Ledger.Grant(allocation, capacity)
+	if err := s.Ledger.Grant(allocation, capacity); err != nil {
+		return nil, err
+	}
+	s.openBill(job, bill, toHold)
+	return parts, nil
 }
 
 func newAllocation(run model.RunID, spec *model.Spec, parts []model.NodeResources) ledger.Allocation {

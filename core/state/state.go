@@ -38,6 +38,8 @@ type Header struct {
 	LastMail int64 `json:"lettered,omitempty" since:"3"`
 	// HalfLife is the half-life of fair share usage in seconds, or zero for the default.
 	HalfLife int64 `json:"half_life,omitempty"`
+	// Billing has the rates and the tree of accounts.
+	Billing model.Billing `json:"billing,omitzero" since:"3"`
 	// Monotonic ages the receipts.
 	Monotonic MonotonicClock `json:"stopwatch,omitzero"`
 	// Revisions tell a reader whether what it saw still holds.
@@ -64,6 +66,7 @@ type State struct {
 	// Finished maps the numbers above Archived to their jobs.
 	Finished sorted.Map[int64, model.JobID]
 	Ledger   *ledger.Ledger
+	Budgets  *ledger.Budgets
 
 	Reservations sorted.Map[string, *model.Reservation]
 	Meters       sorted.Map[model.FairShareKey, Meter]
@@ -106,6 +109,7 @@ func New() *State {
 		Jobs:     JobTable{sorted.NewMap[model.JobID, row](model.JobID.Compare)},
 		Finished: sorted.NewMap[int64, model.JobID](cmp.Compare),
 		Ledger:   ledger.New(),
+		Budgets:  ledger.NewBudgets(),
 
 		UserTokens:   sorted.NewMap[model.Hash, *model.UserToken](cmp.Compare),
 		Reservations: sorted.NewMap[string, *model.Reservation](strings.Compare),
@@ -132,6 +136,7 @@ func (s *State) Clone() *State {
 		Jobs:         JobTable{s.Jobs.rows.Clone()},
 		Finished:     s.Finished.Clone(),
 		Ledger:       s.Ledger.Clone(),
+		Budgets:      s.Budgets.Clone(),
 		Reservations: s.Reservations.Clone(),
 		Meters:       s.Meters.Clone(),
 		Store:        s.Store.Clone(),

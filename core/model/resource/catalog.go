@@ -149,6 +149,12 @@ func Ignorable(name string) bool {
 	return !Builtin(name) || slices.Contains(ignorable, strings.ToLower(name))
 }
 
+// MayBePriced tells whether a name is that of a built-in resource that is counted, or could be one of the site's own.
+func MayBePriced(name string) bool {
+	d, builtin := find(builtins, name)
+	return !builtin || d.Name == name && d.Counted()
+}
+
 // Catalog is the resources that a site has defined. Its look-ups also find the built-in ones.
 type Catalog []Definition
 

@@ -33,6 +33,17 @@ var (
 // Numeric tells whether values of the type can be compared and counted.
 func (t Type) Numeric() bool { return t == Long || t == Float || t == Size || t == Duration }
 
+// PricedUnit returns the amount that a rate is for: a gigabyte of a size, and one of anything else.
+func (t Type) PricedUnit() int64 {
+	switch t {
+	case Size:
+		return 1 << 30
+	case Float:
+		return floatScale
+	}
+	return 1
+}
+
 // Format shows an amount of a numeric type.
 func (t Type) Format(amount int64) string {
 	switch t {
