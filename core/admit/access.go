@@ -125,18 +125,27 @@ func (a Admitter) checkAccount(c *candidate) error {
 	policy := &a.Config.Scheduler
 	_, othersAllowed := policy.Accounts[config.Others]
 	required := !othersAllowed && policy.FairShare.By == "account"
-	account, known := policy.Accounts[name]
+	_, known := policy.Accounts[name]
 	switch {
 	case required && name == "":
 		return model.Errorf(model.Forbidden,
 			"every job needs an account on this cluster, so name one with -A%s", a.accountChoices(c))
 	case required && !known:
 		return model.Errorf(model.BadValue, "there is no account %q%s", name, a.accountChoices(c))
-	case len(account.Users) > 0 && !model.AllowsUser(account.Users, c.owner.User, c.owner.Host) &&
-		!c.setByHook("account"):
+	case !a.mayUseAccount(c.owner, name) && !c.setByHook("account"):
 		return model.Errorf(model.Forbidden, "%s may not use account %s%s", c.owner.User, name, a.accountChoices(c))
 	}
 	return nil
+}
+
+// mayUseAccount reports whether someone may charge jobs to an account. Once there are budgets, an account that lists no
+// users has those of the account above it, because it may be spending that one's credits.
+func (a Admitter) mayUseAccount(who model.Identity, name string) bool {
+	policy := &a.Config.Scheduler
+	if len(policy.Accounts[name].Users) == 0 && a.State.Budgets.IsEmpty() {
+		return true
+	}
+	return policy.MaySpend(who, name)
 }
 
 // accountChoices returns the end of a message about a job's account. Only operators may see all accounts, so any

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -60,8 +61,10 @@ func (a Admitter) runPipeline(c candidate) (candidate, error) {
 	if err := a.checkQueuedLimits(&c); err != nil {
 		return c, err
 	}
-	err = SetShape(&c.spec, queue)
-	return c, err
+	if err := SetShape(&c.spec, queue); err != nil {
+		return c, err
+	}
+	return c, a.checkBudget(&c, queue)
 }
 
 // applyDefaults computes the job's whole request from its queue and the resources that were given.
@@ -73,6 +76,7 @@ func (a Admitter) applyDefaults(c *candidate) error {
 	case queue == nil:
 		return a.State.UnknownQueueError(c.spec.Queue)
 	case !c.running():
+		c.spec.Account = cmp.Or(c.spec.Account, a.Config.Scheduler.DefaultAccount(c.spec.Owner))
 		return a.resolveResources(&c.spec, queue)
 	}
 	// A running job keeps its resources, even if the defaults have changed. Only its walltimes can be altered.

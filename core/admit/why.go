@@ -14,6 +14,7 @@ import (
 // policyRefusals are the refusals that WhyNew explains. Any other is a mistake in the submission, and is an error.
 var policyRefusals = []model.Code{
 	model.OverLimit,
+	model.OverBudget,
 	model.Forbidden,
 	model.QueueDisabled,
 	model.QueueFull,
@@ -78,6 +79,9 @@ func (a Admitter) WhyNew(in sched.Inputs, who Requester, submission *api.Submiss
 		s.current = c.spec.Explicit
 		why.Obstacles = []model.Reason{{Kind: model.Refused, Text: err.Error()}}
 		why.Estimate.Unknown = "the job would be refused"
+		if model.HasCode(err, model.OverBudget) {
+			why.Quote = new(a.quote(&admitted.spec))
+		}
 	default:
 		return model.Explanation{}, err
 	}

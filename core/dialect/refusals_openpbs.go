@@ -18,6 +18,7 @@ var openPBSRefusals = []Refusal{
 	{model.NoChange, 168, "Request invalid for state of job"},
 	{model.Unavailable, 162, ""},
 	{model.Rejected, 32, ""},
+	{model.OverBudget, 32, ""},
 	{model.UnknownJob, 153, "Unknown Job Id"},
 	{model.UnknownAttribute, 154, "Undefined attribute "},
 	{model.Forbidden, 159, "Unauthorized Request "},

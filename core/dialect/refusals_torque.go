@@ -17,6 +17,7 @@ var torqueRefusals = []Refusal{
 	{model.NoChange, 170, "Request invalid for state of job"},
 	{model.Unavailable, 111, ""},
 	{model.Rejected, 1, ""},
+	{model.OverBudget, 1, ""},
 	{model.UnknownJob, 153, "Unknown Job Id Error"},
 	{model.UnknownAttribute, 154, "Undefined attribute "},
 	{model.Forbidden, 159, "Unauthorized Request "},

@@ -110,6 +110,7 @@ func (c *cluster) recordStart(q *query, placements []state.Placement) plannedSta
 		}
 	}
 	c.addDecision(decision{jobClaim, totalsToBundle(inPools), totalsToBundle(inLimits)})
+	c.recordSpending(q, jobClaim, parts)
 	return plannedStart{
 		job:          q.job,
 		requestShape: q.spec.RequestShape,

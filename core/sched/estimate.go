@@ -21,6 +21,10 @@ func (e *Explainer) Rank(job *model.Job) *model.QueueRank {
 		_, q := e.queryAsInPass(job)
 		_, r.OverSoft = e.demotingSoftLimit(q)
 	}
+	if e.State.Billing.AtZero == model.LastAtZero && !e.State.Queues.Get(job.Spec.Queue).Route {
+		_, q := e.queryAsInPass(job)
+		r.OverSoft = r.OverSoft || e.runsLast(q)
+	}
 	return &model.QueueRank{
 		Priority:          r.Priority,
 		Position:          r.submitted,
@@ -43,6 +47,9 @@ func (e *Explainer) estimate(job *model.Job) model.Estimate {
 	c, q := e.queryAsInPass(job)
 	if why := e.whyNeverStarts(job.Spec); why != "" {
 		return model.Estimate{Unknown: why}
+	}
+	if e.isShortOfCredits(c, q) {
+		return model.Estimate{Unknown: "the job waits for credits"}
 	}
 	var planned plannedStart
 	var found bool

@@ -105,6 +105,11 @@ func (p *pass) footprint(spec *model.Spec) model.JobTotals {
 	if !p.hasRunLimit(spec.Queue, func(name string) bool { return name != "" }) {
 		return requested(spec)
 	}
+	return p.leastKept(spec)
+}
+
+// leastKept is footprint, whether or not any limit needs it.
+func (p *pass) leastKept(spec *model.Spec) model.JobTotals {
 	least, cached := p.footprints[spec.RequestShape]
 	if !cached {
 		least = p.computeFootprint(spec)
@@ -155,9 +160,13 @@ func (p *pass) computeFootprint(spec *model.Spec) model.JobTotals {
 	return least
 }
 
-// checkCharges applies the pools and limits to a job on its nodes, if it is charged more there than the minimum.
+// checkCharges applies the pools, limits and budget to a job on its nodes, if it is charged more there than the minimum.
 func (c *cluster) checkCharges(q *query, placements []state.Placement, report func(obstacle)) {
-	inPools, inLimits := c.charges(q, c.sumByNode(&q.spec.Request, placements))
+	parts := c.sumByNode(&q.spec.Request, placements)
+	inPools, inLimits := c.charges(q, parts)
+	if c.needsBudget(q) {
+		c.checkBudget(q, c.mostKept(q, parts), report)
+	}
 	if c.limitsApplyTo(q) && !inLimits.Equal(c.minLimitCharge(q.spec)) {
 		c.checkLimits(q, inLimits, report)
 	}

@@ -53,6 +53,7 @@ func (c *cluster) judge(q *query, hint []state.Placement, yield func(obstacle) b
 	if c.limitsApplyTo(q) {
 		c.checkLimits(q, c.minLimitCharge(q.spec), report)
 	}
+	c.checkLeastPrice(q, report)
 	c.checkPools(q, c.minPoolCharge(q), report)
 	if stopped {
 		return nil

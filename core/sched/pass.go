@@ -90,6 +90,7 @@ func newPass(in Inputs) *pass {
 		victims:          victimSet{},
 	}
 	p.footprintOf = p.footprint
+	p.leastKeptBy = p.leastKept
 	return p
 }
 
@@ -205,7 +206,7 @@ func (p *pass) carryOverReservations() {
 	}
 }
 
-// consider decides what happens to one job. It returns false if it only moved the job back for being over a soft limit.
+// consider decides what happens to one job. It returns false if it only moved the job to the back of the order.
 func (p *pass) consider(next *candidate) (decided bool) {
 	c := p.cluster(next.job.Spec.Queue, currentView)
 	previous := p.previousStart(next)
@@ -214,7 +215,8 @@ func (p *pass) consider(next *candidate) (decided bool) {
 	// No limit takes away a backfill reservation. Otherwise the owner's own backfilled jobs could delay this one.
 	hadReservation := previous.start != 0
 	_, overSoft := p.exceededSoftLimit(q)
-	if overSoft && !next.OverSoft && !hadReservation {
+	runsLast := p.runsLast(q)
+	if !next.OverSoft && (overSoft && !hadReservation || runsLast) {
 		next.OverSoft = true
 		p.push(next)
 		return false
@@ -230,6 +232,12 @@ func (p *pass) consider(next *candidate) (decided bool) {
 		return true
 	}
 	p.recheckPriority(next.job)
+	p.recheckAt(p.nextGrantStart(q.spec))
+	// A job that lacks credits keeps nothing from anyone else either.
+	if runsLast || p.isShortOfCredits(c, q) {
+		p.skip(next)
+		return true
+	}
 
 	// A job at a hard limit waits for other jobs under that limit, and keeps nothing from anyone else meanwhile.
 	atLimit := p.isAtHardLimit(c, q)

@@ -25,8 +25,12 @@ type pools struct {
 	timelines map[state.Scope]*timeline
 	// decisions has every start and backfill reservation of this pass, for the timelines that are made later.
 	decisions []decision
+	// spending has the decisions that take credits from each account's budget.
+	spending map[string][]spending
 	// footprintOf is pass.footprint. It may be nil for an idle view, which applies no limits.
 	footprintOf func(*model.Spec) model.JobTotals
+	// leastKeptBy is pass.leastKept, and may be nil likewise.
+	leastKeptBy func(*model.Spec) model.JobTotals
 }
 
 func newPools(in *Inputs) *pools { return &pools{Inputs: in, timelines: map[state.Scope]*timeline{}} }

@@ -32,7 +32,7 @@ func (in *Inputs) preemptionLevel(spec *model.Spec) int64 {
 
 // mayOutrankAny reports whether the policy allows for running jobs of a lower level than this job's.
 func (p *pass) mayOutrankAny(q *query) bool {
-	return q.level > 0 ||
+	return q.level > 0 || p.State.Billing.AtZero == model.LastAtZero ||
 		q.level == 0 && !p.Policy.PreemptMarked && (p.Policy.PreemptOverSoft || p.Policy.AnyPreemptible())
 }
 
@@ -118,7 +118,11 @@ func (p *pass) runningJobs() []runningJob {
 		}
 		job := p.State.Jobs.Get(a.Run.Job)
 		cores := job.Spec.AllocatedTotals(job.NodeResources).Amounts.Cores
-		p.running = append(p.running, runningJob{job, p.preemptionLevel(job.Spec), cores})
+		level := p.preemptionLevel(job.Spec)
+		if p.isRunningLast(job) {
+			level = unfundedLevel
+		}
+		p.running = append(p.running, runningJob{job, level, cores})
 	}
 	// Of jobs that started together, the lower level counts as the newer. If the higher did, it would be the one over a
 	// soft limit, and two users' express jobs could preempt each other for ever.
@@ -143,7 +147,7 @@ func (p *pass) demoteJobsOverSoftLimits() {
 		if !slices.ContainsFunc(quotas, stillOver) {
 			continue
 		}
-		p.running[i].level = -1
+		p.running[i].level = min(job.level, -1)
 		for j, quota := range quotas {
 			// Several limits may have one scope, which must count the job only once.
 			if !slices.ContainsFunc(quotas[:j], func(q state.Quota) bool { return q.Scope == quota.Scope }) {
@@ -160,7 +164,8 @@ func (p *pass) preemptibleBy(q *query) (jobs []runningJob) {
 	for _, job := range p.runningJobs() {
 		targeted := given.Name == "" ||
 			slices.ContainsFunc(targets, func(t resource.Target) bool { return p.matchesTarget(job.Spec, t) })
-		allowed := !p.Policy.PreemptMarked || p.Policy.PreemptFlagsOf(job.Spec).Preemptible
+		allowed := !p.Policy.PreemptMarked || p.Policy.PreemptFlagsOf(job.Spec).Preemptible ||
+			p.isRunningLast(job.Job)
 		if job.level < q.level && allowed && targeted && p.victims[job.ID] == "" {
 			jobs = append(jobs, job)
 		}

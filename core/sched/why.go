@@ -74,6 +74,7 @@ func (e *Explainer) Why(job *model.Job) model.Explanation {
 	}
 	if !e.State.Queues.Get(job.Spec.Queue).Route {
 		c, q := e.queryAsInPass(job)
+		why.Quote = new(e.leastQuote(q))
 		if e.starts[q.job].preempting {
 			return model.Explanation{Obstacles: []model.Reason{waitingForVictims}, QueueRank: *e.Rank(job)}
 		}
@@ -201,7 +202,11 @@ func (e *Explainer) resourceObstacles(c *cluster, q *query, why *model.Explanati
 	if len(found) == 0 {
 		return obstacles
 	}
-	if permanent == nil {
+	if e.runsLast(q) {
+		demoted := obstaclef(model.NoBudget, "all other jobs go first, because %s", e.leastQuote(q).DescribeShortfall())
+		return append(obstacles, demoted)
+	}
+	if permanent == nil && !e.isShortOfCredits(c, q) {
 		obstacles = append(obstacles, e.preemptionObstacles(c, q)...)
 	}
 	if quota, over := e.demotingSoftLimit(q); over {

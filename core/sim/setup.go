@@ -43,6 +43,7 @@ func (h *head) initState() error {
 	}
 	halfLife := int64(h.config.Scheduler.FairShare.HalfLife)
 	h.commitUnchecked(state.Command{Op: &state.SetHalfLife{HalfLife: halfLife}})
+	h.commitUnchecked(state.Command{Op: &state.SetBilling{Billing: h.config.Scheduler.Billing()}})
 	for h.arrived < len(h.workload.Jobs) && h.workload.Jobs[h.arrived].Admitted != nil {
 		if err := h.importLiveJob(h.arrived); err != nil {
 			h.markNotRun(h.arrived, "refused: "+err.Error())

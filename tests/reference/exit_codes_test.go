@@ -45,6 +45,7 @@ var refusalMeanings = []refusalMeaning{
 	{model.QueueFull, "Too many jobs are queued in all"},
 	{model.UserQueueFull, "Too many jobs are queued for one user, group or the like"},
 	{model.ResourceQuota, "The queued jobs would request too much of a resource"},
+	{model.OverBudget, "The job's account has no budget, or too few credits"},
 	{model.OverLimit, "The request is over a limit, or could never fit the cluster"},
 	{model.TooLarge, "The script, the environment or another part of the request is too large"},
 	{model.Rejected, "A hook rejected the job"},

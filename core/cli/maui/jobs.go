@@ -32,7 +32,8 @@ func isActive(job *api.JobStatus) bool { return job.Detail.Rank == nil }
 // waits for such a reason blocked, and any other waiting job idle.
 func isBlocking(kind model.ReasonKind) bool {
 	switch kind {
-	case model.OnHold, model.OnDependency, model.OnTime, model.Paused, model.AtLimit, model.Routing, model.ByHook:
+	case model.OnHold, model.OnDependency, model.OnTime, model.Paused, model.AtLimit, model.Routing, model.ByHook,
+		model.NoBudget:
 		return true
 	}
 	return false

@@ -130,6 +130,9 @@ func (s *Scheduler) plan(
 	if halfLife := int64(in.Policy.FairShare.HalfLife); halfLife != view.UsageHalfLife() {
 		return []state.Command{{Op: &state.SetHalfLife{HalfLife: halfLife}}}, next, false
 	}
+	if update := s.billing.update(view.State, in.Policy); update != nil {
+		return []state.Command{{Op: update}}, next, false
+	}
 
 	began := time.Now()
 	plan := planner.Plan(in)

@@ -55,6 +55,7 @@ type Scheduler struct {
 
 	// lastPass is how long the last pass took.
 	lastPass time.Duration
+	billing  billingCopy
 	// postponingSince is when the present series of plans began in which before_run postponed a job each time.
 	postponingSince time.Time
 }
