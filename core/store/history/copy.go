@@ -17,7 +17,10 @@ func (h *History) Copy(path string, through Progress) error {
 		return err
 	}
 	err = copied.transact(func(tx *sql.Tx) error {
-		const deleteLater = `DELETE FROM jobs WHERE number > ?1; DELETE FROM backlog WHERE entry > ?2`
+		const deleteLater = `
+			DELETE FROM jobs WHERE number > ?1;
+			DELETE FROM backlog WHERE entry > ?2;
+			DELETE FROM charges WHERE entry > ?2`
 		if _, err := tx.Exec(deleteLater, through.Jobs, through.Entries); err != nil {
 			return err
 		}
@@ -61,6 +64,7 @@ INSERT OR IGNORE INTO main.environments SELECT * FROM other.environments
 INSERT OR IGNORE INTO main.events SELECT * FROM other.events WHERE last > ?2;
 INSERT OR IGNORE INTO main.samples SELECT * FROM other.samples;
 INSERT OR REPLACE INTO main.windows SELECT * FROM other.windows WHERE entry > ?2;
+INSERT OR REPLACE INTO main.charges SELECT * FROM other.charges WHERE entry > ?2;
 INSERT OR REPLACE INTO main.runs SELECT * FROM other.runs WHERE entry > ?2;`
 
 // copyFrom copies the rows that come after some progress from another file, in a transaction that begins with begin.

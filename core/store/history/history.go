@@ -79,6 +79,7 @@ func (h *History) Expire(now model.Time, keepSeconds int64) error {
 		DELETE FROM jobs WHERE ended < ?1;
 		DELETE FROM runs WHERE ended < ?1;
 		DELETE FROM windows WHERE ended < ?1;
+		DELETE FROM charges WHERE at < ?1;
 		DELETE FROM events WHERE at < ?2;
 		DELETE FROM samples WHERE at < ?3`
 	keepSeconds = cmp.Or(keepSeconds, int64(now/1000))

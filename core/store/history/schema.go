@@ -63,7 +63,14 @@ CREATE TABLE windows (
 	PRIMARY KEY (ended, queue)) WITHOUT ROWID;
 
 -- The accounting records that wait because their directory could not be written.
-CREATE TABLE backlog (entry INTEGER PRIMARY KEY, day TEXT NOT NULL, text TEXT NOT NULL);`,
+CREATE TABLE backlog (entry INTEGER PRIMARY KEY, day TEXT NOT NULL, text TEXT NOT NULL);`, `
+-- What a budget paid for a run or for a window of a reservation. amount is in millionths of a credit.
+CREATE TABLE charges (
+	entry INTEGER PRIMARY KEY, at INTEGER NOT NULL, seq INTEGER NOT NULL, member INTEGER NOT NULL,
+	attempt INTEGER NOT NULL, reservation TEXT NOT NULL, payer TEXT NOT NULL, account TEXT NOT NULL,
+	owner TEXT NOT NULL, amount INTEGER NOT NULL);
+CREATE INDEX charges_by_job ON charges (seq);
+CREATE INDEX charges_by_time ON charges (at);`,
 }
 
 // migrate brings an empty file, or that of any release so far, to schemaVersion.
@@ -102,11 +109,12 @@ func setVersion(tx *sql.Tx, version int) error {
 // been upgraded yet can then still catch up from one that has. It can read the records too, because they are written at
 // the cluster's format level.
 func downgradeExtract(tx *sql.Tx) error {
-	var windows int
-	if err := tx.QueryRow(`SELECT count(*) FROM windows`).Scan(&windows); err != nil || windows > 0 {
+	const countNewRows = `SELECT (SELECT count(*) FROM windows) + (SELECT count(*) FROM charges)`
+	var newRows int
+	if err := tx.QueryRow(countNewRows).Scan(&newRows); err != nil || newRows > 0 {
 		return err
 	}
-	if _, err := tx.Exec(`DROP TABLE windows; DROP TABLE backlog`); err != nil {
+	if _, err := tx.Exec(`DROP TABLE windows; DROP TABLE backlog; DROP TABLE charges`); err != nil {
 		return err
 	}
 	return setVersion(tx, firstReleasedVersion)

@@ -7,8 +7,8 @@ import (
 	"purser/core/model"
 )
 
-// AddEntries stores the events of some accounting entries, and the runs and reservation windows that they end. It sets
-// the progress in the same transaction, and may be repeated.
+// AddEntries stores the events of some accounting entries, and the runs, reservation windows and charges that they end.
+// It sets the progress in the same transaction, and may be repeated.
 func (h *History) AddEntries(epoch uint64, entries []*model.AccountingEntry, progress Progress) error {
 	const insertRun = `INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
 	return h.transact(func(tx *sql.Tx) error {
@@ -25,6 +25,9 @@ func (h *History) AddEntries(epoch uint64, entries []*model.AccountingEntry, pro
 				err = addWindow(tx, entry)
 			}
 			if err != nil {
+				return err
+			}
+			if err := addCharge(tx, entry); err != nil {
 				return err
 			}
 		}
