@@ -15,6 +15,8 @@ type Explanation struct {
 	Ahead int `json:"ahead"`
 	// Suggestions lists changes with which the job would start now.
 	Suggestions []model.Suggestion `json:"suggestions,omitempty"`
+	// Quote is the job's price. It is left out if the job does not wait, or its queue is not known yet.
+	Quote *Quote `json:"quote,omitempty"`
 }
 
 // NewExplanation converts the scheduler's explanation.
@@ -26,6 +28,7 @@ func NewExplanation(e model.Explanation) Explanation {
 		QueueRank:   *NewQueueRank(&e.QueueRank),
 		Ahead:       e.Ahead,
 		Suggestions: e.Suggestions,
+		Quote:       newQuote(e.Quote),
 	}
 }
 

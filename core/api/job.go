@@ -77,7 +77,11 @@ type JobDetail struct {
 	Runs            int             `json:"runs,omitempty"`
 	NodeResources   []NodeResources `json:"shares,omitempty"`
 	Outcome         *Outcome        `json:"outcome,omitempty"`
-	Comment         string          `json:"comment,omitempty"`
+	// Price is that of the job's last run, in credits, once that has ended.
+	Price float64 `json:"price,omitempty"`
+	// PaidBy is the account whose budget pays for the run, if any does.
+	PaidBy  string `json:"paid_by,omitempty"`
+	Comment string `json:"comment,omitempty"`
 	// Reason says why a waiting job has not started.
 	Reason *model.Reason `json:"reason,omitempty"`
 	// Rank is a waiting job's priority, position and estimated start.

@@ -85,10 +85,14 @@ func NewJobDetail(j *model.Job, server string) *JobDetail {
 		Runs:            j.Runs,
 		NodeResources:   convertAll(j.NodeResources, newNodeResources),
 		Outcome:         NewOutcome(j.Outcome),
+		Price:           j.Price().Float(),
 		Comment:         j.Comment.String(),
 		CommentKind:     j.Comment.Kind,
 		Tags:            j.Spec.Tags,
 		Trace:           NewTrace(j.Trace),
+	}
+	if j.Bill != nil {
+		d.PaidBy = j.Bill.Payer
 	}
 	if j.Dependent() {
 		d.Holds = d.Holds&^model.LimitHold | model.SystemHold

@@ -16,6 +16,7 @@ func Commands() []console.Command {
 		whyCommand(),
 		waitCommand(),
 		reportCommand(),
+		budgetCommand(),
 		hookCommand(),
 		doctor.Command(),
 		tokenCommand(),

@@ -29,7 +29,8 @@ been tried on the scheduler, and would start the job now. For a finished job, it
 says how the job ended, and which file has the standard error of a failed job.
 
 In place of JOB, you can give the options and the script that you would give to
-qsub. purser why then says what would happen to such a job, and submits nothing.
+qsub. purser why then says what would happen to such a job and what it would
+cost, and submits nothing.
 
 Options:
   --json  print JSON
@@ -99,6 +100,10 @@ func printWhy(c *console.Console, why *api.WhyResponse) {
 		c.Printf("%s\n", console.Printable(summarizeJob(why, c.Client.Dialect())))
 		printWhySection(c, "Subjobs", describeSubjobs(job)...)
 		printHoldsAndFailures(c, why)
+	}
+	// A job's price matters little once it is submitted, unless a budget pays it.
+	if job == nil || why.Quote != nil && why.Quote.PaidBy != "" {
+		printWhySection(c, "Price", describeQuote(why.Quote)...)
 	}
 	if len(why.Obstacles) == 0 || job == nil && why.Obstacles[0].Kind == model.AboutToStart {
 		return

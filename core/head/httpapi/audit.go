@@ -35,6 +35,7 @@ func (s *Server) runAudit() api.Audit {
 	for node := range view.Nodes.Values() {
 		audit.Findings = append(audit.Findings, s.auditNode(view, node)...)
 	}
+	audit.Findings = append(audit.Findings, s.auditBudgets()...)
 	return audit
 }
 

@@ -44,6 +44,14 @@ func (s *Server) routes() map[string]route {
 		"POST /v1/reservations":        write(s.reserve),
 		"POST /v1/reservations/delete": write(s.unreserve),
 
+		// Budgets.
+		"GET /v1/budgets":           withQuery(s.listBalances),
+		"GET /v1/budgets/statement": withQuery(s.budgetStatement),
+		"POST /v1/budgets/grant":    write(s.grantCredits),
+		"POST /v1/budgets/transfer": write(s.transferCredits),
+		"POST /v1/budgets/revoke":   write(s.revokeGrant),
+		"POST /v1/budgets/refund":   write(s.refundJob),
+
 		// The cluster and its settings.
 		"GET /v1/cluster":       read(s.cluster),
 		"GET /v1/overview":      read(s.overview),

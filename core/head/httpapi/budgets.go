@@ -1,0 +1,85 @@
+package httpapi
+
+import (
+	"slices"
+	"time"
+
+	"purser/core/api"
+	"purser/core/head/budgets"
+	"purser/core/model"
+	"purser/core/platform/hint"
+	"purser/core/store/raftlog"
+)
+
+func (s *Server) budgetReader(view *raftlog.View) budgets.Reader {
+	return budgets.Reader{State: view.State, History: s.History, Now: model.At(time.Now())}
+}
+
+// accountIdentity returns what the lists of an account's users and leaders are compared with.
+func (c caller) accountIdentity() model.Identity { return model.Identity{User: c.user, Host: c.host} }
+
+// maySeeBalance reports whether the caller is an operator, or may charge jobs to an account.
+func (s *Server) maySeeBalance(who caller, account string) bool {
+	return who.operator || !who.hostRoot && s.Config.Get().Scheduler.MaySpend(who.accountIdentity(), account)
+}
+
+// leads reports whether the caller is a leader of an account, or of one above it.
+func (s *Server) leads(who caller, account string) bool {
+	return !who.hostRoot && s.Config.Get().Scheduler.Leads(who.accountIdentity(), account)
+}
+
+func (s *Server) listBalances(who caller, query *api.BalanceQuery) ([]api.Balance, error) {
+	reader := s.budgetReader(s.Store.View())
+	names := slices.DeleteFunc(reader.Accounts(), func(name string) bool { return !s.maySeeBalance(who, name) })
+	if query.Account != "" {
+		if !s.maySeeBalance(who, query.Account) {
+			return nil, who.forbid("see the budget of account " + query.Account)
+		}
+		if !slices.Contains(names, query.Account) {
+			return nil, noBudgetError(query.Account, names)
+		}
+		names = []string{query.Account}
+	}
+	balances := make([]api.Balance, len(names))
+	for i, name := range names {
+		balances[i] = reader.Balance(name)
+	}
+	return balances, nil
+}
+
+func noBudgetError(account string, known []string) error {
+	return model.Errorf(model.BadValue, "account %q has no budget%s", account, hint.DidYouMean(account, known))
+}
+
+func (s *Server) budgetStatement(who caller, query *api.StatementQuery) (api.Statement, error) {
+	if !who.operator && !s.leads(who, query.Account) {
+		return api.Statement{}, who.forbid("see the statement of an account, unless it is one of its leaders")
+	}
+	reader := s.budgetReader(s.Store.View())
+	if query.Charges {
+		if err := s.Accounting.Write(); err != nil {
+			return api.Statement{}, err
+		}
+	}
+	statement, err := reader.Statement(*query)
+	if err == nil && query.Month == "" && len(statement.Balances)+len(statement.Entries)+len(statement.Usage) == 0 {
+		return statement, noBudgetError(query.Account, reader.Accounts())
+	}
+	return statement, err
+}
+
+// auditBudgets compares the ledger of budgets with the history.
+func (s *Server) auditBudgets() []string {
+	view := s.Store.View()
+	if view.Budgets.LastEntry() == 0 {
+		return nil
+	}
+	if err := s.Accounting.Write(); err != nil {
+		return []string{"the budgets cannot be compared with the history: " + err.Error()}
+	}
+	findings, err := s.budgetReader(view).Audit()
+	if err != nil {
+		return []string{"the budgets cannot be compared with the history: " + err.Error()}
+	}
+	return findings
+}
