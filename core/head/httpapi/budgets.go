@@ -28,7 +28,7 @@ func (s *Server) leads(who caller, account string) bool {
 	return !who.hostRoot && s.Config.Get().Scheduler.Leads(who.accountIdentity(), account)
 }
 
-func (s *Server) listBalances(who caller, query *api.BalanceQuery) ([]api.Balance, error) {
+func (s *Server) listBalances(who caller, query api.BalanceQuery) ([]api.Balance, error) {
 	reader := s.budgetReader(s.Store.View())
 	names := slices.DeleteFunc(reader.Accounts(), func(name string) bool { return !s.maySeeBalance(who, name) })
 	if query.Account != "" {
@@ -51,7 +51,7 @@ func noBudgetError(account string, known []string) error {
 	return model.Errorf(model.BadValue, "account %q has no budget%s", account, hint.DidYouMean(account, known))
 }
 
-func (s *Server) budgetStatement(who caller, query *api.StatementQuery) (api.Statement, error) {
+func (s *Server) budgetStatement(who caller, query api.StatementQuery) (api.Statement, error) {
 	if !who.operator && !s.leads(who, query.Account) {
 		return api.Statement{}, who.forbid("see the statement of an account, unless it is one of its leaders")
 	}
@@ -61,7 +61,7 @@ func (s *Server) budgetStatement(who caller, query *api.StatementQuery) (api.Sta
 			return api.Statement{}, err
 		}
 	}
-	statement, err := reader.Statement(*query)
+	statement, err := reader.Statement(query)
 	if err == nil && query.Month == "" && len(statement.Balances)+len(statement.Entries)+len(statement.Usage) == 0 {
 		return statement, noBudgetError(query.Account, reader.Accounts())
 	}
