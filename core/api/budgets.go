@@ -190,9 +190,11 @@ type Quote struct {
 	Hourly float64 `json:"hourly"`
 	// Price is that of the whole walltime. It is left out if the job has no walltime.
 	Price *float64 `json:"price,omitempty"`
+	// SiteCharges is true if the job has other rates than the default ones, or the site has budgets.
+	SiteCharges bool `json:"site_charges,omitempty"`
 	// PaidBy is the account whose budget would pay, if any would.
 	PaidBy string `json:"paid_by,omitempty"`
-	// Available is what that budget has left after the jobs that are ahead in the queue.
+	// Available is that budget's balance.
 	Available *float64 `json:"available,omitempty"`
 }
 
@@ -201,12 +203,12 @@ func newQuote(q *model.Quote) *Quote {
 	if q == nil {
 		return nil
 	}
-	quote := &Quote{Hourly: q.Hourly.Float(), PaidBy: q.Payer}
+	quote := &Quote{Hourly: q.Hourly.Float(), SiteCharges: q.SiteCharges, PaidBy: q.Payer}
 	if q.Seconds > 0 {
 		quote.Price = new(q.Price().Float())
 	}
 	if q.Payer != "" {
-		quote.Available = new(q.Available.Float())
+		quote.Available = new((q.Available + q.Ahead).Float())
 	}
 	return quote
 }

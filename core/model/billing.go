@@ -191,6 +191,10 @@ type Quote struct {
 	// Payer is the account whose budget would be charged, if any, and Available is its balance.
 	Payer     string  `json:"payer,omitempty"`
 	Available Credits `json:"available,omitempty"`
+	// SiteCharges is true if the job has other rates than the default ones, or the site has budgets.
+	SiteCharges bool `json:"site_charges,omitempty"`
+	// Ahead is what the jobs that are ahead in the queue need of the balance. Available leaves it out.
+	Ahead Credits `json:"ahead,omitempty"`
 }
 
 // Price returns the price of the whole walltime.

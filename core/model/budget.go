@@ -114,8 +114,9 @@ func (e *AccountingEntry) Spending() (_ Spending, charged bool) {
 func (q Quote) DescribeShortfall() string {
 	text := fmt.Sprintf("the job has no walltime, so the budget of account %s cannot hold its price", q.Payer)
 	if q.Seconds > 0 {
-		text = fmt.Sprintf("the job costs up to %s credits, but account %s has %s available, which is %s too few",
-			q.Price().Rounded(), q.Payer, q.Available.Rounded(), (q.Price() - q.Available).Rounded())
+		available := q.Available.Rounded() + " available" + textIf(q.Ahead > 0, " after the jobs ahead in the queue")
+		text = fmt.Sprintf("the job costs up to %s, but account %s has %s, which is %s too few",
+			q.Price().InWords(), q.Payer, available, (q.Price() - q.Available).Rounded())
 	}
 	const year = 365 * 86400
 	switch seconds := q.Hourly.SecondsPaidBy(q.Available); {

@@ -46,6 +46,9 @@ func (c Credits) Rounded() string {
 	return CreditsOf(math.Round(c.Float()*100) / 100).String()
 }
 
+// InWords gives a phrase such as "1 credit" or "2.5 credits".
+func (c Credits) InWords() string { return c.Rounded() + " credit" + textIf(c.Rounded() != "1", "s") }
+
 // Times returns c multiplied by a fraction, rounded to the nearest millionth, and at most MaxCredits. None of the
 // numbers may be negative.
 func (c Credits) Times(numerator, denominator int64) Credits {

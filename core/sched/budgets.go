@@ -28,6 +28,7 @@ func (p *pools) quote(q *query, kept resource.Bundle) model.Quote {
 	for i := range earlier {
 		if q.respects(&earlier[i].claim) {
 			quote.Available -= earlier[i].amount
+			quote.Ahead += earlier[i].amount
 		}
 	}
 	return quote

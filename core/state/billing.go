@@ -64,7 +64,12 @@ func (s *State) IsPrepaid(spec *model.Spec) bool {
 
 // Quote returns the price of a job that would keep some amounts from others, and the budget that would pay it.
 func (s *State) Quote(spec *model.Spec, kept resource.Bundle, now model.Time) model.Quote {
-	quote := model.Quote{Hourly: s.RatesFor(spec).Hourly(kept), Seconds: spec.Walltime()}
+	rates := s.RatesFor(spec)
+	quote := model.Quote{
+		Hourly:      rates.Hourly(kept),
+		Seconds:     spec.Walltime(),
+		SiteCharges: rates != nil || !s.Budgets.IsEmpty(),
+	}
 	if quote.Hourly > 0 && !s.IsPrepaid(spec) {
 		quote.Payer = s.PayerOf(spec.Account)
 		quote.Available = s.Budgets.Account(quote.Payer).Balance(now).Available()
@@ -159,8 +164,8 @@ func (s *State) resizeBill(job *model.Job) error {
 	if !s.Budgets.Hold(id, bill.Payer, amount, s.now, s.now) {
 		if !s.Billing.AtZero.AllowsOverdraft() {
 			return model.Errorf(model.OverBudget,
-				"the longer walltime costs %s more credits, but account %s has %s available",
-				(amount - s.Budgets.Held(id)).Rounded(), bill.Payer,
+				"the longer walltime costs another %s, but account %s has %s available",
+				(amount - s.Budgets.Held(id)).InWords(), bill.Payer,
 				s.Budgets.Account(bill.Payer).Balance(s.now).Available().Rounded())
 		}
 		s.unfund(job)

@@ -37,8 +37,8 @@ func (s *State) openReservationBill(r *model.Reservation) error {
 		return nil
 	}
 	return model.Errorf(model.OverBudget,
-		"the reservation costs %s credits, but account %s has %s available that will not have expired by then",
-		priceOfWindows(r).Rounded(), quote.Payer,
+		"the reservation costs %s, but account %s has %s available that will not have expired by then",
+		priceOfWindows(r).InWords(), quote.Payer,
 		s.Budgets.Account(quote.Payer).AvailableThrough(s.now, lastStart).Rounded())
 }
 

@@ -117,25 +117,18 @@ func printStatement(c *console.Console, statement api.Statement) {
 	}))
 }
 
-// describeQuote returns the lines of purser why about a job's price.
+// describeQuote returns the lines of purser why about a job's price. There are none where nobody pays.
 func describeQuote(quote *api.Quote) []string {
-	if quote == nil {
+	if quote == nil || !quote.SiteCharges {
 		return nil
 	}
-	line := countCredits(quote.Hourly) + " an hour"
+	line := model.CreditsOf(quote.Hourly).InWords() + " an hour"
 	if quote.Price != nil {
 		line += ", and " + formatCredits(*quote.Price) + " for its whole walltime"
 	}
 	if quote.Available == nil {
 		return []string{line}
 	}
-	return []string{line, "account " + quote.PaidBy + " has " + countCredits(*quote.Available) + " available"}
-}
-
-// countCredits returns a phrase such as "1 credit" or "2.5 credits".
-func countCredits(amount float64) string {
-	if text := formatCredits(amount); text != "1" {
-		return text + " credits"
-	}
-	return "1 credit"
+	available := model.CreditsOf(*quote.Available).InWords()
+	return []string{line, "account " + quote.PaidBy + " has " + available + " available"}
 }

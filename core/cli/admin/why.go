@@ -29,8 +29,8 @@ been tried on the scheduler, and would start the job now. For a finished job, it
 says how the job ended, and which file has the standard error of a failed job.
 
 In place of JOB, you can give the options and the script that you would give to
-qsub. purser why then says what would happen to such a job and what it would
-cost, and submits nothing.
+qsub. purser why then says what would happen to such a job, and submits nothing.
+If your site has prices or budgets, it also says what the job would cost.
 
 Options:
   --json  print JSON
@@ -101,17 +101,15 @@ func printWhy(c *console.Console, why *api.WhyResponse) {
 		printWhySection(c, "Subjobs", describeSubjobs(job)...)
 		printHoldsAndFailures(c, why)
 	}
-	// A job's price matters little once it is submitted, unless a budget pays it.
-	if job == nil || why.Quote != nil && why.Quote.PaidBy != "" {
-		printWhySection(c, "Price", describeQuote(why.Quote)...)
-	}
 	if len(why.Obstacles) == 0 || job == nil && why.Obstacles[0].Kind == model.AboutToStart {
+		printWhySection(c, "Price", describeQuote(why.Quote)...)
 		return
 	}
 	describeRejection := func(r model.Rejection) string { return model.NameRanges(r.Nodes) + ": " + r.Text }
 	printWhySection(c, "Obstacles", describeEach(why.Obstacles, func(r model.Reason) string { return r.Text })...)
 	printWhySection(c, "Nodes that cannot run it now", describeEach(why.Rejections, describeRejection)...)
 	printWhySection(c, "In the way", describeBlockers(why)...)
+	printWhySection(c, "Price", describeQuote(why.Quote)...)
 	if why.Obstacles[0].Kind != model.Refused {
 		printWhySection(c, "Priority "+formatNumber(why.Priority.Total), describePriority(why)...)
 		printWhySection(c, "Estimated start", describeEstimate(why))

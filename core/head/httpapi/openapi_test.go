@@ -29,6 +29,12 @@ var summaries = map[string]string{
 	"GET /v1/cluster": "Name, dialect, version and time",
 	"GET /v1/events": "Follow the jobs. " +
 		"Each server-sent event has an id to resume from, and this object as its data",
+	"GET /v1/budgets":              "The balances of the caller's accounts",
+	"GET /v1/budgets/statement":    "An account's entries, and its use by month and user. For its leaders",
+	"POST /v1/budgets/grant":       "Add credits to a budget. For managers",
+	"POST /v1/budgets/refund":      "Give back what a finished job was charged. For managers",
+	"POST /v1/budgets/revoke":      "Take back what is left of a grant. For managers",
+	"POST /v1/budgets/transfer":    "Move credits between budgets. For managers and leaders",
 	"GET /v1/fairshare":            "The tree of shares, and usage against targets",
 	"GET /v1/heads":                "List the heads",
 	"GET /v1/hooks":                "The hooks in force, with their calls and errors. For operators",
