@@ -20,6 +20,8 @@ func (f *fuzzer) step() {
 	node := statetest.OneOf(f.rng, nodeNames...)
 	percent := f.rng.IntN(100)
 	switch {
+	case !f.state.Budgets.IsEmpty() && f.oneIn(10):
+		f.changeBudget()
 	case percent < 22:
 		f.submit()
 	case percent < 40:
@@ -82,6 +84,10 @@ func (f *fuzzer) submit() {
 		Array:     statetest.OneOf(f.rng, "", "", "", "1-4", "0-6:2%1"),
 		Resources: statetest.Resources(statetest.OneOf(f.rng, requests...)),
 	}
+	if !f.state.Budgets.IsEmpty() {
+		walltime := statetest.Resources(statetest.OneOf(f.rng, "walltime=5", "walltime=30"))
+		submission.Resources = append(submission.Resources, walltime...)
+	}
 	switch f.rng.IntN(8) {
 	case 0:
 		submission.NotBefore = f.now.Plus(10)
@@ -92,7 +98,7 @@ func (f *fuzzer) submit() {
 		submission.ExpectedParents = f.rng.IntN(2)
 	}
 	noHistory := func(model.JobID) (*model.Job, error) { return nil, nil }
-	admitter := admit.Admitter{State: f.state, Config: f.config, FindInHistory: noHistory}
+	admitter := admit.Admitter{State: f.state, Config: f.config, FindInHistory: noHistory, Now: f.now}
 	who := model.Identity{User: statetest.OneOf(f.rng, "ann", "ben"), Host: "head"}
 	admitted, _, err := admitter.Admit(admit.Requester{Identity: who}, &submission)
 	if err != nil {
@@ -119,7 +125,8 @@ func (f *fuzzer) schedule() {
 	commands := statetest.Plan(f.T, &f.scheduler, in).Commands
 	for _, command := range commands {
 		f.starts = append(f.starts, command.Op.(*state.Start))
-		if result := f.applyCommand(command); result.Err != nil {
+		// The clock moves with each command, so a grant may have expired since the plan.
+		if result := f.applyCommand(command); result.Err != nil && !f.grantEndedSince(in.Now) {
 			f.Fatalf("a fresh plan was refused: %v", result.Err)
 		}
 	}

@@ -23,6 +23,9 @@ func TestInvariantsHoldUnderRandomCommands(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			f := newFuzzer(t, seed)
+			if seed%3 == 2 {
+				f.useBudgets()
+			}
 			for range 150 {
 				f.step()
 			}
@@ -57,6 +60,8 @@ type fuzzer struct {
 	// accounting has, for each run, the letters of its start, end and requeue records, up to the entry lastEntry.
 	accounting map[model.RunID]string
 	lastEntry  int64
+	// charges has the entries of the runs that were charged to a budget.
+	charges []*model.AccountingEntry
 }
 
 var nodeNames = []string{"a", "b", "c", "d"}
@@ -121,6 +126,7 @@ func (f *fuzzer) applyCommand(command state.Command) state.Result {
 		f.Fatalf("%s gives another state after a snapshot", entry)
 	}
 	f.checkAccounting()
+	f.checkBudgets()
 	if result.Err != nil {
 		return result
 	}
@@ -136,6 +142,9 @@ func (f *fuzzer) checkAccounting() {
 	for _, entry := range f.state.Entries.From(f.lastEntry + 1) {
 		if entry.Kind != model.JobStarted && entry.Kind != model.JobEnded && entry.Kind != model.JobRequeued {
 			continue
+		}
+		if _, charged := entry.Spending(); charged {
+			f.charges = append(f.charges, entry)
 		}
 		run := entry.Job.Run()
 		f.accounting[run] += string(entry.Kind)
@@ -167,5 +176,8 @@ func (f *fuzzer) checkNothingLeaks() {
 	total := f.state.Ledger.Total()
 	if !total.Taken().Equal(resource.Bundle{}) || f.state.TotalCounts().Total() > 0 {
 		f.Fatalf("%v and the jobs %v are left", total, f.state.TotalCounts())
+	}
+	for hold := range f.state.Budgets.Holds() {
+		f.Fatalf("%+v is left", hold)
 	}
 }

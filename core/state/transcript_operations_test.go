@@ -18,7 +18,7 @@ import (
 var operations = map[string]func(*cluster, *datadriven.Command) state.Operation{
 	// submit [nodes=N] [cores=N] [gpus=N] [licences=N] [exclusive=true] [queue=NAME] [array=RANGE] [holds=LETTERS]
 	// [hook_hold=TEXT] [depend=afterok:JOB,...] [awaits=N] [before=afterok:JOB,...] [not_before=TIME] [norerun=true]
-	// [mail=POINTS] [settings=REVISION]
+	// [mail=POINTS] [settings=REVISION] [account=NAME] [walltime=DURATION]
 	"submit": func(c *cluster, cmd *datadriven.Command) state.Operation { return c.submit(cmd) },
 	// batch size=N, with the options of submit
 	"batch": func(c *cluster, cmd *datadriven.Command) state.Operation {
@@ -28,7 +28,7 @@ var operations = map[string]func(*cluster, *datadriven.Command) state.Operation{
 		}
 		return &batch
 	},
-	// alter JOB [name=NAME] [slot_limit=N] [depend=...] [hook_hold=TEXT] [read_revision=N]
+	// alter JOB [name=NAME] [slot_limit=N] [depend=...] [hook_hold=TEXT] [read_revision=N] [walltime=DURATION]
 	"alter": (*cluster).alter,
 
 	// Each of these is ACTION JOB... [holds=LETTERS] [indices=RANGE] [message=TEXT].
@@ -81,7 +81,7 @@ var operations = map[string]func(*cluster, *datadriven.Command) state.Operation{
 	"script_ended": func(_ *cluster, cmd *datadriven.Command) state.Operation {
 		return &state.ScriptEnded{Run: runID(cmd, cmd.Args[0])}
 	},
-	// end RUN NODE [cause=CAUSE] [code=N] [detail=TEXT]
+	// end RUN NODE [cause=CAUSE] [code=N] [detail=TEXT] [ran=DURATION]
 	"end": func(_ *cluster, cmd *datadriven.Command) state.Operation {
 		return &state.End{Run: runID(cmd, cmd.Args[0]), Node: cmd.Args[1], Outcome: outcome(cmd)}
 	},
@@ -113,13 +113,24 @@ var operations = map[string]func(*cluster, *datadriven.Command) state.Operation{
 	"delete_node": func(c *cluster, cmd *datadriven.Command) state.Operation {
 		return &state.Configure{Read: c.state.Revisions, DeleteNodes: cmd.Args}
 	},
-	// reserve NODE windows=TIME-TIME,... [cores=N] [charged=true] [denied=TEXT]
+	// reserve NODE windows=TIME-TIME,... [cores=N] [charged=true] [account=NAME] [denied=TEXT]
 	"reserve": (*cluster).reserve,
 	// unreserve ID
 	"unreserve": func(_ *cluster, cmd *datadriven.Command) state.Operation {
 		user := cmd.Option("user", "ann")
 		return &state.Unreserve{ID: cmd.Args[0], User: user, Host: "head", Operator: user == "root"}
 	},
+
+	// billing [rates=RESOURCE:N,...] [queues=QUEUE:FACTOR,...] [accounts=NAME[:PARENT],...] [at_zero=CHOICE]
+	"billing": setBilling,
+	// grant ACCOUNT AMOUNT [from=TIME] [until=TIME]
+	"grant": grant,
+	// transfer FROM TO AMOUNT
+	"transfer": transfer,
+	// revoke GRANT
+	"revoke": revoke,
+	// refund JOB [refunded_members=N]
+	"refund": refund,
 
 	// restore [next_job=N] loads the backup.
 	"restore": func(c *cluster, cmd *datadriven.Command) state.Operation {
@@ -156,7 +167,11 @@ func text(cmd *datadriven.Command, key string) string {
 
 func outcome(cmd *datadriven.Command) model.Outcome {
 	cause := model.Cause(cmd.Option("cause", string(model.Exited)))
-	return model.Outcome{Cause: cause, Code: int(cmd.Int("code", 0)), Detail: text(cmd, "detail")}
+	outcome := model.Outcome{Cause: cause, Code: int(cmd.Int("code", 0)), Detail: text(cmd, "detail")}
+	if ran := cmd.Option("ran", ""); ran != "" {
+		outcome.Usage = &model.Usage{WallMillis: cmd.Seconds(ran) * 1000}
+	}
+	return outcome
 }
 
 // dependencies reads a list of CONDITION:JOB, or of CONDITION:ARRAY:COUNT.
@@ -178,9 +193,11 @@ func newSpec(cmd *datadriven.Command) *model.Spec {
 		Owner: cmd.Option("user", "ann"),
 		Options: model.Options{
 			Queue:      cmd.Option("queue", "batch"),
+			Account:    cmd.Option("account", ""),
 			NoRerun:    cmd.Bool("norerun"),
 			MailPoints: cmd.Option("mail", "n"),
 		},
+		Resources: withWalltime(nil, cmd),
 		Request: resource.Request{
 			Chunks:          []resource.Chunk{{Count: cmd.Int("nodes", 1), Each: each}},
 			Arrangement:     resource.Scatter,
@@ -221,6 +238,7 @@ func (c *cluster) alter(cmd *datadriven.Command) state.Operation {
 	alter.Read.Revision = int(cmd.Int("read_revision", int64(job.Revision)))
 	alter.Spec = new(*job.Spec)
 	alter.Spec.Name = cmd.Option("name", job.Spec.Name)
+	alter.Spec.Resources = withWalltime(job.Spec.Resources, cmd)
 	if limit := cmd.Int("slot_limit", -1); limit >= 0 {
 		alter.SlotLimit = new(int(limit))
 	}
@@ -290,7 +308,7 @@ func (c *cluster) reserve(cmd *datadriven.Command) state.Operation {
 		})
 	}
 	if cmd.Bool("charged") {
-		r.Charge = &model.Charge{User: r.Owner, Queue: "batch"}
+		r.Charge = &model.Charge{User: r.Owner, Account: cmd.Option("account", ""), Queue: "batch"}
 	}
 	return &state.Reserve{Settings: c.state.Revisions.Settings, Reservation: r, Denied: text(cmd, "denied")}
 }

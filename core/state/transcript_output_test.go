@@ -89,6 +89,7 @@ func describeState(s *state.State) []item {
 	for node := range s.Nodes.Values() {
 		items = append(items, item{"node " + node.Name, describeNode(s, node)})
 	}
+	items = append(items, describeBudgets(s)...)
 	for user := range s.Outbox.Users() {
 		for mail := range s.Outbox.Of(user) {
 			items = append(items, item{fmt.Sprint("mail ", mail.Number), describeMail(mail)})

@@ -63,6 +63,10 @@ func (c *cluster) run(cmd *datadriven.Command) []string {
 		return describeFree(c.state)
 	case "holds": // holds JOB prints who holds a job.
 		return describeHolds(c.state.Find(jobID(cmd, cmd.Args[0])))
+	case "balance": // balance ACCOUNT prints the balance of a budget.
+		return describeBalance(c.state, cmd.Args[0], c.now)
+	case "prices": // prices prints what the runs so far have cost.
+		return describePrices(c.state, c.now)
 	case "timer": // timer prints when a Tick is next due.
 		return []string{"next tick: " + describeTime(c.state.NextTimer())}
 	case "restore":
