@@ -38,6 +38,9 @@ func simulate(seed uint64, trace io.Writer) (w *world, broken *violation) {
 	}()
 	w.planFaults()
 	w.choosePolicy()
+	if seed%3 == 2 {
+		w.chooseBudgetPolicy()
+	}
 	w.build(seed%2 == 1)
 	w.planWork()
 	finished := false
@@ -125,6 +128,9 @@ func (w *world) bootstrap() {
 	}
 	for _, n := range w.nodes {
 		commands = append(commands, state.Command{Op: &state.Enrol{Name: n.name, Key: n.key, OnHead: true}})
+	}
+	if w.hasBudgets() {
+		commands = append(commands, w.budgetSetUp()...)
 	}
 	w.commit(w.heads[0].encode(1, commands...))
 }

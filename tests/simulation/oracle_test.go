@@ -31,6 +31,9 @@ type oracle struct {
 	live []model.JobID
 	// lastEnded is the number of the last end that has been checked.
 	lastEnded int64
+	// held and spent are what each account's runs hold and have cost, and holds is what each run was to hold.
+	held, spent map[string]model.Credits
+	holds       map[model.RunID]model.Credits
 }
 
 func newOracle() oracle {
@@ -42,6 +45,9 @@ func newOracle() oracle {
 		runsBegun: map[model.RunID]bool{},
 		succeeded: map[model.JobID]bool{},
 		open:      map[model.RunID]bool{},
+		held:      map[string]model.Credits{},
+		spent:     map[string]model.Credits{},
+		holds:     map[model.RunID]model.Credits{},
 		started:   map[model.RunID]bool{},
 	}
 }
@@ -72,6 +78,7 @@ func (w *world) applyAndCheck(c state.Command) state.Result {
 	}
 	w.checkEntries()
 	w.checkEnds()
+	w.checkBudgets()
 	return result
 }
 
@@ -117,12 +124,18 @@ func (w *world) checkEntries() {
 			seen.started[run] = true
 			seen.open[run] = true
 			w.checkGrant(e.Job)
+			if w.hasBudgets() {
+				w.noteStartedRun(e.Job)
+			}
 		case model.JobEnded, model.JobRequeued:
 			if !seen.open[run] {
 				w.fail(badAccounting, "run %s has the entry %s, and no start that is open", run, e.Kind)
 			}
 			delete(seen.open, run)
 			w.countRunEnd(e)
+			if w.hasBudgets() {
+				w.noteEndedRun(e.Job)
+			}
 		case model.JobResumed:
 			w.count(resumed, "log")
 		}

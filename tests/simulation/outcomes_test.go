@@ -56,7 +56,9 @@ var allOutcomes = []counter{
 
 	waitedFor(model.OnHold), waitedFor(model.OnDependency), waitedFor(model.OnTime), waitedFor(model.AtLimit),
 	waitedFor(model.NoResources), waitedFor(model.Reserved), waitedFor(model.NodesDown), waitedFor(model.NeverFits),
-	waitedFor(model.AboutToStart),
+	waitedFor(model.AboutToStart), waitedFor(model.NoBudget),
+
+	runCharged, runFree, runUnfunded,
 
 	endedBy(model.Exited), endedBy(model.Stopped), endedBy(model.OverWalltime), endedBy(model.Lost),
 	endedBy(model.DependencyFailed),

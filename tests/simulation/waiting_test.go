@@ -61,6 +61,8 @@ func (r *leadership) isTrueReason(in sched.Inputs, free freeResources, job *mode
 		return job.WaitUntil > in.Now && (job.WaitUntil == s.NotBefore || job.Runs > 0)
 	case model.AtLimit:
 		return job.ID.Index != model.PlainID(0).Index && strings.Contains(s.Array, "%")
+	case model.NoBudget:
+		return r.mayLackCredits(in.State, job) || r.isReservedForAnother(in, job)
 	case model.NeverFits:
 		// A node that has been deleted is no part of the cluster.
 		return !r.isPossible(s.demand) || in.State.Nodes.Len() < len(r.nodes)

@@ -53,9 +53,13 @@ func (w *world) planWork() {
 // submit submits a random job.
 func (w *world) submit() {
 	s := &submission{demand: oneOf(w, demands...)}
+	walltimes := []int{0, 4, 30, 60}
+	if w.hasBudgets() {
+		walltimes = walltimes[1:]
+	}
 	s.Submission = api.Submission{
 		User:      oneOf(w, "ann", "ben", "cat"),
-		Resources: s.demand.resources(oneOf(w, 0, 4, 30, 60)),
+		Resources: s.demand.resources(oneOf(w, walltimes...)),
 		Hold:      w.oneIn(12),
 		Options: api.Options{
 			Name:    fmt.Sprint("j", len(w.workload.submissions)),
@@ -194,6 +198,7 @@ func (w *world) runAdmin() {
 			w.bringOnline(n)
 		}
 	}
+	w.topUpBudgets()
 	if w.faultsActive() {
 		return
 	}
