@@ -46,10 +46,12 @@ func buildCluster(t *testing.T) *harness.Network {
 	n.Hosts[logins[0]].Join(first, "--submit")
 	first.Run("qmgr -c 'set server node_fail_requeue = 2' -c 'set server query_other_jobs = true'")
 	first.Until("pbsnodes -l free | wc -l", "^6$")
+	useBudgets(first)
 	return n
 }
 
 // No acknowledged job is lost, run twice against its owner's wish, or given another job's cores, whatever the faults.
+// Each account is charged exactly the prices of its runs.
 func TestCampaign(t *testing.T) {
 	n := buildCluster(t)
 	began := time.Now()
@@ -74,6 +76,7 @@ func TestCampaign(t *testing.T) {
 	for _, finding := range verdict.findings[:min(len(verdict.findings), 20)] {
 		t.Error(finding)
 	}
+	checkBudgets(t, head)
 	took := time.Since(began).Round(time.Second)
 	t.Logf("%d faults in %v:%s\nand these outcomes:%s", injector.total, took, injector.counts, verdict.counts)
 }
