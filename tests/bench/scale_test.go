@@ -35,6 +35,7 @@ func BenchmarkScale(b *testing.B) {
 	})
 	b.Run("million", measureMillion)
 	b.Run("cycles", measureCycles)
+	b.Run("accounts", measureAccounts)
 	b.Run("listings", measureListings)
 	b.Run("history", measureHistory)
 	b.Run("depth", measureDepth)

@@ -36,6 +36,8 @@ type site struct {
 	session atomic.Pointer[protocol.Session]
 	// serial makes names and idempotency keys unique. sent counts jobs and array members.
 	serial, sent atomic.Int64
+	// namesAccounts gives each job one of its user's accounts.
+	namesAccounts bool
 	// latest is each user's last job.
 	latest [users]atomic.Pointer[model.JobRef]
 }
@@ -61,8 +63,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newSite(b *testing.B, nodes int) *site {
-	s := &site{Sandbox: harness.Start(b, "--nodes 0", fairShare)}
+func newSite(b *testing.B, nodes int) *site { return newSiteWithPolicy(b, nodes, fairShare) }
+
+func newSiteWithPolicy(b *testing.B, nodes int, policy string) *site {
+	s := &site{Sandbox: harness.Start(b, "--nodes 0", policy)}
 	s.root = api.Client{Socket: s.Root + "/head.sock", RetryFor: time.Minute}
 	s.address = s.Run(`sed -n '/listen = /{s/.*"\(.*\)"/\1/p;q}' "$PURSER_SANDBOX/hosts/head.toml"`)
 	s.Run("qmgr -c 'set server query_other_jobs = true'")
@@ -135,6 +139,11 @@ func (s *site) submit(jobs int, arrays bool) {
 	inParallel(8, jobs/each, func(i int) {
 		user := (first/each + i) % users
 		batch := mixedBatch(user, first+i*each, each, s.latest[user].Load(), arrays)
+		for j := range batch.Jobs {
+			if s.namesAccounts {
+				batch.Jobs[j].Account = accountName(user, j%accountsPerUser)
+			}
+		}
 		answer := post[api.BatchResponse](s, user, "jobs/batch", batch)
 		s.latest[user].Store(&answer.Jobs[0].ID)
 	})
