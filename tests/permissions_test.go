@@ -161,6 +161,19 @@ var permissions = []permission{
 		}
 	}},
 
+	{"GET /v1/budgets", everyone, false, nil},
+	{"GET /v1/budgets?account=physics", owners, false, nil},
+	{"GET /v1/budgets/statement?account=physics&charges=true", owners, false, nil},
+	{"POST /v1/budgets/grant", managers, true, fixedBody(api.GrantRequest{Account: "physics", Amount: 1})},
+	{"POST /v1/budgets/transfer", asOwner | managers, true,
+		fixedBody(api.TransferRequest{From: "physics", To: "optics", Amount: 1})},
+	{"POST /v1/budgets/transfer", managers, true, fixedBody(api.TransferRequest{From: "physics", To: "art", Amount: 1})},
+	{"POST /v1/budgets/revoke", managers, true, func(s *site) any {
+		reply := s.root.request("POST /v1/budgets/grant", api.GrantRequest{Account: "physics", Amount: 1})
+		return api.RevokeGrantRequest{Grant: decodeReply[api.BudgetChange](s.T, reply).Entries[0].Number}
+	}},
+	{"POST /v1/budgets/refund", managers, true, func(s *site) any { return api.RefundRequest{Job: s.chargedJob()} }},
+
 	{"POST /v1/hooks/test", everyone, false, fixedBody(api.HookTest{Submission: new(submission("true"))})},
 	{"POST /v1/hooks/test", managers, false, func(*site) any {
 		return api.HookTest{Submission: new(submission("true")), Set: &model.HookSet{}}
@@ -204,6 +217,17 @@ var permissions = []permission{
 	}},
 	{stopRoute, operators, false, fixedBody("{}")},
 }
+
+// accountsOfOwner makes the owner the one member and the leader of an account. Jobs need no account.
+const accountsOfOwner = `
+[scheduler]
+budgets.at_zero = "run"
+price.ncpus = 3600
+[scheduler.accounts]
+physics = { users = ["daemon"], leaders = ["daemon"] }
+optics = { parent = "physics" }
+art = {}
+`
 
 const stopRoute = "POST /v1/server/stop"
 
@@ -269,7 +293,8 @@ var (
 
 func TestEachRouteServesOnlyThoseWithPermission(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newSiteWithPolicy(t, accountsOfOwner)
+	s.Run("purser budget grant physics 1000")
 	actors := s.actors()
 	contract := newContract(t, s.root)
 	for _, p := range permissions {

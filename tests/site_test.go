@@ -42,7 +42,13 @@ type site struct {
 // newSite starts a site in which job 0 is running on worker.
 func newSite(t *testing.T) *site {
 	t.Helper()
-	c := startHeadOnly(t, "")
+	return newSiteWithPolicy(t, "")
+}
+
+// newSiteWithPolicy is newSite with some text for purser.toml.
+func newSiteWithPolicy(t *testing.T, toml string) *site {
+	t.Helper()
+	c := startHeadOnly(t, toml)
 	s := &site{
 		Sandbox: c,
 		desk:    joinFakeHost(c, "desk", "--submit"),
@@ -96,6 +102,15 @@ func (s *site) runningJob() model.JobRef {
 	return s.start(s.queuedJob(), "worker")
 }
 
+// chargedJob returns a finished job that the account physics has paid for.
+func (s *site) chargedJob() model.JobRef {
+	job := submission("true")
+	job.Account = "physics"
+	ref := s.start(s.submit(s.owner, job), "worker")
+	s.Run("qdel -p " + ref.ID.String())
+	return ref
+}
+
 func (s *site) heldJob() model.JobRef {
 	s.T.Helper()
 	return s.apply("hold", s.queuedJob())
@@ -137,7 +152,7 @@ func (s *site) snapshot() string {
 	var all strings.Builder
 	for _, path := range []string{
 		"server", "queues", "nodes", "resources", "reservations", "tokens", "user-tokens", "hooks/store", "changes",
-		"jobs?detail=true&finished=none",
+		"budgets", "jobs?detail=true&finished=none",
 	} {
 		got := s.root.request("GET /v1/"+path, nil)
 		got.expect(s.T, http.StatusOK, "")
