@@ -137,6 +137,10 @@ func (s *schema) addFields(table string, object reflect.Value) {
 			s.addTable(path, value)
 		case kind == reflect.Map && isTable(field.Type.Elem()):
 			s.addTable(path+".NAME", reflect.Zero(field.Type.Elem()))
+		case kind == reflect.Map:
+			// The site chooses the keys of such a table.
+			s.tables = append(s.tables, path)
+			s.settings[path+".NAME"] = setting{field: object.Type().Name() + "." + field.Name, defaultValue: value}
 		case kind == reflect.Slice && isTable(field.Type.Elem()) && !isReadFromText(field.Type):
 			s.addTable(path, reflect.Zero(field.Type.Elem()))
 		default:
@@ -174,6 +178,9 @@ func TestTheShippedConfigurationShowsEveryKey(t *testing.T) {
 		for _, key := range table.keys {
 			name := fullName(table.path(), key.name)
 			s, exists := known.settings[name]
+			if !exists {
+				s, exists = known.settings[table.path()+".NAME"]
+			}
 			if !exists {
 				t.Errorf("%s shows %s, which core/config does not have", configurationFile, name)
 			}
