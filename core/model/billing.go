@@ -70,10 +70,12 @@ func (b *Billing) RatesFor(spec *Spec, catalog resource.Catalog) Rates {
 	}
 	rates := make(Rates, len(base))
 	for i, rate := range base {
+		definition := catalog.Definition(rate.Name)
 		rates[i] = Rate{
-			Resource: rate.Name,
+			// The names of resources ignore case, but a job's amounts have the spelling of the definition.
+			Resource: cmp.Or(definition.Name, rate.Name),
 			PerHour:  rate.Value.Times(int64(factor), int64(OneCredit)),
-			Unit:     catalog.Definition(rate.Name).Type.PricedUnit(),
+			Unit:     definition.Type.PricedUnit(),
 		}
 	}
 	return rates
