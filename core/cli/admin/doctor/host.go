@@ -23,8 +23,8 @@ import (
 	"purser/lua"
 )
 
-// checkConfiguration checks that purser.toml loads, that only root can change it, and that the programs which it
-// names can be run.
+// checkConfiguration checks that purser.toml loads, that only root can change it, and that the programs and
+// resources which it names exist.
 func (k *checker) checkConfiguration() {
 	if k.configErr != nil {
 		k.report(k.configErr.Error(),
@@ -38,6 +38,7 @@ func (k *checker) checkConfiguration() {
 	}
 	k.checkProgram("agent.health_check", k.cfg.Agent.HealthCheck)
 	k.checkProgram("server.sendmail", k.cfg.Server.Sendmail)
+	k.checkPrices()
 }
 
 // checkOnlyRootWrites checks that nobody but root can change a file, if it exists.
