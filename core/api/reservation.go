@@ -36,6 +36,8 @@ type Reservation struct {
 	Open bool `json:"open,omitempty"`
 	// Charge is left out for a manager's reservation, which counts against nobody.
 	Charge *Charge `json:"charge,omitempty"`
+	// Bill is left out unless a user's reservation has a budget, or other rates than the default ones.
+	Bill *Bill `json:"bill,omitempty"`
 }
 
 // NodeReservation is the part of a reservation, or of a job's expected run, that lies on one node.
@@ -95,6 +97,7 @@ func NewReservation(r *model.Reservation) Reservation {
 		Weekly:    NewWeekly(r.Weekly),
 		Open:      r.Open,
 		Charge:    (*Charge)(r.Charge),
+		Bill:      newBill(r.Bill),
 	}
 }
 
@@ -118,6 +121,7 @@ func (r *Reservation) Model() *model.Reservation {
 		Weekly:    ModelWeekly(r.Weekly),
 		Open:      r.Open,
 		Charge:    (*model.Charge)(r.Charge),
+		Bill:      r.Bill.model(),
 	}
 }
 

@@ -87,6 +87,8 @@ func (h *head) reservations() (all []*model.Reservation) {
 		if next := r.Next(); next.Seconds() < model.Endless/2 {
 			h.lastActivity = max(h.lastActivity, next.End)
 		}
+		// A replay has no budgets.
+		r.Bill = nil
 		all = append(all, &r)
 	}
 	return all
