@@ -137,8 +137,8 @@ func (s *schema) addFields(table string, object reflect.Value) {
 			s.addTable(path, value)
 		case kind == reflect.Map && isTable(field.Type.Elem()):
 			s.addTable(path+".NAME", reflect.Zero(field.Type.Elem()))
-		case kind == reflect.Map:
-			// The site chooses the keys of such a table.
+		case kind == reflect.Map && field.Type.Elem().Kind() == reflect.Float64:
+			// The site chooses the keys of a table of prices.
 			s.tables = append(s.tables, path)
 			s.settings[path+".NAME"] = setting{field: object.Type().Name() + "." + field.Name, defaultValue: value}
 		case kind == reflect.Slice && isTable(field.Type.Elem()) && !isReadFromText(field.Type):
