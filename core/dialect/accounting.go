@@ -124,6 +124,13 @@ func (r *record) addRequest(t *Table, e *model.AccountingEntry, d *api.JobDetail
 	}
 }
 
+// addPrice adds the price of the run that an entry ends, if the site charges.
+func (r *record) addPrice(e *model.AccountingEntry) {
+	if e.ShowsPrice {
+		r.add("price", e.Job.Price().String())
+	}
+}
+
 // addKept adds resources_kept, which is what a job or a reservation keeps others from using.
 func (r *record) addKept(kept model.JobTotals) {
 	const prefix = "resources_kept."

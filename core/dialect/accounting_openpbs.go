@@ -54,6 +54,7 @@ func openPBSJobRecord(t *Table, e *model.AccountingEntry, server string) record 
 		r.addResources("resources_used", t.ResourcesUsed(&job))
 		r.addNumber("run_count", int64(d.Runs))
 		r.addResources("tags", d.Tags)
+		r.addPrice(e)
 	}
 	return r
 }

@@ -30,6 +30,9 @@ func reservationRecord(e *model.AccountingEntry) record {
 		if step.OccupiedTotals().Amounts.GPUs > 0 {
 			r.addNumber("unused_gpu_seconds", step.Unused.GPUMillis/1000)
 		}
+		if e.ShowsPrice {
+			r.add("unused_price", step.Unused.Price().String())
+		}
 	}
 	return r
 }

@@ -39,6 +39,11 @@ func torqueAccountingText(t *Table, e *model.AccountingEntry, server string) str
 		return string(torqueJobRecord(t, e, server)) + " "
 	case model.JobEnded:
 		return string(torqueJobRecord(t, e, server))
+	case model.JobRequeued:
+		// TORQUE's record is empty. A site that charges needs to see whose run it was, and what it cost.
+		if e.ShowsPrice {
+			return string(torqueJobRecord(t, e, server))
+		}
 	case model.JobDeleted:
 		return requestorText(e)
 	}
@@ -73,5 +78,6 @@ func torqueJobRecord(t *Table, e *model.AccountingEntry, server string) record {
 	r.add("Exit_status", t.JobExitStatus(&job))
 	r.addResources("resources_used", used)
 	r.addResources("tags", d.Tags)
+	r.addPrice(e)
 	return r
 }

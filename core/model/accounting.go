@@ -6,9 +6,12 @@ type AccountingEntry struct {
 	Number int64     `json:"number"`
 	Kind   EntryKind `json:"kind"`
 	At     Time      `json:"at"`
-	// Job is the job as it was at that time. An entry has either a Job or a Reservation.
+	// Job is the job as it was at that time. An entry has a Job, a Reservation or Imported.
 	Job         *Job              `json:"job"`
 	Reservation *ReservationEntry `json:"reservation,omitempty" since:"3"`
+	Imported    []ImportedRun     `json:"imported,omitempty" since:"3"`
+	// ShowsPrice is set at the end of a run or of a reservation's window, if the site has rates or budgets.
+	ShowsPrice bool `json:"shows_price,omitempty" since:"3"`
 	// By is the user who deleted the job. Changes is what an alteration changed.
 	By      string       `json:"by,omitempty"`
 	Changes []Difference `json:"changes,omitempty"`
@@ -72,5 +75,10 @@ const (
 	JobDropped  EntryKind = "dropped"
 )
 
+// RunsImported brings runs of another batch system to the history. It has neither an event nor a record.
+const RunsImported EntryKind = "imported"
+
 // IsRecorded reports whether entries of this kind can appear in the accounting files.
-func (k EntryKind) IsRecorded() bool { return k != JobHeld && k != JobReleased && k != JobDropped }
+func (k EntryKind) IsRecorded() bool {
+	return k != JobHeld && k != JobReleased && k != JobDropped && k != RunsImported
+}

@@ -11,10 +11,27 @@ func (s *State) addEntry(entry model.AccountingEntry) {
 		entry.Job = withoutMetDependencies(*entry.Job)
 		limitToFormat2(entry.Job)
 	}
+	entry.ShowsPrice = s.showsPrice(&entry)
 	s.Entries.Set(entry.Number, &entry)
 	if entry.Kind == model.JobRequeued {
 		s.resolveBeginMail(entry.Job)
 	}
+}
+
+// showsPrice reports whether an entry ends a run or a window at a site that charges. A site charges if it has any
+// budget, or its own rates or factors. It may have dropped those since the run began.
+func (s *State) showsPrice(entry *model.AccountingEntry) bool {
+	var bill *model.Bill
+	switch entry.Kind {
+	case model.JobEnded, model.JobRequeued:
+		bill = entry.Job.Bill
+	case model.ReservationFinished:
+		bill = entry.Reservation.Bill
+	default:
+		return false
+	}
+	hasRates := len(s.Billing.Rates)+len(s.Billing.QueueFactors)+len(s.Billing.QoSFactors) > 0
+	return hasRates || bill.RatesOrDefault() != nil || !s.Budgets.IsEmpty()
 }
 
 // accountJobChange adds the accounting entries and the mail for a change of a job's phase, queue, holds or
