@@ -1,5 +1,10 @@
 package model
 
+import (
+	"math"
+	"time"
+)
+
 // Grouping says what each row of a usage report stands for.
 type Grouping string
 
@@ -9,7 +14,41 @@ const (
 	PerGroup   Grouping = "group"
 	PerAccount Grouping = "account"
 	PerQueue   Grouping = "queue"
+	PerProject Grouping = "project"
+	PerNode    Grouping = "node"
+	PerMonth   Grouping = "month"
+	PerDay     Grouping = "day"
 )
+
+// IsByTime reports whether the rows are months or days, and so depend on a time zone.
+func (g Grouping) IsByTime() bool { return g == PerMonth || g == PerDay }
+
+// MaxUTCOffsets bounds the changes of the clocks in a report's period. It is enough for 500 years.
+const MaxUTCOffsets = 1000
+
+// UTCOffset is how far a time zone's clocks are ahead of UTC, from some time until they next change.
+type UTCOffset struct {
+	From    Time  `json:"from"`
+	Seconds int64 `json:"seconds"`
+}
+
+// UTCOffsets lists the offsets that a time zone has in a period, in order.
+func UTCOffsets(zone *time.Location, period Window) (offsets []UTCOffset) {
+	at := time.UnixMilli(int64(max(period.Start, 0))).In(zone)
+	for {
+		_, seconds := at.Zone()
+		offsets = append(offsets, UTCOffset{From: At(at), Seconds: int64(seconds)})
+		_, next := at.ZoneBounds()
+		if next.IsZero() || At(next) >= period.End || len(offsets) == MaxUTCOffsets {
+			return offsets
+		}
+		// On the last day of a leap year, ZoneBounds may give an end that has passed already.
+		if !next.After(at) {
+			next = at.Add(24 * time.Hour)
+		}
+		at = next
+	}
+}
 
 // UsageTotals is one row of a usage report. Times are seconds.
 type UsageTotals struct {
@@ -33,6 +72,8 @@ type UsageTotals struct {
 	// peak.
 	MemUsed    float64 `json:"mem_used"`
 	MemGranted float64 `json:"mem_granted"`
+	// Price is the credits that the runs cost, and what reservations left unused.
+	Price float64 `json:"price"`
 }
 
 // Plus returns the sum of two rows, under the name of the first.
@@ -49,6 +90,8 @@ func (t UsageTotals) Plus(other UsageTotals) UsageTotals {
 	t.CPUGranted += other.CPUGranted
 	t.MemUsed += other.MemUsed
 	t.MemGranted += other.MemGranted
+	// Prices are whole millionths, so rounding keeps their sum exact.
+	t.Price = math.Round((t.Price+other.Price)*float64(OneCredit)) / float64(OneCredit)
 	return t
 }
 

@@ -27,7 +27,7 @@ INSERT INTO jobs SELECT n - %[1]d - 1, id, member, queue, at, tally, environment
 		'$.created', at - 1000, '$.started', at - 1000, '$.ended', at)
 	FROM made CROSS JOIN job;
 INSERT INTO runs SELECT id, member, attempt, at, made.owner, grp, account, queue, final, failed, waited, wall,
-	cores, gpus, mem_asked, cpu, mem, entry
+	cores, gpus, mem_asked, cpu, mem, entry, project, price, nodes
 	FROM made CROSS JOIN run;
 `
 

@@ -21,19 +21,24 @@ import (
 func reportCommand() console.Command {
 	return console.Command{
 		Name:    "report",
-		Summary: "Summarise usage, waiting times and efficiency",
+		Summary: "Summarise usage, prices, waiting times and efficiency",
 		Run:     runReport,
-		Usage: "purser report [--by user|group|account|queue] [--user NAME]\n" +
-			"              [--since WHEN] [--until WHEN] [--csv|--json]",
+		Usage: "purser report [--by user|group|account|queue|project|node|month|day]\n" +
+			"              [--user NAME] [--since WHEN] [--until WHEN]\n" +
+			"              [--csv|--json]",
 		Options: `
-The report covers the runs that ended in a period. WHEN is a day (2030-01-31), a
-time ("2030-01-31 14:00"), a month (2030-01) or an age (7d).
+The report covers the runs that ended in a period, including those that purser
+import has read. WHEN is a day (2030-01-31), a time ("2030-01-31 14:00"), a
+month (2030-01) or an age (7d). Days and months are in the local time zone.
 
 Options:
-  --by KIND     print a row for each user, group, account or queue (default:
-                user)
+  --by KIND     print a row for each user, group, account, queue, project, node,
+                month or day (default: user). A job on several nodes counts in
+                each one's JOBS, and its hours and price are divided among them
   --user NAME   count only this user's jobs
-  --since WHEN  the start of the period (default: 30 days before its end)
+  --since WHEN  the start of the period (default: 30 days before its end). By
+                month, the default is the last 12 calendar months, and by day
+                the last 30 calendar days
   --until WHEN  the end of the period (default: now). A day or a month is
                 included in full
   --csv         print CSV
@@ -50,10 +55,14 @@ Columns:
   MEM EFF       peak memory as a percentage of the memory requested, weighted by
                 run time. Only jobs that requested memory count
   UNUSED        the core hours of users' reservations in which no job ran
+  PRICE         the credits that the runs and the unused hours cost. By default
+                a core hour costs 1
 
 Examples:
   purser report --by account --since 2030-01 --until 2030-01 --csv
       Export each account's usage in January 2030.
+  purser report --by month --user alice
+      Show what alice's jobs have cost in each of the last 12 months.
 `,
 	}
 }
@@ -69,7 +78,7 @@ type usageReport struct {
 	Total reportRow   `json:"total"`
 }
 
-// reportRow has the figures of one user, group, account or queue. A figure that is not known is nil.
+// reportRow has the figures of one user, node, month or the like. A figure that is not known is nil.
 type reportRow struct {
 	Name          string   `json:"name"`
 	Jobs          int64    `json:"jobs"`
@@ -82,6 +91,7 @@ type reportRow struct {
 	CPUEfficiency *float64 `json:"cpu_efficiency"`
 	MemEfficiency *float64 `json:"memory_efficiency"`
 	UnusedHours   float64  `json:"unused_core_hours"`
+	Price         float64  `json:"price"`
 }
 
 func newReportRow(t model.UsageTotals) reportRow {
@@ -104,6 +114,7 @@ func newReportRow(t model.UsageTotals) reportRow {
 		CPUEfficiency: ratio(t.CPUUsed, t.CPUGranted),
 		MemEfficiency: ratio(t.MemUsed, t.MemGranted),
 		UnusedHours:   round(t.UnusedTime / 3600),
+		Price:         round(t.Price),
 	}
 }
 
@@ -119,6 +130,9 @@ func runReport(c *console.Console, args []string) error {
 		return err
 	}
 	from, to, err := parsePeriod(*since, *until, time.Now())
+	if *since == "" {
+		from = defaultStart(model.Grouping(*by), from, to)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -128,6 +142,9 @@ func runReport(c *console.Console, args []string) error {
 		return pbstext.Usagef("--since must be earlier than --until")
 	}
 	req := api.ReportRequest{By: model.Grouping(*by), From: model.At(from), To: model.At(to), User: *user}
+	if req.By.IsByTime() {
+		req.Offsets = model.UTCOffsets(time.Local, model.Window{Start: req.From, End: req.To})
+	}
 	resp, err := c.Client.Report(req)
 	if err != nil {
 		return err
@@ -139,12 +156,14 @@ func runReport(c *console.Console, args []string) error {
 		Only:  resp.Only,
 		Rows:  []reportRow{},
 	}
-	total := model.UsageTotals{Name: "(all)"}
+	if resp.Total == nil {
+		completeOldResponse(&resp)
+	}
 	for _, totals := range resp.Rows {
 		report.Rows = append(report.Rows, newReportRow(totals))
-		total = total.Plus(totals)
 	}
-	report.Total = newReportRow(total)
+	report.Total = newReportRow(*resp.Total)
+	report.Total.Name = "(all)"
 	switch {
 	case *asJSON:
 		return console.JSON(c, report)
@@ -152,6 +171,41 @@ func runReport(c *console.Console, args []string) error {
 		return report.printCSV(c)
 	}
 	return report.printTable(c)
+}
+
+// completeOldResponse adds the prices and the total, which a head that has not been upgraded leaves out. Such a head
+// has only the default rate.
+func completeOldResponse(resp *api.ReportResponse) {
+	var total model.UsageTotals
+	for i := range resp.Rows {
+		row := &resp.Rows[i]
+		row.Price = row.CoreTime / 3600
+		total = total.Plus(*row)
+	}
+	resp.Total = &total
+}
+
+// defaultStart returns the start of a period that ends at to. A report by month or by day begins with a whole one, and
+// any other begins at usual.
+func defaultStart(by model.Grouping, usual, to time.Time) time.Time {
+	year, month, day := to.Add(-time.Millisecond).Local().Date()
+	switch by {
+	case model.PerMonth:
+		return startOfDay(time.Date(year, month-11, 1, 0, 0, 0, 0, time.UTC))
+	case model.PerDay:
+		return startOfDay(time.Date(year, month, day-29, 0, 0, 0, 0, time.UTC))
+	}
+	return usual
+}
+
+// startOfDay returns the first moment, in the local time zone, of a date that is given in UTC.
+func startOfDay(date time.Time) time.Time {
+	start := time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, time.Local)
+	// In some zones the clocks skip midnight when daylight saving begins.
+	if start.Day() != date.Day() {
+		_, start = start.ZoneBounds()
+	}
+	return start
 }
 
 // parsePeriod parses --since and --until. If since is empty, the period is the 30 days before until.
@@ -186,8 +240,12 @@ func parseWhen(text string, now time.Time) (start, end time.Time, err error) {
 		{layout: time.RFC3339},
 	}
 	for _, form := range forms {
-		if at, err := time.ParseInLocation(form.layout, text, time.Local); err == nil {
-			return at, at.AddDate(0, form.months, form.days), nil
+		if form.months+form.days == 0 {
+			if at, err := time.ParseInLocation(form.layout, text, time.Local); err == nil {
+				return at, at, nil
+			}
+		} else if date, err := time.Parse(form.layout, text); err == nil {
+			return startOfDay(date), startOfDay(date.AddDate(0, form.months, form.days)), nil
 		}
 	}
 	// An age needs a unit, because a bare number is more likely to be a mistyped date.
@@ -210,13 +268,14 @@ func (r *usageReport) printTable(c *console.Console) error {
 	// Flush reports any error in writing.
 	printf := func(format string, args ...any) { _, _ = fmt.Fprintf(table, format, args...) }
 	printf("%s\tJOBS\tFAILED\tREQUEUES\tCORE HOURS\tGPU HOURS\t", strings.ToUpper(r.By))
-	printf("MEAN WAIT\tMAX WAIT\tCPU EFF\tMEM EFF\tUNUSED\n")
+	printf("MEAN WAIT\tMAX WAIT\tCPU EFF\tMEM EFF\tUNUSED\tPRICE\n")
 	for _, row := range slices.Concat(r.Rows, []reportRow{r.Total}) {
 		name := cmp.Or(console.Printable(row.Name), "(none)")
 		meanWait := resource.FormatDuration(int64(model.WithDefault(0, row.MeanWait)))
 		printf("%s\t%d\t%d\t%d\t%.2f\t%.2f\t", name, row.Jobs, row.Failed, row.Requeues, row.CoreHours, row.GPUHours)
 		printf("%s\t%s\t", meanWait, resource.FormatDuration(int64(row.LongestWait)))
-		printf("%s\t%s\t%.2f\n", formatPercent(row.CPUEfficiency), formatPercent(row.MemEfficiency), row.UnusedHours)
+		printf("%s\t%s\t%.2f\t", formatPercent(row.CPUEfficiency), formatPercent(row.MemEfficiency), row.UnusedHours)
+		printf("%.2f\n", row.Price)
 	}
 	return table.Flush()
 }
@@ -237,7 +296,7 @@ func (r *usageReport) printCSV(c *console.Console) error {
 	}
 	records := [][]string{{
 		r.By, "jobs", "failed", "requeues", "core_hours", "gpu_hours",
-		"mean_wait_seconds", "max_wait_seconds", "cpu_efficiency", "memory_efficiency", "unused_core_hours",
+		"mean_wait_seconds", "max_wait_seconds", "cpu_efficiency", "memory_efficiency", "unused_core_hours", "price",
 	}}
 	for _, row := range r.Rows {
 		records = append(records, []string{
@@ -252,6 +311,7 @@ func (r *usageReport) printCSV(c *console.Console) error {
 			optional(row.CPUEfficiency),
 			optional(row.MemEfficiency),
 			csvNumber(row.UnusedHours),
+			csvNumber(row.Price),
 		})
 	}
 	return csv.NewWriter(c.Out).WriteAll(records)

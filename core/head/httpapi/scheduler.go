@@ -160,17 +160,3 @@ func (s *Server) trends(who caller, wanted api.TrendQuery) (api.Trends, error) {
 	}
 	return trends, nil
 }
-
-// usageReport sums up the runs that ended in a period.
-func (s *Server) usageReport(who caller, req *api.ReportRequest) (api.ReportResponse, error) {
-	user, err := who.userFilter(s.Store.View(), req.User)
-	if err != nil {
-		return api.ReportResponse{}, err
-	}
-	// The report reads the history, which must first get the runs that have just ended.
-	if err := s.Accounting.Write(); err != nil {
-		return api.ReportResponse{}, err
-	}
-	rows, err := s.History.Usage(req.By, model.Window{Start: req.From, End: req.To}, user)
-	return api.ReportResponse{Rows: append([]model.UsageTotals{}, rows...), Only: user}, err
-}

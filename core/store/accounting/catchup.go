@@ -32,6 +32,8 @@ const tempDirPrefix = "parcel-"
 type CatchUpRequest struct {
 	Progress history.Progress `json:"marks"`
 	Days     []Day            `json:"days"`
+	// HistoryVersion is the newest history that the head reads. The first release leaves it out.
+	HistoryVersion int `json:"history_version,omitempty"`
 }
 
 // Day describes one day's accounting file. All heads write the same bytes, so a file is taken for the beginning of
@@ -108,7 +110,7 @@ func (w *Writer) CatchUp(fetch func(CatchUpRequest) (io.ReadCloser, error)) erro
 	for i := range days {
 		days[i].TailHash = w.tailHash(days[i])
 	}
-	body, err := fetch(CatchUpRequest{Progress: w.Progress(), Days: days})
+	body, err := fetch(CatchUpRequest{Progress: w.Progress(), Days: days, HistoryVersion: history.Version})
 	if err != nil {
 		return err
 	}

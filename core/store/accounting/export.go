@@ -28,6 +28,11 @@ func (w *Writer) Export(dest io.Writer, req CatchUpRequest) error {
 	if err := w.history.Extract(extract, req.Progress); err != nil {
 		return err
 	}
+	if req.HistoryVersion < history.Version {
+		if err := history.Downgrade(extract); err != nil {
+			return err
+		}
+	}
 	info, err := os.Stat(extract)
 	if err != nil {
 		return err

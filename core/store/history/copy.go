@@ -36,8 +36,14 @@ func (h *History) Extract(path string, after Progress) error {
 		return err
 	}
 	// BEGIN IMMEDIATE would lock the attached file too.
-	if err := extract.copyFrom(h.path, after, `BEGIN`); err != nil {
-		return errors.Join(err, extract.Close())
+	return errors.Join(extract.copyFrom(h.path, after, `BEGIN`), extract.Close())
+}
+
+// Downgrade rewrites a file that Extract wrote, so that a head which has not been upgraded yet can merge it.
+func Downgrade(path string) error {
+	extract, err := Open(path)
+	if err != nil {
+		return err
 	}
 	return errors.Join(extract.transact(downgradeExtract), extract.Close())
 }
@@ -65,6 +71,7 @@ INSERT OR IGNORE INTO main.events SELECT * FROM other.events WHERE last > ?2;
 INSERT OR IGNORE INTO main.samples SELECT * FROM other.samples;
 INSERT OR REPLACE INTO main.windows SELECT * FROM other.windows WHERE entry > ?2;
 INSERT OR REPLACE INTO main.charges SELECT * FROM other.charges WHERE entry > ?2;
+INSERT OR REPLACE INTO main.imported_runs SELECT * FROM other.imported_runs WHERE entry > ?2;
 INSERT OR REPLACE INTO main.runs SELECT * FROM other.runs WHERE entry > ?2;`
 
 // copyFrom copies the rows that come after some progress from another file, in a transaction that begins with begin.

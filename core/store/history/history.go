@@ -74,6 +74,7 @@ func (h *History) transact(work func(*sql.Tx) error) error {
 }
 
 // Expire deletes the jobs that ended more than keepSeconds ago, and old events and samples. Zero keeps all jobs.
+// An imported run is kept for that long after its import, however old it is.
 func (h *History) Expire(now model.Time, keepSeconds int64) error {
 	const deleteOld = `
 		DELETE FROM jobs WHERE ended < ?1;
@@ -88,6 +89,9 @@ func (h *History) Expire(now model.Time, keepSeconds int64) error {
 	oldestSample := now.Plus(-SampleSeconds)
 	return h.transact(func(tx *sql.Tx) error {
 		if err := expireEnvironments(tx, oldestJob); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(expireImportedRuns, oldestJob); err != nil {
 			return err
 		}
 		_, err := tx.Exec(deleteOld, oldestJob, oldestEvent, oldestSample)

@@ -12,8 +12,13 @@ import (
 const (
 	// firstReleasedVersion is that of firstReleasedSchema.
 	firstReleasedVersion = 6
-	schemaVersion        = firstReleasedVersion + len(migrations)
+	// pricedVersion is the first whose runs have a project, a price and nodes.
+	pricedVersion = 9
+	schemaVersion = firstReleasedVersion + len(migrations)
 )
+
+// Version is the newest version of a history that this release reads.
+const Version = schemaVersion
 
 // firstReleasedSchema is the schema of the first release, from which a new file starts too. It never changes: add a
 // migration instead. Times are in milliseconds. Merge copies whole rows, so the order of the columns matters.
@@ -70,7 +75,28 @@ CREATE TABLE charges (
 	attempt INTEGER NOT NULL, reservation TEXT NOT NULL, payer TEXT NOT NULL, account TEXT NOT NULL,
 	owner TEXT NOT NULL, amount INTEGER NOT NULL);
 CREATE INDEX charges_by_job ON charges (seq);
-CREATE INDEX charges_by_time ON charges (at);`,
+CREATE INDEX charges_by_time ON charges (at);`, `
+-- price is in millionths of a credit, and nodes is what encodeShares writes. completeOldRuns fills them in.
+ALTER TABLE runs ADD COLUMN project TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN price INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN nodes TEXT NOT NULL DEFAULT '';
+ALTER TABLE windows ADD COLUMN project TEXT NOT NULL DEFAULT '';
+ALTER TABLE windows ADD COLUMN price INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE windows ADD COLUMN nodes TEXT NOT NULL DEFAULT '';
+UPDATE windows SET price = round(unused_core_ms / 3.6);
+
+-- A run of another batch system, with the columns of runs. job is that system's id, and imported is when the entry that
+-- brought the run was made.
+CREATE TABLE imported_runs (
+	ended INTEGER NOT NULL, job TEXT NOT NULL, started INTEGER NOT NULL,
+	owner TEXT NOT NULL, grp TEXT NOT NULL, account TEXT NOT NULL, queue TEXT NOT NULL,
+	final INTEGER NOT NULL, failed INTEGER NOT NULL, waited INTEGER NOT NULL, wall INTEGER NOT NULL,
+	cores INTEGER NOT NULL, gpus INTEGER NOT NULL, mem_asked INTEGER NOT NULL, cpu INTEGER, mem INTEGER,
+	entry INTEGER NOT NULL, imported INTEGER NOT NULL,
+	project TEXT NOT NULL, price INTEGER NOT NULL, nodes TEXT NOT NULL,
+	PRIMARY KEY (ended, job, started)) WITHOUT ROWID;
+CREATE INDEX imported_runs_by_owner ON imported_runs (owner, ended);
+CREATE INDEX imported_runs_by_import ON imported_runs (imported);`,
 }
 
 // migrate brings an empty file, or that of any release so far, to schemaVersion.
@@ -97,6 +123,11 @@ func migrate(tx *sql.Tx) error {
 			return err
 		}
 	}
+	if version < pricedVersion {
+		if err := completeOldRuns(tx); err != nil {
+			return err
+		}
+	}
 	return setVersion(tx, schemaVersion)
 }
 
@@ -105,16 +136,25 @@ func setVersion(tx *sql.Tx, version int) error {
 	return err
 }
 
-// downgradeExtract gives an extract the first release's schema, unless that would lose something. A head that has not
-// been upgraded yet can then still catch up from one that has. It can read the records too, because they are written at
-// the cluster's format level.
+// downgradeExtract gives an extract the first release's schema, unless it has rows that no cluster with a head of that
+// release can have. That head can read the records too, because they are written at the cluster's format level. Its
+// runs have the default price, which it works out again when it is upgraded.
 func downgradeExtract(tx *sql.Tx) error {
-	const countNewRows = `SELECT (SELECT count(*) FROM windows) + (SELECT count(*) FROM charges)`
-	var newRows int
-	if err := tx.QueryRow(countNewRows).Scan(&newRows); err != nil || newRows > 0 {
+	const hasNewRows = `
+		SELECT EXISTS (SELECT 1 FROM windows) OR EXISTS (SELECT 1 FROM charges) OR EXISTS (SELECT 1 FROM imported_runs)`
+	const dropNewParts = `
+		DROP TABLE windows;
+		DROP TABLE backlog;
+		DROP TABLE charges;
+		DROP TABLE imported_runs;
+		ALTER TABLE runs DROP COLUMN nodes;
+		ALTER TABLE runs DROP COLUMN price;
+		ALTER TABLE runs DROP COLUMN project`
+	var mustStay bool
+	if err := tx.QueryRow(hasNewRows).Scan(&mustStay); err != nil || mustStay {
 		return err
 	}
-	if _, err := tx.Exec(`DROP TABLE windows; DROP TABLE backlog; DROP TABLE charges`); err != nil {
+	if _, err := tx.Exec(dropNewParts); err != nil {
 		return err
 	}
 	return setVersion(tx, firstReleasedVersion)

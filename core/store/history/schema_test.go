@@ -59,16 +59,16 @@ func TestAnExtractIsAsOldAsItsContentsAllow(t *testing.T) {
 	check(t, err)
 	defer h.Close()
 	plain := filepath.Join(dir, "plain")
-	check(t, h.Extract(plain, Progress{}))
+	check(t, errors.Join(h.Extract(plain, Progress{}), Downgrade(plain)))
 	if version := readVersion(t, plain); version != firstReleasedVersion {
 		t.Errorf("an extract without a window has version %d", version)
 	}
 	check(t, h.Merge(plain))
 
-	_, err = h.db.Exec(`INSERT INTO windows VALUES (1, 'R1', 'ann', 'staff', '', 1000, 0, 1)`)
+	_, err = h.db.Exec(`INSERT INTO windows VALUES (1, 'R1', 'ann', 'staff', '', 1000, 0, 1, '', 278, 'n1')`)
 	check(t, err)
 	withWindow := filepath.Join(dir, "with-window")
-	check(t, h.Extract(withWindow, Progress{}))
+	check(t, errors.Join(h.Extract(withWindow, Progress{}), Downgrade(withWindow)))
 	if version := readVersion(t, withWindow); version != schemaVersion {
 		t.Errorf("an extract with a window has version %d", version)
 	}
