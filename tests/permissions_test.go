@@ -193,6 +193,10 @@ var permissions = []permission{
 			Changes: []model.Change{{Verb: model.Create, Kind: model.QueueKind, Names: []string{s.uniqueName()}}},
 		}
 	}},
+	{"POST /v1/import/runs", managers, true, func(s *site) any {
+		run := api.ImportedRun{Job: s.uniqueName(), User: "ann", Nodes: []api.ImportedNode{{Node: "n1", Cores: 1}}}
+		return api.ImportRuns{Runs: []api.ImportedRun{run}}
+	}},
 	{"POST /v1/nodes/reboot", managers, true, fixedBody(api.RebootRequest{Nodes: []string{"worker"}})},
 	{"POST /v1/tokens", managers, true, fixedBody(api.TokenRequest{Role: model.SubmitRole, Seconds: 3600})},
 	{"POST /v1/tokens", asHeadRoot, true, fixedBody(api.TokenRequest{Role: model.HeadRole, Seconds: 3600})},

@@ -158,7 +158,10 @@ func (s *site) snapshot() string {
 		got.expect(s.T, http.StatusOK, "")
 		all.WriteString(got.body)
 	}
-	return withoutTimeFields(all.String())
+	// Only imported runs ended at the time zero.
+	imported := s.root.request("POST /v1/report", api.ReportRequest{By: model.PerUser, To: 1})
+	imported.expect(s.T, http.StatusOK, "")
+	return withoutTimeFields(all.String()) + imported.body
 }
 
 func withoutTimeFields(text string) string {

@@ -108,6 +108,8 @@ type Plan struct {
 	Notes []string
 	// Request holds the changes to send to the head.
 	Request api.Import
+	// Runs holds the old system's runs, to send to the head after Request.
+	Runs RunBatches
 	// Scheduler is the new [scheduler] section of purser.toml.
 	Scheduler config.Scheduler
 }

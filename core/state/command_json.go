@@ -19,6 +19,7 @@ var operationTypes = sync.OnceValue(func() map[string]reflect.Type {
 		"decay":        typeOf(new(SetHalfLife)),
 		"billing":      typeOf(new(SetBilling)),
 		"budget":       typeOf(new(ChangeBudget)),
+		"import_runs":  typeOf(new(ImportRuns)),
 		"add_token":    typeOf(new(AddToken)),
 		"grant":        typeOf(new(AddUserToken)),
 		"revoke_token": typeOf(new(RevokeToken)),

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"purser/core/api"
 	"purser/core/cli/console"
 	"purser/core/dialect/pbstext"
 	"purser/core/migrate"
@@ -39,10 +40,10 @@ Options:
   --maui FILE            Maui's maui.cfg
   --sched-config FILE    OpenPBS's sched_config
   --resource-group FILE  OpenPBS's fair share tree
-  --accounting PATH      an old accounting file, or a directory of them. They
-                         set the starting usage for fair share, and the next job
-                         number. They replace the files of an earlier import.
-                         May be repeated
+  --accounting PATH      an old accounting file, or a directory of them. Their
+                         runs are added to purser report, each one once. They
+                         set the next job number, and replace the usage for fair
+                         share from an earlier import. May be repeated
   --next-job N           the lowest number that a new job may get
   --apply                make the changes, either all or none. Run this as root
                          on the head
@@ -128,8 +129,30 @@ func runImport(c *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
+	if o.apply {
+		if err := importRuns(c.Client, &plan.Runs); err != nil {
+			return err
+		}
+	}
 	result := newImportResult(plan, &target.site, o.apply)
 	return printResult(c, result, o.asJSON, func() { result.print(c) })
+}
+
+// importRuns sends the old system's runs to the head, a batch at a time.
+func importRuns(client *api.Client, runs *migrate.RunBatches) error {
+	sent := 0
+	for request, err := range runs.Requests() {
+		if err == nil {
+			err = client.ImportRuns(request)
+		}
+		if err != nil {
+			return fmt.Errorf("the settings and fair share are imported, but reports have only %d of %s; "+
+				"run the import again, which counts no run twice. The cause: %v",
+				sent, model.Plural(runs.Count, "old run"), err)
+		}
+		sent += len(request.Runs)
+	}
+	return nil
 }
 
 // refuseToDrop lists the restrictions that a plan would drop, and returns the error that ends the import.

@@ -62,6 +62,7 @@ var summaries = map[string]string{
 	"POST /v1/hooks/test":          "Try hooks on a submission, without making it",
 	"POST /v1/hosts":               "Enrol the agent on a head's own host. Never with a token",
 	"POST /v1/import":              "Make many changes of settings as one. For managers",
+	"POST /v1/import/runs":         "Add runs of another batch system to the reports. For managers",
 	"POST /v1/jobs":                "Submit a job. The answer comes once it is on disk",
 	"POST /v1/jobs/alter":          "Change or move a job",
 	"POST /v1/jobs/batch":          "Submit up to 1,000 jobs, all or none",

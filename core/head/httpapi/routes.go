@@ -63,6 +63,7 @@ func (s *Server) routes() map[string]route {
 		"GET /v1/changes":       read(s.listChanges),
 		"POST /v1/settings":     write(s.changeSettings),
 		"POST /v1/import":       write(s.importSettings),
+		"POST /v1/import/runs":  write(s.importRuns),
 		"POST /v1/nodes/reboot": write(s.reboot),
 
 		// Hooks.
