@@ -2,33 +2,37 @@ package migrate
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"purser/core/api"
-	"purser/core/dialect"
 	"purser/core/dialect/pbstext"
 	"purser/core/model"
 	"purser/core/model/resource"
+	"purser/core/store/history"
 )
 
 // runKey identifies one run of a job, so that a record which is in two files counts once.
 type runKey struct {
 	id         string
-	start, end int64
+	start, end model.Time
 }
 
-// accountingReader adds up the usage in accounting files.
+// accountingReader collects the runs in accounting files, and adds up their usage.
 type accountingReader struct {
 	*planner
 	seen map[runKey]bool
-	// usage is the core-seconds of each fair share key, after decay.
+	// billing has the rates that the cluster will have after the import.
+	billing model.Billing
+	// counted lists the resources that are read from the records.
+	counted []resource.Definition
+	// usage is the price of each fair share key's runs after decay, in core-seconds at the default rate.
 	usage map[model.FairShareKey]float64
 	// lastJob is the highest job number so far, or -1.
 	lastJob int64
@@ -37,23 +41,21 @@ type accountingReader struct {
 	// firstErr is about the first line that is not a valid record, and firstErrSource says where that is.
 	firstErr       error
 	firstErrSource Source
-	// prefixPattern matches a record's time, type and id. fieldPattern matches one NAME=VALUE after those.
-	prefixPattern, fieldPattern *regexp.Regexp
 }
 
-// readAccounting takes the initial fair share usage and the next job number from the accounting files.
+// readAccounting takes the old runs, the initial fair share usage and the next job number from the accounting files.
 func (p *planner) readAccounting() {
 	if p.files.Accounting == nil {
 		return
 	}
 	r := accountingReader{
-		planner:       p,
-		seen:          map[runKey]bool{},
-		usage:         map[model.FairShareKey]float64{},
-		lastJob:       -1,
-		prefixPattern: regexp.MustCompile(`^\d\d/\d\d/\d{4} [\d:.]+;(\w);([^;]*);`),
-		fieldPattern:  regexp.MustCompile(`(?:^| )([A-Za-z_][\w.]*)=("[^"]*"|'[^']*'|\S*)`),
+		planner: p,
+		seen:    map[runKey]bool{},
+		usage:   map[model.FairShareKey]float64{},
+		lastJob: -1,
+		billing: p.policy.Billing(),
 	}
+	r.counted = countedResources(&r.billing, p.catalog)
 	files := 0
 	for file, err := range p.files.Accounting {
 		if err != nil {
@@ -80,9 +82,14 @@ func (p *planner) readAccounting() {
 		total += coreSeconds
 	}
 	p.current.Setting = model.Plural(len(r.seen), "run") + " in " + model.Plural(files, "file")
-	p.carried("Fair share starts with their usage, which is %.0f core-hours after decay. "+
-		"This replaces the usage from any earlier import.",
-		total/3600)
+	unit := "core-hours"
+	if len(r.billing.Rates)+len(r.billing.QueueFactors)+len(r.billing.QoSFactors) > 0 {
+		unit = "credits"
+	}
+	p.carried("Fair share starts with their usage, which is %.0f %s after decay. "+
+		"This replaces the usage from any earlier import. "+
+		"Reports include each run once, priced at the cluster's rates. No budget is charged.",
+		total/3600, unit)
 	p.Request.NextJob = max(p.Request.NextJob, r.lastJob+1)
 	if r.lastJob >= 0 {
 		p.current.Setting = fmt.Sprintf("highest job number %d", r.lastJob)
@@ -131,98 +138,78 @@ func (r *accountingReader) reportDamage(first error) {
 		r.firstErr = first
 		r.firstErrSource = r.current
 	}
-	r.unsupported("Not counted in fair share: %v", first)
+	r.unsupported("Not counted in fair share or reports: %v", first)
 }
 
-// readRecord notes a record's job number, and charges the run if the record is of its end or requeue.
-func (r *accountingReader) readRecord(line string) error {
-	head := r.prefixPattern.FindStringSubmatch(line)
-	if head == nil {
+// readRecord notes a record's job number, and adds the run if the record is of its end or requeue.
+func (r *accountingReader) readRecord(text string) error {
+	line, err := history.ReadLine(text)
+	if err != nil {
 		return errors.New("the line is not an accounting record, such as 12/25/2026 16:27:06;E;7.head;user=alice")
 	}
-	kind := head[1]
-	id := head[2]
 	// Reservations, whose ids begin with R, S or M, take their numbers from the same sequence as jobs.
-	numbered := strings.TrimLeft(id, "RSM")
+	numbered := strings.TrimLeft(line.ID, "RSM")
 	digits := strings.TrimSuffix(numbered, strings.TrimLeft(numbered, "0123456789"))
 	if number, err := strconv.ParseInt(digits, 10, 47); err == nil {
 		r.lastJob = max(r.lastJob, number)
 	}
 	// The record of a whole array repeats those of its members.
-	if kind != "E" && kind != "R" || strings.Contains(id, "[]") {
+	if line.Kind != model.JobEnded && line.Kind != model.JobRequeued || strings.Contains(line.ID, "[]") {
 		return nil
 	}
-	fields := map[string]string{}
-	for _, pair := range r.fieldPattern.FindAllStringSubmatch(line[len(head[0]):], -1) {
-		if _, repeated := fields[pair[1]]; !repeated {
-			fields[pair[1]] = fieldValue(pair[2])
-		}
-	}
+	record := runRecord(line.Fields())
 	// TORQUE records no times for a run that is requeued, and a job may end without having started.
-	if start := fields["start"]; start == "0" || start == "" && (kind == "R" || fields["end"] != "") {
+	if start := record["start"]; start == "0" || start == "" && (line.Kind == model.JobRequeued || record["end"] != "") {
 		return nil
 	}
-	return r.charge(id, fields)
-}
-
-// fieldValue removes OpenPBS's quotes from a value or, if it has none, decodes it as Purser's own files encode it.
-func fieldValue(text string) string {
-	if unquoted := strings.Trim(text, `"'`); unquoted != text {
-		return unquoted
-	}
-	return dialect.DecodeAccounting(text)
-}
-
-// charge adds a run's decayed usage to its fair share key, unless the run has been seen before.
-func (r *accountingReader) charge(id string, fields map[string]string) error {
-	start, startErr := strconv.ParseInt(fields["start"], 10, 40)
-	end, endErr := strconv.ParseInt(fields["end"], 10, 40)
-	c := model.FairShareKey{
-		User:    fields["user"],
-		Group:   fields["group"],
-		Account: fields["account"],
-		Queue:   fields["queue"],
-		QoS:     fields["Resource_List.qos"],
-	}
-	if startErr != nil || endErr != nil || end < start || start < 0 || c.User == "" {
-		return errors.New("the record has no valid user, start time or end time")
-	}
-	if err := model.CheckText(c.User + c.Group + c.Account + c.Queue + c.QoS); err != nil {
+	run, err := record.run(line.ID, line.Kind)
+	if err != nil {
 		return err
 	}
-	key := runKey{id: strings.Clone(id), start: start, end: end}
+	return r.addRun(run, record)
+}
+
+// addRun prices a run, and adds it to the runs for reports and to fair share, unless it has been seen before.
+func (r *accountingReader) addRun(run *api.ImportedRun, record runRecord) error {
+	key := runKey{id: strings.Clone(run.Job), start: run.Started, end: run.Ended}
 	if r.seen[key] {
 		return nil
 	}
-	r.seen[key] = true
-	if c.QoS == "" {
-		options := model.Options{Group: c.Group, Account: c.Account, Queue: c.Queue}
-		c.QoS = r.policy.DefaultQoS(&model.Spec{Owner: c.User, Options: options})
+	spec := &model.Spec{Owner: run.User, Options: model.Options{Group: run.Group, Account: run.Account, Queue: run.Queue}}
+	qos := cmp.Or(record.name("Resource_List."+resource.QoS), r.policy.DefaultQoS(spec))
+	spec.Resources = resource.List{{Name: resource.QoS, Type: resource.String, Text: qos}}
+	r.price(run, record, r.billing.RatesFor(spec, r.catalog))
+	if err := cmp.Or(run.Check(), model.CheckText(run.User+run.Group+run.Account+run.Queue+qos)); err != nil {
+		return err
 	}
-	// This is the integral of the exponential decay over the run: what is left of its usage today.
-	now := r.site.Now.Unix()
-	meanLife := float64(r.policy.FairShare.HalfLife) / math.Ln2
-	remaining := func(at int64) float64 { return math.Exp(-float64(max(now-at, 0)) / meanLife) }
-	r.usage[c] += float64(coresOf(fields)) * meanLife * (remaining(end) - remaining(start))
-	return nil
+	r.seen[key] = true
+	r.addUsage(spec.FairShareKey(), run)
+	return r.Runs.add(run)
 }
 
-// coresOf returns the number of cores that a run held. In exec_host, OpenPBS writes n1/0*8, TORQUE n1/0-3,6 and old
-// TORQUE n1/0+n1/1.
-func coresOf(fields map[string]string) (cores int64) {
-	const most = 1 << 24
-	for part := range strings.SplitSeq(fields["exec_host"], "+") {
-		_, slots, _ := strings.Cut(part, "/")
-		if _, count, repeated := strings.Cut(slots, "*"); repeated {
-			n, _ := strconv.ParseUint(count, 10, 24)
-			cores += int64(n)
-		} else if set, err := resource.ParseSet(slots); err == nil {
-			cores += int64(set.Len())
-		}
+// price gives a run its nodes, and the price of what it kept on them.
+func (r *accountingReader) price(run *api.ImportedRun, record runRecord, rates model.Rates) {
+	kept, memAsked := r.allocationOf(record)
+	run.MemAsked = memAsked
+	for _, node := range kept.nodes {
+		run.Nodes = append(run.Nodes, api.ImportedNode(model.NewNodeShare(node.Node, node.Amounts, rates)))
 	}
-	// For ncpus=4, TORQUE shows one slot although Maui allocates four.
-	asked, _ := strconv.ParseUint(fields["Resource_List.ncpus"], 10, 24)
-	// Purser's own files also record how many cores a job kept other jobs from using.
-	kept, _ := strconv.ParseUint(fields["resources_kept.ncpus"], 10, 24)
-	return min(max(cores, int64(asked), int64(kept), 1), most)
+	total := resource.Bundle{}.With(resource.NodeCount, int64(len(kept.nodes)))
+	for _, d := range r.counted {
+		total = total.With(d.Name, kept.total(d.Name))
+	}
+	run.Price = rates.Hourly(total).Over(run.WallMillis).Float()
+}
+
+// addUsage adds what decay has left of a run's price to a fair share key.
+func (r *accountingReader) addUsage(key model.FairShareKey, run *api.ImportedRun) {
+	if run.Ended == run.Started {
+		return
+	}
+	// This is the integral of the exponential decay over the run, through which its price is spread evenly.
+	now := model.At(r.site.Now)
+	meanLife := float64(r.policy.FairShare.HalfLife) / math.Ln2
+	remaining := func(at model.Time) float64 { return math.Exp(-float64(max(now-at, 0)) / 1000 / meanLife) }
+	hours := float64(run.Ended-run.Started) / 3_600_000
+	r.usage[key] += run.Price / hours * meanLife * (remaining(run.Ended) - remaining(run.Started))
 }
