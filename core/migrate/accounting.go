@@ -159,7 +159,8 @@ func (r *accountingReader) readRecord(text string) error {
 	}
 	record := runRecord(line.Fields())
 	// TORQUE records no times for a run that is requeued, and a job may end without having started.
-	if start := record["start"]; start == "0" || start == "" && (line.Kind == model.JobRequeued || record["end"] != "") {
+	start := record["start"]
+	if start == "0" || start == "" && (line.Kind == model.JobRequeued || record["end"] != "") {
 		return nil
 	}
 	run, err := record.run(line.ID, line.Kind)
@@ -175,7 +176,8 @@ func (r *accountingReader) addRun(run *api.ImportedRun, record runRecord) error 
 	if r.seen[key] {
 		return nil
 	}
-	spec := &model.Spec{Owner: run.User, Options: model.Options{Group: run.Group, Account: run.Account, Queue: run.Queue}}
+	options := model.Options{Group: run.Group, Account: run.Account, Queue: run.Queue}
+	spec := &model.Spec{Owner: run.User, Options: options}
 	qos := cmp.Or(record.name("Resource_List."+resource.QoS), r.policy.DefaultQoS(spec))
 	spec.Resources = resource.List{{Name: resource.QoS, Type: resource.String, Text: qos}}
 	r.price(run, record, r.billing.RatesFor(spec, r.catalog))

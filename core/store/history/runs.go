@@ -75,7 +75,8 @@ func addRun(insert *sql.Stmt, entry *model.AccountingEntry) error {
 func sharesOfRun(job *model.Job, wallMillis int64) []model.NodeShare {
 	shares := make([]model.NodeShare, len(job.NodeResources))
 	for i, part := range job.NodeResources {
-		share := model.NewNodeShare(part.Node, model.WithDefault(part.Amounts, part.WholeNode), job.Bill.RatesOrDefault())
+		kept := model.WithDefault(part.Amounts, part.WholeNode)
+		share := model.NewNodeShare(part.Node, kept, job.Bill.RatesOrDefault())
 		if part.WholeNodeSince != 0 {
 			counted := 1 - min(float64(part.WholeNodeSince-job.Started)/float64(max(wallMillis, 1)), 1)
 			share.Cores *= counted

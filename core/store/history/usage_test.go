@@ -103,9 +103,8 @@ func TestWhatAReservationLeftUnusedHasAPrice(t *testing.T) {
 		},
 	}
 	unused := model.Unused{CoreMillis: 4 * hour, Surcharge: 4 * model.OneCredit}
-	addEntries(t, h, &model.AccountingEntry{
-		Number: 1, Kind: model.ReservationFinished, Reservation: &model.ReservationEntry{Reservation: r, Unused: unused},
-	})
+	window := &model.ReservationEntry{Reservation: r, Unused: unused}
+	addEntries(t, h, &model.AccountingEntry{Number: 1, Kind: model.ReservationFinished, Reservation: window})
 	expectUsage(t, h, UsageQuery{By: model.PerNode, Period: always}, "a:0,1,0,2 b:0,3,0,6 all:0,4,0,8")
 	expectUsage(t, h, UsageQuery{By: model.PerProject, Period: always}, "moon:0,4,0,8 all:0,4,0,8")
 }
