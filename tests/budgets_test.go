@@ -44,7 +44,8 @@ func TestUsersSpendAndSeeOnlyTheirOwnBudgets(t *testing.T) {
 	// Two subjobs do not fit the budget together, so they run one after the other. Another account is not held up.
 	array := physicist.Submit(quiet+"-l walltime=600 -t 1-2", "sleep 0.1; "+untilGo)
 	physicist.Until("purser why '"+array+"'", "account science has 400 available")
-	physicist.Expect("purser budget physics", 0, `^physics +1000.00 +600.00 +0.00 +400.00 +shares the budget of science`)
+	physicist.Expect("purser budget physics", 0,
+		`^physics +1000.00 +600.00 +0.00 +400.00 +shares the budget of science`)
 	own := artist.Submit(quiet+"-l walltime=600 -A art", "sleep 0.1")
 	c.Finish(own, "0")
 	c.Run("touch go")

@@ -167,7 +167,8 @@ var permissions = []permission{
 	{"POST /v1/budgets/grant", managers, true, fixedBody(api.GrantRequest{Account: "physics", Amount: 1})},
 	{"POST /v1/budgets/transfer", asOwner | managers, true,
 		fixedBody(api.TransferRequest{From: "physics", To: "optics", Amount: 1})},
-	{"POST /v1/budgets/transfer", managers, true, fixedBody(api.TransferRequest{From: "physics", To: "art", Amount: 1})},
+	{"POST /v1/budgets/transfer", managers, true,
+		fixedBody(api.TransferRequest{From: "physics", To: "art", Amount: 1})},
 	{"POST /v1/budgets/revoke", managers, true, func(s *site) any {
 		reply := s.root.request("POST /v1/budgets/grant", api.GrantRequest{Account: "physics", Amount: 1})
 		return api.RevokeGrantRequest{Grant: decodeReply[api.BudgetChange](s.T, reply).Entries[0].Number}

@@ -27,7 +27,8 @@ func (s *Scheduler) Billing() model.Billing {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Accounts)) {
 		if name != Others {
-			billing.Accounts = append(billing.Accounts, model.AccountParent{Name: name, Parent: s.Accounts[name].Parent})
+			account := model.AccountParent{Name: name, Parent: s.Accounts[name].Parent}
+			billing.Accounts = append(billing.Accounts, account)
 		}
 	}
 	if s.Budgets.AtZero != model.WaitAtZero {

@@ -11,8 +11,8 @@ import (
 // BudgetEntryKind is the type of an entry in the ledger of budgets.
 type BudgetEntryKind string
 
-// The kinds of entries. The state keeps all but the charges, of which it keeps only monthly totals. The history has each
-// charge.
+// The kinds of entries. The state keeps all but the charges, of which it keeps only monthly totals. The history has
+// each charge.
 const (
 	GrantEntry    BudgetEntryKind = "grant"
 	TransferEntry BudgetEntryKind = "transfer"

@@ -28,14 +28,15 @@ func accountsPolicy() string {
 	return policy.String()
 }
 
-// measureAccounts compares a site whose jobs are charged to 10,000 budgets with one that has no budgets. The jobs of both
-// name the same accounts. The two take turns, because a machine's speed drifts.
+// measureAccounts compares a site whose jobs are charged to 10,000 budgets with one that has no budgets. The jobs of
+// both name the same accounts. The two take turns, because a machine's speed drifts.
 func measureAccounts(b *testing.B) {
 	const rounds = 9
 	plain := newSiteWithPolicy(b, scaled(200), fairShare)
 	charged := newSiteWithPolicy(b, scaled(200), fairShare+accountsPolicy())
 	inParallel(8, users*accountsPerUser, func(i int) {
-		must(charged.root.Grant(api.GrantRequest{Account: accountName(i/accountsPerUser, i%accountsPerUser), Amount: 1e9}))
+		account := accountName(i/accountsPerUser, i%accountsPerUser)
+		must(charged.root.Grant(api.GrantRequest{Account: account, Amount: 1e9}))
 	})
 	sites := []*site{plain, charged}
 	jobs := scaled(20_000)

@@ -47,7 +47,9 @@ func (w *world) chooseBudgetPolicy() {
 }
 
 func grantOf(account string, credits model.Credits) state.Command {
-	entry := model.BudgetEntry{Kind: model.GrantEntry, By: operator, Account: account, Amount: credits * model.OneCredit}
+	entry := model.BudgetEntry{
+		Kind: model.GrantEntry, By: operator, Account: account, Amount: credits * model.OneCredit,
+	}
 	return state.Command{Op: &state.ChangeBudget{Entry: entry}}
 }
 

@@ -32,7 +32,8 @@ func formatCredits(amount float64) string { return model.CreditsOf(amount).Round
 func formatMinute(t model.Time) string { return t.Local().Format("2006-01-02 15:04") }
 
 func printBalances(c *console.Console, balances []api.Balance) {
-	printColumns(c, "ACCOUNT\tGRANTED\tHELD\tSPENT\tAVAILABLE\tNOTE", describeEach(balances, func(b api.Balance) string {
+	const heading = "ACCOUNT\tGRANTED\tHELD\tSPENT\tAVAILABLE\tNOTE"
+	printColumns(c, heading, describeEach(balances, func(b api.Balance) string {
 		return fmt.Sprintf("%s\t%.2f\t%.2f\t%.2f\t%.2f\t%s",
 			console.Printable(b.Account), b.Granted, b.Held, b.Spent, b.Available, noteOnBalance(b))
 	}))

@@ -91,8 +91,8 @@ func (b *Budgets) Transfer(entry model.BudgetEntry) error {
 	return nil
 }
 
-// Revoke takes back what an account has neither held nor spent of the grant entry.Grant. It fills in the entry's account
-// and amount. An account that is left with nothing at all no longer has a budget.
+// Revoke takes back what an account has neither held nor spent of the grant entry.Grant. It fills in the entry's
+// account and amount. An account that is left with nothing at all no longer has a budget.
 func (b *Budgets) Revoke(entry model.BudgetEntry) error {
 	granted := b.entries.Get(entry.Grant)
 	if granted == nil || granted.Kind != model.GrantEntry {

@@ -10,8 +10,8 @@ import (
 	"purser/core/platform/sorted"
 )
 
-// Budgets is the ledger of credits. It has the accounts' grants, the holds of the running jobs and the reservations, and
-// the entries and monthly totals from which Audit recomputes the accounts.
+// Budgets is the ledger of credits. It has the accounts' grants, the holds of the running jobs and the reservations,
+// and the entries and monthly totals from which Audit recomputes the accounts.
 //
 // Like an allocation, a hold is made whole or not at all, and is released by its id.
 type Budgets struct {
