@@ -24,8 +24,11 @@ func (a Admitter) checkSubmitter(who model.Identity, s *api.Submission) error {
 	return a.checkServerAccess(who)
 }
 
-// checkServerAccess applies acl_roots and the server's access lists.
+// checkServerAccess applies bans, acl_roots and the server's access lists.
 func (a Admitter) checkServerAccess(who model.Identity) error {
+	if err := a.State.Bans.Check(who.User); err != nil {
+		return err
+	}
 	if who.Root && !model.AllowsUser(a.State.Server.Roots, who.User, who.Host) {
 		return model.Errorf(model.BadUser,
 			"root may not submit jobs; use an ordinary account, or add root to the server's acl_roots")

@@ -51,7 +51,7 @@ type suggester struct {
 
 // addSuggestions adds suggestions to an explanation, unless no change of resources or queue could help.
 func (s *suggester) addSuggestions(why *model.Explanation) {
-	if s.NoSuggestions || !s.State.Server.Scheduling {
+	if s.NoSuggestions || !s.State.Server.Scheduling || s.State.Bans.Of(s.job.Spec.Owner) != nil {
 		return
 	}
 	if why.Obstacles[0].Kind == model.AboutToStart || s.job.Dependent() || s.job.WaitUntil != 0 {

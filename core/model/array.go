@@ -31,6 +31,8 @@ type Array struct {
 	DeletedBeforeAlter []DeletedMembers `json:"earlier,omitempty"`
 	// Held has the pending members under each hold, in the order of the bits of Holds.
 	Held [settableHolds]resource.Set `json:"held"`
+	// Banned puts every pending member under BanHold.
+	Banned bool `json:"banned,omitempty" since:"3"`
 
 	// Live counts the members that have their own record and have not ended. Running counts those that hold
 	// resources.
@@ -130,6 +132,9 @@ func (a *Array) Position(index int) (int, bool) {
 
 // Unheld returns the positions of the pending members that have no hold.
 func (a *Array) Unheld() resource.Set {
+	if a.Banned {
+		return nil
+	}
 	unheld := a.Pending
 	for _, held := range a.Held {
 		if len(held) > 0 {
@@ -153,9 +158,17 @@ func (a *Array) Startable() resource.Set {
 	return a.Unheld().Lowest(min(a.FreeSlots(), a.Progress.Total))
 }
 
+// holdsOnAll gives the holds that every pending member has, although Held does not list them.
+func (a *Array) holdsOnAll() Holds {
+	if a.Banned {
+		return BanHold
+	}
+	return 0
+}
+
 // HoldsAt gives the holds on one pending member.
 func (a *Array) HoldsAt(position int) Holds {
-	var holds Holds
+	holds := a.holdsOnAll()
 	for i, held := range a.Held {
 		if held.Has(position) {
 			holds |= 1 << i
@@ -166,7 +179,7 @@ func (a *Array) HoldsAt(position int) Holds {
 
 // HoldsOn returns the union of the holds on some pending members.
 func (a *Array) HoldsOn(positions resource.Set) Holds {
-	var holds Holds
+	holds := a.holdsOnAll()
 	for i, held := range a.Held {
 		if len(held) > 0 && len(held.Intersect(positions)) > 0 {
 			holds |= 1 << i

@@ -25,6 +25,8 @@ const (
 	ServerHold
 	// LimitHold marks a member that is beyond its array's slot limit. It is shown to users, and never stored.
 	LimitHold
+	// BanHold is on each waiting job of a user who is banned. It is never set or released by itself.
+	BanHold
 )
 
 const (
@@ -33,7 +35,7 @@ const (
 	// AutomaticHolds are set without a person asking. PBS's commands show them as system holds.
 	AutomaticHolds = HookHold | RestoreHold | ServerHold
 
-	holdLetters   = "usohrfl"
+	holdLetters   = "usohrflb"
 	settableHolds = 6
 )
 
@@ -46,12 +48,13 @@ func ParseHolds(text string) (Holds, error) {
 	return holds, nil
 }
 
-// PBSHoldTypes returns the holds as PBS's Hold_Types shows them, with each automatic hold as a system hold.
+// PBSHoldTypes returns the holds as PBS's Hold_Types shows them, with each automatic hold and a ban as a system hold.
 func (h Holds) PBSHoldTypes() Holds {
-	if h&AutomaticHolds == 0 {
+	const unknownToPBS = AutomaticHolds | BanHold
+	if h&unknownToPBS == 0 {
 		return h
 	}
-	return h&^AutomaticHolds | SystemHold
+	return h&^unknownToPBS | SystemHold
 }
 
 func (h Holds) String() string {
@@ -133,7 +136,8 @@ func (j *Job) HoldsWithMembers() Holds {
 // HoldOwner is who may release a hold.
 type HoldOwner string
 
-// The owners of holds. Nobody releases a dependency's hold: it ends when the dependency is met.
+// The owners of holds. Nobody releases a dependency's hold: it ends when the dependency is met. A ban's hold
+// ends when the ban is lifted.
 const (
 	HeldByUser       HoldOwner = "user"
 	HeldByOperator   HoldOwner = "operator"
@@ -141,11 +145,12 @@ const (
 	HeldByRestore    HoldOwner = "restore"
 	HeldByServer     HoldOwner = "server"
 	HeldByDependency HoldOwner = "dependency"
+	HeldByBan        HoldOwner = "ban"
 )
 
 // HoldOwners returns every HoldOwner.
 func HoldOwners() []HoldOwner {
-	return []HoldOwner{HeldByUser, HeldByOperator, HeldByHook, HeldByRestore, HeldByServer, HeldByDependency}
+	return []HoldOwner{HeldByUser, HeldByOperator, HeldByHook, HeldByRestore, HeldByServer, HeldByDependency, HeldByBan}
 }
 
 // holdKinds describes each hold that can be set, in the order of the bits of Holds.
@@ -164,7 +169,7 @@ var holdKinds = [settableHolds]struct {
 // HoldStatus is one hold on a job.
 type HoldStatus struct {
 	Owner HoldOwner `json:"owner"`
-	// Release is the letter that releases this hold and no other. A dependency has none.
+	// Release is the letter that releases this hold and no other. A dependency or a ban has none.
 	Release Holds `json:"release,omitempty"`
 	// Reason says who set the hold and why, as in "held by a hook (hooks/quota.lua:3): over quota".
 	Reason string `json:"reason"`
@@ -177,18 +182,24 @@ func (h HoldStatus) String() string {
 	switch h.Owner {
 	case HeldByDependency:
 		return h.Reason + "; change that with qalter -W depend="
+	case HeldByBan:
+		return h.Reason + "; an operator can lift the ban with purser ban --lift"
 	case HeldByUser:
 		return h.Reason + "; release it with qrls -h u"
 	}
 	return fmt.Sprintf("%s; an operator can release it with qrls -h %s", h.Reason, h.Release)
 }
 
-// HoldStatuses lists a job's holds. A dependency's comes last.
+// HoldStatuses lists a job's holds. A ban's comes first, and a dependency's last.
 func (j *Job) HoldStatuses() []HoldStatus {
 	if j.Phase == PhaseDone {
 		return nil
 	}
 	var statuses []HoldStatus
+	if ban := j.BanHold(); ban.Holds != 0 {
+		reason := "held because " + describeBan(j.Spec.Owner, ban.By, ban.Text)
+		statuses = append(statuses, HoldStatus{Owner: HeldByBan, Reason: reason, Text: ban.Text})
+	}
 	holds := j.HoldsWithMembers()
 	for i := range holdKinds {
 		if holds&(1<<i) != 0 {

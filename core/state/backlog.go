@@ -80,7 +80,9 @@ func (b *backlog) load(item *BacklogItem) {
 }
 
 // HasBacklog reports whether an earlier command has left work for a Tick.
-func (s *State) HasBacklog() bool { return s.backlog.parents.Len()+s.backlog.deletions.Len() > 0 }
+func (s *State) HasBacklog() bool {
+	return s.backlog.parents.Len()+s.backlog.deletions.Len() > 0 || s.Bans.NextToCheck != nil
+}
 
 // resetBudget sets how much work a command may do. Format 2 has no backlog, and so no limit.
 func (s *State) resetBudget(c *Command) {
@@ -109,7 +111,7 @@ func (s *State) deleteWithinBudget(ids []model.JobID, why string) {
 	}
 }
 
-// processBacklog does as much of the backlog as the budget allows, deletions first.
+// processBacklog does as much of the backlog as the budget allows: deletions first, and the holds of bans last.
 func (s *State) processBacklog() {
 	for s.budget > 0 {
 		if id, why, found := s.backlog.deletions.First(); found {
@@ -119,6 +121,7 @@ func (s *State) processBacklog() {
 		}
 		parent, progress, found := s.backlog.parents.First()
 		if !found {
+			s.checkBanHolds()
 			return
 		}
 		s.budget--

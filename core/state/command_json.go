@@ -20,6 +20,7 @@ var operationTypes = sync.OnceValue(func() map[string]reflect.Type {
 		"billing":      typeOf(new(SetBilling)),
 		"budget":       typeOf(new(ChangeBudget)),
 		"import_runs":  typeOf(new(ImportRuns)),
+		"ban":          typeOf(new(SetBan)),
 		"add_token":    typeOf(new(AddToken)),
 		"grant":        typeOf(new(AddUserToken)),
 		"revoke_token": typeOf(new(RevokeToken)),

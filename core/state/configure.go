@@ -1,6 +1,7 @@
 package state
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -51,6 +52,9 @@ type Configure struct {
 	Standing []*model.Reservation `json:"standing,omitempty"`
 	// ImportedUsage, if not empty, replaces all fair share usage that was imported from another batch system.
 	ImportedUsage []Meter `json:"seeds,omitempty"`
+	// Rebuilt is true if Server, Queues and Nodes were made from nothing but the new catalog. What their old versions
+	// use, or those of deleted queues and nodes, then does not keep a queue or a resource in use.
+	Rebuilt bool `json:"rebuilt,omitempty" since:"3,optional"`
 }
 
 func (c *Configure) apply(s *State, _ *Result) error {
@@ -136,7 +140,7 @@ func (s *State) CheckConfigure(c *Configure) error {
 		if c.Catalog == nil || slices.Contains(*c.Catalog, old) {
 			continue
 		}
-		if user := s.describeResourceUser(old.Name); user != "" {
+		if user := s.describeResourceUser(c, old.Name); user != "" {
 			return model.Errorf(model.InUse, "resource %s cannot be changed or deleted while %s uses it",
 				old.Name, user)
 		}
@@ -153,7 +157,7 @@ func (s *State) checkQueues(c *Configure) error {
 		if jobs := s.Counts(name).Total(); jobs > 0 {
 			return model.Errorf(model.InUse, "Cannot delete busy queue: %s has %d jobs", name, jobs)
 		}
-		for node := range s.Nodes.Values() {
+		for node := range s.nodesToCheck(c) {
 			if node.Queue == name {
 				return model.Errorf(model.InUse, "node %s is dedicated to queue %s; unset the node's queue first",
 					node.Name, name)
@@ -179,24 +183,59 @@ func (s *State) overridesReservation(old, queue *model.Queue) bool {
 	return queue.Route || queue.Started != old.Started || queue.Enabled && s.ReservationOf(old.Name).Expired()
 }
 
+// nodesToCheck iterates over the nodes whose settings can keep c from removing a queue or changing a resource.
+func (s *State) nodesToCheck(c *Configure) iter.Seq[*model.Node] {
+	if !c.Rebuilt {
+		return s.Nodes.Values()
+	}
+	return untouched(s.Nodes.Values(), c.Nodes, c.DeleteNodes, func(node *model.Node) string { return node.Name })
+}
+
+// queuesToCheck is nodesToCheck for queues.
+func (s *State) queuesToCheck(c *Configure) iter.Seq[*model.Queue] {
+	if !c.Rebuilt {
+		return s.Queues.Values()
+	}
+	return untouched(s.Queues.Values(), c.Queues, c.DeleteQueues, func(queue *model.Queue) string { return queue.Name })
+}
+
+// untouched iterates over the objects that are neither replaced nor deleted.
+func untouched[T any](all iter.Seq[T], replaced []T, deleted []string, nameOf func(T) string) iter.Seq[T] {
+	touched := map[string]bool{}
+	for _, object := range replaced {
+		touched[nameOf(object)] = true
+	}
+	for _, name := range deleted {
+		touched[name] = true
+	}
+	return func(yield func(T) bool) {
+		for object := range all {
+			if !touched[nameOf(object)] && !yield(object) {
+				return
+			}
+		}
+	}
+}
+
 // describeResourceUser names something that uses a resource, such as "queue batch". It returns the empty string if
 // nothing does.
-func (s *State) describeResourceUser(name string) string {
+func (s *State) describeResourceUser(c *Configure, name string) string {
 	names := func(p *model.Policy) bool {
 		return p.Defaults.Has(name) || p.Min.Has(name) || p.Max.Has(name) || p.Available.Has(name) ||
 			p.Chunk.Has(name) ||
 			slices.Contains(p.NodeGroupKeys, name) ||
 			slices.ContainsFunc(p.Limits, func(l model.Limit) bool { return l.Max.Name == name })
 	}
-	if names(&s.Server.Policy) {
+	serverIsRebuilt := c.Rebuilt && c.Server != nil
+	if !serverIsRebuilt && names(&s.Server.Policy) {
 		return "the server"
 	}
-	for queue := range s.Queues.Values() {
+	for queue := range s.queuesToCheck(c) {
 		if names(&queue.Policy) {
 			return "queue " + queue.Name
 		}
 	}
-	for node := range s.Nodes.Values() {
+	for node := range s.nodesToCheck(c) {
 		if node.Available.Has(name) {
 			return "node " + node.Name
 		}

@@ -31,7 +31,7 @@ func CommandForFormat(c Command, format int) (Command, error) {
 // operationFormat returns the first format that has an operation.
 func operationFormat(op Operation) int {
 	switch op.(type) {
-	case *MailSent, *SetBilling, *ChangeBudget, *ImportRuns:
+	case *MailSent, *SetBilling, *ChangeBudget, *ImportRuns, *SetBan:
 		return 3
 	}
 	return OldestFormat

@@ -59,7 +59,9 @@ func forgetReleasedHolds(job *model.Job) {
 		}
 		job.ForgetHolds(^present)
 		for _, reason := range job.HoldReasons {
-			if job.Comment == (model.Comment{}) && reason.Text != "" && job.Phase == model.PhasePending {
+			// A ban leaves the comment alone, so that a packed job stays packed.
+			isComment := reason.Text != "" && reason.Holds != model.BanHold
+			if job.Comment == (model.Comment{}) && isComment && job.Phase == model.PhasePending {
 				job.Comment = model.HeldComment(reason.Text)
 			}
 		}
@@ -104,7 +106,7 @@ func (s *State) notHeldError(job *model.Job, named model.Holds) error {
 	if s.followsFormat2() {
 		return model.Errorf(model.NotHeld, "%s", text)
 	}
-	if named&model.SystemHold != 0 && job.HoldsWithMembers()&model.AutomaticHolds != 0 {
+	if named&model.SystemHold != 0 && job.HoldsWithMembers()&(model.AutomaticHolds|model.BanHold) != 0 {
 		text = "no operator has set a hold of type s on the job"
 	}
 	for _, hold := range job.HoldStatuses() {

@@ -28,6 +28,8 @@ type RareFields struct {
 	Depends   []model.Dependency `json:"depends,omitempty"`
 	Trace     []model.TraceEntry `json:"trace,omitempty"`
 	Origin    *model.Submitted   `json:"origin,omitempty"`
+	// HoldReasons is what a ban adds to each of a user's jobs, of which there can be millions.
+	HoldReasons []model.HoldReason `json:"hold_reasons,omitempty" since:"3"`
 }
 
 const perJobTextCount = 10
@@ -80,6 +82,7 @@ func (specs specInterner) pack(job *model.Job) *Packed {
 	rest.Eligible = 0
 	rest.Position = model.QueuePosition{}
 	rest.Holds = 0
+	rest.HoldReasons = nil
 	rest.WaitUntil = 0
 	rest.Depends = nil
 	rest.Trace = nil
@@ -104,8 +107,9 @@ func (specs specInterner) pack(job *model.Job) *Packed {
 		Eligible:   job.Eligible,
 		Position:   job.Position,
 	}
-	if job.Holds != 0 || job.WaitUntil != 0 || job.Depends != nil || job.Trace != nil || job.Spec.Original != nil {
-		p.RareFields = &RareFields{job.Holds, job.WaitUntil, job.Depends, job.Trace, job.Spec.Original}
+	isHeld := job.Holds != 0 || job.HoldReasons != nil
+	if isHeld || job.WaitUntil != 0 || job.Depends != nil || job.Trace != nil || job.Spec.Original != nil {
+		p.RareFields = &RareFields{job.Holds, job.WaitUntil, job.Depends, job.Trace, job.Spec.Original, job.HoldReasons}
 	}
 	return p
 }
@@ -132,6 +136,7 @@ func (u *unpacked) fill(id model.JobID, p *Packed) *model.Job {
 	}
 	if p.RareFields != nil {
 		u.job.Holds = p.Holds
+		u.job.HoldReasons = p.HoldReasons
 		u.job.WaitUntil = p.WaitUntil
 		u.job.Depends = p.Depends
 		u.job.Trace = p.Trace

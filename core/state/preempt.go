@@ -22,7 +22,7 @@ type Victim struct {
 }
 
 func (c *Preempt) apply(s *State, _ *Result) error {
-	if job := s.Find(c.For); job == nil || job.Startable() == 0 {
+	if job := s.Find(c.For); job == nil || job.Startable() == 0 || s.Bans.Of(job.Spec.Owner) != nil {
 		return stale("job " + c.For.String())
 	}
 	for _, victim := range c.Victims {

@@ -16,6 +16,7 @@ func (s *State) putJob(job model.Job) {
 		finishArray(&job)
 	}
 	job.Modified = s.now
+	s.applyBan(&job)
 	if job.Eligible == 0 && job.Startable() > 0 {
 		job.Eligible = s.now
 	}

@@ -24,6 +24,9 @@ func (c *Reserve) apply(s *State, result *Result) error {
 	if c.Settings != s.Revisions.Settings {
 		return stale("the settings")
 	}
+	if err := s.Bans.Check(c.Reservation.Owner); err != nil {
+		return err
+	}
 	r := *c.Reservation
 	nextJob := s.NextJob
 	r.ID = s.nextReservationID(&r)

@@ -88,19 +88,26 @@ func (s *State) ShapesSince(mark ShapeCursor) (shapes []string, next ShapeCursor
 	return shapes, s.shapes.ShapeCursor
 }
 
-// Shapes iterates over the first startable job of each shape.
+// Shapes iterates over the first startable job of each shape. It leaves out the jobs of a user who has just been
+// banned, which may not have their holds yet.
 func (s *State) Shapes() iter.Seq[*model.Job] {
 	return func(yield func(*model.Job) bool) {
 		for entry := range s.shapes.byName.Values() {
-			if !yield(entry.first) {
+			if s.Bans.Of(entry.first.Spec.Owner) == nil && !yield(entry.first) {
 				return
 			}
 		}
 	}
 }
 
-// FirstOfShape returns the first startable job of a shape, or nil.
-func (s *State) FirstOfShape(shape string) *model.Job { return s.shapes.byName.Get(shape).first }
+// FirstOfShape returns the first startable job of a shape. It returns nil if Shapes has no such job.
+func (s *State) FirstOfShape(shape string) *model.Job {
+	first := s.shapes.byName.Get(shape).first
+	if first == nil || s.Bans.Of(first.Spec.Owner) != nil {
+		return nil
+	}
+	return first
+}
 
 // NextOfShape returns the startable job that follows this one within its shape, or nil.
 func (s *State) NextOfShape(job *model.Job) *model.Job {

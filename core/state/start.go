@@ -34,7 +34,7 @@ func (c *Start) apply(s *State, _ *Result) error {
 	if found != nil && c.Forced {
 		found = found.WithoutHolds()
 	}
-	if found == nil || found.Array != nil || found.Startable() == 0 {
+	if found == nil || found.Array != nil || found.Startable() == 0 || s.Bans.Of(found.Spec.Owner) != nil {
 		return model.Errorf(model.Stale, "job %s cannot start now", c.Job)
 	}
 	job := *found

@@ -40,6 +40,8 @@ type Header struct {
 	HalfLife int64 `json:"half_life,omitempty"`
 	// Billing has the rates and the tree of accounts.
 	Billing model.Billing `json:"billing,omitzero" since:"3"`
+	// Bans has the users who may not submit or start jobs.
+	Bans Bans `json:"bans,omitzero" since:"3"`
 	// Monotonic ages the receipts.
 	Monotonic MonotonicClock `json:"stopwatch,omitzero"`
 	// Revisions tell a reader whether what it saw still holds.

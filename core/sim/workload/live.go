@@ -171,6 +171,9 @@ func holdsOf(job *api.JobStatus) (holds model.Holds) {
 	}
 	for _, hold := range job.Detail.HeldBy {
 		holds |= hold.Release
+		if hold.Owner == model.HeldByBan {
+			holds |= model.SystemHold
+		}
 	}
 	return holds
 }
