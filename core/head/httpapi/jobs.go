@@ -124,6 +124,9 @@ func (s *Server) forceStart(who caller, view *raftlog.View, req *api.RunRequest)
 	if job.Phase == model.PhaseDone {
 		return nil, state.ErrFinished
 	}
+	if err := view.Bans.Check(job.Spec.Owner); err != nil {
+		return nil, err
+	}
 	return sched.Force(s.Scheduler.Inputs(view), job.WithoutHolds(), hosts)
 }
 
