@@ -20,6 +20,8 @@ type ControlRequest struct {
 	Signal  int         `json:"signal,omitempty"`
 	// All adds every unfinished job that the caller may delete. The response has no entries for those.
 	All bool `json:"all,omitempty"`
+	// Users limits All to the jobs of these users. Only an operator may name another user.
+	Users []string `json:"users,omitempty"`
 	// Kill is a forced deletion that a job's owner may ask for. The job counts as killed by signal 9.
 	Kill bool `json:"kill,omitempty"`
 	// Grace is the seconds between TERM and KILL. Quiet deletions send no mail.
@@ -43,7 +45,10 @@ func (c *Client) Control(action string, control ControlRequest) (resp ControlRes
 		part := control
 		part.Jobs = rest[:count]
 		rest = rest[count:]
-		part.All = control.All && len(rest) == 0
+		if len(rest) > 0 {
+			part.All = false
+			part.Users = nil
+		}
 		done, err := post[ControlResponse](c, "jobs/"+action, part)
 		resp.Refusals = append(resp.Refusals, done.Refusals...)
 		if err != nil || len(rest) == 0 {

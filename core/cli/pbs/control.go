@@ -21,7 +21,8 @@ func qdelCommand() console.Command {
 		Summary: "Delete jobs",
 		Run:     qdel,
 		Status:  exitStatus,
-		Usage:   "qdel [-p|-W force|-W SECONDS] [-m MESSAGE] [-t RANGE] JOB...|all",
+		Usage: "qdel [-p|-W force|-W SECONDS] [-m MESSAGE] [-t RANGE] JOB...|all\n" +
+			"qdel [-p|-W force|-W SECONDS] [-m MESSAGE] -u USER[,USER...]",
 		Options: `
 A running job gets TERM, and then KILL. It keeps its resources until its nodes
 confirm that it is gone. qdel does not wait for that.
@@ -31,6 +32,8 @@ jobs.
 
 Options:
   -t RANGE    delete only these subjobs of an array, such as 3-7
+  -u USER     delete all the jobs of USER, or of several users with commas
+              between them. Only an operator may name another user
   -m MESSAGE  add MESSAGE to the job's comment
   -W SECONDS  the time from TERM to KILL (default: the job's kill_delay)
   -W force    kill the job and end it at once, even if its node cannot be
@@ -46,6 +49,8 @@ Examples:
       Delete jobs 12 and 13.
   qdel '14[3-7]'
       Delete subjobs 3 to 7 of the array 14[].
+  qdel -u bob
+      Delete all of bob's jobs, whether they wait or run.
 `,
 	}
 }
@@ -61,6 +66,9 @@ func (q *qdelOptions) parseOption(c *console.Console, o pbstext.Option) error {
 	if o.Letter == 'c' || o.Letter == 'x' {
 		return pbstext.Usagef(
 			"-%c is not supported: finished jobs stay in the history for job_history_duration", o.Letter)
+	}
+	if o.Letter == 'u' {
+		return q.addUsers(o)
 	}
 	if o.Letter != 'W' {
 		return controlOption(c, &q.request, o)
@@ -85,24 +93,37 @@ func (q *qdelOptions) parseOption(c *console.Console, o pbstext.Option) error {
 	return nil
 }
 
+// addUsers reads -u. An empty name, as from a variable that is not set, must not come to mean everyone.
+func (q *qdelOptions) addUsers(o pbstext.Option) error {
+	for user := range strings.SplitSeq(o.Value, ",") {
+		user = strings.TrimSpace(user)
+		if user == "" {
+			return o.Illegal("write a user's name, or several with commas between them")
+		}
+		q.request.Users = append(q.request.Users, user)
+	}
+	return nil
+}
+
 func qdel(c *console.Console, args []string) error {
 	var options qdelOptions
-	operands, err := eachOption(args, "ab:cpm:t:W:x", func(o pbstext.Option) error {
+	operands, err := eachOption(args, "ab:cpm:t:u:W:x", func(o pbstext.Option) error {
 		return options.parseOption(c, o)
 	})
 	if err != nil {
-		const advice = "for one user's jobs, write qdel $(qselect -u USER); " +
-			"qdel all deletes all of your jobs, or everyone's if you are an operator"
-		return pbstext.WithOptionAdvice(err, args, advice, "-u", "--user", "--me")
+		return pbstext.WithOptionAdvice(err, args, "for one user's jobs, write qdel -u USER", "--user", "--me")
 	}
 	request := options.request
 	mailLimit := options.mailLimit
 	isAll := func(operand string) bool { return operand == "all" || operand == "ALL" }
-	request.All = slices.ContainsFunc(operands, isAll)
+	request.All = slices.ContainsFunc(operands, isAll) || request.Users != nil
 	if request.All && request.Indices != nil {
-		return pbstext.Usagef("-t needs an array's id, and cannot be used with all")
+		return pbstext.Usagef("-t needs an array's id, and cannot be used with all or -u")
 	}
 	operands = slices.DeleteFunc(operands, isAll)
+	if request.Users != nil && len(operands) > 0 {
+		return pbstext.Usagef("-u deletes all of a user's jobs, so it cannot be used with a job's id")
+	}
 	failed := failures{Console: c}
 	// The jobs with mail and those without go in two requests. The second is sent even if the first fails.
 	var firstErr error

@@ -47,19 +47,20 @@ func (r Request) Apply(ctx context.Context, ids []model.JobID) ([]*model.Error, 
 	return refusals, nil
 }
 
-// ApplyToAll acts on every unfinished job that the user may act on.
-func (r Request) ApplyToAll(ctx context.Context) error {
+// ApplyToAll acts on every unfinished job that the user may act on. If there are any owners, it acts only on theirs.
+func (r Request) ApplyToAll(ctx context.Context, owners []string) error {
 	view := r.Store.View()
 	key := r.keyOf("all")
 	if _, repeated := view.Receipt(key); repeated {
 		return nil
 	}
+	isWanted := func(spec *model.Spec) bool {
+		mayAct := r.Control.Operator || spec.Owner == r.Control.User
+		return mayAct && (len(owners) == 0 || slices.Contains(owners, spec.Owner))
+	}
 	var ids []model.JobID
-	for job := range view.Jobs.ValuesNoCopy() {
-		if job.ID.IsMember() || job.Phase == model.PhaseDone {
-			continue
-		}
-		if r.Control.Operator || job.Spec.Owner == r.Control.User {
+	for job := range view.Jobs.WhereNoCopy(isWanted) {
+		if !job.ID.IsMember() && job.Phase != model.PhaseDone {
 			ids = append(ids, job.ID)
 		}
 	}

@@ -40,7 +40,7 @@ func (s *Server) control(action state.Action) func(caller, *api.ControlRequest) 
 			return api.ControlResponse{}, err
 		}
 		if req.All {
-			if err := work.ApplyToAll(who.ctx); err != nil {
+			if err := work.ApplyToAll(who.ctx, req.Users); err != nil {
 				return api.ControlResponse{}, err
 			}
 		}
@@ -63,10 +63,41 @@ func (s *Server) checkControl(who caller, action state.Action, req *api.ControlR
 	if err := checkControlOptions(action, req); err != nil {
 		return err
 	}
+	if err := s.checkOwners(who, req); err != nil {
+		return err
+	}
 	grace := model.WithDefault(0, req.Grace)
 	longest := max(model.WithDefault(0, s.Store.View().Server.KillDelay), admit.MaxKillDelay)
 	if grace < 0 || grace > longest && !who.operator {
 		return model.Errorf(model.OverLimit, "the delay must be from 0 to %d seconds (kill_delay)", longest)
+	}
+	return nil
+}
+
+// checkOwners checks the users whose jobs are all to be deleted. The response has no refusals for those jobs, so it
+// refuses here what the state machine would refuse for each of them.
+func (s *Server) checkOwners(who caller, req *api.ControlRequest) error {
+	const maxOwners = 100
+	switch {
+	case req.Users == nil:
+		return nil
+	case !req.All || len(req.Users) == 0:
+		return model.Errorf(model.BadValue, "users can be used only with all, and must name at least one user")
+	case len(req.Users) > maxOwners:
+		return model.Errorf(model.TooLarge, "the request names more than the limit of %d users", maxOwners)
+	case req.Force && !who.operator:
+		return who.forbid("purge jobs")
+	}
+	for _, user := range req.Users {
+		if user == who.user {
+			continue
+		}
+		if !who.operator {
+			return who.forbid("delete other users' jobs")
+		}
+		if err := s.checkUserExists(s.Store.View(), user); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -83,7 +114,7 @@ func checkControlOptions(action state.Action, req *api.ControlRequest) error {
 	case !deleting && (req.Force && action != state.Rerun || req.Message != "" && !messaging):
 		return model.Errorf(model.BadValue,
 			"force can be used only with delete and rerun, and message only with delete and message")
-	case !holding && req.Holds != 0 || req.Holds&model.LimitHold != 0:
+	case !holding && req.Holds != 0 || req.Holds&(model.LimitHold|model.BanHold) != 0:
 		return model.Errorf(model.BadValue, "holds can be used only with hold and release, and must be u, o or s")
 	case action != state.Release && req.Holds&model.AutomaticHolds != 0:
 		return model.Errorf(model.BadValue, "the holds h, r and f can only be released")
