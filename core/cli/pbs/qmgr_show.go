@@ -110,7 +110,7 @@ func (m *qmgrSession) resources(c model.Change) ([]object, error) {
 		}
 	}
 	for i, d := range catalog {
-		catalog[i].Flags = sortFlags(d.Flags)
+		catalog[i].Flags = resource.SortFlags(d.Flags)
 	}
 	set := objectSet[resource.Definition]{
 		all:        catalog,
@@ -120,16 +120,6 @@ func (m *qmgrSession) resources(c model.Change) ([]object, error) {
 		unknown:    model.UnknownResource,
 	}
 	return set.choose(c, m.Client.Dialect())
-}
-
-// sortFlags puts a resource's flags in the order in which qmgr shows them.
-func sortFlags(flags string) (sorted string) {
-	for _, flag := range "hqnfri" {
-		if strings.ContainsRune(flags, flag) {
-			sorted += string(flag)
-		}
-	}
-	return sorted
 }
 
 // nodes uses the dialect's own attributes only for list. They may include what the agent reports, and print must show

@@ -78,6 +78,16 @@ func (d Definition) Restricted() bool { return strings.ContainsAny(d.Flags, "ri"
 // Hidden tells whether the resource is left out when an ordinary user is shown a job.
 func (d Definition) Hidden() bool { return strings.Contains(d.Flags, "i") }
 
+// SortFlags puts a resource's flags in the order in which qmgr shows them.
+func SortFlags(flags string) (sorted string) {
+	for _, flag := range "hqnfri" {
+		if strings.ContainsRune(flags, flag) {
+			sorted += string(flag)
+		}
+	}
+	return sorted
+}
+
 var namePattern = pattern(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 
 // Validate checks a site's definition.
