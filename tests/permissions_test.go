@@ -72,6 +72,11 @@ func settingOf(kind model.Kind, name, attribute string) func(*site) any {
 	}
 }
 
+// dumpWithNewQueue is a body with the cluster's own settings, and one more queue.
+func dumpWithNewQueue(s *site) any {
+	return api.DumpRequest{Text: s.Run("qmgr -c 'print server'") + "\ncreate queue " + s.uniqueName()}
+}
+
 var permissions = []permission{
 	{"GET /v1/cluster", everyone, false, nil},
 	{"GET /v1/server", everyone, false, nil},
@@ -197,6 +202,16 @@ var permissions = []permission{
 	{"POST /v1/import/runs", managers, true, func(s *site) any {
 		run := api.ImportedRun{Job: s.uniqueName(), User: "ann", Nodes: []api.ImportedNode{{Node: "n1", Cores: 1}}}
 		return api.ImportRuns{Runs: []api.ImportedRun{run}}
+	}},
+	{"POST /v1/config/diff", operators, false, dumpWithNewQueue},
+	{"POST /v1/config/apply", managers, true, dumpWithNewQueue},
+	{"GET /v1/bans", everyone, false, nil},
+	{"POST /v1/bans", operators, true, func(s *site) any {
+		return api.BanRequest{User: "mail", Reason: s.uniqueName()}
+	}},
+	{"POST /v1/bans/lift", operators, true, func(s *site) any {
+		s.Run("purser ban mail")
+		return api.LiftBanRequest{User: "mail"}
 	}},
 	{"POST /v1/nodes/reboot", managers, true, fixedBody(api.RebootRequest{Nodes: []string{"worker"}})},
 	{"POST /v1/tokens", managers, true, fixedBody(api.TokenRequest{Role: model.SubmitRole, Seconds: 3600})},

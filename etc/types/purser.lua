@@ -95,6 +95,7 @@ function Job:move(queue) end
 ---@field restore string? # The hold that `purser restore` sets.
 ---@field server string? # The hold that the server sets after too many failed starts.
 ---@field dependency string? # The hold of a job that waits for other jobs.
+---@field ban string? # The hold of a job whose owner is banned.
 
 ---What a job is charged for. A node that the job has to itself counts in full, whatever the job requested.
 ---Until the job starts, this is the least that it could be charged for.

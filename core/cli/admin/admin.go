@@ -21,6 +21,8 @@ func Commands() []console.Command {
 		doctor.Command(),
 		tokenCommand(),
 		rebootCommand(),
+		banCommand(),
+		configCommand(),
 		backupCommand(),
 		restoreCommand(),
 		importCommand(),

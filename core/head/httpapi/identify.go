@@ -130,7 +130,7 @@ func (f *Frontend) webCaller(r *http.Request) (caller, error) {
 		if err != nil {
 			return caller{}, err
 		}
-	case token.Head == "" && vouchesForAll(view, view.Hosts.Get(token.Host)):
+	case token.Head == "" && vouchesForAll(view.Server, view.Hosts.Get(token.Host)):
 		who = newCaller(view, token.User, token.Host)
 	default:
 		return caller{}, model.Errorf(model.BadToken,
@@ -156,21 +156,21 @@ func isValidToken(view *raftlog.View, token *model.UserToken) bool {
 }
 
 // vouchesForAll tells whether a host, which may be nil, is trusted to name any user but root.
-func vouchesForAll(view *raftlog.View, host *model.Host) bool {
+func vouchesForAll(server *model.Server, host *model.Host) bool {
 	if host == nil {
 		return false
 	}
-	if host.Role == model.SubmitRole || model.WithDefault(false, view.Server.AllowNodeSubmit) {
+	if host.Role == model.SubmitRole || model.WithDefault(false, server.AllowNodeSubmit) {
 		return true
 	}
-	return slices.ContainsFunc(view.Server.SubmitHosts, func(pattern string) bool {
+	return slices.ContainsFunc(server.SubmitHosts, func(pattern string) bool {
 		return model.HostMatches(pattern, host.Name)
 	})
 }
 
 // vouchesFor tells whether a host is trusted to name a user. Any node is, while that user has a job on it.
 func vouchesFor(view *raftlog.View, host *model.Host, user string) bool {
-	if vouchesForAll(view, host) {
+	if vouchesForAll(view.Server, host) {
 		return true
 	}
 	return slices.ContainsFunc(view.Ledger.Node(host.Name).Allocations, func(a ledger.NodeAllocation) bool {

@@ -25,6 +25,7 @@ var summaries = map[string]string{
 	"GET /metrics":    "This head's figures for Prometheus. For operators, and only over HTTPS",
 	"GET /v1/audit":   "Check the allocations against the jobs and the nodes. For operators",
 	"GET /v1/backup":  "Take a backup. For root on a head, and never with a token",
+	"GET /v1/bans":    "List the bans or, for anyone but an operator, the caller's own",
 	"GET /v1/changes": "List who changed which settings. For operators",
 	"GET /v1/cluster": "Name, dialect, version and time",
 	"GET /v1/events": "Follow the jobs. " +
@@ -56,6 +57,10 @@ var summaries = map[string]string{
 	"GET /v1/trends":               "Utilisation, waits and fair share over time",
 	"GET /v1/user-tokens":          "List the caller's tokens or, for a manager, everyone's",
 	"GET /v1/web":                  "The address of the web listener, and the authority behind its certificate",
+	"POST /v1/bans":                "Ban a user, and hold their waiting jobs. For operators",
+	"POST /v1/bans/lift":           "Lift a ban. For operators",
+	"POST /v1/config/apply":        "Give the cluster the settings of a qmgr dump, all or none. For managers",
+	"POST /v1/config/diff":         "Compare a qmgr dump with the settings. For operators",
 	"POST /v1/heads/remove":        "Remove a head. For managers",
 	"POST /v1/hooks/replay":        "Try hooks on past jobs. For managers",
 	"POST /v1/hooks/store":         "Write to the hooks' store. For managers",

@@ -65,6 +65,13 @@ func (s *Server) routes() map[string]route {
 		"POST /v1/import":       write(s.importSettings),
 		"POST /v1/import/runs":  write(s.importRuns),
 		"POST /v1/nodes/reboot": write(s.reboot),
+		"POST /v1/config/diff":  withBody(serving.Reading, s.diffDump),
+		"POST /v1/config/apply": write(s.applyDump),
+
+		// Bans.
+		"GET /v1/bans":       read(s.listBans),
+		"POST /v1/bans":      write(s.ban),
+		"POST /v1/bans/lift": write(s.liftBan),
 
 		// Hooks.
 		"GET /v1/hooks":         read(s.listHooks),

@@ -26,7 +26,7 @@ func (s *Server) changeSettings(who caller, change *model.Change) (api.ChangeRes
 	s.settingsMu.Lock()
 	defer s.settingsMu.Unlock()
 	var resp api.ChangeResponse
-	oldDefaults := s.Store.View().Server.QsubArguments
+	defer s.afterSettingsChange(s.Store.View().Server)
 	_, err := s.Commit.CommitWithRetry(who.key, func(view *raftlog.View) (state.Command, model.Blobs, error) {
 		editor := newEditor(view, who)
 		if err := editor.Apply(change); err != nil {
@@ -43,13 +43,17 @@ func (s *Server) changeSettings(who caller, change *model.Change) (api.ChangeRes
 	if err == nil && who.isHook {
 		s.Log.Info("settings changed", "by", who.user, "change", change.String())
 	}
-	// A commit that failed may still have taken effect.
+	return resp, err
+}
+
+// afterSettingsChange tells the hosts of a change that concerns them. It is called after a commit that failed too,
+// because that may still have taken effect.
+func (s *Server) afterSettingsChange(old *model.Server) {
 	s.Agents.DisconnectUnenrolled(s.Store.View())
-	if s.Store.View().Server.QsubArguments != oldDefaults {
+	if s.Store.View().Server.QsubArguments != old.QsubArguments {
 		s.PublishSite()
 		s.Agents.WakeAll()
 	}
-	return resp, err
 }
 
 // importSettings makes many changes as one, or in a trial only checks them.

@@ -40,7 +40,7 @@ func (s *Server) newUserToken(who caller, use model.TokenUse) (model.UserToken, 
 		return model.UserToken{}, who.forbid("make a token with a token")
 	}
 	view := s.Store.View()
-	if who.hostRoot || who.head == nil && !vouchesForAll(view, view.Hosts.Get(who.host)) {
+	if who.hostRoot || who.head == nil && !vouchesForAll(view.Server, view.Hosts.Get(who.host)) {
 		err := who.forbid("make a token on that host; use a head node, or a login node as a user other than root")
 		return model.UserToken{}, err
 	}

@@ -1,4 +1,4 @@
-// Package settings turns qmgr changes and imports into the command that changes the cluster's settings.
+// Package settings turns qmgr changes, dumps and imports into the command that changes the cluster's settings.
 //
 // It checks each change against a view of the state and against its author's rights, and does no I/O.
 package settings
@@ -152,15 +152,21 @@ func (e *Editor) queue(name string) *model.Queue {
 
 // node returns the name under which a node is stored, and the node as the changes so far leave it, or nil.
 func (e *Editor) node(name string) (string, *model.Node) {
+	name = storedNodeName(e.view, name)
+	return name, cmp.Or(e.nodes[name], e.view.Nodes.Get(name))
+}
+
+// storedNodeName returns the name under which a node is stored, or would be.
+func storedNodeName(view *state.State, name string) string {
 	name = strings.ToLower(name)
 	// The agent on a head's own host joins under that head's name.
-	if head := e.view.Heads.Named(name); head != nil && e.view.FindNode(name) == nil {
+	if head := view.Heads.Named(name); head != nil && view.FindNode(name) == nil {
 		name = head.Name
 	}
-	if node := e.view.FindNode(name); node != nil {
-		name = node.Name
+	if node := view.FindNode(name); node != nil {
+		return node.Name
 	}
-	return name, cmp.Or(e.nodes[name], e.view.Nodes.Get(name))
+	return name
 }
 
 // applyEdits applies the change's edits to an object, through the table of its attributes.
