@@ -20,6 +20,8 @@ _purser() {
 		qsub:-q:* | qselect:-q:* | qmove:*qmove:* | qenable:* | qdisable:* | qstart:* | qstop:*) words=$(_purser_queues) ;;
 		heads:heads:*) words='remove recover' ;;
 		web:web:*) words='token tokens revoke url certificate' ;;
+		ban:* | qdel:-u:*) words=$(compgen -u -- "$word") ;;
+		config:config:*) words='diff apply history pull publish rollback' ;;
 		hook:hook:*) words='check test list store' ;;
 		pbsnodes:* | checknode:* | reboot:* | setres:*) words=$(_purser_nodes) ;;
 		qstat:* | qdel:* | qhold:* | qrls:* | qalter:* | qmove:* | qsig:* | qrun:* | qorder:* | tracejob:* | checkjob:* | showstart:* | why:* | \
