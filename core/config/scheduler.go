@@ -31,6 +31,7 @@ type Scheduler struct {
 	PreemptOverSoft  bool               `toml:"preempt_over_soft_limit"`
 	PreemptMarked    bool               `toml:"preempt_marked_only"`
 
+	Calendar  Calendar  `toml:"calendar,omitempty"`
 	Weights   Weights   `toml:"weights"`
 	FairShare FairShare `toml:"fair_share"`
 	// Price has the hourly rate of each resource, in credits.

@@ -37,7 +37,8 @@ func (s *Scheduler) rules() []rule {
 		valid := basis == Utilized || basis == Combined
 		rules = append(rules, rule{"scheduler.availability." + name, valid, `"dedicated", "utilized" or "combined"`})
 	}
-	return slices.Concat(rules, s.preemptionRules(), s.Weights.rules(), s.credentialRules(), s.billingRules())
+	return slices.Concat(rules, s.preemptionRules(), s.Weights.rules(), s.credentialRules(), s.billingRules(),
+		s.Calendar.rules())
 }
 
 func (s *Scheduler) preemptionRules() []rule {

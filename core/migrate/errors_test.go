@@ -136,7 +136,7 @@ func TestWhichUnsupportedSettingsAreRestrictions(t *testing.T) {
 		{"maui", "BACKFILLPOLICY BESTFIT", harmless},
 		{"maui", "SRCFG[day] USERLIST=!ben", restricts},
 		{"sched", "fairshare_enforce_no_shares: true", restricts},
-		{"sched", "dedicated_prefix: bat", restricts},
+		{"sched", "backfill_prime: perhaps", restricts},
 		{"sched", "round_robin: true", harmless},
 	} {
 		files := sampleWith(c.file).with(c.file, c.lines+"\n")

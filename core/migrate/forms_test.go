@@ -98,6 +98,30 @@ func TestFormsOfSchedConfig(t *testing.T) {
 	checkForms(t, base, "sched", schedForms)
 }
 
+func TestFormsOfHolidays(t *testing.T) {
+	checkForms(t, texts{"holidays": "* A comment.\r\nHOLIDAYFILE_VERSION1\r\n"}, "holidays", `
+weekday 0600 1730 | n | always prime time
+YEAR 2026\nweekday 0600 1730 | c | prime_time = ["mon-fri 06:00-17:30", "sat-sun 00:00-24:00"]
+YEAR 2026\nweekday 0600 1730\nsaturday none all\nsunday NONE ALL | c | prime_time = ["mon-fri 06:00-17:30"]
+YEAR 2026\nweekday none all\nfriday 2200 0600 | c | ["fri 00:00-06:00", "fri 22:00-24:00", "sat-sun
+YEAR 2026\nweekday none all\nsaturday none all\nsunday none all | c | prime_time = ["none"]
+YEAR 2026\nweekday 0600 2560 | u | a time such as 0600
+YEAR 2026\n359 Dec 25 Christmas Day | c | holidays = ["2026-12-25"]
+YEAR 2028\n360 | c | holidays = ["2028-12-25"]
+YEAR 2019\n1 Jan 1 | c | holidays = ["2026-01-01"]
+YEAR 2026\n366 | n | only 365 days
+YEAR 2026\nChristmas | u | does not begin with
+YEAR soon | u | followed by a year`)
+}
+
+func TestFormsOfDedicatedTime(t *testing.T) {
+	checkForms(t, texts{"dedicated": "# A comment.\n04/15/1998 12:00 04/15/1998 15:30\n"}, "dedicated", `
+4/15/1998 16:00 4/15/1998 16:40 | n | is over
+4/5/2026 8:00 04/05/26 24:00 | c | dedicated_time = ["2026-04-05 08:00 to 2026-04-06 00:00"]
+04/05/2026 12:00 04/05/2026 11:00 | u | must end after
+15/04/2026 12:00 16/04/2026 11:00 | u | MM/DD/YYYY`)
+}
+
 func TestIgnoringAQueuesResourceGivesANote(t *testing.T) {
 	site := texts{"qmgr": "create resource pool flag=hr\ncreate queue q default_chunk.pool = a\n"}
 	pasted := site.with("sched", "resources: \"mem,\u00a0pool,\u00a0arch, software\"\n").mustPlan(t)

@@ -31,6 +31,7 @@ type File struct {
 type Files struct {
 	Qmgr, Nodes                      []File
 	Maui, SchedConfig, ResourceGroup *File
+	Holidays, DedicatedTime          *File
 	// Accounting yields one file at a time, because together they may not fit in memory.
 	Accounting iter.Seq2[File, error]
 	// NextJob is the lowest number that a new job may have, or zero.

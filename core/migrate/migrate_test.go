@@ -32,6 +32,8 @@ func (t texts) files() (files Files) {
 	files.Maui = one("maui")
 	files.SchedConfig = one("sched")
 	files.ResourceGroup = one("tree")
+	files.Holidays = one("holidays")
+	files.DedicatedTime = one("dedicated")
 	if file := one("qmgr"); file != nil {
 		files.Qmgr = []File{*file}
 	}

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,7 +68,7 @@ func newPlanner(site Site, files Files, badSettings map[Source]error) (*planner,
 		site:            site,
 		files:           files,
 		nodeItems:       map[nodeItemKey]int{},
-		isOpenPBS:       files.SchedConfig != nil || files.ResourceGroup != nil,
+		isOpenPBS:       cmp.Or(files.SchedConfig, files.ResourceGroup, files.Holidays, files.DedicatedTime) != nil,
 		isTorque:        files.Maui != nil,
 		badSettings:     badSettings,
 		firstUnreadable: map[string]error{},

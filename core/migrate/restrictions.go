@@ -31,7 +31,7 @@ const (
 	mauiKeyRestrictions = `MAX* MIN* *LIST *FEATURES *ACCESS* PARTITION GRES ARCH OS REQUIRED* EXCL*`
 
 	schedRestrictions = `do_not_span_psets only_explicit_psets fairshare_enforce_no_shares job_sort_formula_threshold
-		server_dyn_res mom_resources dedicated_prefix primetime_prefix nonprimetime_prefix`
+		server_dyn_res mom_resources dedicated_prefix primetime_prefix nonprimetime_prefix backfill_prime`
 )
 
 // editRestricts reports whether an edit is a restriction.

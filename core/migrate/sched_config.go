@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -17,8 +18,8 @@ import (
 type schedOption struct {
 	Source
 	name, value string
-	// nonPrime is true if the option applies only outside prime time.
-	nonPrime bool
+	// when is the kind of time in which the option applies. It is empty for an option from a dump.
+	when config.PrimeChoice
 }
 
 // schedImporter imports the options of OpenPBS's scheduler. Some mean nothing without others, so it finds the last
@@ -39,8 +40,14 @@ func (p *planner) readSchedConfig() (hasResourcesLine bool) {
 	if s.hasFile {
 		p.parseSchedConfig(p.files.SchedConfig)
 	}
+	if p.files.Holidays != nil {
+		p.readHolidays(p.files.Holidays)
+	}
+	if p.files.DedicatedTime != nil {
+		p.readDedicatedTime(p.files.DedicatedTime)
+	}
 	for _, o := range p.schedOptions {
-		if !o.nonPrime {
+		if o.when != config.InNonPrimeTime {
 			s.last[o.name] = o
 		}
 	}
@@ -51,11 +58,13 @@ func (p *planner) readSchedConfig() (hasResourcesLine bool) {
 		p.current = o.Source
 		p.schedSetting = o.Source
 		switch {
-		case o.nonPrime && strings.EqualFold(o.value, s.last[o.name].value):
+		case slices.Contains(primeOptions, o.name):
+			s.importCalendarOption(o)
+		case o.when == config.InNonPrimeTime && strings.EqualFold(o.value, s.last[o.name].value):
 			p.notNeeded("The value is the same in prime time.")
-		case o.nonPrime:
-			p.unsupported("This applied outside prime time. Purser has no prime time, and uses the prime time value " +
-				"all day. A priority hook can read the clock.")
+		case o.when == config.InNonPrimeTime:
+			p.unsupported("This applied outside prime time. Purser uses this option's prime time value all day. " +
+				"A priority hook can read the clock.")
 		case o != s.last[o.name] && !slices.Contains(repeatableOptions, o.name):
 			p.notNeeded("%s overrides this setting.", s.last[o.name].Place())
 		default:
@@ -89,8 +98,8 @@ func (p *planner) parseSchedConfig(file *File) {
 		read++
 		source := Source{File: file.Name, Line: line.Number, Setting: strings.Join(strings.Fields(line.Text), " ")}
 		value := strings.Trim(match[2], `"' `)
-		nonPrime := strings.EqualFold(match[3], "non_prime")
-		p.addOption(schedOption{Source: source, name: strings.ToLower(match[1]), value: value, nonPrime: nonPrime})
+		when := cmp.Or(config.PrimeChoice(strings.ToLower(match[3])), config.AtAllTimes)
+		p.addOption(schedOption{Source: source, name: strings.ToLower(match[1]), value: value, when: when})
 	}
 	p.rejectIfUnreadable(read)
 }
@@ -142,7 +151,7 @@ func (s *schedImporter) setDefaults() {
 func (s *schedImporter) importOption(o schedOption) {
 	switch o.name {
 	case "by_queue", "round_robin", "strict_ordering", "strict_fifo", "backfill", "fair_share", "preemptive_sched",
-		"help_starving_jobs", "do_not_span_psets", "backfill_prime", "load_balancing", "fairshare_enforce_no_shares",
+		"help_starving_jobs", "do_not_span_psets", "load_balancing", "fairshare_enforce_no_shares",
 		"only_explicit_psets", "sort_queues", "scheduling":
 		if on, err := parseSwitch(o.value); err != nil {
 			s.failf("%s: %v", o.name, err)
@@ -172,10 +181,9 @@ func (s *schedImporter) importOption(o schedOption) {
 		s.importNodeOrder(o)
 	case "resources":
 		s.importResources(o)
-	case "dedicated_prefix", "primetime_prefix", "nonprimetime_prefix":
-		s.importPrefix(o)
 	default:
-		if !s.importFairShare(o) && !s.importPreemption(o) && !s.applyRules(schedRules, o.name) {
+		known := s.importFairShare(o) || s.importPreemption(o) || s.importCalendarOption(o)
+		if !known && !s.applyRules(schedRules, o.name) {
 			s.unsupported("The import does not know this option. Check its spelling, or look for an equivalent under " +
 				"[scheduler] in purser.toml.")
 		}
@@ -221,19 +229,6 @@ func (s *schedImporter) importSwitch(name string, on bool) {
 			s.notNeeded("This has no effect, because it is off.")
 		}
 	}
-}
-
-// importPrefix gives a verdict on the prefix of the queues whose jobs ran only at certain times.
-func (s *schedImporter) importPrefix(o schedOption) {
-	lacksPrefix := func(name string) bool { return !strings.HasPrefix(name, o.value) }
-	queues := slices.DeleteFunc(s.executionQueues(), lacksPrefix)
-	if len(queues) == 0 || o.value == "" {
-		s.notNeeded("This has no effect, because no queue's name has this prefix.")
-		return
-	}
-	s.unsupported("This let the jobs of %s run only at certain times. Purser starts them at any time. "+
-		"A before_run hook can postpone them by the clock.",
-		strings.Join(queues, ", "))
 }
 
 func (s *schedImporter) importNodeOrder(o schedOption) {

@@ -10,13 +10,6 @@ var schedRules = []rule{
 	},
 	{
 		Unsupported,
-		"backfill_prime prime_spill",
-		"This controlled jobs that cross into or out of prime time. Purser has no prime time. " +
-			"A before_run hook can postpone jobs by the clock.",
-	},
-	{NotNeeded, "prime_exempt_anytime_queues", "Purser has no prime time, so jobs may start at any time."},
-	{
-		Unsupported,
 		"load_balancing",
 		"This kept jobs off heavily loaded nodes. Purser ignores the load by default. " +
 			"Set ncpus = \"combined\" in [scheduler.availability].",

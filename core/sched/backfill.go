@@ -51,13 +51,15 @@ func (p *pass) tryReserve(c *cluster, q *query, next *candidate) bool {
 	if later == nil {
 		return false
 	}
-	p.backfillCounts[scope]++
+	if !p.isQueueClosed(q.spec) {
+		p.backfillCounts[scope]++
+	}
 	if !isKnown(later.Start) {
 		later.assumedStart = c.assumedStart(later, placements)
 		// The assumed start recedes as time passes, and longer jobs then fit before it.
 		p.recheckAt(p.Now.Plus(recheckSeconds))
 	}
-	p.addToPlan(c, c.recordStart(later, placements))
+	p.addToPlan(c, q, c.recordStart(later, placements))
 	return true
 }
 
@@ -70,11 +72,12 @@ func (in *Inputs) backfillScope(queue string) string {
 	return queue
 }
 
-// addToPlan adds a backfill reservation to the plan.
-func (p *pass) addToPlan(c *cluster, planned plannedStart) {
+// addToPlan adds a backfill reservation to the plan. Even under strict_ordering, a job that waits for its queue's time
+// does not hold up the jobs whose time it is.
+func (p *pass) addToPlan(c *cluster, q *query, planned plannedStart) {
 	p.starts[planned.job] = planned
 	p.plan.Planned[planned.job] = planned
-	if p.Policy.StrictOrdering {
+	if p.Policy.StrictOrdering && !p.isQueueClosed(q.spec) {
 		c.barrier = &planned
 	}
 }
@@ -120,13 +123,12 @@ func (c *cluster) recordStart(q *query, placements []state.Placement) plannedSta
 	}
 }
 
-// earliestStart finds the first later window in which a job fits, and returns the query moved to it. It returns nil if
-// there is none. It prefers the placements in hint, which may be nil.
+// earliestRoom is earliestStart for a query to which no calendar applies.
 //
 // A job can only come to fit at a time when some claim ends, so only those times are tried. Moving the window later
 // can only gain room, until the window's end passes the start of another claim. So the times are divided into ranges
 // at those points, and each range is searched by bisection.
-func (c *cluster) earliestStart(q *query, hint []state.Placement) (*query, []state.Placement) {
+func (c *cluster) earliestRoom(q *query, hint []state.Placement) (*query, []state.Placement) {
 	try := func(start model.Time) []state.Placement {
 		placements, _ := c.fit(c.moveQuery(q, start), hint)
 		return placements

@@ -24,6 +24,8 @@
 // advance reservations, qrun, estimates and explanations all call it, so they cannot disagree. It calls place
 // (place.go) to choose the nodes.
 //
+// Prime, non-prime and dedicated time (calendar.go) make no claims. They limit the windows that judge accepts.
+//
 // Each claim records the step that made it. An [Explainer] runs one pass, and can then ask about any job with the
 // later claims hidden, which is exactly what the pass saw when it reached that job.
 //

@@ -75,6 +75,9 @@ func (e *Explainer) estimate(job *model.Job) model.Estimate {
 
 // whyNeverStarts says why waiting alone will not start a job. It is empty if it will.
 func (e *Explainer) whyNeverStarts(spec *model.Spec) string {
+	if e.hasNoTime(spec) {
+		return e.whyNoTime(spec).text()
+	}
 	switch e.feasibility(spec) {
 	case infeasible:
 		return "the job can never start unless its request or the cluster changes"

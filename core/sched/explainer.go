@@ -146,23 +146,24 @@ func (e *Explainer) Availability(spec *model.Spec) []model.Availability {
 	q := c.newQuery(model.JobID{}, spec, e.endStep)
 	q.lookaheadEnd = 0
 	all := []model.Availability{}
-	if c.barrier != nil && c.barrier.step < q.step {
+	opening := e.openingNow(spec)
+	if opening.closed != "" || c.barrier != nil && c.barrier.step < q.step {
 		return all
 	}
 	for i := range c.nodes {
 		if n := &c.nodes[i]; c.isEligible(n, q) {
-			all = append(all, n.availability(*q)...)
+			all = append(all, n.availability(*q, opening.deadline)...)
 		}
 	}
 	return all
 }
 
 // availability tries windows that end at the start of each future claim, and keeps each that has more cores free than
-// the longer ones.
-func (n *node) availability(q query) (entries []model.Availability) {
-	ends := []model.Time{forever}
-	for other := range n.futureClaims(model.Window{Start: n.now, End: forever}) {
-		if other.Start > n.now {
+// the longer ones. No window ends after the deadline.
+func (n *node) availability(q query, deadline model.Time) (entries []model.Availability) {
+	ends := []model.Time{deadline}
+	for other := range n.futureClaims(model.Window{Start: n.now, End: deadline}) {
+		if other.Start > n.now && other.Start < deadline {
 			ends = append(ends, other.Start)
 		}
 	}

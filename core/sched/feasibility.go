@@ -18,9 +18,10 @@ const (
 	infeasible
 )
 
-// feasibility judges a job against its limits and the idle cluster. The latter is done once for each request shape.
+// feasibility judges a job against its limits, the calendar and the idle cluster. The last is done once for each
+// request shape.
 func (p *pass) feasibility(spec *model.Spec) feasibility {
-	if _, exceeded := p.limitExceededAlone(spec); exceeded {
+	if _, exceeded := p.limitExceededAlone(spec); exceeded || p.hasNoTime(spec) {
 		return infeasible
 	}
 	result, cached := p.feasibilities[spec.RequestShape]

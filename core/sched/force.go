@@ -6,7 +6,8 @@ import (
 )
 
 // Force returns the command that starts a job for qrun, on the given hosts or, if they are nil, on any. It ignores
-// priority, limits, hooks and backfill reservations. It respects running jobs, advance reservations and budgets.
+// priority, limits, the calendar, hooks and backfill reservations. It respects running jobs, advance reservations and
+// budgets.
 func Force(in Inputs, job *model.Job, hosts []string) (*state.Start, error) {
 	if job.Array != nil || job.Phase != model.PhasePending {
 		return nil, model.Errorf(model.WrongState,

@@ -47,6 +47,7 @@ func (c *cluster) judge(q *query, hint []state.Placement, yield func(obstacle) b
 		}
 	}
 	c.checkQueueOpen(q, report)
+	c.checkCalendar(q, report)
 	if stopped {
 		return nil
 	}

@@ -233,6 +233,7 @@ func (p *pass) consider(next *candidate) (decided bool) {
 	}
 	p.recheckPriority(next.job)
 	p.recheckAt(p.nextGrantStart(q.spec))
+	p.recheckAt(p.openingNow(q.spec).until)
 	// A job that lacks credits keeps nothing from anyone else either.
 	if runsLast || p.isShortOfCredits(c, q) {
 		p.skip(next)
@@ -240,9 +241,10 @@ func (p *pass) consider(next *candidate) (decided bool) {
 	}
 
 	// A job at a hard limit waits for other jobs under that limit, and keeps nothing from anyone else meanwhile.
-	atLimit := p.isAtHardLimit(c, q)
-	mayPreempt := !atLimit && (!overSoft || next.preempting)
-	mayReserve := !atLimit || hadReservation
+	// Nor does a job that waits for its queue's time.
+	blocked := p.isAtHardLimit(c, q) || p.isQueueClosed(q.spec)
+	mayPreempt := !blocked && (!overSoft || next.preempting) && !p.waitsForCalendar(q.spec)
+	mayReserve := !blocked || hadReservation
 	if mayPreempt && p.tryPreempt(c, q, next) || mayReserve && p.tryReserve(c, q, next) {
 		p.advance(next)
 		return true
@@ -305,7 +307,7 @@ func (p *pass) recheckPriority(job *model.Job) {
 
 // recheckAt asks for another pass no later than the given time. It ignores a time that is not in the future.
 func (p *pass) recheckAt(at model.Time) {
-	if at > p.Now && (p.plan.Recheck == 0 || at < p.plan.Recheck) {
+	if at > p.Now && at != forever && (p.plan.Recheck == 0 || at < p.plan.Recheck) {
 		p.plan.Recheck = at
 	}
 }

@@ -27,6 +27,8 @@ type pools struct {
 	decisions []decision
 	// spending has the decisions that take credits from each account's budget.
 	spending map[string][]spending
+	// calendar is made when a job first needs it.
+	calendar *calendar
 	// footprintOf is pass.footprint. It may be nil for an idle view, which applies no limits.
 	footprintOf func(*model.Spec) model.JobTotals
 	// leastKeptBy is pass.leastKept, and may be nil likewise.

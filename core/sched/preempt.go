@@ -65,7 +65,7 @@ func (p *pass) tryPreempt(c *cluster, q *query, next *candidate) bool {
 	}
 	planned := c.recordStart(soon, placements)
 	planned.preempting = true
-	p.addToPlan(c, planned)
+	p.addToPlan(c, q, planned)
 	return true
 }
 

@@ -23,6 +23,8 @@ type query struct {
 	victims, earlierVictims victimSet
 	// ignoreTelemetry ignores what the nodes measure, because that lags behind a preemption.
 	ignoreTelemetry bool
+	// ignoreCalendar ignores prime, non-prime and dedicated time.
+	ignoreCalendar bool
 	// forced ignores all policy, for qrun.
 	forced bool
 	// forReservation is true if the query is for an advance reservation, which has no queue yet, and not for a job.

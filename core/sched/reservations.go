@@ -16,6 +16,9 @@ import (
 // Confirm finds nodes for a new advance reservation, or says why it is denied. If no other nodes will do, it takes some
 // that are down, because they may soon be back.
 func Confirm(in Inputs, r *model.Reservation) (nodes []model.NodeReservation, denied string) {
+	if overlap := in.describeDedicatedOverlap(r.Windows); overlap != "" {
+		return nil, overlap
+	}
 	nodes, denied = placeReservation(in, r)
 	if denied == "" {
 		return nodes, ""

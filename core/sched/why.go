@@ -164,6 +164,9 @@ func (e *Explainer) permanentObstacle(spec *model.Spec) *obstacle {
 		}
 		return new(obstaclef(model.NeverFits, "%s", text))
 	}
+	if e.hasNoTime(spec) {
+		return new(e.whyNoTime(spec))
+	}
 	switch e.feasibility(spec) {
 	case infeasible:
 		return &obstacle{kind: model.NeverFits, text: e.cluster(spec.Queue, idleAllUpView).whyInfeasible(spec).text}
@@ -194,7 +197,8 @@ func (e *Explainer) resourceObstacles(c *cluster, q *query, why *model.Explanati
 		}
 		// Leave out what the permanent obstacle already says.
 		sameLimit := exceedsLimitAlone && o.kind == model.AtLimit
-		if permanent != nil && (aboutNodes || sameLimit || o.text() == permanent.text()) {
+		sameTime := o.kind == model.OnTime && e.hasNoTime(q.spec)
+		if permanent != nil && (aboutNodes || sameLimit || sameTime || o.text() == permanent.text()) {
 			continue
 		}
 		obstacles = append(obstacles, c.refine(q, o))
@@ -219,7 +223,7 @@ func (e *Explainer) resourceObstacles(c *cluster, q *query, why *model.Explanati
 
 // preemptionObstacles says why a job that may preempt others does not.
 func (e *Explainer) preemptionObstacles(c *cluster, q *query) []obstacle {
-	if len(e.Policy.PreemptOrder) == 0 || !e.mayOutrankAny(q) || c.reservation != nil {
+	if len(e.Policy.PreemptOrder) == 0 || !e.mayOutrankAny(q) || c.reservation != nil || e.waitsForCalendar(q.spec) {
 		return nil
 	}
 	if job := e.State.Find(q.job); job != nil && postponedAfterPreempting(job) {
