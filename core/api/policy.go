@@ -17,6 +17,8 @@ type Policy struct {
 	NodeGroupKeys []string `json:"node_group_key,omitempty"`
 
 	Limits []Limit `json:"limits,omitempty"`
+	// SchedulerLimits has the entries of max_idle, max_run_ps and max_run_pe, and of their soft forms.
+	SchedulerLimits []Limit `json:"scheduler_limits,omitempty"`
 	Access
 	KeepCompleted *int64 `json:"keep_completed,omitempty"`
 	KillDelay     *int64 `json:"kill_delay,omitempty"`
@@ -37,6 +39,8 @@ func (p *Policy) Model() *model.Policy {
 		KeepCompleted: p.KeepCompleted,
 		KillDelay:     p.KillDelay,
 		Comment:       p.Comment,
+
+		SchedulerLimits: ModelLimits(p.SchedulerLimits),
 	}
 }
 
@@ -57,6 +61,8 @@ func NewPolicy(p *model.Policy) Policy {
 		KeepCompleted: p.KeepCompleted,
 		KillDelay:     p.KillDelay,
 		Comment:       p.Comment,
+
+		SchedulerLimits: NewLimits(p.SchedulerLimits),
 	}
 }
 

@@ -27,6 +27,8 @@ type Server struct {
 	QsubArguments string `json:"default_qsub_arguments,omitempty"`
 	MailFrom      string `json:"mail_from,omitempty"`
 	MailDomain    string `json:"mail_domain,omitempty"`
+	// EligibleTime, if true, leaves the time that a job spends at a limit out of its wait.
+	EligibleTime *bool `json:"eligible_time_enable,omitempty"`
 
 	// Reservations lets users make reservations. Unless it is true, only managers may.
 	Reservations *bool `json:"resv_enable,omitempty"`
@@ -58,6 +60,7 @@ func NewServer(s *model.Server) Server {
 		QsubArguments:     s.QsubArguments,
 		MailFrom:          s.MailFrom,
 		MailDomain:        s.MailDomain,
+		EligibleTime:      s.EligibleTime,
 		Reservations:      s.Reservations,
 		MaxReservedTime:   s.MaxReservedTime,
 		ReservationAccess: Access(s.ReservationAccess),
@@ -86,6 +89,7 @@ func (s *Server) Model() *model.Server {
 		QsubArguments:     s.QsubArguments,
 		MailFrom:          s.MailFrom,
 		MailDomain:        s.MailDomain,
+		EligibleTime:      s.EligibleTime,
 		Reservations:      s.Reservations,
 		MaxReservedTime:   s.MaxReservedTime,
 		ReservationAccess: model.Access(s.ReservationAccess),

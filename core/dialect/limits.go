@@ -44,27 +44,44 @@ var limitAttributes = []limitAttribute{
 	{"queued_jobs_threshold_res", model.PendingJobs, "", "The most of a resource in jobs not yet started."},
 }
 
+// schedulerLimitAttributes lists the limits that are kept in SchedulerLimits.
+var schedulerLimitAttributes = []limitAttribute{
+	{"max_idle", model.PendingJobs, "", "The most waiting jobs that may start or gain priority. 0 means no limit."},
+	{"max_run_ps", model.RunningJobs, "", "The most processor-seconds that running jobs have left. 0 means no limit."},
+	{"max_run_ps_soft", model.RunningJobs, "", "The soft form of `max_run_ps`."},
+	{"max_run_pe", model.RunningJobs, "", "The most processor equivalents in running jobs. 0 means no limit."},
+	{"max_run_pe_soft", model.RunningJobs, "", "The soft form of `max_run_pe`."},
+}
+
 // limitRows returns the attributes for the limits in a policy.
 func limitRows[T any](policy func(*T) *api.Policy) []attribute[T] {
 	var rows []attribute[T]
 	for _, a := range limitAttributes {
-		rows = append(rows, attribute[T]{
-			name:         a.name,
-			valueType:    a.valueType(),
-			meaning:      a.meaning,
-			hasResources: a.onResources(),
-			show:         func(object *T) []Field { return a.show(api.ModelLimits(policy(object).Limits)) },
-			edit: func(object *T, edit model.Edit, catalog resource.Catalog) error {
-				limits, err := a.edit(api.ModelLimits(policy(object).Limits), edit, catalog)
-				if err != nil {
-					return err
-				}
-				policy(object).Limits = api.NewLimits(limits)
-				return nil
-			},
-		})
+		rows = append(rows, limitRow(a, func(object *T) *[]api.Limit { return &policy(object).Limits }))
+	}
+	for _, a := range schedulerLimitAttributes {
+		rows = append(rows, limitRow(a, func(object *T) *[]api.Limit { return &policy(object).SchedulerLimits }))
 	}
 	return rows
+}
+
+// limitRow returns the attribute for one limit, which is kept in a list with others.
+func limitRow[T any](a limitAttribute, list func(*T) *[]api.Limit) attribute[T] {
+	return attribute[T]{
+		name:         a.name,
+		valueType:    a.valueType(),
+		meaning:      a.meaning,
+		hasResources: a.onResources(),
+		show:         func(object *T) []Field { return a.show(api.ModelLimits(*list(object))) },
+		edit: func(object *T, edit model.Edit, catalog resource.Catalog) error {
+			limits, err := a.edit(api.ModelLimits(*list(object)), edit, catalog)
+			if err != nil {
+				return err
+			}
+			*list(object) = api.NewLimits(limits)
+			return nil
+		},
+	}
 }
 
 func (a limitAttribute) valueType() ValueType {
@@ -140,11 +157,10 @@ func (a limitAttribute) edit(old []model.Limit, edit model.Edit, catalog resourc
 		if edit.Op == model.Remove {
 			continue
 		}
-		most, err := counted.Type.Parse(cmp.Or(counted.Name, "jobs"), entry.value)
+		most, err := a.parseMax(counted, entry.value)
 		if err != nil {
 			return nil, err
 		}
-		most.Name = counted.Name
 		limit := model.Limit{
 			Attribute: a.name,
 			AppliesTo: a.appliesTo,
@@ -156,6 +172,16 @@ func (a limitAttribute) edit(old []model.Limit, edit model.Edit, catalog resourc
 		limits = slices.Insert(limits, at, limit)
 	}
 	return limits, nil
+}
+
+// parseMax reads the maximum of one entry.
+func (a limitAttribute) parseMax(counted resource.Definition, text string) (resource.Value, error) {
+	most, err := counted.Type.Parse(cmp.Or(counted.Name, "jobs"), text)
+	most.Name = counted.Name
+	if err == nil && a.name == string(model.IdleJobs) && most.Amount > model.MaxIdleJobs {
+		err = model.Errorf(model.BadValue, "must be at most %d, or 0 for no limit", model.MaxIdleJobs)
+	}
+	return most, err
 }
 
 func compareLimits(a, b model.Limit) int {

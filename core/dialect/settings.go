@@ -57,6 +57,8 @@ func ServerTable() Attributes[api.ServerStatus] {
 					"Run`."),
 			optionalToggle("node_group_enable", func(s *S) **bool { return &s.NodeGroups }).
 				means("Turns on `node_group_key`, on the server and on every queue."),
+			optionalToggle("eligible_time_enable", func(s *S) **bool { return &s.EligibleTime }).
+				means("Whether a job's wait stops counting while it is at a limit of its user, group or project."),
 			number("interactive_nodes", 0, func(s *S) **int64 { return &s.InteractiveNodes }).
 				byDefault("0").
 				means("How many usable nodes batch jobs must leave free for interactive jobs."),
@@ -142,6 +144,7 @@ func QueueTable() Attributes[api.QueueStatus] {
 			number("Priority", math.MinInt32, func(q *Q) **int64 { return &q.Priority }).
 				byDefault("0").
 				means("Jobs in a queue with a higher number start first."),
+			backfillDepthRow(),
 		},
 		loadRows(func(q *Q) *api.Load { return &q.Load }),
 		policyRows(func(q *Q) *api.Policy { return &q.Policy }),
@@ -165,7 +168,7 @@ func QueueTable() Attributes[api.QueueStatus] {
 				means("Whether the queue's jobs may start. In a routing queue, whether they are routed."),
 		},
 	)
-	return Attributes[Q]{rows: rows, obsolete: obsoleteOnQueues, moved: "backfill_depth"}
+	return Attributes[Q]{rows: rows, obsolete: obsoleteOnQueues}
 }
 
 func editQueueType(q *api.QueueStatus, edit model.Edit, _ resource.Catalog) error {

@@ -16,6 +16,9 @@ type Policy struct {
 	NodeGroupKeys []string `json:"node_group_key,omitempty"`
 
 	Limits []Limit `json:"limits,omitempty"`
+	// SchedulerLimits depend on the order of the jobs or on the time, so the state machine does not check them. Each
+	// bounds a Measure.
+	SchedulerLimits []Limit `json:"scheduler_limits,omitempty" since:"3"`
 	Access
 	KeepCompleted *int64 `json:"keep_completed,omitempty"`
 	KillDelay     *int64 `json:"kill_delay,omitempty"`
@@ -39,6 +42,8 @@ type Queue struct {
 	Priority *int64 `json:"priority,omitempty"`
 	Enabled  bool   `json:"enabled"`
 	Started  bool   `json:"started"`
+	// BackfillDepth, if set, replaces backfill_depth of [scheduler] for this queue.
+	BackfillDepth *int64 `json:"backfill_depth,omitempty" since:"3"`
 
 	Route         bool     `json:"route,omitempty"`
 	Destinations  []string `json:"route_destinations,omitempty"`
@@ -89,6 +94,8 @@ type Server struct {
 	QsubArguments string `json:"default_qsub_arguments,omitempty"`
 	MailFrom      string `json:"mail_from,omitempty"`
 	MailDomain    string `json:"mail_domain,omitempty"`
+	// EligibleTime, if true, leaves the time that a job spends at a limit out of its wait.
+	EligibleTime *bool `json:"eligible_time_enable,omitempty" since:"3"`
 
 	// Reservations lets users make reservations. Unless it is true, only managers may.
 	Reservations *bool `json:"resv_enable,omitempty"`

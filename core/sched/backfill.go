@@ -203,6 +203,12 @@ func (c *cluster) eventTimes(q *query) (ends, starts []model.Time) {
 			add(w)
 		}
 	}
+	for _, w := range c.loadWindows(q) {
+		add(w)
+	}
+	for _, end := range c.idleEnds(q) {
+		add(model.Window{End: end})
+	}
 	if c.barrier != nil {
 		ends = append(ends, c.barrier.start)
 	}

@@ -16,6 +16,8 @@ type candidate struct {
 	members resource.Set
 	// ownJobOnly is true if the candidate stands only for its own job, and not for the rest of its class.
 	ownJobOnly bool
+	// countOnly is true if the class has been skipped, and the job only has to be counted as idle.
+	countOnly bool
 }
 
 // id returns the id of the job or array member that would start.
@@ -53,18 +55,26 @@ func compareCandidates(a, b *candidate) int { return a.compare(&b.rank) }
 
 // addCandidate ranks a job and adds it to the heap. It does nothing for nil.
 func (p *pass) addCandidate(job *model.Job) {
+	if job = p.nextToConsider(job); job != nil {
+		p.push(p.newCandidate(job))
+	}
+}
+
+// nextToConsider returns a job, which may be nil. If the trial job replaces it, it returns the next in its class.
+func (p *pass) nextToConsider(job *model.Job) *model.Job {
 	if job != nil && p.trial != nil && job.ID == p.trial.ID && job != p.trial {
-		// The trial job replaces this one.
-		job = p.nextInClass(job)
+		return p.nextInClass(job)
 	}
-	if job == nil {
-		return
-	}
-	c := &candidate{job: job, rank: p.rankWith(job, p.currentSeniority(job)), ownJobOnly: job == p.trial}
+	return job
+}
+
+func (p *pass) newCandidate(job *model.Job) *candidate {
+	c := &candidate{job: job, ownJobOnly: job == p.trial}
 	if job.Array != nil {
 		c.members = job.Array.Startable()
 	}
-	p.push(c)
+	c.rank = p.rankWith(job, p.currentSeniority(job, c.id()))
+	return c
 }
 
 // push puts a candidate that is already ranked on the heap.
@@ -73,13 +83,11 @@ func (p *pass) push(c *candidate) {
 	heap.Push(&p.candidates, c)
 }
 
-// rerank updates a candidate's rank if its owner has had a turn since it was ranked, and reports whether it did.
+// rerank updates a candidate's rank if its owner has had a turn since it was ranked, or if it has gone on to an array
+// member whose wait is shorter. It reports whether it did.
 func (p *pass) rerank(c *candidate) bool {
-	if c.Starving {
-		return false
-	}
-	current := p.currentSeniority(c.job)
-	if current == c.seniority {
+	current := p.currentSeniority(c.job, c.id())
+	if current == c.seniority || c.Starving && current.countsFrom == c.countsFrom {
 		return false
 	}
 	overSoft := c.OverSoft

@@ -24,6 +24,9 @@
 // advance reservations, qrun, estimates and explanations all call it, so they cannot disagree. It calls place
 // (place.go) to choose the nodes.
 //
+// The limits on processor-seconds and processor equivalents have claims of their own (load_limits.go), and a limit on
+// idle jobs counts the jobs of the earlier steps (idle_limits.go).
+//
 // Prime, non-prime and dedicated time (calendar.go) make no claims. They limit the windows that judge accepts.
 //
 // Each claim records the step that made it. An [Explainer] runs one pass, and can then ask about any job with the

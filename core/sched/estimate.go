@@ -17,7 +17,8 @@ func (e *Explainer) Rank(job *model.Job) *model.QueueRank {
 	r := e.rank(job)
 	factors := e.factors(job, e.seniority(job))
 	r.Factors = slices.DeleteFunc(factors[:], func(f model.Factor) bool { return f.Weight == 0 })
-	if len(e.softLimits(job.Spec)) > 0 && !e.State.Queues.Get(job.Spec.Queue).Route {
+	hasSoftLimit := len(e.softLimits(job.Spec))+len(e.loadLimits(job.Spec, true)) > 0
+	if hasSoftLimit && !e.State.Queues.Get(job.Spec.Queue).Route {
 		_, q := e.queryAsInPass(job)
 		_, r.OverSoft = e.demotingSoftLimit(q)
 	}
@@ -132,6 +133,7 @@ func (e *Explainer) forecast(id model.JobID, class string) (plannedStart, bool) 
 			continue
 		}
 		e.starts[later.job] = c.recordStart(later, placements)
+		e.countAsIdle(later)
 		e.recordTurn(next.job.Spec.Owner)
 		e.advance(next)
 	}

@@ -86,6 +86,9 @@ func (e *Explainer) queryAsInPass(job *model.Job) (*cluster, *query) {
 	e.ensurePass()
 	id := nextToStart(job)
 	step := cmp.Or(e.skippedAt[e.classOf(job)], e.endStep)
+	if idleAt, isIdle := e.idleSteps[id]; !isIdle || idleAt >= e.endStep {
+		step = cmp.Or(e.blockedAt[e.classOf(job)], step)
+	}
 	if planned, ok := e.starts[id]; ok && planned.step < e.endStep {
 		step = planned.step
 	}

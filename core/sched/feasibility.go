@@ -21,7 +21,8 @@ const (
 // feasibility judges a job against its limits, the calendar and the idle cluster. The last is done once for each
 // request shape.
 func (p *pass) feasibility(spec *model.Spec) feasibility {
-	if _, exceeded := p.limitExceededAlone(spec); exceeded || p.hasNoTime(spec) {
+	_, exceeded := p.limitExceededAlone(spec)
+	if exceeded || p.loadExceededAlone(spec) != nil || p.hasNoTime(spec) {
 		return infeasible
 	}
 	result, cached := p.feasibilities[spec.RequestShape]

@@ -102,7 +102,7 @@ func lowChargeOrders() []offerOrder {
 
 // footprint returns the least that a job alone would count for in a limit, on any nodes that the scheduler may choose.
 func (p *pass) footprint(spec *model.Spec) model.JobTotals {
-	if !p.hasRunLimit(spec.Queue, func(name string) bool { return name != "" }) {
+	if !p.hasRunLimit(spec.Queue, func(name string) bool { return name != "" }) && !p.hasLoadLimit(spec.Queue) {
 		return requested(spec)
 	}
 	return p.leastKept(spec)

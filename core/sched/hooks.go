@@ -151,7 +151,7 @@ func (h *HookResults) Set(in *Inputs, r HookResult) {
 // priorityAtTimeZero returns the value for orderKey.priority. The priorities of a class all grow at the same rate, so
 // their values at time zero order the jobs for good.
 func (in *Inputs) priorityAtTimeZero(r *HookResult) float64 {
-	if in.isStarving(r.Job) {
+	if in.isStarving(r.Job, in.waitCountsFrom(r.Job, nextToStart(r.Job))) {
 		return math.MaxFloat64
 	}
 	if r.Absolute {

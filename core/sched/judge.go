@@ -53,6 +53,7 @@ func (c *cluster) judge(q *query, hint []state.Placement, yield func(obstacle) b
 	}
 	if c.limitsApplyTo(q) {
 		c.checkLimits(q, c.minLimitCharge(q.spec), report)
+		c.checkIdleLimits(q, report)
 	}
 	c.checkLeastPrice(q, report)
 	c.checkPools(q, c.minPoolCharge(q), report)
@@ -165,6 +166,7 @@ func (c *cluster) checkLimits(q *query, need model.JobTotals, report func(obstac
 		o.text = func() string { return describeLimit(quota, verb, used, need) }
 		report(o)
 	}
+	c.checkLoadLimits(q, need, report)
 }
 
 func describeLimit(quota state.Quota, verb string, used, need model.JobTotals) string {

@@ -56,6 +56,10 @@ func (p *pass) newOrderCache() *orderCache {
 	if len(p.skipped) < minCachedOrder || !p.plan.Complete || p.HookResults != nil || len(p.Policy.PreemptOrder) > 0 {
 		return nil
 	}
+	// Only a pass that considers every job can tell which ones wait at a limit.
+	if p.hasIdleLimits() || p.State.IdleJobs.Len() > 0 {
+		return nil
+	}
 	cache := &orderCache{
 		rankedAt:     p.Now,
 		expires:      min(cmp.Or(p.plan.Recheck, forever), p.Now.Plus(recheckSeconds)),

@@ -54,13 +54,13 @@ type pass struct {
 	// longestWaits caches the method longestWait, by queue priority.
 	longestWaits map[int64]model.Time
 
-	// starts has every start that the pass has decided, for now or for later.
-	starts map[model.JobID]plannedStart
 	// backfillCounts counts the backfill reservations in each backfill scope.
 	backfillCounts map[string]int
 	// skipped lists the candidates that got no start. skippedAt has the step at which that happened to each class.
 	skipped   []*candidate
 	skippedAt map[string]int
+	// blockedAt has the step at which a limit on idle jobs blocked the rest of a class that had been skipped.
+	blockedAt map[string]int
 	// running caches the method runningJobs. victims has the jobs that the pass has decided to preempt.
 	running []runningJob
 	victims victimSet
@@ -84,11 +84,12 @@ func newPass(in Inputs) *pass {
 		rankedAt:         in.Now,
 		owners:           map[string]*owner{},
 		longestWaits:     map[int64]model.Time{},
-		starts:           map[model.JobID]plannedStart{},
 		backfillCounts:   map[string]int{},
 		skippedAt:        map[string]int{},
+		blockedAt:        map[string]int{},
 		victims:          victimSet{},
 	}
+	p.starts = map[model.JobID]plannedStart{}
 	p.footprintOf = p.footprint
 	p.leastKeptBy = p.leastKept
 	return p
@@ -187,13 +188,16 @@ func (p *pass) considerAll(refill func()) {
 		if p.ranks != nil {
 			p.ranks = append(p.ranks, next.rank)
 		}
-		if p.consider(next) && next.job == p.trial {
+		if next.countOnly {
+			p.count(next)
+		} else if p.consider(next) && next.job == p.trial {
 			return
 		}
 		p.step++
 	}
 	p.plan.Complete = true
 	p.resumePreempted()
+	p.updateIdleJobs()
 }
 
 // carryOverReservations keeps the backfill reservations of the jobs that a full plan did not reach. The next pass,
@@ -231,26 +235,35 @@ func (p *pass) consider(next *candidate) (decided bool) {
 		p.infeasibleShapes[q.spec.Shape] = true
 		return true
 	}
-	p.recheckPriority(next.job)
+	p.recheckPriority(next)
 	p.recheckAt(p.nextGrantStart(q.spec))
 	p.recheckAt(p.openingNow(q.spec).until)
-	// A job that lacks credits keeps nothing from anyone else either.
-	if runsLast || p.isShortOfCredits(c, q) {
+	p.recheckLoads(q)
+	// A job that lacks credits, or is beyond a limit on idle jobs, keeps nothing from anyone else.
+	if runsLast || p.isShortOfCredits(c, q) || p.isBeyondIdleLimit(q) {
 		p.skip(next)
-		return true
+	} else {
+		p.planLater(c, q, next, overSoft)
 	}
+	return true
+}
 
+// planLater lets a job that cannot start now preempt others, gives it a backfill reservation, or skips it.
+func (p *pass) planLater(c *cluster, q *query, next *candidate, overSoft bool) {
 	// A job at a hard limit waits for other jobs under that limit, and keeps nothing from anyone else meanwhile.
 	// Nor does a job that waits for its queue's time.
 	blocked := p.isAtHardLimit(c, q) || p.isQueueClosed(q.spec)
 	mayPreempt := !blocked && (!overSoft || next.preempting) && !p.waitsForCalendar(q.spec)
-	mayReserve := !blocked || hadReservation
+	mayReserve := !blocked || p.previousStart(next).start != 0
 	if mayPreempt && p.tryPreempt(c, q, next) || mayReserve && p.tryReserve(c, q, next) {
+		p.countAsIdle(q)
 		p.advance(next)
-		return true
+		return
 	}
 	p.skip(next)
-	return true
+	if !blocked && p.countAsIdle(q) {
+		p.countRestOfClass(next)
+	}
 }
 
 // tryStart starts a job if it fits now. It prefers the placements in hint, which may be nil.
@@ -297,12 +310,12 @@ func (p *pass) isAtHardLimit(c *cluster, q *query) bool {
 }
 
 // recheckPriority asks for another pass at the time when a waiting job may have risen in the order.
-func (p *pass) recheckPriority(job *model.Job) {
+func (p *pass) recheckPriority(next *candidate) {
 	weights := &p.Policy.Weights
 	if weights.DependOnTime() || weights.DependOnTargets() {
 		p.recheckAt(p.Now.Plus(recheckSeconds))
 	}
-	p.recheckAt(p.starvesAt(job))
+	p.recheckAt(p.starvesAt(next.job, next.countsFrom))
 }
 
 // recheckAt asks for another pass no later than the given time. It ignores a time that is not in the future.

@@ -27,8 +27,14 @@ type pools struct {
 	decisions []decision
 	// spending has the decisions that take credits from each account's budget.
 	spending map[string][]spending
-	// calendar is made when a job first needs it.
+	// starts has every start that the pass has decided, for now or for later.
+	starts map[model.JobID]plannedStart
+	// idle has the jobs that count against each limit on idle jobs. idleSteps has the step that counted each job.
+	idle      map[state.Scope][]idleJob
+	idleSteps map[model.JobID]int
+	// calendar and loads are made when a job first needs them.
 	calendar *calendar
+	loads    *loads
 	// footprintOf is pass.footprint. It may be nil for an idle view, which applies no limits.
 	footprintOf func(*model.Spec) model.JobTotals
 	// leastKeptBy is pass.leastKept, and may be nil likewise.
@@ -176,5 +182,5 @@ func (p *pools) exceededSoftLimit(q *query) (state.Quota, bool) {
 			return quota, true
 		}
 	}
-	return state.Quota{}, false
+	return p.exceededSoftLoadLimit(q)
 }

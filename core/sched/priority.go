@@ -39,7 +39,7 @@ func (p *pass) rankWith(job *model.Job, s seniority) rank {
 	if p.usersOrderOwnJobs() {
 		r.ownOrder = job.Spec.Priority
 	}
-	r.Starving = p.isStarving(job)
+	r.Starving = p.isStarving(job, s.countsFrom)
 	if r.Starving {
 		r.position = r.submitted
 	}
@@ -72,7 +72,7 @@ func (p *pass) factors(job *model.Job, s seniority) [19]model.Factor {
 	secondsSince := func(t model.Time) float64 { return float64(max(p.rankedAt-t, 0)) / 1000 }
 	expansion := 1.0
 	if walltime := spec.Walltime(); walltime > 0 {
-		expansion += secondsSince(s.position.Since) / float64(walltime)
+		expansion += secondsSince(max(s.position.Since, s.countsFrom)) / float64(walltime)
 	}
 	fairShare := 0.0
 	if w.FairShare != 0 {
@@ -129,15 +129,16 @@ func (in *Inputs) queuePriority(queue string) int64 {
 	return model.WithDefault(0, in.State.Queues.Get(queue).Priority)
 }
 
-// starvesAt returns when a job will have waited for max_starve, or zero if it cannot starve.
-func (in *Inputs) starvesAt(job *model.Job) model.Time {
+// starvesAt returns when a job will have waited for max_starve, or zero if it cannot starve. countsFrom is the result
+// of waitCountsFrom.
+func (in *Inputs) starvesAt(job *model.Job, countsFrom model.Time) model.Time {
 	if !in.Policy.HelpStarvingJobs || job.Position.Since == 0 {
 		return 0
 	}
-	return job.Position.Since.Plus(int64(in.Policy.MaxStarve))
+	return max(job.Position.Since, countsFrom).Plus(int64(in.Policy.MaxStarve))
 }
 
-func (in *Inputs) isStarving(job *model.Job) bool {
-	at := in.starvesAt(job)
+func (in *Inputs) isStarving(job *model.Job, countsFrom model.Time) bool {
+	at := in.starvesAt(job, countsFrom)
 	return at != 0 && at <= in.Now
 }

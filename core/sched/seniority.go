@@ -37,6 +37,8 @@ type seniority struct {
 	position model.QueuePosition
 	// waitingSince is the time from which the wait factor counts.
 	waitingSince model.Time
+	// countsFrom is the result of waitCountsFrom.
+	countsFrom model.Time
 }
 
 // owner is what a pass knows about one user.
@@ -96,25 +98,37 @@ func (p *pass) adjustedPosition(job *model.Job) model.QueuePosition {
 }
 
 // seniority returns a job's seniority as it is before the pass has started anything.
-func (p *pass) seniority(job *model.Job) seniority {
-	position := p.adjustedPosition(job)
+func (p *pass) seniority(job *model.Job) seniority { return p.firstSeniority(job, nextToStart(job)) }
+
+// firstSeniority is seniority for one job or array member.
+func (p *pass) firstSeniority(job *model.Job, id model.JobID) seniority {
+	s := newSeniority(p.adjustedPosition(job), p.waitCountsFrom(job, id))
 	if p.usersTakeTurns() && p.owner(job.Spec.Owner).newcomer {
-		return seniority{position, min(position.Since, p.longestWait(job.Spec.Queue))}
+		s.waitingSince = min(s.waitingSince, p.longestWait(job.Spec.Queue))
 	}
-	return seniority{position, position.Since}
+	return s
+}
+
+func newSeniority(position model.QueuePosition, countsFrom model.Time) seniority {
+	return seniority{position, max(position.Since, countsFrom), countsFrom}
+}
+
+// waitCountsFrom returns the time before which the limits let none of a job's wait count. It is usually zero.
+func (in *Inputs) waitCountsFrom(job *model.Job, id model.JobID) model.Time {
+	return in.idleSince(job.Spec, id)
 }
 
 // currentSeniority returns a job's seniority after the starts that the pass has made so far.
-func (p *pass) currentSeniority(job *model.Job) seniority {
+func (p *pass) currentSeniority(job *model.Job, id model.JobID) seniority {
 	if !p.usersTakeTurns() || p.owner(job.Spec.Owner).turnInPass == nil {
-		return p.seniority(job)
+		return p.firstSeniority(job, id)
 	}
 	o := p.owner(job.Spec.Owner)
 	position := p.adjustedPosition(job)
 	if o.inBacklog(position) {
 		position = laterPosition(position, *o.turnInPass)
 	}
-	return seniority{position, position.Since}
+	return newSeniority(position, p.waitCountsFrom(job, id))
 }
 
 // recordTurn notes that the pass has started one of a user's jobs.

@@ -284,7 +284,9 @@ func (tr *transcript) pass([]string) {
 	plan := tr.plan()
 	for _, command := range plan.Commands {
 		tr.apply(command.Op)
-		tr.printOperation(command.Op)
+		if state.OpOf[state.SetIdleJobs](command) == nil {
+			tr.printOperation(command.Op)
+		}
 	}
 	tr.planned = plan.Planned
 	starts := maps.Collect(plan.Planned.All())

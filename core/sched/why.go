@@ -164,6 +164,9 @@ func (e *Explainer) permanentObstacle(spec *model.Spec) *obstacle {
 		}
 		return new(obstaclef(model.NeverFits, "%s", text))
 	}
+	if o := e.loadExceededAlone(spec); o != nil {
+		return o
+	}
 	if e.hasNoTime(spec) {
 		return new(e.whyNoTime(spec))
 	}
@@ -190,6 +193,7 @@ func (e *Explainer) resourceObstacles(c *cluster, q *query, why *model.Explanati
 		why.Blockers = c.blockers(q, found)
 	}
 	_, exceedsLimitAlone := e.limitExceededAlone(q.spec)
+	exceedsLimitAlone = exceedsLimitAlone || e.loadExceededAlone(q.spec) != nil
 	for _, o := range found {
 		aboutNodes := o.kind == model.NoResources && o.timeline == nil
 		if aboutNodes {
@@ -210,7 +214,7 @@ func (e *Explainer) resourceObstacles(c *cluster, q *query, why *model.Explanati
 		demoted := obstaclef(model.NoBudget, "all other jobs go first, because %s", e.leastQuote(q).DescribeShortfall())
 		return append(obstacles, demoted)
 	}
-	if permanent == nil && !e.isShortOfCredits(c, q) {
+	if permanent == nil && !e.isShortOfCredits(c, q) && !e.isBeyondIdleLimit(q) {
 		obstacles = append(obstacles, e.preemptionObstacles(c, q)...)
 	}
 	if quota, over := e.demotingSoftLimit(q); over {

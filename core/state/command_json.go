@@ -42,6 +42,8 @@ var operationTypes = sync.OnceValue(func() map[string]reflect.Type {
 		"preempt":  typeOf(new(Preempt)),
 		"reprieve": typeOf(new(ResumePreempted)),
 		"relocate": typeOf(new(MoveReservation)),
+		"idle":     typeOf(new(SetIdleJobs)),
+		"at_limit": typeOf(new(SetIneligible)),
 		"tick":     typeOf(new(Tick)),
 
 		// What nodes report, or fail to.

@@ -31,7 +31,8 @@ func CommandForFormat(c Command, format int) (Command, error) {
 // operationFormat returns the first format that has an operation.
 func operationFormat(op Operation) int {
 	switch op.(type) {
-	case *MailSent, *SetBilling, *ChangeBudget, *ImportRuns, *SetBan:
+	case *MailSent, *SetBilling, *ChangeBudget, *ImportRuns, *SetBan, *SetIdleJobs,
+		*SetIneligible:
 		return 3
 	}
 	return OldestFormat

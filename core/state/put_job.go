@@ -45,6 +45,7 @@ func (s *State) putJob(job model.Job) {
 	s.updateScopeUsage(old, &job)
 	s.updateMeters(old, &job)
 	s.accountJobChange(old, &job)
+	s.carryIneligibleTime(old, &job)
 	s.storeJob(&job)
 
 	var before model.Progress

@@ -33,6 +33,10 @@ type Record struct {
 	BudgetHold  *ledger.Hold           `json:"budget_hold,omitempty" since:"3"`
 	BudgetEntry *model.BudgetEntry     `json:"budget_entry,omitempty" since:"3"`
 	BudgetTotal *model.MonthlyTotal    `json:"budget_total,omitempty" since:"3"`
+
+	IdleJob          *IdleJob          `json:"idle_job,omitempty" since:"3"`
+	IneligibleShape  *IneligibleShape  `json:"ineligible_shape,omitempty" since:"3"`
+	IneligibleOffset *IneligibleOffset `json:"ineligible_offset,omitempty" since:"3"`
 }
 
 // PackedJob is a packed job in a snapshot. SharedSpec is the index of its spec among the SharedSpec records before
@@ -107,6 +111,7 @@ func (s *State) records(jobs func(yield func(Record) bool) bool) iter.Seq[Record
 			s.budgetRecords(yield) &&
 			yieldEach(s.Reservations.Values(), yield, reservationRecord) &&
 			yieldEach(s.Meters.Values(), yield, func(v Meter) Record { return Record{Meter: &v} }) &&
+			s.schedulerRecords(yield) &&
 			yieldEach(s.Store.Keys(), yield, storedRecord) &&
 			yieldEach(s.Changes.Values(), yield, func(v *model.ChangeRecord) Record { return Record{Change: v} }) &&
 			yieldEach(s.Entries.Values(), yield, func(v *model.AccountingEntry) Record { return Record{Entry: v} }) &&

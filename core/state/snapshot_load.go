@@ -59,6 +59,7 @@ func (l *Loader) Load(r *Record) error {
 		s.Budgets.PutTotal(*r.BudgetTotal)
 	case r.Reservation != nil:
 		s.Reservations.Set(r.Reservation.ID, r.Reservation)
+	case s.loadSchedulerRecord(r):
 	case r.Meter != nil:
 		s.Meters.Set(r.Meter.FairShareKey, *r.Meter)
 	case r.Stored != nil:

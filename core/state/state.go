@@ -72,6 +72,11 @@ type State struct {
 
 	Reservations sorted.Map[string, *model.Reservation]
 	Meters       sorted.Map[model.FairShareKey, Meter]
+	// IdleJobs has the waiting jobs that are within their max_idle limits.
+	IdleJobs sorted.Map[model.JobID, IdleJob]
+	// IneligibleShapes and IneligibleOffsets have the time that jobs have spent at limits. See eligible_time.go.
+	IneligibleShapes  sorted.Map[string, IneligibleShape]
+	IneligibleOffsets sorted.Map[model.JobID, IneligibleOffset]
 	// Store is the key-value store of the site's hooks.
 	Store   sorted.Map[string, model.StoreValue]
 	Changes sorted.Map[int64, *model.ChangeRecord]
@@ -116,12 +121,16 @@ func New() *State {
 		UserTokens:   sorted.NewMap[model.Hash, *model.UserToken](cmp.Compare),
 		Reservations: sorted.NewMap[string, *model.Reservation](strings.Compare),
 		Meters:       sorted.NewMap[model.FairShareKey, Meter](compareFairShareKeys),
+		IdleJobs:     sorted.NewMap[model.JobID, IdleJob](model.JobID.Compare),
 		Store:        sorted.NewMap[string, model.StoreValue](strings.Compare),
 		Changes:      sorted.NewMap[int64, *model.ChangeRecord](cmp.Compare),
 		Entries:      sorted.NewMap[int64, *model.AccountingEntry](cmp.Compare),
 		Outbox:       newOutbox(),
 		backlog:      newBacklog(),
 		indexes:      newIndexes(),
+
+		IneligibleShapes:  sorted.NewMap[string, IneligibleShape](strings.Compare),
+		IneligibleOffsets: sorted.NewMap[model.JobID, IneligibleOffset](model.JobID.Compare),
 	}
 }
 
@@ -141,6 +150,7 @@ func (s *State) Clone() *State {
 		Budgets:      s.Budgets.Clone(),
 		Reservations: s.Reservations.Clone(),
 		Meters:       s.Meters.Clone(),
+		IdleJobs:     s.IdleJobs.Clone(),
 		Store:        s.Store.Clone(),
 		Changes:      s.Changes.Clone(),
 		Entries:      s.Entries.Clone(),
@@ -148,6 +158,9 @@ func (s *State) Clone() *State {
 		backlog:      s.backlog.clone(),
 		receipts:     s.receipts.clone(),
 		indexes:      s.clone(),
+
+		IneligibleShapes:  s.IneligibleShapes.Clone(),
+		IneligibleOffsets: s.IneligibleOffsets.Clone(),
 	}
 }
 

@@ -20,6 +20,7 @@ func importCommand() console.Command {
 		Run:     runImport,
 		Usage: "purser import [--qmgr FILE] [--nodes FILE] [--maui FILE]\n" +
 			"              [--sched-config FILE] [--resource-group FILE]\n" +
+			"              [--holidays FILE] [--dedicated-time FILE]\n" +
 			"              [--accounting PATH] [--next-job N]\n" +
 			"              [--apply [--force]] [--json]",
 		Options: `
@@ -40,6 +41,8 @@ Options:
   --maui FILE            Maui's maui.cfg
   --sched-config FILE    OpenPBS's sched_config
   --resource-group FILE  OpenPBS's fair share tree
+  --holidays FILE        OpenPBS's prime time and holidays
+  --dedicated-time FILE  OpenPBS's dedicated time
   --accounting PATH      an old accounting file, or a directory of them. Their
                          runs are added to purser report, each one once. They
                          set the next job number, and replace the usage for fair
@@ -62,7 +65,7 @@ Examples:
 type importOptions struct {
 	qmgr, nodes, accounting []string
 	// Each of these has at most one path.
-	maui, schedConfig, resourceGroup []string
+	maui, schedConfig, resourceGroup, holidays, dedicatedTime []string
 
 	nextJob              int64
 	apply, force, asJSON bool
@@ -77,6 +80,8 @@ func parseImportOptions(args []string) (*importOptions, error) {
 	flags.Func("maui", "", appendOnce(&o.maui))
 	flags.Func("sched-config", "", appendOnce(&o.schedConfig))
 	flags.Func("resource-group", "", appendOnce(&o.resourceGroup))
+	flags.Func("holidays", "", appendOnce(&o.holidays))
+	flags.Func("dedicated-time", "", appendOnce(&o.dedicatedTime))
 	flags.Int64Var(&o.nextJob, "next-job", 0, "")
 	flags.BoolVar(&o.apply, "apply", false, "")
 	flags.BoolVar(&o.force, "force", false, "")
@@ -84,7 +89,8 @@ func parseImportOptions(args []string) (*importOptions, error) {
 	if _, err := console.Operands(flags, args); err != nil {
 		return nil, err
 	}
-	paths := slices.Concat(o.qmgr, o.nodes, o.accounting, o.maui, o.schedConfig, o.resourceGroup)
+	paths := slices.Concat(o.qmgr, o.nodes, o.accounting, o.maui, o.schedConfig, o.resourceGroup, o.holidays,
+		o.dedicatedTime)
 	switch {
 	case o.force && !o.apply:
 		return nil, pbstext.Usagef("--force goes only with --apply")
@@ -187,6 +193,14 @@ func (o *importOptions) readFiles() (migrate.Files, error) {
 		return files, err
 	}
 	files.ResourceGroup, err = readOptionalFile(o.resourceGroup)
+	if err != nil {
+		return files, err
+	}
+	files.Holidays, err = readOptionalFile(o.holidays)
+	if err != nil {
+		return files, err
+	}
+	files.DedicatedTime, err = readOptionalFile(o.dedicatedTime)
 	if err != nil {
 		return files, err
 	}

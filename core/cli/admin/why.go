@@ -267,8 +267,14 @@ func describePriority(why *api.WhyResponse) []string {
 	for _, f := range why.Priority.Factors {
 		if f.Value != 0 {
 			product := formatNumber(f.Value) + " x weight " + formatNumber(f.Weight) + " = " + formatNumber(f.Points())
+			if slices.Contains(why.Capped, f.Name) {
+				product += " (at its cap)"
+			}
 			lines = append(lines, f.Name+": "+product)
 		}
+	}
+	if why.EligibleSeconds != nil {
+		lines = append(lines, "its eligible time is "+resource.FormatDuration(*why.EligibleSeconds))
 	}
 	if why.Priority.Level > 0 {
 		lines = append(lines, "it can preempt other jobs, so it is ahead of the jobs that cannot")
