@@ -116,8 +116,8 @@ func (m *mauiImporter) importCredentialKey(c credential, param parameter) {
 	case "PLIST", "PDEF":
 		m.importPartitionList(c, param)
 	default:
-		known := m.importLimit(c, param) || c.table == "queues" && m.importClassKey(c.name, param) ||
-			m.applyRules(credentialRules, param.key)
+		known := m.importLimit(c, param) || m.importSchedulerLimit(c, param) ||
+			c.table == "queues" && m.importClassKey(c.name, param) || m.applyRules(credentialRules, param.key)
 		if !known {
 			m.unsupported("The import does not know this key of %s. Check its spelling. "+
 				"An admit or priority hook may be able to do the same.",

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -12,6 +11,12 @@ import (
 	"purser/core/config"
 	"purser/core/model"
 	"purser/core/model/resource"
+)
+
+const (
+	inexpressibleLimit = "Purser cannot express this limit. A limit is for one user, group, account or QoS, on the " +
+		"server or in an existing queue. For other combinations, use a before_run hook."
+	malformedLimit = "%s: %q is neither a whole number nor a pair of soft and hard limits, such as 5,10"
 )
 
 // entityKinds maps the words in a limit's key or qualifier to kinds of entity.
@@ -80,8 +85,7 @@ func (m *mauiImporter) importLimit(c credential, param parameter) bool {
 	}
 	targets, entity, ok := m.limitScope(c, cmp.Or(per, param.qualifier))
 	if !ok || strings.ContainsAny(entity.Name, ",=[]") {
-		m.unsupported("Purser cannot express this limit. A limit is for one user, group, account or QoS, on the " +
-			"server or in an existing queue. For other combinations, use a before_run hook.")
+		m.unsupported(inexpressibleLimit)
 		return true
 	}
 	amounts := splitList(param.value, ",")
@@ -95,8 +99,7 @@ func (m *mauiImporter) importLimit(c credential, param parameter) bool {
 		}
 	}
 	if len(amounts) != 1 && len(amounts) != 2 {
-		m.failf("%s: %q is neither a whole number nor a pair of soft and hard limits, such as 5,10",
-			param.key, param.value)
+		m.failf(malformedLimit, param.key, param.value)
 		return true
 	}
 	soft := amounts[0]
@@ -139,12 +142,8 @@ func (m *mauiImporter) hasSoftLimit(target object, entity model.Entity, counted 
 // setLimit adds an entry to a max_run or max_run_res attribute, and describes the edit. suffix is "_soft" or empty.
 func (m *mauiImporter) setLimit(target object, entity model.Entity, counted, suffix, amount string) string {
 	attribute := "max_run" + suffix
-	name := cmp.Or(entity.Name, "PBS_GENERIC")
 	if counted != "" {
 		attribute = "max_run_res" + suffix + "." + counted
 	}
-	if entity.Kind == model.Overall {
-		name = "PBS_ALL"
-	}
-	return m.set(target, attribute, model.Add, fmt.Sprintf("[%s:%s=%s]", entity.Kind, name, amount))
+	return m.setEntry(target, attribute, entity, amount)
 }

@@ -46,7 +46,8 @@ var mauiRules = []rule{
 	{
 		NotNeeded,
 		"JOBPRIOACCRUALPOLICY USESYSTEMQUEUETIME",
-		"This chose when a job's wait began. Purser always counts it from when the job became eligible to start.",
+		"This chose when a job's wait began. Purser counts it from when the job became eligible to start, " +
+			"or came within MAXIJOB.",
 	},
 	{
 		NotNeeded,
@@ -160,15 +161,14 @@ var credentialRules = []rule{
 	{
 		Unsupported,
 		"MAXI* OMAXI*",
-		"This limited how much waiting work was eligible and gained priority. Purser has no such limit. " +
-			"The closest is queued_jobs_threshold, which rejects submissions above a number of waiting jobs.",
+		"This limited how much waiting work was eligible and gained priority. " +
+			"Purser limits only the number of such jobs. Use MAXIJOB.",
 	},
 	{
 		Unsupported,
-		"MAXPE MAXPS MAXWC",
-		"This limited processor equivalents or outstanding time. " +
-			"Purser limits only jobs, cores, memory, GPUs, nodes and your own counted resources. " +
-			"Use MAXPROC, or a before_run hook.",
+		"MAXWC",
+		"This limited the walltime that running jobs had left. Purser limits that only when it is multiplied by the " +
+			"jobs' cores. Use MAXPS.",
 	},
 	{
 		Unsupported,
