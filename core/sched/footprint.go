@@ -88,7 +88,8 @@ func (c *cluster) minLimitCharge(spec *model.Spec) model.JobTotals {
 }
 
 // lowChargeOrders returns node orders that tend to keep a job's charge low. They prefer, in turn, nodes with few cores,
-// nodes of low weight, nodes with many free cores (so that few are needed), and nodes that the user may have already.
+// nodes of low weight, nodes with many free cores (so that few are needed), nodes that the user may have already, and
+// nodes with little memory.
 func lowChargeOrders() []offerOrder {
 	return []offerOrder{
 		func(a, b offer) int { return cmp.Compare(a.Capacity().Cores, b.Capacity().Cores) },
@@ -96,6 +97,10 @@ func lowChargeOrders() []offerOrder {
 		func(a, b offer) int { return cmp.Compare(b.free.Cores, a.free.Cores) },
 		func(a, b offer) int {
 			return model.TrueFirst(a.restricted || a.startedCores > 0, b.restricted || b.startedCores > 0)
+		},
+		func(a, b offer) int {
+			x, y := a.Capacity(), b.Capacity()
+			return cmp.Or(cmp.Compare(x.Mem, y.Mem), cmp.Compare(x.Cores, y.Cores))
 		},
 	}
 }
