@@ -9,6 +9,8 @@ type Queue struct {
 	Priority *int64 `json:"priority,omitempty"`
 	Enabled  bool   `json:"enabled"`
 	Started  bool   `json:"started"`
+	// BackfillDepth, if set, is how many of the queue's waiting jobs get a backfill reservation.
+	BackfillDepth *int64 `json:"backfill_depth,omitempty"`
 
 	Route         bool     `json:"route,omitempty"`
 	Destinations  []string `json:"route_destinations,omitempty"`
@@ -27,6 +29,7 @@ func (q *Queue) Model() *model.Queue {
 		Priority:      q.Priority,
 		Enabled:       q.Enabled,
 		Started:       q.Started,
+		BackfillDepth: q.BackfillDepth,
 		Route:         q.Route,
 		Destinations:  q.Destinations,
 		RouteHeld:     q.RouteHeld,
@@ -47,6 +50,7 @@ func NewQueue(q *model.Queue) Queue {
 		Priority:      q.Priority,
 		Enabled:       q.Enabled,
 		Started:       q.Started,
+		BackfillDepth: q.BackfillDepth,
 		Route:         q.Route,
 		Destinations:  q.Destinations,
 		RouteHeld:     q.RouteHeld,

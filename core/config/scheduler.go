@@ -33,6 +33,7 @@ type Scheduler struct {
 
 	Calendar  Calendar  `toml:"calendar,omitempty"`
 	Weights   Weights   `toml:"weights"`
+	Caps      Caps      `toml:"caps,omitempty"`
 	FairShare FairShare `toml:"fair_share"`
 	// Price has the hourly rate of each resource, in credits.
 	Price       map[string]float64    `toml:"price,omitempty"`

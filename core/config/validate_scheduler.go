@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	maxDepth  = 1000
+	maxDepth  = model.MaxBackfillDepth
 	maxWeight = 1e12
 )
 
@@ -38,7 +38,7 @@ func (s *Scheduler) rules() []rule {
 		rules = append(rules, rule{"scheduler.availability." + name, valid, `"dedicated", "utilized" or "combined"`})
 	}
 	return slices.Concat(rules, s.preemptionRules(), s.Weights.rules(), s.credentialRules(), s.billingRules(),
-		s.Calendar.rules())
+		s.Calendar.rules(), s.Caps.rules())
 }
 
 func (s *Scheduler) preemptionRules() []rule {

@@ -14,7 +14,7 @@ import (
 const (
 	obsoleteOnServer = `acl_host_enable acl_hosts acl_host_moms_enable acl_group_sloppy auto_node_np
 		automatic_requeue_exit_code cgroup_per_task clear_topjob_estimates_enable clone_batch_delay clone_batch_size
-		default_node disable_server_id_check display_job_server_suffix down_on_error eligible_time_enable
+		default_node disable_server_id_check display_job_server_suffix down_on_error
 		email_batch_seconds flatuid ghost_array_recovery idle_slot_limit interactive_jobs_can_roam
 		job_force_cancel_time job_history_enable job_log_file_max_size job_log_file_roll_depth job_log_keep_days
 		job_nanny job_requeue_timeout job_start_timeout job_stat_rate job_sync_timeout jobscript_max_size

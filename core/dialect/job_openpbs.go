@@ -21,9 +21,9 @@ const openPBSJobOrder = `Job_Name Job_Owner resources_used job_state queue serve
 	Error_Path exec_host exec_vnode Execution_Time group_list Hold_Types interactive Join_Path Keep_Files Mail_Points
 	Mail_Users mtime Output_Path Priority qtime Remove_Files Rerunable Resource_List stime obittime session_id
 	Shell_Path_List sandbox stagein stageout substate Variable_List euser egroup queue_type comment warnings etime umask
-	run_count Exit_status Submit_arguments executable argument_list history_timestamp array array_id array_index
-	array_state_count array_indices_submitted array_indices_remaining estimated project Submit_Host max_run_subjobs
-	tags`
+	run_count eligible_time Exit_status Submit_arguments executable argument_list history_timestamp array array_id
+	array_index array_state_count array_indices_submitted array_indices_remaining estimated project Submit_Host
+	max_run_subjobs tags`
 
 // openPBSJobAttributes defines the attributes that TORQUE lacks or shows differently, and takes the rest from TORQUE.
 func openPBSJobAttributes(t *Table) Attributes[api.JobStatus] {
@@ -70,6 +70,8 @@ func openPBSJobAttributes(t *Table) Attributes[api.JobStatus] {
 			return textIf(j.Detail.Ended != 0, int64(j.Detail.Ended/1000))
 		}).numeric().
 			means("When the job finished, in seconds since 1970."),
+		derived("eligible_time", eligibleTime).
+			means("How much of a waiting job's wait counts, if the server has `eligible_time_enable`."),
 		derived("project", func(j *J) string { return cmp.Or(j.Detail.Project, DefaultProject) }).
 			means("The job's project (`qsub -P`), or `_pbs_project_default`."),
 
@@ -95,6 +97,13 @@ func openPBSJobAttributes(t *Table) Attributes[api.JobStatus] {
 	// Of two rows with one name, the first is used.
 	all := Attributes[J]{rows: slices.Concat(own, shared.rows)}
 	return Attributes[J]{rows: all.rowsNamed(openPBSJobOrder)}
+}
+
+func eligibleTime(j *api.JobStatus) string {
+	if j.Detail.Rank == nil || j.Detail.Rank.EligibleSeconds == nil {
+		return ""
+	}
+	return resource.FormatDuration(*j.Detail.Rank.EligibleSeconds)
 }
 
 // arrayAttribute returns a read-only attribute that only arrays have.

@@ -250,3 +250,17 @@ func parseLimitEntry(item string) (_ limitEntry, ok bool) {
 	}
 	return limitEntry{entity: model.Entity{Kind: kind, Name: name}, value: strings.TrimSpace(value)}, true
 }
+
+// backfillDepthRow returns the attribute backfill_depth of a queue.
+func backfillDepthRow() attribute[api.QueueStatus] {
+	parse := func(text string) (int64, error) {
+		depth, err := atLeast(0)(text)
+		if err == nil && depth > model.MaxBackfillDepth {
+			return 0, model.Errorf(model.BadValue, "must be at most %d", model.MaxBackfillDepth)
+		}
+		return depth, err
+	}
+	field := func(q *api.QueueStatus) **int64 { return &q.BackfillDepth }
+	return optional("backfill_depth", field, decimal, parse).numeric().ofType(NumberValue).
+		means("How many of the queue's waiting jobs get a backfill reservation. It overrides `purser.toml`.")
+}

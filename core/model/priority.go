@@ -12,6 +12,10 @@ type QueueRank struct {
 	EffectivePosition QueuePosition `json:"turn,omitzero"`
 	// OwnerPriority is the priority from qsub -p, at a site where that only orders the owner's own jobs.
 	OwnerPriority int `json:"own_order,omitempty"`
+	// EligibleSeconds is the job's eligible time. It is set only if the server has eligible_time_enable.
+	EligibleSeconds *int64 `json:"eligible_time,omitempty"`
+	// Capped names the factors of the priority that have reached their caps.
+	Capped []string `json:"capped,omitempty"`
 }
 
 // Compare puts first the job that the scheduler considers first.

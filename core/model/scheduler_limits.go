@@ -23,6 +23,9 @@ const (
 // MaxIdleJobs is the highest limit on idle jobs. Every pass visits each job that such a limit lets through.
 const MaxIdleJobs = 10_000
 
+// MaxBackfillDepth is the highest backfill_depth. Each backfill reservation makes the next one costlier to find.
+const MaxBackfillDepth = 1000
+
 // Measure returns what a limit of Policy.SchedulerLimits bounds.
 func (l Limit) Measure() Measure { return Measure(strings.TrimSuffix(l.Attribute, "_soft")) }
 

@@ -35,11 +35,10 @@ type plannedStart struct {
 
 // tryReserve gives a job a backfill reservation at its earliest start, unless backfill_depth jobs already have one.
 func (p *pass) tryReserve(c *cluster, q *query, next *candidate) bool {
-	depth := p.Policy.BackfillDepth
+	scope, depth := p.backfillScope(q.spec.Queue)
 	if next.Starving || p.Policy.StrictOrdering {
 		depth = max(depth, 1)
 	}
-	scope := p.backfillScope(q.spec.Queue)
 	if p.backfillCounts[scope] >= depth || next.OverSoft {
 		return false
 	}
@@ -63,13 +62,16 @@ func (p *pass) tryReserve(c *cluster, q *query, next *candidate) bool {
 	return true
 }
 
-// backfillScope returns the same name for all queues that share one backfill_depth. The queue of an advance reservation
-// always has its own.
-func (in *Inputs) backfillScope(queue string) string {
-	if in.Policy.BackfillScope == config.WholeCluster && in.State.ReservationOf(queue) == nil {
-		return ""
+// backfillScope returns a queue's backfill_depth, and a name that is the same for all queues that share it. A queue
+// that sets its own depth shares it with no other, and nor does the queue of an advance reservation.
+func (in *Inputs) backfillScope(queue string) (scope string, depth int) {
+	if own := in.State.Queues.Get(queue).BackfillDepth; own != nil {
+		return queue, int(*own)
 	}
-	return queue
+	if in.Policy.BackfillScope == config.WholeCluster && in.State.ReservationOf(queue) == nil {
+		return "", in.Policy.BackfillDepth
+	}
+	return queue, in.Policy.BackfillDepth
 }
 
 // addToPlan adds a backfill reservation to the plan. Even under strict_ordering, a job that waits for its queue's time

@@ -27,6 +27,8 @@
 // The limits on processor-seconds and processor equivalents have claims of their own (load_limits.go), and a limit on
 // idle jobs counts the jobs of the earlier steps (idle_limits.go).
 //
+// The time that a job spends at a limit may be left out of its wait (eligible_time.go).
+//
 // Prime, non-prime and dedicated time (calendar.go) make no claims. They limit the windows that judge accepts.
 //
 // Each claim records the step that made it. An [Explainer] runs one pass, and can then ask about any job with the

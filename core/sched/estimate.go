@@ -17,6 +17,7 @@ func (e *Explainer) Rank(job *model.Job) *model.QueueRank {
 	r := e.rank(job)
 	factors := e.factors(job, e.seniority(job))
 	r.Factors = slices.DeleteFunc(factors[:], func(f model.Factor) bool { return f.Weight == 0 })
+	r.Factors = append(r.Factors, groupCapTerms(e.Policy.Caps, r.Factors)...)
 	hasSoftLimit := len(e.softLimits(job.Spec))+len(e.loadLimits(job.Spec, true)) > 0
 	if hasSoftLimit && !e.State.Queues.Get(job.Spec.Queue).Route {
 		_, q := e.queryAsInPass(job)
@@ -32,6 +33,8 @@ func (e *Explainer) Rank(job *model.Job) *model.QueueRank {
 		EffectivePosition: r.position,
 		OwnerPriority:     r.ownOrder,
 		Estimate:          e.estimate(job),
+		EligibleSeconds:   e.eligibleSeconds(job),
+		Capped:            cappedFactors(e.Policy.Caps, r.Factors),
 	}
 }
 

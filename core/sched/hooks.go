@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+	"strconv"
 
 	"purser/core/model"
 	"purser/core/platform/sorted"
@@ -28,6 +29,9 @@ type HookResult struct {
 	Refusal string
 
 	key orderKey
+	// growsUnevenly is true if a cap or a limit may stop the job's priority from growing. A later job with a higher
+	// bonus could then pass it, so each bonus has its own class.
+	growsUnevenly bool
 }
 
 // class names the job's class within its shape. Jobs with an absolute priority are apart, because it does not grow.
@@ -37,6 +41,9 @@ func (r *HookResult) class() (name string) {
 	}
 	if r.Absolute {
 		return name + "="
+	}
+	if r.growsUnevenly {
+		return name + "+" + strconv.FormatFloat(r.Bonus, 'g', -1, 64)
 	}
 	return name
 }
@@ -134,6 +141,7 @@ func (h *HookResults) Drop(id model.JobID) {
 // Set stores a job's result, in place of any earlier one.
 func (h *HookResults) Set(in *Inputs, r HookResult) {
 	job := r.Job
+	r.growsUnevenly = capsWaits(in.Policy.Caps) || in.usesEligibleTime() || len(in.idleLimits(job.Spec)) > 0
 	r.key = orderKey{job.Spec.Shape, r.class(), in.priorityAtTimeZero(&r), job.Position, job.ID}
 	if old := h.byJob.Get(job.ID); old != nil {
 		same := old.key == r.key && old.Nodes == r.Nodes && old.Refusal == r.Refusal && old.Bonus == r.Bonus

@@ -21,37 +21,11 @@ type idleJob struct {
 	step int
 }
 
-// schedulerLimits lists the limits on one measure that apply to a job.
-func (in *Inputs) schedulerLimits(spec *model.Spec, wanted func(model.Limit) bool) (quotas []state.Quota) {
-	for _, queue := range [...]string{spec.Queue, ""} {
-		policy := in.State.Policy(queue)
-		if len(policy.SchedulerLimits) == 0 {
-			continue
-		}
-		for limit := range policy.SchedulerLimitsOn(spec) {
-			if wanted(limit) {
-				quotas = append(quotas, state.Quota{Limit: limit, Scope: state.Scope{Queue: queue, Entity: limit.Entity}})
-			}
-		}
-	}
-	return quotas
-}
-
 func isIdleLimit(limit model.Limit) bool { return limit.Measure() == model.IdleJobs }
 
 // idleLimits lists the limits on idle jobs that apply to a job.
 func (in *Inputs) idleLimits(spec *model.Spec) []state.Quota {
 	return in.schedulerLimits(spec, isIdleLimit)
-}
-
-// hasIdleLimits reports whether the server or any queue limits idle jobs.
-func (in *Inputs) hasIdleLimits() bool {
-	for queue := range in.State.Queues.Values() {
-		if slices.ContainsFunc(queue.SchedulerLimits, isIdleLimit) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(in.State.Server.SchedulerLimits, isIdleLimit)
 }
 
 // countAsIdle counts a job that stays waiting against its limits. It returns false if it has none.

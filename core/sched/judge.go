@@ -16,6 +16,8 @@ type obstacle struct {
 	// timeline is the pool or limit that is short, and scarce names the resource. Both are unset if nodes are short.
 	timeline *timeline
 	scarce   string
+	// limited is the kind of entity whose limit is reached, if that is the obstacle.
+	limited model.EntityKind
 }
 
 func obstaclef(kind model.ReasonKind, format string, args ...any) obstacle {
@@ -156,7 +158,7 @@ func (c *cluster) checkLimits(q *query, need model.JobTotals, report func(obstac
 		if !quota.Exceeded(used, need) {
 			continue
 		}
-		o := obstacle{kind: model.AtLimit, timeline: t, scarce: quota.Max.Name}
+		o := obstacle{kind: model.AtLimit, timeline: t, scarce: quota.Max.Name, limited: quota.Entity.Kind}
 		verb := "is already running"
 		if !quota.Exceeded(bundleToTotals(t.peak(q.firstInstant())), need) {
 			// The limit is reached only later in the window, by something that is planned.

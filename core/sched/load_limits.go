@@ -37,6 +37,9 @@ func (in *Inputs) loadLimits(spec *model.Spec, soft bool) []state.Quota {
 
 // hasLoadLimit reports whether a queue or the server has any such limit.
 func (in *Inputs) hasLoadLimit(queue string) bool {
+	if in.noSchedulerLimits {
+		return false
+	}
 	isLoadLimit := func(limit model.Limit) bool { return !isIdleLimit(limit) }
 	return slices.ContainsFunc(in.State.Policy(queue).SchedulerLimits, isLoadLimit) ||
 		slices.ContainsFunc(in.State.Server.SchedulerLimits, isLoadLimit)
@@ -200,7 +203,7 @@ func (p *pools) checkLoadLimits(q *query, need model.JobTotals, report func(obst
 }
 
 func (l load) obstacle(kind model.ReasonKind, verb string, own *loadClaim, t model.Time) obstacle {
-	return obstacle{kind: kind, text: func() string {
+	return obstacle{kind: kind, limited: l.quota.Entity.Kind, text: func() string {
 		return fmt.Sprintf("%s %s jobs with %s, this job needs %.0f more, and the limit is %s", l.quota.Subject(), verb,
 			formatLoad(l.quota, l.at(t)), math.Ceil(l.amount(l.quota.Measure(), own, t)), l.quota.Setting())
 	}}

@@ -42,6 +42,7 @@ const notScheduled = -1
 type cachedCandidate struct {
 	candidate
 	backfillScope string
+	backfillDepth int
 	cores         int64
 	// request is set only if failed is not nil.
 	request simpleRequest
@@ -57,7 +58,7 @@ func (p *pass) newOrderCache() *orderCache {
 		return nil
 	}
 	// Only a pass that considers every job can tell which ones wait at a limit.
-	if p.hasIdleLimits() || p.State.IdleJobs.Len() > 0 {
+	if p.limitsAffectWaits() || p.State.IdleJobs.Len() > 0 || p.State.IneligibleShapes.Len() > 0 {
 		return nil
 	}
 	cache := &orderCache{
@@ -108,12 +109,11 @@ func (p *pass) cacheCandidate(cache *orderCache, skipped *candidate) {
 	}
 	q := c.newQuery(skipped.id(), spec, p.step)
 	cached := cachedCandidate{
-		candidate:     *skipped,
-		backfillScope: p.backfillScope(spec.Queue),
-		cores:         spec.Request.Total().Cores,
-
-		failed: c.failedRequestsLike(q),
+		candidate: *skipped,
+		cores:     spec.Request.Total().Cores,
+		failed:    c.failedRequestsLike(q),
 	}
+	cached.backfillScope, cached.backfillDepth = p.backfillScope(spec.Queue)
 	if cached.failed != nil {
 		cached.request = simpleRequestOf(q)
 	}
@@ -155,7 +155,7 @@ func (p *pass) runFromCache(cache *orderCache) bool {
 			cached := &remaining[0]
 			remaining = remaining[1:]
 			scopeIsFull := lastFull != nil && cached.backfillScope == lastFull.backfillScope
-			if !scopeIsFull && p.backfillCounts[cached.backfillScope] >= max(p.Policy.BackfillDepth, 1) {
+			if !scopeIsFull && p.backfillCounts[cached.backfillScope] >= max(cached.backfillDepth, 1) {
 				lastFull = cached
 				scopeIsFull = true
 			}

@@ -61,6 +61,8 @@ type pass struct {
 	skippedAt map[string]int
 	// blockedAt has the step at which a limit on idle jobs blocked the rest of a class that had been skipped.
 	blockedAt map[string]int
+	// ineligibleShapes has the shapes whose waiting jobs gain no eligible time.
+	ineligibleShapes map[string]bool
 	// running caches the method runningJobs. victims has the jobs that the pass has decided to preempt.
 	running []runningJob
 	victims victimSet
@@ -73,6 +75,7 @@ type pass struct {
 }
 
 func newPass(in Inputs) *pass {
+	in.noSchedulerLimits = !in.hasSchedulerLimit(func(model.Limit) bool { return true })
 	p := &pass{
 		pools:            newPools(&in),
 		plan:             Plan{Planned: PlannedStarts{}},
@@ -87,6 +90,7 @@ func newPass(in Inputs) *pass {
 		backfillCounts:   map[string]int{},
 		skippedAt:        map[string]int{},
 		blockedAt:        map[string]int{},
+		ineligibleShapes: map[string]bool{},
 		victims:          victimSet{},
 	}
 	p.starts = map[model.JobID]plannedStart{}
@@ -198,6 +202,7 @@ func (p *pass) considerAll(refill func()) {
 	p.plan.Complete = true
 	p.resumePreempted()
 	p.updateIdleJobs()
+	p.updateIneligibleShapes()
 }
 
 // carryOverReservations keeps the backfill reservations of the jobs that a full plan did not reach. The next pass,
@@ -239,6 +244,9 @@ func (p *pass) consider(next *candidate) (decided bool) {
 	p.recheckAt(p.nextGrantStart(q.spec))
 	p.recheckAt(p.openingNow(q.spec).until)
 	p.recheckLoads(q)
+	if p.isIneligible(c, q) {
+		p.ineligibleShapes[q.spec.Shape] = true
+	}
 	// A job that lacks credits, or is beyond a limit on idle jobs, keeps nothing from anyone else.
 	if runsLast || p.isShortOfCredits(c, q) || p.isBeyondIdleLimit(q) {
 		p.skip(next)

@@ -42,6 +42,7 @@ func (p *pass) rankWith(job *model.Job, s seniority) rank {
 	r.Starving = p.isStarving(job, s.countsFrom)
 	if r.Starving {
 		r.position = r.submitted
+		r.position.Since = max(r.position.Since, s.countsFrom)
 	}
 	// As in Maui, being marked as a preemptor does not move a job forward.
 	if !p.Policy.PreemptMarked {
@@ -51,7 +52,7 @@ func (p *pass) rankWith(job *model.Job, s seniority) rank {
 		r.Total = result.Bonus
 	} else {
 		factors := p.factors(job, s)
-		r.Total = sumPoints(factors[:])
+		r.Total = cappedSum(p.Policy.Caps, factors[:])
 	}
 	return r
 }
@@ -110,10 +111,11 @@ func (p *pass) factors(job *model.Job, s seniority) [19]model.Factor {
 		{Name: "queue_target", Weight: w.QueueTarget, Value: short[queueTarget]},
 		hook,
 	}
+	capValues(policy.Caps, factors[:])
 	if result != nil && result.Absolute {
 		// The hook's term makes up the difference, so that the terms still add up to the priority.
 		last := len(factors) - 1
-		factors[last].Value -= sumPoints(factors[:last])
+		factors[last].Value -= cappedSum(policy.Caps, factors[:last])
 	}
 	return factors
 }

@@ -26,6 +26,8 @@ type Inputs struct {
 	trialHookResult *HookResult
 	// ignoreSoftWalltime expects every job to run for its whole walltime.
 	ignoreSoftWalltime bool
+	// noSchedulerLimits is true if the site is known to have none. It spares a look-up for each job.
+	noSchedulerLimits bool
 }
 
 func (in *Inputs) isAbandoned() bool { return in.Abandoned != nil && in.Abandoned() }

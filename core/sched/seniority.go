@@ -115,7 +115,12 @@ func newSeniority(position model.QueuePosition, countsFrom model.Time) seniority
 
 // waitCountsFrom returns the time before which the limits let none of a job's wait count. It is usually zero.
 func (in *Inputs) waitCountsFrom(job *model.Job, id model.JobID) model.Time {
-	return in.idleSince(job.Spec, id)
+	return max(in.idleSince(job.Spec, id), in.eligibleSince(job))
+}
+
+// limitsAffectWaits reports whether waitCountsFrom can be other than zero.
+func (in *Inputs) limitsAffectWaits() bool {
+	return in.usesEligibleTime() || in.hasSchedulerLimit(isIdleLimit)
 }
 
 // currentSeniority returns a job's seniority after the starts that the pass has made so far.
@@ -278,7 +283,8 @@ func (p *pass) longestWait(queue string) model.Time {
 			if head.Position.Since >= since || p.queuePriority(head.Spec.Queue) != priority {
 				continue
 			}
-			if began := p.adjustedPosition(head).Since; began < since && p.feasibility(head.Spec) == feasible {
+			began := max(p.adjustedPosition(head).Since, p.waitCountsFrom(head, nextToStart(head)))
+			if began < since && p.feasibility(head.Spec) == feasible {
 				since = began
 			}
 		}

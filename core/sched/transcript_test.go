@@ -284,7 +284,7 @@ func (tr *transcript) pass([]string) {
 	plan := tr.plan()
 	for _, command := range plan.Commands {
 		tr.apply(command.Op)
-		if state.OpOf[state.SetIdleJobs](command) == nil {
+		if state.OpOf[state.SetIdleJobs](command) == nil && state.OpOf[state.SetIneligible](command) == nil {
 			tr.printOperation(command.Op)
 		}
 	}

@@ -210,6 +210,9 @@ func (e *Explainer) resourceObstacles(c *cluster, q *query, why *model.Explanati
 	if len(found) == 0 {
 		return obstacles
 	}
+	if permanent == nil && e.isIneligible(c, q) {
+		obstacles = append(obstacles, obstaclef(model.AtLimit, "the job gains no eligible time while it is at a limit"))
+	}
 	if e.runsLast(q) {
 		demoted := obstaclef(model.NoBudget, "all other jobs go first, because %s", e.leastQuote(q).DescribeShortfall())
 		return append(obstacles, demoted)

@@ -25,13 +25,16 @@ func weightedComponents(weighted []model.Factor) []priorityComponent {
 	all := []priorityComponent{
 		{"Cred", []factorColumn{
 			{"user", "User"}, {"group", "Group"}, {"account", "Accnt"}, {"qos", "QOS"}, {"queue", "Class"},
+			{"credentials_cap", "Cap"},
 		}},
 		{"FS", []factorColumn{
 			{"fair_share", "User"}, {"user_target", "User"}, {"group_target", "Group"},
-			{"account_target", "Accnt"}, {"qos_target", "QOS"}, {"queue_target", "Class"},
+			{"account_target", "Accnt"}, {"qos_target", "QOS"}, {"queue_target", "Class"}, {"targets_cap", "Cap"},
 		}},
-		{"Serv", []factorColumn{{"wait", "QTime"}, {"expansion", "XFctr"}, {"job", "UPrio"}}},
-		{"Res", []factorColumn{{"nodes", "Node"}, {"size", "Proc"}, {"mem", "Mem"}, {"walltime", "WTime"}}},
+		{"Serv", []factorColumn{{"wait", "QTime"}, {"expansion", "XFctr"}, {"job", "UPrio"}, {"service_cap", "Cap"}}},
+		{"Res", []factorColumn{
+			{"nodes", "Node"}, {"size", "Proc"}, {"mem", "Mem"}, {"walltime", "WTime"}, {"resources_cap", "Cap"},
+		}},
 		{"Site", []factorColumn{{"hook", "Hook"}}},
 	}
 	hasNoWeight := func(column factorColumn) bool { return findFactor(weighted, column.factor).Name == "" }
@@ -63,6 +66,10 @@ func (s *contributions) add(factors []model.Factor) {
 	}
 	for _, factor := range factors {
 		points := math.Abs(factor.Points())
+		if strings.HasSuffix(factor.Name, "_cap") {
+			// A cap takes points away from its component.
+			points = -points
+		}
 		s.byFactor[factor.Name] += points
 		s.total += points
 	}
