@@ -227,6 +227,8 @@ func (d *dumpImporter) importSpecial(target object, edit model.Edit) bool {
 		// These resources are built into Purser, where they apply to a whole job and not to a chunk.
 		edit.Attribute = "resources_default"
 		d.importEdit(target, edit)
+	case target.kind == model.QueueKind && name == "backfill_depth" && edit.Op == model.Assign:
+		d.queueDepths = append(d.queueDepths, queueDepth{d.current, target, edit.Value})
 	case target.kind == model.QueueKind && name == "acl_hosts":
 		// TORQUE and Maui also accept a plus sign between two hosts.
 		edit.Value = regexp.MustCompile(`(\w)\+`).ReplaceAllString(edit.Value, "$1,")

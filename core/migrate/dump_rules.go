@@ -69,11 +69,6 @@ var serverRules = []rule{
 	},
 	{
 		NotNeeded,
-		"eligible_time_enable",
-		"This turned eligible time on or off. Purser always counts a job's wait from when it became eligible to start.",
-	},
-	{
-		NotNeeded,
 		"scheduler_iteration",
 		"This set the time between scheduling cycles. Purser schedules whenever something changes.",
 	},
@@ -186,12 +181,6 @@ var serverRules = []rule{
 
 // queueRules covers attributes of a queue.
 var queueRules = []rule{
-	{
-		Unsupported,
-		"backfill_depth",
-		"This gave the queue its own backfill depth. Purser uses the same depth for every queue. " +
-			"Set backfill_depth in [scheduler] in purser.toml.",
-	},
 	{
 		Unsupported,
 		"max_array_size max_job_array_size",

@@ -27,7 +27,7 @@ func TestFormsOfDumps(t *testing.T) {
 			"create resource kind\ncreate queue q\n",
 	}
 	rows := dumpForms
-	const notNeeded = `scheduler_iteration log_events eligible_time_enable max_concurrent_provision mom_job_sync
+	const notNeeded = `scheduler_iteration log_events max_concurrent_provision mom_job_sync
 		node_check_rate pbs_license_linger_time pbs_license_max pbs_license_min tcp_timeout flatuid pbs_license_info
 		acl_host_enable auto_node_np job_force_cancel_time moab_array_compatible rpp_retry job_stat_rate poll_jobs
 		log_level log_file_max_size log_file_roll_depth log_keep_days owner_purge job_start_timeout nppcu node_pack
@@ -96,6 +96,19 @@ func TestFormsOfMaui(t *testing.T) {
 func TestFormsOfSchedConfig(t *testing.T) {
 	base := texts{"qmgr": "create resource Qlist type=string_array,flag=h\ncreate resource kind\n"}
 	checkForms(t, base, "sched", schedForms)
+}
+
+func TestAQueuesBackfillDepthDependsOnStrictOrdering(t *testing.T) {
+	base := texts{"qmgr": "create queue q\n"}
+	checkForms(t, base.with("sched", "strict_ordering: false ALL\n"), "qmgr",
+		"set queue q backfill_depth = 3 | n | Without strict_ordering")
+	checkForms(t, base.with("sched", "strict_ordering: true ALL\n"), "qmgr", `
+set queue q backfill_depth = 3 | c | queue q backfill_depth = 3
+set server backfill_depth = 0 | c | strict_ordering = true`)
+	onlyQueue := base.with("qmgr", "set server backfill_depth = 0\nset queue q backfill_depth = 3\n")
+	if policy := onlyQueue.with("sched", "strict_ordering: true ALL\n").mustPlan(t).Scheduler; policy.StrictOrdering {
+		t.Error("backfill is off, although a queue has a depth")
+	}
 }
 
 func TestFormsOfHolidays(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"purser/core/config"
 	"purser/core/model"
 	"purser/core/model/resource"
 )
@@ -17,6 +18,8 @@ type mauiImporter struct {
 	last   map[parameterID]parameter
 	// badStandingLines maps the index of a standing reservation to a line where it has a bad value.
 	badStandingLines map[string]int
+	// defaultAccounts has the default account that the file gives each user.
+	defaultAccounts map[string]string
 }
 
 // readMaui imports maui.cfg, if it was given.
@@ -24,7 +27,12 @@ func (p *planner) readMaui() {
 	if p.files.Maui == nil {
 		return
 	}
-	m := mauiImporter{planner: p, last: map[parameterID]parameter{}, badStandingLines: map[string]int{}}
+	m := mauiImporter{
+		planner:          p,
+		last:             map[parameterID]parameter{},
+		badStandingLines: map[string]int{},
+		defaultAccounts:  map[string]string{},
+	}
 	m.parse(p.files.Maui)
 	m.setDefaults()
 	// Nodes come first, because other parameters may name their features and partitions. DEFAULT comes before the
@@ -49,12 +57,15 @@ func (p *planner) readMaui() {
 			m.importNode(param)
 		case credentialKinds[param.name] != "":
 			m.importCredential(param)
+		case param.isAboutAllocationManager():
+			m.importAllocationManager(param)
 		default:
 			m.importParameter(param)
 		}
 	}
 	m.schedSetting = Source{}
 	m.closeUnlistedQoS()
+	m.admitToDefaultAccounts()
 	m.importPartitions()
 	m.importStandingReservations(standing)
 }
@@ -67,6 +78,7 @@ const mauiDefault = "DEFAULT"
 func (m *mauiImporter) setDefaults() {
 	policy := m.policy
 	m.setWeights()
+	policy.Caps = nil
 	policy.StrictOrdering = false
 	policy.BackfillDepth = 1
 	policy.NodeAccess = model.Shared
@@ -93,7 +105,7 @@ func (m *mauiImporter) importParameter(param parameter) {
 		}
 		return
 	}
-	known := m.importWeight(param) || m.importFairShare(param) || m.importPlacement(param) ||
+	known := m.importWeight(param) || m.importCap(param) || m.importFairShare(param) || m.importPlacement(param) ||
 		m.importBackfill(param) || m.importServer(param) || m.applyRules(mauiRules, param.name)
 	if !known {
 		m.unsupported("The import does not know this parameter. Check its spelling, or look for an equivalent under " +
@@ -170,6 +182,12 @@ func (m *mauiImporter) importServer(param parameter) bool {
 	switch param.name {
 	case "ADMIN1", "ADMIN2", "ADMIN3":
 		m.importAdmins(param)
+	case "DEFAULTACCOUNT":
+		if own := m.last[parameterID{name: "USERCFG", index: mauiDefault, key: "ADEF"}]; own.value != "" {
+			m.notNeeded("Line %d overrides this setting.", own.Line)
+		} else {
+			m.importDefaultAccount(config.Others, param)
+		}
 	case "SERVERMODE":
 		if strings.EqualFold(param.value, "NORMAL") {
 			m.notNeeded("Purser's scheduler always runs in normal mode.")

@@ -116,7 +116,7 @@ func (m *mauiImporter) importCredentialKey(c credential, param parameter) {
 	case "PLIST", "PDEF":
 		m.importPartitionList(c, param)
 	default:
-		known := m.importLimit(c, param) || m.importSchedulerLimit(c, param) ||
+		known := m.importLimit(c, param) || m.importSchedulerLimit(c, param) || m.importAccountKey(c, param) ||
 			c.table == "queues" && m.importClassKey(c.name, param) || m.applyRules(credentialRules, param.key)
 		if !known {
 			m.unsupported("The import does not know this key of %s. Check its spelling. "+

@@ -32,7 +32,7 @@ type parameterID struct {
 // accumulates reports whether the parameter adds to earlier ones with the same id, instead of replacing them.
 func (param parameter) accumulates() bool {
 	return strings.HasPrefix(param.name, "ADMIN") || param.name == "NODEAVAILABILITYPOLICY" ||
-		param.key == "QLIST" || param.key == "FEATURES" || param.key == "GRES"
+		param.key == "QLIST" || param.key == "ALIST" || param.key == "FEATURES" || param.key == "GRES"
 }
 
 // mauiAliases maps old and abbreviated names of parameters to their usual ones.
@@ -40,6 +40,10 @@ var mauiAliases = map[string]string{
 	"ADMINS":           "ADMIN1",
 	"DIRECTSPECWEIGHT": "CREDWEIGHT",
 	"SERVWEIGHT":       "SERVICEWEIGHT",
+	"SERVCAP":          "SERVICECAP",
+	"SERVICEWCAP":      "SERVICECAP",
+	"RESOURCECAP":      "RESCAP",
+	"XFCAP":            "XFACTORCAP",
 	"TARGWEIGHT":       "TARGETWEIGHT",
 	"RESOURCEWEIGHT":   "RESWEIGHT",
 	"UFSWEIGHT":        "FSUSERWEIGHT",
@@ -77,13 +81,13 @@ func (m *mauiImporter) parse(file *File) {
 			// SRKEY[index] VALUE is the old way to write SRCFG[index] KEY=VALUE.
 			param.parameterID = parameterID{name: "SRCFG", index: cmp.Or(param.index, "0"), key: key}
 			m.add(param)
-		case credentialKinds[param.name] == "" && param.name != "SRCFG" && param.name != "NODECFG":
+		case credentialKinds[param.name] == "" && !slices.Contains([]string{"SRCFG", "NODECFG", "AMCFG"}, param.name):
 			// An index on such a parameter selects a partition or a bucket. Only the first, 0, matters to Purser.
 			if param.index == "0" {
 				param.index = ""
 			}
 			m.add(param)
-		case param.index == "" && param.name != "SYSCFG":
+		case param.index == "" && param.name != "SYSCFG" && param.name != "AMCFG":
 			m.unreadable(line, fmt.Errorf("%s needs a name in brackets", param.name))
 		default:
 			if err := m.addPairs(param, title, pair.FindAllStringSubmatchIndex(param.value, -1)); err != nil {
@@ -132,7 +136,9 @@ func (m *mauiImporter) addPairs(line parameter, title string, keys [][]int) erro
 			param.qualifier = line.value[at[4]:at[5]]
 		}
 		param.value = strings.Trim(line.value[at[1]:end], `"' `)
-		param.Setting = title + " " + strings.TrimSuffix(param.key+"["+param.qualifier+"]", "[]") + "=" + param.value
+		// CSKEY is the secret that Maui shared with its allocation manager.
+		shown := pick(param.key == "CSKEY", "...", param.value)
+		param.Setting = title + " " + strings.TrimSuffix(param.key+"["+param.qualifier+"]", "[]") + "=" + shown
 		m.add(param)
 	}
 	return nil

@@ -69,14 +69,9 @@ var mauiRules = []rule{
 	},
 	{
 		Unsupported,
-		"AMCFG BANK* DEFAULTACCOUNT",
-		"This linked Maui to an allocation manager. Purser has no such link. " +
-			"The example hook project-budget enforces core-hour budgets.",
-	},
-	{
-		Unsupported,
-		"*CAP XFMINWCLIMIT",
-		"This bounded a priority factor. Purser's factors have no bounds. Use a priority hook.",
+		"XFMINWCLIMIT",
+		"This kept the expansion factor of short jobs low. Purser always divides by the job's own walltime. " +
+			"Bound the factor with XFACTORCAP, or with expansion in [scheduler.caps].",
 	},
 	{
 		Unsupported,
@@ -175,12 +170,6 @@ var credentialRules = []rule{
 		"OMAX*",
 		"This let a QoS override other limits. In Purser, every limit applies. " +
 			"Give the users of this QoS higher limits of their own.",
-	},
-	{
-		Unsupported,
-		"ALIST ADEF",
-		"The import does not copy default or allowed accounts. Set a default with job.account in an admit hook. " +
-			"List who may use an account under users in [scheduler.accounts.NAME].",
 	},
 	{
 		Unsupported,

@@ -30,6 +30,8 @@ type planner struct {
 	fileOrder []string
 	// schedOptions collects the options of OpenPBS's scheduler, from both the dumps and sched_config.
 	schedOptions []schedOption
+	// queueDepths collects the queues' own backfill depths, whose effect depends on those options.
+	queueDepths []queueDepth
 	// isOpenPBS and isTorque are true once the files have shown a sign of that system.
 	isOpenPBS, isTorque bool
 	// redefined lists the resources that the old site defined itself, and that are built into Purser.

@@ -26,7 +26,7 @@ const (
 
 	mauiRestrictions = `NODEACCESSPOLICY JOBNODEMATCHPOLICY NODESETLIST NODESETPOLICY NODESETATTRIBUTE NODESETDELAY
 		SYSTEMMAX* MAXJOBPERUSER* MAXJOBPERGROUP* MAXJOBPERACCOUNT* MAXNODEPER* MAXPROCPER* MAXPEPER* MAXPROCSECONDPER*
-		FEATUREPARTITIONHEADER REJECTNEGPRIOJOBS BANKTYPE`
+		FEATUREPARTITIONHEADER REJECTNEGPRIOJOBS`
 	// mauiKeyRestrictions are keys of USERCFG, CLASSCFG, NODECFG and their like.
 	mauiKeyRestrictions = `MAX* MIN* *LIST *FEATURES *ACCESS* PARTITION GRES ARCH OS REQUIRED* EXCL*`
 
@@ -83,9 +83,8 @@ func (param parameter) isRestriction() bool {
 	switch {
 	case param.name == "SRCFG":
 		return param.key != "CHARGEACCOUNT"
-	case param.name == "AMCFG":
-		// The file that Maui ships has TYPE=NONE.
-		return !strings.Contains(value, "NONE")
+	case param.isAboutAllocationManager():
+		return param.namesAllocationManager()
 	case param.key == "":
 		return matchesAny(mauiRestrictions, param.name) && value != "NONE"
 	case param.key == "FSTARGET":

@@ -14,6 +14,9 @@ import (
 	"purser/core/model/resource"
 )
 
+const depthHasNoEffect = "This has no effect here. Without strict_ordering, OpenPBS reserves nodes only for " +
+	"starving jobs."
+
 // schedOption is an option of OpenPBS's scheduler, from sched_config or from a dump.
 type schedOption struct {
 	Source
@@ -72,6 +75,9 @@ func (p *planner) readSchedConfig() (hasResourcesLine bool) {
 		}
 	}
 	p.schedSetting = Source{}
+	for _, depth := range p.queueDepths {
+		s.importQueueDepth(depth)
+	}
 	if p.files.ResourceGroup != nil {
 		p.readResourceGroup(p.files.ResourceGroup, s.last["fairshare_entity"].value, s.last["unknown_shares"].value)
 	}
@@ -117,6 +123,7 @@ func (s *schedImporter) isOn(name string, otherwise bool) bool {
 func (s *schedImporter) setDefaults() {
 	policy := s.policy
 	policy.Weights = config.Weights{}
+	policy.Caps = nil
 	policy.NodeOrder = config.FirstFit
 	// Each weight is large enough to outweigh the criteria that follow it.
 	queue := 1e4
@@ -137,6 +144,10 @@ func (s *schedImporter) setDefaults() {
 	if s.isOn("strict_ordering", false) || s.isOn("strict_fifo", false) {
 		policy.BackfillDepth = 1
 		policy.StrictOrdering = !s.isOn("backfill", true) || s.last["backfill_depth"].value == "0"
+		// A queue with a depth of its own turns backfill on.
+		if slices.ContainsFunc(s.queueDepths, func(d queueDepth) bool { return d.value != "0" }) {
+			policy.StrictOrdering = false
+		}
 	}
 	policy.PreemptOrder = nil
 	if s.isOn("preemptive_sched", false) {
@@ -164,8 +175,7 @@ func (s *schedImporter) importOption(o schedOption) {
 		case err != nil:
 			s.failf("backfill_depth: %q is not a whole number", o.value)
 		case s.hasFile && s.policy.BackfillDepth == 0:
-			s.notNeeded("This has no effect here. Without strict_ordering, OpenPBS reserves nodes only for " +
-				"starving jobs.")
+			s.notNeeded(depthHasNoEffect)
 		default:
 			s.policy.BackfillDepth = int(min(depth, 1000))
 			s.carried("Sets backfill_depth = %d, which applies to each queue separately.", s.policy.BackfillDepth)
@@ -188,6 +198,28 @@ func (s *schedImporter) importOption(o schedOption) {
 				"[scheduler] in purser.toml.")
 		}
 	}
+}
+
+// queueDepth is the backfill_depth that a dump gives one queue.
+type queueDepth struct {
+	Source
+	queue object
+	value string
+}
+
+func (s *schedImporter) importQueueDepth(d queueDepth) {
+	s.current = d.Source
+	depth, err := strconv.ParseUint(d.value, 10, 31)
+	if err != nil {
+		s.failf("backfill_depth: %q is not a whole number", d.value)
+		return
+	}
+	if s.hasFile && !s.isOn("strict_ordering", false) && !s.isOn("strict_fifo", false) {
+		s.notNeeded(depthHasNoEffect)
+		return
+	}
+	value := strconv.FormatUint(min(depth, model.MaxBackfillDepth), 10)
+	s.carried("Sets %s.", s.set(d.queue, "backfill_depth", model.Assign, value))
 }
 
 // duration returns an option's value in seconds. If it is not a duration, the option fails.
