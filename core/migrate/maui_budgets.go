@@ -102,7 +102,7 @@ func (m *mauiImporter) importAllocationManager(param parameter) {
 		m.notNeeded("The file turns on no allocation manager. For budgets, use purser budget grant.")
 	case param.namesAllocationManager():
 		m.unsupported("The allocation manager kept the balances, which the import cannot read. " +
-			"Purser has its own budgets. Jobs run free until you give each account its balance with purser budget grant.")
+			"Purser has its own budgets. Jobs run free until you enter the balances with purser budget grant.")
 	case key == "JFACTION":
 		actions := map[string]model.AtZero{
 			"CANCEL": model.RefuseAtZero, "DEFER": model.WaitAtZero, "NONE": model.WaitAtZero,

@@ -165,7 +165,7 @@ func (p *pass) computeFootprint(spec *model.Spec) model.JobTotals {
 	return least
 }
 
-// checkCharges applies the pools, limits and budget to a job on its nodes, if it is charged more than the least there.
+// checkCharges applies the pools, limits and budget to a job on its nodes, if it is charged more than the minimum.
 func (c *cluster) checkCharges(q *query, placements []state.Placement, report func(obstacle)) {
 	parts := c.sumByNode(&q.spec.Request, placements)
 	inPools, inLimits := c.charges(q, parts)

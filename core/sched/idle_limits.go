@@ -47,8 +47,8 @@ func (p *pools) countAsIdle(q *query) bool {
 	return true
 }
 
-// isIdleLimitFull reports whether the jobs ahead of a job fill a limit at the query's start. Each counts until the start
-// that it has been given.
+// isIdleLimitFull reports whether the jobs ahead of a job fill a limit at the query's start. Each counts until the
+// start that it has been given.
 func (p *pools) isIdleLimitFull(q *query, quota state.Quota) bool {
 	ahead := p.idle[quota.Scope]
 	// A job that is idle stays so until it starts.

@@ -11,9 +11,9 @@ import (
 	"purser/core/state/ledger"
 )
 
-// This file applies max_run_ps and max_run_pe, which are Maui's MAXPS and MAXPE. Both bound a sum over the running jobs,
-// which is called their load here. A load only rises when a job starts. So a job fits if the load is within the limit
-// at its own start, and at each planned start during its run.
+// This file applies max_run_ps and max_run_pe, which are Maui's MAXPS and MAXPE. Both bound a sum over the running
+// jobs, which is called their load here. A load only rises when a job starts. So a job fits if the load is within the
+// limit at its own start, and at each planned start during its run.
 
 // loads has the claims that make up the loads. A claim's amounts are all that its job keeps from others.
 type loads struct {
@@ -247,8 +247,8 @@ func (p *pools) exceededSoftLoadLimit(q *query) (state.Quota, bool) {
 	return state.Quota{}, false
 }
 
-// loadWindows lists the windows of the claims on a job's hard limits. Processor-seconds run down while no claim ends, so
-// it adds a window that ends at each time when they have made room for the job.
+// loadWindows lists the windows of the claims on a job's hard limits. Processor-seconds run down while no claim ends,
+// so it adds a window that ends at each time when they have made room for the job.
 func (p *pools) loadWindows(q *query) (windows []model.Window) {
 	for _, quota := range p.loadLimits(q.spec, false) {
 		l := p.loadOf(q, quota)

@@ -102,3 +102,18 @@ func (s *State) schedulerRecords(yield func(Record) bool) bool {
 		yieldEach(s.IneligibleShapes.Values(), yield, shapeRecord) &&
 		yieldEach(s.IneligibleOffsets.Values(), yield, offsetRecord)
 }
+
+// loadSchedulerRecord loads one of the records of schedulerRecords. It returns false for any other.
+func (s *State) loadSchedulerRecord(r *Record) bool {
+	switch {
+	case r.IdleJob != nil:
+		s.IdleJobs.Set(r.IdleJob.ID, *r.IdleJob)
+	case r.IneligibleShape != nil:
+		s.IneligibleShapes.Set(r.IneligibleShape.Shape, *r.IneligibleShape)
+	case r.IneligibleOffset != nil:
+		s.IneligibleOffsets.Set(r.IneligibleOffset.ID, *r.IneligibleOffset)
+	default:
+		return false
+	}
+	return true
+}
