@@ -23,6 +23,8 @@ _purser() {
 		ban:* | qdel:-u:*) words=$(compgen -u -- "$word") ;;
 		config:config:*) words='diff apply history pull publish rollback' ;;
 		hook:hook:*) words='check test list store' ;;
+		hook:--event:*) words='admit priority node_filter node_score before_run job_setup job_cleanup job_end periodic node_health' ;;
+		hook:--node:*) words=$(_purser_nodes) ;;
 		pbsnodes:* | checknode:* | reboot:* | setres:*) words=$(_purser_nodes) ;;
 		qstat:* | qdel:* | qhold:* | qrls:* | qalter:* | qmove:* | qsig:* | qrun:* | qorder:* | tracejob:* | checkjob:* | showstart:* | why:* | \
 			qrerun:* | qmsg:* | wait:* | canceljob:* | sethold:* | releasehold:*)

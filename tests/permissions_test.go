@@ -184,6 +184,13 @@ var permissions = []permission{
 	{"POST /v1/hooks/test", managers, false, func(*site) any {
 		return api.HookTest{Submission: new(submission("true")), Set: &model.HookSet{}}
 	}},
+	{"POST /v1/hooks/test", managers, false, fixedBody(api.HookTest{Event: model.OnPeriodic})},
+	{"POST /v1/hooks/test", asOwner | managers, false,
+		fixedBody(api.HookTest{Submission: new(submission("true")), User: "daemon"})},
+	{"POST /v1/hooks/node/store", asNode, false, fixedBody(api.NodeStoreRead{Key: "key"})},
+	{"POST /v1/hooks/node/script", asNode, false, fixedBody(api.NodeScriptRead{Job: model.PlainID(0)})},
+	{"POST /v1/hooks/node/drain", asNode, true, fixedBody(api.NodeDrain{By: "hooks/a.lua:1", Reason: "broken"})},
+	{"POST /v1/hooks/node/drain", asNode, true, fixedBody(api.NodeDrain{By: "hooks/a.lua:1", Resume: true})},
 	{"POST /v1/hooks/replay", managers, false, fixedBody(api.HookTest{})},
 	{"POST /v1/hooks/store", managers, true, func(s *site) any {
 		return model.StoreWrite{Key: s.uniqueName(), Value: model.StoreValue{Kind: model.NumberValue, Number: 1}}

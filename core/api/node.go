@@ -23,6 +23,8 @@ type Node struct {
 	// SelfDrained is true if the node took itself offline, and so may also bring itself back.
 	SelfDrained bool   `json:"self_drained,omitempty"`
 	Note        string `json:"note,omitempty"`
+	// HookDrain is set if a hook took the node offline, and so may also bring it back.
+	HookDrain *HookDrain `json:"hook_drain,omitempty"`
 	// HealthError is what the node last found wrong with itself.
 	HealthError string `json:"ailment,omitempty"`
 	// Reboot is set from the request until the node is back and healthy.
@@ -65,6 +67,7 @@ func NewNode(n *model.Node) Node {
 		Note:        n.Note,
 		HealthError: n.HealthError,
 		Reboot:      (*Reboot)(n.Reboot),
+		HookDrain:   (*HookDrain)(n.HookDrain),
 		Epoch:       n.Epoch,
 	}
 }
@@ -84,6 +87,7 @@ func (n *Node) Model() *model.Node {
 		Note:        n.Note,
 		HealthError: n.HealthError,
 		Reboot:      (*model.Reboot)(n.Reboot),
+		HookDrain:   (*model.HookDrain)(n.HookDrain),
 		Epoch:       n.Epoch,
 	}
 }

@@ -27,7 +27,8 @@ const (
 	CommentNote CommentKind = "note"
 	// CommentHeld has the reason for a hold, and is removed when the job is released.
 	CommentHeld CommentKind = "held"
-	// CommentPostponed has the reason for which a hook has put off the job's start.
+	// CommentPostponed has the reason for which a hook has put off the job's start. Its subject is the version of that
+	// hook.
 	CommentPostponed CommentKind = "postponed"
 	// CommentRequeued says why the last run was given up.
 	CommentRequeued CommentKind = "requeued"

@@ -25,6 +25,17 @@ const (
 	OnJobCleanup Event = "job_cleanup"
 )
 
+// Events returns every event: those of a job in the order of its life, and then the others.
+func Events() []Event {
+	return []Event{
+		OnAdmit, OnPriority, OnNodeFilter, OnNodeScore, OnBeforeRun, OnJobSetup, OnJobCleanup, OnJobEnd,
+		OnPeriodic, OnNodeHealth,
+	}
+}
+
+// HasJob tells whether the event's handlers are called for a job.
+func (e Event) HasJob() bool { return e != OnPeriodic && e != OnNodeHealth }
+
 // OnNodes tells whether the agents run the event's hooks.
 func (e Event) OnNodes() bool { return e == OnNodeHealth || e == OnJobSetup || e == OnJobCleanup }
 

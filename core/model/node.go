@@ -60,6 +60,8 @@ type Node struct {
 	// SelfDrained is true if the node took itself offline, and so may also bring itself back.
 	SelfDrained bool   `json:"self_drained,omitempty"`
 	Note        string `json:"note,omitempty"`
+	// HookDrain is set if a hook took the node offline, and so may also bring it back. Read it through DrainedByHook.
+	HookDrain *HookDrain `json:"hook_drain,omitempty" since:"3,optional"`
 	// HealthError is what the node last found wrong with itself.
 	HealthError string `json:"ailment,omitempty"`
 	// Reboot is set from the request until the node is back and healthy.

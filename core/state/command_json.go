@@ -26,6 +26,7 @@ var operationTypes = sync.OnceValue(func() map[string]reflect.Type {
 		"revoke_token": typeOf(new(RevokeToken)),
 		"enrol":        typeOf(new(Enrol)),
 		"reboot":       typeOf(new(Reboot)),
+		"hook_drain":   typeOf(new(SetHookDrain)),
 
 		// Users' requests.
 		"submit":    typeOf(new(Submit)),
@@ -45,6 +46,9 @@ var operationTypes = sync.OnceValue(func() map[string]reflect.Type {
 		"idle":     typeOf(new(SetIdleJobs)),
 		"at_limit": typeOf(new(SetIneligible)),
 		"tick":     typeOf(new(Tick)),
+
+		// What follows from a change of the hooks.
+		"end_postponement": typeOf(new(EndPostponement)),
 
 		// What nodes report, or fail to.
 		"boot":    typeOf(new(RegisterNode)),

@@ -12,7 +12,8 @@
 ---A job, an array, or a subjob (one element of an array).
 ---
 ---An `admit` handler may set `name`, `queue`, `account`, `project`, `qos`, `priority`, `rerunnable`, `exclusive`,
----`walltime`, `mem`, `ncpus` and `ngpus`. It may also set entries of `resources`, `env` and `tags`.
+---`walltime`, `mem`, `ncpus` and `ngpus`. It may also set entries of `resources`, `env` and `tags`, and the fields of
+---each of `chunks`.
 ---A `job_setup` handler may set entries of `env`. In other events, a job is read-only.
 ---@class purser.Job
 ---@field id string? # The job's id, such as `12.head`. It is nil while the job is being submitted.
@@ -31,6 +32,15 @@
 ---@field holds string? # The letters of the job's holds, as `qstat` shows them: `u`, `o` and `s`.
 ---@field held_by purser.HeldBy # The reason for each hold.
 ---@field kept purser.Kept # What the job is charged for, counting whole nodes.
+---@field price number? # The credits for the whole walltime or, after the end, for the last run. Only on the head.
+---@field balance number? # The credits that are available in the budget that pays for the job. Only on the head.
+---@field script string # The job's script, or `""` if it has none. `pairs` and `purser.json.encode` leave it out.
+---@field depends purser.Dependency[] # The jobs that this one still waits for.
+---@field mail_points string? # The letters of `qsub -m`.
+---@field mail_users string[] # The addresses of `qsub -M`.
+---@field stdout string? # The path of the job's standard output. It is nil for an interactive job.
+---@field stderr string? # The path of the job's standard error. It equals `stdout` if the two are joined.
+---@field join "oe"|"eo"|nil # The value of `qsub -j`.
 ---@field submit_host string # The host on which the job was submitted.
 ---@field work_dir string # The job's `PBS_O_WORKDIR`.
 ---@field ncpus integer # The cores that the job requests, in all.
@@ -79,6 +89,8 @@ function Job:move(queue) end
 ---@alias purser.State "queued"|"held"|"waiting"|"running"|"suspended"|"exiting"|"finished"
 
 ---One part of a job's request. `select=2:ncpus=8` is one part, with `count` 2 and `ncpus` 8.
+---
+---An `admit` handler may set each field, and entries of `resources`. To change `properties`, assign a whole list.
 ---@class purser.Chunk
 ---@field count integer # How many such chunks the job requests.
 ---@field ncpus integer # The cores in each chunk.
@@ -86,6 +98,12 @@ function Job:move(queue) end
 ---@field mem integer? # The memory in each chunk.
 ---@field properties string[] # The properties and host names that the chunk's node must have.
 ---@field resources purser.Resources # All that each chunk requests, such as `mpiprocs`, including defaults.
+
+---One job that another job waits for.
+---@class purser.Dependency
+---@field type "after"|"afterok"|"afternotok"|"afterany" # What that job must do.
+---@field job string # That job's id, such as `12.head` or `12[].head`.
+---@field count integer? # How many of an array's subjobs must do it, if not all.
 
 ---The reason for each hold on a job. A field is nil if the job has no such hold.
 ---@class purser.HeldBy
@@ -154,8 +172,20 @@ function User:in_group(group) end
 ---@field mem_available integer? # The memory that the kernel reports as available.
 ---@field swap_total integer? # The machine's swap space.
 ---@field swap_free integer? # The swap space that is free.
----@field drained string? # In `node_health`, the reason that this handler gave to `purser.drain` last time.
+---@field drained string? # Why a hook has drained the node. In `node_health`, what this handler gave last time.
+---@field drained_by string? # The file and line of the hook that has drained the node. Only on the head.
 local Node = {}
+
+---Takes the node offline. Its running jobs go on. Only in `periodic`, `job_end` and `before_run`.
+---@param reason string # What the node's note and `purser changes` say.
+---@return boolean done # Whether a hook's drain now keeps the node offline.
+---@return string? why_not # The reason, if none does. For example, a person has drained the node already.
+function Node:drain(reason) end
+
+---Ends a hook's drain of the node. It ends no other drain. Only in `periodic`, `job_end` and `before_run`.
+---@return boolean done # Whether the node is free of drains by hooks and by people.
+---@return string? why_not # The reason, if it is not.
+function Node:resume() end
 
 ---Tells whether a job that requests a label, as in `-l nodes=1:fast`, could use the node.
 ---@param label string # A property, a host name or a boolean resource.
@@ -251,10 +281,21 @@ function purser.warn(text) end
 ---@param seconds integer? # How long to wait, from 1 second to 7 days. The default is 30.
 function purser.postpone(reason, seconds) end
 
----Takes the node offline. The node comes back after a call of the handler that does not drain it. Only in
----`node_health`.
+---Takes the node on which the hook runs offline. Only in `node_health`, `job_setup` and `job_cleanup`.
+---
+---In `node_health`, the node comes back after a call of the handler that does not drain it, and the function returns
+---nothing. In the other two, the node stays offline until a hook or a person resumes it. In `job_setup`, the job is
+---also requeued.
 ---@param reason string # What the node's note says.
+---@return boolean? done # Whether a hook's drain now keeps the node offline.
+---@return string? why_not # The reason, if none does.
 function purser.drain(reason) end
+
+---Ends a drain that `job_setup` or `job_cleanup` made on this node. Only in `node_health`, `job_setup` and
+---`job_cleanup`.
+---@return boolean done # Whether the node is free of drains by hooks and by people.
+---@return string? why_not # The reason, if it is not.
+function purser.resume() end
 
 ---Adds text to the end of the job's standard output. Only in `job_cleanup`, on the job's first node.
 ---@param text string # Up to 16 KiB. One call of a handler may add 100 such texts.
@@ -345,14 +386,14 @@ function purser.lines(name) end
 ---
 ---The option `timeout` is the seconds after which the program is killed, and its default is 10. The option `input` is
 ---the program's standard input. In `purser simulate` and `purser sandbox --restore`, no program starts and the status
----is 127.
+---is 127. The same is true in `purser hook test`.
 ---@param argv (string|number)[] # The program and its arguments, such as `{"lmstat", "-a"}`.
 ---@param options { timeout: number?, input: string? }? # The options above.
 ---@return purser.Result result # The exit status and the output.
 function purser.run(argv, options) end
 
 ---Reads a key of the store. The store is where hooks keep values between calls. It survives restarts, and all heads
----share it. Only on the head.
+---share it. A hook on a node asks the head for the value.
 ---@param key string # The key.
 ---@return purser.Value value # The value, or nil if the key is not set.
 function purser.store.get(key) end

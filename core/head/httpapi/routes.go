@@ -80,6 +80,11 @@ func (s *Server) routes() map[string]route {
 		"GET /v1/hooks/store":   read(s.listHookStore),
 		"POST /v1/hooks/store":  write(s.writeHookStore),
 
+		// What hooks on a node ask of the head.
+		"POST /v1/hooks/node/store":  withBody(serving.Reading, s.readStoreForNode),
+		"POST /v1/hooks/node/script": withBody(serving.Reading, s.readScriptForNode),
+		"POST /v1/hooks/node/drain":  write(s.drainForNode),
+
 		// Hosts and heads.
 		"GET /v1/tokens":         read(s.listJoinTokens),
 		"POST /v1/tokens":        write(s.makeJoinToken),

@@ -262,7 +262,7 @@ func (e *Editor) editNode(name string) error {
 		return nil
 	case !resource.ValidLabel(name) || host != nil && host.Role != model.ComputeRole:
 		return model.Errorf(model.BadValue, "%q is not a valid host name, or is the name of a login node", name)
-	case e.author.HostRoot && (name != e.author.Host || old.Offline && !old.SelfDrained):
+	case e.author.HostRoot && (name != e.author.Host || old.Offline && !old.DrainedFromItself()):
 		return e.author.forbid("change a node that an operator has taken offline")
 	}
 	node := model.WithDefault(model.Node{Name: name}, old)
@@ -273,6 +273,7 @@ func (e *Editor) editNode(name string) error {
 	setsState := func(edit model.Edit) bool { return strings.EqualFold(edit.Attribute, "state") }
 	if slices.ContainsFunc(e.change.Edits, setsState) {
 		status.SelfDrained = status.Offline && e.author.HostRoot
+		status.HookDrain = nil
 	}
 	if queue := e.queue(status.Queue); status.Queue != "" && (queue == nil || queue.Route || queue.Reserved) {
 		return model.Errorf(model.UnknownQueue, "there is no execution queue %q", status.Queue)
