@@ -20,6 +20,8 @@ type Hooks struct {
 	Version  string
 	Handlers []model.Handler
 
+	// versions has the version of each handler; see VersionOf.
+	versions     []string
 	start        Starter
 	log          *slog.Logger
 	admitLimiter *admitLimiter
@@ -69,6 +71,7 @@ func Open(load Load, start Starter, log *slog.Logger) (*Hooks, error) {
 		first = min(first, poolOf(handler.Event))
 	}
 	h.Handlers = handlers
+	h.versions = versionsOf(load.Set, handlers)
 	h.idle[first] = []*worker{w}
 	return h, nil
 }

@@ -6,6 +6,7 @@
 package lua
 
 import (
+	"errors"
 	"strings"
 	"time"
 	"unicode"
@@ -37,6 +38,8 @@ type Call struct {
 	Now     model.Time
 	Server  string
 	Catalog resource.Catalog
+	// Simulated makes this one call run no commands, like Load.Simulated.
+	Simulated bool
 
 	Job, Old *Job
 	// Action is submit, alter or move, and By is the user who asks for it.
@@ -77,6 +80,8 @@ type Result struct {
 	Log              []string
 	// Withheld counts the commands that a simulated hook asked for.
 	Withheld int64
+	// Commands are those that the hook asked for, if Call.Simulated is set.
+	Commands []string
 
 	// Scheduling has the answers for the first jobs of a batch: as many as there was time for.
 	Scheduling []SchedulingResult
@@ -111,21 +116,26 @@ type QueryKind int
 // The kinds of Query. Those from AskGroups on may wait for the disk or the network, so their time does not count
 // towards a hook's limit.
 const (
-	// SetField, SetResource, SetTag and SetVariable change the job of the call.
+	// The kinds up to SetChunkResource change the job of the call.
 	SetField QueryKind = iota
 	SetResource
 	SetTag
 	SetVariable
+	SetChunkCount
+	SetChunkProperties
+	SetChunkResource
 	// AskJob fetches the job of the call, with those changes applied.
 	AskJob
 	AskEnvironment
 	AskUser
 	AskQueues
 	AskServer
+	AskBalance
 	ReadStore
 	WriteStore
 	AddToStore
 	AskGroups
+	AskScript
 	AskNodes
 	AskJobs
 	HoldJob
@@ -133,16 +143,23 @@ const (
 	MoveJob
 	SetNodeResource
 	SetServerResource
+	// DrainNode and ResumeNode are answered with the node as it then is, and with a word if they are refused. A hook on
+	// a node names no node, and gets none back.
+	DrainNode
+	ResumeNode
 )
 
 // Query is a request that a worker makes of its Host in the middle of a call.
 type Query struct {
 	Kind QueryKind
-	// Subject is a user, a node, a job or the hash of an environment.
+	// Subject is a user, an account, a node, a job, or the hash of an environment or a script.
 	Subject string
-	// Name is a field, a resource, a key, a queue, or the job whose environment it is.
+	// Name is a field, a resource, a key, a queue, a reason, or the job whose environment or script it is.
 	Name  string
 	Value model.StoreValue
+	// Chunk is the index of the chunk to change, and Words are its new properties.
+	Chunk int
+	Words []string
 	// Filter is for AskJobs, whose Subject is the last job of the previous page.
 	Filter JobFilter
 	// Unused is true if the hook throws the answer away.
@@ -162,10 +179,14 @@ type Answer struct {
 	Queues []Queue
 	Nodes  []Node
 	Value  model.StoreValue
+	Script []byte
 }
 
 // Host answers a hook's queries. Its error is raised in Lua.
 type Host func(Query) (Answer, error)
+
+// ErrOnlyOnHead is the answer of a node to a query that only the head can answer.
+var ErrOnlyOnHead = errors.New("only hooks that run on the head can query the cluster")
 
 // ToWorker is a message to a worker. Exactly one field is set.
 type ToWorker struct {

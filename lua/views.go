@@ -22,7 +22,17 @@ type Job struct {
 	Resources, Tags resource.List
 	Request         resource.Request
 	Chosen          []string
-	Environment     model.Hash
+	// Environment and Script are only hashes, because the contents can be large. The worker asks for those if a hook
+	// reads them.
+	Environment, Script model.Hash
+
+	MailPoints, MailUsers string
+	Output                Output
+	// Depends has the dependencies that are not met yet.
+	Depends []model.Dependency
+	// Price is set only on the head. HasPrice is false there too for an unfinished job that has no walltime.
+	Price    model.Credits
+	HasPrice bool
 
 	Submitted, Since, Started, Ended model.Time
 	Nodes                            []string
@@ -42,6 +52,14 @@ type Job struct {
 
 	// Node and TmpDir are set for a hook on a node.
 	Node, TmpDir string
+}
+
+// Output has the options that decide where a job's output goes. They mean what those of model.Options mean.
+type Output struct {
+	// Name is the job's name without a member's index.
+	Name, BaseName             string
+	Stdout, Stderr, Join, Keep string
+	Naming                     model.Naming
 }
 
 // Dialect gives the exit status that the batch system of the site shows for an outcome.
@@ -73,11 +91,24 @@ func JobOf(job *model.Job, dialect Dialect) Job {
 		Request:     spec.Request,
 		Chosen:      spec.SetByUser,
 		Environment: spec.Environment,
+		Script:      spec.Script,
+		MailPoints:  spec.MailPoints,
+		MailUsers:   spec.MailUsers,
+		Depends:     job.Unmet(),
 		Submitted:   job.Created,
 		Since:       job.Position.Since,
 		Started:     job.Started,
 		Ended:       job.Ended,
 		Nodes:       model.NodeNamesOf(job.NodeResources),
+	}
+	j.Output = Output{
+		Name:     spec.Name,
+		BaseName: spec.OutputBaseName,
+		Stdout:   spec.Stdout,
+		Stderr:   spec.Stderr,
+		Join:     spec.Join,
+		Keep:     spec.Keep,
+		Naming:   spec.Naming,
 	}
 	if array := job.Array; array != nil {
 		j.ArraySize = array.Members.Len()
@@ -145,8 +176,9 @@ type Node struct {
 	Available         resource.List
 	Up, Offline       bool
 	UsedCores         int64
-	// Drained is the reason that node_health gave last time.
-	Drained string
+	// Drained is the reason for a hook's drain, and DrainedBy is that hook's file and line. In node_health, Drained is
+	// the reason that the handler gave last time.
+	Drained, DrainedBy string
 
 	// Load and Memory have one element, or none if the node has not reported them. They are not pointers, because
 	// gob drops a pointer to zero.
@@ -164,6 +196,10 @@ func NodeOf(node *model.Node, telemetry *model.Telemetry) Node {
 		Capacity:   node.Capacity(),
 		Available:  node.Available,
 		Offline:    node.Offline,
+	}
+	if drain := node.DrainedByHook(); drain != nil {
+		n.Drained = drain.Reason
+		n.DrainedBy = drain.By
 	}
 	if telemetry != nil && telemetry.Load != nil {
 		n.Load = []float64{*telemetry.Load}

@@ -58,6 +58,7 @@ func offeredNames(t *testing.T) map[string][]string {
 		return m.Get(-1)
 	}
 	view := &lua.Job{Cause: model.Exited, Request: resource.Request{Chunks: []resource.Chunk{{}}}}
+	view.Depends = []model.Dependency{{}}
 	j := &job{Job: view}
 	library := m.library()
 	objects := map[string]glua.LValue{
@@ -66,6 +67,7 @@ func offeredNames(t *testing.T) map[string][]string {
 		"purser.store": objectOf(library).get("store"),
 		"Job":          m.wrap(m.job(view, false)),
 		"Chunk":        m.chunks(j).(*glua.LTable).RawGetInt(1),
+		"Dependency":   m.depends(j).(*glua.LTable).RawGetInt(1),
 		"HeldBy":       m.heldBy(j),
 		"Kept":         m.kept(j),
 		"Usage":        m.used(j),

@@ -171,12 +171,28 @@ func (m *machine) cacheKey(j *lua.Job, fields []string) string {
 		case "resources", "chunks":
 			fmt.Fprint(&key, j.Resources, j.Request.Chunks)
 		case "given":
-			fmt.Fprint(&key, j.Chosen)
+			fmt.Fprint(&key, j.Chosen, j.Resources)
 		case "tags":
 			fmt.Fprintf(&key, "%#v", j.Tags)
 		case "env":
 			key.WriteString(string(j.Environment))
+		case "script":
+			key.WriteString(string(j.Script))
+		case "balance":
+			// The answer is volatile, so a new balance is seen in the next generation.
+			key.WriteString(j.Account)
+		case "price":
+			fmt.Fprint(&key, j.HasPrice, int64(j.Price))
+		case "depends":
+			fmt.Fprintf(&key, "%#v", j.Depends)
+		case "mail_users":
+			key.WriteString(j.MailUsers)
+		case "held_by":
+			fmt.Fprintf(&key, "%#v", j.HeldBy)
+		case "kept":
+			fmt.Fprint(&key, j.Kept.Cores, j.Kept.GPUs, j.Kept.Mem)
 		default:
+			// A field that is a table or an object needs a case above, because its text is only an address.
 			value := jobFields()[field](m, &job{Job: j})
 			key.WriteString(value.Type().String() + value.String())
 		}

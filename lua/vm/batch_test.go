@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"purser/core/model"
+	"purser/core/model/resource"
 	"purser/lua"
 )
 
@@ -116,5 +117,35 @@ func TestACachedAnswerStaysVolatile(t *testing.T) {
 	f.callForAll(t, hooks, lua.Job{})
 	if again := f.callForAll(t, hooks, lua.Job{}); again.Calls != 0 || !again.Volatile {
 		t.Errorf("the second answer takes %d calls, and Volatile is %v", again.Calls, again.Volatile)
+	}
+}
+
+func TestCachedChoicesTellJobsApartByEachFieldThatIsRead(t *testing.T) {
+	parent := []model.Dependency{{On: model.AfterOK, Parent: model.PlainID(1)}}
+	for expression, other := range map[string]lua.Job{
+		`job.script`:        {Script: "b"},
+		`job.balance`:       {Account: "b"},
+		`job.price`:         {HasPrice: true},
+		`#job.depends`:      {Depends: parent},
+		`job.mail_users[1]`: {MailUsers: "b"},
+		`job.mail_points`:   {MailPoints: "b"},
+		`job.stdout`:        {Output: lua.Output{Stdout: "/b"}},
+		`job.held_by.user`:  {HeldBy: []model.HoldStatus{{Owner: model.HeldByUser, Reason: "b"}}},
+		`job.kept.ncpus`:    {Kept: resource.Bundle{Cores: 2}},
+	} {
+		f := on(model.OnNodeFilter)
+		f.answer = func(q lua.Query) (lua.Answer, error) {
+			value := model.StoreValue{Kind: model.TextValue, Text: q.Subject}
+			return lua.Answer{Nodes: []lua.Node{{Name: "n1"}}, Script: []byte(q.Subject), Value: value}, nil
+		}
+		hooks := f.open(t, `return false, "is " .. tostring(`+expression+`)`)
+		result := f.callForAll(t, hooks, lua.Job{}, other, lua.Job{}, other)
+		if len(result.Choices) != 4 || result.Calls != 2 {
+			t.Fatalf("%s: two kinds of job gave %+v", expression, result)
+		}
+		reason := func(i int) string { return result.Choices[i].Refusals["n1"] }
+		if reason(0) == reason(1) || reason(0) != reason(2) || reason(1) != reason(3) {
+			t.Errorf("%s: the choices are %v", expression, result.Choices)
+		}
 	}
 }

@@ -43,6 +43,10 @@ func (m *machine) run(*glua.LState) int {
 			"purser.run needs a program to run, and one call of a hook may spend at most %g seconds on commands",
 			limit.Seconds())
 	}
+	if m.call.Simulated {
+		appendLine(&m.result.Commands, lua.Message(strings.Join(argv, " ")))
+		return m.pushCommandResult(notFoundStatus, false, nil, []byte("commands are not run in a test"))
+	}
 	if m.settings.Simulated {
 		m.result.Withheld++
 		return m.pushCommandResult(notFoundStatus, false, nil, []byte(

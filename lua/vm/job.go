@@ -20,6 +20,8 @@ type job struct {
 	own bool
 	// variables caches the environment, and is nil until that is read.
 	variables resource.List
+	// script caches the script, and is nil until that is read.
+	script glua.LValue
 }
 
 // jobFields is the fields and methods of a job.
@@ -59,6 +61,15 @@ var jobFields = sync.OnceValue(func() getters[*job] {
 		"node":        func(_ *machine, j *job) value { return stringOrNil(j.Node) },
 		"tmpdir":      func(_ *machine, j *job) value { return stringOrNil(j.TmpDir) },
 		"cause":       func(_ *machine, j *job) value { return stringOrNil(string(j.Cause)) },
+		"mail_points": func(_ *machine, j *job) value { return stringOrNil(j.MailPoints) },
+		"mail_users":  (*machine).mailUsers,
+		"join":        func(_ *machine, j *job) value { return stringOrNil(j.Output.Join) },
+		"stdout":      func(m *machine, j *job) value { return m.outputPath(j, model.Stdout) },
+		"stderr":      func(m *machine, j *job) value { return m.outputPath(j, model.Stderr) },
+		"script":      (*machine).script,
+		"depends":     (*machine).depends,
+		"price":       (*machine).price,
+		"balance":     (*machine).balance,
 		"exit_status": (*machine).exitStatus,
 		"held_by":     (*machine).heldBy,
 		"kept":        (*machine).kept,
@@ -79,6 +90,7 @@ var jobFields = sync.OnceValue(func() getters[*job] {
 func (m *machine) job(view *lua.Job, own bool) *object {
 	j := &job{Job: view, own: own}
 	o := jobFields().of(m, "job", j)
+	o.unlisted = "script"
 	setField := m.setter(j, lua.SetField)
 	if setField == nil {
 		return o
@@ -160,26 +172,6 @@ func (m *machine) used(j *job) glua.LValue {
 func (m *machine) jobResources(j *job) glua.LValue {
 	values := func() resource.List { return m.refresh(j).Resources }
 	return m.resources("job.resources", values, m.setter(j, lua.SetResource))
-}
-
-// chunks is job.chunks.
-func (m *machine) chunks(j *job) glua.LValue {
-	return list(m, j.Request.Chunks, func(chunk resource.Chunk) glua.LValue {
-		values := slices.Concat(chunk.Constraints, m.call.Catalog.Amounts(chunk.Each))
-		for _, value := range chunk.AsWritten {
-			if !m.call.Catalog.Definition(value.Name).Counted() && !values.Has(value.Name) {
-				values = append(values, value)
-			}
-		}
-		return m.readOnly("chunk", fields{
-			"count":      number(chunk.Count),
-			"ncpus":      number(chunk.Each.Cores),
-			"ngpus":      number(chunk.Each.GPUs),
-			"mem":        numberOrNil(chunk.Each.Mem),
-			"properties": m.stringList(chunk.Labels),
-			"resources":  m.resources("chunk.resources", func() resource.List { return values }, nil),
-		})
-	})
 }
 
 // given is job.given, which tells whether the user chose a field or a resource.

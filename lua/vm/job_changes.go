@@ -19,29 +19,34 @@ var resourceFields = []string{resource.Walltime, resource.Mem, resource.Cores, r
 
 // changeableFields may have a new value after any assignment, so reading one fetches the job again. Tags, resources
 // and variables do that for themselves.
-var changeableFields = slices.Concat(chosenFields, strings.Fields("ncpus ngpus nodect mem walltime qos chunks kept"))
+var changeableFields = slices.Concat(chosenFields,
+	strings.Fields("ncpus ngpus nodect mem walltime qos chunks kept stdout stderr price balance"))
+
+// mayChange reports whether the hook may make one kind of assignment to a job.
+func (m *machine) mayChange(j *job, queryKind lua.QueryKind) bool {
+	return j.own && (m.event == model.OnAdmit || m.event == model.OnJobSetup && queryKind == lua.SetVariable)
+}
 
 // setter returns the function that records one kind of assignment to a job, or nil if that is not allowed here.
-// The host checks each change later, and names its line if it refuses it.
 func (m *machine) setter(j *job, queryKind lua.QueryKind) func(name string, value model.StoreValue) {
-	allowed := m.event == model.OnAdmit || m.event == model.OnJobSetup && queryKind == lua.SetVariable
-	if !j.own || !allowed {
+	if !m.mayChange(j, queryKind) {
 		return nil
 	}
 	return func(name string, value model.StoreValue) {
-		if j.Job != m.call.Job {
-			m.RaiseError("this job object is from an earlier call of the hook, and can no longer be used")
-		}
-		change := lua.Change{
-			Query: lua.Query{Kind: queryKind, Name: name, Value: value},
-			Place: strings.TrimSuffix(m.Where(1), ":"),
-		}
-		m.changes = append(m.changes, change)
-		m.outdated = m.event == model.OnAdmit
-		j.variables = nil
-		if len(m.changes) >= maxChanges {
-			m.ask(lua.Query{Kind: lua.AskJob})
-		}
+		m.change(j, lua.Query{Kind: queryKind, Name: name, Value: value})
+	}
+}
+
+// change records an assignment to a job. The host checks it later, and names its line if it refuses it.
+func (m *machine) change(j *job, query lua.Query) {
+	if j.Job != m.call.Job {
+		m.RaiseError("this job object is from an earlier call of the hook, and can no longer be used")
+	}
+	m.changes = append(m.changes, lua.Change{Query: query, Place: strings.TrimSuffix(m.Where(1), ":")})
+	m.outdated = m.event == model.OnAdmit
+	j.variables = nil
+	if len(m.changes) >= maxChanges {
+		m.ask(lua.Query{Kind: lua.AskJob})
 	}
 }
 
@@ -66,9 +71,14 @@ func (m *machine) action(name string, queryKind lua.QueryKind, j *job) glua.LVal
 		if queryKind != lua.ReleaseJob {
 			query.Name = lua.Message(m.CheckString(2))
 		}
-		if refusal := m.ask(query).Words; len(refusal) > 0 {
-			return m.push(glua.LFalse, glua.LString(refusal[0]))
-		}
-		return m.push(glua.LTrue)
+		return m.pushDone(m.ask(query))
 	})
+}
+
+// pushDone returns the outcome of an action to Lua: true, or else false and the reason.
+func (m *machine) pushDone(answer *lua.Answer) int {
+	if len(answer.Words) > 0 {
+		return m.push(glua.LFalse, glua.LString(answer.Words[0]))
+	}
+	return m.push(glua.LTrue)
 }

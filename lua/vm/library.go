@@ -49,7 +49,8 @@ func (m *machine) library() glua.LValue {
 		"reject":          m.verdict(lua.Reject, model.OnAdmit, model.OnNodeFilter, model.OnJobSetup),
 		"hold":            m.verdict(lua.Hold, model.OnAdmit),
 		"postpone":        m.verdict(lua.Postpone, model.OnBeforeRun),
-		"drain":           m.verdict(lua.Drain, model.OnNodeHealth),
+		"drain":           m.drainOwnNode,
+		"resume":          m.resumeOwnNode,
 		"duration":        m.parser(resource.ParseDuration),
 		"size":            m.parser(resource.ParseSize),
 		"format_duration": m.formatter(resource.FormatDuration),
@@ -66,11 +67,8 @@ func (m *machine) library() glua.LValue {
 func (m *machine) verdict(verdict lua.Verdict, events ...model.Event) glua.LGFunction {
 	return func(*glua.LState) int {
 		m.requireEvent("purser."+string(verdict), events...)
-		reason := lua.Message(m.CheckString(1))
+		reason := m.checkReason("purser."+string(verdict), 1)
 		seconds := float64(m.OptNumber(2, defaultPostpone))
-		if reason == "" {
-			m.RaiseError("purser.%s needs a reason", verdict)
-		}
 		inRange := seconds >= 1 && seconds <= maxPostpone // This is false for NaN too.
 		if !inRange {
 			m.RaiseError("a job can be postponed for 1 to %d seconds", maxPostpone)

@@ -19,6 +19,8 @@ type object struct {
 	set func(field string, value glua.LValue) bool
 	// names lists the fields.
 	names func() []string
+	// unlisted is a field that pairs and purser.json.encode leave out, because it is large and private.
+	unlisted string
 }
 
 // String is what print shows for an object. It lists the fields, so that a hook's author can see what to read.
@@ -76,6 +78,9 @@ func (m *machine) newObjectMetatable() *glua.LTable {
 func (m *machine) asTable(o *object) *glua.LTable {
 	table := m.NewTable()
 	for _, name := range o.names() {
+		if name == o.unlisted {
+			continue
+		}
 		if value := o.get(name); value.Type() != glua.LTFunction {
 			table.RawSetString(name, value)
 		}

@@ -64,7 +64,7 @@ func TestEachFunctionIsOnlyForItsEvents(t *testing.T) {
 		`purser.reject("no")`:      "purser.reject can be used only in admit, node_filter, job_setup",
 		`purser.hold("no")`:        "purser.hold can be used only in admit",
 		`purser.postpone("no")`:    "purser.postpone can be used only in before_run",
-		`purser.drain("no")`:       "purser.drain can be used only in node_health",
+		`purser.drain("no")`:       "purser.drain can be used only in node_health, job_setup, job_cleanup",
 		`purser.warn("no")`:        "purser.warn can be used only in admit",
 		`purser.output("no")`:      "purser.output can be used only in job_cleanup",
 		`purser.jobs()`:            "purser.jobs can be used only in periodic",
