@@ -93,6 +93,9 @@ func (a Admitter) prepare(who Requester, s *api.Submission) (candidate, *state.S
 		Spec:     spec,
 		JobState: model.JobState{Phase: model.PhasePending, Holds: submit.Holds, Array: submit.Array, Created: a.Now},
 	})
+	c.job.Depends = submit.Depends
+	c.job.ExpectedParents = submit.ExpectedParents
+	c.script = s.Script
 	c.environment = append(model.Environment{}, s.Environment...)
 	c.held = s.Hold || len(submit.Depends)+submit.ExpectedParents > 0
 	c.waiting = s.NotBefore != 0

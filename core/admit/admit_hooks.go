@@ -16,13 +16,14 @@ func (a Admitter) withoutHooks() Admitter {
 	return a
 }
 
-// luaJob converts a version of the job, which may be nil, to what hooks see. A job that is not stored yet has no id.
-func (c *candidate) luaJob(job *model.Job) *lua.Job {
+// viewOf converts a version of the job, which may be nil, to what hooks see. A job that is not stored yet has no id.
+func (e *jobEditor) viewOf(job *model.Job) *lua.Job {
 	if job == nil {
 		return nil
 	}
 	converted := lua.JobOf(job, dialect.Of(job.Spec.Dialect))
-	if c.stored == nil {
+	e.context.SetPrice(&converted, job)
+	if e.job.stored == nil {
 		converted.ID = ""
 	}
 	return &converted
@@ -47,7 +48,7 @@ func (a Admitter) runAdmitHandler(c candidate, number int) (candidate, error) {
 	call := lua.Call{
 		Handler: number,
 		Job:     editor.luaJob(),
-		Old:     c.luaJob(c.previous),
+		Old:     editor.viewOf(c.previous),
 		Action:  c.action,
 		By:      c.requester.User,
 		Manager: c.requester.Manager,

@@ -25,17 +25,16 @@ func (a Admitter) Alter(
 	if err := a.applyAlteration(&c, req); err != nil {
 		return state.Command{}, nil, err
 	}
-	c, err := a.admitToQueue(c, c.spec.Queue)
+	parents, err := a.alterParents(&c, req.Parents)
+	if err != nil {
+		return state.Command{}, nil, err
+	}
+	c, err = a.admitToQueue(c, c.spec.Queue)
 	if err != nil {
 		return state.Command{}, nil, err
 	}
 	alter, blobs := a.alterCommand(c)
-	if req.Parents != nil {
-		alter.Parents = &state.Submit{}
-		if err := a.addDependencies(alter.Parents, req.Parents.Depends, req.Parents.ExpectedParents); err != nil {
-			return state.Command{}, nil, err
-		}
-	}
+	alter.Parents = parents
 	alter.SlotLimit = req.SlotLimit
 	if alter.Comment == nil && req.Comment != nil {
 		alter.Comment = new(model.NoteComment(*req.Comment))
@@ -51,6 +50,22 @@ func (a Admitter) Alter(
 		return state.Command{}, nil, noChangeError(job, req)
 	}
 	return state.Command{Op: alter, Txn: c.txn}, blobs, nil
+}
+
+// alterParents gives the candidate new dependencies, for hooks to see, and returns them for the command. It returns nil
+// if the request leaves them as they are.
+func (a Admitter) alterParents(c *candidate, wanted *api.Parents) (*state.Submit, error) {
+	if wanted == nil {
+		return nil, nil
+	}
+	parents := &state.Submit{}
+	if err := a.addDependencies(parents, wanted.Depends, wanted.ExpectedParents); err != nil {
+		return nil, err
+	}
+	c.job.Depends = parents.Depends
+	c.job.Met = nil
+	c.job.ExpectedParents = parents.ExpectedParents
+	return parents, nil
 }
 
 // alterCommand returns the operation that makes a stored job what the candidate is, and any new environment.

@@ -27,6 +27,8 @@ type candidate struct {
 	submitted model.Submitted
 	// environment is nil for a stored job until loadEnvironment is called.
 	environment model.Environment
+	// script is the script of a submission. A stored job has only its hash.
+	script []byte
 
 	requester Requester
 	owner     model.Identity
@@ -81,6 +83,9 @@ func (c *candidate) currentJob() *model.Job {
 	job := c.job
 	job.Spec = new(c.spec)
 	job.Holds |= c.holds
+	if c.holdReason != nil {
+		job.RecordHold(*c.holdReason)
+	}
 	return &job
 }
 

@@ -9,17 +9,8 @@ import (
 	"purser/core/model"
 )
 
-// DryRun reports what would become of a submission, without submitting it.
-func (a Admitter) DryRun(who Requester, s *api.Submission) (api.DryRunResult, error) {
-	c, _, err := a.prepare(who, s)
-	if err != nil {
-		return api.DryRunResult{}, err
-	}
-	return a.dryRun(c, s.Queue), nil
-}
-
 // dryRun admits a candidate to a queue, or else to the default one, and describes the result.
-func (a Admitter) dryRun(c candidate, queue string) api.DryRunResult {
+func (a Admitter) dryRun(c candidate, queue string) (candidate, api.DryRunResult) {
 	a.Dry = true
 	c, err := a.admitToQueue(c, cmp.Or(queue, a.State.Server.DefaultQueue))
 	result := api.DryRunResult{Verdict: api.Accepted, Queue: c.spec.Queue, Steps: api.NewTrace(c.trace), Log: c.log}
@@ -29,14 +20,14 @@ func (a Admitter) dryRun(c candidate, queue string) api.DryRunResult {
 			result.Verdict = api.Rejected
 		}
 		result.Reason = err.Error()
-		return result
+		return c, result
 	}
 	result.Writes = api.NewStoreWrites(c.txn.Writes)
 	if c.holds != 0 {
 		result.Verdict = api.Held
 		result.Reason = c.comment.Text
 	}
-	return result
+	return c, result
 }
 
 // Replay makes a dry run of a past job, as it was submitted and at the time of its submission.
@@ -58,14 +49,16 @@ func (a Admitter) Replay(job *model.Job, owner model.Identity) (r api.ReplayedJo
 	c.held = !slices.ContainsFunc(job.Trace, isRouting)
 	a.Now = job.Created
 	r = api.ReplayedJob{
-		ID:           job.ID,
-		Owner:        spec.Owner,
-		Submitted:    job.Created,
-		Then:         slices.DeleteFunc(api.NewTrace(job.Trace), func(e api.TraceEntry) bool { return !e.Admitting }),
-		DryRunResult: a.dryRun(c, spec.Queue),
+		ID:        job.ID,
+		Owner:     spec.Owner,
+		Submitted: job.Created,
+		Then:      slices.DeleteFunc(api.NewTrace(job.Trace), func(e api.TraceEntry) bool { return !e.Admitting }),
 	}
-	if r.Verdict == api.Refused && a.withoutHooks().dryRun(c, spec.Queue).Verdict == api.Refused {
-		return r, false, false
+	_, r.DryRunResult = a.dryRun(c, spec.Queue)
+	if r.Verdict == api.Refused {
+		if _, plain := a.withoutHooks().dryRun(c, spec.Queue); plain.Verdict == api.Refused {
+			return r, false, false
+		}
 	}
 	if r.Verdict == api.Rejected || r.Verdict == api.Refused {
 		return r, true, true

@@ -39,7 +39,7 @@ type jobEditor struct {
 
 // luaJob returns the job as the handler sees it, with its assignments so far.
 func (e *jobEditor) luaJob() *lua.Job {
-	job := e.job.luaJob(e.job.currentJob())
+	job := e.viewOf(e.job.currentJob())
 	if e.job.environment != nil {
 		job.Environment = unstoredEnvironment
 	}
@@ -51,8 +51,14 @@ func (e *jobEditor) answer(q lua.Query) (lua.Answer, error) {
 	switch q.Kind {
 	case lua.AskJob:
 		return lua.Answer{Job: e.luaJob()}, nil
-	case lua.SetField, lua.SetResource, lua.SetTag, lua.SetVariable:
+	case lua.SetField, lua.SetResource, lua.SetTag, lua.SetVariable,
+		lua.SetChunkCount, lua.SetChunkProperties, lua.SetChunkResource:
 		return lua.Answer{}, e.assign(q)
+	case lua.AskScript:
+		// The script of a submission has no hash yet.
+		if q.Subject == "" {
+			return lua.Answer{Script: e.job.script}, nil
+		}
 	case lua.AskEnvironment:
 		// The subject is empty for ctx.old while a submission is routed, which has no environment on disk either.
 		if q.Subject == unstoredEnvironment || q.Subject == "" {
@@ -73,7 +79,7 @@ func (e *jobEditor) answer(q lua.Query) (lua.Answer, error) {
 func (e *jobEditor) assign(q lua.Query) error {
 	c := e.job
 	isFieldOrResource := q.Kind == lua.SetField || q.Kind == lua.SetResource
-	tooLate := q.Kind == lua.SetVariable || isFieldOrResource && !slices.Contains(alterableWhileRunning, q.Name)
+	tooLate := q.Kind != lua.SetTag && (!isFieldOrResource || !slices.Contains(alterableWhileRunning, q.Name))
 	if c.running() && tooLate {
 		return nil
 	}
@@ -94,6 +100,9 @@ func (e *jobEditor) assign(q lua.Query) error {
 		return errors.New("place, naccesspolicy or size makes the job exclusive; " +
 			"change that resource in job.resources, or reject the job")
 	}
+	if err := e.checkChunkAssigned(&c, q); err != nil {
+		return err
+	}
 	if isFieldOrResource {
 		c.hookAssigned = append(slices.Clip(c.hookAssigned), q.Name)
 	}
@@ -111,6 +120,8 @@ func (e *jobEditor) set(c *candidate, q lua.Query) error {
 		return e.setResource(c, q.Name, q.Value)
 	case lua.SetTag:
 		return setTag(&c.spec, q.Name, q.Value)
+	case lua.SetChunkCount, lua.SetChunkProperties, lua.SetChunkResource:
+		return e.setChunk(c, q)
 	}
 	return e.setVariable(c, q.Name, q.Value)
 }

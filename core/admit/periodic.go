@@ -6,7 +6,6 @@ import (
 
 	"purser/core/admit/hooks"
 	"purser/core/api"
-	"purser/core/dialect"
 	"purser/core/model"
 	"purser/core/model/resource"
 	"purser/core/state"
@@ -28,7 +27,8 @@ type PeriodicHost interface {
 	Change(by string, change *model.Change) error
 }
 
-// CallPeriodic calls one periodic handler. An error means that what the handler wrote to the store is lost.
+// CallPeriodic calls one periodic handler. An error means that the handler's drains or its writes to the store are
+// lost.
 func CallPeriodic(host PeriodicHost, runner hooks.Runner, handler int, now model.Time) error {
 	p := &periodicCall{
 		PeriodicHost: host,
@@ -36,11 +36,17 @@ func CallPeriodic(host PeriodicHost, runner hooks.Runner, handler int, now model
 		source:       runner.Hooks.Handlers[handler].Source,
 	}
 	runner.Call(p.context, lua.Call{Handler: handler}, p.answer)
-	if len(p.context.Txn.Writes) == 0 {
-		return nil
+	var errs []error
+	for _, drain := range p.context.DrainCommands() {
+		if _, err := host.Commit(drain); !model.HasCode(err, model.NoChange) {
+			errs = append(errs, err)
+		}
 	}
-	_, err := host.Commit(state.Command{Txn: p.context.WithoutTracking()})
-	return err
+	if len(p.context.Txn.Writes) > 0 {
+		_, err := host.Commit(state.Command{Txn: p.context.WithoutTracking()})
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
 
 // periodicCall answers the queries of one call of a periodic handler. It commits each action as the handler asks
@@ -98,7 +104,7 @@ func (p *periodicCall) listJobs(q lua.Query) (jobs []lua.Job, _ error) {
 		if !matches(filter.Owner, job.Spec.Owner) || !matches(filter.Queue, job.Spec.Queue) {
 			continue
 		}
-		converted := lua.JobOf(job, dialect.Of(p.context.Dialect))
+		converted := p.context.JobOf(job)
 		if converted.Count > 0 && matches(filter.State, converted.State) {
 			jobs = append(jobs, converted)
 		}

@@ -28,6 +28,13 @@ type HookTest struct {
 	Set *model.HookSet `json:"set,omitempty"`
 	// Submission is the job that a test tries them on.
 	Submission *Submission `json:"submission,omitempty"`
+	// User is the user who is taken to submit the job. The default is the caller. Only a manager may name another.
+	User string `json:"user,omitempty"`
+	// Event is the only event to try, apart from admit. By default a manager tries every event, and any other user
+	// only admit. The events periodic and node_health need no submission.
+	Event model.Event `json:"event,omitempty"`
+	// Node is the node on which the job is taken to run. The default is the first that it could use.
+	Node string `json:"node,omitempty"`
 	// A replay covers the jobs that were submitted at Since or later, starting from the job number From.
 	Since model.Time `json:"since,omitempty"`
 	From  int64      `json:"from,omitempty"`
@@ -43,7 +50,8 @@ const (
 
 // DryRunResult is what would become of a submission.
 type DryRunResult struct {
-	// Verdict is "accepted", "held", "rejected" (by a hook) or "refused" (by the built-in checks).
+	// Verdict is "accepted", "held", "rejected" (by a hook) or "refused" (by the built-in checks). It is empty if the
+	// test has no submission.
 	Verdict string `json:"verdict"`
 	Reason  string `json:"reason,omitempty"`
 	Queue   string `json:"queue"`
@@ -52,6 +60,25 @@ type DryRunResult struct {
 	// Writes is what the hooks would write to their store.
 	Writes []StoreWrite `json:"store,omitempty"`
 	Log    []string     `json:"log,omitempty"`
+	// Handlers is what the handlers of the other events would do.
+	Handlers []HandlerTrial `json:"handlers,omitempty"`
+}
+
+// HandlerTrial is what one handler of an event other than admit would do.
+type HandlerTrial struct {
+	Event model.Event `json:"event"`
+	// Source is the handler's file and line.
+	Source string `json:"place"`
+	// Node is the node that the handler was taken to run on, if it is one that runs on nodes.
+	Node string `json:"node,omitempty"`
+	// Error is set if the handler failed.
+	Error string `json:"error,omitempty"`
+	// Effects has a phrase for each thing that the handler would do, such as "drain node01: bad disk".
+	Effects []string `json:"effects,omitempty"`
+	// Commands are the programs that the handler asked for. None was run, and each gave the status 127.
+	Commands []string     `json:"commands,omitempty"`
+	Writes   []StoreWrite `json:"store,omitempty"`
+	Log      []string     `json:"log,omitempty"`
 }
 
 // ReplayedJob is a past job that the hooks would treat differently.
@@ -71,6 +98,9 @@ type Replay struct {
 	Jobs      int           `json:"jobs"`
 	Unjudged  int           `json:"unjudged"`
 	Different []ReplayedJob `json:"different"`
+	// WithoutScript counts the jobs that could not be compared because a hook reads the script, which the history does
+	// not keep.
+	WithoutScript int `json:"without_script,omitempty"`
 	// Next is the "from" of the next page. It is left out on the last.
 	Next int64 `json:"next,omitempty"`
 }

@@ -89,6 +89,9 @@ func (h *head) archiveFinished() {
 		if len(h.hookRunner.Hooks.For(model.OnJobEnd)) > 0 {
 			hookCtx := h.hookRunner.NewContext(h.state, h.now)
 			h.hookRunner.JobEnd(hookCtx, number)
+			for _, drain := range hookCtx.DrainCommands() {
+				h.commitUnchecked(drain)
+			}
 			if len(hookCtx.Txn.Writes) > 0 {
 				_, err := h.Commit(state.Command{Txn: hookCtx.WithoutTracking()})
 				h.noteWriteError(err)

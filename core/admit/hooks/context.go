@@ -20,14 +20,15 @@ const (
 // Lookups provides what hooks may ask for that is not in the state.
 type Lookups struct {
 	// Dialect is the cluster's. It decides the exit statuses that hooks see.
-	Dialect     model.Dialect
-	Groups      func(user string) ([]string, error)
+	Dialect model.Dialect
+	Groups  func(user string) ([]string, error)
+	// Environment returns a job's environment, given its hash. It also finds the script of a job that is in the state.
 	Environment func(model.JobID, model.Hash) ([]byte, error)
 	NodeStatus  func(node string) (up bool, telemetry *model.Telemetry)
 }
 
 // Context answers the queries of hooks from one snapshot of the state. It changes nothing: what hooks read and write
-// is collected in Txn, which the caller puts in a command.
+// is collected in Txn, which the caller puts in a command. The caller also commits DrainCommands.
 type Context struct {
 	Lookups
 	State *state.State
@@ -35,6 +36,11 @@ type Context struct {
 	Txn   state.Txn
 	// SawLoad is true once a hook has read something that changes whenever a job starts.
 	SawLoad bool
+
+	// handler is the one that is being called.
+	handler model.Handler
+	// drains has the drain or the resumption that hooks have asked for on each node.
+	drains map[string]*state.SetHookDrain
 }
 
 // Answer answers the queries that hooks of any event may make. It is a lua.Host.
@@ -45,6 +51,13 @@ func (c *Context) Answer(q lua.Query) (answer lua.Answer, err error) {
 		job, _ := model.ParseJobRef(q.Name) // Only a finished job needs its id for the look-up.
 		environment, err = c.Environment(job.ID, model.Hash(q.Subject))
 		answer.Words = environment.Entries()
+	case lua.AskScript:
+		answer.Script, err = c.script(q)
+	case lua.AskBalance:
+		c.SawLoad = true
+		answer.Value = c.balance(q.Subject)
+	case lua.DrainNode, lua.ResumeNode:
+		answer = c.setDrain(q)
 	case lua.AskGroups:
 		answer.Words, err = c.Groups(q.Subject)
 	case lua.AskUser:
@@ -83,7 +96,7 @@ func (c *Context) Answer(q lua.Query) (answer lua.Answer, err error) {
 func (c *Context) Nodes(names []string) (nodes []lua.Node) {
 	for _, name := range names {
 		up, telemetry := c.NodeStatus(name)
-		node := lua.NodeOf(c.State.Nodes.Get(name), telemetry)
+		node := lua.NodeOf(c.node(name), telemetry)
 		node.Up = up
 		node.UsedCores = c.State.Ledger.Node(name).Assigned.Cores
 		nodes = append(nodes, node)

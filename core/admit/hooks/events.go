@@ -16,7 +16,8 @@ const failureDelay = 30
 // commands to commit.
 //
 // It cuts the plan short where the rest may no longer hold: after a hook has written to the store or read the load,
-// and when a hook postpones a job, which is then the last command. It also stops once late returns true.
+// when a hook drains or resumes a node, and when a hook postpones a job, which is then the last command. It also stops
+// once late returns true.
 func (r Runner) BeforeRun(s *state.State, now model.Time, commands []state.Command, late func() bool) []state.Command {
 	if len(r.Hooks.For(model.OnBeforeRun)) == 0 {
 		return commands
@@ -33,8 +34,12 @@ func (r Runner) BeforeRun(s *state.State, now model.Time, commands []state.Comma
 		default:
 			continue
 		}
+		instead := c.DrainCommands()
 		if postpone != nil {
-			return append(commands[:i], state.Command{Op: postpone})
+			instead = append(instead, state.Command{Op: postpone})
+		}
+		if len(instead) > 0 {
+			return append(commands[:i], instead...)
 		}
 		if len(c.Txn.Writes) > 0 || c.SawLoad || late() {
 			return commands[:i+1]
@@ -45,7 +50,7 @@ func (r Runner) BeforeRun(s *state.State, now model.Time, commands []state.Comma
 
 // askToStart calls the before_run handlers for one start. It returns the first postponement, or nil if there is none.
 func (r Runner) askToStart(c *Context, start *state.Start) *state.Postpone {
-	job := lua.JobOf(c.State.Find(start.Job), dialect.Of(r.Dialect))
+	job := c.JobOf(c.State.Find(start.Job))
 	for _, placement := range start.Placements {
 		if !slices.Contains(job.Nodes, placement.Node) {
 			job.Nodes = append(job.Nodes, placement.Node)
@@ -64,16 +69,31 @@ func (r Runner) askToStart(c *Context, start *state.Start) *state.Postpone {
 				Job:     start.Job,
 				Seconds: result.Seconds,
 				Why:     model.TraceEntry{By: handler.Source, Text: result.Reason},
+				Version: r.Hooks.VersionOf(number),
 			}
 		}
 	}
 	return nil
 }
 
+// EndPostponements returns a command for each job that was postponed by a hook which has since been changed or removed.
+// It looks at every job.
+func (r Runner) EndPostponements(s *state.State) (commands []state.Command) {
+	var versions []string
+	for _, number := range r.Hooks.For(model.OnBeforeRun) {
+		versions = append(versions, r.Hooks.VersionOf(number))
+	}
+	for _, id := range s.PostponedByOtherHooks(versions) {
+		commands = append(commands, state.Command{Op: &state.EndPostponement{Job: id}})
+	}
+	return commands
+}
+
 // JobEnd calls the job_end hooks for the job that has a number in the state's list of finished jobs.
 func (r Runner) JobEnd(c *Context, finished int64) {
 	stored := c.State.Jobs.Get(c.State.Finished.Get(finished))
 	for _, job := range lua.EndsOf(stored, dialect.Of(r.Dialect)) {
+		c.SetPrice(&job, stored)
 		for _, number := range r.Hooks.For(model.OnJobEnd) {
 			r.Call(c, lua.Call{Handler: number, Job: &job}, c.Answer)
 		}

@@ -5,6 +5,8 @@
 package hooks
 
 import (
+	"maps"
+
 	"purser/core/model"
 	"purser/core/state"
 	"purser/lua"
@@ -28,12 +30,15 @@ func (r Runner) NewContext(s *state.State, now model.Time) *Context {
 	return &Context{Lookups: r.Lookups, State: s, Now: now}
 }
 
-// Call calls one handler, whose queries host answers. If the handler fails, what it wrote to the store is dropped.
+// Call calls one handler, whose queries host answers. If the handler fails, what it wrote to the store is dropped,
+// and so are its drains.
 func (r Runner) Call(c *Context, call lua.Call, host lua.Host) lua.Result {
 	call.Now = c.Now
 	call.Server = c.State.Server.Name
 	call.Catalog = c.State.Catalog
+	c.handler = r.Hooks.Handlers[call.Handler]
 	before := c.Txn.Writes
+	drainsBefore := maps.Clone(c.drains)
 	run := r.Hooks.Call
 	if r.Dry {
 		run = r.Hooks.Try
@@ -41,6 +46,7 @@ func (r Runner) Call(c *Context, call lua.Call, host lua.Host) lua.Result {
 	result := run(call, host)
 	if result.Error != "" {
 		c.Txn.Writes = before
+		c.drains = drainsBefore
 	}
 	return result
 }

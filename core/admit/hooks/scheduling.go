@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"purser/core/dialect"
 	"purser/core/model"
 	"purser/core/sched"
 	"purser/lua"
@@ -31,7 +30,7 @@ func (r Runner) Evaluate(
 	results = make([]sched.HookResult, len(jobs))
 	choices := make([][]*nodeChoice, len(jobs))
 	for i, job := range jobs {
-		batch[i] = lua.JobOf(job, dialect.Of(r.Dialect))
+		batch[i] = c.JobOf(job)
 		batch[i].Priority = priority(job)
 		results[i].Job = job
 	}
