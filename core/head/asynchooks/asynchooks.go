@@ -82,6 +82,12 @@ func (c *Caller) callJobEnd(runner hooks.Runner, view *raftlog.View) error {
 			runner.JobEnd(hookContext, through)
 		}
 	}
+	// The drains go first, so that a crash cannot lose them. One is refused if the node has changed meanwhile.
+	if drains := hookContext.DrainCommands(); len(drains) > 0 {
+		if _, err := c.Store.Commit(nil, drains...); err != nil {
+			return err
+		}
+	}
 	done := &state.JobEndHooksDone{Through: through}
 	_, err := c.Commit.One(nil, state.Command{Op: done, Txn: hookContext.WithoutTracking()})
 	if model.HasCode(err, model.TooLarge) {
@@ -100,7 +106,7 @@ func (c *Caller) RunPeriodic(ctx context.Context) {
 		next := clock.Tick(runner.Hooks, model.OnPeriodic, func(handler int) {
 			err := admit.CallPeriodic(c.PeriodicHost, runner, handler, model.At(time.Now()))
 			if err != nil {
-				c.Log.Error("periodic hook's store writes were not committed",
+				c.Log.Error("periodic hook's store writes or drains were not committed",
 					"place", runner.Hooks.Handlers[handler].Source, "error", err)
 			}
 		})

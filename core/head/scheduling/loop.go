@@ -133,6 +133,9 @@ func (s *Scheduler) plan(
 	if update := s.billing.update(view.State, in.Policy); update != nil {
 		return []state.Command{{Op: update}}, next, false
 	}
+	if ends := s.endPostponements(view); len(ends) > 0 {
+		return ends, next, false
+	}
 
 	began := time.Now()
 	plan := planner.Plan(in)
@@ -148,19 +151,37 @@ func (s *Scheduler) plan(
 	return commands, next, isFinal
 }
 
+// endPostponements returns the commands that end the postponements by hooks that are no longer in force. It looks for
+// those only after the hooks have changed. It belongs in this loop, so that no such postponement is committed later.
+func (s *Scheduler) endPostponements(view *raftlog.View) []state.Command {
+	runner := s.HookRunner()
+	if runner.Hooks.Version == s.postponersVersion || view.FormatLevel() == state.OldestFormat {
+		return nil
+	}
+	commands := runner.EndPostponements(view.State)
+	if len(commands) == 0 {
+		s.postponersVersion = runner.Hooks.Version
+	}
+	return commands
+}
+
 // callBeforeRun passes a plan through the before_run hooks. They may cut it short, and do so when their time is up.
 func (s *Scheduler) callBeforeRun(view *raftlog.View, commands []state.Command) []state.Command {
 	began := time.Now()
 	since := cmp.Or(s.postponingSince, began)
 	s.postponingSince = time.Time{}
 	timeIsUp := func() bool { return time.Since(began) > hookset.TimeSlice }
-	commands = s.HookRunner().BeforeRun(view.State, model.At(began), commands, timeIsUp)
+	runner := s.HookRunner()
+	commands = runner.BeforeRun(view.State, model.At(began), commands, timeIsUp)
 	if len(commands) == 0 {
 		return commands
 	}
 	if postpone := state.OpOf[state.Postpone](commands[len(commands)-1]); postpone != nil {
 		// If postponed jobs came back before the scheduler had got past them all, they would starve those behind.
 		s.postponingSince = since
+		if runner.Hooks.Version != s.postponersVersion {
+			s.postponersVersion = ""
+		}
 		postpone.Seconds = max(postpone.Seconds, min(int64(time.Since(since).Seconds()), maxPostponement))
 	}
 	return commands

@@ -58,6 +58,8 @@ type Scheduler struct {
 	billing  billingCopy
 	// postponingSince is when the present series of plans began in which before_run postponed a job each time.
 	postponingSince time.Time
+	// postponersVersion is the version of the hooks for which the last postponements by other hooks were ended.
+	postponersVersion string
 }
 
 // New returns a Scheduler that does nothing until Run, RunHooks and RunBacklog are called.
