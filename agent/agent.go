@@ -110,6 +110,9 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, service syst
 		return err
 	}
 	if isCompute {
+		if err := a.startHookRelay(ctx); err != nil {
+			return err
+		}
 		go a.monitorNode(ctx)
 		go a.pool.closeIdle(ctx)
 		go a.runHealthHooks(ctx)

@@ -159,7 +159,8 @@ func (a *agent) callHealthHook(ctx context.Context, health *healthHooks, handler
 	node.Up = true
 	node.Drained = last
 	call := lua.Call{Handler: handler, Now: model.At(time.Now()), Node: &node}
-	result := health.hooks.Call(call, supervisor.NodeHost(&a.users))
+	host := supervisor.NodeHost{Dir: a.dir, Users: &a.users, Source: health.hooks.Handlers[handler].Source}
+	result := health.hooks.Call(call, host.Answer)
 	switch {
 	case result.Verdict == lua.Drain:
 		return result.Reason

@@ -14,9 +14,9 @@ import (
 	"purser/core/model"
 )
 
-// relay returns the handler that passes the requests of local commands to the head, and vouches for who made them.
-func (a *agent) relay(limiter *serving.Limiter) http.Handler {
-	proxy := &httputil.ReverseProxy{
+// newProxy returns a handler that passes a request to the head, as the user whom its api.UserHeader names.
+func (a *agent) newProxy() http.Handler {
+	return &httputil.ReverseProxy{
 		Transport: &http.Transport{
 			DisableKeepAlives: true,
 			DialContext: func(context.Context, string, string) (net.Conn, error) {
@@ -38,6 +38,11 @@ func (a *agent) relay(limiter *serving.Limiter) http.Handler {
 		},
 		ErrorLog: slog.NewLogLogger(a.log.Handler(), slog.LevelDebug),
 	}
+}
+
+// relay returns the handler that passes the requests of local commands to the head, and vouches for who made them.
+func (a *agent) relay(limiter *serving.Limiter) http.Handler {
+	proxy := a.newProxy()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		account, err := a.users.Peer(serving.Conn(r))
 		if err != nil {

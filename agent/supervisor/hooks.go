@@ -21,17 +21,6 @@ import (
 // sisterUsageTimeout is how long job_cleanup waits for the usage on a job's other nodes.
 const sisterUsageTimeout = 15 * time.Second
 
-// NodeHost returns the function that answers the queries which any hook on a node may make.
-func NodeHost(directory *userdb.Directory) lua.Host {
-	return func(q lua.Query) (a lua.Answer, err error) {
-		if q.Kind != lua.AskGroups {
-			return a, errors.New("only hooks that run on the head can query the cluster or use purser.store")
-		}
-		a.Words, err = directory.GroupNames(q.Subject)
-		return a, err
-	}
-}
-
 // startWorker starts a Lua worker, and returns a function that kills it. That function waits for the worker to go,
 // so that it does not count among the job's processes.
 func (j *job) startWorker(path string, argv []string, attributes *os.ProcAttr) (func(), error) {
@@ -71,7 +60,8 @@ func (j *job) callHooks(event model.Event, luaJob lua.Job, isFinal func(model.Ha
 		return err
 	}
 	defer hooks.Close()
-	nodeHost := NodeHost(&userdb.Directory{})
+	users := &userdb.Directory{}
+	var nodeHost *NodeHost
 	host := func(q lua.Query) (a lua.Answer, err error) {
 		switch q.Kind {
 		case lua.AskEnvironment:
@@ -80,12 +70,19 @@ func (j *job) callHooks(event model.Event, luaJob lua.Job, isFinal func(model.Ha
 			a.Job = &luaJob
 		case lua.SetVariable:
 			j.Environment, err = j.Environment.With(q.Name, q.Value)
+		case lua.AskScript:
+			// Only the first node is sent the script with the launch.
+			if !j.isFirstNode() {
+				return nodeHost.Answer(q)
+			}
+			a.Script = j.Script
 		default:
-			return nodeHost(q)
+			return nodeHost.Answer(q)
 		}
 		return a, err
 	}
 	for _, number := range hooks.For(event) {
+		nodeHost = &NodeHost{Dir: j.Dir, Users: users, Source: hooks.Handlers[number].Source, Job: &j.Run.Job}
 		before := j.Environment
 		now := model.At(time.Now())
 		call := lua.Call{Handler: number, Now: now, Server: j.Server, Job: &luaJob}
@@ -121,14 +118,14 @@ func (j *job) luaJob(outcome *model.Outcome) lua.Job {
 	return luaJob
 }
 
-// runSetupHooks calls the job_setup hooks. If one rejects the job, the job is requeued.
+// runSetupHooks calls the job_setup hooks. If one rejects the job or drains the node, the job is requeued.
 func (j *job) runSetupHooks() error {
 	if !j.Hooks.Has(model.OnJobSetup) {
 		return nil
 	}
 	var rejection error
 	err := j.callHooks(model.OnJobSetup, j.luaJob(nil), func(handler model.Handler, result lua.Result) bool {
-		if result.Verdict == lua.Reject {
+		if result.Verdict == lua.Reject || result.Verdict == lua.Drain {
 			rejection = fmt.Errorf("%s: %s", handler.Source, result.Reason)
 		} else if result.Error != "" && handler.Strict {
 			rejection = errors.New(result.Error)
