@@ -25,7 +25,8 @@ func hookCommand() console.Command {
 		Summary: "Check, test and list the site's Lua hooks",
 		Run:     runHook,
 		Usage: `purser hook check [--json] [[--etc] DIR]
-purser hook test [--json] [--etc DIR] -- QSUB-ARGUMENTS
+purser hook test [--json] [--etc DIR] [--user USER] [--event EVENT]
+    [--node NODE] [-- QSUB-ARGUMENTS]
 purser hook test [--json] [--etc DIR] --history TIME
 purser hook list [--json]
 purser hook store [--json] [KEY [VALUE | --add NUMBER | --delete]]`,
@@ -35,7 +36,8 @@ Actions:
                   handlers. This needs no cluster. For a mistake, it prints the
                   file and line, and exits 1
   test            show what the hooks would do to a job, without submitting it.
-                  It exits 1 if the job would be refused
+                  For a manager it tries every event. It changes nothing, and
+                  runs no program. It exits 1 if the job would be refused
   list            show each handler's calls, times in milliseconds, and errors.
                   It exits 1 if the files on disk are not in force, or if a node
                   has other hooks than the head
@@ -45,6 +47,11 @@ Actions:
 Options:
   --etc DIR       test the hooks in DIR (default: the hooks in force). For
                   check, it is the same as DIR
+  --user USER     test the job as if USER had submitted it
+  --event EVENT   try only admit and EVENT, and also exit 1 if a handler fails.
+                  The events periodic and node_health need no job
+  --node NODE     take the job to run on NODE (default: the first that it could
+                  use)
   --history TIME  test the submissions of the last TIME, such as 30d, and list
                   those whose result would change
   --add NUMBER    add NUMBER to the value of KEY
@@ -54,7 +61,9 @@ Options:
 Examples:
   purser hook test --etc ./etc -- -l walltime=1:00:00 job.pbs
       Try the hooks in ./etc on one job, before you install them.
-  purser hook store budget.alice --add 500
+  purser hook test --user bob --event before_run -- job.pbs
+      See whether a hook would postpone that job, if bob had submitted it.
+  purser hook store tokens.alice --add 500
       Add 500 to a number in the store.
 `,
 	}

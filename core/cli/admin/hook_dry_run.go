@@ -3,6 +3,8 @@ package admin
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,10 +22,13 @@ func runHookTest(c *console.Console, args []string) error {
 	asJSON := flags.Bool("json", false, "")
 	etc := flags.String("etc", "", "")
 	history := flags.String("history", "", "")
+	var req api.HookTest
+	flags.StringVar(&req.User, "user", "", "")
+	flags.StringVar(&req.Node, "node", "", "")
+	flags.StringVar((*string)(&req.Event), "event", "", "")
 	if err := console.ParseFlags(flags, args); err != nil {
 		return adviseOnQsubOption(err, args)
 	}
-	var req api.HookTest
 	if *etc != "" {
 		set, err := readHooks(*etc)
 		if err != nil {
@@ -39,10 +44,28 @@ func runHookTest(c *console.Console, args []string) error {
 		if err != nil || flags.NArg() > 0 {
 			return pbstext.Usagef("--history takes a time such as 30d, and no qsub arguments")
 		}
+		if req.User != "" || req.Node != "" || cmp.Or(req.Event, model.OnAdmit) != model.OnAdmit {
+			return pbstext.Usagef("--history replays admit as each job's owner, so it takes no --user, --event or --node")
+		}
 		req.Since = model.At(time.Now()).Plus(-seconds)
 		return replaySubmissions(c, req, *asJSON)
 	}
-	submission, directives, err := pbs.BuildSubmission(c, flags.Args())
+	if req.Event.HasJob() {
+		return testJob(c, req, flags.Args(), *asJSON)
+	}
+	if flags.NArg() > 0 {
+		return pbstext.Usagef("%s is not called for a job, so it takes no qsub arguments", req.Event)
+	}
+	result, err := c.Client.TestHooks(req)
+	if err != nil {
+		return err
+	}
+	return reportDryRun(c, req.Event, &result, *asJSON)
+}
+
+// testJob tries the hooks on the job that some arguments of qsub describe.
+func testJob(c *console.Console, req api.HookTest, qsubArgs []string, asJSON bool) error {
+	submission, directives, err := pbs.BuildSubmission(c, qsubArgs)
 	if err != nil {
 		return err
 	}
@@ -51,13 +74,28 @@ func runHookTest(c *console.Console, args []string) error {
 	if err != nil {
 		return directives.Locate(err)
 	}
-	if result.Verdict == api.Refused && !*asJSON {
+	if result.Verdict == api.Refused && !asJSON {
 		result.Reason = directives.LocateReason(result.Reason)
 	}
-	if err := printResult(c, result, *asJSON, func() { printDryRun(c, &result) }); err != nil {
+	return reportDryRun(c, req.Event, &result, asJSON)
+}
+
+// reportDryRun prints the result of a test. It fails if the job would be refused, or if a handler has failed and its
+// event was asked for by name.
+func reportDryRun(c *console.Console, event model.Event, result *api.DryRunResult, asJSON bool) error {
+	if err := printResult(c, result, asJSON, func() { printDryRun(c, result) }); err != nil {
 		return err
 	}
-	return failIf(result.Verdict == api.Rejected || result.Verdict == api.Refused)
+	if result.Verdict == api.Rejected || result.Verdict == api.Refused {
+		return failIf(true)
+	}
+	if event == "" || event == model.OnAdmit {
+		return nil
+	}
+	if len(result.Handlers) == 0 {
+		return fmt.Errorf("there is no handler for %s", event)
+	}
+	return failIf(slices.ContainsFunc(result.Handlers, func(h api.HandlerTrial) bool { return h.Error != "" }))
 }
 
 // adviseOnQsubOption adds advice to the refusal of an unknown option that is one of qsub's.
@@ -73,9 +111,40 @@ func adviseOnQsubOption(err error, args []string) error {
 }
 
 func printDryRun(c *console.Console, result *api.DryRunResult) {
-	c.Printf("%s\n", describeVerdict(result))
+	if result.Verdict != "" {
+		c.Printf("%s\n", describeVerdict(result))
+	}
 	printTrace(c, "", result.Steps)
-	for _, write := range result.Writes {
+	printWritesAndLog(c, result.Writes, result.Log)
+	for _, handler := range result.Handlers {
+		printHandlerTrial(c, &handler)
+	}
+}
+
+// printHandlerTrial prints a line that names a handler, and below it what the handler would do.
+func printHandlerTrial(c *console.Console, h *api.HandlerTrial) {
+	heading := fmt.Sprintf("%s %s", h.Event, h.Source)
+	if h.Node != "" {
+		heading += " on " + h.Node
+	}
+	if h.Error == "" && len(h.Effects)+len(h.Writes) == 0 {
+		heading += ": no effect"
+	}
+	c.Printf("%s\n", console.Printable(heading))
+	for _, command := range h.Commands {
+		c.Printf("  not run: %s\n", console.Printable(command))
+	}
+	for _, effect := range h.Effects {
+		c.Printf("  %s\n", console.Printable(effect))
+	}
+	printWritesAndLog(c, h.Writes, h.Log)
+	if h.Error != "" {
+		c.Printf("  failed: %s\n", console.Printable(h.Error))
+	}
+}
+
+func printWritesAndLog(c *console.Console, writes []api.StoreWrite, log []string) {
+	for _, write := range writes {
 		operator := "="
 		if write.Add {
 			operator = "+="
@@ -83,7 +152,7 @@ func printDryRun(c *console.Console, result *api.DryRunResult) {
 		value := cmp.Or(write.Value.String(), "nil")
 		c.Printf("  store: %s %s %s\n", console.Printable(write.Key), operator, console.Printable(value))
 	}
-	for _, line := range result.Log {
+	for _, line := range log {
 		c.Printf("  log: %s\n", console.Printable(line))
 	}
 }
@@ -114,6 +183,7 @@ func replaySubmissions(c *console.Console, req api.HookTest, asJSON bool) error 
 		}
 		all.Jobs += page.Jobs
 		all.Unjudged += page.Unjudged
+		all.WithoutScript += page.WithoutScript
 		all.Different = append(all.Different, page.Different...)
 		if page.Next == 0 {
 			return printResult(c, all, asJSON, func() { printReplay(c, &all) })
@@ -133,5 +203,8 @@ func printReplay(c *console.Console, replay *api.Replay) {
 		len(replay.Different), model.Plural(replay.Jobs, "submission"))
 	if n := replay.Unjudged; n > 0 {
 		c.Printf("%d could not be compared, because today's queues or nodes refuse them even without hooks.\n", n)
+	}
+	if n := replay.WithoutScript; n > 0 {
+		c.Printf("%d could not be compared, because a hook reads job.script and the history keeps no scripts.\n", n)
 	}
 }

@@ -74,32 +74,6 @@ func (s *Server) testAdmitter(
 	return admitter, admitter.Hooks.Close, nil
 }
 
-// testHooks admits a submission without committing it.
-func (s *Server) testHooks(who caller, test *api.HookTest) (api.DryRunResult, error) {
-	if test.Submission == nil {
-		return api.DryRunResult{}, model.Errorf(model.BadSyntax, "there is no submission to test")
-	}
-	requester, err := s.requester(who, test.Submission.Group)
-	if err != nil {
-		return api.DryRunResult{}, err
-	}
-	admitter, release, err := s.testAdmitter(who, s.Store.View(), test)
-	if err != nil {
-		return api.DryRunResult{}, err
-	}
-	defer release()
-	result, err := admitter.DryRun(requester, test.Submission)
-	if err != nil {
-		return api.DryRunResult{}, err
-	}
-	result.Steps = visibleTrace(who, admitter.State, result.Steps)
-	if !who.manager {
-		result.Log = nil
-		result.Writes = nil
-	}
-	return result, nil
-}
-
 // replayHooks admits a page of past jobs again, and lists those that the hooks would treat differently.
 func (s *Server) replayHooks(who caller, test *api.HookTest) (api.Replay, error) {
 	if !who.manager {
@@ -117,16 +91,30 @@ func (s *Server) replayHooks(who caller, test *api.HookTest) (api.Replay, error)
 	}
 	replay := api.Replay{Different: []api.ReplayedJob{}}
 	began := time.Now()
+	// lacked is the last script or environment that a hook has asked for in vain.
+	var lacked model.Hash
+	lookUp := admitter.Environment
+	admitter.Environment = func(job model.JobID, hash model.Hash) ([]byte, error) {
+		data, err := lookUp(job, hash)
+		if err != nil {
+			lacked = hash
+		}
+		return data, err
+	}
 	for _, job := range jobs {
+		lacked = ""
 		replay.Next = job.ID.Seq + 1
 		if job.Created < test.Since {
 			continue
 		}
 		replayed, judged, differs := admitter.Replay(job, s.Admission.OwnerOf(job))
 		replay.Jobs++
-		if !judged {
+		switch {
+		case lacked != "" && lacked == job.Spec.Script:
+			replay.WithoutScript++
+		case !judged:
 			replay.Unjudged++
-		} else if differs {
+		case differs:
 			replay.Different = append(replay.Different, replayed)
 		}
 		if time.Since(began) > maxReplayTime || who.ctx.Err() != nil {
