@@ -77,7 +77,7 @@ func (c *SetHookDrain) AppliedTo(node model.Node) model.Node {
 	}
 	node.HookDrain = new(c.Drain)
 	node.SelfDrained = false
-	node.Note = strings.TrimSuffix(c.Drain.Reason+", "+node.Note, ", ")
+	node.Note = strings.TrimSuffix(c.Drain.Reason+", "+removeFromNote(node.Note, c.Drain.Reason), ", ")
 	return node
 }
 

@@ -40,3 +40,11 @@ func TestAHookEndsOnlyAHooksDrain(t *testing.T) {
 		}
 	}
 }
+
+// pbsnodes -c leaves the note as it is.
+func TestADrainDoesNotRepeatAReasonThatIsInTheNote(t *testing.T) {
+	drain := &SetHookDrain{Node: "n", Drain: model.HookDrain{By: "hooks/a.lua:1", Reason: "bad"}}
+	if note := drain.AppliedTo(model.Node{Name: "n", Note: "bad, rack 3"}).Note; note != "bad, rack 3" {
+		t.Errorf("the note is %q", note)
+	}
+}
