@@ -108,6 +108,9 @@ func (e *ChunkEditor) SetCount(count int64) {
 // Set sets a resource of the chunk. A value with no text unsets it.
 func (e *ChunkEditor) Set(value Value) error {
 	if value.Text != "" {
+		if !e.rules.Catalog.addToChunk(&Chunk{}, value) {
+			return errorf(NotInChunk, value.Name, "it is for the whole job; set it in job.resources")
+		}
 		if err := e.rules.Catalog.CheckInChunk(value); err != nil {
 			return err
 		}
