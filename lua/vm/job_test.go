@@ -37,8 +37,13 @@ func TestFieldsOfANewJob(t *testing.T) {
 		`print(job.resources.scratsh)`: "job.resources: scratsh: no such resource; did you mean scratch?",
 		`print(job.given.scratsh)`:     "job.given: scratsh: no such resource",
 		`job.owner = "ben"`:            "job.owner cannot be set here",
-		`job.chunks[1].ncpus = 1`:      "chunk.ncpus cannot be set here",
+		`job.chunks[1].resources = {}`: "chunk.resources cannot be set here",
+		`job.chunks[1].properties = 1`: "chunk.properties takes a list of up to 256 strings",
+		`job.price = 0`:                "job.price cannot be set here",
 	})
+	later := on(model.OnBeforeRun)
+	later.call.Job = f.call.Job
+	later.checkErrors(t, cases{`job.chunks[1].ncpus = 1`: "chunk.ncpus cannot be set here"})
 }
 
 func TestGivenKnowsOtherWaysToAsk(t *testing.T) {

@@ -2,6 +2,7 @@ package vm_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"purser/core/model"
@@ -51,7 +52,7 @@ func TestMessagesAreBounded(t *testing.T) {
 	if len(result.Warnings) != 100 || result.Warnings[99] != "w100" {
 		t.Errorf("the warnings are %q", result.Warnings)
 	}
-	if len(result.Log) != 100 || result.Log[0] != "a  1 nil job" {
+	if len(result.Log) != 100 || !strings.HasPrefix(result.Log[0], "a  1 nil job with the fields account, ") {
 		t.Errorf("the log is %q", result.Log)
 	}
 }

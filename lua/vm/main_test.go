@@ -2,6 +2,7 @@ package vm_test
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -140,7 +141,7 @@ func (f *fixture) checkErrors(t *testing.T, all cases) {
 
 func (f *fixture) checkQueries(t *testing.T, want ...lua.Query) {
 	t.Helper()
-	if !slices.Equal(f.queries, want) {
+	if !reflect.DeepEqual(f.queries, want) {
 		t.Errorf("the queries are\n%+v, not\n%+v", f.queries, want)
 	}
 }
