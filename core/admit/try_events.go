@@ -2,10 +2,7 @@ package admit
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 
 	"purser/core/admit/hooks"
 	"purser/core/api"
@@ -14,9 +11,6 @@ import (
 	"purser/core/sched"
 	"purser/lua"
 )
-
-// maxEffects bounds the effects that are listed for one handler.
-const maxEffects = 100
 
 // sampleWalltime is the seconds for which a job without a walltime is taken to have run.
 const sampleWalltime = 3600
@@ -126,27 +120,9 @@ func (t *trialRun) try(number int) api.HandlerTrial {
 	trial.Commands = result.Commands
 	trial.Log = result.Log
 	isOld := func(w model.StoreWrite) bool { return slices.Contains(writes, w) }
-	trial.Writes = api.NewStoreWrites(changedWrites(writes, slices.DeleteFunc(slices.Clone(t.context.Txn.Writes), isOld)))
+	newWrites := slices.DeleteFunc(slices.Clone(t.context.Txn.Writes), isOld)
+	trial.Writes = api.NewStoreWrites(changedWrites(writes, newWrites))
 	return trial
-}
-
-// changedWrites returns one handler's part of some writes, in which additions are merged with those made before it.
-func changedWrites(before, after []model.StoreWrite) []model.StoreWrite {
-	for i, write := range after {
-		j := slices.IndexFunc(before, func(w model.StoreWrite) bool { return w.Key == write.Key })
-		if j >= 0 && write.Add {
-			after[i].Value.Number -= before[j].Value.Number
-		}
-	}
-	return after
-}
-
-func (t *trialRun) addEffect(format string, args ...any) {
-	if len(t.effects) < maxEffects {
-		t.effects = append(t.effects, fmt.Sprintf(format, args...))
-	} else if len(t.effects) == maxEffects {
-		t.effects = append(t.effects, "and more, which is not listed")
-	}
 }
 
 // sampleNodes returns the nodes on which the job is taken to run: the one that was named, and then the first that its
@@ -215,7 +191,8 @@ func (t *trialRun) viewAt(event model.Event, nodes []string) *lua.Job {
 	view := t.context.JobOf(&job)
 	price := view.Price
 	hasPrice := view.HasPrice
-	if event == model.OnJobCleanup || event == model.OnJobEnd {
+	switch event {
+	case model.OnJobCleanup, model.OnJobEnd:
 		seconds := cmp.Or(job.Spec.Walltime(), sampleWalltime)
 		job.Phase = model.PhaseDone
 		job.Started = t.Now
@@ -224,7 +201,7 @@ func (t *trialRun) viewAt(event model.Event, nodes []string) *lua.Job {
 		job.Outcome = &model.Outcome{Cause: model.Exited, Usage: &usage}
 		price = t.State.RatesFor(job.Spec).Hourly(view.Kept).OverSeconds(seconds)
 		hasPrice = true
-	} else if event == model.OnJobSetup {
+	case model.OnJobSetup:
 		job.Phase = model.PhaseRunning
 		job.Started = t.Now
 	}
@@ -271,69 +248,4 @@ func (t *trialRun) setVariable(q lua.Query) error {
 	t.editor.job.environment = changed
 	t.addEffect("set env.%s = %s", q.Name, cmp.Or(q.Value.String(), "nil"))
 	return nil
-}
-
-// noteDrains returns a host that lists the drains and resumptions that another host is asked for.
-func (t *trialRun) noteDrains(host lua.Host) lua.Host {
-	return func(q lua.Query) (lua.Answer, error) {
-		if q.Kind != lua.DrainNode && q.Kind != lua.ResumeNode {
-			return host(q)
-		}
-		wasOffline := t.context.Nodes([]string{q.Subject})[0].Offline
-		answer, err := host(q)
-		switch {
-		case len(answer.Words) > 0:
-			t.addEffect("leave %s as it is: %s", q.Subject, answer.Words[0])
-		case q.Kind == lua.DrainNode && !wasOffline:
-			t.addEffect("drain %s: %s", q.Subject, q.Name)
-		case q.Kind == lua.ResumeNode && wasOffline:
-			t.addEffect("resume %s", q.Subject)
-		}
-		return answer, err
-	}
-}
-
-// describeVerdict lists a handler's verdict, unless describeScheduling or noteDrains covers it.
-func (t *trialRun) describeVerdict(event model.Event, result *lua.Result) {
-	switch {
-	case result.Verdict == lua.Postpone:
-		t.addEffect("postpone the job for %s: %s", model.Plural(int(result.Seconds), "second"), result.Reason)
-	case result.Verdict != "" && event == model.OnJobSetup:
-		t.addEffect("requeue the job: %s", result.Reason)
-	case result.Verdict == lua.Drain && event == model.OnNodeHealth:
-		t.addEffect("drain the node: %s", result.Reason)
-	}
-}
-
-// describeScheduling lists the answer of a scheduler's hook, and keeps it for the later handlers.
-func (t *trialRun) describeScheduling(event model.Event, result *lua.Result) {
-	if len(result.Scheduling) == 0 {
-		return
-	}
-	answer := result.Scheduling[0]
-	format := func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
-	switch {
-	case answer.Error != "":
-		result.Error = answer.Error
-	case event == model.OnPriority && answer.Priority != t.priority:
-		t.addEffect("set priority = %s (was %s)", format(answer.Priority), format(t.priority))
-		t.priority = answer.Priority
-	case event != model.OnPriority:
-		choice := result.Choices[answer.Choice]
-		nodesByEffect := map[string][]string{}
-		for node, reason := range choice.Refusals {
-			t.refused[node] = true
-			nodesByEffect[": "+reason] = append(nodesByEffect[": "+reason], node)
-		}
-		for node, score := range choice.Scores {
-			nodesByEffect[" = "+format(score)] = append(nodesByEffect[" = "+format(score)], node)
-		}
-		verb := "score"
-		if event == model.OnNodeFilter {
-			verb = "rule out"
-		}
-		for _, effect := range slices.Sorted(maps.Keys(nodesByEffect)) {
-			t.addEffect("%s %s%s", verb, model.NameRanges(nodesByEffect[effect]), effect)
-		}
-	}
 }
