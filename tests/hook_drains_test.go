@@ -89,12 +89,14 @@ func TestHooksDrainAndResumeNodes(t *testing.T) {
 
 	// A drain that a person has taken over is not a hook's to end.
 	c.Run("pbsnodes -o node02; purser hook store do 'resume node02'")
-	awaitOutput(c, "(purser hook store did || true)", "resume false node02 is offline, and no hook's drain is the reason")
+	awaitOutput(c, "(purser hook store did || true)",
+		"resume false node02 is offline, and no hook's drain is the reason")
 	// An edit of another attribute leaves the drain the hook's. The node's own hook has not ended it meanwhile.
 	c.Run("qmgr -c 'set node node01 properties = fast'; purser hook store do 'resume node01'")
 	awaitOutput(c, "purser hook store did", "resume true")
 	awaitOutput(c, offline, "node02 offline job "+job+" failed")
-	awaitOutput(c, `purser changes | grep -o 'hooks/.*' | tr -d :`, "hooks/site.lua10@node02 drain node02 bad for daemon "+
+	awaitOutput(c, `purser changes | grep -o 'hooks/.*' | tr -d :`, ""+
+		"hooks/site.lua10@node02 drain node02 bad for daemon "+
 		"hooks/site.lua14@node02 resume node02 hooks/site.lua20 drain node01 not good enough "+
 		"hooks/site.lua17 drain node02 job "+job+" failed hooks/site.lua1 resume node01")
 	c.Run("purser audit")
@@ -167,7 +169,8 @@ func TestANodesHooksReachOnlyThatNodeAndItsJobs(t *testing.T) {
 	if string(script) != "own script" {
 		t.Errorf("the script is %q", script)
 	}
-	root.request(scriptRoute, api.NodeScriptRead{Job: foreign.Job}).expect(t, http.StatusNotFound, "not running on rogue")
+	root.request(scriptRoute, api.NodeScriptRead{Job: foreign.Job}).
+		expect(t, http.StatusNotFound, "not running on rogue")
 
 	const drainRoute = "POST /v1/hooks/node/drain"
 	drain := api.NodeDrain{By: "hooks/a.lua:1", Reason: "broken"}

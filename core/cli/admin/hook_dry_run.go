@@ -45,7 +45,7 @@ func runHookTest(c *console.Console, args []string) error {
 			return pbstext.Usagef("--history takes a time such as 30d, and no qsub arguments")
 		}
 		if req.User != "" || req.Node != "" || cmp.Or(req.Event, model.OnAdmit) != model.OnAdmit {
-			return pbstext.Usagef("--history replays admit as each job's owner, so it takes no --user, --event or --node")
+			return pbstext.Usagef("--history replays admit as each owner, so it takes no --user, --event or --node")
 		}
 		req.Since = model.At(time.Now()).Plus(-seconds)
 		return replaySubmissions(c, req, *asJSON)
