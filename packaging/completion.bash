@@ -25,9 +25,9 @@ _purser() {
 		hook:hook:*) words='check test list store' ;;
 		hook:--event:*) words='admit priority node_filter node_score before_run job_setup job_cleanup job_end periodic node_health' ;;
 		hook:--node:*) words=$(_purser_nodes) ;;
-		pbsnodes:* | checknode:* | reboot:* | setres:*) words=$(_purser_nodes) ;;
+		pbsnodes:* | checknode:* | reboot:* | setres:* | retry:--node:*) words=$(_purser_nodes) ;;
 		qstat:* | qdel:* | qhold:* | qrls:* | qalter:* | qmove:* | qsig:* | qrun:* | qorder:* | tracejob:* | checkjob:* | showstart:* | why:* | \
-			qrerun:* | qmsg:* | wait:* | canceljob:* | sethold:* | releasehold:*)
+			qrerun:* | qmsg:* | wait:* | retry:* | canceljob:* | sethold:* | releasehold:*)
 			words=$(_purser_jobs) ;;
 		esac
 	fi

@@ -106,6 +106,7 @@ var permissions = []permission{
 	{"GET /v1/jobs?detail=true&target=0", owners | asNode, false, nil},
 	{"GET /v1/jobs/search?reasons=true", everyone, false, nil},
 	{"GET /v1/jobs/search?user=daemon", owners | asNode, false, nil},
+	{"GET /v1/jobs/failed", everyone, false, nil},
 	{"GET /v1/events?after=1-0", everyone, false, nil},
 	{"GET /v1/events?user=daemon", owners | asNode, false, nil},
 	{"POST /v1/jobs/list", everyone, false, fixedBody("detail=true&user=daemon")},
@@ -143,6 +144,9 @@ var permissions = []permission{
 	{"POST /v1/jobs/resume", operators, true, controlOf((*site).suspendedJob, api.ControlRequest{})},
 	{"POST /v1/jobs/rerun", operators, true, controlOf((*site).runningJob, api.ControlRequest{})},
 	{"POST /v1/jobs/run", operators, true, func(s *site) any { return api.RunRequest{Job: s.queuedJob()} }},
+	{"POST /v1/jobs/retry", owners, true, func(s *site) any {
+		return api.RetryRequest{Jobs: []model.JobRef{s.retryableJob()}}
+	}},
 	{"POST /v1/jobs/order", owners, true, func(s *site) any {
 		return api.OrderRequest{Jobs: [2]model.JobRef{s.queuedJob(), s.queuedJob()}}
 	}},

@@ -161,6 +161,8 @@ type NodeStatus struct {
 	Unreconciled bool `json:"unreconciled,omitempty"`
 	// Connected is true if the agent is connected. Otherwise its last report may be out of date.
 	Connected bool `json:"connected"`
+	// Suspicion is set if the node is avoided or drained because jobs have failed quickly there.
+	Suspicion *Suspicion `json:"suspicion,omitempty"`
 }
 
 // States gives PBS's words for the node's condition.

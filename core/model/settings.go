@@ -102,6 +102,12 @@ type Server struct {
 	// MaxReservedTime bounds the total length of one user's reservations, in seconds.
 	MaxReservedTime   *int64 `json:"max_resv_time,omitempty"`
 	ReservationAccess Access `json:"resv_access,omitzero"`
+
+	// A node is avoided once QuickFailureLimit jobs in a row have each failed there within QuickFailureTime seconds.
+	// QuickFailureDrains bounds the nodes that are offline for such failures.
+	QuickFailureLimit  *int64 `json:"quick_failure_limit,omitempty" since:"3"`
+	QuickFailureTime   *int64 `json:"quick_failure_time,omitempty" since:"3"`
+	QuickFailureDrains *int64 `json:"quick_failure_drains,omitempty" since:"3"`
 }
 
 // The values of settings that are unset. Times are seconds.

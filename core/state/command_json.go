@@ -60,6 +60,10 @@ var operationTypes = sync.OnceValue(func() map[string]reflect.Type {
 		"halt":    typeOf(new(AbortRun)),
 		"lose":    typeOf(new(NodeLost)),
 
+		// What the leader concludes from jobs that fail quickly.
+		"suspicion":   typeOf(new(SetSuspicion)),
+		"failed_jobs": typeOf(new(ListFailedJobs)),
+
 		// Work that a head has finished outside the state.
 		"digest":  typeOf(new(JobEndHooksDone)),
 		"archive": typeOf(new(Archive)),

@@ -73,7 +73,7 @@ func (c *Configure) apply(s *State, _ *Result) error {
 	}
 	s.deleteQueues(c.DeleteQueues)
 	for _, node := range c.Nodes {
-		s.putNode(*node)
+		s.configureNode(*node)
 	}
 	if len(c.DeleteNodes) > 0 {
 		s.deleteNodes(c.DeleteNodes)
@@ -112,6 +112,7 @@ func (s *State) deleteNodes(names []string) {
 			s.Ledger.Release(fenced.Run, name)
 		}
 		s.Nodes.Delete(name)
+		s.Suspicions.Delete(name)
 		s.Hosts.Delete(name)
 		s.Revisions.Nodes++
 	}

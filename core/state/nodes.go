@@ -28,6 +28,9 @@ func (s *State) FindNode(name string) *model.Node {
 }
 
 func (s *State) putNode(node model.Node) {
+	if old := s.Nodes.Get(node.Name); old != nil && old.Offline {
+		s.clearSuspicion(&node)
+	}
 	s.Nodes.Set(node.Name, &node)
 	s.Revisions.Nodes++
 }

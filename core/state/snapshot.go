@@ -37,6 +37,8 @@ type Record struct {
 	IdleJob          *IdleJob          `json:"idle_job,omitempty" since:"3"`
 	IneligibleShape  *IneligibleShape  `json:"ineligible_shape,omitempty" since:"3"`
 	IneligibleOffset *IneligibleOffset `json:"ineligible_offset,omitempty" since:"3"`
+	Suspicion        *model.Suspicion  `json:"suspicion,omitempty" since:"3"`
+	FailedJob        *model.FailedJob  `json:"failed_job,omitempty" since:"3"`
 }
 
 // PackedJob is a packed job in a snapshot. SharedSpec is the index of its spec among the SharedSpec records before
@@ -109,6 +111,7 @@ func (s *State) records(jobs func(yield func(Record) bool) bool) iter.Seq[Record
 			jobs(yield) &&
 			yieldEach(s.Ledger.Allocations(), yield, allocationRecord) &&
 			s.budgetRecords(yield) &&
+			s.suspicionRecords(yield) &&
 			yieldEach(s.Reservations.Values(), yield, reservationRecord) &&
 			yieldEach(s.Meters.Values(), yield, func(v Meter) Record { return Record{Meter: &v} }) &&
 			s.schedulerRecords(yield) &&

@@ -57,6 +57,7 @@ func (l *Loader) Load(r *Record) error {
 		s.Budgets.PutEntry(r.BudgetEntry)
 	case r.BudgetTotal != nil:
 		s.Budgets.PutTotal(*r.BudgetTotal)
+	case s.loadSuspicionRecord(r):
 	case r.Reservation != nil:
 		s.Reservations.Set(r.Reservation.ID, r.Reservation)
 	case s.loadSchedulerRecord(r):

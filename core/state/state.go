@@ -84,6 +84,9 @@ type State struct {
 	Entries sorted.Map[int64, *model.AccountingEntry]
 	// Outbox has the mail that has yet to be sent.
 	Outbox Outbox
+	// Suspicions has the nodes on which jobs have failed quickly, and FailedJobs those jobs.
+	Suspicions sorted.Map[string, *model.Suspicion]
+	FailedJobs sorted.Map[model.JobID, *model.FailedJob]
 
 	backlog  backlog
 	receipts receipts
@@ -126,6 +129,8 @@ func New() *State {
 		Changes:      sorted.NewMap[int64, *model.ChangeRecord](cmp.Compare),
 		Entries:      sorted.NewMap[int64, *model.AccountingEntry](cmp.Compare),
 		Outbox:       newOutbox(),
+		Suspicions:   sorted.NewMap[string, *model.Suspicion](strings.Compare),
+		FailedJobs:   sorted.NewMap[model.JobID, *model.FailedJob](model.JobID.Compare),
 		backlog:      newBacklog(),
 		indexes:      newIndexes(),
 
@@ -155,6 +160,8 @@ func (s *State) Clone() *State {
 		Changes:      s.Changes.Clone(),
 		Entries:      s.Entries.Clone(),
 		Outbox:       s.Outbox.clone(),
+		Suspicions:   s.Suspicions.Clone(),
+		FailedJobs:   s.FailedJobs.Clone(),
 		backlog:      s.backlog.clone(),
 		receipts:     s.receipts.clone(),
 		indexes:      s.clone(),

@@ -24,6 +24,8 @@ type Submit struct {
 	ExpectedParents int `json:"awaits,omitempty"`
 	// Before makes other jobs, each named as Parent, wait for this one.
 	Before []model.Dependency `json:"before,omitempty"`
+	// Retries are the failed jobs that this one is submitted in place of. Each can be retried only once.
+	Retries []model.JobID `json:"retries,omitempty" since:"3"`
 }
 
 // ArchivedParent says how a parent that has left the state ended.
@@ -80,7 +82,11 @@ func (s *State) submit(c *Submit) (*model.JobID, error) {
 	if err := s.CheckQueuedLimits(c.Spec, job.Counts().Total(), nil); err != nil {
 		return nil, err
 	}
+	if err := s.checkRetries(c.Retries); err != nil {
+		return nil, err
+	}
 
+	s.markRetried(c.Retries, s.NextJob)
 	s.NextJob++
 	job.Depends = unmet
 	s.addEdges(&job, 0)

@@ -15,6 +15,7 @@ func Commands() []console.Command {
 		sandboxCommand(),
 		whyCommand(),
 		waitCommand(),
+		retryCommand(),
 		reportCommand(),
 		budgetCommand(),
 		hookCommand(),

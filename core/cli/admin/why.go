@@ -136,6 +136,7 @@ func printHoldsAndFailures(c *console.Console, why *api.WhyResponse) {
 	if job.Array != nil && job.Array.Failed > 0 && job.State != model.Finished {
 		printWhySection(c, "Failures so far", dialect.Of(c.Client.Dialect()).DescribeFailures(job.Array))
 	}
+	printRetryAdvice(c, job)
 	if line := describeErrorFile(job); line != "" {
 		c.Printf("%s\n", console.Printable(line))
 	}

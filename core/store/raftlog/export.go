@@ -24,7 +24,7 @@ func (s *Store) Export(w io.Writer) (*View, error) {
 	var damaged model.Hash
 	written := map[digest]bool{}
 	err := blobs.writeLines(w, func(yield func(model.Hash) bool) {
-		for hash := range view.Jobs.Hashes() {
+		for hash := range view.Hashes() {
 			d := digestOf(hash)
 			if written[d] {
 				continue

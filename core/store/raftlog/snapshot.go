@@ -172,7 +172,7 @@ func (m *machine) restore(source io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err := m.blobs.checkPresent(restored.Jobs.Hashes()); err != nil {
+	if err := m.blobs.checkPresent(restored.Hashes()); err != nil {
 		return err
 	}
 	m.state = restored

@@ -31,7 +31,7 @@ func (b *blobStore) sweep(view *View) error {
 	b.sweepMu.Lock()
 	defer b.sweepMu.Unlock()
 	// The emptiest packs go first, which makes room for the copies from the others.
-	sparse := b.findSparse(view.Jobs.Hashes(), false)
+	sparse := b.findSparse(view.Hashes(), false)
 	slices.SortFunc(sparse, func(a, b sparsePack) int { return cmp.Compare(a.usedBytes, b.usedBytes) })
 	for len(sparse) > 0 {
 		count, toCopy := nextGroup(sparse)
@@ -188,7 +188,7 @@ func (b *blobStore) isWorthSweeping(view *View) bool {
 		return false
 	}
 	var unused int64
-	for _, p := range b.findSparse(view.Jobs.Hashes(), true) {
+	for _, p := range b.findSparse(view.Hashes(), true) {
 		unused += p.unusedBytes
 	}
 	return unused >= min(max(total/4, minGain), enoughGain)

@@ -35,7 +35,8 @@ Checks:
   heads             there is a leader, and every head is up and agrees with it
   clock             the clocks differ by less than 5 seconds
   cgroups           the nodes can confine jobs to their cores and memory
-  health            the nodes pass their health checks
+  health            the nodes pass their health checks, and jobs do not keep
+                    failing on any of them
   disk              the daemons' directories can be written, and have free space
   users             users can be looked up, each within 2 seconds
   versions          this command, the head and the agents are of the same
