@@ -33,6 +33,8 @@ type node struct {
 
 	// suspect is true if the node has just failed to start a job.
 	suspect bool
+	// suspicion is set if jobs have failed quickly on the node.
+	suspicion *model.Suspicion
 	// runsBatch is true if the node runs a batch job, or this pass starts one there.
 	runsBatch bool
 	// unavailable is "down" or "offline", or empty for a node that can take jobs.
@@ -80,6 +82,8 @@ type cluster struct {
 	queuesWithNodes map[string]bool
 	// hasSingleJobNodes is true if any node takes only one job at a time.
 	hasSingleJobNodes bool
+	// avoiding has the like jobs that are kept off some node.
+	avoiding map[model.LikeJobs]bool
 	// isIdleView is true if the cluster leaves out all jobs and advance reservations.
 	isIdleView bool
 	// idleCores is an upper bound on the cores of a job that can start now.

@@ -72,6 +72,9 @@ func (c *cluster) failedRequestsLike(q *query) *failedRequests {
 	if c.isIdleView || c.dependsOnOwner || q.Start != c.Now || !q.isSimple() || c.nodeSets(q) != nil {
 		return nil
 	}
+	if c.avoiding[q.spec.LikeJobs()] {
+		return nil
+	}
 	request := &q.spec.Request
 	group := requestGroup{
 		queue:        q.spec.Queue,

@@ -47,6 +47,8 @@ func (c *cluster) whyIneligible(n *node, q *query) (cause, why string) {
 		return "reservation", "only partly reserved, but the job needs whole nodes"
 	case n.unavailable != "":
 		return "state", n.unavailable
+	case n.isAvoidedBy(q):
+		return "state", avoidedText
 	case q.nodeHooks != nil:
 		return "hook", q.nodeHooks.refusal(n.Node)
 	}

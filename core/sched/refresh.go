@@ -34,6 +34,7 @@ func (c *cluster) refresh(p *pools) {
 		c.addReadings()
 		c.addReservations()
 		c.addLoans()
+		c.addSuspicions()
 	}
 	c.rebuildNodeIndex()
 }
@@ -170,6 +171,7 @@ func (c *cluster) refreshTimeline(n *node, use *ledger.NodeUse) {
 	}
 	n.runsBatch = n.ledgerHasBatch
 	n.suspect = !c.isIdleView && c.Suspect != nil && c.Suspect(n.Name)
+	n.suspicion = nil
 	if n.unavailable != "" {
 		return
 	}
