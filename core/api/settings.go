@@ -36,6 +36,13 @@ type Server struct {
 	MaxReservedTime *int64 `json:"max_resv_time,omitempty"`
 	// ReservationAccess says which users may make reservations.
 	ReservationAccess Access `json:"resv_access,omitzero"`
+
+	// QuickFailureLimit is how many jobs in a row must fail quickly on a node before it is avoided. 0 means never.
+	QuickFailureLimit *int64 `json:"quick_failure_limit,omitempty"`
+	// QuickFailureTime is the seconds within which a failure counts as quick.
+	QuickFailureTime *int64 `json:"quick_failure_time,omitempty"`
+	// QuickFailureDrains bounds the nodes that are offline for such failures.
+	QuickFailureDrains *int64 `json:"quick_failure_drains,omitempty"`
 }
 
 // NewServer converts the model's server settings.
@@ -64,6 +71,10 @@ func NewServer(s *model.Server) Server {
 		Reservations:      s.Reservations,
 		MaxReservedTime:   s.MaxReservedTime,
 		ReservationAccess: Access(s.ReservationAccess),
+
+		QuickFailureLimit:  s.QuickFailureLimit,
+		QuickFailureTime:   s.QuickFailureTime,
+		QuickFailureDrains: s.QuickFailureDrains,
 	}
 }
 
@@ -93,6 +104,10 @@ func (s *Server) Model() *model.Server {
 		Reservations:      s.Reservations,
 		MaxReservedTime:   s.MaxReservedTime,
 		ReservationAccess: model.Access(s.ReservationAccess),
+
+		QuickFailureLimit:  s.QuickFailureLimit,
+		QuickFailureTime:   s.QuickFailureTime,
+		QuickFailureDrains: s.QuickFailureDrains,
 	}
 }
 

@@ -28,7 +28,7 @@ func openPBSNodeAttributes() Attributes[api.NodeStatus] {
 		derivedResources("resources_assigned", assignedResources).
 			means("How much of a resource is allocated to the node's jobs."),
 	}
-	rows = append(rows, NodeTable().rowsNamed("queue note resv suspended fenced reboot")...)
+	rows = append(rows, NodeTable().rowsNamed("queue note resv suspended fenced reboot avoided")...)
 	rows = append(rows, derived("sharing", openPBSSharing).
 		means("Which jobs may share the node: `default_shared`, `singleuser` or `force_excl` (one job)."))
 	return Attributes[N]{rows: rows}

@@ -54,6 +54,8 @@ func NodeTable() Attributes[api.NodeStatus] {
 				means("A note for people, such as why the node is offline."),
 			derived("reboot", RebootStage).
 				means("How far a `purser reboot` of the node has come."),
+			derived("avoided", describeAvoidance).
+				means("Which jobs avoid the node because jobs have failed quickly there, with the evidence."),
 			slotCount("gpus", resource.GPUs).
 				means("How many GPUs the node offers. It is the same setting as `resources_available.ngpus`."),
 			text("queue", func(n *N) *string { return &n.Queue }).
@@ -176,6 +178,23 @@ func RebootStage(n *api.NodeStatus) string {
 		return fmt.Sprintf("waiting for its jobs to end (%d)", len(n.Jobs))
 	}
 	return "rebooting"
+}
+
+// describeAvoidance says which jobs avoid a node, and why. It is empty if none does.
+func describeAvoidance(n *api.NodeStatus) string {
+	if n.Suspicion == nil {
+		return ""
+	}
+	var parts []string
+	if n.Suspicion.TriedLast {
+		parts = append(parts, "by all jobs that fit elsewhere: "+n.Suspicion.Shared.String())
+	} else if n.Suspicion.Shared != nil {
+		parts = append(parts, "no longer by all jobs, to see whether it has recovered: "+n.Suspicion.Shared.String())
+	}
+	for _, avoidance := range n.Suspicion.Avoided {
+		parts = append(parts, fmt.Sprintf("by like jobs until %s: %s", avoidance.Until, avoidance.Evidence))
+	}
+	return strings.Join(parts, "; ")
 }
 
 // jobsAttribute returns a read-only attribute that lists some of a node's jobs, each as SLOTS/JOB.

@@ -65,6 +65,15 @@ func ServerTable() Attributes[api.ServerStatus] {
 			seconds("node_fail_requeue", func(s *S) **int64 { return &s.NodeFailRequeue }).
 				byDefault(inSeconds(model.DefaultNodeFailRequeue)).
 				means("How long a node may be unreachable before its jobs are requeued. 0 waits for ever."),
+			number("quick_failure_limit", 0, func(s *S) **int64 { return &s.QuickFailureLimit }).
+				byDefault(decimal(model.DefaultQuickFailureLimit)).
+				means("How many jobs in a row must fail quickly on a node before it is avoided. 0 turns this off."),
+			seconds("quick_failure_time", func(s *S) **int64 { return &s.QuickFailureTime }).
+				byDefault(inSeconds(model.DefaultQuickFailureTime)).
+				means("A job that fails within this time has failed quickly. One that runs for longer has run well."),
+			number("quick_failure_drains", 0, func(s *S) **int64 { return &s.QuickFailureDrains }).
+				byDefault("a tenth of the nodes, and at least 1").
+				means("The most nodes that may be offline at once for quick failures. With 0, nodes are only avoided."),
 			duration("job_history_duration", func(s *S) **int64 { return &s.HistoryDuration }).
 				byDefault(inDays(model.DefaultHistoryDuration)).
 				means("How long a finished job stays in the history."),

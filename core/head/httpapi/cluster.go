@@ -159,6 +159,7 @@ func (s *Server) nodeStatus(view *raftlog.View, node *model.Node) api.NodeStatus
 		Exclusive:    usage.Exclusive,
 		Unreconciled: node.Boot != "" && view.Unreconciled(node.Name),
 		Full:         usage.IsFull(node.Capacity()),
+		Suspicion:    api.NewSuspicion(view.Suspicions.Get(node.Name)),
 	}
 	status.LastReport = reported.LastReport
 	for _, allocation := range usage.Allocations {

@@ -6,6 +6,7 @@ package nodes
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 
@@ -56,15 +57,19 @@ type Heads interface {
 // Server serves agents for as long as one head leads. Its callbacks must not block.
 type Server struct {
 	Deps
-	losses reconcile.LossDetector
+	losses   reconcile.LossDetector
+	failures failureMonitor
 }
 
 // NewServer returns a Server.
 func NewServer(deps Deps) *Server { return &Server{Deps: deps} }
 
-// Tick must be called once a second, from one goroutine. It gives up the nodes that have been away for too long, and
-// forgets the hosts that are no longer enrolled.
-func (s *Server) Tick() error {
+// Tick must be called once a second, from one goroutine.
+func (s *Server) Tick() error { return errors.Join(s.checkConnections(), s.reviewFailures()) }
+
+// checkConnections gives up the nodes that have been away for too long, and forgets the hosts that are no longer
+// enrolled.
+func (s *Server) checkConnections() error {
 	view := s.Store.View()
 	s.Agents.prune(func(host string) bool { return view.Hosts.Get(host) != nil })
 	lost := s.losses.Tick(view.State, s.Agents.Status)

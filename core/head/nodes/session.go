@@ -93,7 +93,9 @@ func (s *Server) handleReport(a *agent, report protocol.NodeReport) error {
 		s.OnScriptStart(job)
 	}
 	if len(result.Commands) > 0 {
-		if _, err := s.Store.CommitReport(result.Commands...); err != nil {
+		// An avoidance is committed with the end that causes it, so the scheduler never sees the free cores without it.
+		avoidances := s.observeEnds(view, result.Commands)
+		if _, err := s.Store.CommitReport(append(result.Commands, avoidances...)...); err != nil {
 			return err
 		}
 	}

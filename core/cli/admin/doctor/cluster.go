@@ -174,6 +174,7 @@ func (k *checker) checkHealth() {
 	if k.requireCluster() {
 		healthProblem := func(node *api.NodeStatus) string { return node.HealthError }
 		k.reportNodes(healthProblem, "Fix the fault on the node. The node then returns to service by itself.")
+		k.checkQuickFailures()
 	}
 }
 
