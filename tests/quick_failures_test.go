@@ -55,7 +55,7 @@ func TestANodeThatEatsJobsIsDrained(t *testing.T) {
 	if failed < 5 || failed > 9 {
 		t.Fatalf("%d of 40 jobs failed", failed)
 	}
-	c.Expect("purser doctor --only health", 1, `node01: drained: \d+ jobs of 3 users(.*\n)+.*purser retry --node node01`)
+	c.Expect("purser doctor --only health", 1, `node01: drained: \d+ jobs of 3 users.*\n.*purser retry --node node01`)
 	c.Expect("purser changes", 0, "drain node node01: ")
 
 	// The drain and the victims' scripts outlast the head.
@@ -63,7 +63,7 @@ func TestANodeThatEatsJobsIsDrained(t *testing.T) {
 	c.Kill("head")
 	c.Restart("head")
 	users[1].Expect("purser retry | awk 'NR > 1 {print $2}' | sort -u", 0, `\Abin\n\z`)
-	users[1].Expect("purser why "+jobs[1], 0, "failed quickly on node01.* purser retry '1'")
+	users[1].Expect("purser why "+jobs[1], 0, "keep failing on node01.* purser retry '1'")
 	users[1].Expect("purser retry "+jobs[2], 1, "belongs to another user")
 	users[1].Expect("pbsnodes -c node01", 1, "Unauthorized Request")
 	users[0].Expect("purser retry "+jobs[0], 1, "submitted with -r n")
@@ -91,9 +91,10 @@ func TestOneUserCannotDrainANode(t *testing.T) {
 
 	// This script fails only on node01, just as if that were broken. Its owner tries it with two requests.
 	c.Run("touch node01.broken")
-	hostile.Submit(noOutput+"-t 1-20", needsItsNode)
-	hostile.Submit(noOutput+"-t 1-20 -l ncpus=2", needsItsNode)
-	awaitAllJobs(c)
+	for _, request := range []string{"ncpus=1", "ncpus=2"} {
+		hostile.Submit(noOutput+"-t 1-8%1 -l "+request, needsItsNode)
+		awaitAllJobs(c)
+	}
 	// The head adds the successes to the evidence in the step that would drain the node.
 	c.Until("pbsnodes node01", `avoided = (by like jobs until [^;]* of 1 user [^;]* ran well elsewhere [^;]*;? ?){2}$`)
 	c.Expect("pbsnodes -l", 0, `\A\z`)

@@ -1,6 +1,10 @@
 package api
 
-import "purser/core/model"
+import (
+	"slices"
+
+	"purser/core/model"
+)
 
 // Suspicion is what the head has decided about a node on which jobs have failed quickly.
 type Suspicion struct {
@@ -14,6 +18,11 @@ type Suspicion struct {
 	DrainNote string `json:"drain_note,omitempty"`
 }
 
+// PointsToNode reports whether there is more evidence than one user's first failures. s may be nil.
+func (s *Suspicion) PointsToNode() bool {
+	return s != nil && (s.DrainNote != "" || s.Shared != nil || slices.ContainsFunc(s.Avoided, Avoidance.PointsToNode))
+}
+
 // Avoidance keeps one user's like jobs off a node for a time.
 type Avoidance struct {
 	Until    model.Time      `json:"until"`
@@ -21,6 +30,9 @@ type Avoidance struct {
 	// Repeated is true if the jobs were let back on the node, and failed again.
 	Repeated bool `json:"repeated,omitempty"`
 }
+
+// PointsToNode is false for first failures while no like job has run well. Those are usually a mistake in a script.
+func (a Avoidance) PointsToNode() bool { return a.Repeated || len(a.Evidence.Succeeded) > 0 }
 
 // FailureEvidence is why a node is thought to be broken.
 type FailureEvidence struct {

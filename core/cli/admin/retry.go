@@ -104,7 +104,8 @@ func namedForRetry(listed []api.FailedJob, operands []string) ([]model.JobRef, e
 	for _, operand := range operands {
 		ref, err := model.ParseJobRef(operand)
 		if err != nil {
-			return nil, pbstext.Usagef("%s", pbstext.WithSubjobAdvice(fmt.Sprintf("%q is not a job id", operand), operand))
+			message := fmt.Sprintf("%q is not a job id", operand)
+			return nil, pbstext.Usagef("%s", pbstext.WithSubjobAdvice(message, operand))
 		}
 		var subjobs []model.JobRef
 		for _, job := range listed {

@@ -26,6 +26,15 @@ func printRetryAdvice(c *console.Console, job *api.JobStatus) {
 	if i < 0 {
 		return
 	}
-	c.Printf("Several jobs in a row failed quickly on %s. If the node is the cause, run: purser retry '%s'\n",
-		model.NameRanges(listed[i].Nodes), job.ID)
+	nodes, err := c.Client.Nodes()
+	if err != nil {
+		return
+	}
+	for _, node := range nodes {
+		if node.Suspicion.PointsToNode() && slices.Contains(listed[i].Nodes, node.Name) {
+			c.Printf("Jobs keep failing on %s, which may be broken. To run this one again: purser retry '%s'\n",
+				node.Name, job.ID)
+			return
+		}
+	}
 }

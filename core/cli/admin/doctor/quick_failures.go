@@ -19,8 +19,7 @@ func (k *checker) checkQuickFailures() {
 	}
 }
 
-// quickFailureProblem describes the evidence against a node. It leaves out one user's first failures while no like job
-// has succeeded, because those are usually a mistake in a script.
+// quickFailureProblem describes the evidence against a node. It is empty if a script is the likelier cause.
 func quickFailureProblem(s *api.Suspicion) string {
 	switch {
 	case s == nil:
@@ -32,7 +31,7 @@ func quickFailureProblem(s *api.Suspicion) string {
 	}
 	var problems []string
 	for _, avoidance := range s.Avoided {
-		if avoidance.Repeated || len(avoidance.Evidence.Succeeded) > 0 {
+		if avoidance.PointsToNode() {
 			problems = append(problems, "avoided: "+avoidance.Evidence.String())
 		}
 	}
