@@ -33,8 +33,9 @@ func (s *Store) Export(w io.Writer) (*View, error) {
 			if !yield(hash) {
 				return
 			}
-			// The blob has just been read, which shows whether it is damaged.
-			if blobs.isDamaged(d) {
+			// The blob has just been read, which shows whether it is damaged. Only the first is noted, because those of
+			// unfinished jobs come first, and a failed job's must not stop a backup.
+			if damaged == "" && blobs.isDamaged(d) {
 				damaged = hash
 			}
 		}
