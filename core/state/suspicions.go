@@ -63,3 +63,16 @@ func (s *State) suspicionRecords(yield func(Record) bool) bool {
 	return yieldEach(s.Suspicions.Values(), yield, func(v *model.Suspicion) Record { return Record{Suspicion: v} }) &&
 		yieldEach(s.FailedJobs.Values(), yield, func(v *model.FailedJob) Record { return Record{FailedJob: v} })
 }
+
+// loadSuspicionRecord adds a record that suspicionRecords has yielded. It returns false for any other record.
+func (s *State) loadSuspicionRecord(r *Record) bool {
+	switch {
+	case r.Suspicion != nil:
+		s.Suspicions.Set(r.Suspicion.Node, r.Suspicion)
+	case r.FailedJob != nil:
+		s.FailedJobs.Set(r.FailedJob.ID, r.FailedJob)
+	default:
+		return false
+	}
+	return true
+}
