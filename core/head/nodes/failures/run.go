@@ -59,7 +59,7 @@ const (
 func classify(c Cluster, job *model.Job, outcome model.Outcome) result {
 	// The head already has an outcome if it has ended the run itself, or if another of its nodes has.
 	wasInterrupted := job.Deleted || job.Outcome != nil || job.Signals.Sent > 0
-	// A missing directory or shell, or a prologue that aborts the job, is as typical of a broken node as an exit status.
+	// A missing directory or shell, or an abort by the prologue, is as typical of a broken node as an exit status.
 	endedByItself := slices.Contains([]model.Cause{model.Exited, model.BadShell, model.BadLaunch}, outcome.Cause)
 	if wasInterrupted || !endedByItself || job.Spec.Interactive {
 		return noEvidence
