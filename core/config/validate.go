@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -78,18 +79,18 @@ func (c *Config) rules() []rule {
 // keyOf joins the parts of a key with dots, and quotes those that need it.
 func keyOf(parts ...string) string { return toml.Key(parts).String() }
 
-// lineOf finds where a key is first defined. The decoder does not say, so this
-// searches for the shortest run of whole lines in which it sees the key.
+// lineOf finds where a key is first defined. The decoder does not say, so this searches for the shortest run of whole
+// statements in which it sees the key.
 func lineOf(text, key string) int {
-	var prefix string
-	for i, line := range slices.Collect(strings.Lines(text)) {
-		prefix += line
-		found, _ := toml.Decode(prefix, &struct{}{})
-		if slices.ContainsFunc(found.Keys(), func(k toml.Key) bool { return k.String() == key }) {
-			return i + 1
-		}
+	clauses := splitClauses(text)
+	last := sort.Search(len(clauses), func(i int) bool {
+		found, _ := toml.Decode(joinClauses(clauses[:i+1]), &struct{}{})
+		return slices.ContainsFunc(found.Keys(), func(k toml.Key) bool { return k.String() == key })
+	})
+	if last == len(clauses) {
+		return 1
 	}
-	return 1
+	return strings.Count(strings.TrimSuffix(joinClauses(clauses[:last+1]), "\n"), "\n") + 1
 }
 
 // keyAdvice returns the end of the message about an unknown key. It prefers a known key of the same name, which was
