@@ -107,28 +107,18 @@ func Rewrite(text string, wanted *Scheduler) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	changed := slices.Concat(wanted.SettingsNotIn(&old), old.SettingsNotIn(wanted))
-	if len(changed) == 0 {
+	if old.Text() == wanted.Text() {
 		return text, nil
 	}
-	newline := "\n"
-	if strings.Contains(text, "\r\n") {
-		newline = "\r\n"
-	}
-	if text != "" && !strings.HasSuffix(text, "\n") {
-		text += newline
-	}
-	text, hasByteOrderMark := strings.CutPrefix(text, "\ufeff")
-	parts := splitClauses(text)
-	commentOut(parts, changed)
-	rest := schedulerFile{DefaultScheduler()}
-	if _, err := toml.Decode(joinClauses(parts), &rest); err != nil {
-		return "", err
-	}
-	text = joinClauses(insertSettings(parts, wanted.SettingsNotIn(&rest.Scheduler), newline))
-	if hasByteOrderMark {
-		text = "\ufeff" + text
-	}
+	changed := slices.Concat(wanted.SettingsNotIn(&old), old.SettingsNotIn(wanted))
+	text = editClauses(text, func(parts []clause, newline string) []clause {
+		commentOutTables(parts, tablesOf(&old), tablesOf(wanted))
+		commentOut(parts, changed)
+		rest := schedulerFile{DefaultScheduler()}
+		// If what is left cannot be decoded, neither can the result, which is checked below.
+		_, _ = toml.Decode(joinClauses(parts), &rest)
+		return insertSettings(parts, wanted.SettingsNotIn(&rest.Scheduler), newline)
+	})
 	result, err := ReadScheduler(text)
 	if err != nil {
 		return "", fmt.Errorf("with the new settings: %w", err)
@@ -146,10 +136,37 @@ func commentOut(parts []clause, settings []Setting) {
 			continue
 		}
 		if slices.ContainsFunc(settings, func(s Setting) bool { return within(s.Key, c.key) }) {
-			lines := strings.ReplaceAll(strings.TrimSuffix(c.text, "\n"), "\n", "\n# ")
-			parts[i] = clause{text: "# replaced: " + lines + "\n"}
+			parts[i] = c.asComment()
 		}
 	}
+}
+
+// commentOutTables turns into comments the tables that are no longer wanted, with their headers.
+func commentOutTables(parts []clause, old, wanted map[string]bool) {
+	for i, c := range parts {
+		for length := range c.key {
+			if table := c.key[:length+1].String(); old[table] && !wanted[table] {
+				parts[i] = c.asComment()
+				break
+			}
+		}
+	}
+}
+
+// tablesOf returns the full names of the tables within [scheduler].
+func tablesOf(s *Scheduler) map[string]bool {
+	tables := map[string]bool{}
+	for _, c := range splitClauses(s.Text()) {
+		if c.header {
+			tables[c.key.String()] = true
+		}
+	}
+	return tables
+}
+
+func (c clause) asComment() clause {
+	lines := strings.ReplaceAll(strings.TrimSuffix(c.text, "\n"), "\n", "\n# ")
+	return clause{text: "# replaced: " + lines + "\n"}
 }
 
 func joinClauses(parts []clause) string {

@@ -1,9 +1,12 @@
 package config
 
 import (
+	"errors"
 	"maps"
 	"strings"
 	"testing"
+
+	"purser/core/model"
 )
 
 func wantedScheduler(t testing.TB, text string) *Scheduler {
@@ -54,6 +57,34 @@ func TestRewriteKeepsTheRest(t *testing.T) {
 		}
 		if again, err := Rewrite(made, wanted); again != made || err != nil {
 			t.Errorf("a second time gives %v and\n%s", err, again)
+		}
+	}
+}
+
+func TestRewritePolicyReachesAnyPolicy(t *testing.T) {
+	const tables = "dialect = 'cplant' # mine\n[scheduler.users.gone]\npriority = 0\nshares = 2\n[limits]\nhook_time = 7\n"
+	const dotted = "[scheduler]\nusers.gone.priority = 0\n[scheduler.qos]\nquick = {}\n"
+	defaults := DefaultScheduler()
+	for _, text := range append(layouts, tables, dotted) {
+		for _, wanted := range []*Scheduler{&defaults, wantedScheduler(t, "")} {
+			made, err := RewritePolicy(text, model.OpenPBS, wanted)
+			before := Config{Scheduler: DefaultScheduler()}
+			after := Config{Scheduler: DefaultScheduler()}
+			if err := errors.Join(err, before.decode(text), after.decode(made)); err != nil {
+				t.Fatalf("%q gives %q: %v", text, made, err)
+			}
+			if after.Dialect != model.OpenPBS || after.Scheduler.Text() != wanted.Text() ||
+				after.Name != before.Name || after.Limits != before.Limits || after.Agent.Cores != before.Agent.Cores {
+				t.Errorf("%q gives %q", text, made)
+			}
+			for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+				if !strings.Contains(made, line) {
+					t.Errorf("%q is gone from\n%s", line, made)
+				}
+			}
+			if again, err := RewritePolicy(made, model.OpenPBS, wanted); again != made || err != nil {
+				t.Errorf("a second time gives %v and\n%s", err, again)
+			}
 		}
 	}
 }
