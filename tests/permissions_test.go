@@ -99,6 +99,8 @@ var permissions = []permission{
 	{"GET /v1/hooks", operators | asNode, false, nil},
 	{"GET /v1/hooks/store", operators, false, nil},
 	{"GET /v1/changes", operators, false, nil},
+	{"GET /v1/policy", operators, false, nil},
+	{"GET /v1/policy/files", asHeadRoot, false, nil},
 	{"GET /v1/tokens", managers, false, nil},
 	{"GET /v1/backup", asHeadRoot, false, nil},
 
@@ -195,6 +197,12 @@ var permissions = []permission{
 	{"POST /v1/hooks/node/script", asNode, false, fixedBody(api.NodeScriptRead{Job: model.PlainID(0)})},
 	{"POST /v1/hooks/node/drain", asNode, true, fixedBody(api.NodeDrain{By: "hooks/a.lua:1", Reason: "broken"})},
 	{"POST /v1/hooks/node/drain", asNode, true, fixedBody(api.NodeDrain{By: "hooks/a.lua:1", Resume: true})},
+	{"POST /v1/policy/files", asHeadRoot, true, func(s *site) any {
+		notes := model.HookSet{Files: []model.HookFile{{Name: "notes.txt", Data: []byte(s.uniqueName())}}}
+		return api.SitePolicy{Dialect: model.Torque, Hooks: notes}
+	}},
+	// This undoes the request above.
+	{"POST /v1/policy/rollback", asHeadRoot, true, fixedBody(api.RollbackRequest{Version: 1})},
 	{"POST /v1/hooks/replay", managers, false, fixedBody(api.HookTest{})},
 	{"POST /v1/hooks/store", managers, true, func(s *site) any {
 		return model.StoreWrite{Key: s.uniqueName(), Value: model.StoreValue{Kind: model.NumberValue, Number: 1}}

@@ -17,6 +17,7 @@ var operationTypes = sync.OnceValue(func() map[string]reflect.Type {
 		"init":         typeOf(new(Init)),
 		"configure":    typeOf(new(Configure)),
 		"decay":        typeOf(new(SetHalfLife)),
+		"policy":       typeOf(new(PublishPolicy)),
 		"billing":      typeOf(new(SetBilling)),
 		"budget":       typeOf(new(ChangeBudget)),
 		"import_runs":  typeOf(new(ImportRuns)),

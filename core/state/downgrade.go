@@ -32,7 +32,7 @@ func CommandForFormat(c Command, format int) (Command, error) {
 func operationFormat(op Operation) int {
 	switch op.(type) {
 	case *MailSent, *SetBilling, *ChangeBudget, *ImportRuns, *SetBan, *SetIdleJobs,
-		*SetIneligible, *SetHookDrain, *EndPostponement, *SetSuspicion, *ListFailedJobs:
+		*SetIneligible, *SetHookDrain, *EndPostponement, *SetSuspicion, *ListFailedJobs, *PublishPolicy:
 		return 3
 	}
 	return OldestFormat

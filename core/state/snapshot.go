@@ -29,6 +29,7 @@ type Record struct {
 	Packed      *PackedJob             `json:"packed,omitempty"`
 	Backlog     *BacklogItem           `json:"backlog,omitempty" since:"3"`
 	Mail        *model.Mail            `json:"letter,omitempty" since:"3"`
+	Policy      *model.PolicyVersion   `json:"policy,omitempty" since:"3"`
 	Budget      *ledger.Account        `json:"budget,omitempty" since:"3"`
 	BudgetHold  *ledger.Hold           `json:"budget_hold,omitempty" since:"3"`
 	BudgetEntry *model.BudgetEntry     `json:"budget_entry,omitempty" since:"3"`
@@ -117,6 +118,7 @@ func (s *State) records(jobs func(yield func(Record) bool) bool) iter.Seq[Record
 			s.schedulerRecords(yield) &&
 			yieldEach(s.Store.Keys(), yield, storedRecord) &&
 			yieldEach(s.Changes.Values(), yield, func(v *model.ChangeRecord) Record { return Record{Change: v} }) &&
+			yieldEach(s.Policies.Values(), yield, func(v *model.PolicyVersion) Record { return Record{Policy: v} }) &&
 			yieldEach(s.Entries.Values(), yield, func(v *model.AccountingEntry) Record { return Record{Entry: v} }) &&
 			yieldEach(s.Outbox.all(), yield, func(v *model.Mail) Record { return Record{Mail: v} }) &&
 			yieldEach(s.backlog.all, yield, func(v *BacklogItem) Record { return Record{Backlog: v} }) &&

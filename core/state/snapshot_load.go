@@ -67,6 +67,8 @@ func (l *Loader) Load(r *Record) error {
 		s.Store.Set(r.Stored.Key, r.Stored.Value)
 	case r.Change != nil:
 		s.Changes.Set(r.Change.Number, r.Change)
+	case r.Policy != nil:
+		s.Policies.Set(r.Policy.Number, r.Policy)
 	case r.Entry != nil:
 		s.Entries.Set(r.Entry.Number, r.Entry)
 	case r.Mail != nil:

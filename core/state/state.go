@@ -80,6 +80,8 @@ type State struct {
 	// Store is the key-value store of the site's hooks.
 	Store   sorted.Map[string, model.StoreValue]
 	Changes sorted.Map[int64, *model.ChangeRecord]
+	// Policies has the latest versions of the cluster's policy, by number.
+	Policies sorted.Map[int64, *model.PolicyVersion]
 	// Entries are the accounting entries that have yet to be written to disk.
 	Entries sorted.Map[int64, *model.AccountingEntry]
 	// Outbox has the mail that has yet to be sent.
@@ -127,6 +129,7 @@ func New() *State {
 		IdleJobs:     sorted.NewMap[model.JobID, IdleJob](model.JobID.Compare),
 		Store:        sorted.NewMap[string, model.StoreValue](strings.Compare),
 		Changes:      sorted.NewMap[int64, *model.ChangeRecord](cmp.Compare),
+		Policies:     sorted.NewMap[int64, *model.PolicyVersion](cmp.Compare),
 		Entries:      sorted.NewMap[int64, *model.AccountingEntry](cmp.Compare),
 		Outbox:       newOutbox(),
 		Suspicions:   sorted.NewMap[string, *model.Suspicion](strings.Compare),
@@ -158,6 +161,7 @@ func (s *State) Clone() *State {
 		IdleJobs:     s.IdleJobs.Clone(),
 		Store:        s.Store.Clone(),
 		Changes:      s.Changes.Clone(),
+		Policies:     s.Policies.Clone(),
 		Entries:      s.Entries.Clone(),
 		Outbox:       s.Outbox.clone(),
 		Suspicions:   s.Suspicions.Clone(),

@@ -32,6 +32,7 @@ func Commands() []console.Command {
 		simulateCommand(),
 		auditCommand(),
 		changesCommand(),
+		configCommand(),
 		linksCommand(),
 		manualCommand(),
 		versionCommand(),

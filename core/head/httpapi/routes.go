@@ -75,6 +75,12 @@ func (s *Server) routes() map[string]route {
 		"POST /v1/bans":      write(s.ban),
 		"POST /v1/bans/lift": write(s.liftBan),
 
+		// The policy that the heads share.
+		"GET /v1/policy":           read(s.policyStatus),
+		"GET /v1/policy/files":     read(s.policyFiles),
+		"POST /v1/policy/files":    write(s.publishPolicy),
+		"POST /v1/policy/rollback": write(s.rollBackPolicy),
+
 		// Hooks.
 		"GET /v1/hooks":         read(s.listHooks),
 		"POST /v1/hooks/test":   write(s.testHooks),

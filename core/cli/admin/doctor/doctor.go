@@ -32,7 +32,8 @@ Checks:
   hooks             the hooks load
   certificates      this host has joined a cluster, and its certificate is valid
   head              the head answers, and the nodes are connected to it
-  heads             there is a leader, and every head is up and agrees with it
+  heads             there is a leader, every head is up and agrees with it, and
+                    each head's files match the cluster's policy
   clock             the clocks differ by less than 5 seconds
   cgroups           the nodes can confine jobs to their cores and memory
   health            the nodes pass their health checks, and jobs do not keep
