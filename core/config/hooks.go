@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -105,8 +106,7 @@ func ReadHooks(dir string, owned bool) (set model.HookSet, err error) {
 		}
 		size += info.Size()
 		if size > maxHookBytes || len(set.Files) == maxHookFiles {
-			return fmt.Errorf("%s: the hooks exceed the limit of %d files or %s",
-				shown, maxHookFiles, Size(maxHookBytes))
+			return hooksTooLarge(shown)
 		}
 		data, err := os.ReadFile(filepath.Join(dir, name))
 		if err != nil {
@@ -116,6 +116,36 @@ func ReadHooks(dir string, owned bool) (set model.HookSet, err error) {
 		return nil
 	})
 	return set, err
+}
+
+// CheckHooks refuses a set of hooks that ReadHooks could not have read from a directory.
+func CheckHooks(set model.HookSet) error {
+	size := 0
+	names := map[string]bool{}
+	for _, file := range set.Files {
+		parts := strings.Split(file.Name, "/")
+		isBadPart := func(part string) bool { return part == "" || isLeftover(part) || strings.ContainsRune(part, 0) }
+		if slices.ContainsFunc(parts, isBadPart) || len(parts) > maxHookDepth+2 || names[file.Name] {
+			return fmt.Errorf("%.200q cannot be the name of a file in the hooks directory", file.Name)
+		}
+		names[file.Name] = true
+		size += len(file.Data)
+		if size > maxHookBytes || len(names) > maxHookFiles {
+			return hooksTooLarge("hooks/" + file.Name)
+		}
+	}
+	for _, file := range set.Files {
+		for dir := filepath.Dir(file.Name); dir != "."; dir = filepath.Dir(dir) {
+			if names[dir] {
+				return fmt.Errorf("hooks/%s would be both a file and a directory", dir)
+			}
+		}
+	}
+	return nil
+}
+
+func hooksTooLarge(name string) error {
+	return fmt.Errorf("%s: the hooks exceed the limit of %d files or %s", name, maxHookFiles, Size(maxHookBytes))
 }
 
 // HookLimits returns the limits of one call of a hook, on the head or on a node.
