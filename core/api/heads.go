@@ -4,18 +4,23 @@ import "purser/core/model"
 
 // PolicyDigest has a hash of each part of the configuration on which the heads must agree.
 type PolicyDigest struct {
-	// Settings covers dialect, [scheduler] and [limits].
+	// Settings covers dialect, [scheduler] and [limits]. It and Hooks are empty once the heads share their policy.
 	Settings string `json:"settings"`
 	Hooks    string `json:"hooks"`
-	Zone     string `json:"time_zone"`
+	// Limits covers [limits]. A head of the first release does not report it.
+	Limits string `json:"limits,omitempty"`
+	Zone   string `json:"time_zone"`
 }
 
-// Differences names the parts that are not the same.
+// Differences names the parts that both digests have, and that are not the same.
 func (p PolicyDigest) Differences(other PolicyDigest) (parts []string) {
-	if p.Settings != other.Settings {
+	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
+	if differ(p.Settings, other.Settings) {
 		parts = append(parts, "purser.toml (dialect, [scheduler] or [limits])")
+	} else if differ(p.Limits, other.Limits) {
+		parts = append(parts, "[limits]")
 	}
-	if p.Hooks != other.Hooks {
+	if differ(p.Hooks, other.Hooks) {
 		parts = append(parts, "hooks")
 	}
 	if p.Zone != other.Zone {
@@ -41,6 +46,8 @@ const (
 type HeadHealth struct {
 	Version string       `json:"version"`
 	Policy  PolicyDigest `json:"policy"`
+	// FilesDiffer is true if the head's files are not the cluster's policy. GET /v1/policy has the details.
+	FilesDiffer bool `json:"files_differ,omitempty"`
 	// Index is the index of the last log entry that the head has applied.
 	Index uint64 `json:"index"`
 	// Complete is true if its history and accounting files have no gap.

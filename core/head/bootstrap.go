@@ -41,10 +41,19 @@ func (h *head) openMembership(dir string, self protocol.Member) (err error) {
 		Authority:     h.authority,
 		Log:           h.log,
 		HooksVersion:  func() string { return h.hooks.Current().Version },
+		PolicyStatus:  h.policyStatus,
 		HistoryStatus: func() members.HistoryStatus { return h.archiver.Status() },
 		OnRetire:      func(why string) { h.stop(h.retiredError(why)) },
 	}, self)
 	return err
+}
+
+// policyStatus is for the other heads. It is empty while the head starts.
+func (h *head) policyStatus() members.PolicyStatus {
+	if h.policy == nil {
+		return members.PolicyStatus{}
+	}
+	return h.policy.Status()
 }
 
 // openOrCreateCluster checks a lone head's files, and makes a new cluster if the store is empty.

@@ -3,6 +3,7 @@
 // Every head, leading or not, has these parts (head.go):
 //
 //   - members knows the other heads and exchanges status with them;
+//   - sitepolicy keeps the cluster's policy in force, and publishes the edits of this head's files;
 //   - hookset keeps the Lua hooks loaded;
 //   - archive writes the history and the accounting files;
 //   - httpapi takes requests, and on a follower forwards them to the leader;
@@ -38,6 +39,7 @@ import (
 	"purser/core/head/httpapi"
 	"purser/core/head/members"
 	"purser/core/head/metrics"
+	"purser/core/head/sitepolicy"
 	"purser/core/model"
 	"purser/core/model/userdb"
 	"purser/core/platform/syncx"
@@ -63,6 +65,7 @@ type head struct {
 	users      userdb.Directory
 	limiter    *serving.Limiter
 	hooks      *hookset.Loader
+	policy     *sitepolicy.Keeper
 	peers      *members.Peers
 	archiver   *archive.Archiver
 	frontend   *httpapi.Frontend
@@ -121,17 +124,19 @@ func Run(ctx context.Context, cfg *config.Live, service system.Service, log *slo
 	if err := h.openMembership(dir, self); err != nil {
 		return err
 	}
-	h.hooks, err = hookset.Load(hookset.Deps{
-		Config:    cfg,
-		Users:     &h.users,
-		Log:       log,
-		EndedJobs: func() int64 { return h.store.View().Ended },
-		OnChange:  h.onReload,
+	h.hooks = hookset.New(hookset.Deps{Config: cfg, Users: &h.users, Log: log, OnChange: h.onReload})
+	defer h.hooks.Close()
+	h.policy, err = sitepolicy.Open(ctx, sitepolicy.Deps{
+		Config: cfg,
+		Store:  h.store,
+		Hooks:  h.hooks,
+		Peers:  h.peers,
+		Users:  &h.users,
+		Log:    log,
 	})
 	if err != nil {
 		return err
 	}
-	defer h.hooks.Close()
 	h.archiver = h.newArchiver()
 	h.frontend = h.newFrontend()
 	return h.serve(ctx, service)
@@ -167,6 +172,7 @@ func (h *head) newFrontend() *httpapi.Frontend {
 		Users:       &h.users,
 		Limiter:     h.limiter,
 		Hooks:       h.hooks,
+		Policy:      h.policy,
 		Peers:       h.peers,
 		Log:         h.log,
 		Environment: h.archiver.Environment,
@@ -190,7 +196,7 @@ func (h *head) serve(ctx context.Context, service system.Service) error {
 	}
 	defer port.Close()
 	h.localAddress = dialableAddress(port.Addr().(*net.TCPAddr))
-	loops := []func(context.Context){h.hooks.Watch, h.leadWhenElected, h.peers.Run, h.archiver.Run, h.keepSitePublished}
+	loops := []func(context.Context){h.policy.Run, h.leadWhenElected, h.peers.Run, h.archiver.Run, h.keepSitePublished}
 	if cfg.Web.Listen != "" {
 		web, err := dashboard.Listen(cfg, h.authority, h.log)
 		if err != nil {

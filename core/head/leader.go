@@ -52,6 +52,7 @@ func (h *head) leadWhenElected(ctx context.Context) {
 		if err != nil {
 			return
 		}
+		h.policy.TakeOver(leadership)
 		h.waitForHistory(leadership)
 		if leadership.Err() != nil {
 			continue

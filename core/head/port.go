@@ -13,6 +13,7 @@ import (
 	"purser/core/head/archive"
 	"purser/core/head/handshake"
 	"purser/core/head/members"
+	"purser/core/head/sitepolicy"
 	"purser/core/platform/syncx"
 	"purser/core/platform/system"
 	"purser/core/protocol"
@@ -65,6 +66,7 @@ func (h *head) peerRoutes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+members.StatusPath, h.peers.ServeStatus)
 	mux.HandleFunc("POST "+archive.CatchUpPath, h.archiver.ServeCatchUp)
+	mux.HandleFunc("POST "+sitepolicy.EditPath, h.policy.ServeEdits)
 	h.frontend.HandleForwarded(mux)
 	return mux
 }

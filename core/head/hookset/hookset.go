@@ -1,35 +1,30 @@
-// Package hookset keeps the site's Lua hooks loaded, and reloads them when their files change.
+// Package hookset keeps one set of Lua hooks loaded, and replaces it when it is told to.
 package hookset
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"purser/core/config"
 	"purser/core/model"
 	"purser/core/model/userdb"
-	"purser/core/platform/syncx"
-	"purser/core/platform/system"
 	"purser/lua"
 )
 
 // TimeSlice is how long hooks may be called one after another before what they have decided is committed or published.
 const TimeSlice = 100 * time.Millisecond
 
-// pollInterval is how often the hooks directory is checked. A change counts once it has lasted for one interval.
-const pollInterval = 300 * time.Millisecond
-
 // Set is the hooks in force. It never changes; a reload makes a new one.
 type Set struct {
 	*lua.Hooks
 	// ForNodes is the part that agents are sent.
 	ForNodes *model.NodeHooks
+	// LoadedAt is zero until some hooks have been installed, or none.
 	LoadedAt model.Time
 	// LoadError is why the files on disk are not in force, if they are not.
 	LoadError string
@@ -45,8 +40,6 @@ type Deps struct {
 	Config *config.Live
 	Users  *userdb.Directory
 	Log    *slog.Logger
-	// EndedJobs returns how many jobs have ended so far.
-	EndedJobs func() int64
 	// OnChange is called when other hooks have come into force.
 	OnChange func()
 }
@@ -55,25 +48,16 @@ type Deps struct {
 type Loader struct {
 	Deps
 	current atomic.Pointer[Set]
-	// firstSignature describes the files as they were just before the first load.
-	firstSignature string
+	// mu is held while current is replaced.
+	mu sync.Mutex
 }
 
-// Load loads the hooks directory. If that fails it falls back on the last set that did load, so that a restart does
-// not turn a bad edit into no policy at all.
-func Load(deps Deps) (*Loader, error) {
+// New returns a Loader that has no hooks.
+func New(deps Deps) *Loader {
 	l := &Loader{Deps: deps}
-	l.firstSignature = l.signature()
-	err := l.reload()
-	if err == nil {
-		return l, nil
-	}
-	last, found := l.readLastGood()
-	if !found || l.install(last) != nil {
-		return nil, err
-	}
-	l.recordLoadError(err)
-	return l, nil
+	none, _ := lua.Open(lua.Load{}, nil, deps.Log) // With no files, nothing can fail.
+	l.current.Store(&Set{Hooks: none, ForNodes: &model.NodeHooks{Version: none.Version}})
+	return l
 }
 
 // Current returns the hooks in force.
@@ -81,23 +65,6 @@ func (l *Loader) Current() *Set { return l.current.Load() }
 
 // Close stops the workers of the hooks in force.
 func (l *Loader) Close() { l.Current().Close() }
-
-// Watch reloads the hooks when their files or their limits change, until ctx ends. It waits for the files to stop
-// changing, so that a set which is being copied in is loaded whole.
-func (l *Loader) Watch(ctx context.Context) {
-	tried := l.firstSignature
-	previous := tried
-	for ; ctx.Err() == nil; syncx.Sleep(ctx, pollInterval) {
-		current := l.signature()
-		if current == previous && current != tried {
-			if err := l.reload(); err != nil {
-				l.recordLoadError(err)
-			}
-			tried = current
-		}
-		previous = current
-	}
-}
 
 // Open starts workers for some hooks, without putting those in force. If the head runs as root, the workers run as
 // server.hook_user, who should be able to do nothing else.
@@ -114,50 +81,25 @@ func (l *Loader) Open(files model.HookSet) (*lua.Hooks, error) {
 	return lua.Open(load, nil, l.Log)
 }
 
-// signature returns a text that changes when the hooks must be reloaded.
-func (l *Loader) signature() string {
-	return fmt.Sprint(l.Config.Get().Limits, config.HooksSignature(config.HooksDir(l.Config.Dir())))
-}
-
-// reload puts the hooks directory in force, and saves a copy of it.
-func (l *Loader) reload() error {
-	dir := config.HooksDir(l.Config.Dir())
-	last, _ := l.readLastGood()
-	if !system.IsDir(dir) && slices.ContainsFunc(last.Files, lua.IsHook) {
-		return fmt.Errorf("%s is missing; for no hooks, make an empty directory", dir)
-	}
-	files, err := config.ReadHooks(dir, true)
-	if err != nil {
-		return err
-	}
-	if err := l.install(files); err != nil {
-		return err
-	}
-	if err := l.writeLastGood(files); err != nil {
-		l.Log.Error("cannot keep a copy of the hooks", "error", err)
-	}
-	return nil
-}
-
-// install puts some hooks in force. If they are in force already, it only clears the load error.
-func (l *Loader) install(files model.HookSet) error {
+// Install puts some hooks in force, with the present limits. If they are in force already, their workers stay. Only one
+// call may be under way at a time.
+func (l *Loader) Install(files model.HookSet, endedWithoutHook int64) error {
 	old := l.Current()
 	limits := l.Config.Get().Limits
-	if old != nil && old.Version == files.Version() &&
+	if old.Version == files.Version() &&
 		old.Limits == limits.HookLimits(false) && old.ForNodes.Limits == limits.HookLimits(true) {
-		same := *old
-		same.LoadError = ""
-		l.current.Store(&same)
+		l.update(func(set *Set) { set.EndedWithoutHook = endedWithoutHook })
 		return nil
 	}
 	opened, err := l.Open(files)
 	if err != nil {
 		return err
 	}
-	next := &Set{
-		Hooks:    opened,
-		LoadedAt: model.At(time.Now()),
-		ForNodes: &model.NodeHooks{Version: opened.Version, Limits: limits.HookLimits(true)},
+	next := Set{
+		Hooks:            opened,
+		LoadedAt:         model.At(time.Now()),
+		ForNodes:         &model.NodeHooks{Version: opened.Version, Limits: limits.HookLimits(true)},
+		EndedWithoutHook: endedWithoutHook,
 	}
 	for _, handler := range opened.Handlers {
 		if handler.Event.OnNodes() {
@@ -165,26 +107,25 @@ func (l *Loader) install(files model.HookSet) error {
 			next.ForNodes.Events = append(next.ForNodes.Events, handler.Event)
 		}
 	}
-	if old != nil {
-		next.EndedWithoutHook = old.EndedWithoutHook
-		if !old.Handles(model.OnJobEnd) {
-			next.EndedWithoutHook = l.EndedJobs()
-		}
-	}
-	l.current.Store(next)
-	if old != nil {
-		old.Close()
-	}
-	if old != nil || len(opened.Handlers) > 0 {
+	l.update(func(set *Set) { *set = next })
+	old.Close()
+	if old.LoadedAt != 0 || len(opened.Handlers) > 0 {
 		l.Log.Info("hooks loaded", "version", opened.Version, "handlers", len(opened.Handlers))
 	}
 	l.OnChange()
 	return nil
 }
 
-func (l *Loader) recordLoadError(err error) {
+// SetLoadError records why the files on disk are not in force. An empty text means that there is no such reason.
+func (l *Loader) SetLoadError(text string) { l.update(func(set *Set) { set.LoadError = text }) }
+
+// update replaces the set with a changed copy. If the copy is the same, Current goes on returning the same pointer.
+func (l *Loader) update(change func(*Set)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	next := *l.Current()
-	next.LoadError = err.Error()
-	l.current.Store(&next)
-	l.Log.Error("keeping the last good hooks", "error", err)
+	change(&next)
+	if next != *l.Current() {
+		l.current.Store(&next)
+	}
 }

@@ -21,6 +21,7 @@ import (
 	"purser/core/head/metrics"
 	"purser/core/head/nodes"
 	"purser/core/head/scheduling"
+	"purser/core/head/sitepolicy"
 	"purser/core/model"
 	"purser/core/model/userdb"
 	"purser/core/platform/syncx"
@@ -41,6 +42,7 @@ type HeadDeps struct {
 	Users      *userdb.Directory
 	Limiter    *serving.Limiter
 	Hooks      *hookset.Loader
+	Policy     *sitepolicy.Keeper
 	Peers      *members.Peers
 	Log        *slog.Logger
 

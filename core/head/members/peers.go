@@ -34,6 +34,8 @@ type PeersDeps struct {
 	Log       *slog.Logger
 	// HooksVersion returns the version of the hooks in force.
 	HooksVersion func() string
+	// PolicyStatus returns how the cluster's policy fares on this head.
+	PolicyStatus func() PolicyStatus
 	// HistoryStatus returns the state of this head's history and accounting files.
 	HistoryStatus func() HistoryStatus
 	// OnRetire is called when this head learns that it must stop for good.

@@ -3,7 +3,6 @@ package members
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net"
 	"net/http"
 	"sync"
@@ -40,6 +39,8 @@ type Status struct {
 	Now      model.Time       `json:"now"`
 	// HistoryDuration is job_history_duration, in seconds. Only the leader sets it.
 	HistoryDuration int64 `json:"keep,omitempty"`
+	// PolicyFiles is not part of Health, because every user may read that.
+	PolicyFiles api.PolicyFiles `json:"policy_files,omitzero"`
 }
 
 // HistoryStatus is the part of a head's Status that is about its history and accounting files.
@@ -80,15 +81,18 @@ func (p *Peers) statusOf(id string) ReceivedStatus {
 // OwnStatus returns this head's status.
 func (p *Peers) OwnStatus() Status {
 	files := p.HistoryStatus()
+	policy := p.PolicyStatus()
 	view := p.Store.View()
 	status := Status{
 		MemberList:      p.List(),
 		Progress:        files.Progress,
 		Now:             model.At(time.Now()),
 		HistoryDuration: files.Duration,
+		PolicyFiles:     policy.Files,
 		Health: api.HeadHealth{
 			Version:     system.Version(),
 			Policy:      p.policyDigest(),
+			FilesDiffer: len(policy.Files.Problems()) > 0,
 			Index:       view.Index,
 			Complete:    files.Complete,
 			Format:      state.LatestFormat,
@@ -98,7 +102,7 @@ func (p *Peers) OwnStatus() Status {
 	listed := model.WithDefault(model.Head{}, status.Heads.ByID(p.Store.ID))
 	knownHost, _, _ := net.SplitHostPort(listed.Address)
 	status.Address = advertisedAddress(p.Config.Get().Server, knownHost)
-	if problem := cmp.Or(model.AsError(p.Store.CheckSpace()), files.Problem); problem != nil {
+	if problem := cmp.Or(model.AsError(p.Store.CheckSpace()), files.Problem, policy.Problem); problem != nil {
 		status.Health.Problem = problem.Message
 	}
 	return status
@@ -113,23 +117,6 @@ func advertisedAddress(server config.Server, knownHost string) string {
 	}
 	_, port, _ := net.SplitHostPort(server.Listen)
 	return protocol.WithPort(host, port)
-}
-
-func (p *Peers) policyDigest() api.PolicyDigest {
-	return newPolicyDigest(p.Config.Get(), p.HooksVersion())
-}
-
-// newPolicyDigest sums up what should be the same on every head: the settings, the hooks and the time zone.
-func newPolicyDigest(cfg *config.Config, hooksVersion string) api.PolicyDigest {
-	offset := func(month time.Month) string {
-		return time.Date(time.Now().Year(), month, 1, 0, 0, 0, 0, time.Local).Format("-0700")
-	}
-	hash := model.HashOf(fmt.Append(nil, cfg.Dialect, cfg.Limits, cfg.Scheduler.Text()))
-	return api.PolicyDigest{
-		Settings: string(hash[:12]),
-		Hooks:    hooksVersion,
-		Zone:     offset(time.January) + "/" + offset(time.July),
-	}
 }
 
 // Run exchanges status with every other head until ctx ends. It has one exchange at most under way with each.

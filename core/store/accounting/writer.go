@@ -150,6 +150,10 @@ func (w *Writer) writeEntries(view *raftlog.View) error {
 		return nil
 	}
 	style := dialect.AccountingStyle{Server: view.Server.Name, Dialect: w.config.Get().Dialect}
+	if version := view.SitePolicy(); version != nil {
+		// A head that is catching up may not have put this version in force yet.
+		style.Dialect = version.Policy.Dialect
+	}
 	for progress.Entries < view.LastEntry {
 		last := min(view.LastEntry, progress.Entries+entryBatch)
 		var entries []*model.AccountingEntry
