@@ -81,6 +81,9 @@ func runRestore(c *console.Console, args []string) error {
 		for _, path := range r.Extra {
 			c.Printf("Kept %s, which is not in the backup.\n", console.Printable(path))
 		}
+		if r.HasPolicy && len(r.Extra) > 0 {
+			c.Printf("Only the backup's hooks are in force, until you run: purser config publish\n")
+		}
 		printStartAdvice(c, r.Jobs)
 	})
 }

@@ -52,12 +52,30 @@ func Recover(cfg *config.Config) (Recovered, error) {
 	if err != nil {
 		return r, err
 	}
-	r.NextJob, err = buildHeadDir(newDir, r.Head, baseSkip, 0)
+	view, err := buildHeadDir(newDir, r.Head, baseSkip, 0)
 	if err != nil {
+		return r, err
+	}
+	r.NextJob = view.NextJob
+	if err := copyBaselines(headDir, newDir); err != nil {
 		return r, err
 	}
 	r.Replaced, err = replaceHeadDir(newDir, headDir)
 	return r, err
+}
+
+// copyBaselines lets the recovered head remember what its files last were.
+func copyBaselines(headDir, newDir string) error {
+	for _, name := range []string{config.SettingsBaselineFile, config.HooksBaselineFile} {
+		baseline := config.ReadBaseline(filepath.Join(headDir, name))
+		if baseline == nil {
+			continue
+		}
+		if err := baseline.Save(filepath.Join(newDir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkSoleSurvivor returns this head's name, or an error if it has no other heads or one of them answers.

@@ -36,6 +36,8 @@ type Restored struct {
 	Files []string `json:"files,omitempty"`
 	// Extra has the hooks that are installed, and that the backup lacks.
 	Extra []string `json:"extra,omitempty"`
+	// HasPolicy is true if the restored state has the cluster's policy. Otherwise the head takes that from the files.
+	HasPolicy bool `json:"has_policy,omitempty"`
 }
 
 // Options are the options of a restore. The zero value suits a real head.
@@ -96,16 +98,31 @@ func Restore(path string, configFiles []string, options Options) (Restored, erro
 	}
 	ageSeconds := max(model.At(time.Now()).SecondsSince(r.Taken), 0)
 	skip := cmp.Or(options.Skip, baseSkip+ageSeconds)
-	r.NextJob, err = buildHeadDir(newDir, cfg.Name, skip, nextJobIn(headDir))
+	view, err := buildHeadDir(newDir, cfg.Name, skip, nextJobIn(headDir))
 	if err != nil {
 		return r, err
 	}
+	r.NextJob = view.NextJob
+	r.HasPolicy = view.SitePolicy() != nil
 
 	if err := r.restoreEtc(newEtc, filepath.Dir(configFiles[0])); err != nil {
 		return r, err
 	}
+	if err := saveBaselines(newDir, configFiles, view); err != nil {
+		return r, err
+	}
 	r.Replaced, err = replaceHeadDir(newDir, headDir)
 	return r, err
+}
+
+// saveBaselines records the files as they are now. The restored head then keeps the policy of its state, and publishes
+// only what is edited later.
+func saveBaselines(headDir string, configFiles []string, view *raftlog.View) error {
+	version := view.SitePolicy()
+	if version == nil {
+		return nil
+	}
+	return config.SaveBaselines(headDir, configFiles, version.Number)
 }
 
 // lockStoppedHead takes the lock that a running head holds on its directory.
@@ -169,38 +186,38 @@ func nextJobIn(headDir string) int64 {
 	return store.View().NextJob
 }
 
-// buildHeadDir turns the parts of a backup into a head's directory, in a new epoch, and returns the next job number.
-// That number is skip above the backup's, and at least minNextJob.
-func buildHeadDir(dir, headName string, skip, minNextJob int64) (nextJob int64, err error) {
+// buildHeadDir turns the parts of a backup into a head's directory, in a new epoch, and returns its state. The next
+// job number is skip above the backup's, and at least minNextJob.
+func buildHeadDir(dir, headName string, skip, minNextJob int64) (view *raftlog.View, err error) {
 	// The key and the history are opened only to see that the head will be able to open them.
 	if _, err := protocol.OpenAuthority(dir, false); err != nil {
-		return 0, err
+		return nil, err
 	}
 	hist, err := history.Open(filepath.Join(dir, history.File))
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	if err := hist.Close(); err != nil {
-		return 0, err
+		return nil, err
 	}
 
 	store, err := raftlog.Open(dir, slog.New(slog.DiscardHandler))
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 	statePath := filepath.Join(dir, stateFile)
 	if err := store.Import(statePath); err != nil {
-		return 0, err
+		return nil, err
 	}
 	if err := os.Remove(statePath); err != nil {
-		return 0, err
+		return nil, err
 	}
-	nextJob = max(store.View().NextJob+skip, minNextJob)
+	nextJob := max(store.View().NextJob+skip, minNextJob)
 	if err := commitRestore(store, headName, nextJob); err != nil {
-		return 0, err
+		return nil, err
 	}
-	return nextJob, raftlog.MarkBootstrapped(dir)
+	return store.View(), raftlog.MarkBootstrapped(dir)
 }
 
 // commitRestore begins a new epoch with this as the only head. It keeps its name if the cluster had a head of that
