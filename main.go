@@ -165,8 +165,7 @@ After this host has joined, start purser-agent on it.
 
 Options:
   --head     join as one more head, with a token from "purser token --head".
-             First copy the policy in /etc/purser from a head to this host.
-             Afterwards, start purser-server
+             Afterwards, start purser-server, and run "purser config pull"
   --etc DIR  the configuration directory (default: /etc/purser)
 
 Examples:

@@ -32,7 +32,6 @@ func Commands() []console.Command {
 		simulateCommand(),
 		auditCommand(),
 		changesCommand(),
-		configCommand(),
 		linksCommand(),
 		manualCommand(),
 		versionCommand(),

@@ -59,6 +59,11 @@ func fetchImportTarget(client *api.Client, apply bool) (*importTarget, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", settings.File, err)
 	}
+	if t.configPath != "" {
+		if err := t.waitUntilInForce(t.site.Scheduler.Text(), 3*time.Second); err != nil {
+			return nil, fmt.Errorf("nothing has changed, because %w", err)
+		}
+	}
 	t.site.Server, err = client.Status()
 	if err != nil {
 		return nil, err
@@ -133,7 +138,11 @@ func (t *importTarget) apply(plan *migrate.Plan) error {
 		return fmt.Errorf("the other settings are imported, but %s could not be replaced; run the import again: %w",
 			path, err)
 	}
-	return t.waitForReload(plan.Scheduler.Text())
+	// The next command can then count on the new settings.
+	if err := t.waitUntilInForce(plan.Scheduler.Text(), max(t.client.RetryFor, 10*time.Second)); err != nil {
+		return fmt.Errorf("the settings are imported, but %w", err)
+	}
+	return nil
 }
 
 // writeReplacement writes text to a temporary file beside path, and returns its name. The file has the owner and the
@@ -163,10 +172,9 @@ func copyOwnerAndMode(file *os.File, path string) error {
 	return file.Chmod(info.Mode().Perm())
 }
 
-// waitForReload polls until the head has loaded the scheduler's new settings, so that the next command can count on
-// them.
-func (t *importTarget) waitForReload(wantedTOML string) error {
-	deadline := time.Now().Add(max(t.client.RetryFor, 10*time.Second))
+// waitUntilInForce polls until the scheduler has the settings that purser.toml has.
+func (t *importTarget) waitUntilInForce(wantedTOML string, timeout time.Duration) error {
+	deadline := time.Now().Add(timeout)
 	for time.Now().Before(deadline) {
 		settings, err := t.client.Scheduler()
 		if err != nil {
@@ -177,6 +185,6 @@ func (t *importTarget) waitForReload(wantedTOML string) error {
 		}
 		time.Sleep(pollInterval)
 	}
-	return fmt.Errorf("the settings are imported, but the head has not loaded the new %s; run purser doctor to see why",
-		t.configPath)
+	return fmt.Errorf("the [scheduler] table of %s is not the one in force; purser doctor says why, and "+
+		"purser config pull rewrites it", t.configPath)
 }
