@@ -32,6 +32,8 @@ type checker struct {
 	clusterErr error
 
 	result Result
+	// reported has the problems that all checks so far have found.
+	reported []string
 }
 
 // clusterInfo is what the head has told about the cluster.
@@ -71,6 +73,7 @@ func (k *checker) skip(reason string) { k.result.Skipped = reason }
 // report adds a finding to the running check.
 func (k *checker) report(problem, remedy string) {
 	k.result.Findings = append(k.result.Findings, Finding{Problem: problem, Remedy: remedy})
+	k.reported = append(k.reported, problem)
 }
 
 // reportNodes adds one finding for each group of nodes that have the same problem. problemOf returns an empty string

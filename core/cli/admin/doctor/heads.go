@@ -39,8 +39,48 @@ func (k *checker) checkHeads() {
 			k.compareWithLeader(h, heads[leader])
 		}
 	}
+	k.checkPolicyFiles(heads, leader >= 0)
 	if finding, found := FormatLevelFinding(heads); found {
 		k.report(finding.Problem, finding.Remedy)
+	}
+}
+
+const pullRemedy = `To rewrite the files, run "purser config pull" on that head. To make them the cluster's policy, ` +
+	`run "purser config publish" there.`
+
+// checkPolicyFiles reports each head whose files are not the cluster's policy. Only operators are told the details.
+func (k *checker) checkPolicyFiles(heads []api.HeadStatus, hasLeader bool) {
+	differing := slices.DeleteFunc(slices.Clone(heads), func(h api.HeadStatus) bool { return !h.Up || !h.FilesDiffer })
+	var status api.PolicyStatus
+	if len(differing) > 0 && hasLeader {
+		status, _ = k.client.PolicyStatus() // Without the details, the head is named all the same.
+	}
+	for _, h := range differing {
+		i := slices.IndexFunc(status.Heads, func(files api.PolicyFiles) bool { return files.Head == h.Name })
+		if i < 0 {
+			k.report("the files on "+h.Name+" differ from the cluster's policy", pullRemedy)
+		} else {
+			k.reportPolicyFiles(status.Heads[i])
+		}
+	}
+}
+
+// reportPolicyFiles reports a head's refused edits or, if it has none, how its files differ.
+func (k *checker) reportPolicyFiles(files api.PolicyFiles) {
+	remedy := pullRemedy
+	if files.SettingsError != "" || files.HooksError != "" {
+		remedy = `Correct the file on that head, or run "purser config pull" there. The policy in force stays as it is.`
+		files.Differences = ""
+	}
+	// The checks of this host's own files may have found the same mistakes.
+	if slices.Contains(k.reported, files.SettingsError) {
+		files.SettingsError = ""
+	}
+	if slices.Contains(k.reported, files.HooksError) {
+		files.HooksError = ""
+	}
+	for _, problem := range files.Problems() {
+		k.report(problem, remedy)
 	}
 }
 
@@ -49,7 +89,7 @@ func (k *checker) compareWithLeader(h, leader api.HeadStatus) {
 	if parts := h.Policy.Differences(leader.Policy); len(parts) > 0 {
 		differing := strings.Join(parts, " and ")
 		k.report(fmt.Sprintf("%s differs from the leader, %s, in its %s", h.Name, leader.Name, differing),
-			"Give every head the same purser.toml and hooks. Otherwise the policy changes whenever the leader does.")
+			"Make that the same on every head. Otherwise it changes whenever the leader does.")
 	}
 	if h.Version != leader.Version {
 		k.report(fmt.Sprintf("%s runs %s, but the leader, %s, runs %s", h.Name, h.Version, leader.Name, leader.Version),

@@ -72,7 +72,8 @@ function headsCard(heads) {
     [
       head.trouble,
       !head.complete && 'it is still copying the job history',
-      JSON.stringify(head.policy) !== JSON.stringify(leader.policy) && 'its policy differs from the leader’s',
+      JSON.stringify(head.policy) !== JSON.stringify(leader.policy) && 'its settings differ from the leader’s',
+      head.files_differ && 'its files differ from the cluster’s policy',
     ]
       .filter(Boolean)
       .join('; ');
