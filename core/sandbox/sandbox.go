@@ -19,6 +19,7 @@ import (
 	"purser/core/api"
 	"purser/core/model"
 	"purser/core/platform/system"
+	"purser/core/store/raftlog"
 )
 
 // Size is a sandbox's size, as it is saved in config.SandboxFile. A field that is unset keeps its earlier value in
@@ -107,8 +108,14 @@ func Run(options Options, command []string) (status int, err error) {
 		return 0, err
 	}
 	defer s.shutDown()
+	isNewCluster := !raftlog.IsBootstrapped(s.stateOf(headName).HeadDir())
 	if err := s.startCluster(ctx); err != nil {
 		return 0, err
+	}
+	if !isNewCluster && (options.Etc != "" || options.Dialect != "") {
+		if err := s.publishFiles(); err != nil {
+			return 0, err
+		}
 	}
 	control, err := system.Listen(s.path(controlSocket), 0o600)
 	if err != nil {
