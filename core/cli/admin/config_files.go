@@ -95,7 +95,7 @@ func waitForHeadToRead(client *api.Client, etc string, version int64) error {
 		return err
 	}
 	isOwn := func(f api.PolicyFiles) bool { return model.SameHost(f.Head, cluster.Host) && isSamePath(f.Dir, etc) }
-	deadline := time.Now().Add(max(client.RetryFor, 10*time.Second))
+	deadline := time.Now().Add(time.Minute)
 	for ; ; time.Sleep(pollInterval) {
 		status, err := client.PolicyStatus()
 		if err != nil {

@@ -60,7 +60,7 @@ func fetchImportTarget(client *api.Client, apply bool) (*importTarget, error) {
 		return nil, fmt.Errorf("%s: %w", settings.File, err)
 	}
 	if t.configPath != "" {
-		if err := t.waitUntilInForce(t.site.Scheduler.Text(), 3*time.Second); err != nil {
+		if err := t.waitUntilInForce(t.site.Scheduler.Text(), 10*time.Second); err != nil {
 			return nil, fmt.Errorf("nothing has changed, because %w", err)
 		}
 	}
