@@ -62,7 +62,8 @@ func TestRewriteKeepsTheRest(t *testing.T) {
 }
 
 func TestRewritePolicyReachesAnyPolicy(t *testing.T) {
-	const tables = "dialect = 'cplant' # mine\n[scheduler.users.gone]\npriority = 0\nshares = 2\n[limits]\nhook_time = 7\n"
+	const tables = "dialect = 'cplant' # mine\n[scheduler.users.gone]\npriority = 0\nshares = 2\n" +
+		"[limits]\nhook_time = 7\n"
 	const dotted = "[scheduler]\nusers.gone.priority = 0\n[scheduler.qos]\nquick = {}\n"
 	defaults := DefaultScheduler()
 	for _, text := range append(layouts, tables, dotted) {

@@ -16,7 +16,8 @@ func (s *Server) policyStatus(who caller) (api.PolicyStatus, error) {
 	}
 	status := api.PolicyStatus{Versions: []api.PolicyVersion{}, Heads: s.Peers.PolicyFiles()}
 	for v := range s.Store.View().Policies.Values() {
-		status.Versions = append(status.Versions, api.PolicyVersion{Version: v.Number, At: v.At, By: v.By, What: v.What})
+		version := api.PolicyVersion{Version: v.Number, At: v.At, By: v.By, What: v.What}
+		status.Versions = append(status.Versions, version)
 	}
 	return status, nil
 }
