@@ -167,9 +167,10 @@ func TestHeadsAreUpgradedOneAtATime(t *testing.T) {
 	i := slices.IndexFunc(heads, func(h *extraHead) bool { return h.name == leader })
 	heads[i], heads[2] = heads[2], heads[i]
 	doctor := "purser doctor --only heads --etc " + leader
-	heads[0].Write(heads[0].name+"/hooks/local.lua", `purser.on("admit", function() end)`)
-	heads[2].Until(doctor, heads[0].name+" differs from the leader, "+leader+", in its hooks")
-	heads[0].Run("rm " + heads[0].name + "/hooks/local.lua")
+	toml := heads[0].name + "/purser.toml"
+	heads[0].Run("cp " + toml + " saved; printf '[limits]\\nhook_time = 5\\n' >>" + toml)
+	heads[2].Until(doctor, heads[0].name+" differs from the leader, "+leader+`, in its \[limits\]`)
+	heads[0].Run("cp saved " + toml)
 	for i, h := range heads {
 		if status := h.stop(syscall.SIGTERM); status != 0 {
 			t.Errorf("%s ended with %d", h.name, status)
