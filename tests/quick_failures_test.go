@@ -20,8 +20,8 @@ const needsItsNode = `test ! -e "$(head -1 $PBS_NODEFILE).broken" || exit 1`
 // noOutput are the options of a job of a system account, which has no shell and cannot write to its home.
 const noOutput = "-S /bin/sh " + quiet
 
-// startWithUsers starts two nodes, and returns the shells of three accounts that every Linux system has.
-func startWithUsers(t *testing.T) (*harness.Sandbox, []harness.Shell) {
+// startTwoNodesWithUsers starts two nodes, and returns the shells of three accounts that every Linux system has.
+func startTwoNodesWithUsers(t *testing.T) (*harness.Sandbox, []harness.Shell) {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		t.Skip("acting as several users needs root; the detector's tests cover the same rules")
@@ -38,7 +38,7 @@ func awaitAllJobs(c *harness.Sandbox) {
 
 func TestANodeThatEatsJobsIsDrained(t *testing.T) {
 	t.Parallel()
-	c, users := startWithUsers(t)
+	c, users := startTwoNodesWithUsers(t)
 	c.Run("touch node01.broken; qstop batch")
 	// Each job follows the one before, so the broken node is always free and would get all of them.
 	var jobs []string
@@ -84,7 +84,7 @@ func TestANodeThatEatsJobsIsDrained(t *testing.T) {
 
 func TestOneUserCannotDrainANode(t *testing.T) {
 	t.Parallel()
-	c, users := startWithUsers(t)
+	c, users := startTwoNodesWithUsers(t)
 	careless, hostile, other := users[0], users[1], users[2]
 	careless.Submit(noOutput+"-t 1-40", "exit 1")
 	awaitAllJobs(c)
