@@ -47,7 +47,7 @@ func (p *pass) tryReserve(c *cluster, q *query, next *candidate) bool {
 		return false
 	}
 	later, placements := c.earliestStart(q, p.previousStart(next).placements)
-	if later == nil {
+	if later == nil || c.wouldRunLast(q, placements) {
 		return false
 	}
 	if !p.isQueueClosed(q.spec) {

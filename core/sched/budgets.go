@@ -5,6 +5,7 @@ import (
 
 	"purser/core/model"
 	"purser/core/model/resource"
+	"purser/core/state"
 )
 
 // A job can start only if its account's budget covers the price of its whole walltime. Credits need no timeline,
@@ -102,6 +103,16 @@ func (p *pass) runsLast(q *query) bool {
 		return false
 	}
 	quote := p.leastQuote(q)
+	return quote.Payer != "" && !quote.IsCovered()
+}
+
+// wouldRunLast reports whether a job's budget does not cover it on some nodes, although it may on cheaper ones. The job
+// could be preempted there at once, so it must not preempt others or reserve those nodes.
+func (c *cluster) wouldRunLast(q *query, placements []state.Placement) bool {
+	if c.State.Billing.AtZero != model.LastAtZero {
+		return false
+	}
+	quote := c.quote(q, c.mostKept(q, c.sumByNode(&q.spec.Request, placements)))
 	return quote.Payer != "" && !quote.IsCovered()
 }
 

@@ -61,6 +61,9 @@ func (p *pass) tryPreempt(c *cluster, q *query, next *candidate) bool {
 			return false
 		}
 		placements = search.try(victims)
+		if c.wouldRunLast(q, placements) {
+			return false
+		}
 		p.addPreemption(q.job, placements, victims)
 	}
 	planned := c.recordStart(soon, placements)
