@@ -227,7 +227,8 @@ func (a Admitter) checkInteractiveNodes(r *model.Reservation) error {
 
 // reservationCaps bounds what the jobs in a reservation may use of the resources that it has not reserved. Those
 // jobs run in the reservation's queue, beyond the reach of the queue that admitted it. So they get none of what
-// that queue limits in total, and at most its resources_max of the rest.
+// that queue limits in total, and at most its resources_max of the rest. Nor do they get what has a price, if a budget
+// pays for the reservation instead of for them.
 func (a Admitter) reservationCaps(r *model.Reservation) (caps resource.List) {
 	reserved := r.OccupiedTotals().Amounts
 	queue := a.State.Queues.Get(r.Charge.Queue)
@@ -245,6 +246,13 @@ func (a Admitter) reservationCaps(r *model.Reservation) (caps resource.List) {
 	for limit := range queue.LimitsOn(r.Charge.Spec()) {
 		if limit.AppliesTo == model.RunningJobs && limit.Max.Name != "" {
 			bound(limit.Max.Name, 0)
+		}
+	}
+	if spec := r.Charge.Spec(); a.State.PayerOf(spec.Account) != "" {
+		for _, rate := range a.State.RatesFor(spec) {
+			if rate.PerHour > 0 {
+				bound(rate.Resource, 0)
+			}
 		}
 	}
 	return caps
