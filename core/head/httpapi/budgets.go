@@ -23,6 +23,27 @@ func (s *Server) maySeeBalance(who caller, account string) bool {
 	return who.operator || !who.hostRoot && s.Config.Get().Scheduler.MaySpend(who.accountIdentity(), account)
 }
 
+// maySeeBudgetOf reports whether the caller may be told the balance from which a job is paid.
+func (s *Server) maySeeBudgetOf(who caller, job *model.Job) bool {
+	return who.owns(job) || s.maySeeBalance(who, job.Spec.Account)
+}
+
+// waitsForBudget is the reason for callers who may not see the balance.
+var waitsForBudget = model.Reason{Kind: model.NoBudget, Text: "the job's account has too few credits"}
+
+// hideBalance removes from an explanation all that tells the balance of the job's account.
+func hideBalance(why *model.Explanation) {
+	if quote := why.Quote; quote != nil {
+		why.Quote = &model.Quote{Hourly: quote.Hourly, Seconds: quote.Seconds, SiteCharges: quote.SiteCharges}
+	}
+	for i, reason := range why.Obstacles {
+		if reason.Kind == model.NoBudget {
+			why.Obstacles[i] = waitsForBudget
+			why.Suggestions = nil
+		}
+	}
+}
+
 // leads reports whether the caller is a leader of an account, or of one above it.
 func (s *Server) leads(who caller, account string) bool {
 	return !who.hostRoot && s.Config.Get().Scheduler.Leads(who.accountIdentity(), account)

@@ -48,7 +48,7 @@ func (d *jobDescriber) detailed(job *model.Job, lean bool) (api.JobStatus, error
 	detail := api.NewJobDetail(job, d.view.Server.Name)
 	status.Detail = detail
 	detail.Trace = visibleTrace(d.who, d.view.State, detail.Trace)
-	detail.Reason = d.explainer.Explain(job)
+	detail.Reason = d.reason(job)
 	detail.Rank = api.NewQueueRank(d.explainer.Rank(job))
 	detail.Routing = model.WithDefault(model.Queue{}, d.view.Queues.Get(job.Spec.Queue)).Route
 	detail.Resources = nil
@@ -74,6 +74,15 @@ func (d *jobDescriber) detailed(job *model.Job, lean bool) (api.JobStatus, error
 	environment, err := d.server.Environment(job.ID, job.Spec.Environment)
 	detail.Environment = job.Spec.WithOriginVariables(environment, detail.Server)
 	return status, err
+}
+
+// reason says why a job waits, or returns nil if it does not.
+func (d *jobDescriber) reason(job *model.Job) *model.Reason {
+	reason := d.explainer.Explain(job)
+	if reason != nil && reason.Kind == model.NoBudget && !d.server.maySeeBudgetOf(d.who, job) {
+		return &waitsForBudget
+	}
+	return reason
 }
 
 // visibleTrace leaves out the changes to hidden resources, unless an operator asks.
@@ -116,7 +125,7 @@ func (s *Server) searchJobs(who caller, wanted api.Search) (api.JobPage, error) 
 			found.FirstNode = job.NodeResources[0].Node
 		}
 		if wanted.Reasons {
-			found.Reason = describer.explainer.Explain(job)
+			found.Reason = describer.reason(job)
 		}
 		resp.Jobs[i] = found
 	}

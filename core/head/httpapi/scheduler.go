@@ -66,7 +66,11 @@ func (s *Server) why(who caller, req *api.WhyRequest) (api.WhyResponse, error) {
 	}
 	status.Detail.Environment = nil
 	resp.Job = &status
-	resp.Explanation = api.NewExplanation(admitter.Why(in, job, s.Admission.OwnerOf(job)))
+	explanation := admitter.Why(in, job, s.Admission.OwnerOf(job))
+	if !s.maySeeBudgetOf(who, job) {
+		hideBalance(&explanation)
+	}
+	resp.Explanation = api.NewExplanation(explanation)
 	return resp, checkNotAbandoned(who)
 }
 
