@@ -170,7 +170,7 @@ func runTransfer(c *console.Console, operands []string, options budgetOptions) e
 func runRefund(c *console.Console, operands []string, options budgetOptions) error {
 	job, err := model.ParseJobRef(operands[0])
 	if err != nil {
-		return err
+		return pbstext.Usagef("%q is not the id of a job; to make up for anything else, grant credits", operands[0])
 	}
 	change, err := c.Client.Refund(api.RefundRequest{Job: job, Reason: options.reason})
 	return printBudgetChange(c, change, err, options.asJSON)
