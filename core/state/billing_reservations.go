@@ -28,8 +28,8 @@ func (s *State) openReservationBill(r *model.Reservation) error {
 	if rates := s.RatesFor(spec); rates != nil || quote.Payer != "" {
 		r.Bill = &model.Bill{Rates: rates, Payer: quote.Payer}
 	}
-	lastStart := r.Windows[len(r.Windows)-1].Start
-	if quote.Payer == "" || s.Budgets.Hold(r.ID, quote.Payer, priceOfWindows(r), s.now, lastStart) {
+	starts := model.Window{Start: max(r.Windows[0].Start, s.now), End: r.Windows[len(r.Windows)-1].Start}
+	if quote.Payer == "" || s.Budgets.Hold(r.ID, quote.Payer, priceOfWindows(r), s.now, starts) {
 		return nil
 	}
 	if !s.EnforcesBudgets() {
@@ -37,9 +37,9 @@ func (s *State) openReservationBill(r *model.Reservation) error {
 		return nil
 	}
 	return model.Errorf(model.OverBudget,
-		"the reservation costs %s, but account %s has %s available that will not have expired by then",
+		"the reservation costs %s, but account %s has only %s that can be spent at that time",
 		priceOfWindows(r).InWords(), quote.Payer,
-		s.Budgets.Account(quote.Payer).AvailableThrough(s.now, lastStart).Rounded())
+		s.Budgets.Account(quote.Payer).AvailableThrough(starts).Rounded())
 }
 
 // chargeWindow charges for the part of a window in which a reservation was open. It returns the bill with that price.
@@ -61,6 +61,6 @@ func (s *State) chargeWindow(r *model.Reservation, open model.Window) *model.Bil
 // shrinkReservationHold releases what a reservation holds beyond the price of its remaining windows.
 func (s *State) shrinkReservationHold(r *model.Reservation) {
 	if held := s.Budgets.Held(r.ID); held > 0 {
-		s.Budgets.Hold(r.ID, r.Bill.Payer, min(held, priceOfWindows(r)), s.now, s.now)
+		s.Budgets.Hold(r.ID, r.Bill.Payer, min(held, priceOfWindows(r)), s.now, model.Window{})
 	}
 }

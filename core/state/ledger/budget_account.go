@@ -80,20 +80,19 @@ func (a *Account) Total() model.Credits {
 	return b.Granted + b.Expired + b.Future
 }
 
-// AvailableThrough returns the credits that are available now, and will not have expired by a later time. The account
-// may be nil.
-func (a *Account) AvailableThrough(now, later model.Time) model.Credits {
+// AvailableThrough returns the credits that are available from the start of a time to its end. The account may be nil.
+func (a *Account) AvailableThrough(window model.Window) model.Credits {
 	if a == nil {
 		return 0
 	}
 	var lasting model.Credits
 	for _, grant := range a.Grants {
-		if !grant.HasEnded(later) {
-			lasting += grant.available(now)
+		if !grant.HasEnded(window.End) {
+			lasting += grant.available(window.Start)
 		}
 	}
 	// An overdraft is paid from the grants that expire first.
-	return min(lasting, a.Balance(now).Available())
+	return min(lasting, a.Balance(window.Start).Available())
 }
 
 // NextGrantStart returns when the next grant can first be spent, or zero if none is still to begin. The account may be

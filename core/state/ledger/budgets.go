@@ -85,8 +85,8 @@ func (b *Budgets) Clone() *Budgets {
 	return &Budgets{b.accounts.Clone(), b.holds.Clone(), b.entries.Clone(), b.totals.Clone(), b.refunded.Clone()}
 }
 
-// IsEmpty reports whether no account has a budget.
-func (b *Budgets) IsEmpty() bool { return b.accounts.Len() == 0 }
+// IsEmpty reports whether nothing has ever been granted.
+func (b *Budgets) IsEmpty() bool { return b.entries.Len() == 0 }
 
 // Account returns an account's budget, or nil if it has none.
 func (b *Budgets) Account(name string) *Account { return b.accounts.Get(name) }
@@ -114,15 +114,15 @@ func (b *Budgets) edit(name string, now model.Time) *Account {
 }
 
 // Hold sets how much a run or a reservation holds of an account's budget. It takes any increase from the grants that
-// expire first, leaving out those that will have expired when the holder first needs them, at neededAt. If too little
-// is available, it changes nothing and returns false.
-func (b *Budgets) Hold(id, name string, amount model.Credits, now, neededAt model.Time) bool {
+// expire first, among those that can be spent throughout starts. That is the time from the holder's first start to its
+// last one. If too little is available, Hold changes nothing and returns false.
+func (b *Budgets) Hold(id, name string, amount model.Credits, now model.Time, starts model.Window) bool {
 	old := b.holds.Get(id)
 	increase := amount - old.Amount()
 	if increase == 0 {
 		return true
 	}
-	if increase > 0 && increase > b.accounts.Get(name).AvailableThrough(now, neededAt) {
+	if increase > 0 && increase > b.accounts.Get(name).AvailableThrough(starts) {
 		return false
 	}
 	account := b.edit(name, now)
@@ -131,8 +131,8 @@ func (b *Budgets) Hold(id, name string, amount model.Credits, now, neededAt mode
 		grant := &account.Grants[i]
 		before := old.of(grant.ID)
 		after := min(before, amount)
-		if increase > 0 && !grant.HasEnded(neededAt) {
-			added := min(increase, grant.available(now))
+		if increase > 0 && !grant.HasEnded(starts.End) {
+			added := min(increase, grant.available(starts.Start))
 			increase -= added
 			after += added
 		}
@@ -158,7 +158,7 @@ func (b *Budgets) putHold(hold Hold) {
 // Release gives back what a run or a reservation still holds. It may be repeated.
 func (b *Budgets) Release(id string, now model.Time) {
 	if hold := b.holds.Get(id); hold != nil {
-		b.Hold(id, hold.Account, 0, now, now)
+		b.Hold(id, hold.Account, 0, now, model.Window{})
 	}
 }
 
