@@ -98,7 +98,10 @@ func (j *job) terminate(outcome model.Outcome) {
 		}
 		j.signalAll(signals...)
 	}
-	if !j.awaitExit(j.killDelay(), killNow) {
+	signalled := time.Now()
+	exited := j.awaitExit(j.killDelay(), killNow)
+	j.meter.stopping = min(time.Since(signalled), j.killDelay())
+	if !exited {
 		j.kill(outcome)
 	}
 }

@@ -18,6 +18,8 @@ type meter struct {
 	elapsed time.Duration
 	// started is set once the script or a task has started.
 	started bool
+	// stopping is the time between SIGTERM and the end of the last process, or SIGKILL.
+	stopping time.Duration
 
 	cpu time.Duration
 	// mem and vmem are peaks, in bytes.
@@ -49,6 +51,8 @@ func (m *meter) usage() *model.Usage {
 	return &model.Usage{
 		WallMillis: m.wall().Milliseconds(),
 		CPUMillis:  m.cpu.Milliseconds(),
+		// The kill delay is measured in whole seconds, so that the default one never counts.
+		StopMillis: max(int64(m.stopping/time.Second)-model.DefaultKillDelay, 0) * 1000,
 		Mem:        m.mem,
 		VMem:       max(m.vmem, m.mem),
 	}

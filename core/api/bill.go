@@ -12,6 +12,8 @@ type Bill struct {
 	MaxSeconds int64 `json:"max_seconds,omitempty"`
 	// Unfunded is true if the budget could not cover the price, and so holds nothing for it.
 	Unfunded bool `json:"unfunded,omitempty"`
+	// Waived is true if nothing is charged, because a node was down.
+	Waived bool `json:"waived,omitempty"`
 	// Price is set once the time has been charged.
 	Price float64 `json:"price,omitempty"`
 }
@@ -34,6 +36,7 @@ func newBill(b *model.Bill) *Bill {
 		PaidBy:     b.Payer,
 		MaxSeconds: b.MaxSeconds,
 		Unfunded:   b.Unfunded,
+		Waived:     b.Waived,
 		Price:      b.Price.Float(),
 	}
 }
@@ -50,6 +53,7 @@ func (b *Bill) model() *model.Bill {
 		Payer:      b.PaidBy,
 		MaxSeconds: b.MaxSeconds,
 		Unfunded:   b.Unfunded,
+		Waived:     b.Waived,
 		Price:      model.CreditsOf(b.Price),
 	}
 }

@@ -58,6 +58,8 @@ func ModelNodeResources(parts []NodeResources) []model.NodeResources {
 type Usage struct {
 	WallMillis int64 `json:"wall_ms"`
 	CPUMillis  int64 `json:"cpu_ms"`
+	// StopMillis is for how long the run's processes outlived SIGTERM, beyond the first two seconds.
+	StopMillis int64 `json:"stop_ms,omitempty"`
 	// Mem is the peak, in bytes. VMem includes swap.
 	Mem  int64 `json:"mem"`
 	VMem int64 `json:"vmem"`

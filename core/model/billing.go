@@ -128,11 +128,13 @@ type Bill struct {
 	Rates Rates `json:"rates,omitempty"`
 	// Payer is the account whose budget is charged. It is empty if none is.
 	Payer string `json:"payer,omitempty"`
-	// MaxSeconds, if set, is the time whose price the budget holds. The run is not charged for longer, although it may
-	// take a little longer to stop.
+	// MaxSeconds, if set, is the time whose price the budget holds. The run is charged for longer only if it is slow
+	// to stop.
 	MaxSeconds int64 `json:"max_seconds,omitempty"`
 	// Unfunded is true if the budget could not cover the run, and so holds nothing for it.
 	Unfunded bool `json:"unfunded,omitempty"`
+	// Waived is true if the run is free, because it was ended by force while one of its nodes was down.
+	Waived bool `json:"waived,omitempty"`
 	// Price is set when the run, or a window of the reservation, has ended.
 	Price Credits `json:"price,omitempty"`
 }
@@ -166,6 +168,9 @@ func (j *Job) PriceOfRun(ended Time) Credits {
 	if cause := j.Outcome.Cause; cause == Lost || cause == Postponed || cause == NodeFault {
 		return 0
 	}
+	if j.Bill != nil && j.Bill.Waived {
+		return 0
+	}
 	// The node's own measure is better, because the head learns of an end late if it was down.
 	millis := int64(ended - j.Started - j.Outcome.SuspendedMillis)
 	if usage := j.Outcome.Usage; usage != nil {
@@ -174,6 +179,7 @@ func (j *Job) PriceOfRun(ended Time) Credits {
 	if j.Bill != nil && j.Bill.MaxSeconds > 0 {
 		millis = min(millis, j.Bill.MaxSeconds*1000)
 	}
+	millis += WithDefault(Usage{}, j.Outcome.Usage).StopMillis
 	rates := j.Bill.RatesOrDefault()
 	price := rates.Hourly(j.Spec.OccupiedTotals(j.NodeResources).Amounts).Over(millis)
 	for _, part := range j.NodeResources {

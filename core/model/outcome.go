@@ -71,6 +71,8 @@ func DescribeOverCPUTime(used float64, limit int64) string {
 type Usage struct {
 	WallMillis int64 `json:"wall_ms"`
 	CPUMillis  int64 `json:"cpu_ms"`
+	// StopMillis is for how long the run's processes outlived SIGTERM, beyond the default kill_delay.
+	StopMillis int64 `json:"stop_ms,omitempty" since:"3,optional"`
 	// Mem is the peak, in bytes. VMem includes swap.
 	Mem  int64 `json:"mem"`
 	VMem int64 `json:"vmem"`
@@ -84,6 +86,7 @@ func (u *Usage) Plus(other *Usage) *Usage {
 	return &Usage{
 		WallMillis: max(u.WallMillis, other.WallMillis),
 		CPUMillis:  u.CPUMillis + other.CPUMillis,
+		StopMillis: max(u.StopMillis, other.StopMillis),
 		Mem:        u.Mem + other.Mem,
 		VMem:       u.VMem + other.VMem,
 	}

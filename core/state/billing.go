@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 
 	"purser/core/model"
 	"purser/core/model/resource"
@@ -123,29 +124,53 @@ func (s *State) newBill(spec *model.Spec, parts []model.NodeResources) (*model.B
 func (s *State) openBill(job *model.Job, bill *model.Bill, amount model.Credits) {
 	job.Bill = bill
 	if amount > 0 {
-		s.Budgets.Hold(job.Run().String(), bill.Payer, amount, s.now, s.now)
+		s.Budgets.Hold(job.Run().String(), bill.Payer, amount, s.now, model.Window{Start: s.now, End: s.now})
 	}
 }
 
 // closeBill prices a run that has its outcome, charges the budget, and releases what else the run held.
 func (s *State) closeBill(job *model.Job) {
+	// A sister's clock starts at its first task, so it does not tell how long the run was.
+	_, firstNodeIsSilent := s.Ledger.Node(job.NodeResources[0].Node).Find(job.Run())
+	onlySistersMeasured := firstNodeIsSilent && job.Outcome.Usage != nil
 	// Job.Price needs no bill for the default terms, unless a deletion is about to hide that the run was lost.
-	if job.Bill == nil && (!job.Deleted || job.Outcome.Cause == model.Stopped || s.followsFormat2()) {
+	hidesCause := job.Deleted && job.Outcome.Cause != model.Stopped
+	if job.Bill == nil && (!hidesCause && !onlySistersMeasured || s.followsFormat2()) {
 		return
 	}
+	priced := *job
+	if onlySistersMeasured {
+		priced.Outcome = &model.Outcome{Cause: job.Outcome.Cause, SuspendedMillis: job.Outcome.SuspendedMillis}
+	}
 	bill := model.WithDefault(model.Bill{}, job.Bill)
-	bill.Price = job.PriceOfRun(s.now)
+	bill.Price = priced.PriceOfRun(s.now)
 	if bill.Payer != "" {
 		id := job.Run().String()
 		if !bill.Unfunded {
-			// A node may have grown since a singleuser run started.
-			bill.Price = min(bill.Price, s.Budgets.Held(id))
+			// A run that was slow to stop costs more than it holds. Even so it must not overdraw the budget.
+			available := s.Budgets.Account(bill.Payer).Balance(s.now).Available()
+			bill.Price = min(bill.Price, s.Budgets.Held(id)+max(available, 0))
 		}
 		spender := model.Spender{Payer: bill.Payer, Account: job.Spec.Account, User: job.Spec.Owner}
 		s.Budgets.Charge(id, model.Spending{Spender: spender, Amount: bill.Price}, s.now)
 		s.Budgets.Release(id, s.now)
 	}
 	job.Bill = &bill
+}
+
+// waiveIfNodeIsDown makes a run free if it is being ended by force while one of its nodes is down, unless its script
+// had already exited. The run would be free too if the head had given the node up first.
+func waiveIfNodeIsDown(job *model.Job, downNodes []string) {
+	isDown := func(part model.NodeResources) bool {
+		_, found := slices.BinarySearch(downNodes, part.Node)
+		return found
+	}
+	hasExited := job.ScriptOutcome != nil || job.Outcome != nil && job.Outcome.Cause == model.Exited
+	if !hasExited && slices.ContainsFunc(job.NodeResources, isDown) {
+		bill := model.WithDefault(model.Bill{}, job.Bill)
+		bill.Waived = true
+		job.Bill = &bill
+	}
 }
 
 // resizeBill makes a running job's hold match its new walltime. It changes nothing if it fails.
@@ -161,7 +186,7 @@ func (s *State) resizeBill(job *model.Job) error {
 	if bill.MaxSeconds <= job.Bill.MaxSeconds {
 		amount = min(amount, s.Budgets.Held(id))
 	}
-	if !s.Budgets.Hold(id, bill.Payer, amount, s.now, s.now) {
+	if !s.Budgets.Hold(id, bill.Payer, amount, s.now, model.Window{Start: s.now, End: s.now}) {
 		if !s.Billing.AtZero.AllowsOverdraft() {
 			return model.Errorf(model.OverBudget,
 				"the longer walltime costs another %s, but account %s has %s available",

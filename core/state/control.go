@@ -44,6 +44,8 @@ type Control struct {
 	Quiet   bool           `json:"quiet,omitempty"`
 	// PendingOnly leaves out the members of an array that have their own record. Later commands name those.
 	PendingOnly bool `json:"pending_only,omitempty" since:"3"`
+	// DownNodes is the sorted list of those of the jobs' nodes that are down. Only Purge, Kill and Evict have it.
+	DownNodes []string `json:"down_nodes,omitempty" since:"3,optional"`
 	// All adds every unfinished job that User may act on. Only entries of format 2 have it.
 	All  bool   `json:"all,omitempty"`
 	User string `json:"user"`
@@ -258,6 +260,7 @@ func (s *State) controlRecord(c *Control, job model.Job) (changed bool) {
 		if c.Action == Kill {
 			outcome.Signal = int(syscall.SIGKILL)
 		}
+		waiveIfNodeIsDown(&job, c.DownNodes)
 		s.fence(job, outcome)
 		return true
 	default:

@@ -49,6 +49,7 @@ func (s *State) controlRun(c *Control, job model.Job) (changed bool) {
 			job.Outcome = &model.Outcome{Cause: model.Preempted, Detail: "rerun at request of " + c.User}
 		}
 		if c.Action == Evict {
+			waiveIfNodeIsDown(&job, c.DownNodes)
 			s.fence(job, nil)
 		} else {
 			s.markExiting(job)

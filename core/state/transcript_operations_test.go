@@ -34,6 +34,7 @@ var operations = map[string]func(*cluster, *datadriven.Command) state.Operation{
 	// Each of these is ACTION JOB... [holds=LETTERS] [indices=RANGE] [message=TEXT].
 	"delete":  control,
 	"purge":   control,
+	"kill":    control,
 	"hold":    control,
 	"release": control,
 	"suspend": control,
@@ -170,6 +171,7 @@ func outcome(cmd *datadriven.Command) model.Outcome {
 	outcome := model.Outcome{Cause: cause, Code: int(cmd.Int("code", 0)), Detail: text(cmd, "detail")}
 	if ran := cmd.Option("ran", ""); ran != "" {
 		outcome.Usage = &model.Usage{WallMillis: cmd.Seconds(ran) * 1000}
+		outcome.Usage.StopMillis = cmd.Seconds(cmd.Option("stopping", "0s")) * 1000
 	}
 	return outcome
 }
@@ -261,6 +263,7 @@ func control(_ *cluster, cmd *datadriven.Command) state.Operation {
 		User:     user,
 		Operator: user == "root",
 	}
+	op.DownNodes = cmd.List("down")
 	for _, job := range cmd.Args {
 		op.Jobs = append(op.Jobs, jobID(cmd, job))
 	}

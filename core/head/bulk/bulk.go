@@ -23,6 +23,8 @@ type Request struct {
 	Control state.Control
 	// Key is the request's idempotency key, if it has one.
 	Key state.RequestKey
+	// IsDown reports whether a node is down. Only the actions that do not wait for the nodes need it.
+	IsDown func(node string) bool
 }
 
 // Apply acts on some jobs, and returns a refusal or nil for each. A job that is named twice is acted on once, and gets
@@ -121,6 +123,26 @@ func (r Request) applyPart(ctx context.Context, view *state.State, ids []model.J
 	return refusals, err
 }
 
+// downNodesOf returns the sorted names of the nodes that are down, among those of some jobs and of their members.
+func (r Request) downNodesOf(ids []model.JobID) (down []string) {
+	view := r.Store.View()
+	for _, id := range ids {
+		runs := []model.JobID{id}
+		if id.IsArray() && !r.Control.PendingOnly {
+			runs = r.liveMembers(id)
+		}
+		for _, run := range runs {
+			for _, part := range model.WithDefault(model.Job{}, view.Jobs.Get(run)).NodeResources {
+				if r.IsDown(part.Node) {
+					down = append(down, part.Node)
+				}
+			}
+		}
+	}
+	slices.Sort(down)
+	return slices.Compact(down)
+}
+
 // liveMembers lists the members of an array that have started, have not ended, and are among those asked for.
 func (r Request) liveMembers(array model.JobID) []model.JobID {
 	var ids []model.JobID
@@ -148,6 +170,9 @@ func (r Request) commit(ctx context.Context, ids []model.JobID, key state.Reques
 	}
 	control := r.Control
 	control.Jobs = ids
+	if slices.Contains([]state.Action{state.Purge, state.Kill, state.Evict}, control.Action) {
+		control.DownNodes = r.downNodesOf(ids)
+	}
 	result, err := r.Commit.One(nil, state.Command{Key: key, Op: &control})
 	if err != nil {
 		return nil, err

@@ -35,6 +35,11 @@ func (s *Server) control(action state.Action) func(caller, *api.ControlRequest) 
 			}
 		}
 		work := bulk.Request{Store: s.Store, Commit: s.Commit, Control: newControl(who, action, req), Key: who.key}
+		work.IsDown = func(node string) bool {
+			// After a failover, a healthy node may not have connected yet. Only an operator is trusted to know.
+			status := s.Agents.Status(node)
+			return !status.Connected && (who.operator || status.LastReport != 0)
+		}
 		refusals, err := work.Apply(who.ctx, ids)
 		if err != nil {
 			return api.ControlResponse{}, err
