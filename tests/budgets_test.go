@@ -66,3 +66,59 @@ func TestUsersSpendAndSeeOnlyTheirOwnBudgets(t *testing.T) {
 	c.Expect("purser budget statement art --jobs", 0, `bin +charged [0-9.]+ to art for 1 +run 1, in account art`)
 	c.Until("purser audit", "No inconsistency")
 }
+
+func TestAnotherUsersJobDoesNotTellItsBalance(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("acting as several users needs root")
+	}
+	c := harness.Start(t, "--nodes 1 --cores 4", budgetPolicy)
+	c.Run("purser budget grant science 4321; qmgr -c 'set server query_other_jobs = true'")
+	job := c.As("daemon").Submit("-l walltime=5000", "true")
+	look := "{ purser why " + job + "; purser why --json " + job + "; qstat -f -1 " + job + "; }"
+	c.As("daemon").Until(look, "has 4321 available")
+	c.As("bin").Expect(look, 0, "account has too few credits")
+	c.As("bin").Expect(look+" | grep -e 'available' -e 'would fit' -e 'request -l'", 1, `\A\z`)
+}
+
+func TestNoUseOfTheNodesIsFree(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 2 --cores 4", harness.NoLoginShell+"[scheduler.price]\nncpus = 3600\nmem = 1\n")
+
+	// Revoking the only grant leaves budgets in force.
+	c.Run("purser budget grant lab 5; purser budget revoke 1")
+	c.Expect("echo true | qsub -l walltime=60", 1, "needs an account with a budget")
+
+	// A job that ignores SIGTERM pays for the delay that it chose, less two seconds.
+	c.Run("purser budget grant lab 1000")
+	slow := c.Submit("-A lab -K 4 -l walltime=600", "trap '' TERM; touch $PBS_O_WORKDIR/ready; sleep 600")
+	c.Until("ls", "ready")
+	c.Run("qdel " + slow)
+
+	// A run on a node that has failed is free, also if an operator does not wait for the head to give the node up.
+	c.Run("purser budget grant other 1000")
+	lost := c.Submit("-A other -l nodes=node02,walltime=600", untilGo)
+	c.Await(lost, "R")
+	c.Await(slow, "C")
+	c.Expect("purser why --json "+slow, 0, `"stop_ms": 2000`)
+	c.Expect("purser budget lab | awk '$1 == \"lab\" && $4 >= 2'", 0, "lab")
+	c.Kill("node02")
+	c.Until("pbsnodes -l", "node02")
+	c.Run("qdel -p " + lost + "; touch go")
+	c.Expect("purser budget other --json", 0, `"held": 0,\s+"spent": 0,`)
+	c.Restart("node02")
+	c.Until("purser audit", "No inconsistency")
+}
+
+func TestJobsInAPrepaidReservationGetNothingElseThatHasAPrice(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("a manager's reservation is free, and acting as another user needs root")
+	}
+	c := harness.Start(t, "--nodes 1 --cores 4", harness.NoLoginShell+"[scheduler.price]\nmem = 1\n")
+	c.Run("purser budget grant lab 1000; qmgr -c 'set server resv_enable = true'")
+	user := c.As("daemon")
+	user.Expect("pbs_rsub -A lab -l ncpus=1 -D 600 -R $(($(date +%Y) + 1))12310000", 0, `^R0\.`)
+	user.Expect("echo true | qsub -q R0 -l ncpus=1,walltime=60,mem=100mb 2>&1 || echo refused", 0, `mem(?s:.*)refused`)
+	user.Expect("echo true | qsub -q R0 -l ncpus=1,walltime=60", 0, `^\d+\.`)
+}
