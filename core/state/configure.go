@@ -55,6 +55,9 @@ type Configure struct {
 	// Rebuilt is true if Server, Queues and Nodes were made from nothing but the new catalog. What their old versions
 	// use, or those of deleted queues and nodes, then does not keep a queue or a resource in use.
 	Rebuilt bool `json:"rebuilt,omitempty" since:"3,optional"`
+	// Cleared names those of Nodes whose state an administrator has set, as with pbsnodes -c. Jobs stop avoiding the
+	// ones that are in service. Any other change of a node leaves the evidence of quick failures alone.
+	Cleared []string `json:"cleared,omitempty" since:"3,optional"`
 }
 
 func (c *Configure) apply(s *State, _ *Result) error {
@@ -73,7 +76,10 @@ func (c *Configure) apply(s *State, _ *Result) error {
 	}
 	s.deleteQueues(c.DeleteQueues)
 	for _, node := range c.Nodes {
-		s.configureNode(*node)
+		s.putNode(*node)
+	}
+	for _, name := range c.Cleared {
+		s.clearAvoidance(name)
 	}
 	if len(c.DeleteNodes) > 0 {
 		s.deleteNodes(c.DeleteNodes)

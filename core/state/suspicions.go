@@ -50,11 +50,12 @@ func (s *State) clearSuspicion(node *model.Node) {
 	s.Suspicions.Set(node.Name, &model.Suspicion{Node: node.Name, Cleared: s.now})
 }
 
-// configureNode stores a node that an administrator has changed. So pbsnodes -c also clears a node that was only
-// avoided.
-func (s *State) configureNode(node model.Node) {
-	s.clearSuspicion(&node)
-	s.putNode(node)
+// clearAvoidance makes a node start afresh that was avoided but not drained. putNode does so for one that was drained.
+func (s *State) clearAvoidance(name string) {
+	if node := s.Nodes.Get(name); node != nil {
+		// Such a node has no evidence in its note, so the copy need not be stored.
+		s.clearSuspicion(new(*node))
+	}
 }
 
 // suspicionRecords yields the suspect nodes and the jobs that failed on them. It returns false if the consumer has

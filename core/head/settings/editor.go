@@ -274,6 +274,7 @@ func (e *Editor) editNode(name string) error {
 	if slices.ContainsFunc(e.change.Edits, setsState) {
 		status.SelfDrained = status.Offline && e.author.HostRoot
 		status.HookDrain = nil
+		e.result.Cleared = append(e.result.Cleared, name)
 	}
 	if queue := e.queue(status.Queue); status.Queue != "" && (queue == nil || queue.Route || queue.Reserved) {
 		return model.Errorf(model.UnknownQueue, "there is no execution queue %q", status.Queue)
