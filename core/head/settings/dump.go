@@ -32,6 +32,8 @@ type Dump struct {
 	nodes map[string]*api.NodeStatus
 	// lines has the last line that set each attribute. The empty attribute stands for any line about the object.
 	lines map[attributeKey]int
+	// cutIn is the kind of the last statement, if the last line has no end. Otherwise it is empty.
+	cutIn model.Kind
 }
 
 // attributeKey names one attribute of one object.
@@ -98,6 +100,9 @@ func ReadDump(view *state.State, file, text string) (*Dump, error) {
 		if s.Err != nil {
 			return nil, d.errorAt(s.Number, s.Err)
 		}
+	}
+	if len(statements) > 0 && !endsWithLineEnd(text) {
+		d.cutIn = statements[len(statements)-1].Kind
 	}
 	r := dumpReader{
 		Dump:          d,

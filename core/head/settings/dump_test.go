@@ -155,3 +155,75 @@ func TestADumpOfTenThousandNodesIsOneShortChange(t *testing.T) {
 		t.Errorf("%q leaves %d nodes", summary, s.Nodes.Len())
 	}
 }
+
+func TestADumpThatIsCutWithinALineTakesNothingAway(t *testing.T) {
+	const whole = "create resource tape type = long\n" + smallDump +
+		"set server managers = ann@head\nset server managers += ben@head\n# Limits\nset server max_running = 100\n" +
+		"create node n1\nset node n1 np = 128\n# The next node\ncreate node n12\nset node n12 np = 128\n"
+	s := newCluster(t, "n1", "n12")
+	applyDump(t, s, whole)
+	for length := 1; length < len(whole); length++ {
+		text := whole[:length]
+		plan, err := planOf(s, text)
+		if err == nil && !endsWithLineEnd(text) && len(plan.Differences) > 0 && plan.Check() == nil {
+			t.Errorf("%q would %s", text, plan.Summary())
+		}
+	}
+	// These changes cannot come from a cut.
+	_, edited, _ := strings.Cut(whole+"set node n12 np = 64", "\n")
+	plan, err := planOf(s, edited)
+	if err != nil || len(plan.Differences) != 2 || plan.Check() != nil {
+		t.Errorf("a whole file without its last newline gives %v and %+v", err, plan)
+	}
+}
+
+func TestMostNodesAreRemovedOnlyOnceTheyAreDrained(t *testing.T) {
+	s := newCluster(t, "n1", "n2", "n3", "n4", "n5")
+	plan, err := planOf(s, smallDump+"create node n[1-2]\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := plan.Check(); err == nil || !strings.Contains(err.Error(), "lacks 3 of the 5 nodes") {
+		t.Errorf("the plan to %s gives %v", plan.Summary(), err)
+	}
+	setNode(t, s, "n[3-5]", "state", "offline")
+	plan, err = planOf(s, smallDump+"create node n[1-2]\n")
+	if err != nil || plan.Check() != nil {
+		t.Errorf("drained nodes cannot be removed: %v", err)
+	}
+}
+
+// setNode does what qmgr does for a manager.
+func setNode(t *testing.T, s *state.State, name, attribute, value string) {
+	t.Helper()
+	editor := NewEditor(s, Author{Manager: true})
+	edits := []model.Edit{{Attribute: attribute, Op: model.Assign, Value: value}}
+	change := model.Change{Verb: model.Set, Kind: model.NodeKind, Names: []string{name}, Edits: edits}
+	if err := editor.Apply(&change); err != nil {
+		t.Fatal(err)
+	}
+	mustApply(t, s, editor.Result())
+}
+
+func TestOnlySettingANodesStateClearsItsQuickFailures(t *testing.T) {
+	s := newCluster(t, "avoided", "drained", "hooked")
+	mustApply(t, s, &state.SetSuspicion{Suspicion: model.Suspicion{Node: "avoided", Avoided: []model.Avoidance{{}}}})
+	mustApply(t, s, &state.SetSuspicion{Suspicion: model.Suspicion{Node: "drained", DrainNote: "jobs failed"}})
+	hooked := model.Node{Name: "hooked", Offline: true, HookDrain: &model.HookDrain{}}
+	mustApply(t, s, &state.Configure{Read: s.Revisions, Nodes: []*model.Node{&hooked}})
+
+	applyDump(t, s, smallDump+"create node avoided,drained,hooked np = 4, state = free\n")
+	setNode(t, s, "avoided", "note", "look at the disk")
+	if s.Suspicions.Get("avoided").IsEmpty() || s.Suspicions.Get("drained").IsEmpty() {
+		t.Errorf("the evidence is now %+v and %+v", s.Suspicions.Get("avoided"), s.Suspicions.Get("drained"))
+	}
+	if n := s.Nodes.Get("hooked"); !n.Offline || n.HookDrain == nil {
+		t.Errorf("the node that a hook has drained is now %+v", n)
+	}
+	for _, name := range []string{"avoided", "drained"} {
+		setNode(t, s, name, "state", "free")
+		if !s.Suspicions.Get(name).IsEmpty() {
+			t.Errorf("pbsnodes -c leaves %+v", s.Suspicions.Get(name))
+		}
+	}
+}

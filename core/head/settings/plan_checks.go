@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"slices"
 
 	"purser/core/model"
@@ -48,9 +49,10 @@ func (d *Dump) checkNodeQueues(view *state.State) error {
 	return nil
 }
 
-// Check returns the error with which the state machine would refuse the plan, such as for a queue that has jobs.
+// Check refuses a plan that the state machine would refuse, such as for a queue that has jobs. It also refuses one
+// whose dump seems to have been cut short.
 func (p *Plan) Check() error {
-	if err := p.view.CheckConfigure(&p.Op); err != nil {
+	if err := cmp.Or(p.view.CheckConfigure(&p.Op), p.checkLastLine(), p.checkMostNodesStay()); err != nil {
 		return p.dump.errorAt(0, err)
 	}
 	return nil
