@@ -5,13 +5,24 @@ import (
 	"maps"
 	"slices"
 
+	"purser/core/config"
 	"purser/core/model/resource"
 )
 
 // checkPrices checks that each resource with a price exists, and is counted. purser.toml cannot be refused for that,
-// because a site may define the resource later.
+// because a site may define the resource later. It takes the prices in force, because this host's file may be old.
 func (k *checker) checkPrices() {
-	if len(k.cfg.Scheduler.Price) == 0 || k.loadCluster() != nil {
+	if k.loadCluster() != nil {
+		return
+	}
+	settings, err := k.client.Scheduler()
+	if err != nil {
+		k.skip(needsHead)
+		return
+	}
+	// A head of a newer release may have keys that this one cannot read. The check of versions reports such a head.
+	policy, err := config.ReadScheduler(settings.TOML)
+	if err != nil || len(policy.Price) == 0 {
 		return
 	}
 	catalog, err := k.client.Resources()
@@ -19,10 +30,10 @@ func (k *checker) checkPrices() {
 		k.skip(needsHead)
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(k.cfg.Scheduler.Price)) {
+	for _, name := range slices.Sorted(maps.Keys(policy.Price)) {
 		if cause := whyPriceIsUnused(catalog, name); cause != "" {
 			k.report(fmt.Sprintf("scheduler.price.%s charges nothing: %s", name, cause),
-				"Correct the name in purser.toml, or define the resource with qmgr.")
+				"Correct the name in purser.toml on a head, or define the resource with qmgr.")
 		}
 	}
 }
