@@ -151,6 +151,13 @@ func (k *Keeper) publishEdits(ctx context.Context, sources []*source) (isAnswere
 	return err == nil
 }
 
+// refreshStatus is updateStatus for a caller that holds no lock.
+func (k *Keeper) refreshStatus() {
+	k.filesMu.Lock()
+	defer k.filesMu.Unlock()
+	k.updateStatus()
+}
+
 // updateStatus compares the files with the policy, for purser doctor.
 func (k *Keeper) updateStatus() {
 	version := k.Store.View().SitePolicy()

@@ -106,6 +106,8 @@ func (k *Keeper) mergeEdits(headID string, req *editRequest) (resp editResponse,
 
 // Replace publishes a whole policy, whatever that undoes. by is who asks, as user@host, and why is for the history.
 func (k *Keeper) Replace(policy model.SitePolicy, by, why string) (api.PublishResponse, error) {
+	// This runs last. purser doctor may be the next command, and must not find that the files still match.
+	defer k.refreshStatus()
 	k.publishMu.Lock()
 	defer k.publishMu.Unlock()
 	current, err := k.InForce()
