@@ -122,12 +122,17 @@ func currentPolicy(client *api.Client) (sim.Policy, error) {
 	if err != nil || policy.Hooks.Version() != loaded.Version {
 		if len(loaded.Handlers) > 0 {
 			const format = "the hooks in force differ from those that can be read in %s; " +
-				"run this on the head, or give --etc"
+				"run this on the head, after purser config pull, or give --etc"
 			return sim.Policy{}, fmt.Errorf(format, dir)
 		}
 		policy = sim.Policy{Limits: config.DefaultLimits()}
 	}
+	cluster, err := client.Cluster()
+	if err != nil {
+		return sim.Policy{}, err
+	}
 	policy.Name = "current"
+	policy.Dialect = cluster.Dialect
 	policy.Scheduler, err = config.ReadScheduler(settings.TOML)
 	return policy, err
 }
