@@ -11,10 +11,13 @@ import (
 )
 
 // RewritePolicy edits the text of a purser.toml so that it has a policy's dialect and [scheduler] table. Lines that
-// conflict with those become comments, and all others stay.
+// conflict with those become comments, and all others stay. The text may have a bad key or value in those two parts.
 func RewritePolicy(text string, dialect model.Dialect, wanted *Scheduler) (string, error) {
 	old := Config{Dialect: model.Torque, Scheduler: DefaultScheduler()}
 	if err := old.decode(text); err != nil {
+		if repaired, isValid := replacePolicy(text, dialect, wanted); isValid {
+			return repaired, nil
+		}
 		return "", err
 	}
 	if old.Dialect != dialect {
@@ -24,6 +27,17 @@ func RewritePolicy(text string, dialect model.Dialect, wanted *Scheduler) (strin
 		return edited, nil
 	}
 	return replaceScheduler(text, wanted), nil
+}
+
+// replacePolicy replaces the dialect and all of [scheduler], whatever they have. It tells whether the result is valid.
+func replacePolicy(text string, dialect model.Dialect, wanted *Scheduler) (_ string, isValid bool) {
+	// After an error of syntax, there is no telling which table a line is in.
+	if _, err := toml.Decode(text, &struct{}{}); err != nil {
+		return "", false
+	}
+	text = replaceScheduler(replaceDialect(text, dialect), wanted)
+	_, err := ReadScheduler(text)
+	return text, err == nil
 }
 
 // editClauses replaces the clauses of valid TOML with what edit returns. edit is told how the file ends its lines.

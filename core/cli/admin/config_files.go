@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -73,7 +72,7 @@ func runConfigPull(c *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
-	result, err := pullPolicy(files, &policy)
+	result, err := pullPolicy(files[0], &policy)
 	if err != nil {
 		if !asJSON {
 			result.printFiles(c)
@@ -90,22 +89,12 @@ func runConfigPull(c *console.Console, args []string) error {
 // waitForHeadToRead polls until this host's head has seen that the files in etc match a version. Until then it would
 // take a further edit for one of the files that it saw before. It returns at once if etc is not that head's directory.
 func waitForHeadToRead(client *api.Client, etc string, version int64) error {
-	cluster, err := client.Cluster()
-	if err != nil {
-		return err
-	}
-	isOwn := func(f api.PolicyFiles) bool { return model.SameHost(f.Head, cluster.Host) && isSamePath(f.Dir, etc) }
 	deadline := time.Now().Add(time.Minute)
 	for ; ; time.Sleep(pollInterval) {
-		status, err := client.PolicyStatus()
-		if err != nil {
+		own, err := ownPolicyFiles(client, etc)
+		if err != nil || own == nil {
 			return err
 		}
-		i := slices.IndexFunc(status.Heads, isOwn)
-		if i < 0 {
-			return nil
-		}
-		own := status.Heads[i]
 		if own.Version > version || own.Version == version && len(own.Problems()) == 0 {
 			return nil
 		}
@@ -114,6 +103,24 @@ func waitForHeadToRead(client *api.Client, etc string, version int64) error {
 				strings.Join(own.Problems(), ". "))
 		}
 	}
+}
+
+// ownPolicyFiles returns what this host's head says of its files. That is nil if etc is not that head's directory.
+func ownPolicyFiles(client *api.Client, etc string) (*api.PolicyFiles, error) {
+	cluster, err := client.Cluster()
+	if err != nil {
+		return nil, err
+	}
+	status, err := client.PolicyStatus()
+	if err != nil {
+		return nil, err
+	}
+	for _, files := range status.Heads {
+		if model.SameHost(files.Head, cluster.Host) && isSamePath(files.Dir, etc) {
+			return &files, nil
+		}
+	}
+	return nil, nil
 }
 
 func isSamePath(a, b string) bool {

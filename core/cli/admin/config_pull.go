@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"purser/core/api"
 	"purser/core/cli/console"
@@ -43,17 +44,22 @@ func (r *pullResult) printFiles(c *console.Console) {
 	}
 }
 
-// pullPolicy rewrites a host's files to match a policy. It reads them all before it changes any.
-func pullPolicy(configFiles []string, policy *api.SitePolicy) (*pullResult, error) {
+// pullPolicy rewrites the purser.toml at path, and the hooks beside it, to match a policy. It reads them all before it
+// changes any.
+func pullPolicy(path string, policy *api.SitePolicy) (*pullResult, error) {
 	r := &pullResult{Version: policy.Version, Files: []pulledFile{}}
-	path := configFiles[0]
 	oldText, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return r, err
 	}
-	text, err := rewrittenConfig(string(oldText), configFiles, policy)
+	scheduler, err := config.ReadScheduler(policy.Scheduler)
 	if err != nil {
-		return r, fmt.Errorf("%w; nothing has changed, so correct the file and pull again", err)
+		return r, fmt.Errorf("the cluster's [scheduler] cannot be read: %w", err)
+	}
+	text, err := config.RewritePolicy(string(oldText), policy.Dialect, &scheduler)
+	if err != nil {
+		return r, fmt.Errorf("%s: %s; nothing has changed, so correct the file and pull again",
+			path, strings.TrimSuffix(err.Error(), "."))
 	}
 	dir := config.HooksDir(filepath.Dir(path))
 	oldHooks, err := config.ReadHooks(dir, true)
@@ -74,18 +80,6 @@ func pullPolicy(configFiles []string, policy *api.SitePolicy) (*pullResult, erro
 		path = resolved
 	}
 	return r, r.write(path, text, 0o644)
-}
-
-// rewrittenConfig returns the text of a purser.toml with a policy's dialect and [scheduler].
-func rewrittenConfig(text string, configFiles []string, policy *api.SitePolicy) (string, error) {
-	scheduler, err := config.ReadScheduler(policy.Scheduler)
-	if err != nil {
-		return "", err
-	}
-	if _, err := config.Load(configFiles...); err != nil {
-		return "", err
-	}
-	return config.RewritePolicy(text, policy.Dialect, &scheduler)
 }
 
 // writeHooks changes the files of a hooks directory from one set to another.

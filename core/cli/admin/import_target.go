@@ -28,6 +28,8 @@ type importTarget struct {
 	configPath string
 	// configText is the text of that file or, if configPath is empty, of the scheduler's settings that are in force.
 	configText string
+	// stalePath is set instead of configPath if that file's [scheduler] is not the one in force.
+	stalePath string
 }
 
 // fetchImportTarget reads the cluster's present settings. If no daemon runs on this host, and the plan is not to be
@@ -47,22 +49,13 @@ func fetchImportTarget(client *api.Client, apply bool) (*importTarget, error) {
 	}
 	t := &importTarget{client: client, configText: settings.TOML}
 	if apply && client.Head == "" {
-		// Starting from the settings in force could undo an edit of the file that the head has yet to read.
-		text, err := os.ReadFile(settings.File)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := t.useOwnFile(settings.File); err != nil {
 			return nil, err
 		}
-		t.configPath = settings.File
-		t.configText = string(text)
 	}
 	t.site.Scheduler, err = config.ReadScheduler(t.configText)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", settings.File, err)
-	}
-	if t.configPath != "" {
-		if err := t.waitUntilInForce(t.site.Scheduler.Text(), 10*time.Second); err != nil {
-			return nil, fmt.Errorf("nothing has changed, because %w", err)
-		}
 	}
 	t.site.Server, err = client.Status()
 	if err != nil {
@@ -83,6 +76,42 @@ func fetchImportTarget(client *api.Client, apply bool) (*importTarget, error) {
 	t.site.Now = time.Now()
 	t.site.Dialect = client.Dialect()
 	return t, nil
+}
+
+// useOwnFile makes the head's purser.toml the text that an import edits, unless that file is out of date. It gives the
+// head time to read a new edit, which the settings in force would lack.
+func (t *importTarget) useOwnFile(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	own, err := config.ReadScheduler(string(text))
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	ownTOML := own.Text()
+	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(pollInterval) {
+		isLastTry := t.headSaysFilesDiffer(filepath.Dir(path)) || time.Now().After(deadline)
+		settings, err := t.client.Scheduler()
+		switch {
+		case err != nil:
+			return err
+		case settings.TOML == ownTOML:
+			t.configPath = path
+			t.configText = string(text)
+			return nil
+		case isLastTry:
+			t.stalePath = path
+			t.configText = settings.TOML
+			return nil
+		}
+	}
+}
+
+// headSaysFilesDiffer tells whether this host's head has read the files in etc, and found that they are not the policy.
+func (t *importTarget) headSaysFilesDiffer(etc string) bool {
+	own, err := ownPolicyFiles(t.client, etc)
+	return err == nil && own != nil && len(own.Problems()) > 0
 }
 
 // dryRun has the head validate a plan without committing it.
@@ -118,6 +147,9 @@ func (t *importTarget) apply(plan *migrate.Plan) error {
 		return fmt.Errorf("%s: %w", cmp.Or(t.configPath, "purser.toml"), err)
 	case text == t.configText:
 		return t.client.Import(plan.Request)
+	case t.stalePath != "":
+		return fmt.Errorf("nothing has changed, because this import changes [scheduler], and %s does not have the "+
+			"table that is in force; run purser config pull, and import again", t.stalePath)
 	case t.configPath == "":
 		return errors.New("this import changes purser.toml, so run it on the leader; purser heads shows which " +
 			"head that is")
