@@ -284,6 +284,18 @@ func (p *pools) waitsForCalendar(spec *model.Spec) bool {
 	return !p.openingNow(spec).allows(p.Now, spec.Walltime())
 }
 
+// delayCrossesDedicatedTime reports whether a delay of some seconds would make a running job last past the beginning of
+// dedicated time or, if it is a dedicated job, past the end. A job that already does so loses nothing by the delay.
+func (p *pools) delayCrossesDedicatedTime(job *model.Job, expectedEnd model.Time, seconds int64) bool {
+	cal, needs := p.calendarFor(job.Spec)
+	if cal == nil || needs.walltime == 0 {
+		return false
+	}
+	end := max(expectedEnd, p.Now.Plus(needs.walltime-job.Elapsed(p.Now)))
+	dedicated, until := locate(cal.dedicated, end-1)
+	return dedicated == needs.dedicated && until != forever && endOf(end, seconds) > until
+}
+
 // earliestStart finds the first later window in which a job fits, and returns the query moved to it. It returns nil if
 // there is none. It prefers the placements in hint, which may be nil.
 //

@@ -85,9 +85,10 @@ func (s *victimSearch) suits(method model.Preemption, job runningJob) bool {
 	if keepsUsersApart && job.Spec.Owner != s.q.spec.Owner {
 		return false
 	}
-	// Being suspended for the other job's whole walltime must not push it into an advance reservation.
+	// Being suspended for the other job's whole walltime must not push it into an advance reservation or into dedicated
+	// time.
 	end := s.releaseTime(job.Job, s.State.Ledger.Allocation(job.Run()).Status, false)
-	return s.q.End-s.Now <= s.slack(job.Job, end)
+	return s.q.End-s.Now <= s.slack(job.Job, end) && !s.delayCrossesDedicatedTime(job.Job, end, s.q.spec.Walltime())
 }
 
 // slack returns how long a job that is due to end at some time can be suspended before it would run into an advance
