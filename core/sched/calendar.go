@@ -284,6 +284,17 @@ func (p *pools) waitsForCalendar(spec *model.Spec) bool {
 	return !p.openingNow(spec).allows(p.Now, spec.Walltime())
 }
 
+// backfillScopeOf is backfillScope for one job. The jobs that the calendar keeps waiting have a depth apart. They may
+// wait for months, and would otherwise leave no backfill reservation for the jobs that can run meanwhile.
+func (p *pools) backfillScopeOf(spec *model.Spec) (scope string, depth int) {
+	scope, depth = p.backfillScope(spec.Queue)
+	if p.waitsForCalendar(spec) {
+		// No queue's name has a space.
+		scope += " later"
+	}
+	return scope, depth
+}
+
 // delayCrossesDedicatedTime reports whether a delay of some seconds would make a running job last past the beginning of
 // dedicated time or, if it is a dedicated job, past the end. A job that already does so loses nothing by the delay.
 func (p *pools) delayCrossesDedicatedTime(job *model.Job, expectedEnd model.Time, seconds int64) bool {

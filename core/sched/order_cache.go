@@ -58,7 +58,7 @@ func (p *pass) newOrderCache() *orderCache {
 		return nil
 	}
 	// Only a pass that considers every job can tell which ones wait at a limit.
-	if p.limitsAffectWaits() || p.State.IdleJobs.Len() > 0 || p.State.IneligibleShapes.Len() > 0 {
+	if p.limitsAffectWaits() {
 		return nil
 	}
 	cache := &orderCache{
@@ -113,7 +113,7 @@ func (p *pass) cacheCandidate(cache *orderCache, skipped *candidate) {
 		cores:     spec.Request.Total().Cores,
 		failed:    c.failedRequestsLike(q),
 	}
-	cached.backfillScope, cached.backfillDepth = p.backfillScope(spec.Queue)
+	cached.backfillScope, cached.backfillDepth = p.backfillScopeOf(spec)
 	if cached.failed != nil {
 		cached.request = simpleRequestOf(q)
 	}
