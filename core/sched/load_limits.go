@@ -66,12 +66,18 @@ func newLoadClaim(c claim, amounts resource.Bundle) loadClaim {
 	return loadClaim{c, c.Start.Plus(c.spec.Walltime())}
 }
 
-func (in *Inputs) runningLoads() *loads {
+// idleLoads returns the loads of a cluster that runs no job.
+func (in *Inputs) idleLoads() *loads {
 	l := &loads{claims: map[model.Entity][]loadClaim{}}
 	for n := range in.State.Nodes.Values() {
 		l.cores += float64(n.Capacity().Cores)
 		l.mem += float64(n.Capacity().Mem)
 	}
+	return l
+}
+
+func (in *Inputs) runningLoads() *loads {
+	l := in.idleLoads()
 	for a := range in.State.Ledger.Allocations() {
 		if a.Status == ledger.Fenced {
 			continue
@@ -147,12 +153,12 @@ func (l load) exceededAt(own *loadClaim, t model.Time) bool {
 }
 
 // roomAfter returns the first whole second after a time at which the processor-seconds of the jobs that have started by
-// then leave room for an amount. It returns zero if they already do.
+// then leave room for an amount. It returns zero if they already do, or if the amount alone is over the limit.
 func (l load) roomAfter(from model.Time, amount float64) model.Time {
 	started := l
 	started.counted = slices.DeleteFunc(slices.Clone(l.counted), func(c *loadClaim) bool { return c.Start > from })
 	hasRoom := func(t model.Time) bool { return started.at(t)+amount <= float64(l.quota.Max.Amount) }
-	if hasRoom(from) {
+	if hasRoom(from) || amount > float64(l.quota.Max.Amount) {
 		return 0
 	}
 	// Counting whole seconds from 1970 gives the same answer in every pass.
@@ -225,15 +231,19 @@ func describeMissingWalltime(quota state.Quota) string {
 func (p *pools) loadExceededAlone(spec *model.Spec) *obstacle {
 	for _, quota := range p.loadLimits(spec, false) {
 		if lacksWalltimeFor(quota, spec) {
-			return new(obstaclef(model.NeverFits, "%s", describeMissingWalltime(quota)))
+			return neverWithin(quota, describeMissingWalltime(quota))
 		}
 		own := ownLoad(&query{spec: spec}, p.footprintOf(spec))
 		if amount := p.currentLoads().amount(quota.Measure(), own, 0); amount > float64(quota.Max.Amount) {
-			return new(obstaclef(model.NeverFits, "the job counts as %s, but the limit for %s is %s",
+			return neverWithin(quota, fmt.Sprintf("the job counts as %s, but the limit for %s is %s",
 				formatLoad(quota, amount), quota.Subject(), quota.Setting()))
 		}
 	}
 	return nil
+}
+
+func neverWithin(quota state.Quota, text string) *obstacle {
+	return &obstacle{kind: model.NeverFits, limited: quota.Entity.Kind, text: func() string { return text }}
 }
 
 // exceededSoftLoadLimit finds a soft limit on a load that the job would exceed if it started now.
