@@ -49,9 +49,40 @@ func (p *pass) isIneligible(c *cluster, q *query) bool {
 	return atLimit
 }
 
+// isAlwaysIneligible reports whether a shape's jobs gain no eligible time because each one alone exceeds a hard limit.
+func (p *pass) isAlwaysIneligible(shape string) bool {
+	if !p.usesEligibleTime() {
+		return false
+	}
+	first := p.State.FirstOfShape(shape)
+	if first == nil {
+		return false
+	}
+	if quota, exceeded := p.limitExceededAlone(first.Spec); exceeded && quota.Entity.Kind != model.Overall {
+		return true
+	}
+	o := p.loadExceededAlone(first.Spec)
+	return o != nil && o.limited != model.Overall
+}
+
+// addAlwaysIneligibleShapes adds such shapes to those that the pass has found at a limit. Later passes leave out an
+// infeasible shape, so it does not count as one until the state has recorded it.
+func (p *pass) addAlwaysIneligibleShapes() {
+	if !p.usesEligibleTime() {
+		return
+	}
+	for shape := range p.infeasibleShapes {
+		if p.State.IneligibleShapes.Get(shape).Since == 0 && p.isAlwaysIneligible(shape) {
+			p.ineligibleShapes[shape] = true
+			delete(p.infeasibleShapes, shape)
+		}
+	}
+}
+
 // updateIneligibleShapes adds the command that makes the state's ineligible shapes those of a complete pass. The shapes
 // that the pass has left out, such as those of a stopped queue, stay as they are.
 func (p *pass) updateIneligibleShapes() {
+	p.addAlwaysIneligibleShapes()
 	if len(p.ineligibleShapes)+p.State.IneligibleShapes.Len() == 0 {
 		return
 	}
@@ -65,7 +96,7 @@ func (p *pass) updateIneligibleShapes() {
 		if recorded.Since == 0 || p.ineligibleShapes[shape] || len(change.Remove) == maxCommands {
 			continue
 		}
-		if first := p.State.FirstOfShape(shape); first != nil && !p.isPaused(first.ID) {
+		if first := p.State.FirstOfShape(shape); first != nil && !p.isPaused(first.ID) && !p.isAlwaysIneligible(shape) {
 			change.Remove = append(change.Remove, shape)
 		}
 	}
