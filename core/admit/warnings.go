@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"purser/core/model"
+	"purser/core/sched"
 )
 
 // Warnings returns what to tell the user about a waiting job that has just been admitted. Besides the job's own
@@ -30,6 +31,10 @@ func (a Admitter) whyAdmittedInVain(spec *model.Spec) string {
 		if need := spec.PendingTotals(); quota.Exceeded(model.JobTotals{}, need) {
 			return quota.DescribeExcess(quota.AmountIn(need))
 		}
+	}
+	in := sched.Inputs{State: a.State, Policy: &a.Config.Scheduler, Now: a.Now}
+	if why := sched.WhyNeverAllowed(in, spec); why != "" {
+		return why
 	}
 	if a.mustFit(spec, queue) {
 		return "" // checkRequest has already made the check below.

@@ -49,6 +49,31 @@ func (p *pass) limitExceededAlone(spec *model.Spec) (state.Quota, bool) {
 	return state.Quota{}, false
 }
 
+// WhyNeverAllowed says why max_run_ps, max_run_pe or the calendar will never let a job start. It is empty if they may.
+// It counts only what the job has requested, and reads none of the running jobs.
+func WhyNeverAllowed(in Inputs, spec *model.Spec) string {
+	hasLoadLimit := in.hasLoadLimit(spec.Queue)
+	if !hasLoadLimit && !in.Policy.Calendar.IsSet() {
+		return ""
+	}
+	p := newPools(new(in))
+	if hasLoadLimit {
+		p.loads = in.idleLoads()
+		p.footprintOf = requested
+		if o := p.loadExceededAlone(spec); o != nil {
+			return o.text()
+		}
+	}
+	if !p.hasNoTime(spec) {
+		return ""
+	}
+	// A queue for which no time is scheduled yet is only paused.
+	if o := p.whyNoTime(spec); o.kind == model.NeverFits {
+		return o.text()
+	}
+	return ""
+}
+
 // whyInfeasible says why a job does not fit an idle view. It returns nil unless that is certain.
 func (c *cluster) whyInfeasible(spec *model.Spec) *obstacle {
 	q := c.newQuery(model.JobID{}, spec, 1)
