@@ -2,10 +2,12 @@ package sched_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"purser/core/config"
 	"purser/core/model"
+	"purser/core/state"
 	"purser/tests/statetest"
 )
 
@@ -41,6 +43,7 @@ func TestSchedulerLimitsOnRandomSites(t *testing.T) {
 			for range 60 {
 				before := s.now
 				s.step()
+				s.checkWaitsAreSettled()
 				s.audit()
 				s.checkLimits()
 				s.checkLoads(limitsSeconds)
@@ -90,6 +93,23 @@ func (s *randomSite) checkIneligibleTimes(last map[model.JobID]int64, passedMill
 		}
 		last[job.ID] = current
 	}
+}
+
+// checkWaitsAreSettled checks that the scheduler soon has nothing more to write about waits. The head makes a pass
+// after each such command, so any that kept changing would fill the log.
+func (s *randomSite) checkWaitsAreSettled() {
+	isAboutWaits := func(c state.Command) bool {
+		return state.OpOf[state.SetIdleJobs](c) != nil || state.OpOf[state.SetIneligible](c) != nil
+	}
+	for range 5 {
+		s.now++
+		s.fireTimers()
+		if !slices.ContainsFunc(s.plan().Commands, isAboutWaits) {
+			return
+		}
+		s.scheduleUntilIdle()
+	}
+	s.Fatalf("each pass changes which jobs are idle or at a limit")
 }
 
 func (s *randomSite) checkWaitsSurviveASnapshot() {
