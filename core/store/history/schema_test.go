@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"purser/core/model"
 )
 
 // writeVersion makes a file with the first release's schema, that claims to be of some version.
@@ -39,6 +41,28 @@ func TestTheFirstReleasesFileIsMigrated(t *testing.T) {
 	if version := readVersion(t, path); version != schemaVersion {
 		t.Errorf("the version is %d, want %d", version, schemaVersion)
 	}
+}
+
+func TestAMigrationThatFailsChangesNothing(t *testing.T) {
+	path := writeVersion(t, firstReleasedVersion)
+	// The migration fails at the last run, after it has added the columns and filled in more than one batch.
+	execOn(t, path, `
+		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2001)
+		INSERT INTO runs SELECT i, -2, 1, 50, 'ben', 'g', '', 'q', 1, 0, 0, 3600000, 1, 0, 0, 5, 5, i FROM n;
+		CREATE TRIGGER fault BEFORE UPDATE ON runs WHEN old.seq = 2001 BEGIN SELECT RAISE(FAIL, 'disk full'); END`)
+	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), "disk full") {
+		t.Fatalf("the migration gave %v", err)
+	}
+	if version := readVersion(t, path); version != firstReleasedVersion {
+		t.Errorf("the version is %d, want %d", version, firstReleasedVersion)
+	}
+
+	// A table or a column that was left behind would make the next migration fail.
+	execOn(t, path, `DROP TRIGGER fault`)
+	h, err := Open(path)
+	check(t, err)
+	defer h.Close()
+	expectUsage(t, h, UsageQuery{By: model.PerUser, Period: always}, "ben:2001,2001,0,2001 all:2001,2001,0,2001")
 }
 
 func TestUnknownVersionsAreRefusedByName(t *testing.T) {
