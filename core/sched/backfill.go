@@ -35,7 +35,7 @@ type plannedStart struct {
 
 // tryReserve gives a job a backfill reservation at its earliest start, unless backfill_depth jobs already have one.
 func (p *pass) tryReserve(c *cluster, q *query, next *candidate) bool {
-	scope, depth := p.backfillScope(q.spec.Queue)
+	scope, depth := p.backfillScopeOf(q.spec)
 	if next.Starving || p.Policy.StrictOrdering {
 		depth = max(depth, 1)
 	}
@@ -74,12 +74,12 @@ func (in *Inputs) backfillScope(queue string) (scope string, depth int) {
 	return queue, in.Policy.BackfillDepth
 }
 
-// addToPlan adds a backfill reservation to the plan. Even under strict_ordering, a job that waits for its queue's time
-// does not hold up the jobs whose time it is.
+// addToPlan adds a backfill reservation to the plan. Even under strict_ordering, a job that the calendar keeps waiting
+// does not hold up the jobs that it lets start.
 func (p *pass) addToPlan(c *cluster, q *query, planned plannedStart) {
 	p.starts[planned.job] = planned
 	p.plan.Planned[planned.job] = planned
-	if p.Policy.StrictOrdering && !p.isQueueClosed(q.spec) {
+	if p.Policy.StrictOrdering && !p.waitsForCalendar(q.spec) {
 		c.barrier = &planned
 	}
 }
