@@ -49,14 +49,7 @@ func (l *Loader) Load(r *Record) error {
 	case r.Allocation != nil:
 		s.Ledger.Put(r.Allocation)
 		s.Ledger.TakeChanged()
-	case r.Budget != nil:
-		s.Budgets.PutAccount(r.Budget)
-	case r.BudgetHold != nil:
-		s.Budgets.PutHold(r.BudgetHold)
-	case r.BudgetEntry != nil:
-		s.Budgets.PutEntry(r.BudgetEntry)
-	case r.BudgetTotal != nil:
-		s.Budgets.PutTotal(*r.BudgetTotal)
+	case s.loadBudgetRecord(r):
 	case s.loadSuspicionRecord(r):
 	case r.Reservation != nil:
 		s.Reservations.Set(r.Reservation.ID, r.Reservation)
@@ -81,6 +74,23 @@ func (l *Loader) Load(r *Record) error {
 		return errors.New("a record is of no known kind")
 	}
 	return nil
+}
+
+// loadBudgetRecord loads a record if it is a part of the budgets, and reports whether it is.
+func (s *State) loadBudgetRecord(r *Record) bool {
+	switch {
+	case r.Budget != nil:
+		s.Budgets.PutAccount(r.Budget)
+	case r.BudgetHold != nil:
+		s.Budgets.PutHold(r.BudgetHold)
+	case r.BudgetEntry != nil:
+		s.Budgets.PutEntry(r.BudgetEntry)
+	case r.BudgetTotal != nil:
+		s.Budgets.PutTotal(*r.BudgetTotal)
+	default:
+		return false
+	}
+	return true
 }
 
 func (l *Loader) loadPacked(r *PackedJob) error {
