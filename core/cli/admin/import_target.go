@@ -49,6 +49,10 @@ func fetchImportTarget(client *api.Client, apply bool) (*importTarget, error) {
 	}
 	t := &importTarget{client: client, configText: settings.TOML}
 	if apply && client.Head == "" {
+		// The head hides some settings from an ordinary user, to whom the file would then seem to be stale.
+		if err := client.Import(api.Import{DryRun: true}); model.HasCode(err, model.Forbidden) {
+			return nil, err
+		}
 		if err := t.useOwnFile(settings.File); err != nil {
 			return nil, err
 		}
