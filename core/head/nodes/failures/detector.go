@@ -14,6 +14,8 @@ const maxStreaks = 32
 type Detector struct {
 	groups map[model.LikeJobs]*group
 	nodes  map[string]*nodeRecord
+	// ranWellAt is when each node last had a job that ran well.
+	ranWellAt map[string]model.Time
 	// inherited has the decisions of earlier leaders, which were found at inheritedAt.
 	inherited   map[string]*model.Suspicion
 	inheritedAt model.Time
@@ -30,6 +32,7 @@ func New(c Cluster) *Detector {
 	d := &Detector{
 		groups:      map[model.LikeJobs]*group{},
 		nodes:       map[string]*nodeRecord{},
+		ranWellAt:   map[string]model.Time{},
 		inherited:   map[string]*model.Suspicion{},
 		inheritedAt: c.Now,
 	}
@@ -49,6 +52,7 @@ func (d *Detector) Observe(c Cluster, ends ...*state.End) []model.Suspicion {
 	for _, end := range ends {
 		// This is the usual case on a healthy cluster, and it must cost next to nothing.
 		if len(d.groups) == 0 && end.Outcome.Succeeded() {
+			d.ranWellAt[end.Node] = c.Now
 			continue
 		}
 		affected = append(affected, d.addEnd(c, end)...)
@@ -136,7 +140,7 @@ func (d *Detector) addFailure(c Cluster, name string, r *run) {
 		d.groups[jobs] = &group{jobs: jobs, streaks: map[string]*streak{}}
 	}
 	if d.nodes[name] == nil {
-		d.nodes[name] = &nodeRecord{}
+		d.nodes[name] = &nodeRecord{ranWellAt: d.ranWellAt[name]}
 	}
 	g := d.groups[jobs]
 	s := g.streaks[name]
@@ -147,6 +151,7 @@ func (d *Detector) addFailure(c Cluster, name string, r *run) {
 	}
 	// A node repeats its report if the commit has failed.
 	if !slices.ContainsFunc(s.failures, func(old *run) bool { return old.job == r.job }) {
+		g.noteFailure(r)
 		s.addFailure(c, r)
 	}
 }
@@ -169,7 +174,9 @@ func (d *Detector) makeRoom(record *nodeRecord, jobs model.LikeJobs) {
 // addSuccess takes in a job that has succeeded, or has run for longer than a quick failure would.
 func (d *Detector) addSuccess(c Cluster, job *model.Job) {
 	for _, part := range job.NodeResources {
+		d.ranWellAt[part.Node] = c.Now
 		if record := d.nodes[part.Node]; record != nil {
+			record.ranWellAt = c.Now
 			record.healthyAt = max(record.healthyAt, job.Started)
 		}
 	}
@@ -182,6 +189,10 @@ func (d *Detector) addSuccess(c Cluster, job *model.Job) {
 	for _, node := range r.nodes {
 		s := g.streaks[node]
 		if s == nil || !s.isDuring(c, r) {
+			continue
+		}
+		// The node may have broken after this job began, and the jobs that it already had can still succeed.
+		if r.started.Plus(1) < s.first.started && s.failsOnlyHere(c) {
 			continue
 		}
 		if 2*s.count >= g.chance(c) {

@@ -163,6 +163,17 @@ func TestANodeGetsAnotherJobAfterWhatMayHaveBeenAnOutage(t *testing.T) {
 	}
 }
 
+func TestAnOldFailureDoesNotMakeAnOutageLookLikeABrokenNode(t *testing.T) {
+	f := newFixture(t, 2)
+	f.run(1, failure, "n1", "ann", "ben")
+	good := f.start(f.submit("cat"), "n1")
+	f.run(1, success, "n2", "ann", "ben")
+	f.end(good, success)
+	f.run(3, failure, "n1", "ann", "ben")
+	f.review(1)
+	f.expect("n1 last", "n1 avoided by ann", "n1 avoided by ben")
+}
+
 func TestANodeOnWhichAJobRunsWellIsNotDrained(t *testing.T) {
 	f := newFixture(t, 2)
 	f.breakNode("n1", "n2")

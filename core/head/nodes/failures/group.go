@@ -17,6 +17,9 @@ type group struct {
 	// often these jobs fail by chance, or for some of their inputs.
 	recovered   int
 	recoveredAt model.Time
+	// lastFailure is the latest run on one node that failed. failedElsewhereAt is when one last did on another node.
+	lastFailure       *run
+	failedElsewhereAt model.Time
 	// blamed caches isBlamed for the time judgedAt.
 	blamed   bool
 	judgedAt model.Time
@@ -28,6 +31,17 @@ func (g *group) chance(c Cluster) int {
 		return 0
 	}
 	return 2 * g.recovered
+}
+
+// noteFailure remembers when and where a run has failed.
+func (g *group) noteFailure(r *run) {
+	if len(r.nodes) > 1 {
+		return
+	}
+	if g.lastFailure != nil && g.lastFailure.nodes[0] != r.nodes[0] {
+		g.failedElsewhereAt = g.lastFailure.ended
+	}
+	g.lastFailure = r
 }
 
 // keepsFailingOn reports whether the jobs have failed on a node often enough to avoid it.

@@ -89,6 +89,9 @@ func (d *Detector) forgetOld(c Cluster) {
 		clear(d.nodes)
 		clear(d.inherited)
 	}
+	if len(d.ranWellAt) > c.Nodes.Len() {
+		maps.DeleteFunc(d.ranWellAt, func(name string, _ model.Time) bool { return c.Nodes.Get(name) == nil })
+	}
 	for name := range d.nodes {
 		d.record(c, name)
 	}

@@ -98,15 +98,36 @@ func (s *streak) isDuring(c Cluster, r *run) bool {
 	return r.started.Plus(c.quickSeconds()) >= s.first.started && r.ended >= s.first.started
 }
 
-// findWitnesses looks among the group's latest successes for those that speak against the node.
-func (s *streak) findWitnesses(c Cluster) {
+// failsOnlyHere reports whether no like job has failed on another node since shortly before the streak began.
+func (s *streak) failsOnlyHere(c Cluster) bool {
+	at := s.failedElsewhereAt
+	if s.lastFailure != nil && s.lastFailure.nodes[0] != s.node {
+		at = s.lastFailure.ended
+	}
+	return at.Plus(c.quickSeconds()) < s.first.started
+}
+
+// findWitnesses looks among the group's latest successes for those that speak against the streak's node.
+func (s *streak) findWitnesses(c Cluster, node *nodeRecord) {
+	// Only the failures since the node was last healthy count towards a drain.
+	first := s.first
+	isCounted := func(r *run) bool { return r.started > node.healthyAt }
+	if i := slices.IndexFunc(s.failures, isCounted); i >= 0 && !isCounted(first) {
+		first = s.failures[i]
+	}
+	// A run that began before those failures may have been just ahead of an outage of the whole cluster. That is likely
+	// if the node had a good job at the time too, or if other nodes have had failures.
+	isTooEarly := func(r *run) bool {
+		return r.started < first.started && (r.started <= node.ranWellAt || !s.failsOnlyHere(c))
+	}
+	s.proof = slices.DeleteFunc(s.proof, isTooEarly)
 	var between []*run
 	for _, r := range s.successes {
 		if slices.Contains(r.nodes, s.node) || !s.isDuring(c, r) || r.submitted > s.last().ended.Plus(fixTime) {
 			continue
 		}
 		s.witnesses = withRun(s.witnesses, r)
-		if slices.ContainsFunc(s.failures, r.hasScriptOf) {
+		if !isTooEarly(r) && slices.ContainsFunc(s.failures, r.hasScriptOf) {
 			s.proof = withRun(s.proof, r)
 		}
 		if r.started > s.first.ended && r.ended < s.last().started {
@@ -120,6 +141,18 @@ func (s *streak) findWitnesses(c Cluster) {
 			s.proof = withRun(s.proof, r)
 		}
 	}
+}
+
+// countSinceProof returns how many of some failed runs began no earlier than a run of the proof. Runs that begin within
+// a second count as beginning together, unless the failure was over by then.
+func (s *streak) countSinceProof(failures []*run) (count int) {
+	for _, failed := range failures {
+		latest := min(failed.started.Plus(1), failed.ended)
+		if slices.ContainsFunc(s.proof, func(r *run) bool { return r.started <= latest }) {
+			count++
+		}
+	}
+	return count
 }
 
 // withRun adds a run to a short list, unless that is full or has the job already.

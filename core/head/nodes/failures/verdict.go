@@ -17,6 +17,8 @@ type nodeRecord struct {
 	// healthyAt is the latest start of a run that went well on the node. Earlier failures still count for their own
 	// like jobs, but not for everyone's.
 	healthyAt model.Time
+	// ranWellAt is when the node last had such a run.
+	ranWellAt model.Time
 	// drainDueAt is since when the evidence has been enough for a drain, or zero.
 	drainDueAt model.Time
 }
@@ -64,12 +66,20 @@ func (t *tally) isShared(c Cluster) bool {
 	return t.total-most >= c.limit()
 }
 
-// failedDuringProof reports whether a job failed after one of the like jobs had started elsewhere. Otherwise the cause
-// may have been a short outage of the whole cluster, which was over when the jobs got to other nodes.
-func (t *tally) failedDuringProof() bool {
-	return slices.ContainsFunc(t.streaks, func(s *streak) bool {
-		return slices.ContainsFunc(s.proof, func(r *run) bool { return r.started <= t.last.ended })
-	})
+// failedDuringProof reports whether jobs have gone on failing since like jobs began to run well elsewhere. Otherwise
+// the cause may have been an outage of the whole cluster, or a range of bad subjobs, which was over when the jobs got
+// to other nodes.
+func (t *tally) failedDuringProof(c Cluster) bool {
+	if !slices.ContainsFunc(t.streaks, func(s *streak) bool { return !s.failsOnlyHere(c) }) {
+		all := slices.Concat(t.failures...)
+		return slices.ContainsFunc(t.streaks, func(s *streak) bool { return s.countSinceProof(all) > 0 })
+	}
+	// These jobs fail on other nodes too, so one failure may be chance, and one user's proof says nothing of another's.
+	count := 0
+	for i, s := range t.streaks {
+		count += s.countSinceProof(t.failures[i])
+	}
+	return count > 1
 }
 
 // evidence names a few jobs of each streak.
@@ -131,7 +141,7 @@ func (n *nodeRecord) judge(c Cluster) verdict {
 			v.dismissed = append(v.dismissed, s)
 			continue
 		}
-		s.findWitnesses(c)
+		s.findWitnesses(c, n)
 		if s.keepsFailing(c) {
 			v.victims = append(v.victims, s)
 			if c.Now < s.avoidedUntil() {
@@ -151,7 +161,7 @@ func (n *nodeRecord) judge(c Cluster) verdict {
 	v.triedLast = c.Now < all.last.ended.Plus(triedLastSeconds)
 	switch {
 	case !proven.isShared(c):
-	case proven.failedDuringProof():
+	case proven.failedDuringProof(c):
 		v.drain = proven.evidence()
 	default:
 		// The node must get another job, to show whether it is still broken.
