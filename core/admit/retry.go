@@ -3,6 +3,7 @@ package admit
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"purser/core/api"
 	"purser/core/model"
@@ -22,6 +23,18 @@ type Retry struct {
 	Environment model.Environment
 	// By is the user who asks for the retry.
 	By string
+}
+
+// CheckFailed refuses the retry of a job that has not ended in failure. A job is listed as soon as one node reports a
+// failure, so it may still be exiting, or have been requeued at that moment.
+func CheckFailed(job *model.Job) error {
+	switch {
+	case job.Phase != model.PhaseDone:
+		return model.Errorf(model.WrongState, "job %s has not finished", job.ID)
+	case job.Outcome != nil && job.Outcome.Succeeded():
+		return model.Errorf(model.WrongState, "job %s has run again, and succeeded", job.ID)
+	}
+	return nil
 }
 
 // AdmitRetry admits a finished job as if its owner had submitted it again. Today's defaults, hooks, limits and access
@@ -64,7 +77,8 @@ func resubmission(job *model.Job) *api.Submission {
 		s.Resources = append(s.Resources, model.ResourceText{Name: value.Name, Value: value.Text})
 	}
 	for _, entry := range job.Trace {
-		if entry.Hook {
+		// A periodic hook's move is recorded like a person's, under the hook's file and line.
+		if entry.Hook || strings.HasPrefix(entry.By, "hooks/") {
 			continue
 		}
 		for _, change := range entry.Changes {

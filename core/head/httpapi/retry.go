@@ -121,7 +121,7 @@ func (s *Server) loadRetry(view *raftlog.View, first *model.Job, ids []model.Job
 		if _, err := view.FindRetryable(id); err != nil {
 			return retry, err
 		}
-		if err := s.checkAlike(view, first, id); err != nil {
+		if err := s.checkRetriedJob(view, first, id); err != nil {
 			return retry, err
 		}
 		indices = append(indices, resource.Span{Low: id.Index, High: id.Index})
@@ -149,8 +149,9 @@ func (s *Server) loadRetry(view *raftlog.View, first *model.Job, ids []model.Job
 	return retry, err
 }
 
-// checkAlike refuses a subjob that cannot be in one array with the first, because qalter changed only one of them.
-func (s *Server) checkAlike(view *raftlog.View, first *model.Job, id model.JobID) error {
+// checkRetriedJob refuses a job that has not ended in failure. It also refuses a subjob that cannot be in one array
+// with the first, because qalter changed only one of them.
+func (s *Server) checkRetriedJob(view *raftlog.View, first *model.Job, id model.JobID) error {
 	job, err := s.findJob(view, model.JobRef{ID: id})
 	switch {
 	case err != nil:
@@ -161,7 +162,7 @@ func (s *Server) checkAlike(view *raftlog.View, first *model.Job, id model.JobID
 		return model.Errorf(model.WrongState,
 			"subjobs %s and %s ran with different options; retry them with separate commands", first.ID, id)
 	}
-	return nil
+	return admit.CheckFailed(job)
 }
 
 // soundBlob returns a script or an environment, unless it is damaged. A new job would give it a new hash, so its node
