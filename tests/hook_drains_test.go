@@ -109,10 +109,10 @@ func TestHookTestChangesNothingAndGivesNoRights(t *testing.T) {
 	c.Write("draft/hooks/all.lua", `purser.on("periodic", function()
   for job in purser.jobs() do job:hold("why not") end
   purser.node("node02"):drain("just so")
-  purser.store.add("count", 1)
+  purser.store.add("count", 1); purser.store.set("empty", "")
   purser.run({"touch", "`+c.Dir+`/touched"})
 end)
-purser.on("priority", function(job) return 7 end)
+purser.on("priority", function(job) return 7 + 1/3 end)
 purser.on("node_filter", function(job, node) return node.name ~= "node01", "not that one" end)
 purser.on("job_cleanup", function(job) purser.output(job.cause .. " " .. job.used.walltime) end)
 purser.on("job_end", function(job) return job.nosuch end)
@@ -124,7 +124,7 @@ purser.on("job_end", function(job) return job.nosuch end)
 
 	c.Expect("purser hook test --etc draft -- -l walltime=90 bad.sh", 0, `\Aaccepted in queue batch
 priority hooks/all.lua:7
-  set priority = 7 \(was .*\)
+  set priority = 7\.333 \(was .*\)
 node_filter hooks/all.lua:8
   rule out node01: not that one.*
 job_cleanup hooks/all.lua:9 on node02
@@ -136,6 +136,7 @@ periodic hooks/all.lua:1
   hold job 0: why not
   drain node02: just so
   store: count \+= 1
+  store: empty = ""
 \z`)
 	c.Expect("purser hook test --etc draft --event job_end -- bad.sh", 1, "failed: ")
 	c.Expect("purser hook test --etc draft --event periodic", 0, `\Aperiodic`)

@@ -3,6 +3,7 @@ package admit
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
@@ -73,11 +74,12 @@ func (t *trialRun) describeScheduling(event model.Event, result *lua.Result) {
 	}
 	answer := result.Scheduling[0]
 	format := func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+	points := func(n float64) string { return format(math.Round(n*1000) / 1000) }
 	switch {
 	case answer.Error != "":
 		result.Error = answer.Error
 	case event == model.OnPriority && answer.Priority != t.priority:
-		t.addEffect("set priority = %s (was %s)", format(answer.Priority), format(t.priority))
+		t.addEffect("set priority = %s (was %s)", points(answer.Priority), points(t.priority))
 		t.priority = answer.Priority
 	case event != model.OnPriority:
 		choice := result.Choices[answer.Choice]

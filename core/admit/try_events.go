@@ -246,6 +246,10 @@ func (t *trialRun) setVariable(q lua.Query) error {
 		return err
 	}
 	t.editor.job.environment = changed
-	t.addEffect("set env.%s = %s", q.Name, cmp.Or(q.Value.String(), "nil"))
+	value := cmp.Or(q.Value.String(), `""`)
+	if q.Value.Kind == "" {
+		value = "nil"
+	}
+	t.addEffect("set env.%s = %s", q.Name, value)
 	return nil
 }

@@ -149,7 +149,10 @@ func printWritesAndLog(c *console.Console, writes []api.StoreWrite, log []string
 		if write.Add {
 			operator = "+="
 		}
-		value := cmp.Or(write.Value.String(), "nil")
+		value := cmp.Or(write.Value.String(), `""`)
+		if write.Value.Kind == "" {
+			value = "nil"
+		}
 		c.Printf("  store: %s %s %s\n", console.Printable(write.Key), operator, console.Printable(value))
 	}
 	for _, line := range log {
