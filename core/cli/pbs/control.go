@@ -49,8 +49,8 @@ Examples:
       Delete jobs 12 and 13.
   qdel '14[3-7]'
       Delete subjobs 3 to 7 of the array 14[].
-  qdel -u bob
-      Delete all of bob's jobs, whether they wait or run.
+  qdel -u "$(whoami)"
+      Delete all of your jobs, whether they wait or run.
 `,
 	}
 }
