@@ -130,9 +130,10 @@ func (s *State) openBill(job *model.Job, bill *model.Bill, amount model.Credits)
 
 // closeBill prices a run that has its outcome, charges the budget, and releases what else the run held.
 func (s *State) closeBill(job *model.Job) {
-	// A sister's clock starts at its first task, so it does not tell how long the run was.
-	_, firstNodeIsSilent := s.Ledger.Node(job.NodeResources[0].Node).Find(job.Run())
-	onlySistersMeasured := firstNodeIsSilent && job.Outcome.Usage != nil
+	// A sister's clock starts at its first task, so it does not tell how long the run was. Only the first node reports
+	// a session.
+	_, isOnFirstNode := s.Ledger.Node(job.NodeResources[0].Node).Find(job.Run())
+	onlySistersMeasured := isOnFirstNode && job.Outcome.Session == 0 && job.Outcome.Usage != nil
 	// Job.Price needs no bill for the default terms, unless a deletion is about to hide that the run was lost.
 	hidesCause := job.Deleted && job.Outcome.Cause != model.Stopped
 	if job.Bill == nil && (!hidesCause && !onlySistersMeasured || s.followsFormat2()) {

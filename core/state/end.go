@@ -147,6 +147,9 @@ func (c *AbortRun) apply(s *State, _ *Result) error {
 	if job.Outcome != nil {
 		outcome = *job.Outcome
 		outcome.Detail = strings.Trim(outcome.Detail+"; "+c.Outcome.Detail, "; ")
+		if !s.followsFormat2() {
+			outcome.Session = cmp.Or(outcome.Session, c.Outcome.Session)
+		}
 	}
 	job.Outcome = &outcome
 	if c.Fence {

@@ -102,7 +102,9 @@ func (w *world) noteStartedRun(job *model.Job) {
 func (w *world) noteEndedRun(job *model.Job) {
 	outcome := job.Outcome
 	ran := int64(max(job.Ended-job.Started-outcome.SuspendedMillis, 0))
-	if outcome.Usage != nil {
+	// A sister's measure does not count for a run that was ended before its first node had reported.
+	_, isOnFirstNode := w.consensus.committed.Ledger.Node(job.NodeResources[0].Node).Find(job.Run())
+	if outcome.Usage != nil && (outcome.Session != 0 || !isOnFirstNode) {
 		ran = outcome.Usage.WallMillis
 	}
 	if !job.Bill.Unfunded {
