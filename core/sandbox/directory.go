@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"purser/core/config"
 	"purser/core/model"
@@ -211,16 +212,25 @@ func (s *sandbox) placeBinary() error {
 	return system.Link(binary, s.path("bin"), s.Links)
 }
 
-// installProgram replaces a path with a link to a program. Under root it makes a copy instead, because other users may
-// not be able to reach the original.
+// installProgram replaces a path with a link to a program. Under root, other users may not be able to reach the
+// original. So it then makes a hard link if it can, and otherwise a copy.
 func installProgram(program, path string) error {
 	if err := os.RemoveAll(path); err != nil {
 		return err
 	}
-	if os.Geteuid() == 0 {
-		return copyProgram(program, path)
+	if os.Geteuid() != 0 {
+		return os.Symlink(program, path)
 	}
-	return os.Symlink(program, path)
+	if isRootsPublicProgram(program) && os.Link(program, path) == nil {
+		return nil
+	}
+	return copyProgram(program, path)
+}
+
+// isRootsPublicProgram reports whether everyone may run a program, and only root may change it.
+func isRootsPublicProgram(path string) bool {
+	var stat syscall.Stat_t
+	return syscall.Stat(path, &stat) == nil && stat.Uid == 0 && stat.Mode&0o7777 == 0o755
 }
 
 func copyProgram(from, to string) error {
