@@ -113,7 +113,7 @@ func TestRestartedAgentKeepsOnlyTheSocketsOfItsJobs(t *testing.T) {
 	c.PID(job + ".pid")
 	c.Finish(c.Submit("", `echo $PPID >idle; tr '\0' '\n' </proc/$PPID/cmdline | tail -n 1 >socket`), "0")
 	// While the agent is stopped, it cannot remove the socket of the supervisor that is killed.
-	c.Run(fmt.Sprint("kill -STOP ", c.Daemon("node01")))
+	harness.Stop(t, c.Daemon("node01"))
 	harness.Kill(t, c.PID("idle"))
 	c.Kill("node01")
 	c.Run(`test -S "$(cat socket)"`)

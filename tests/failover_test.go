@@ -70,7 +70,7 @@ func TestAHungLeaderIsReplacedAndServesNoStaleReads(t *testing.T) {
 	c := harness.Start(t, "--heads 3 --nodes 1 --cores 2", harness.NoLoginShell)
 	held := c.Submit(quiet+"-h -N held", loggedScript)
 	old := c.Leader()
-	c.Signal(old, syscall.SIGSTOP)
+	harness.Stop(t, c.Daemon(old))
 	later := c.Submit(quiet+"-N later", loggedScript)
 	c.Run("qrls " + held)
 	c.PID("held.pid")

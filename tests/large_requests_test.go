@@ -136,7 +136,7 @@ func TestWaitTimesOutWhenTheHeadHangs(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
 	job := c.Submit("-h", "true")
-	c.Signal("head", syscall.SIGSTOP)
+	harness.Stop(t, c.Daemon("head"))
 	defer c.Signal("head", syscall.SIGCONT)
 	c.Expect("timeout 50 purser wait --timeout 1 "+job+" "+job, 124, "the head did not answer before the timeout")
 }

@@ -190,7 +190,7 @@ func TestRestoreKeepsAlterationsWhileTheSupervisorHangs(t *testing.T) {
 	supervisor := c.PID("supervisor")
 	c.Run("purser backup backup; qalter -l walltime=5:00:00 " + job + "; qsig -s suspend " + job)
 	c.Until("pbsnodes node01", "suspended = ")
-	harness.Check(t, syscall.Kill(supervisor, syscall.SIGSTOP))
+	harness.Stop(t, supervisor)
 	wake := sync.OnceFunc(func() { harness.Check(t, syscall.Kill(supervisor, syscall.SIGCONT)) })
 	defer wake()
 	c.Kill("node01")

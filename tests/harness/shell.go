@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -196,6 +197,23 @@ func Kill(t testing.TB, pid int) {
 	t.Helper()
 	Check(t, syscall.Kill(pid, syscall.SIGKILL))
 	AwaitDeath(t, pid)
+}
+
+// Stop sends SIGSTOP to a process, and waits for all its threads to stop. Until then, any of them may still act.
+func Stop(t testing.TB, pid int) {
+	t.Helper()
+	Check(t, syscall.Kill(pid, syscall.SIGSTOP))
+	isRunning := func(file string) bool {
+		status, err := os.ReadFile(file)
+		return err == nil && !strings.Contains(string(status), "State:\tT")
+	}
+	stopped := Poll(func() bool {
+		threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+		return err == nil && !slices.ContainsFunc(threads, isRunning)
+	})
+	if !stopped {
+		t.Fatalf("process %d has not stopped", pid)
+	}
 }
 
 // AwaitDeath waits for a process to exit.
