@@ -24,7 +24,7 @@ type refusal struct {
 }
 
 // freeButReserved describes a resource that a node refuses only because of a later reservation.
-const freeButReserved = "free now, but the job would run into a reservation"
+const freeButReserved = "free now, but needed for other work before the job would end"
 
 // refusalGroup is the nodes that refuse for one reason, and how much each of them has free.
 type refusalGroup struct {
