@@ -185,7 +185,7 @@ func (h HoldStatus) String() string {
 	case HeldByBan:
 		return h.Reason + "; an operator can lift the ban with purser ban --lift"
 	case HeldByUser:
-		return h.Reason + "; release it with qrls -h u"
+		return h.Reason + "; release it with qrls JOB"
 	}
 	return fmt.Sprintf("%s; an operator can release it with qrls -h %s", h.Reason, h.Release)
 }

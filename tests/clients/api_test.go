@@ -41,7 +41,7 @@ func TestTheExamplesOfTheAPIPageWork(t *testing.T) {
 	c := harness.Start(t, "", harness.NoLoginShell)
 	c.Write("examples", strings.Join(examples(t, "reference/api.md"), "echo\n"))
 	c.Expect("bash -euo pipefail examples", 0, `(?s)"dialect":"torque".*"sees_all".*`+
-		`^0\.head$.*release it with qrls -h u.*"refusals":\[null\].*^finished$.*^0\thello\tfinished$.*`+
+		`^0\.head$.*release it with qrls JOB.*"refusals":\[null\].*^finished$.*^0\thello\tfinished$.*`+
 		`"type":"queued".*"type":"released".*"type":"started".*"type":"ended".*is revoked`)
 	c.Expect("cat hello.o0", 0, "^hello from batch$")
 }
