@@ -222,7 +222,7 @@ func (s *suggester) describe(v variant) model.Suggestion {
 	suggestion := model.Suggestion{Release: s.holds()}
 	var steps []string
 	if suggestion.Release&model.UserHold != 0 {
-		steps = append(steps, "release the hold (qrls -h u)")
+		steps = append(steps, "release the hold (qrls JOB)")
 	}
 	if others := suggestion.Release &^ model.UserHold; others != 0 {
 		steps = append(steps, "have an operator release it (qrls -h "+others.String()+")")
