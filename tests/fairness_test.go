@@ -145,7 +145,7 @@ func TestLongJobsDoNotPassAWideJobBehindOneWithNoWalltime(t *testing.T) {
 	long := ann.Submit(quietSh+"-l walltime=1000:00:00", "sleep 600")
 	short := ann.Submit(quietSh+"-l walltime=10:00", "sleep 600")
 	root.Await(short, "R")
-	ann.Expect("qstat -f -1 "+long, 0, "fits now, but its walltime of .* is too long: job 1 is ahead")
+	ann.Expect("qstat -f -1 "+long, 0, "fits now, but would not end in time with a walltime of .*: job 1 is ahead")
 	ann.Run("qdel " + endless + " " + short)
 	root.Finish(wide, "0")
 	root.Await(long, "R")

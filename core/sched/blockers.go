@@ -186,7 +186,7 @@ func (c *cluster) refine(q *query, o obstacle) obstacle {
 		return obstaclef(model.Reserved,
 			"the job fits now, but it has no walltime, so it might not end in time: %s", blockers[0].Text)
 	}
-	return obstaclef(model.Reserved, "the job fits now, but its walltime of %s is too long: %s",
+	return obstaclef(model.Reserved, "the job fits now, but would not end in time with a walltime of %s: %s",
 		resource.FormatDuration(q.spec.Walltime()), blockers[0].Text)
 }
 
