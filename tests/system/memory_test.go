@@ -86,7 +86,8 @@ func TestAJobWithoutAMemoryRequestNeverKillsOneWith(t *testing.T) {
 			_, ann, ben := smallNode(t, cgroups)
 
 			// Any job may use free memory, including what another job has requested but does not use.
-			small := ben.Submit("-r n -o small", holdMemory("10M"))
+			// The kernel kills the largest process, so the small job's must be smaller than any of the swarm below.
+			small := ben.Submit("-r n -o small", holdMemory("200K"))
 			large := ben.Submit("-K 30 -j oe -o large",
 				"trap '' TERM; [ -e again ] && exit; touch again; "+holdMemory("300M"))
 			ben.Until("ls "+small+".started "+large+".started | wc -l", "^2$")
