@@ -189,6 +189,9 @@ func (a *agent) enforceBookings() error {
 	if confined {
 		sampleGroups(unbooked, parent.Unbooked())
 		used = sampleGroups(bookedRuns, parent)
+		// A job may have freed its memory since the first reading, and the others must not be evicted for that memory.
+		stillHeld, _ := parent.Unbooked().Memory()
+		held = min(held, stillHeld)
 	} else {
 		used = sampleProcesses(bookedRuns, capacity-held-memoryMargin(capacity))
 	}
