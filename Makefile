@@ -46,7 +46,7 @@ SEEDED = purser/core/state purser/core/sched purser/tests/simulation
 # Most tests spend their time waiting.
 test:
 ifeq ($(RACE),)
-	$(TEST) -parallel 4 ./...
+	$(TEST) -parallel 6 ./...
 else
 	$(TEST) -parallel 4 $(filter-out $(SEEDED),$(shell go list ./...))
 	CGO_ENABLED=0 $(GOTEST) $(filter-out -race,$(TESTFLAGS)) $(SEEDED)
