@@ -38,7 +38,8 @@ demo: build
 
 # The race detector needs cgo. Without it, the tests share the build's cache.
 RACE = $(filter -race,$(TESTFLAGS))
-GOTEST = go test -trimpath -count=1 -timeout 30m
+# make lint runs vet.
+GOTEST = go test -trimpath -vet=off -count=1 -timeout 30m
 TEST = $(if $(RACE),,CGO_ENABLED=0) $(GOTEST) $(TESTFLAGS)
 # These have one thread, in which the race detector would spend minutes and find nothing.
 SEEDED = purser/core/state purser/core/sched purser/tests/simulation
