@@ -21,6 +21,12 @@ func Beds() string { return cmp.Or(os.Getenv("PURSER_BEDS"), "/var/cache/purser-
 // no Purser, the users ann and ben, and the shells' directory as /share. It needs root.
 func Boot(t testing.TB, names ...string) map[string]Shell {
 	t.Helper()
+	return boot(t, "tree", names)
+}
+
+// boot starts hosts from one of the trees in Beds.
+func boot(t testing.TB, tree string, names []string) map[string]Shell {
+	t.Helper()
 	shell := NewShell(t)
 	scripts, err := filepath.Abs("../beds")
 	Check(t, err)
@@ -35,8 +41,8 @@ func Boot(t testing.TB, names ...string) map[string]Shell {
 	outside, _ := startNamespaces(shell, allNamespaces, "ip link add br0 type bridge; ip link set br0 up")
 	hosts := map[string]Shell{}
 	for i, name := range names {
-		const boot = `setsid unshare --mount %s/boot %s/tree "$PWD" %s 10.78.0.%d </dev/null >%[3]s.console 2>&1 &`
-		outside.Run(fmt.Sprintf(boot, scripts, Beds(), name, i+1))
+		const start = `setsid unshare --mount %s/boot %s "$PWD" %s 10.78.0.%d </dev/null >%[3]s.console 2>&1 &`
+		outside.Run(fmt.Sprintf(start, scripts, filepath.Join(Beds(), tree), name, i+1))
 		host := outside
 		host.Prefix = append(slices.Clip(outside.Prefix), scripts+"/enter", name)
 		hosts[name] = host

@@ -196,7 +196,7 @@ func (h *Host) Kill() {
 
 // As returns a shell that runs commands as another user. It needs root.
 func (s Shell) As(user string) Shell {
-	gid := s.Run("id -g " + user)
+	gid := s.Run("id -g '" + user + "'")
 	s.Prefix = append(slices.Clip(s.Prefix), "setpriv", "--reuid", user, "--regid", gid, "--init-groups")
 	s.Env = append(slices.Clip(s.Env), "USER="+user)
 	return s

@@ -87,10 +87,15 @@ func buildPackage(format, version, dir string) error {
 // bootWithPackages boots hosts that have the packages in /share, and returns a root shell on each.
 func bootWithPackages(t *testing.T, names ...string) map[string]harness.Shell {
 	t.Helper()
+	return withPackages(t, harness.Boot(t, names...), names[0])
+}
+
+// withPackages copies the RPMs to the hosts' shared directory, through the host called first.
+func withPackages(t *testing.T, hosts map[string]harness.Shell, first string) map[string]harness.Shell {
+	t.Helper()
 	packages, err := buildPackages()
 	harness.Check(t, err)
-	hosts := harness.Boot(t, names...)
-	harness.Check(t, os.CopyFS(hosts[names[0]].Dir, os.DirFS(packages)))
+	harness.Check(t, os.CopyFS(hosts[first].Dir, os.DirFS(packages)))
 	for _, host := range hosts {
 		// Without this option, Debian's rpm begins with a warning that it is not Debian's own package manager.
 		host.Run(`printf '#!/bin/sh\nexec /usr/bin/rpm --force-debian "$@"\n' >/usr/sbin/rpm; chmod +x /usr/sbin/rpm`)
