@@ -46,6 +46,9 @@ func (j *job) userVariables(rank int) model.Environment {
 	if threads := j.chunkOf(rank).Threads; threads > 0 {
 		defaults = append(defaults, "OMP_NUM_THREADS="+decimal(threads))
 	}
+	if size, ok := j.threadStackSize(); ok {
+		defaults = append(defaults, "OMP_STACKSIZE="+size)
+	}
 	for _, name := range slices.Sorted(maps.Keys(j.Settings.JobEnvironment)) {
 		defaults = append(defaults, name+"="+j.Settings.JobEnvironment[name])
 	}

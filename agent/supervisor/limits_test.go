@@ -27,17 +27,33 @@ func TestRlimitsOfTheJobAndTheSiteOverrideSystemds(t *testing.T) {
 	j.Settings.Rlimits.Core = new(config.Rlimit(100))
 	setResource(j, resource.ProcessCPUTime, resource.Duration, 60)
 	setResource(j, resource.FileSize, resource.Size, 4096)
-	j.SystemdLimits = SystemdLimits{{unix.RLIMIT_CORE, 0, 0}, {unix.RLIMIT_FSIZE, 1, 1}, {unix.RLIMIT_NOFILE, 10, 20}}
+	j.SystemdLimits = SystemdLimits{{unix.RLIMIT_CORE, 0, 0}, {unix.RLIMIT_FSIZE, 1, 1}, {unix.RLIMIT_NPROC, 10, 20}}
 	want := []rlimit{
 		{unix.RLIMIT_CPU, 60, 61},
 		{unix.RLIMIT_FSIZE, 4096, 4096},
 		{unix.RLIMIT_CORE, 100, 100},
-		{unix.RLIMIT_NOFILE, 10, 20},
+		{unix.RLIMIT_NPROC, 10, 20},
 	}
 	got := j.rlimits()
 	slices.SortFunc(got, func(a, b rlimit) int { return a.Resource - b.Resource })
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestSystemdsLimitsAreRaisedToThoseOfPBS(t *testing.T) {
+	const unlimited = uint64(config.Unlimited)
+	for _, c := range []struct{ systemd, want rlimit }{
+		{rlimit{unix.RLIMIT_STACK, 8 * megabyte, unlimited}, rlimit{unix.RLIMIT_STACK, unlimited, unlimited}},
+		{rlimit{unix.RLIMIT_NOFILE, 1024, 524288}, rlimit{unix.RLIMIT_NOFILE, 32768, 524288}},
+		{rlimit{unix.RLIMIT_NOFILE, 1024, 4096}, rlimit{unix.RLIMIT_NOFILE, 32768, 32768}},
+		{rlimit{unix.RLIMIT_NOFILE, 65536, 524288}, rlimit{unix.RLIMIT_NOFILE, 65536, 524288}},
+	} {
+		j := newTestJob(t)
+		j.SystemdLimits = SystemdLimits{c.systemd}
+		if got := j.rlimits(); !slices.Equal(got, []rlimit{c.want}) {
+			t.Errorf("from %v: got %v, want %v", c.systemd, got, c.want)
+		}
 	}
 }
 

@@ -28,7 +28,49 @@ func (l rlimit) apply() error {
 	return syscall.Setrlimit(l.Resource, &syscall.Rlimit{Cur: min(l.Soft, current.Max), Max: current.Max})
 }
 
-// rlimits returns the limits of the job's processes: the site's, the job's own, and systemd's defaults for the rest.
+// leastLimits has the least that a job gets unless the site says otherwise. Each is the larger of what OpenPBS and
+// TORQUE give. InfiniBand needs the locked memory.
+var leastLimits = map[int]uint64{
+	unix.RLIMIT_MEMLOCK: uint64(config.Unlimited),
+	unix.RLIMIT_STACK:   uint64(config.Unlimited),
+	unix.RLIMIT_NOFILE:  32768,
+}
+
+// raised returns the limit, or that of leastLimits where that is higher.
+func (l rlimit) raised() rlimit {
+	least := leastLimits[l.Resource]
+	return rlimit{l.Resource, max(l.Soft, least), max(l.Hard, least)}
+}
+
+// raiseOwnLimits raises the supervisor's limits to leastLimits, as far as it may. Its jobs inherit them, so a job
+// with no other limit needs no helper to start. Go's threads do not take their size from the limit on the stack.
+func raiseOwnLimits() {
+	// The Go runtime raises the limit on open files. Even an Exec that fails restores it.
+	_ = syscall.Exec("", nil, nil)
+	for kind := range leastLimits {
+		var own syscall.Rlimit
+		if syscall.Getrlimit(kind, &own) == nil {
+			_ = rlimit{kind, own.Cur, own.Max}.raised().apply() // It stops at a hard limit that cannot be raised.
+		}
+	}
+}
+
+// threadStackSize returns the default of OMP_STACKSIZE. A thread's stack is as large as the limit on the stack, but
+// glibc gives it only 2 MB if there is no limit. That is less than it has under TORQUE, or in a login session.
+func (j *job) threadStackSize() (size string, ok bool) {
+	if stack := j.Settings.Rlimits.Stack; stack != nil && *stack != config.Unlimited {
+		return "", false
+	}
+	if j.resourceAmount(resource.ProcessVMem) > 0 {
+		// Stacks count against pvmem even while they are unused. This is what TORQUE gives.
+		return "12M", true
+	}
+	// This is what LLVM's threads take when there is no limit, as under OpenPBS.
+	return "64M", true
+}
+
+// rlimits returns the limits of the job's processes: the site's, the job's own, and for the rest systemd's defaults,
+// raised to leastLimits.
 func (j *job) rlimits() []rlimit {
 	var limits []rlimit
 	site := j.Settings.Rlimits
@@ -60,7 +102,7 @@ func (j *job) rlimits() []rlimit {
 	}
 	for _, fallback := range j.SystemdLimits {
 		if indexOfLimit(limits, fallback.Resource) < 0 {
-			limits = append(limits, fallback)
+			limits = append(limits, fallback.raised())
 		}
 	}
 	return limits
