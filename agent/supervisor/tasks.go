@@ -143,13 +143,13 @@ func (j *job) taskProgram(open stream.Open) (p program, err error) {
 		return p, errors.New("the request is incomplete")
 	}
 	p = program{Argv: open.Argv, Dir: j.startDir(), inherited: open.Inherited}
-	if open.Shell {
-		p.Argv = []string{posixShell(), "-c", strings.Join(open.Argv, " ")}
-	}
 	if err := j.writeAccessFile(open.Peers); err != nil {
 		return p, err
 	}
 	err = j.Account.RunAs(func() (err error) {
+		if open.Shell {
+			p.Argv = j.shellCommand(strings.Join(open.Argv, " "))
+		}
 		if !system.IsDir(p.Dir) {
 			p.Dir = j.tmpDir
 		}
@@ -158,14 +158,6 @@ func (j *job) taskProgram(open stream.Open) (p program, err error) {
 		return err
 	})
 	return p, err
-}
-
-// posixShell returns bash if the node has it, because dash drops the exported functions that "module" consists of.
-func posixShell() string {
-	if _, err := os.Stat("/bin/bash"); err == nil {
-		return "/bin/bash"
-	}
-	return "/bin/sh"
 }
 
 // lookPath finds a program in its own PATH, rather than in this process's.

@@ -79,10 +79,10 @@ func rshCommand() console.Command {
 		Run:     func(c *console.Console, args []string) error { return runRemote(c, args, true) },
 		Status:  remoteStatus,
 		Options: `
-Use pbs_rsh inside a job. As with ssh, a shell on HOST reads the words. The exit
-status is that of the command, or 255 if the node cannot be reached. A job's
-environment tells MPI launchers to use pbs_rsh, so you rarely need to run it
-yourself.
+Use pbs_rsh inside a job. As with ssh, your account's shell on HOST reads the
+words. The exit status is that of the command, or 255 if the node cannot be
+reached. A job's environment tells MPI launchers to use pbs_rsh, so you rarely
+need to run it yourself.
 
 Options:
   -n       give the command no standard input
