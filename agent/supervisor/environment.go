@@ -127,34 +127,4 @@ func (j *job) taskVariables(rank, task int) []string {
 	}
 }
 
-// mpiDefaults returns the variables that make Open MPI, MPICH and Intel MPI start their daemons through pbs_rsh.
-func (j *job) mpiDefaults() []string {
-	launcher := j.Dir.Launcher()
-	variables := []string{
-		"OMPI_MCA_plm_rsh_agent=" + launcher,
-		"PRTE_MCA_plm_ssh_agent=" + launcher,
-		"OMPI_MCA_plm=^tm",
-		"OMPI_MCA_ras=^tm",
-		"PRTE_MCA_plm=^tm",
-		"HYDRA_LAUNCHER=rsh",
-		"HYDRA_LAUNCHER_EXEC=" + launcher,
-		"I_MPI_HYDRA_BOOTSTRAP=rsh",
-		"I_MPI_HYDRA_BOOTSTRAP_EXEC=" + launcher,
-		// pbs_rsh carries the environment already. MPICH would overwrite it with the first node's GPUs.
-		"HYDRA_ENV=none",
-	}
-	if j.Sandbox {
-		// The nodes of a sandbox share a host name and /dev/shm, so Open MPI's shared memory segments would collide.
-		variables = append(variables, "OMPI_MCA_btl=^vader", "OMPI_MCA_btl_tcp_if_include=lo")
-	}
-	if !j.group.PinsCPUs() || len(j.CPUs) == 0 {
-		// Outside a cpuset, Open MPI binds every job's ranks from core 0.
-		variables = append(variables,
-			"OMPI_MCA_hwloc_base_binding_policy=none",
-			"PRTE_MCA_hwloc_default_binding_policy=none",
-		)
-	}
-	return variables
-}
-
 func decimal(n int64) string { return strconv.FormatInt(n, 10) }

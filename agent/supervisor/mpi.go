@@ -1,0 +1,49 @@
+package supervisor
+
+import "slices"
+
+// mpiDefaults returns the variables that make Open MPI, MPICH and Intel MPI start their daemons through pbs_rsh, and
+// their ranks as the job asked.
+func (j *job) mpiDefaults() []string {
+	launcher := j.Dir.Launcher()
+	variables := []string{
+		"OMPI_MCA_plm_rsh_agent=" + launcher,
+		"PRTE_MCA_plm_ssh_agent=" + launcher,
+		"OMPI_MCA_plm=^tm",
+		"OMPI_MCA_ras=^tm",
+		"PRTE_MCA_plm=^tm",
+		"HYDRA_LAUNCHER=rsh",
+		"HYDRA_LAUNCHER_EXEC=" + launcher,
+		"I_MPI_HYDRA_BOOTSTRAP=rsh",
+		"I_MPI_HYDRA_BOOTSTRAP_EXEC=" + launcher,
+		// pbs_rsh carries the environment already. MPICH would overwrite it with the first node's GPUs.
+		"HYDRA_ENV=none",
+	}
+	if slots, ok := j.defaultSlots(); ok {
+		variables = append(variables, "OMPI_MCA_orte_set_default_slots="+decimal(slots))
+	}
+	if j.Sandbox {
+		// The nodes of a sandbox share a host name and /dev/shm, so Open MPI's shared memory segments would collide.
+		variables = append(variables, "OMPI_MCA_btl=^vader", "OMPI_MCA_btl_tcp_if_include=lo")
+	}
+	if !j.group.PinsCPUs() || len(j.CPUs) == 0 {
+		// Outside a cpuset, Open MPI binds every job's ranks from core 0.
+		variables = append(variables,
+			"OMPI_MCA_hwloc_base_binding_policy=none",
+			"PRTE_MCA_hwloc_default_binding_policy=none",
+		)
+	}
+	return variables
+}
+
+// defaultSlots returns the number of ranks that Open MPI 4 should give a host that a host file names only once. By
+// itself it gives one for each core. The node file has such a host if that host has one rank. A copy of the node file
+// without the repeated lines has only such hosts, and one number fits them only if they are all alike.
+func (j *job) defaultSlots() (slots int64, ok bool) {
+	ranks := make([]int64, len(j.NodeResources))
+	for i, part := range j.NodeResources {
+		ranks[i] = part.Ranks
+	}
+	slots = slices.Min(ranks)
+	return slots, slots == 1 || slots == slices.Max(ranks)
+}
