@@ -17,8 +17,8 @@ const cookieVariable = "PBS_JOBCOOKIE="
 
 // environment returns the environment of the job's first process.
 func (j *job) environment() []string {
-	user := j.userVariables(0).Entries()
-	return model.NewEnvironment(user, j.jobVariables(), j.taskVariables(0, 1), pwdVariable(j.startDir())).Entries()
+	user := j.userVariables(0).Impose(j.taskVariables(0, 1)...)
+	return model.NewEnvironment(user.Entries(), j.jobVariables(), pwdVariable(j.startDir())).Entries()
 }
 
 // taskEnvironment returns the environment of a task. It is the caller's, with this node's values in place of those that
@@ -28,8 +28,8 @@ func (j *job) taskEnvironment(open stream.Open, dir string) []string {
 	if len(open.Environment) > 0 {
 		user = model.NewEnvironment(open.Environment).WithProvidedFrom(user)
 	}
-	task := j.taskVariables(open.Rank, open.Task)
-	return model.NewEnvironment(user.Entries(), j.jobVariables(), task, pwdVariable(dir)).Entries()
+	user = user.Impose(j.taskVariables(open.Rank, open.Task)...)
+	return model.NewEnvironment(user.Entries(), j.jobVariables(), pwdVariable(dir)).Entries()
 }
 
 // pwdVariable returns a PWD to replace the one that came with -V or from a task's caller. Only a shell would

@@ -60,6 +60,18 @@ func TestTaskKeepsItsCallersVariablesAndGetsItsOwnNodes(t *testing.T) {
 	)
 }
 
+// Intel MPI gives each rank the environment of mpirun, and StartRank mends it from that of the node's task.
+func TestNodesVariablesCanBeToldFromTheUsers(t *testing.T) {
+	j := newTestJob(t)
+	addNode(j, "n2", 2, 0)
+	j.Environment = model.NewEnvironment([]string{"HOSTNAME=n1"}) // This came with -V, and happens to be right.
+	mpirun := model.NewEnvironment(j.environment(), []string{"TMPDIR=/mine"})
+	j.Index = 1
+	task := j.taskEnvironment(stream.Open{Rank: 2, Environment: mpirun.Entries()}, "/dir")
+	rank := mpirun.WithProvidedFrom(model.NewEnvironment(task))
+	expectVariables(t, rank.Entries(), "HOSTNAME=n2", "PBS_NODENUM=1", "TMPDIR=/mine")
+}
+
 func TestSiteScriptsGetNothingThatTheUserChose(t *testing.T) {
 	j := newTestJob(t)
 	j.Environment = model.NewEnvironment([]string{"LD_PRELOAD=/user.so", "PBS_MINE=1"})

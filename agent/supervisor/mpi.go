@@ -1,6 +1,18 @@
 package supervisor
 
-import "slices"
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"purser/core/model"
+)
+
+// RankFlag makes the binary execute the rest of its arguments as a rank of Intel MPI.
+const RankFlag = "--start-rank"
 
 // mpiDefaults returns the variables that make Open MPI, MPICH and Intel MPI start their daemons through pbs_rsh, and
 // their ranks as the job asked.
@@ -21,6 +33,9 @@ func (j *job) mpiDefaults() []string {
 	}
 	if slots, ok := j.defaultSlots(); ok {
 		variables = append(variables, "OMPI_MCA_orte_set_default_slots="+decimal(slots))
+	}
+	if tool, ok := j.rankTool(); ok {
+		variables = append(variables, "I_MPI_GTOOL="+tool)
 	}
 	if j.Sandbox {
 		// The nodes of a sandbox share a host name and /dev/shm, so Open MPI's shared memory segments would collide.
@@ -46,4 +61,41 @@ func (j *job) defaultSlots() (slots int64, ok bool) {
 	}
 	slots = slices.Min(ranks)
 	return slots, slots == 1 || slots == slices.Max(ranks)
+}
+
+// rankTool returns the value of I_MPI_GTOOL that makes Intel MPI start every rank through StartRank. A job on one node
+// needs none. All nodes are given the same path, so it is not the launcher's, which depends on a node's state_dir.
+func (j *job) rankTool() (tool string, ok bool) {
+	if len(j.NodeResources) == 1 {
+		return "", false
+	}
+	binary, err := os.Executable()
+	// Intel MPI splits the value at these characters.
+	if err != nil || strings.ContainsAny(binary, " :;") {
+		return "", false
+	}
+	return binary + " " + RankFlag + ":all", true
+}
+
+// StartRank is the main function under RankFlag. It executes a program with this node's values of the variables that
+// Purser provided. It returns only if that fails.
+//
+// Intel MPI overwrites each rank's environment with that of mpirun, and no variable turns that off. The parent of this
+// process is Intel's daemon on this node. That was started as a task, so it has the right values.
+func StartRank(argv []string) error {
+	daemons, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", os.Getppid()))
+	if err != nil {
+		return fmt.Errorf("cannot read this node's variables: %w", err)
+	}
+	p := program{Argv: argv, Env: model.NewEnvironment(os.Environ()).WithProvidedFrom(daemons).Entries()}
+	p.Path, err = lookPath(p)
+	if err != nil {
+		return err
+	}
+	err = syscall.Exec(p.Path, p.Argv, p.Env)
+	if errors.Is(err, syscall.ENOEXEC) {
+		// Intel MPI itself runs a script without a #! line, because execvp(3) does.
+		err = syscall.Exec("/bin/sh", append([]string{"/bin/sh", p.Path}, argv[1:]...), p.Env)
+	}
+	return fmt.Errorf("%s: %w", argv[0], err)
 }

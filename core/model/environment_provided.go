@@ -49,6 +49,20 @@ func (e Environment) Provide(entries ...string) Environment {
 	return NewEnvironment(e.Entries(), entries, []string{note})
 }
 
+// Impose is Provide for variables that are never the user's own. It forgets whatever values they had.
+func (e Environment) Impose(entries ...string) Environment {
+	imposed := make(map[string]bool, len(entries))
+	for _, entry := range entries {
+		name, _, _ := strings.Cut(entry, "=")
+		imposed[name] = true
+	}
+	isImposed := func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return imposed[name]
+	}
+	return NewEnvironment(slices.DeleteFunc(e.Entries(), isImposed)).Provide(entries...)
+}
+
 // WithoutProvided returns the entries without those that were provided for a job and have not been changed since. Where
 // one replaced a value of the user's, that value is restored.
 func (e Environment) WithoutProvided() []string {
