@@ -179,8 +179,8 @@ func (m mpi) checkLayouts(user harness.Shell) {
 // the user's own.
 const (
 	unevenRequest      = "select=1:ncpus=1:ngpus=1:host=n1+1:ncpus=2:ngpus=1:host=n2"
-	placeWithVariables = " ./place CUDA_VISIBLE_DEVICES TMPDIR HOSTNAME PBS_NODENUM PBS_VNODENUM NCPUS OMP_NUM_THREADS" +
-		" DISK MINE"
+	placeWithVariables = " ./place CUDA_VISIBLE_DEVICES TMPDIR HOSTNAME PBS_NODENUM PBS_VNODENUM NCPUS" +
+		" OMP_NUM_THREADS DISK MINE"
 	ownValues = `0:n1 GPU-n1 /mnt/n1/\S+ n1 0 0 1 1 disk-n1 mine,1:n2 GPU-n2 /mnt/n2/\S+ n2 1 1 2 2 disk-n2 mine`
 )
 
@@ -247,8 +247,9 @@ func TestMPIOutlivesEveryDaemon(t *testing.T) {
 			m.build(head.Shell, "sum", sumProgram)
 			job := ann.Submit("-l nodes=2:ppn=2:gpus=1 -j oe -o out", m.module+"MODULE=loaded "+m.mpirun+" ./sum")
 			head.Until("grep -c ^rank out", "^4$")
-			head.Expect("grep ^rank out | sort", 0, `rank 0 on n1 with GPU-n1 loaded\nrank 1 on n1 with GPU-n1 loaded\n`+
-				`rank 2 on n2 with GPU-n2 loaded\nrank 3 on n2 with GPU-n2`)
+			head.Expect("grep ^rank out | sort", 0,
+				`rank 0 on n1 with GPU-n1 loaded\nrank 1 on n1 with GPU-n1 loaded\n`+
+					`rank 2 on n2 with GPU-n2 loaded\nrank 3 on n2 with GPU-n2`)
 			const nodeOfEachRank = "for pid in $(pgrep -x sum); do " +
 				"grep -o 'purser-n._.*/0.1$' /proc/$pid/cgroup | head -n 1; done | cut -c8-9 | sort"
 			head.Expect(nodeOfEachRank, 0, `\An1\nn1\nn2\nn2\n\z`)
