@@ -44,6 +44,8 @@ func main() {
 		err = vm.Main()
 	case len(args) == 1 && args[0] == supervisor.EnterFlag:
 		err = supervisor.Enter()
+	case len(args) > 1 && args[0] == supervisor.RankFlag:
+		err = supervisor.StartRank(args[1:])
 	case isDaemon(args):
 		err = runDaemons(args, system.NewLog(journalField))
 	default:
