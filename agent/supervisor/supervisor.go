@@ -20,10 +20,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"purser/agent/cgroup"
-	"purser/core/config"
 	"purser/core/model"
 	"purser/core/platform/json"
 	"purser/core/platform/syncx"
@@ -63,8 +60,7 @@ func Main(socketPath string, log *slog.Logger) error {
 	_ = os.WriteFile("/proc/self/comm", []byte("purser-job"), 0) // Otherwise ps shows "exe".
 	// With more than one, the runtime wakes a thread at each step of a short job.
 	runtime.GOMAXPROCS(1)
-	// InfiniBand needs more locked memory than a daemon is given.
-	_ = rlimit{unix.RLIMIT_MEMLOCK, uint64(config.Unlimited), uint64(config.Unlimited)}.apply()
+	raiseOwnLimits()
 	// These signals are caught rather than ignored, because jobs would inherit an ignored signal.
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE, protocol.AbortSignal)

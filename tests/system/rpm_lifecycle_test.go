@@ -98,7 +98,7 @@ func (c *rpmCluster) checkUnits() {
 		systemctl daemon-reload; systemctl enable --now purser-agent`)
 	const showLimits = `echo 'ulimit -n; ulimit -s; cat /proc/self/oom_score_adj /proc/self/cgroup' | ` +
 		`qsub -z -l nodes=head,mem=200mb -o limits -W block=true; cat limits`
-	c.ann.Expect(showLimits, 0, `\A1024\n8192\n0\n(.*\n)*0::.*/purser-head_\w+\.scope/`)
+	c.ann.Expect(showLimits, 0, `\A(4096|32768)\nunlimited\n0\n(.*\n)*0::.*/purser-head_\w+\.scope/`)
 	c.head.Run("pbsnodes -o head")
 }
 
