@@ -63,6 +63,7 @@ test-faults:
 
 test-system:
 	tests/beds/prepare hosts
+	tests/beds/prepare mpi
 	tests/beds/prepare site
 	$(TEST) -tags system -skip TestGuest -parallel 4 ./tests/system
 
