@@ -118,7 +118,7 @@ func (r *record) addResources(prefix string, values resource.List) {
 
 // addRequest adds what a job asked for and, if it has whole nodes, what it keeps from other jobs.
 func (r *record) addRequest(t *Table, e *model.AccountingEntry, d *api.JobDetail) {
-	r.addResources("Resource_List", t.ResourceList(d))
+	r.addResources("Resource_List", withGPUTotal(t.ResourceList(d), e.Job.Spec.Request.Total().GPUs))
 	if slices.ContainsFunc(d.NodeResources, func(part api.NodeResources) bool { return part.WholeNode != nil }) {
 		r.addKept(e.Job.Spec.OccupiedTotals(api.ModelNodeResources(d.NodeResources)))
 	}

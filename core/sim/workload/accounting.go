@@ -220,11 +220,17 @@ func (a *Accounting) resourceList(fields map[string]string) (list resource.List)
 		}
 	}
 	chunks := list.Get(resource.Select).Text
-	return slices.DeleteFunc(list, func(v resource.Value) bool {
+	list = slices.DeleteFunc(list, func(v resource.Value) bool {
 		isSum := v.Name == resource.Cores || v.Name == resource.MemPerCore || v.Name == resource.TorqueGPUs ||
 			strings.Contains(":"+strings.ReplaceAll(chunks, "+", ":"), ":"+v.Name+"=")
 		return chunks != "" && v.Name != resource.Select && (resource.IsLayout(v.Name) || isSum)
 	})
+	// ngpus is a derived total if another resource asks for the GPUs.
+	others := list.Without(resource.GPUs)
+	if slices.ContainsFunc(others, func(v resource.Value) bool { return v.Specifies(resource.GPUs) }) {
+		return others
+	}
+	return list
 }
 
 // requestOf returns what a job asked for. If that is not valid in Purser, it returns a request for what the job was
