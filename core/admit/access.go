@@ -16,7 +16,7 @@ import (
 // submit.
 func (a Admitter) checkSubmitter(who model.Identity, s *api.Submission) error {
 	switch {
-	case s.User != "" && s.User != who.User:
+	case s.User != "" && !who.IsCalled(s.User):
 		return model.Errorf(model.BadUser, "%s cannot submit a job as %q", who.User, s.User)
 	case s.Server != "" && !model.SameHost(s.Server, a.State.Server.Name):
 		return model.Errorf(model.UnknownQueue, "this server is %s, not %q", a.State.Server.Name, s.Server)
@@ -29,7 +29,7 @@ func (a Admitter) checkServerAccess(who model.Identity) error {
 	if err := a.State.Bans.Check(who.User); err != nil {
 		return err
 	}
-	if who.Root && !model.AllowsUser(a.State.Server.Roots, who.User, who.Host) {
+	if who.Root && !who.IsAllowedBy(a.State.Server.Roots) {
 		return model.Errorf(model.BadUser,
 			"root may not submit jobs; use an ordinary account, or add root to the server's acl_roots")
 	}
@@ -159,7 +159,7 @@ func (a Admitter) accountChoices(c *candidate) string {
 	for _, name := range slices.Sorted(maps.Keys(accounts)) {
 		users := accounts[name].Users
 		isOpen := len(users) == 0 && name != config.Others
-		if isOpen && c.requester.Operator || model.AllowsUser(users, c.owner.User, c.owner.Host) {
+		if isOpen && c.requester.Operator || c.owner.IsAllowedBy(users) {
 			names = append(names, name)
 		}
 	}

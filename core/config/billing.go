@@ -83,7 +83,7 @@ func (s *Scheduler) AccountsUpwards(name string) (accounts []Member) {
 // Leads reports whether someone is a leader of an account, or of one above it.
 func (s *Scheduler) Leads(who model.Identity, account string) bool {
 	return slices.ContainsFunc(s.AccountsUpwards(account), func(a Member) bool {
-		return model.AllowsUser(a.Leaders, who.User, who.Host)
+		return who.IsAllowedBy(a.Leaders)
 	})
 }
 
@@ -92,7 +92,7 @@ func (s *Scheduler) Leads(who model.Identity, account string) bool {
 func (s *Scheduler) MaySpend(who model.Identity, account string) bool {
 	for _, a := range s.AccountsUpwards(account) {
 		if len(a.Users) > 0 {
-			return model.AllowsUser(a.Users, who.User, who.Host) || s.Leads(who, account)
+			return who.IsAllowedBy(a.Users) || s.Leads(who, account)
 		}
 	}
 	return true

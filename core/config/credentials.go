@@ -68,7 +68,7 @@ func (q *QoS) Allows(who model.Identity, spec *model.Spec) bool {
 	if len(q.Users)+len(q.Groups)+len(q.Accounts)+len(q.Queues) == 0 {
 		return true
 	}
-	return model.AllowsUser(q.Users, who.User, who.Host) ||
+	return who.IsAllowedBy(q.Users) ||
 		model.Allows(q.Groups, who.In) ||
 		slices.Contains(q.Accounts, spec.Account) ||
 		slices.Contains(q.Queues, spec.Queue)

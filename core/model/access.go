@@ -24,12 +24,15 @@ type Identity struct {
 	Root              bool
 	// AlsoIn reports whether the caller belongs to a group other than Group. It may be nil.
 	AlsoIn func(group string) bool
-	// LookupFailure returns the error of any failed look-up for which AlsoIn had to answer false. It may be nil.
+	// NameOf returns the name, as the directory spells it, of the user whom a text names. That is "" if it names no
+	// user. NameOf may be nil.
+	NameOf func(text string) (string, error)
+	// LookupFailure returns the error of any look-up that failed in AlsoIn or NameOf. It may be nil.
 	LookupFailure func() error
 }
 
-// OrLookupFailure returns verdict, which may be nil, unless a look-up of the caller's groups has failed. It then
-// returns an Unavailable error, so that the client tries again.
+// OrLookupFailure returns verdict, which may be nil, unless a look-up for an access list has failed. It then returns
+// an Unavailable error, so that the client tries again.
 func (id Identity) OrLookupFailure(verdict error) error {
 	if id.LookupFailure == nil {
 		return verdict
@@ -49,7 +52,7 @@ func (id Identity) In(group string) bool {
 func (a *Access) Refuses(who Identity) (list string, refused bool) {
 	byUser := WithDefault(false, a.UserACL)
 	byGroup := WithDefault(false, a.GroupACL)
-	userOut := byUser && !AllowsUser(a.Users, who.User, who.Host)
+	userOut := byUser && !who.IsAllowedBy(a.Users)
 	groupOut := byGroup && !Allows(a.Groups, who.In)
 	if byUser && byGroup && WithDefault(false, a.Either) && userOut != groupOut {
 		userOut = false
@@ -68,25 +71,25 @@ func (a *Access) Refuses(who Identity) (list string, refused bool) {
 // Allows evaluates an access list. A matching entry that begins with a minus overrides all others. A lone plus or a
 // star matches everyone.
 func Allows(list []string, matches func(entry string) bool) bool {
+	return evaluate(list, matches, matches)
+}
+
+// evaluate is like Allows, but compares the entries that grant and those that deny in different ways.
+func evaluate(list []string, grants, denies func(entry string) bool) bool {
 	listed := false
 	for _, entry := range list {
-		name, denies := strings.CutPrefix(strings.TrimPrefix(entry, "+"), "-")
-		if entry == "+" || name == "*" || name != "" && matches(name) {
-			if denies {
-				return false
-			}
+		name, isDenial := strings.CutPrefix(strings.TrimPrefix(entry, "+"), "-")
+		switch {
+		case entry == "+":
 			listed = true
+		case name == "":
+		case !isDenial:
+			listed = listed || name == "*" || grants(name)
+		case name == "*" || denies(name):
+			return false
 		}
 	}
 	return listed
-}
-
-// AllowsUser evaluates an access list whose entries have the form user or user@host.
-func AllowsUser(list []string, user, host string) bool {
-	return Allows(list, func(entry string) bool {
-		name, hosts, hasHost := strings.Cut(entry, "@")
-		return (name == user || name == "*") && (!hasHost || HostMatches(hosts, host))
-	})
 }
 
 // HostMatches reports whether a host matches a name, or a pattern such as *.example.org.

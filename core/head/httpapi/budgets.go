@@ -16,11 +16,13 @@ func (s *Server) budgetReader(view *raftlog.View) budgets.Reader {
 }
 
 // accountIdentity returns what the lists of an account's users and leaders are compared with.
-func (c caller) accountIdentity() model.Identity { return model.Identity{User: c.user, Host: c.host} }
+func (s *Server) accountIdentity(who caller) model.Identity {
+	return s.Users.Identity(who.user, "", who.host)
+}
 
 // maySeeBalance reports whether the caller is an operator, or may charge jobs to an account.
 func (s *Server) maySeeBalance(who caller, account string) bool {
-	return who.operator || !who.hostRoot && s.Config.Get().Scheduler.MaySpend(who.accountIdentity(), account)
+	return who.operator || !who.hostRoot && s.Config.Get().Scheduler.MaySpend(s.accountIdentity(who), account)
 }
 
 // maySeeBudgetOf reports whether the caller may be told the balance from which a job is paid.
@@ -46,7 +48,7 @@ func hideBalance(why *model.Explanation) {
 
 // leads reports whether the caller is a leader of an account, or of one above it.
 func (s *Server) leads(who caller, account string) bool {
-	return !who.hostRoot && s.Config.Get().Scheduler.Leads(who.accountIdentity(), account)
+	return !who.hostRoot && s.Config.Get().Scheduler.Leads(s.accountIdentity(who), account)
 }
 
 func (s *Server) listBalances(who caller, query api.BalanceQuery) ([]api.Balance, error) {
