@@ -114,11 +114,10 @@ func pick[T any](condition bool, ifTrue, ifFalse T) T {
 	return ifFalse
 }
 
-// userNames reads a list such as ann,ben@host.
+// userNames reads a list such as ann,ben@host. Only the head can tell a host from the domain of a name.
 func userNames(list string) (names []string) {
 	for user := range strings.SplitSeq(list, ",") {
-		name, _, _ := strings.Cut(strings.TrimSpace(user), "@")
-		names = append(names, name)
+		names = append(names, strings.TrimSpace(user))
 	}
 	return names
 }

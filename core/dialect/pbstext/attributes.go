@@ -2,6 +2,7 @@ package pbstext
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -47,7 +48,7 @@ func (q *Qsub) setAttribute(name, value string) (err error) {
 		q.Depends = append(q.Depends, more.Depends...)
 		q.ExpectedParents = cmp.Or(more.ExpectedParents, q.ExpectedParents)
 	case "group_list":
-		q.Group, _, _ = strings.Cut(value, "@")
+		q.Group = firstNameAtHost(value)
 	case "umask":
 		umask, err := strconv.ParseUint(value, 8, 9)
 		if err != nil {
@@ -83,15 +84,25 @@ func (q *Qsub) setAttribute(name, value string) (err error) {
 	return err
 }
 
+// firstNameAtHost returns the first item of a list such as ann@node1,ann@node2. The item keeps what follows its @,
+// because only the head can tell a host from the domain of a name.
+func firstNameAtHost(list string) string {
+	if first, _, _ := strings.Cut(list, ","); strings.Contains(first, "@") {
+		return first
+	}
+	return list
+}
+
 // addStages parses a list of LOCAL@HOST:REMOTE items and appends them to stages.
 func addStages(stages []model.Stage, list string) ([]model.Stage, error) {
+	// Either path may have an @, as in /home/ann@ad.example.com/data.
+	form := regexp.MustCompile(`(?s)^(.*?)@([^@/:]*):(.*)$`)
 	for item := range strings.SplitSeq(list, ",") {
-		local, rest, _ := strings.Cut(strings.TrimSpace(item), "@")
-		host, remote, whole := strings.Cut(rest, ":")
-		if !whole {
+		parts := form.FindStringSubmatch(strings.TrimSpace(item))
+		if parts == nil {
 			return nil, Usagef("illegal -W staging value %q: write LOCAL@HOST:REMOTE", item)
 		}
-		stages = append(stages, model.Stage{Local: local, Host: host, Remote: remote})
+		stages = append(stages, model.Stage{Local: parts[1], Host: parts[2], Remote: parts[3]})
 	}
 	return stages, nil
 }

@@ -2,6 +2,7 @@ package pbstext
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -121,7 +122,7 @@ func (q *Qsub) apply(o Option) (err error) {
 	}
 	switch o.Letter {
 	case 'u':
-		q.User, _, _ = strings.Cut(o.Value, "@")
+		q.User = firstNameAtHost(o.Value)
 	case 'q':
 		q.Queue, q.Server, _ = strings.Cut(o.Value, "@")
 	case 'l':
@@ -229,7 +230,9 @@ func (q *Qsub) setChecked(o Option) (wanted string) {
 		need(err == nil, "write a number of seconds")
 	case 'S':
 		q.Shell = v
-		need(strings.HasPrefix(v, "/") && !strings.ContainsAny(v, ",@"), "write one absolute path")
+		// PATH@HOST is not supported, but a directory may be named after a user with a domain.
+		hasHost := strings.Contains(path.Base(v), "@")
+		need(strings.HasPrefix(v, "/") && !strings.Contains(v, ",") && !hasHost, "write one absolute path")
 	}
 	return wanted
 }

@@ -34,7 +34,7 @@ func (s *Server) diffDump(who caller, req *api.DumpRequest) (api.DumpResponse, e
 	if err != nil {
 		return api.DumpResponse{}, err
 	}
-	refusal := model.AsError(checkPlan(who, view, dump, plan))
+	refusal := model.AsError(s.checkPlan(who, view, dump, plan))
 	return api.DumpResponse{Differences: plan.Differences, Notices: plan.Notices, Refusal: refusal}, nil
 }
 
@@ -61,7 +61,7 @@ func (s *Server) applyDump(who caller, req *api.DumpRequest) (api.DumpResponse, 
 		if len(plan.Differences) == 0 {
 			return state.Command{}, nil, errNoDifference
 		}
-		if err := checkPlan(who, view, dump, plan); err != nil {
+		if err := s.checkPlan(who, view, dump, plan); err != nil {
 			return state.Command{}, nil, err
 		}
 		attribution := who.attribution("config apply " + dumpName(req) + ": " + plan.Summary())
@@ -75,9 +75,12 @@ func (s *Server) applyDump(who caller, req *api.DumpRequest) (api.DumpResponse, 
 }
 
 // checkPlan returns the reason for which a plan may not be applied, if there is one.
-func checkPlan(who caller, view *raftlog.View, dump *settings.Dump, plan *settings.Plan) error {
+func (s *Server) checkPlan(who caller, view *raftlog.View, dump *settings.Dump, plan *settings.Plan) error {
 	if err := plan.Check(); err != nil {
 		return err
+	}
+	if attribute, err := s.checkAdministrators(view.Server, plan.Op.Server); err != nil {
+		return dump.ServerError(attribute, err)
 	}
 	if attribute := lockedOutBy(who, view, plan.Op.Server); attribute != "" {
 		return dump.ServerError(attribute, model.Errorf(model.Forbidden,

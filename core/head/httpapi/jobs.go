@@ -66,7 +66,7 @@ func (s *Server) alterAs(
 		}
 		owner := s.Admission.OwnerOf(job)
 		if alteration.Group != nil {
-			owner, err = s.Admission.Identify(owner.User, *alteration.Group, owner.Host)
+			owner, err = s.identifyInGroup(owner.User, *alteration.Group, owner.Host)
 			if err != nil {
 				return state.Command{}, nil, err
 			}

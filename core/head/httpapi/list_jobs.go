@@ -34,8 +34,12 @@ func (s *Server) listJobs(who caller, r serving.Request) error {
 	if err != nil {
 		return err
 	}
-	r.Writer.Header().Set("Content-Type", "application/jsonl")
 	view := s.Store.View()
+	jobQuery.Users, err = s.usersWithoutHosts(view, jobQuery.Users)
+	if err != nil {
+		return err
+	}
+	r.Writer.Header().Set("Content-Type", "application/jsonl")
 	buf := bufio.NewWriterSize(r.Writer, serving.ResponsePart)
 	l := &listing{
 		jobDescriber: s.newJobDescriber(who, view),

@@ -32,8 +32,12 @@ func (s *Server) changeSettings(who caller, change *model.Change) (api.ChangeRes
 		if err := editor.Apply(change); err != nil {
 			return state.Command{}, nil, err
 		}
+		op := editor.Result()
+		if _, err := s.checkAdministrators(view.Server, op.Server); err != nil {
+			return state.Command{}, nil, err
+		}
 		resp.Notices = editor.Notices()
-		command := state.Command{Op: editor.Result()}
+		command := state.Command{Op: op}
 		// A hook that keeps a count up to date would soon push all else out of the record of changes.
 		if !who.isHook {
 			command.Attribution = who.attribution(change.String())
@@ -65,20 +69,19 @@ func (s *Server) importSettings(who caller, req *api.Import) (empty, error) {
 	defer s.settingsMu.Unlock()
 	if req.DryRun {
 		view := s.Store.View()
-		editor := newEditor(view, who)
-		if err := editor.Import(req); err != nil {
+		op, err := s.planImport(view, who, req)
+		if err != nil {
 			return empty{}, err
 		}
-		return empty{}, view.CheckConfigure(editor.Result())
+		return empty{}, view.CheckConfigure(op)
 	}
 	resume := s.Scheduler.Pause()
 	defer resume()
 	_, err := s.Commit.CommitWithRetry(who.key, func(view *raftlog.View) (state.Command, model.Blobs, error) {
-		editor := newEditor(view, who)
-		if err := editor.Import(req); err != nil {
+		op, err := s.planImport(view, who, req)
+		if err != nil {
 			return state.Command{}, nil, err
 		}
-		op := editor.Result()
 		what := fmt.Sprintf("import %s, %s and %s",
 			model.Plural(len(op.Queues), "queue"),
 			model.Plural(len(op.Nodes), "node"),
@@ -87,6 +90,17 @@ func (s *Server) importSettings(who caller, req *api.Import) (empty, error) {
 	})
 	s.Agents.DisconnectUnenrolled(s.Store.View())
 	return empty{}, err
+}
+
+// planImport returns the operation that makes the changes of an import.
+func (s *Server) planImport(view *raftlog.View, who caller, req *api.Import) (*state.Configure, error) {
+	editor := newEditor(view, who)
+	if err := editor.Import(req); err != nil {
+		return nil, err
+	}
+	op := editor.Result()
+	_, err := s.checkAdministrators(view.Server, op.Server)
+	return op, err
 }
 
 // listChanges returns the record of who changed which settings.

@@ -67,7 +67,7 @@ func (s *Server) admit(view *raftlog.View, who caller, submission *api.Submissio
 
 // requester describes the caller for admission, as a member of a group.
 func (s *Server) requester(who caller, group string) (admit.Requester, error) {
-	identity, err := s.Admission.Identify(who.user, group, who.host)
+	identity, err := s.identifyInGroup(who.user, group, who.host)
 	return admit.Requester{Identity: identity, Manager: who.manager, Operator: who.operator}, err
 }
 

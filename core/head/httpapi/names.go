@@ -1,0 +1,115 @@
+package httpapi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"purser/core/model"
+	"purser/core/store/raftlog"
+)
+
+// This file tells NAME@HOST from a name that has a domain, such as ann@ad.example.com.
+
+// maxUsersAtHosts bounds the look-ups that one listing can cause.
+const maxUsersAtHosts = 100
+
+// checkAdministrators refuses a new manager or operator that is a user's whole name, with no host after it. Such an
+// entry would appoint a different user, at a host that is named like the domain. It returns the attribute that has the
+// entry. next is nil if the server's settings do not change.
+func (s *Server) checkAdministrators(old, next *model.Server) (attribute string, _ error) {
+	if next == nil {
+		return "", nil
+	}
+	if err := s.checkHaveHosts(old.Managers, next.Managers); err != nil {
+		return "managers", err
+	}
+	return "operators", s.checkHaveHosts(old.Operators, next.Operators)
+}
+
+func (s *Server) checkHaveHosts(old, next []string) error {
+	for _, entry := range next {
+		name := strings.TrimPrefix(entry, "+")
+		if slices.Contains(old, entry) || strings.HasPrefix(name, "-") || !model.CouldBeNameWithDomain(name) {
+			continue
+		}
+		user, err := s.Users.NameOf(name)
+		if err != nil {
+			return err
+		}
+		if withoutHost, _, _ := model.CutHost(name); user != "" && user != withoutHost {
+			return model.Errorf(model.BadValue,
+				"%s is a user's name, and needs a host after it; write %[2]s@HOST, or %[2]s@* for any host", name, user)
+		}
+	}
+	return nil
+}
+
+// usersWithoutHosts returns the users whom the entries of qstat -u name. What follows an @ is left out only if it is a
+// host of the cluster, and the whole entry is no user's name.
+func (s *Server) usersWithoutHosts(view *raftlog.View, entries []string) (names []string, _ error) {
+	withHosts := 0
+	for _, entry := range entries {
+		_, host, hasHost := model.CutHost(entry)
+		if !hasHost || !isClusterHost(view, host) {
+			names = append(names, entry)
+			continue
+		}
+		if withHosts++; withHosts > maxUsersAtHosts {
+			return nil, model.Errorf(model.TooLarge,
+				"the request names more than the limit of %d users with a host", maxUsersAtHosts)
+		}
+		name, err := s.userOfEntry(view, entry)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+// userOfEntry returns the user whom USER@HOST names, given that the cluster has such a host.
+func (s *Server) userOfEntry(view *raftlog.View, entry string) (string, error) {
+	withoutHost, _, _ := model.CutHost(entry)
+	if !model.CouldBeNameWithDomain(entry) {
+		return withoutHost, nil
+	}
+	// A user who has left the directory may still have jobs.
+	for range view.Jobs.WhereNoCopy(func(spec *model.Spec) bool { return spec.Owner == entry }) {
+		return entry, nil
+	}
+	user, err := s.Users.NameOf(entry)
+	return cmp.Or(user, withoutHost), err
+}
+
+// isClusterHost reports whether a name or a pattern matches the server, a head or another host of the cluster.
+func isClusterHost(view *raftlog.View, pattern string) bool {
+	if model.HostMatches(pattern, view.Server.Name) || view.Heads.Named(pattern) != nil {
+		return true
+	}
+	for name := range view.Hosts.Keys() {
+		if model.HostMatches(pattern, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// identifyInGroup looks up a user, and a group that is given as GROUP, or as GROUP@HOST with a host of the cluster.
+// The whole text is tried first.
+func (s *Server) identifyInGroup(user, group, host string) (model.Identity, error) {
+	identity, err := s.Admission.Identify(user, group, host)
+	name, onHost, hasHost := model.CutHost(group)
+	if err == nil || !hasHost || !isClusterHost(s.Store.View(), onHost) {
+		return identity, err
+	}
+	// An outage must not turn a group with a domain into another one. A name with no dot is hardly ever a domain.
+	if !model.HasCode(err, model.BadGroup) && strings.Contains(onHost, ".") {
+		return identity, err
+	}
+	withoutHost, secondErr := s.Admission.Identify(user, name, host)
+	if model.HasCode(secondErr, model.BadGroup) {
+		return identity, err
+	}
+	return withoutHost, secondErr
+}
