@@ -136,6 +136,16 @@ func seconds[T any](name string, field func(*T) **int64) attribute[T] {
 
 // list returns a setting that is a list of words, each of which must pass check.
 func list[T any](name string, field func(*T) *[]string, check func(string) error) attribute[T] {
+	return listSplitBy(splitItems, name, field, check)
+}
+
+// listSplitBy is like list, for items that split tells apart.
+func listSplitBy[T any](
+	split func(string) []string,
+	name string,
+	field func(*T) *[]string,
+	check func(string) error,
+) attribute[T] {
 	return attribute[T]{
 		name:      name,
 		valueType: ListValue,
@@ -146,7 +156,7 @@ func list[T any](name string, field func(*T) *[]string, check func(string) error
 			return []Field{{Items: *field(object), Setting: true}}
 		},
 		edit: func(object *T, edit model.Edit, _ resource.Catalog) error {
-			items, err := editList(*field(object), edit, check)
+			items, err := editList(*field(object), edit, split, check)
 			if err != nil {
 				return err
 			}
@@ -162,7 +172,7 @@ func splitItems(text string) []string {
 }
 
 // editList returns the list that an edit makes of old, which it leaves as it is.
-func editList(old []string, edit model.Edit, check func(string) error) ([]string, error) {
+func editList(old []string, edit model.Edit, split func(string) []string, check func(string) error) ([]string, error) {
 	var items []string
 	if edit.Op == model.Add || edit.Op == model.Remove {
 		items = slices.Clone(old)
@@ -170,7 +180,7 @@ func editList(old []string, edit model.Edit, check func(string) error) ([]string
 	if err := model.CheckText(edit.Value); err != nil {
 		return nil, err
 	}
-	for _, item := range splitItems(edit.Value) {
+	for _, item := range split(edit.Value) {
 		if err := check(item); err != nil {
 			return nil, err
 		}
@@ -254,7 +264,7 @@ func editResources(
 	}
 	if definition.Type == resource.StringArray && edit.Op != model.Unset {
 		old := strings.FieldsFunc(values.Get(definition.Name).Text, func(r rune) bool { return r == ',' })
-		items, err := editList(old, edit, anyItem)
+		items, err := editList(old, edit, splitItems, anyItem)
 		if err != nil {
 			return nil, err
 		}

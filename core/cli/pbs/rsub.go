@@ -70,7 +70,10 @@ type rsubOptions struct {
 }
 
 func (r *rsubOptions) parseOption(o pbstext.Option) error {
-	items := strings.Split(strings.ReplaceAll(o.Value, " ", ""), ",")
+	items := strings.Split(o.Value, ",")
+	for i, item := range items {
+		items[i] = strings.TrimSpace(item)
+	}
 	switch o.Letter {
 	case 'R':
 		r.times.start = o.Value
