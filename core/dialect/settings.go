@@ -85,7 +85,7 @@ func ServerTable() Attributes[api.ServerStatus] {
 				byDefault("adm").
 				means("The sender of mail about jobs."),
 			scalar("mail_domain", func(s *S) *string { return &s.MailDomain }, strings.Clone, mailPart("user@")).
-				means("The domain that is added to a mail address that has none. `never` turns mail off."),
+				means("The domain of jobs' owners, and of any mail address that has none. `never` turns mail off."),
 			derived("server_name", func(s *S) string { return s.Name }).
 				means("The server's name, with which job ids end."),
 			derived("pbs_version", func(s *S) string { return s.Version }).

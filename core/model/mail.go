@@ -14,12 +14,23 @@ func IsSafeAddress(text string) bool {
 	return len(text) < 255 && regexp.MustCompile(`^\w[\w.+=-]*(@[A-Za-z0-9][A-Za-z0-9.-]*)?$`).MatchString(text)
 }
 
+// IsWindowsName reports whether a text is a user's name of the form DOMAIN\user, which is safe to pass to a mailer in
+// quotes.
+func IsWindowsName(text string) bool {
+	return len(text) < 255 && regexp.MustCompile(`^\w[\w.-]*\\\w[\w.-]*$`).MatchString(text)
+}
+
 // Recipients splits the addresses of -M, or else the owner's name, into those that get mail and those that are
 // unsafe or too many.
 func (s *Spec) Recipients() (usable, unusable []string) {
 	isSeparator := func(r rune) bool { return r == ',' || r == ' ' }
-	for _, address := range strings.FieldsFunc(cmp.Or(s.MailUsers, s.Owner), isSeparator) {
-		if IsSafeAddress(address) && len(usable) < maxRecipients {
+	addresses := strings.FieldsFunc(s.MailUsers, isSeparator)
+	if s.MailUsers == "" {
+		// The words of a name with a space could be the names of other users.
+		addresses = []string{s.Owner}
+	}
+	for _, address := range addresses {
+		if (IsSafeAddress(address) || IsWindowsName(address)) && len(usable) < maxRecipients {
 			usable = append(usable, address)
 		} else {
 			unusable = append(unusable, address)

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"mime"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,9 +46,27 @@ func newMessage(mail *model.Mail, live *state.State, dialectName model.Dialect) 
 	}
 	addresses, _ := mail.Job.Spec.Recipients()
 	for _, address := range addresses {
-		m.to = append(m.to, qualified(address))
+		isOwner := mail.Job.Spec.MailUsers == ""
+		m.to = append(m.to, qualified(mailbox(address, isOwner, server.MailDomain != "")))
 	}
 	return m
+}
+
+// mailbox returns the address of a recipient, who may be a user whose name has a directory's domain. That need not be a
+// domain for mail, so it gives way to mail_domain. An address from -M keeps its domain.
+func mailbox(recipient string, isOwner, hasMailDomain bool) string {
+	switch {
+	case model.IsWindowsName(recipient) && hasMailDomain:
+		_, user, _ := strings.Cut(recipient, `\`)
+		return user
+	case model.IsWindowsName(recipient):
+		// A backslash is valid in an address only if it is escaped, within quotes.
+		return strconv.Quote(recipient)
+	case isOwner && hasMailDomain:
+		user, _, _ := strings.Cut(recipient, "@")
+		return user
+	}
+	return recipient
 }
 
 // text returns the headers and the body. Text from users appears only in the encoded subject and within the lines of
