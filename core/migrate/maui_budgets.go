@@ -50,7 +50,7 @@ func (m *mauiImporter) nameList(param parameter) (names []string, ok bool) {
 	names = splitList(strings.TrimRight(param.value, "&^"), ",:")
 	for _, name := range names {
 		// In Purser's lists, these characters make an entry a pattern or a refusal.
-		if model.CheckText(name) != nil || strings.ContainsAny(name, "*@") || strings.ContainsAny(name[:1], "+-") {
+		if model.CheckText(name) != nil || strings.Contains(name, "*") || strings.ContainsAny(name[:1], "+-") {
 			m.failf("%q is not the name of an account or a user", name)
 			return nil, false
 		}

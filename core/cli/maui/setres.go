@@ -79,7 +79,7 @@ func setres(c *console.Console, args []string) error {
 	}
 	// Without -n, the reservation is named after the first user, group or account that may use it.
 	defaultName := slices.Concat(acl.Users, acl.Groups, acl.Accounts, []string{"SYSTEM"})[0]
-	name := cmp.Or(given['n'], defaultName)
+	name := cmp.Or(given['n'], asReservationName(defaultName))
 	resp, err := c.Client.Reserve(api.ReserveRequest{Name: name, Window: window, Nodes: nodes, ACL: acl})
 	if err != nil {
 		return fail(c, "%v", err)
@@ -100,6 +100,11 @@ func setres(c *console.Console, args []string) error {
 // list splits an option's value at colons and commas.
 func (o options) list(letter byte) []string {
 	return strings.FieldsFunc(o[letter], func(r rune) bool { return r == ':' || r == ',' })
+}
+
+// asReservationName replaces the characters of a user's or a group's name that a reservation's name cannot have.
+func asReservationName(name string) string {
+	return regexp.MustCompile(`[^\w.-]`).ReplaceAllString(name, "_")
 }
 
 // window returns the period that -s, -e and -d describe. By default it starts now and never ends.

@@ -134,7 +134,7 @@ func (a *Accounting) addRun(id string, fields map[string]string) error {
 	}
 	a.seenRuns[key] = true
 	submitted := min(cmp.Or(timestamp("etime"), timestamp("qtime"), timestamp("ctime"), start), start)
-	_, host, _ := strings.Cut(fields["owner"], "@")
+	_, host, _ := model.CutHost(fields["owner"])
 	job := sim.Job{
 		ID:        id,
 		Submitted: model.Time(0).Plus(submitted),
