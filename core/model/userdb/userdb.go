@@ -61,6 +61,13 @@ func (d *Directory) Identity(user, group, host string) model.Identity {
 		}
 		return member
 	}
+	identity.NameOf = func(text string) (string, error) {
+		name, err := d.NameOf(text)
+		if err != nil {
+			failure.Store(&err)
+		}
+		return name, err
+	}
 	identity.LookupFailure = func() error { return model.WithDefault(nil, failure.Load()) }
 	return identity
 }
