@@ -23,6 +23,7 @@ import (
 	"purser/core/cli/console"
 	"purser/core/config"
 	"purser/core/head"
+	"purser/core/model"
 	"purser/core/platform/system"
 	"purser/lua"
 	"purser/lua/vm"
@@ -80,8 +81,10 @@ func journalField(attr slog.Attr) (name, value string) {
 		return "PURSER_JOB", job
 	case "node", "host":
 		return "PURSER_NODE", attr.Value.String()
-	case "user", "by":
-		user, _, _ := strings.Cut(attr.Value.String(), "@")
+	case "user":
+		return "PURSER_USER", attr.Value.String()
+	case "by":
+		user, _, _ := model.CutHost(attr.Value.String())
 		return "PURSER_USER", user
 	}
 	return "", ""
