@@ -120,18 +120,18 @@ func (a *agent) newAssignment(run protocol.DesiredRun, desired protocol.DesiredS
 	if !assignment.Sandbox && node.hardware.Cores <= int64(len(node.topology.Slots)) {
 		assignment.CPUs = node.topology.CPUs(run.Launch.OwnResources().Slots)
 	}
-	account, err := a.users.ByName(spec.Owner)
+	// The primary group needs no look-up, for which NSS would list all its members.
+	group := ""
+	if spec.GroupChosen {
+		group = spec.Group
+	}
+	account, err := a.users.ForJob(spec.Owner, group)
 	if err != nil {
 		return nil, err
 	}
 	if self := os.Getuid(); self != 0 && int(account.UID) != self {
 		return nil, fmt.Errorf("the agent runs without root, and cannot start the jobs of %s", spec.Owner)
 	}
-	group, err := a.users.GroupOf(account, spec.Group)
-	if err != nil {
-		return nil, err
-	}
-	account.GID = group.GID
 	assignment.Account = account
 	return assignment, nil
 }

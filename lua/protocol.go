@@ -134,6 +134,7 @@ const (
 	ReadStore
 	WriteStore
 	AddToStore
+	// AskGroups lists a user's groups. With a Name, the answer may leave out all but that group.
 	AskGroups
 	AskScript
 	AskNodes

@@ -37,7 +37,7 @@ type NodeHost struct {
 func (h *NodeHost) Answer(q lua.Query) (answer lua.Answer, err error) {
 	switch q.Kind {
 	case lua.AskGroups:
-		answer.Words, err = h.Users.GroupNames(q.Subject)
+		answer.Words, err = h.Users.GroupNames(q.Subject, q.Name)
 		return answer, err
 	case lua.ReadStore, lua.AskScript, lua.DrainNode, lua.ResumeNode:
 		began := time.Now()

@@ -123,7 +123,7 @@ func newHead(w *Workload, opts *Options, loaded *lua.Hooks) *head {
 	h.config.Scheduler.Availability = config.DefaultScheduler().Availability
 	h.hookRunner = hooks.Runner{Hooks: loaded, Shared: &hooks.SharedResults{}, Lookups: hooks.Lookups{
 		Dialect:     opts.Dialect,
-		Groups:      func(user string) ([]string, error) { return h.groupsOf(user), nil },
+		Groups:      func(user, _ string) ([]string, error) { return h.groupsOf(user), nil },
 		Environment: func(_ model.JobID, hash model.Hash) ([]byte, error) { return h.blobs[hash], nil },
 		NodeStatus:  func(node string) (bool, *model.Telemetry) { return h.isUp(node), nil },
 	}}

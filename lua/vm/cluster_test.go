@@ -18,9 +18,13 @@ func TestAUserIsLookedUpOnceInACall(t *testing.T) {
 		User:  lua.User{Queued: 1, Running: 2, QueuedCores: 3, RunningCores: 4, CoreHours: 5.5},
 	})
 	f.checkValues(t, cases{
-		`ctx.user:in_group("gpu"), ctx.user:in_group("admin"), #purser.user("ann").groups`: "true false 2",
+		`ctx.user:in_group("gpu"), ctx.user:in_group("admin"), ctx.user:in_group("gpu"), ` +
+			`#purser.user("ann").groups, #ctx.user.groups`: "true false true 2 2",
 	})
-	f.checkQueries(t, lua.Query{Kind: lua.AskGroups, Subject: "ann"})
+	f.checkQueries(t,
+		lua.Query{Kind: lua.AskGroups, Subject: "ann", Name: "gpu"},
+		lua.Query{Kind: lua.AskGroups, Subject: "ann", Name: "admin"},
+		lua.Query{Kind: lua.AskGroups, Subject: "ann"})
 	f.checkValues(t, cases{
 		`ctx.user.queued, ctx.user.running`:                                  "1 2",
 		`ctx.user.queued_cores, ctx.user.running_cores, ctx.user.core_hours`: "3 4 5.5",

@@ -21,7 +21,8 @@ const (
 type Lookups struct {
 	// Dialect is the cluster's. It decides the exit statuses that hooks see.
 	Dialect model.Dialect
-	Groups  func(user string) ([]string, error)
+	// Groups lists a user's groups. If only is not "", it may leave out all but that one.
+	Groups func(user, only string) ([]string, error)
 	// Environment returns a job's environment, given its hash. It also finds the script of a job that is in the state.
 	Environment func(model.JobID, model.Hash) ([]byte, error)
 	NodeStatus  func(node string) (up bool, telemetry *model.Telemetry)
@@ -59,7 +60,7 @@ func (c *Context) Answer(q lua.Query) (answer lua.Answer, err error) {
 	case lua.DrainNode, lua.ResumeNode:
 		answer = c.setDrain(q)
 	case lua.AskGroups:
-		answer.Words, err = c.Groups(q.Subject)
+		answer.Words, err = c.Groups(q.Subject, q.Name)
 	case lua.AskUser:
 		c.SawLoad = true
 		answer.User = c.user(q.Subject)

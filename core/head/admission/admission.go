@@ -67,12 +67,12 @@ func (s *Service) Admitter(view *raftlog.View) admit.Admitter {
 
 // Identify looks up a user and one of that user's groups. An empty group name stands for the primary group.
 func (s *Service) Identify(user, groupName, host string) (model.Identity, error) {
-	account, err := s.Users.ByName(user)
+	account, err := s.Users.User(user)
 	if err != nil {
 		return model.Identity{}, err
 	}
 	group, err := s.Users.GroupOf(account, groupName)
-	identity := s.Users.Identity(user, group.Name, host)
+	identity := s.Users.Identity(account.Name, group.Name, host)
 	identity.Root = account.UID == 0
 	return identity, err
 }

@@ -3,6 +3,7 @@ package hookset
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"slices"
@@ -72,9 +73,13 @@ func (l *Loader) Open(files model.HookSet) (*lua.Hooks, error) {
 	cfg := l.Config.Get()
 	load := lua.Load{Set: files, Limits: cfg.Limits.HookLimits(false), Simulated: cfg.Server.IsRehearsal()}
 	if os.Geteuid() == 0 && slices.ContainsFunc(files.Files, lua.IsHook) {
-		account, err := l.Users.ByName(cfg.Server.HookUser)
+		account, err := l.Users.User(cfg.Server.HookUser)
 		if err != nil || account.UID == 0 || account.GID == 0 {
 			return nil, errors.Join(errors.New("server.hook_user must be a user other than root"), err)
+		}
+		// The API recognises the hooks by this name.
+		if account.Name != cfg.Server.HookUser {
+			return nil, fmt.Errorf("server.hook_user must be written as %q", account.Name)
 		}
 		load.User = &lua.Identity{UID: int(account.UID), GID: int(account.GID)}
 	}

@@ -80,7 +80,15 @@ func (s *Server) checkUserExists(view *raftlog.View, user string) error {
 	for range view.Jobs.WhereNoCopy(func(spec *model.Spec) bool { return spec.Owner == user }) {
 		return nil
 	}
-	_, err := s.Users.ByName(user)
+	return s.checkUserName(user)
+}
+
+// checkUserName refuses a name that is not the one by which the head knows a user, and which would match no job.
+func (s *Server) checkUserName(user string) error {
+	account, err := s.Users.User(user)
+	if err == nil && account.Name != user {
+		return model.Errorf(model.BadUser, "write the name of %s as %s", user, account.Name)
+	}
 	return err
 }
 

@@ -46,7 +46,7 @@ func (s *Server) reserve(who caller, req *api.ReserveRequest) (api.ReserveRespon
 	if who.manager && req.ACL != nil {
 		// A mistyped name would lock out the very user whom the nodes are for.
 		for _, user := range req.ACL.Users {
-			if _, err := s.Users.ByName(user); err != nil {
+			if err := s.checkUserName(user); err != nil {
 				return api.ReserveResponse{}, err
 			}
 		}

@@ -16,19 +16,37 @@ type Directory struct {
 	host users.Directory
 }
 
-// ByUID finds an account by number.
+// ByUID finds an account by number, without its groups.
 func (d *Directory) ByUID(uid uint32) (users.Account, error) {
 	account, err := d.host.ByUID(uid)
 	return account, withCode(err)
 }
 
-// ByName finds an account by name.
+// User finds an account by any of its names, without its groups.
+func (d *Directory) User(name string) (users.Account, error) {
+	account, err := d.host.User(name)
+	return account, withCode(err)
+}
+
+// ForJob finds the account that a job runs as, with all its groups. A group that is not "" replaces the primary one.
+func (d *Directory) ForJob(name, group string) (users.Account, error) {
+	account, err := d.host.ForJob(name, group)
+	return account, withCode(err)
+}
+
+// Standing finds out whether an account may still be used.
+func (d *Directory) Standing(name string) (users.Standing, error) {
+	standing, err := d.host.Standing(name)
+	return standing, withCode(err)
+}
+
+// ByName is like User, but adds the groups. During an outage, it may give only some of them.
 func (d *Directory) ByName(name string) (users.Account, error) {
 	account, err := d.host.ByName(name)
 	return account, withCode(err)
 }
 
-// Peer finds the account of the process at the other end of a Unix socket.
+// Peer finds the account of the process at the other end of a Unix socket, without its groups.
 func (d *Directory) Peer(conn net.Conn) (users.Account, error) {
 	account, err := d.host.Peer(conn)
 	return account, withCode(err)
@@ -40,10 +58,17 @@ func (d *Directory) GroupOf(account users.Account, name string) (users.Group, er
 	return group, withCode(err)
 }
 
-// GroupNames lists all of a user's groups.
-func (d *Directory) GroupNames(user string) ([]string, error) {
-	names, err := d.host.GroupNames(user)
-	return names, withCode(err)
+// GroupNames lists a user's groups. If only is not "", it looks up no other group, and lists that one or none.
+func (d *Directory) GroupNames(user, only string) ([]string, error) {
+	if only == "" {
+		names, err := d.host.GroupNames(user)
+		return names, withCode(err)
+	}
+	member, err := d.isMember(user, only)
+	if !member {
+		return nil, withCode(err)
+	}
+	return []string{only}, nil
 }
 
 // Identity describes a user who asks for something. It asks NSS nothing until an access list names a group.
@@ -56,6 +81,10 @@ func (d *Directory) Identity(user, group, host string) model.Identity {
 			return false
 		}
 		member, err := d.isMember(user, name)
+		// Whoever reports the failure says what could not be looked up.
+		if cause, ok := errors.AsType[*users.Error](err); ok {
+			err = errors.New(cause.Message)
+		}
 		if err != nil {
 			failure.Store(&err)
 		}
@@ -72,18 +101,15 @@ func (d *Directory) Identity(user, group, host string) model.Identity {
 	return identity
 }
 
-// isMember tells whether a user is in a group. An unknown user or group gives false, and an error means that NSS
-// did not answer.
+// isMember tells whether a user is in a group. An unknown group gives false. An unknown user gives an error, because
+// an outage of some directories looks the same.
 func (d *Directory) isMember(user, group string) (bool, error) {
-	account, err := d.ByName(user)
-	if model.HasCode(err, model.BadUser) {
-		return false, nil
-	}
+	account, err := d.host.User(user)
 	if err != nil {
 		return false, err
 	}
-	_, err = d.GroupOf(account, group)
-	if model.HasCode(err, model.BadGroup) {
+	_, err = d.host.GroupOf(account, group)
+	if users.HasProblem(err, users.BadGroup) {
 		return false, nil
 	}
 	return err == nil, err

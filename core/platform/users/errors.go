@@ -13,7 +13,7 @@ const (
 	BadUser Problem = iota
 	// BadGroup means that this host does not know the group, or that the user is not a member of it.
 	BadGroup
-	// NoAnswer means that NSS did not answer in time. A later look-up may succeed.
+	// NoAnswer means that NSS failed, was slow, or could not reach the directory. A later look-up may succeed.
 	NoAnswer
 	// OtherUser means that a daemon without root was called by a user other than its own.
 	OtherUser
@@ -23,9 +23,16 @@ const (
 type Error struct {
 	Problem Problem
 	Message string
+	// subject is what could not be looked up, if Message says only why.
+	subject string
 }
 
-func (e *Error) Error() string { return e.Message }
+func (e *Error) Error() string {
+	if e.subject != "" {
+		return e.subject + " cannot be looked up now: " + e.Message
+	}
+	return e.Message
+}
 
 // HasProblem tells whether err is an Error with that problem.
 func HasProblem(err error, problem Problem) bool {
@@ -34,5 +41,13 @@ func HasProblem(err error, problem Problem) bool {
 }
 
 func errorf(problem Problem, format string, args ...any) error {
-	return &Error{problem, fmt.Sprintf(format, args...)}
+	return &Error{Problem: problem, Message: fmt.Sprintf(format, args...)}
+}
+
+// explain adds to a failed look-up what was looked for. It leaves any other error as it is.
+func explain(err error, subject string) error {
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Problem == NoAnswer {
+		return &Error{Problem: NoAnswer, Message: failure.Message, subject: subject}
+	}
+	return err
 }
