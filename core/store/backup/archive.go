@@ -67,6 +67,7 @@ func writeHeader(archive *tar.Writer, name string, info fs.FileInfo) error {
 		return err
 	}
 	header.Name = name
+	nameGroup(header)
 	return archive.WriteHeader(header)
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -14,7 +13,22 @@ import (
 	"syscall"
 
 	"purser/core/platform/system"
+	"purser/core/platform/users"
 )
+
+// directory finds the groups of the configuration's files. Package tar knows only those in /etc/group.
+var directory users.Directory
+
+// nameGroup puts the name of a file's group in its header, if that is a file of the configuration. On the host that
+// restores it, the group may have another number. If the look-up fails, the number has to do.
+func nameGroup(header *tar.Header) {
+	if header.Gname != "" || !strings.HasPrefix(header.Name, etcDir) {
+		return
+	}
+	if group, err := directory.Group(strconv.Itoa(header.Gid)); err == nil {
+		header.Gname = group.Name
+	}
+}
 
 // restoreGroup gives a file of the configuration the group that it had, through which the hooks' user may read it. The
 // owner is not restored, because it must be the head's user.
@@ -23,8 +37,10 @@ func restoreGroup(path string, header *tar.Header) error {
 		return nil
 	}
 	gid := header.Gid
-	if group, err := user.LookupGroup(header.Gname); err == nil {
-		gid, _ = strconv.Atoi(group.Gid) // It is a number on Linux.
+	if header.Gname != "" {
+		if group, err := directory.Group(header.Gname); err == nil {
+			gid = int(group.GID)
+		}
 	}
 	return os.Chown(path, -1, gid)
 }
