@@ -16,6 +16,7 @@ import (
 	"purser/core/api"
 	"purser/core/config"
 	"purser/core/model"
+	"purser/core/platform/sssd"
 	"purser/core/platform/system"
 	"purser/core/platform/users"
 	"purser/core/protocol"
@@ -200,6 +201,10 @@ func (k *checker) checkUsers() {
 		slowLookup = 2 * time.Second
 		remedy     = `Check /etc/nsswitch.conf, and SSSD or LDAP. "getent passwd NAME" must work on every host.`
 	)
+	if outage := sssd.ReadStatus().Outage(); outage != "" {
+		k.report(outage, "Check the directory's servers, and journalctl -u sssd. Until then, some jobs wait.")
+		return
+	}
 	var directory users.Directory
 	for _, name := range k.usersToLookUp() {
 		start := time.Now()
