@@ -29,6 +29,10 @@ type UserToken struct {
 	ReadOnly bool `json:"read_only,omitempty"`
 	Created  Time `json:"created"`
 	Expires  Time `json:"expires"`
+	// HadShell and HadAccess are true if the account had a login shell, and was not refused by SSSD on the head, when
+	// the token was made. The token stops if the account loses either.
+	HadShell  bool `json:"had_shell,omitempty" since:"3,optional"`
+	HadAccess bool `json:"had_access,omitempty" since:"3,optional"`
 }
 
 // ID returns a short name for the token, which is safe to show.

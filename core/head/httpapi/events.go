@@ -60,7 +60,7 @@ func (s *Server) streamEvents(who caller, r serving.Request) error {
 		changed := s.changes.subscribe()
 		view := s.Store.View()
 		// Rights are worked out when a stream begins, so it must end if they may have changed.
-		if who.token != nil && !isValidToken(view, who.token) || !sameRights(serverAtStart, view.Server) {
+		if who.token != nil && !s.tokenStillWorks(view, who.token) || !sameRights(serverAtStart, view.Server) {
 			break
 		}
 		events, err := query.Events(view.State, s.History, es.cursor)
@@ -82,6 +82,10 @@ func (s *Server) streamEvents(who caller, r serving.Request) error {
 		syncx.Sleep(ctx, streamInterval)
 	}
 	return nil
+}
+
+func (s *Server) tokenStillWorks(view *raftlog.View, token *model.UserToken) bool {
+	return isValidToken(view, token) && s.checkTokenAccount(token) == nil
 }
 
 func sameRights(a, b *model.Server) bool {

@@ -85,12 +85,16 @@ func (s *Server) relayedCaller(r *http.Request) (caller, error) {
 	if user == "root" {
 		return caller{user: user, host: host.Name, hostRoot: true}, nil
 	}
+	// The host may know the user by another name than the head does.
+	account, err := s.Users.User(user)
+	if err == nil {
+		user = account.Name
+	}
 	if !vouchesFor(view, host, user) {
 		return caller{}, model.Errorf(model.Forbidden,
 			"%s is a compute node on which %s has no job; a manager can set allow_node_submit or submit_hosts",
 			host.Name, user)
 	}
-	account, err := s.Users.ByName(user)
 	if err != nil {
 		return caller{}, err
 	}
@@ -118,10 +122,9 @@ func (f *Frontend) webCaller(r *http.Request) (caller, error) {
 	if !isValidToken(view, token) {
 		return caller{}, errBadToken
 	}
-	account, err := f.Users.ByName(token.User)
-	userIsGone := model.HasCode(err, model.BadUser) || err == nil && account.UID != token.UID
-	if userIsGone && !token.ByOwner {
-		return caller{}, model.Errorf(model.BadToken, "the token's user is no longer known")
+	err := f.checkTokenAccount(token)
+	if err != nil {
+		return caller{}, err
 	}
 	var who caller
 	switch {
@@ -143,6 +146,26 @@ func (f *Frontend) webCaller(r *http.Request) (caller, error) {
 	who.head = nil
 	who.headOwner = false
 	return who, nil
+}
+
+// checkTokenAccount refuses a token whose account is gone or closed. The account that the heads run as is not checked:
+// many sites lock root's password.
+func (f *Frontend) checkTokenAccount(token *model.UserToken) error {
+	if token.ByOwner {
+		return nil
+	}
+	standing, err := f.Users.Standing(token.User)
+	switch {
+	case model.HasCode(err, model.BadUser) || err == nil && standing.UID != token.UID:
+		return model.Errorf(model.BadToken, "the token's user is no longer known")
+	case err != nil:
+		return err
+	case standing.Closed != "":
+		return model.Errorf(model.BadToken, "the account of %s %s", token.User, standing.Closed)
+	case standing.NoShell && token.HadShell || standing.NoAccess && token.HadAccess:
+		return model.Errorf(model.BadToken, "the account of %s can no longer log in", token.User)
+	}
+	return nil
 }
 
 // tokenOf returns the token that a request shows, or nil if that is not known.

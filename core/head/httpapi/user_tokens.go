@@ -51,9 +51,17 @@ func (s *Server) newUserToken(who caller, use model.TokenUse) (model.UserToken, 
 	if who.headOwner {
 		return token, nil
 	}
-	account, err := s.Users.ByName(who.user)
-	token.UID = account.UID
-	return token, err
+	standing, err := s.Users.Standing(who.user)
+	if err != nil {
+		return model.UserToken{}, err
+	}
+	if standing.Closed != "" {
+		return model.UserToken{}, who.forbid("make a token, because the account " + standing.Closed)
+	}
+	token.UID = standing.UID
+	token.HadShell = !standing.NoShell
+	token.HadAccess = !standing.NoAccess
+	return token, nil
 }
 
 // issueToken gives a token its secret and its lifetime, and commits it. The state keeps only the secret's hash.
