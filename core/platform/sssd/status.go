@@ -61,16 +61,17 @@ func ReadStatus() (status Status) {
 		return Status{Stopped: !errors.Is(err, fs.ErrPermission)}
 	}
 	_ = conn.Close() // Nothing was written.
-	for _, socket := range busSockets() {
-		if status.addDomains(socket) {
-			continue
+	sockets := busSockets()
+	var silent []string
+	for _, socket := range sockets {
+		if !status.addDomains(socket) {
+			silent = append(silent, strings.TrimPrefix(filepath.Base(socket), domainBusPrefix))
 		}
-		domain, isOfOneDomain := strings.CutPrefix(filepath.Base(socket), domainBusPrefix)
-		if !isOfOneDomain {
-			return Status{Stopped: true}
-		}
-		status.Offline = append(status.Offline, domain)
 	}
+	if len(silent) > 0 && len(silent) == len(sockets) {
+		return Status{Stopped: true}
+	}
+	status.Offline = append(status.Offline, silent...)
 	return status
 }
 
