@@ -14,7 +14,7 @@ import (
 // AdoptLogin decides on a login for PAM. It lets in root, and a user who has a job running on this node. Unless pid is
 // zero, it moves that process into the user's newest job. It works without a running agent.
 func AdoptLogin(settings *config.Config, user string, pid int) error {
-	account, err := new(users.Directory).ByName(user)
+	account, err := new(users.Directory).User(user)
 	if err != nil {
 		return err
 	}
@@ -28,7 +28,8 @@ func AdoptLogin(settings *config.Config, user string, pid int) error {
 	}
 	slices.SortFunc(records, func(a, b supervisor.Record) int { return b.Run.Compare(a.Run) })
 	for _, record := range records {
-		if record.Account == nil || record.Account.Name != user || !record.Begun || !record.MayBeRunning(boot) {
+		if record.Account == nil || record.Account.Name != account.Name ||
+			!record.Begun || !record.MayBeRunning(boot) {
 			continue
 		}
 		// A login that joined a suspended job would freeze.
