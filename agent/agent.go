@@ -118,6 +118,7 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, service syst
 		go a.runHealthHooks(ctx)
 		go a.guardMemory(ctx)
 	}
+	go a.guardFromTmpfiles(ctx)
 	go a.stayConnected(ctx)
 	if a.identity.OnHead {
 		// The head serves this host's commands.

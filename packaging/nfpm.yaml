@@ -22,6 +22,7 @@ contents:
   - {dst: /usr/share/licenses/purser, type: dir, packager: rpm}
   - {src: notices, dst: /usr/share/licenses/purser/THIRD-PARTY-NOTICES, type: license, packager: rpm}
   - {src: packaging/systemd/*, dst: /usr/lib/systemd/system/}
+  - {src: packaging/tmpfiles.conf, dst: /usr/lib/tmpfiles.d/purser.conf}
   - {src: packaging/firewalld.xml, dst: /usr/lib/firewalld/services/purser.xml}
   - {src: packaging/completion.bash, dst: /usr/share/bash-completion/completions/purser}
   - {dst: /etc/purser, type: dir}
