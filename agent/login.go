@@ -39,7 +39,7 @@ func AdoptLogin(settings *config.Config, user string, pid int) error {
 		if pid == 0 {
 			return nil
 		}
-		if record.Group.Add(pid) != nil {
+		if record.Group.Adopt(pid) != nil {
 			continue
 		}
 		if record.Resources.Amounts.Mem == 0 {

@@ -295,3 +295,13 @@ func TestLocateUsesTheControllersThatWork(t *testing.T) {
 		t.Errorf("version 1 without memory: %v", noMemory)
 	}
 }
+
+func TestJoinScopeUsesEachHierarchyThatHasTheScope(t *testing.T) {
+	const leaf = "/system.slice/purser-n1.scope/supervisors/cgroup.procs"
+	root := fakeFS(t, files{"systemd" + leaf: "", "unified" + leaf: "", "freezer/cgroup.procs": ""})
+	check(t, joinScope(root, root+"/memory/purser-n1/0.1", 7))
+	expectFiles(t, root, files{"systemd" + leaf: "", "unified" + leaf: ""})
+
+	check(t, joinScope(root, root+"/memory/system.slice/purser-n1.scope/purser-n1/unbooked/0.1", 7))
+	expectFiles(t, root, files{"systemd" + leaf: "7", "unified" + leaf: "7", "freezer/cgroup.procs": ""})
+}
