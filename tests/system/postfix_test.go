@@ -17,7 +17,7 @@ purser.on("job_setup", function(job) send("from the node") end)
 purser.on("job_end", function(job) send("from the head") end)
 `
 
-// Postfix's sendmail hands a message to postdrop, which is setgid. A hook on the head runs as nobody, and so needs that.
+// Postfix's sendmail hands a message to postdrop, which is setgid. A hook on the head needs that, as it is not root.
 func TestMailGoesThroughPostfix(t *testing.T) {
 	t.Parallel()
 	head := harness.BootSite(t, "head")["head"]

@@ -13,6 +13,7 @@ func startOnOneHost(t *testing.T, host harness.Shell, settings string) {
 	t.Helper()
 	withPackages(t, map[string]harness.Shell{"head": host}, "head")
 	harness.Shell{T: t, Dir: host.Dir}.Write("purser.toml", settings)
-	host.Run("rpm -i purser-*.rpm && install -m 644 purser.toml /etc/purser && systemctl start purser-server purser-agent")
+	host.Run("rpm -i purser-*.rpm && install -m 644 purser.toml /etc/purser")
+	host.Run("systemctl start purser-server purser-agent")
 	host.Until("pbsnodes -l all", "free")
 }
