@@ -93,6 +93,9 @@ func Run(ctx context.Context, settings *config.Live, withHead bool, service syst
 		return err
 	}
 	defer lock.Close()
+	if err := labelRecords(dir); err != nil {
+		log.Warn("cannot give the jobs' records their SELinux label; purser pam may refuse users", "error", err)
+	}
 	if err := a.enrol(ctx, withHead); err != nil {
 		return err
 	}

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"purser/agent/supervisor"
 	"purser/core/config"
+	"purser/core/platform/selinux"
 	"purser/core/platform/users"
 )
 
@@ -48,4 +51,20 @@ func AdoptLogin(settings *config.Config, user string, pid int) error {
 		return nil
 	}
 	return fmt.Errorf("%s has no job running on %s", user, settings.Name)
+}
+
+// labelRecords gives the runs' records the SELinux type that sshd may read, if Purser's module is loaded. The module's
+// file context is not enough, because a new directory gets the type of its parent.
+func labelRecords(dir supervisor.Dir) error {
+	if !selinux.Known(selinux.Record) {
+		return nil
+	}
+	if err := selinux.SetLabel(dir.Records(), selinux.Record); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir.Records())
+	for _, entry := range entries {
+		err = errors.Join(err, selinux.SetLabel(filepath.Join(dir.Records(), entry.Name()), selinux.Record))
+	}
+	return err
 }

@@ -12,6 +12,8 @@ description: |
 rpm:
   group: System Environment/Daemons
   buildhost: localhost
+  scripts:
+    posttrans: packaging/scripts/after-transaction
 umask: 0o022
 contents:
   - {src: purser, dst: /usr/bin/purser, file_info: {mode: 0o755}}
@@ -23,6 +25,7 @@ contents:
   - {src: notices, dst: /usr/share/licenses/purser/THIRD-PARTY-NOTICES, type: license, packager: rpm}
   - {src: packaging/systemd/*, dst: /usr/lib/systemd/system/}
   - {src: packaging/tmpfiles.conf, dst: /usr/lib/tmpfiles.d/purser.conf}
+  - {src: packaging/purser.cil, dst: /usr/share/selinux/packages/purser.cil}
   - {src: packaging/firewalld.xml, dst: /usr/lib/firewalld/services/purser.xml}
   - {src: packaging/completion.bash, dst: /usr/share/bash-completion/completions/purser}
   - {dst: /etc/purser, type: dir}

@@ -40,6 +40,7 @@ Checks:
                     failing on any of them
   disk              the daemons' directories can be written, and have free space
   users             users can be looked up, each within 2 seconds
+  selinux           SELinux lets "purser pam" do its work, if sshd uses it
   versions          this command, the head and the agents are of the same
                     release
 
@@ -83,6 +84,7 @@ func selectChecks(only string) ([]check, error) {
 		{"health", (*checker).checkHealth},
 		{"disk", (*checker).checkDisk},
 		{"users", (*checker).checkUsers},
+		{"selinux", (*checker).checkSELinux},
 		{"versions", (*checker).checkVersions},
 	}
 	if only == "" {
