@@ -220,11 +220,13 @@ purser pam runs from pam_exec on a compute node. It refuses a user who has no
 job on the node. It moves any other user's login into that user's job. Root is
 always let in.
 
-To use it, add these lines to /etc/pam.d/sshd. Put the second line after
-pam_systemd.
+To use it, add these lines to /etc/pam.d/sshd. Put the first before the other
+account lines, and the second after pam_systemd.
 
     account required pam_exec.so quiet stdout /usr/bin/purser pam
     session required pam_exec.so quiet /usr/bin/purser pam
+
+Under SELinux, "purser doctor" checks that the policy allows this.
 
 Options:
   --etc DIR  the configuration directory (default: /etc/purser)
