@@ -27,11 +27,20 @@ func Boot(t testing.TB, names ...string) map[string]Shell {
 // boot starts hosts from one of the trees in Beds.
 func boot(t testing.TB, tree string, names []string) map[string]Shell {
 	t.Helper()
+	return bootWithCgroups(t, tree, names, false)
+}
+
+// bootWithCgroups is like boot. With v1, the hosts have cgroup v1 and a part of each of this machine's controllers.
+func bootWithCgroups(t testing.TB, tree string, names []string, v1 bool) map[string]Shell {
+	t.Helper()
 	shell := NewShell(t)
 	scripts, err := filepath.Abs("../beds")
 	Check(t, err)
-	cgroups := bedCgroups(t, filepath.Base(shell.Dir))
+	cgroups := bedCgroups(t, filepath.Base(shell.Dir), v1)
 	shell.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "BED_CGROUPS=" + strings.Join(cgroups, " ")}
+	if v1 {
+		shell.Env = append(shell.Env, "BED_UNIFIED=0")
+	}
 	addresses := "127.0.0.1 localhost\n"
 	for i, name := range names {
 		addresses += fmt.Sprintf("10.78.0.%d %s\n", i+1, name)
@@ -63,9 +72,9 @@ func boot(t testing.TB, tree string, names []string) map[string]Shell {
 	return hosts
 }
 
-// bedCgroups returns the path of a child of this process's cgroup in each hierarchy that systemd uses. It removes
-// those cgroups when the test ends.
-func bedCgroups(t testing.TB, name string) (dirs []string) {
+// bedCgroups returns the path of a child of this process's cgroup in each hierarchy that systemd uses. With v1, that
+// is every hierarchy. It removes those cgroups when the test ends.
+func bedCgroups(t testing.TB, name string, v1 bool) (dirs []string) {
 	memberships, err := os.ReadFile("/proc/self/cgroup")
 	Check(t, err)
 	for line := range strings.Lines(string(memberships)) {
@@ -77,6 +86,8 @@ func bedCgroups(t testing.TB, name string) (dirs []string) {
 			dirs = append(dirs, filepath.Join("/sys/fs/cgroup/unified", fields[2], name))
 		case fields[1] == "":
 			dirs = append(dirs, filepath.Join("/sys/fs/cgroup", fields[2], name))
+		case v1:
+			dirs = append(dirs, filepath.Join("/sys/fs/cgroup", fields[1], fields[2], name))
 		}
 	}
 	t.Cleanup(func() {
