@@ -28,6 +28,8 @@ install: build
 	install -D -m 644 packaging/completion.bash $(ROOT)/share/bash-completion/completions/purser
 	install -D -m 644 -t $(ROOT)/lib/systemd/system packaging/systemd/*
 	sed -i 's|/usr/bin/purser|$(PREFIX)/bin/purser|' $(ROOT)/lib/systemd/system/purser-*.service
+	install -D -m 644 packaging/tmpfiles.conf $(ROOT)/lib/tmpfiles.d/purser.conf
+	install -D -m 644 -t $(ROOT)/share/selinux/packages packaging/purser.cil
 	cd etc && find . -type f -exec install -D -m 644 {} $(ROOT)/share/purser/{} ';'
 
 rpm deb:
@@ -62,9 +64,7 @@ test-faults:
 	$(TEST) -v -timeout 2h -tags system ./tests/faults $(CAMPAIGN)
 
 test-system:
-	tests/beds/prepare hosts
-	tests/beds/prepare mpi
-	tests/beds/prepare site
+	tests/beds/prepare system
 	$(TEST) -tags system -skip TestGuest -parallel 4 ./tests/system
 
 test-clients:
@@ -72,7 +72,7 @@ test-clients:
 	PURSER_CLIENTS=$${PURSER_BEDS:-/var/cache/purser-beds}/clients $(TEST) -tags clients ./tests/clients
 
 test-guest:
-	tests/beds/prepare guest
+	tests/beds/prepare guest selinux-guest
 	CGO_ENABLED=0 go test -trimpath -count=1 -v -timeout 40m -tags system -run TestGuest ./tests/system
 
 # These need root on Debian too, and an idle machine. SIZE is a part of the full one, ONLY a pattern of benchmarks, and WARM a time of load before cycles.

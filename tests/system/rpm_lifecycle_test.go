@@ -207,4 +207,5 @@ func TestInstallFromAClone(t *testing.T) {
 	shell.Expect(`prefix/bin/purser sandbox -- sh -c '`+job+`'`, 0, `\Ahello\n\z`)
 	shell.Expect(`cd prefix; grep ExecStart lib/systemd/system/purser-agent.service; `+
 		`ls bin/qsub share/man/man1/purser-qsub.1 share/purser/hooks/README`, 0, "/prefix/bin/purser --agent")
+	shell.Run("ls prefix/lib/tmpfiles.d/purser.conf prefix/share/selinux/packages/purser.cil")
 }
