@@ -36,6 +36,9 @@ type Authority struct {
 	keyBytes []byte
 	// file is the contents of AuthorityFile.
 	file []byte
+	// lineage has a certificate for each generation, up to this one. See succession.go.
+	lineage    []*x509.Certificate
+	generation int
 }
 
 // OpenAuthority loads the authority in a directory. If there is none and create is set, it makes one.
@@ -48,19 +51,39 @@ func OpenAuthority(dir string, create bool) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	pair, err := tls.X509KeyPair(text, text)
+	authority, err := parseAuthority(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	return authority, nil
+}
+
+// parseAuthority reads the contents of AuthorityFile.
+func parseAuthority(text []byte) (*Authority, error) {
+	pair, err := tls.X509KeyPair(text, text)
+	if err != nil {
+		return nil, err
+	}
 	key, ok := pair.PrivateKey.(*ecdsa.PrivateKey)
 	if !ok {
-		return nil, fmt.Errorf("%s does not hold an ECDSA key", path)
+		return nil, errors.New("it does not hold an ECDSA key")
 	}
 	keyBytes, err := key.Bytes()
 	if err != nil {
 		return nil, err
 	}
-	return &Authority{certificate: pair.Leaf, key: key, keyBytes: keyBytes, file: text}, nil
+	lineage, err := parseLineage(text, pair.Leaf)
+	if err != nil {
+		return nil, err
+	}
+	return &Authority{
+		certificate: pair.Leaf,
+		key:         key,
+		keyBytes:    keyBytes,
+		file:        text,
+		lineage:     lineage,
+		generation:  generationOf(pair.Leaf),
+	}, nil
 }
 
 // createAuthority writes a new key and its self-signed certificate to a file, and returns what it wrote.
@@ -69,16 +92,21 @@ func createAuthority(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	template := newTemplate("Purser cluster authority")
-	template.IsCA = true
-	template.BasicConstraintsValid = true
-	template.MaxPathLenZero = true
-	template.KeyUsage = x509.KeyUsageCertSign
+	template := newAuthorityTemplate()
 	text, err := issuePEM(template, template, key, key)
 	if err != nil {
 		return nil, err
 	}
 	return text, system.WriteFile(path, text)
+}
+
+func newAuthorityTemplate() *x509.Certificate {
+	template := newTemplate("Purser cluster authority")
+	template.IsCA = true
+	template.BasicConstraintsValid = true
+	template.MaxPathLenZero = true
+	template.KeyUsage = x509.KeyUsageCertSign
+	return template
 }
 
 func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }

@@ -147,11 +147,12 @@ func (id *Identity) dialLeader(
 		NextProtos:   []string{string(protocol), redirectProtocol},
 	}
 	return findLeader(ctx, addresses, func(ctx context.Context, address string) (*tls.Conn, error) {
-		return dialTLS(ctx, address, cfg, linkTimeout)
+		conn, err := dialTLS(ctx, address, cfg, linkTimeout)
+		return conn, explainUntrusted(err, authority)
 	})
 }
 
-// Dial connects an agent to the leader.
+// Dial connects an agent to the leader. If the error is a *ReplacedError, the agent must first call Renew.
 func (id *Identity) Dial(ctx context.Context, addresses []string) (*Session, error) {
 	conn, address, err := id.dialLeader(ctx, AgentProtocol, addresses, agentLinkTimeout)
 	if err != nil {

@@ -70,6 +70,10 @@ func findLeader(ctx context.Context, addresses []string, dial dialFunc) (*tls.Co
 			if result.err == nil {
 				return result.conn, result.address, nil
 			}
+			if _, replaced := errors.AsType[*ReplacedError](result.err); replaced {
+				// No head that this host trusts can still be part of the cluster.
+				return nil, "", result.err
+			}
 			leader := s.recordFailure(result)
 			if leader != "" {
 				s.dialNew(ctx, leader)

@@ -25,6 +25,8 @@ const (
 	JoinProtocol     Protocol = "purser-join/1"
 	AgentProtocol    Protocol = "purser-agent/1"
 	TransferProtocol Protocol = "purser-carry/1"
+	// RenewProtocol is the only one that takes a certificate from an authority that has been replaced.
+	RenewProtocol Protocol = "purser-renew/1"
 )
 
 // Only heads may use these protocols, and every head answers them.
@@ -44,6 +46,9 @@ var ErrSuperseded = errors.New("the cluster has been restored or recovered witho
 
 // Head is a head's end of every connection. Its certificate is made at each start, and states the head's id and epoch.
 type Head struct {
+	// Authority has issued the certificate, and is the only one that this Head trusts.
+	Authority *Authority
+
 	epoch uint64
 	// The two configurations for accepting differ only in the protocols that they offer.
 	leaderConfig   *tls.Config
@@ -65,12 +70,13 @@ func (a *Authority) Head(id string, epoch uint64) (*Head, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The chain includes the authority, which a joining host does not have yet.
-	chain := tls.Certificate{Certificate: [][]byte{certificate, a.certificate.Raw}, PrivateKey: key}
+	chain := tls.Certificate{Certificate: append([][]byte{certificate}, a.chain()...), PrivateKey: key}
+	leaderConfig := a.headConfig(chain, string(AgentProtocol), string(TransferProtocol), string(JoinProtocol))
 	return &Head{
+		Authority:      a,
 		epoch:          epoch,
-		leaderConfig:   a.headConfig(chain, string(AgentProtocol), string(TransferProtocol), string(JoinProtocol)),
-		followerConfig: a.headConfig(chain, redirectProtocol),
+		leaderConfig:   a.allowRenewals(leaderConfig, string(RenewProtocol)),
+		followerConfig: a.allowRenewals(a.headConfig(chain, redirectProtocol), redirectProtocol),
 		dialConfig:     a.headConfig(chain),
 	}, nil
 }
@@ -106,7 +112,8 @@ func (h *Head) peerID(certificate *x509.Certificate) (string, error) {
 	return id, nil
 }
 
-// Dial connects to another head. It fails if a different head has taken over that one's address.
+// Dial connects to another head. It fails if a different head has taken over that one's address. The error is
+// a *ReplacedError if the other head has a later authority.
 func (h *Head) Dial(ctx context.Context, peer model.Head, protocol Protocol) (net.Conn, error) {
 	cfg := h.dialConfig.Clone()
 	cfg.NextProtos = []string{string(protocol)}
@@ -116,7 +123,7 @@ func (h *Head) Dial(ctx context.Context, peer model.Head, protocol Protocol) (ne
 	}
 	conn, err := dialTLS(ctx, peer.Address, cfg, linkTimeout)
 	if err != nil {
-		return nil, err
+		return nil, explainUntrusted(err, h.Authority.certificate)
 	}
 	id, err := h.peerID(conn.ConnectionState().PeerCertificates[0])
 	if err != nil {
@@ -136,14 +143,17 @@ type Peer struct {
 	Key       model.Hash
 	PublicKey []byte
 	Expires   time.Time
+	// Authority is the one that was in force when the host connected.
+	Authority *Authority
 }
 
-func peerOf(certificate *x509.Certificate) Peer {
+func (h *Head) peerOf(certificate *x509.Certificate) Peer {
 	return Peer{
 		Host:      certificate.Subject.CommonName,
 		Key:       model.HashOf(certificate.RawSubjectPublicKeyInfo),
 		PublicKey: certificate.RawSubjectPublicKeyInfo,
 		Expires:   certificate.NotAfter,
+		Authority: h.Authority,
 	}
 }
 
@@ -152,6 +162,8 @@ type Accepted struct {
 	net.Conn
 	// Protocol is empty if Accept has already answered the connection, which then only needs to be closed.
 	Protocol Protocol
+	// Authority is the one that was in force during the handshake.
+	Authority *Authority
 	// Peer is set if the other end is a host, and HeadID if it is a head.
 	Peer   Peer
 	HeadID string
@@ -186,7 +198,7 @@ func (h *Head) Accept(
 		return Accepted{}, errors.New("the peer is not an enrolled host")
 	}
 
-	accepted := Accepted{Conn: conn, Protocol: protocol}
+	accepted := Accepted{Conn: conn, Protocol: protocol, Authority: h.Authority}
 	certificate := state.VerifiedChains[0][0]
 	var err error
 	if slices.Contains(headProtocols, state.NegotiatedProtocol) {
@@ -195,7 +207,7 @@ func (h *Head) Accept(
 			return accepted, err
 		}
 	} else {
-		accepted.Peer = peerOf(certificate)
+		accepted.Peer = h.peerOf(certificate)
 	}
 	if protocol != AgentProtocol {
 		return accepted, conn.SetDeadline(time.Time{})

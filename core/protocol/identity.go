@@ -43,6 +43,8 @@ type Identity struct {
 
 	path string
 	key  *ecdsa.PrivateKey
+	// unsaved is true if the last Save failed.
+	unsaved bool
 }
 
 // OpenIdentity loads the identity in a directory, or makes one. A new key is on disk before any head hears of it, so
@@ -113,8 +115,13 @@ func (id *Identity) Save() error {
 	if err != nil {
 		return err
 	}
-	return system.WriteFile(id.path, text)
+	err = system.WriteFile(id.path, text)
+	id.unsaved = err != nil
+	return err
 }
+
+// IsUnsaved tells whether the last Save failed.
+func (id *Identity) IsUnsaved() bool { return id.unsaved }
 
 // Enrolment returns a request for a certificate with a name and this identity's key.
 func (id *Identity) Enrolment(name string) (api.Enrolment, error) {

@@ -55,7 +55,7 @@ func fingerprint(certificate []byte) string { return string(model.HashOf(certifi
 // NewToken returns a join token that pins this authority, and the hash of the token's secret.
 func (a *Authority) NewToken() (string, model.Hash) {
 	secret := rand.Text()
-	return tokenPrefix + "." + fingerprint(a.Certificate()) + "." + secret, model.HashOf([]byte(secret))
+	return tokenPrefix + "." + a.Fingerprint() + "." + secret, model.HashOf([]byte(secret))
 }
 
 // TokenHash returns the hash of a token's secret.
@@ -77,7 +77,7 @@ func parseToken(token string) (pinned, secret string, err error) {
 func verifyPinned(chain []*x509.Certificate, pinned string) error {
 	authority := chain[len(chain)-1]
 	if fingerprint(authority.Raw) != pinned {
-		return errors.New("the token is for another cluster")
+		return errors.New("the token is for another cluster, or was made before purser heads rotate")
 	}
 	_, err := chain[0].Verify(x509.VerifyOptions{DNSName: headName, Roots: certPool(authority)})
 	return err

@@ -23,6 +23,8 @@ type NodeReport struct {
 	Hooks HookReport `json:"hooks,omitzero"`
 	// IncludesLaunches marks the answer to DesiredState.RequestLaunches, in which each run has its Launch.
 	IncludesLaunches bool `json:"recalled,omitempty"`
+	// CanRenew says that the agent can follow the cluster to a new authority. That of the first release cannot.
+	CanRenew bool `json:"can_renew,omitempty"`
 	// Telemetry is set only in a heartbeat, to which the head answers with a DesiredState.
 	Telemetry *model.Telemetry `json:"telemetry,omitempty"`
 }
