@@ -21,6 +21,10 @@ type Host struct {
 	// Alias is the host's own name, if it joined as a node that was defined under the short or the full form of
 	// that name.
 	Alias string `json:"alias,omitempty"`
+	// OnRemovedHead is true if the host enrolled as a head's agent, and that head has been removed since.
+	OnRemovedHead bool `json:"on_removed_head,omitempty" since:"3"`
+	// TrustsOldAuthority is true from a rotation until the host connects with a certificate from the new authority.
+	TrustsOldAuthority bool `json:"trusts_old_authority,omitempty" since:"3"`
 }
 
 // Token lets hosts enrol. Only its hash is stored.

@@ -78,6 +78,10 @@ var operationTypes = sync.OnceValue(func() map[string]reflect.Type {
 		"unseat":    typeOf(new(RemoveHead)),
 		"restore":   typeOf(new(Restore)),
 		"reconcile": typeOf(new(Reconcile)),
+
+		// The certificate authority.
+		"rotate":            typeOf(new(RotateAuthority)),
+		"confirm_authority": typeOf(new(ConfirmAuthority)),
 	}
 })
 

@@ -32,7 +32,8 @@ func CommandForFormat(c Command, format int) (Command, error) {
 func operationFormat(op Operation) int {
 	switch op.(type) {
 	case *MailSent, *SetBilling, *ChangeBudget, *ImportRuns, *SetBan, *SetIdleJobs,
-		*SetIneligible, *SetHookDrain, *EndPostponement, *SetSuspicion, *ListFailedJobs, *PublishPolicy:
+		*SetIneligible, *SetHookDrain, *EndPostponement, *SetSuspicion, *ListFailedJobs, *PublishPolicy,
+		*RotateAuthority, *ConfirmAuthority:
 		return 3
 	}
 	return OldestFormat

@@ -103,6 +103,7 @@ func (c *RemoveHead) apply(s *State, _ *Result) error {
 		return stale("the heads")
 	}
 	s.Tokens.Delete(head.Token)
+	s.recordRemovedHead(head.Name)
 	s.Heads = s.headsWithout(c.ID)
 	return nil
 }

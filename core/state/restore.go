@@ -33,6 +33,11 @@ func (c *Restore) apply(s *State, _ *Result) error {
 	s.Epoch = c.Epoch
 	s.FirstLost = s.NextJob
 	s.NextJob = max(s.NextJob, c.NextJob)
+	for _, head := range s.Heads {
+		if len(c.Heads) > 0 && c.Heads.Named(head.Name) == nil {
+			s.recordRemovedHead(head.Name)
+		}
+	}
 	s.Heads = c.Heads
 	// Any user's token may have been revoked since the backup.
 	s.deleteUserTokens(func(*model.UserToken) bool { return true })

@@ -42,6 +42,8 @@ type Header struct {
 	Billing model.Billing `json:"billing,omitzero" since:"3"`
 	// Bans has the users who may not submit or start jobs.
 	Bans Bans `json:"bans,omitzero" since:"3"`
+	// Authority has the last rotation of the certificate authority, and what makes the next one due.
+	Authority model.Authority `json:"authority,omitzero" since:"3"`
 	// Monotonic ages the receipts.
 	Monotonic MonotonicClock `json:"stopwatch,omitzero"`
 	// Revisions tell a reader whether what it saw still holds.
