@@ -50,7 +50,7 @@ func (a *agent) stayConnected(ctx context.Context) {
 // connect dials the head, and serves the connection until it ends. It always returns the reason as an error. It also
 // returns the session, if the head accepted the node.
 func (a *agent) connect(ctx context.Context) (*protocol.Session, error) {
-	session, err := a.identity.Dial(ctx, a.headAddresses())
+	session, err := a.dial(ctx)
 	if err != nil {
 		_, unreachable := errors.AsType[*net.OpError](err)
 		_, redirected := errors.AsType[*protocol.Redirect](err)
@@ -167,6 +167,7 @@ func (a *agent) newReport(node *nodeInfo) protocol.NodeReport {
 		Hardware:           node.hardware,
 		HealthCheckPending: node.healthCheckPending,
 		IncludesLaunches:   a.sendLaunches.Load(),
+		CanRenew:           true,
 	}
 	// The boot id is read first, so that the runs are never older than it.
 	a.mu.Lock()

@@ -99,7 +99,7 @@ func (a *agent) rejoin() bool {
 	if err != nil || membership.Cluster != a.identity.Cluster {
 		return false
 	}
-	a.updateIdentity(protocol.DesiredState{Certificate: membership.Certificate})
+	a.setCertificates(membership.Authority, membership.Certificate)
 	return true
 }
 

@@ -35,7 +35,7 @@ func (a *agent) headAddresses() []string {
 // updateIdentity saves a renewed certificate or a new list of heads, if a desired state has one.
 func (a *agent) updateIdentity(desired protocol.DesiredState) {
 	hasNewHeads := desired.Heads != nil && !slices.Equal(desired.Heads, a.identity.Heads)
-	if desired.Certificate == nil && !hasNewHeads {
+	if desired.Certificate == nil && !hasNewHeads && !a.identity.IsUnsaved() {
 		return
 	}
 	a.identityMu.Lock()
@@ -46,9 +46,7 @@ func (a *agent) updateIdentity(desired protocol.DesiredState) {
 		a.identity.Heads = desired.Heads
 	}
 	a.identityMu.Unlock()
-	if err := a.identity.Save(); err != nil {
-		a.log.Error("cannot save the host's certificate and the heads' addresses", "error", err)
-	}
+	a.saveIdentity()
 }
 
 // watchLeader closes the session if its head hangs and another has taken the lead. The connection would not show that,

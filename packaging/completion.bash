@@ -18,7 +18,7 @@ _purser() {
 		case $command:$last:$word in
 		*:*:-*) words=$(_purser_options "$command" 2>/dev/null) ;;
 		qsub:-q:* | qselect:-q:* | qmove:*qmove:* | qenable:* | qdisable:* | qstart:* | qstop:*) words=$(_purser_queues) ;;
-		heads:heads:*) words='remove recover' ;;
+		heads:heads:*) words='remove rotate recover' ;;
 		web:web:*) words='token tokens revoke url certificate' ;;
 		ban:* | qdel:-u:*) words=$(compgen -u -- "$word") ;;
 		config:config:*) words='diff apply history pull publish rollback' ;;

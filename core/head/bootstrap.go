@@ -30,7 +30,7 @@ func (h *head) openMembership(dir string, self protocol.Member) (err error) {
 				"%s does not belong to a head that has joined; run purser join --head again, or move it away",
 				dir)
 		}
-		h.authority, err = protocol.OpenAuthority(dir, false)
+		h.authority, err = protocol.OpenKeyring(dir, false)
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (h *head) policyStatus() members.PolicyStatus {
 }
 
 // openOrCreateCluster checks a lone head's files, and makes a new cluster if the store is empty.
-func (h *head) openOrCreateCluster(dir string) (*protocol.Authority, error) {
+func (h *head) openOrCreateCluster(dir string) (*protocol.Keyring, error) {
 	view := h.store.View()
 	newest, err := h.history.Newest()
 	if err != nil {
@@ -71,7 +71,7 @@ func (h *head) openOrCreateCluster(dir string) (*protocol.Authority, error) {
 	if isNew && raftlog.IsBootstrapped(dir) {
 		return nil, fmt.Errorf("%s held a cluster, and its log is now empty or missing; %s", dir, raftlog.Remedy)
 	}
-	authority, err := protocol.OpenAuthority(dir, isNew)
+	authority, err := protocol.OpenKeyring(dir, isNew)
 	if err != nil {
 		return nil, err
 	}

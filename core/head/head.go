@@ -61,7 +61,7 @@ type head struct {
 	history    *history.History
 	accounting *accounting.Writer
 	recorder   *metrics.Recorder
-	authority  *protocol.Authority
+	authority  *protocol.Keyring
 	users      userdb.Directory
 	limiter    *serving.Limiter
 	hooks      *hookset.Loader

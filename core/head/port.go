@@ -65,6 +65,7 @@ func (h *head) servePort(ctx context.Context, port net.Listener) {
 func (h *head) peerRoutes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+members.StatusPath, h.peers.ServeStatus)
+	mux.HandleFunc("POST "+members.StagePath, h.peers.ServeStage)
 	mux.HandleFunc("POST "+archive.CatchUpPath, h.archiver.ServeCatchUp)
 	mux.HandleFunc("POST "+sitepolicy.EditPath, h.policy.ServeEdits)
 	h.frontend.HandleForwarded(mux)
@@ -90,7 +91,16 @@ func (p *portServer) serveConn(conn net.Conn, number uint64, endHandshake func(i
 		// A host's connection ends with the leadership, so that the host looks for the next leader.
 		defer context.AfterFunc(l.ctx, func() { _ = conn.Close() })()
 	}
+	// A connection ends with the authority that vouched for it. A node's transfer may go on, because the node is known
+	// by its own key, and has nothing to learn from a new handshake.
+	if accepted.Protocol != "" && accepted.Protocol != protocol.TransferProtocol {
+		defer p.authority.OnReplaced(accepted.Authority, func() { _ = conn.Close() })()
+	}
 	switch accepted.Protocol {
+	case protocol.RenewProtocol:
+		if err := l.nodes.ServeRenewal(accepted.Conn, accepted.Peer); err != nil {
+			p.handleRefusal(conn, err)
+		}
 	case protocol.AgentProtocol:
 		cause := l.nodes.Serve(accepted.Session, number)
 		p.log.Info("agent left", "host", host, "cause", cause)

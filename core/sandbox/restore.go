@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,8 +15,8 @@ import (
 	"purser/core/store/raftlog"
 )
 
-// certificateFile holds the certificate of the sandbox's authority. It is outside the head's state, so that it
-// survives the loss of that.
+// certificateFile holds the certificate of the sandbox's first authority. It is outside the head's state, so that
+// it survives the loss of that.
 const certificateFile = "authority.der"
 
 // Restore restores a backup of the sandbox in dir, whose first head must not be running.
@@ -52,10 +51,10 @@ func checkOwnBackup(dir string, theirs *protocol.Authority) error {
 		// Without the copy, the head's own state has the certificate.
 		head := config.Config{StateDir: filepath.Join(dir, "state", headName)}
 		if authority, err := protocol.OpenAuthority(head.HeadDir(), false); err == nil {
-			own = authority.Certificate()
+			own = authority.Origin()
 		}
 	}
-	if !bytes.Equal(own, theirs.Certificate()) {
+	if !theirs.ComesFrom(own) {
 		return errors.New(
 			"the backup is not of this sandbox; to rehearse its restore, run purser sandbox --restore FILE",
 		)
@@ -68,7 +67,7 @@ func (s *sandbox) saveCertificate() error {
 	if err != nil {
 		return err
 	}
-	return system.WriteFile(s.path(certificateFile), authority.Certificate())
+	return system.WriteFile(s.path(certificateFile), authority.Origin())
 }
 
 // moveAwayStaleHeads moves away the state of each further head that is older than a restore of the first, so that

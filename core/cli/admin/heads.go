@@ -19,9 +19,10 @@ import (
 func headsCommand() console.Command {
 	return console.Command{
 		Name:    "heads",
-		Summary: "List or remove heads, or recover after losing the quorum",
+		Summary: "List or remove heads, replace their key, or recover a lost quorum",
 		Run:     runHeads,
-		Usage:   "purser heads [--json]\npurser heads remove [--json] NAME\npurser heads recover [--etc DIR] [--json]",
+		Usage: "purser heads [--json]\npurser heads remove [--json] NAME\npurser heads rotate [--json]\n" +
+			"purser heads recover [--etc DIR] [--json]",
 		Options: `
 With no action, purser heads lists the heads. It exits 1 if there is no leader.
 Without a leader, the list is available only on a head.
@@ -31,6 +32,10 @@ let the new one join.
 
 Actions:
   remove NAME  remove a head from the cluster
+  rotate       replace the cluster's certificate authority, so that the key on
+               a removed head's disk or in a backup is refused. Run this as root
+               on a head, with every head up. Running jobs continue. All join
+               tokens end
   recover      make this host the only head. Use this only if most heads are
                gone for good. Stop purser-server on a surviving head, run this
                there, and start purser-server again
@@ -46,6 +51,8 @@ Options:
 Examples:
   purser heads remove head3
       Remove the head named head3.
+  purser heads rotate
+      Make the key on its disk useless.
 `,
 	}
 }
@@ -64,8 +71,10 @@ func runHeads(c *console.Console, args []string) error {
 		return pbstext.Usagef("--etc is only for purser heads recover")
 	case len(operands) == 2 && operands[0] == "remove":
 		return removeHead(c, operands[1], *asJSON)
+	case len(operands) == 1 && operands[0] == "rotate":
+		return rotateAuthority(c, *asJSON)
 	case len(operands) > 0:
-		return pbstext.Usagef("the actions are remove NAME and recover; with no action, it lists the heads")
+		return pbstext.Usagef("the actions are remove NAME, rotate and recover; with no action, it lists the heads")
 	}
 	return listHeads(c, *asJSON)
 }
@@ -127,6 +136,7 @@ func removeHead(c *console.Console, name string, asJSON bool) error {
 	}
 	return printResult(c, api.RemoveHeadRequest{Name: name}, asJSON, func() {
 		c.Printf("Removed the head %s from the cluster.\n", console.Printable(name))
+		c.Printf("Its disk still has the cluster's key. To replace that key, run: purser heads rotate\n")
 	})
 }
 

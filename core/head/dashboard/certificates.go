@@ -21,7 +21,7 @@ const certificateLife = 365 * 24 * time.Hour
 // certificates supplies the listener's certificate: the site's own, or else one from the cluster's authority.
 type certificates struct {
 	cfg       *config.Config
-	authority *protocol.Authority
+	authority *protocol.Keyring
 	log       *slog.Logger
 
 	mu      sync.Mutex
@@ -69,12 +69,13 @@ func (c *certificates) load() (tls.Certificate, error) {
 	hosts = slices.Compact(hosts)
 	// The certificate is stored, so that a browser which was told to accept it goes on doing so.
 	path := filepath.Join(c.cfg.HeadDir(), "web.pem")
+	authority := c.authority.Current()
 	stored, err := tls.LoadX509KeyPair(path, path)
-	if err == nil && time.Until(stored.Leaf.NotAfter) > certificateLife/2 && c.authority.Signed(stored.Leaf) &&
+	if err == nil && time.Until(stored.Leaf.NotAfter) > certificateLife/2 && authority.Signed(stored.Leaf) &&
 		!slices.ContainsFunc(hosts, func(host string) bool { return stored.Leaf.VerifyHostname(host) != nil }) {
 		return stored, nil
 	}
-	text, err := c.authority.IssueForWeb(hosts, certificateLife)
+	text, err := authority.IssueForWeb(hosts, certificateLife)
 	if err != nil {
 		return tls.Certificate{}, err
 	}

@@ -29,7 +29,7 @@ type Listener struct {
 }
 
 // Listen opens the listener. It fails if the site has a certificate of its own that cannot be read.
-func Listen(cfg *config.Config, authority *protocol.Authority, log *slog.Logger) (*Listener, error) {
+func Listen(cfg *config.Config, authority *protocol.Keyring, log *slog.Logger) (*Listener, error) {
 	l := &Listener{certificates: &certificates{cfg: cfg, authority: authority, log: log}, log: log}
 	if cfg.Web.Certificate != "" {
 		if _, err := l.certificates.get(nil); err != nil {

@@ -27,7 +27,7 @@ func (s *Server) makeJoinToken(who caller, req *api.TokenRequest) (api.Token, er
 		return api.Token{}, model.Errorf(model.BadValue,
 			"a token's role must be compute, submit or head, and its life from a second to ten years")
 	}
-	text, hash := s.Authority.NewToken()
+	text, hash := s.Authority.Current().NewToken()
 	now := model.At(time.Now())
 	token := &model.Token{Hash: hash, Role: req.Role, Expires: now.Plus(req.Seconds), Created: now, By: who.String()}
 	_, err := s.Commit.One(nil, state.Command{

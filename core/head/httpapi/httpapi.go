@@ -38,7 +38,7 @@ type HeadDeps struct {
 	History    *history.History
 	Accounting *accounting.Writer
 	Recorder   *metrics.Recorder
-	Authority  *protocol.Authority
+	Authority  *protocol.Keyring
 	Users      *userdb.Directory
 	Limiter    *serving.Limiter
 	Hooks      *hookset.Loader

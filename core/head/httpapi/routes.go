@@ -101,6 +101,10 @@ func (s *Server) routes() map[string]route {
 		"GET /v1/heads":          read(s.listHeads),
 		"POST /v1/heads/remove":  write(s.removeHead),
 
+		// The certificate authority.
+		"GET /v1/heads/authority": read(s.describeAuthority),
+		"POST /v1/heads/rotate":   write(s.rotateAuthority),
+
 		// Administration.
 		"GET /v1/audit":        read(s.audit),
 		"GET /v1/backup":       {class: serving.Waiting, handle: s.backup},

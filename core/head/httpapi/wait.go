@@ -87,5 +87,5 @@ func (s *Server) attachEndpoint(view *raftlog.View, job *model.Job) *api.AttachE
 	if job.Phase != model.PhaseRunning || supervisors == nil {
 		return nil
 	}
-	return &api.AttachEndpoint{Address: supervisors[0], Secret: s.Authority.RunSecret(view.Epoch, job.Run())}
+	return &api.AttachEndpoint{Address: supervisors[0], Secret: s.Authority.Current().RunSecret(view.Epoch, job.Run())}
 }

@@ -24,7 +24,7 @@ type ManagerDeps struct {
 	Peers     *Peers
 	Store     *raftlog.Store
 	Commit    commit.Committer
-	Authority *protocol.Authority
+	Authority *protocol.Keyring
 	Log       *slog.Logger
 	// OnListChange is called when the list of heads is about to change.
 	OnListChange func()
@@ -41,6 +41,8 @@ type Manager struct {
 
 // NewManager returns a Manager. It changes nothing in Raft until Run is called.
 func NewManager(deps ManagerDeps) *Manager {
+	// The last leader may have committed a rotation just before it failed.
+	deps.Peers.followAuthority()
 	return &Manager{ManagerDeps: deps, wake: syncx.NewNotifier()}
 }
 
@@ -80,7 +82,7 @@ func (m *Manager) Add(req protocol.JoinRequest) (protocol.JoinResponse, error) {
 	view := m.Store.View()
 	return protocol.JoinResponse{
 		Membership: api.Membership{Cluster: view.Cluster, Name: head.Name, Role: model.HeadRole},
-		Key:        m.Authority.File(),
+		Key:        m.Authority.Current().File(),
 		Member:     &protocol.Member{ID: head.ID, Epoch: view.Epoch, MemberList: m.Peers.List()},
 		Policy:     m.Peers.policyDigest(),
 	}, nil
@@ -185,6 +187,9 @@ func (m *Manager) step() (changed bool, err error) {
 	defer m.mu.Unlock()
 	m.PublishList()
 	view := m.Store.View()
+	if found, err := m.recordLostRotation(view); found {
+		return true, err
+	}
 	members := m.Store.Members()
 	for _, head := range view.Heads {
 		// A head's own address replaces the listed one. The first update also clears the token that it joined with.

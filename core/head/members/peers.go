@@ -21,6 +21,7 @@ import (
 	"purser/core/config"
 	"purser/core/model"
 	"purser/core/platform/json"
+	"purser/core/platform/syncx"
 	"purser/core/platform/system"
 	"purser/core/protocol"
 	"purser/core/store/raftlog"
@@ -30,7 +31,7 @@ import (
 type PeersDeps struct {
 	Config    *config.Live
 	Store     *raftlog.Store
-	Authority *protocol.Authority
+	Authority *protocol.Keyring
 	Log       *slog.Logger
 	// HooksVersion returns the version of the hooks in force.
 	HooksVersion func() string
@@ -45,12 +46,15 @@ type PeersDeps struct {
 // Peers is one head's knowledge of all heads, and its connections to the others. It is safe for concurrent use.
 type Peers struct {
 	PeersDeps
-	dir  string
-	link *protocol.Head
+	dir string
+	// statusDue has Run exchange status without waiting for its interval.
+	statusDue syncx.Notifier
 	// transport carries HTTP requests to the other heads, whose ids stand for host names in URLs.
 	transport *http.Transport
 
 	mu sync.Mutex
+	// link is this head's end of its connections. Read it with currentLink.
+	link *protocol.Head
 	// self is this head's identity and its list of heads. saved is what it has last written of that to disk.
 	self, saved protocol.Member
 	// received is the last status of each other head, by id.
@@ -59,14 +63,10 @@ type Peers struct {
 
 // NewPeers returns the Peers of the head that self describes.
 func NewPeers(deps PeersDeps, self protocol.Member) (*Peers, error) {
-	link, err := deps.Authority.Head(self.ID, self.Epoch)
-	if err != nil {
-		return nil, err
-	}
 	p := &Peers{
 		PeersDeps: deps,
 		dir:       deps.Config.Get().HeadDir(),
-		link:      link,
+		statusDue: syncx.NewNotifier(),
 		self:      self,
 		received:  map[string]ReceivedStatus{},
 	}
@@ -78,7 +78,22 @@ func NewPeers(deps PeersDeps, self protocol.Member) (*Peers, error) {
 			return p.Dial(ctx, id, protocol.HeadProtocol)
 		},
 	}
-	return p, nil
+	p.followAuthority()
+	_, err := p.currentLink()
+	return p, err
+}
+
+// currentLink returns this head's end of its connections, with a certificate from the authority in force.
+func (p *Peers) currentLink() (*protocol.Head, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	authority := p.Authority.Current()
+	if p.link != nil && p.link.Authority == authority {
+		return p.link, nil
+	}
+	var err error
+	p.link, err = authority.Head(p.self.ID, p.self.Epoch)
+	return p.link, err
 }
 
 // ConnectRaft lets the store dial the other heads.
@@ -148,17 +163,34 @@ func (p *Peers) Retire(why string) {
 	p.OnRetire(why)
 }
 
-// Dial connects to another head. It retires this head if it finds that the cluster has been restored without it.
+// Dial connects to another head, until the authority is replaced. It retires this head if it finds that the cluster has
+// been restored without it, or has a new authority that this head was not given.
 func (p *Peers) Dial(ctx context.Context, id string, name protocol.Protocol) (net.Conn, error) {
 	peer, known := p.Find(id)
 	if !known {
 		return nil, errors.New("its address is not known yet")
 	}
-	conn, err := p.link.Dial(ctx, peer, name)
+	link, err := p.currentLink()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := link.Dial(ctx, peer, name)
 	if errors.Is(err, protocol.ErrSuperseded) {
 		p.Retire(protocol.ErrSuperseded.Error())
 	}
-	return conn, err
+	if replaced, ok := errors.AsType[*protocol.ReplacedError](err); ok {
+		// The other head has applied a rotation, and will not send this one the log until it has followed.
+		p.adopt(replaced.Fingerprint())
+		if p.Authority.Current() != link.Authority {
+			return p.Dial(ctx, id, name)
+		}
+		p.Retire("the cluster's certificate authority has been replaced without this head")
+	}
+	if err != nil {
+		return nil, err
+	}
+	stop := p.Authority.OnReplaced(link.Authority, func() { _ = conn.Close() })
+	return system.OnClose(conn, func() { stop() }), nil
 }
 
 // Accept does the handshake of a connection to this head's port. The leader passes the function that answers a request
@@ -166,7 +198,16 @@ func (p *Peers) Dial(ctx context.Context, id string, name protocol.Protocol) (ne
 func (p *Peers) Accept(
 	conn net.Conn, join func(protocol.JoinRequest) (protocol.JoinResponse, error),
 ) (protocol.Accepted, error) {
-	return p.link.Accept(conn, join, p.Redirect)
+	link, err := p.currentLink()
+	if err != nil {
+		return protocol.Accepted{}, err
+	}
+	accepted, err := link.Accept(conn, join, p.Redirect)
+	if err != nil && p.Authority.HasStaged() {
+		// The other end may have hung up because it has the next authority. Dialling the other heads will show that.
+		p.statusDue.Notify()
+	}
+	return accepted, err
 }
 
 // Transport returns a transport to the other heads. The host in a request's URL is the id of a head.

@@ -39,6 +39,8 @@ type Status struct {
 	Now      model.Time       `json:"now"`
 	// HistoryDuration is job_history_duration, in seconds. Only the leader sets it.
 	HistoryDuration int64 `json:"keep,omitempty"`
+	// Generation is that of the certificate authority in force on the head.
+	Generation int `json:"generation,omitempty"`
 	// PolicyFiles is not part of Health, because every user may read that.
 	PolicyFiles api.PolicyFiles `json:"policy_files,omitzero"`
 }
@@ -88,6 +90,7 @@ func (p *Peers) OwnStatus() Status {
 		Progress:        files.Progress,
 		Now:             model.At(time.Now()),
 		HistoryDuration: files.Duration,
+		Generation:      p.Authority.Current().Generation(),
 		PolicyFiles:     policy.Files,
 		Health: api.HeadHealth{
 			Version:     system.Version(),
@@ -124,7 +127,8 @@ func (p *Peers) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	var busy syncx.Quota
-	for ; ctx.Err() == nil; syncx.Sleep(ctx, statusInterval) {
+	for ; ctx.Err() == nil; p.waitForStatusDue(ctx) {
+		p.followAuthority()
 		for _, peer := range p.List().Heads {
 			if peer.ID == p.Store.ID {
 				continue
@@ -141,6 +145,14 @@ func (p *Peers) Run(ctx context.Context) {
 				}
 			})
 		}
+	}
+}
+
+func (p *Peers) waitForStatusDue(ctx context.Context) {
+	select {
+	case <-p.statusDue:
+	case <-time.After(statusInterval):
+	case <-ctx.Done():
 	}
 }
 

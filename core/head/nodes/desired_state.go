@@ -57,6 +57,7 @@ func (s *Server) sendDesiredState(a *agent, first protocol.NodeReport) {
 // desiredState returns the runs that a node should hold, with all that it needs to launch the new ones.
 func (s *Server) desiredState(view *raftlog.View, a *agent, sender *reconcile.Sender) (protocol.DesiredState, error) {
 	_, err := Enrolled(view, a.session.Peer)
+	authority := s.Authority.Current()
 	blobs := model.Blobs{}
 	size := 0
 	addBlob := func(hash model.Hash) {
@@ -71,8 +72,8 @@ func (s *Server) desiredState(view *raftlog.View, a *agent, sender *reconcile.Se
 			a.wake.Notify()
 			return false
 		}
-		launch.Secret = s.Authority.RunSecret(view.Epoch, run)
-		launch.Signature = s.Authority.SignLaunch(run, launch)
+		launch.Secret = authority.RunSecret(view.Epoch, run)
+		launch.Signature = authority.SignLaunch(run, launch)
 		// Only the first node runs the script. The others need the environment for a task that brings none.
 		addBlob(launch.Spec.Environment)
 		if launch.Index == 0 {

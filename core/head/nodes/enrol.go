@@ -48,7 +48,8 @@ func (s *Server) enrol(publicKey []byte, op *state.Enrol) (api.Membership, error
 	if err != nil {
 		return api.Membership{}, err
 	}
-	certificate, err := s.Authority.Issue(op.Name, publicKey, s.Config.Get().Server.CertificateLife.Duration())
+	authority := s.Authority.Current()
+	certificate, err := authority.Issue(op.Name, publicKey, s.Config.Get().Server.CertificateLife.Duration())
 	if err != nil {
 		return api.Membership{}, err
 	}
@@ -66,7 +67,7 @@ func (s *Server) enrol(publicKey []byte, op *state.Enrol) (api.Membership, error
 		Cluster:     view.Cluster,
 		Name:        op.Name,
 		Role:        role,
-		Authority:   s.Authority.Certificate(),
+		Authority:   authority.Certificate(),
 		Certificate: certificate,
 		Head:        s.LocalAddress,
 		Heads:       s.Heads.Addresses(view),
@@ -79,7 +80,8 @@ func (s *Server) renewCertificate(peer protocol.Peer, expires *time.Time) (certi
 	life := s.Config.Get().Server.CertificateLife.Duration()
 	if time.Until(*expires) <= life/2 {
 		// Issue fails only for a key that it cannot parse, and this one has been parsed before.
-		certificate, _ = s.Authority.Issue(peer.Host, peer.PublicKey, life)
+		// The authority is the one that the host trusts, even if a rotation is about to end the session.
+		certificate, _ = peer.Authority.Issue(peer.Host, peer.PublicKey, life)
 		*expires = time.Now().Add(life)
 	}
 	return certificate, time.After(time.Until(*expires) - life/2)

@@ -27,7 +27,7 @@ type Deps struct {
 	Store     *raftlog.Store
 	Commit    commit.Committer
 	Agents    *Table
-	Authority *protocol.Authority
+	Authority *protocol.Keyring
 	Hooks     *hookset.Loader
 	Heads     Heads
 	Users     *userdb.Directory

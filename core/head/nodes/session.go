@@ -48,6 +48,7 @@ func (s *Server) receiveReports(a *agent) error {
 		if err != nil {
 			return err
 		}
+		a.cannotRenew.Store(!report.CanRenew)
 		var ready bool
 		err = s.Agents.inOrder(a, func() (err error) {
 			ready, err = s.adoptRunsAfterRestore(a, report)
@@ -70,7 +71,11 @@ func (s *Server) receiveReports(a *agent) error {
 func (s *Server) handleReport(a *agent, report protocol.NodeReport) error {
 	view := s.Store.View()
 	node := a.session.Host
-	if _, err := Enrolled(view, a.session.Peer); err != nil {
+	host, err := Enrolled(view, a.session.Peer)
+	if err != nil {
+		return err
+	}
+	if err := s.confirmAuthority(view, host, a.session.Peer); err != nil {
 		return err
 	}
 	if err := reconcile.CheckReport(report); err != nil {
@@ -134,7 +139,7 @@ func (s *Server) adoptRunsAfterRestore(a *agent, report protocol.NodeReport) (re
 	for _, run := range report.Runs {
 		reported := state.ReportedRun{Run: run.Run, Frozen: run.Frozen, Walltime: run.Walltime}
 		launch := run.Launch
-		isSigned := launch != nil && s.Authority.VerifyLaunch(run.Run, launch)
+		isSigned := launch != nil && s.Authority.Current().VerifyLaunch(run.Run, launch)
 		if isSigned && launch.OwnResources().Node == node && launch.Epoch < view.Epoch {
 			reported.Spec = launch.Spec.Model()
 			reported.NodeResources = launch.NodeResources

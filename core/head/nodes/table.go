@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"purser/core/head/nodes/reconcile"
@@ -30,6 +31,8 @@ type agent struct {
 	wake *syncx.DelayedNotifier
 	// disconnect closes the session.
 	disconnect func()
+	// cannotRenew is true if the agent's reports show that it could not follow a new authority.
+	cannotRenew atomic.Bool
 }
 
 // hostEntry is what the table has about one host. It outlives the host's connections.

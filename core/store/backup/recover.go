@@ -115,6 +115,9 @@ func checkSilent(self *protocol.Head, peer model.Head) error {
 	if errors.Is(err, protocol.ErrSuperseded) {
 		return fmt.Errorf("%w; join %s as a new head", err, peer.Name)
 	}
+	if _, replaced := errors.AsType[*protocol.ReplacedError](err); replaced {
+		return fmt.Errorf("%s is running, and %w; start this head, or recover that one", peer.Name, err)
+	}
 	if err != nil {
 		return nil
 	}
@@ -140,10 +143,15 @@ func copyStoppedHead(headDir, newDir string) (jobs int, err error) {
 	if err := copyStoppedHistory(headDir, newDir, view); err != nil {
 		return 0, err
 	}
-	key, err := os.ReadFile(filepath.Join(headDir, protocol.AuthorityFile))
+	keyring, err := protocol.OpenKeyring(headDir, false)
 	if err != nil {
 		return 0, err
 	}
+	// The head may have stopped in the middle of a rotation.
+	if _, err := keyring.Adopt(view.Authority.Fingerprint); err != nil {
+		return 0, err
+	}
+	key := keyring.Current().File()
 	return view.TotalCounts().Total(), system.WriteFile(filepath.Join(newDir, protocol.AuthorityFile), key)
 }
 

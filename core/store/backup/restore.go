@@ -90,7 +90,7 @@ func Restore(path string, configFiles []string, options Options) (Restored, erro
 	if err := unpack(source, newDir); err != nil {
 		return r, err
 	}
-	if err := prepareAuthority(newDir, options); err != nil {
+	if err := prepareAuthority(newDir, headDir, options); err != nil {
 		return r, err
 	}
 	if err := checkSameStateDir(newEtc, configFiles, cfg.StateDir); err != nil {
@@ -151,7 +151,7 @@ func checkSameStateDir(newEtc string, configFiles []string, stateDir string) err
 
 // prepareAuthority checks the cluster's key in an unpacked backup. A rehearsal gets a new key in its place, so that no
 // host of the real cluster would trust it.
-func prepareAuthority(dir string, options Options) error {
+func prepareAuthority(dir, headDir string, options Options) error {
 	authority, err := protocol.OpenAuthority(dir, false)
 	if err != nil {
 		return err
@@ -162,7 +162,7 @@ func prepareAuthority(dir string, options Options) error {
 		}
 	}
 	if !options.Rehearsal {
-		return nil
+		return keepLaterAuthority(authority, dir, headDir)
 	}
 	if err := os.Remove(filepath.Join(dir, protocol.AuthorityFile)); err != nil {
 		return err
@@ -171,6 +171,16 @@ func prepareAuthority(dir string, options Options) error {
 		return err
 	}
 	return system.WriteFile(filepath.Join(dir, config.RehearsalFile), nil)
+}
+
+// keepLaterAuthority puts the head's present authority in an unpacked backup, if it has replaced the backup's. The
+// nodes would refuse the backup's, and its key may be in other hands.
+func keepLaterAuthority(restored *protocol.Authority, dir, headDir string) error {
+	present, _ := protocol.OpenAuthority(headDir, false) // The head's state may be damaged, or missing.
+	if present == nil || !present.Follows(restored) {
+		return nil
+	}
+	return system.WriteFile(filepath.Join(dir, protocol.AuthorityFile), present.File())
 }
 
 // nextJobIn returns the next job number of the state in a head's directory, or zero if there is none that can be read.

@@ -9,7 +9,7 @@ import (
 )
 
 // checkHeads checks that a head leads, that every head is up and agrees with the leader, and that none holds back the
-// format level.
+// format level. It also checks that no key which has left the cluster has power over it.
 func (k *checker) checkHeads() {
 	heads, err := k.client.Heads()
 	if err != nil {
@@ -43,6 +43,7 @@ func (k *checker) checkHeads() {
 	if finding, found := FormatLevelFinding(heads); found {
 		k.report(finding.Problem, finding.Remedy)
 	}
+	k.checkRotation()
 }
 
 const pullRemedy = `To rewrite the files, run "purser config pull" on that head. To make them the cluster's policy, ` +
