@@ -7,6 +7,9 @@ type TokenRequest struct {
 	Role model.Role `json:"role"`
 	// Seconds is how long the token lasts.
 	Seconds int64 `json:"seconds"`
+	// Replace, if set, is the id of an earlier token. The hosts that joined with that count as having joined with the
+	// new one, so that a diskless node keeps its name. The earlier token ends.
+	Replace string `json:"replace,omitempty"`
 }
 
 // Token is the response to POST /v1/tokens: a token with which hosts can enrol.

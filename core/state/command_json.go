@@ -82,6 +82,7 @@ var operationTypes = sync.OnceValue(func() map[string]reflect.Type {
 		// The certificate authority.
 		"rotate":            typeOf(new(RotateAuthority)),
 		"confirm_authority": typeOf(new(ConfirmAuthority)),
+		"replace_token":     typeOf(new(ReplaceToken)),
 	}
 })
 

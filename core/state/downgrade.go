@@ -33,7 +33,7 @@ func operationFormat(op Operation) int {
 	switch op.(type) {
 	case *MailSent, *SetBilling, *ChangeBudget, *ImportRuns, *SetBan, *SetIdleJobs,
 		*SetIneligible, *SetHookDrain, *EndPostponement, *SetSuspicion, *ListFailedJobs, *PublishPolicy,
-		*RotateAuthority, *ConfirmAuthority:
+		*RotateAuthority, *ConfirmAuthority, *ReplaceToken:
 		return 3
 	}
 	return OldestFormat

@@ -21,6 +21,37 @@ func (c *AddToken) apply(s *State, _ *Result) error {
 	return nil
 }
 
+// ReplaceToken adds a token in the place of an earlier one, which may have ended. The hosts that joined with that one
+// can then join again with the new one.
+type ReplaceToken struct {
+	Token model.Token `json:"token"`
+	// Old is the id of the earlier token.
+	Old string `json:"old"`
+}
+
+func (c *ReplaceToken) apply(s *State, result *Result) error {
+	var hosts []model.Host
+	for host := range s.Hosts.Values() {
+		if host.Token != "" && (&model.Token{Hash: host.Token}).ID() == c.Old {
+			hosts = append(hosts, *host)
+		}
+	}
+	if len(hosts) == 0 {
+		return model.Errorf(model.BadValue,
+			"no host has joined with the token %q; make a new one without --replace", c.Old)
+	}
+	if hosts[0].Role != c.Token.Role {
+		return model.Errorf(model.BadValue,
+			"the token %s is for %s hosts, and so must the new one be", c.Old, hosts[0].Role)
+	}
+	for _, host := range hosts {
+		s.Tokens.Delete(host.Token)
+		host.Token = c.Token.Hash
+		s.Hosts.Set(host.Name, &host)
+	}
+	return new(AddToken(c.Token)).apply(s, result)
+}
+
 // RevokeToken removes a host's or a user's token. Hosts that have joined with it stay enrolled.
 type RevokeToken struct {
 	Hash model.Hash `json:"hash"`

@@ -15,7 +15,7 @@ func tokenCommand() console.Command {
 		Name:    "token",
 		Summary: "Create, list or revoke the tokens with which hosts join",
 		Run:     runToken,
-		Usage: "purser token [--submit | --head] [--expires TIME] [--json]\n" +
+		Usage: "purser token [--submit | --head] [--expires TIME] [--replace ID] [--json]\n" +
 			"purser token --list [--json]\npurser token --revoke ID [--json]",
 		Options: `
 With no option, purser token prints a token for compute nodes. Any number of
@@ -28,6 +28,8 @@ Options:
   --head          create a token for one more head, which receives the cluster's
                   key. Run this as root on a head
   --expires TIME  how long the token is valid (default: 24h)
+  --replace ID    let the hosts that joined with an earlier token join again
+                  with this one, as diskless nodes do. The earlier token ends
   --list          list the valid tokens, and the hosts that have joined with
                   each
   --revoke ID     revoke a token, given by its id or in full. Hosts that have
@@ -48,6 +50,7 @@ func runToken(c *console.Console, args []string) error {
 	asJSON := flags.Bool("json", false, "")
 	head := flags.Bool("head", false, "")
 	list := flags.Bool("list", false, "")
+	replace := flags.String("replace", "", "")
 	revoke := flags.String("revoke", "", "")
 	if _, err := console.Operands(flags, args); err != nil {
 		return err
@@ -62,20 +65,22 @@ func runToken(c *console.Console, args []string) error {
 		return listJoinTokens(c, *asJSON)
 	case given["revoke"]:
 		return revokeJoinToken(c, *revoke, *asJSON)
-	case *submit:
-		return createJoinToken(c, model.SubmitRole, *expires, *asJSON)
-	case *head:
-		return createJoinToken(c, model.HeadRole, *expires, *asJSON)
 	}
-	return createJoinToken(c, model.ComputeRole, *expires, *asJSON)
+	req := api.TokenRequest{Role: model.ComputeRole, Replace: *replace}
+	if *submit {
+		req.Role = model.SubmitRole
+	} else if *head {
+		req.Role = model.HeadRole
+	}
+	return createJoinToken(c, req, *expires, *asJSON)
 }
 
-func createJoinToken(c *console.Console, role model.Role, expires string, asJSON bool) error {
-	seconds, err := resource.ParseDuration(expires)
+func createJoinToken(c *console.Console, req api.TokenRequest, expires string, asJSON bool) (err error) {
+	req.Seconds, err = resource.ParseDuration(expires)
 	if err != nil {
 		return pbstext.Usagef("--expires: %v", err)
 	}
-	resp, err := c.Client.Token(api.TokenRequest{Role: role, Seconds: seconds})
+	resp, err := c.Client.Token(req)
 	if err != nil {
 		return err
 	}

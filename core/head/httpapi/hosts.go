@@ -30,10 +30,13 @@ func (s *Server) makeJoinToken(who caller, req *api.TokenRequest) (api.Token, er
 	text, hash := s.Authority.Current().NewToken()
 	now := model.At(time.Now())
 	token := &model.Token{Hash: hash, Role: req.Role, Expires: now.Plus(req.Seconds), Created: now, By: who.String()}
-	_, err := s.Commit.One(nil, state.Command{
-		Op:          (*state.AddToken)(token),
-		Attribution: who.attribution("make the " + string(token.Role) + " token " + token.ID()),
-	})
+	var op state.Operation = (*state.AddToken)(token)
+	what := "make the " + string(token.Role) + " token " + token.ID()
+	if req.Replace != "" {
+		op = &state.ReplaceToken{Token: *token, Old: req.Replace}
+		what += " in place of " + req.Replace
+	}
+	_, err := s.Commit.One(nil, state.Command{Op: op, Attribution: who.attribution(what)})
 	return api.Token{Token: text, ID: token.ID(), Role: token.Role, Expires: token.Expires}, err
 }
 
