@@ -126,8 +126,9 @@ func runInteractive(c *console.Console, id model.JobRef, command []string, inter
 	return console.Exit(exit.Status)
 }
 
-// dialJob waits until an interactive job is ready, and connects to it.
-func dialJob(client api.Client, id model.JobRef, open stream.Open) (*stream.Conn, error) {
+// dialJob waits until an interactive job is ready, and connects to it. refused is a secret that the job has just
+// refused, or is empty.
+func dialJob(client api.Client, id model.JobRef, open stream.Open, refused string) (*stream.Conn, error) {
 	waited, err := Await(client, api.WaitRequest{Job: id, Attach: true})
 	if err != nil {
 		return nil, err
@@ -136,6 +137,10 @@ func dialJob(client api.Client, id model.JobRef, open stream.Open) (*stream.Conn
 		return nil, fmt.Errorf("job %s ended before it was ready: %s", id, waited.Job.Detail.Comment)
 	}
 	conn, err := stream.Dial(waited.Endpoint.Address, waited.Endpoint.Secret, open)
+	if errors.Is(err, stream.ErrWrongSecret) && waited.Endpoint.Secret != refused {
+		// The cluster's authority may have been replaced since the answer.
+		return dialJob(client, id, open, waited.Endpoint.Secret)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach job %s on its node: %w; a firewall may be blocking agent.stream_ports",
 			id, console.NetworkCause(err))
@@ -151,7 +156,7 @@ func attach(client api.Client, id model.JobRef, open stream.Open, interrupts <-c
 	}
 	done := make(chan result, 1)
 	go func() {
-		conn, err := dialJob(client, id, open)
+		conn, err := dialJob(client, id, open, "")
 		done <- result{conn, err}
 	}()
 	select {

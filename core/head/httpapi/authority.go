@@ -49,5 +49,11 @@ func (s *Server) describeAuthority(who caller) (api.Authority, error) {
 			status.HostsAway = append(status.HostsAway, host.Name)
 		}
 	}
+	for _, run := range s.Nodes.RunsWithOldSecret(view) {
+		status.JobsBehind = append(status.JobsBehind, run.Job.String())
+		if s.Nodes.CanReplaceSecret(view, run) {
+			status.JobsInProgress++
+		}
+	}
 	return status, nil
 }

@@ -87,5 +87,11 @@ func (s *Server) attachEndpoint(view *raftlog.View, job *model.Job) *api.AttachE
 	if job.Phase != model.PhaseRunning || supervisors == nil {
 		return nil
 	}
-	return &api.AttachEndpoint{Address: supervisors[0], Secret: s.Authority.Current().RunSecret(view.Epoch, job.Run())}
+	authority := s.Authority.Current()
+	generation := s.Agents.Status.Run(job.NodeResources[0].Node, job.Run()).Generation
+	if generation != 0 && generation < authority.Generation() {
+		// The supervisor is about to get its new secret.
+		return nil
+	}
+	return &api.AttachEndpoint{Address: supervisors[0], Secret: authority.RunSecret(view.Epoch, job.Run())}
 }

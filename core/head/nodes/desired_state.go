@@ -73,6 +73,7 @@ func (s *Server) desiredState(view *raftlog.View, a *agent, sender *reconcile.Se
 			return false
 		}
 		launch.Secret = authority.RunSecret(view.Epoch, run)
+		launch.Generation = authority.Generation()
 		launch.Signature = authority.SignLaunch(run, launch)
 		// Only the first node runs the script. The others need the environment for a task that brings none.
 		addBlob(launch.Spec.Environment)
@@ -86,6 +87,7 @@ func (s *Server) desiredState(view *raftlog.View, a *agent, sender *reconcile.Se
 		// A job may have ended since this view, and its blobs been deleted.
 		return s.desiredState(s.Store.View(), a, sender)
 	}
+	s.addNewSecrets(view, a.session.Host, &desired)
 	desired.Blobs = blobs
 	desired.Dialect = s.Config.Get().Dialect
 	desired.QsubDefaults = view.Server.QsubArguments

@@ -65,7 +65,10 @@ type Server struct {
 func NewServer(deps Deps) *Server { return &Server{Deps: deps} }
 
 // Tick must be called once a second, from one goroutine.
-func (s *Server) Tick() error { return errors.Join(s.checkConnections(), s.reviewFailures()) }
+func (s *Server) Tick() error {
+	s.sendNewSecrets()
+	return errors.Join(s.checkConnections(), s.reviewFailures())
+}
 
 // checkConnections gives up the nodes that have been away for too long, and forgets the hosts that are no longer
 // enrolled.

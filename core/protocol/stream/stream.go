@@ -24,6 +24,9 @@ const (
 	handshakeTimeout = 30 * time.Second
 )
 
+// ErrWrongSecret means that the two ends of a connection have different secrets.
+var ErrWrongSecret = errors.New("the peer belongs to another job")
+
 // Open is a client's request for a task. It travels as gob, so its fields and those of Size, Exit and Inherited must
 // keep their names.
 type Open struct {
@@ -85,7 +88,7 @@ func tlsConfig(secret string) (*tls.Config, error) {
 		ClientAuth:         tls.RequireAnyClientCert,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if !public.Equal(state.PeerCertificates[0].PublicKey) {
-				return errors.New("the peer belongs to another job")
+				return ErrWrongSecret
 			}
 			return nil
 		},
