@@ -52,7 +52,7 @@ func printRotation(c *console.Console, status api.Authority) {
 		c.Printf("Not finished: %s. %s\n", console.Printable(finding.Problem), finding.Remedy)
 	}
 	if len(status.Unenrolled) > 0 {
-		c.Printf("The agent on a removed head is no longer enrolled: %s. To keep it as a node, run purser join there.\n",
+		c.Printf("A removed head's agent is no longer enrolled: %s. To keep it as a node, run purser join there.\n",
 			console.Printable(model.NameRanges(status.Unenrolled)))
 	}
 	if len(status.EndedTokens) > 0 {

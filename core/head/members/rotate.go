@@ -50,11 +50,9 @@ func (m *Manager) Rotate(key state.RequestKey, by string, checkHosts func(*raftl
 		if err != nil {
 			return state.Command{}, nil, err
 		}
-		what := fmt.Sprintf("replace the certificate authority with number %d, %s", next.Generation(), next.Fingerprint())
-		return state.Command{
-			Op:          &state.RotateAuthority{Generation: next.Generation(), Fingerprint: next.Fingerprint()},
-			Attribution: &state.Attribution{By: by, What: what},
-		}, nil, nil
+		op := &state.RotateAuthority{Generation: next.Generation(), Fingerprint: next.Fingerprint()}
+		what := fmt.Sprintf("replace the certificate authority with number %d, %s", op.Generation, op.Fingerprint)
+		return state.Command{Op: op, Attribution: &state.Attribution{By: by, What: what}}, nil, nil
 	})
 	return err
 }
@@ -73,7 +71,8 @@ func (m *Manager) checkRotation(view *raftlog.View) error {
 	for _, head := range view.Heads {
 		if !m.Peers.statusOf(head.ID).IsUp() && m.Peers.exchangeStatus(context.Background(), head.ID) != nil {
 			return model.Errorf(model.InUse,
-				"%s is down, and every head must get the new key; start it, or run: purser heads remove %[1]s", head.Name)
+				"%s is down, and every head must get the new key; start it, or run: purser heads remove %[1]s",
+				head.Name)
 		}
 	}
 	return nil
