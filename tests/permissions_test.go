@@ -87,6 +87,7 @@ var permissions = []permission{
 	{"GET /v1/fairshare", everyone, false, nil},
 	{"GET /v1/scheduler", everyone, false, nil},
 	{"GET /v1/heads", everyone, false, nil},
+	{"GET /v1/heads/authority", operators, false, nil},
 	{"GET /v1/overview", everyone, false, nil},
 	{"GET /v1/nodes/map", everyone, false, nil},
 	{"GET /v1/timeline", everyone, false, nil},
@@ -255,6 +256,8 @@ var permissions = []permission{
 		return api.RemoveHeadRequest{Name: name}
 	}},
 	{stopRoute, operators, false, fixedBody("{}")},
+	// This comes last, because the fake hosts do not follow a new authority.
+	{"POST /v1/heads/rotate", asHeadRoot, true, fixedBody("{}")},
 }
 
 // accountsOfOwner makes the owner the one member and the leader of an account. Jobs need no account.
