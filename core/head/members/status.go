@@ -139,8 +139,12 @@ func (p *Peers) Run(ctx context.Context) {
 			}
 			workers.Go(func() {
 				defer release()
-				wasUp := p.LastStatus(peer.ID).IsUp()
-				if err := p.exchangeStatus(ctx, peer.ID); err != nil && wasUp && ctx.Err() == nil {
+				last := p.LastStatus(peer.ID)
+				wasUp := last.IsUp()
+				err := p.exchangeStatus(ctx, peer.ID)
+				// Heads refuse each other for a moment while they change to a new authority.
+				isChanging := max(last.Generation, 1) != p.Authority.Current().Generation()
+				if err != nil && wasUp && !isChanging && ctx.Err() == nil {
 					p.Log.Warn("peer unreachable", "head", peer.Name, "error", err)
 				}
 			})
