@@ -161,6 +161,7 @@ func TestHeadsAreUpgradedOneAtATime(t *testing.T) {
 	awaitRoles(c.Shell, "follower follower follower leader")
 	b.Run("purser heads remove head")
 	awaitRoles(b.Shell, "follower follower leader")
+	b.Until("purser heads rotate", `\AReplaced `)
 
 	leader := b.Leader()
 	heads := []*extraHead{b, d, e}

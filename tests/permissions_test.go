@@ -257,7 +257,10 @@ var permissions = []permission{
 	}},
 	{stopRoute, operators, false, fixedBody("{}")},
 	// This comes last, because the fake hosts do not follow a new authority.
-	{"POST /v1/heads/rotate", asHeadRoot, true, fixedBody("{}")},
+	{"POST /v1/heads/rotate", asHeadRoot, true, func(s *site) any {
+		s.Run(`for name in $(purser heads | awk '$3 == "down" {print $1}'); do purser heads remove $name; done`)
+		return "{}"
+	}},
 }
 
 // accountsOfOwner makes the owner the one member and the leader of an account. Jobs need no account.
