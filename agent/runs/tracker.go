@@ -112,6 +112,7 @@ func (t *Tracker) add(want protocol.DesiredRun, actions *Actions) {
 		return
 	}
 	run.resources = want.Launch.OwnResources()
+	run.Generation = want.Launch.Generation
 	run.control = &want.RunControl
 	actions.Launch = append(actions.Launch, want)
 }

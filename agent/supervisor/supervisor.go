@@ -185,6 +185,7 @@ func (s *supervisor) handle(e event) {
 		go s.job.run()
 	case req.Update != nil && s.job != nil && req.Update.Run == s.job.Run:
 		req.Update.Walltime = cmp.Or(req.Update.Walltime, s.job.control.Get().Walltime)
+		s.job.replaceSecret(req.Update.NewSecret)
 		s.job.control.Set(req.Update.RunControl)
 		if req.Update.Stop {
 			s.job.stop(nil)
@@ -235,6 +236,7 @@ func (s *supervisor) locateCgroup(node *NodeConfig) (*cgroup.Group, error) {
 // sendReport sends the run's latest report to the agent, if one is connected, and returns it.
 func (s *supervisor) sendReport() protocol.RunReport {
 	report := s.reports.Get()
+	report.Generation = s.job.currentSecret().Generation
 	if s.agent != nil {
 		_ = json.NewEncoder(s.agent).Encode(report) // The next agent reads the record.
 	}

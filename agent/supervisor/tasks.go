@@ -13,7 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"purser/core/platform/json"
 	"purser/core/platform/syncx"
 	"purser/core/platform/system"
 	"purser/core/protocol/stream"
@@ -35,6 +34,7 @@ type tasks struct {
 
 	accessOnce sync.Once
 	accessErr  error
+	secret     runSecret
 }
 
 // task is a program together with the connection of the client that asked for it.
@@ -52,16 +52,11 @@ func (t *task) closeAfter(delay time.Duration) {
 // writeAccessFile writes, once, the file that tells the job's own processes how to reach its supervisors.
 func (j *job) writeAccessFile(peers []string) error {
 	j.tasks.accessOnce.Do(func() {
-		access := stream.Access{Secret: j.Secret, Peers: peers, Head: j.Head}
+		access := stream.Access{Peers: peers, Head: j.Head}
 		for _, part := range j.NodeResources {
 			access.Nodes = append(access.Nodes, part.Node)
 		}
-		text, err := json.Marshal(access)
-		if err != nil {
-			j.tasks.accessErr = err
-			return
-		}
-		j.tasks.accessErr = j.writeUserFile(accessFile, text, 0o400)
+		j.tasks.accessErr = j.createAccessFile(access)
 	})
 	return j.tasks.accessErr
 }
@@ -81,7 +76,7 @@ func (j *job) serveTasks() {
 				time.Sleep(time.Second) // Slow the loop down, as when no file descriptor is left.
 				return
 			}
-			conn, open, err := stream.Accept(raw, j.Secret)
+			conn, open, err := stream.Accept(raw, j.currentSecret().Secret)
 			if err != nil {
 				return
 			}

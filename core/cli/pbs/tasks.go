@@ -157,7 +157,7 @@ func (a allocation) run(open stream.Open, stdin io.Reader) (int, error) {
 	open.Peers = a.Peers
 	open.Environment = append(os.Environ(), open.Environment...)
 	open.Inherited = a.inherited
-	conn, err := stream.Dial(stream.Resolve(a.Peers[slices.Index(a.Nodes, node)], a.Head), a.Secret, open)
+	conn, err := a.Dial(a.Peers[slices.Index(a.Nodes, node)], open)
 	if err != nil {
 		return unreachableStatus, fmt.Errorf("cannot reach the job on %s: %w", node, console.NetworkCause(err))
 	}

@@ -141,7 +141,7 @@ func (k *checker) checkAuthority() error {
 	}
 	if time.Until(authority.Expires()) < 365*24*time.Hour {
 		k.report("the cluster's certificate authority expires on "+authority.Expires().Format(time.DateOnly),
-			"Check the clock. If it is right, set up a new cluster before that date.")
+			"Check the clock. If it is right, run purser heads rotate before that date.")
 	}
 	return nil
 }
