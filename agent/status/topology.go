@@ -21,16 +21,24 @@ type Topology struct {
 	Domains []resource.Set
 }
 
-// AllowedCPUs returns the CPUs on which this process may run.
-func AllowedCPUs() (cpus resource.Set) {
-	var mask unix.CPUSet
-	_ = unix.SchedGetaffinity(0, &mask) // An empty mask leaves the node without slots.
-	for cpu := 0; cpus.Len() < mask.Count(); cpu++ {
-		if mask.IsSet(cpu) {
-			cpus = cpus.Union(resource.One(cpu))
+// AllowedCPUs returns the CPUs on which this process may run. If that is unknown, the node has no slots.
+func AllowedCPUs() resource.Set {
+	// The kernel refuses a mask that is smaller than the number of CPUs that the machine could ever have.
+	const usual, most = 1 << 10, 1 << 20
+	for size := usual; size <= most; size *= 2 {
+		mask := unix.NewCPUSet(size)
+		if unix.SchedGetaffinityDynamic(0, mask) != nil {
+			continue
 		}
+		var spans []resource.Span
+		for cpu := range size {
+			if mask.IsSet(cpu) {
+				spans = append(spans, resource.One(cpu)...)
+			}
+		}
+		return resource.NewSet(spans)
 	}
-	return cpus
+	return nil
 }
 
 // ReadTopology reads the topology of the allowed CPUs from sys, which is /sys/devices/system. With wholeCores, a
