@@ -80,7 +80,7 @@ func (j *job) sample() error {
 	for _, process := range processes {
 		resident += process.RSS
 		if !cpuKnown {
-			cpu += process.CPU
+			cpu += process.CPU()
 		}
 	}
 	if j.group.LimitsMemory() {
