@@ -40,6 +40,9 @@ type Outcome struct {
 	Signal  int    `json:"signal,omitempty"`
 	Detail  string `json:"detail,omitempty"`
 	Session int    `json:"session,omitempty"`
+	// Outage is true if a start was postponed because a server that the node needs is away. The job is then tried
+	// again however often that happens.
+	Outage bool `json:"outage,omitempty" since:"3,optional"`
 	// SuspendedMillis is for how long the run was suspended.
 	SuspendedMillis Time `json:"paused_ms,omitempty"`
 	// Usage is nil if nothing was measured.

@@ -36,10 +36,15 @@ func (p *pass) mayOutrankAny(q *query) bool {
 		q.level == 0 && !p.Policy.PreemptMarked && (p.Policy.PreemptOverSoft || p.Policy.AnyPreemptible())
 }
 
-// postponedAfterPreempting reports whether a job has preempted others, and was then postponed by the before_run hook.
-// It preempts nobody else, because the hook may postpone it again each time.
+// postponedAfterPreempting reports whether a job has preempted others, and was then postponed by the before_run hook,
+// or repeatedly by an outage. It preempts nobody else, because it may be postponed again each time.
 func postponedAfterPreempting(job *model.Job) bool {
-	return job.HasPreempted && job.Comment.Kind == model.CommentPostponed
+	return job.HasPreempted && job.Comment.Kind == model.CommentPostponed || hasWastedPreemptions(job)
+}
+
+// hasWastedPreemptions is true only after an outage, because a job is held for any other failure.
+func hasWastedPreemptions(job *model.Job) bool {
+	return job.WastedPreemptions >= state.MaxWastedPreemptions
 }
 
 // tryPreempt reserves nodes for a job from the next instant, and preempts whatever jobs that takes. It takes none if

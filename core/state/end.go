@@ -98,6 +98,7 @@ func mergeOutcome(first *model.Outcome, outcome model.Outcome, onNode ledger.Nod
 	case onNode.Index == 0 && first != nil && (!outcome.Succeeded() || first.Cause == model.OverMemory):
 		outcome.Cause = first.Cause
 		outcome.Detail = first.Detail
+		outcome.Outage = first.Outage
 	}
 	return &outcome
 }
@@ -207,7 +208,7 @@ func (s *State) finishRun(job model.Job) {
 	if !unstarted {
 		s.resetFailedStarts(job.ID)
 	} else if job.Phase == model.PhasePending && !s.followsFormat2() {
-		s.countFailedStart(job.ID, outcome.Detail)
+		s.countFailedStart(job.ID, outcome)
 	}
 }
 

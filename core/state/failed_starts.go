@@ -7,19 +7,22 @@ import (
 	"purser/core/model"
 )
 
-// A job is held after maxFailedStarts in a row, or once others have been preempted for maxWastedPreemptions of them.
-// An array counts the wasted preemptions of all its members together.
+// A job is held after maxFailedStarts in a row, or once others have been preempted for MaxWastedPreemptions of them.
+// An array counts the wasted preemptions of all its members together. An outage never holds a job, but the scheduler
+// lets a job with MaxWastedPreemptions preempt no more.
 const (
 	maxFailedStarts      = 20
-	maxWastedPreemptions = 2
+	MaxWastedPreemptions = 2
 )
 
 // countFailedStart counts a run that never got to its script, and holds the job if that has happened too often. The
 // rest of its array is held with it, because each member would otherwise fail as often.
-func (s *State) countFailedStart(id model.JobID, detail string) {
+func (s *State) countFailedStart(id model.JobID, outcome model.Outcome) {
 	job := *s.Jobs.Get(id)
 	wasted := job.HasPreempted
-	job.FailedStarts++
+	if !outcome.Outage {
+		job.FailedStarts++
+	}
 	job.HasPreempted = false
 	s.putJob(job)
 
@@ -31,10 +34,10 @@ func (s *State) countFailedStart(id model.JobID, detail string) {
 	reason := model.HoldReason{Holds: model.ServerHold}
 	switch {
 	case job.FailedStarts >= maxFailedStarts:
-		reason.Text = fmt.Sprintf("job %s failed to start %d times: %s", id, job.FailedStarts, detail)
-	case top.WastedPreemptions >= maxWastedPreemptions:
+		reason.Text = fmt.Sprintf("job %s failed to start %d times: %s", id, job.FailedStarts, outcome.Detail)
+	case top.WastedPreemptions >= MaxWastedPreemptions && !outcome.Outage:
 		reason.Text = fmt.Sprintf("job %s failed to start after each of %d preemptions: %s",
-			top.ID, top.WastedPreemptions, detail)
+			top.ID, top.WastedPreemptions, outcome.Detail)
 	default:
 		return
 	}

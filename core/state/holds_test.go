@@ -61,3 +61,15 @@ func TestAJobIsHeldAfterTwentyFailedStarts(t *testing.T) {
 		t.Errorf("after %d tries the job has the holds %v", tries, holds)
 	}
 }
+
+func TestAnOutageNeverHoldsAJob(t *testing.T) {
+	f := newFixture(t, LatestFormat)
+	job := f.submit()
+	for range 2 * maxFailedStarts {
+		f.must(&Start{Job: job, Placements: []Placement{{Node: "node", Count: 1}}, Forced: true})
+		f.end(job, model.Outcome{Cause: model.Postponed, Detail: "no answer", Outage: true})
+	}
+	if holds := f.Jobs.Get(job).HoldStatuses(); len(holds) > 0 {
+		t.Errorf("the job has the holds %v", holds)
+	}
+}
