@@ -35,6 +35,8 @@ type node struct {
 	suspect bool
 	// suspicion is set if jobs have failed quickly on the node.
 	suspicion *model.Suspicion
+	// hungHomes has the users whose homes do not answer on the node.
+	hungHomes []string
 	// runsBatch is true if the node runs a batch job, or this pass starts one there.
 	runsBatch bool
 	// unavailable is "down" or "offline", or empty for a node that can take jobs.
@@ -84,6 +86,8 @@ type cluster struct {
 	hasSingleJobNodes bool
 	// avoiding has the like jobs that are kept off some node.
 	avoiding map[model.LikeJobs]bool
+	// hasHungHome has the users whose homes do not answer on some node.
+	hasHungHome map[string]bool
 	// isIdleView is true if the cluster leaves out all jobs and advance reservations.
 	isIdleView bool
 	// idleCores is an upper bound on the cores of a job that can start now.

@@ -72,7 +72,7 @@ func (c *cluster) failedRequestsLike(q *query) *failedRequests {
 	if c.isIdleView || c.dependsOnOwner || q.Start != c.Now || !q.isSimple() || c.nodeSets(q) != nil {
 		return nil
 	}
-	if c.avoiding[q.spec.LikeJobs()] {
+	if c.avoiding[q.spec.LikeJobs()] || c.hasHungHome[q.spec.Owner] {
 		return nil
 	}
 	request := &q.spec.Request

@@ -54,7 +54,7 @@ func (x *nodeIndex) kindOf(n *node) int {
 // isEmpty reports whether nothing sets the node apart from others of its kind: no claim, reading or failure.
 func (n *node) isEmpty() bool {
 	return len(n.planned)+len(n.reserved)+len(n.readings) == 0 && n.load == nil && n.running == nil &&
-		!n.suspect && n.suspicion == nil
+		!n.suspect && n.suspicion == nil && n.hungHomes == nil
 }
 
 // rebuildNodeIndex indexes the nodes at the start of a pass. It reuses the slices of the last pass.

@@ -49,6 +49,8 @@ func (c *cluster) whyIneligible(n *node, q *query) (cause, why string) {
 		return "state", n.unavailable
 	case n.isAvoidedBy(q):
 		return "state", avoidedText
+	case n.hasHungHome(q):
+		return "state", hungHomeText
 	case q.nodeHooks != nil:
 		return "hook", q.nodeHooks.refusal(n.Node)
 	}

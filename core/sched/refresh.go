@@ -35,6 +35,7 @@ func (c *cluster) refresh(p *pools) {
 		c.addReservations()
 		c.addLoans()
 		c.addSuspicions()
+		c.addHungHomes()
 	}
 	c.rebuildNodeIndex()
 }
@@ -172,6 +173,7 @@ func (c *cluster) refreshTimeline(n *node, use *ledger.NodeUse) {
 	n.runsBatch = n.ledgerHasBatch
 	n.suspect = !c.isIdleView && c.Suspect != nil && c.Suspect(n.Name)
 	n.suspicion = nil
+	n.hungHomes = nil
 	if n.unavailable != "" {
 		return
 	}

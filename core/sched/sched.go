@@ -41,9 +41,11 @@ type Liveness struct {
 	Up func(node string) bool
 	// Suspect reports whether a node has just failed to start a job. Such nodes are tried last. It may be nil.
 	Suspect func(node string) bool
+	// HungHomes has, for some nodes, the users whose homes do not answer there.
+	HungHomes map[string][]string
 	// Telemetry returns a node's latest measurements. It is called only if [scheduler.availability] asks for them.
 	Telemetry func(node string) *model.Telemetry
-	// Revision rises when a node comes up or goes down.
+	// Revision rises when a node comes up or goes down, and when HungHomes changes.
 	Revision uint64
 }
 
