@@ -44,19 +44,24 @@ func (c *Conn) Write(data []byte) (int, error) {
 // Close closes the connection.
 func (c *Conn) Close() error { return c.raw.Close() }
 
+// message is what Send and Receive carry.
+type message interface {
+	Item | Request | helperRequest | *model.Error
+}
+
 // Send writes a message as one line of JSON.
-func Send[M Item | Request | *model.Error](c *Conn, message M) error {
-	return json.NewEncoder(c).Encode(message)
+func Send[M message](c *Conn, m M) error {
+	return json.NewEncoder(c).Encode(m)
 }
 
 // Receive reads a message that Send wrote. It refuses one that is longer than the connection's buffer.
-func Receive[M Item | Request | *model.Error](c *Conn) (message M, err error) {
+func Receive[M message](c *Conn) (m M, err error) {
 	line, err := c.in.ReadSlice('\n')
 	if err != nil {
-		return message, err
+		return m, err
 	}
-	err = json.Unmarshal(line, &message)
-	return message, err
+	err = json.Unmarshal(line, &m)
+	return m, err
 }
 
 // SendResult tells the other end whether a step has failed, and returns that result. If the step succeeded and the

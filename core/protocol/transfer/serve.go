@@ -3,6 +3,7 @@ package transfer
 import (
 	"archive/tar"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"purser/core/model"
 	"purser/core/model/userdb"
@@ -23,6 +25,16 @@ const MarkerPrefix = ".purser-"
 // NotShared is the code of the answer to a Probe, if the marker file is not there.
 const NotShared = model.Gone
 
+// Hung is the code of the answer to a request that must wait for a file system. Nothing has been moved.
+const Hung = model.Busy
+
+const (
+	// checkInterval is how often the file system of a transfer is checked while the transfer lasts.
+	checkInterval = 5 * time.Second
+	// probeHangTimeout is shorter than the time for which a node waits for the answer to a Probe.
+	probeHangTimeout = 3 * time.Second
+)
+
 // Serve carries out a request on the host that is not the job's node. It touches files only as the job's owner.
 func Serve(c *Conn, req Request, directory *userdb.Directory) error {
 	account, err := directory.ByName(req.Spec.Owner)
@@ -32,22 +44,118 @@ func Serve(c *Conn, req Request, directory *userdb.Directory) error {
 	if os.Getuid() != 0 && int(account.UID) != os.Getuid() {
 		return c.SendResult(errors.New("the daemon on that host is not running as root"))
 	}
+	if err := checkFileSystem(req, account); err != nil {
+		return c.SendResult(err)
+	}
+	if req.Kind == Probe {
+		return ServeAs(c, req, account) // It opens no file.
+	}
 	return ServeAs(c, req, account)
 }
 
-// ServeAs is like Serve, for a caller that already has the owner's account.
+// serveThroughHelper has a helper carry out a request. It returns early if the request's file system hangs.
+func serveThroughHelper(c *Conn, req Request, account users.Account) error {
+	unlock := func() {}
+	if req.Kind != StageIn {
+		var locked bool
+		if unlock, locked = lockPath(req.lockName(account)); !locked {
+			return c.SendResult(model.Errorf(Hung, "another transfer is still writing %s", req.path(account)))
+		}
+	}
+	helper, err := startHelper(unlock)
+	if err != nil {
+		unlock()
+		return c.SendResult(interruptedError(err))
+	}
+	defer helper.Close()
+	if err := Send(helper, helperRequest{req, account}); err != nil {
+		return c.SendResult(interruptedError(err))
+	}
+	spliced := make(chan struct{})
+	go func() {
+		Splice(c, helper)
+		close(spliced)
+	}()
+	for {
+		select {
+		case <-spliced:
+			return nil
+		case <-time.After(checkInterval):
+		}
+		// The node learns the reason when it tries again.
+		if err := checkFileSystem(req, account); err != nil {
+			return errors.Join(err, c.Close())
+		}
+	}
+}
+
+// checkFileSystem returns an error with the code Hung if a request would have to wait for a file server.
+func checkFileSystem(req Request, account users.Account) error {
+	timeout := users.HangTimeout
+	if req.Kind == Probe {
+		timeout = probeHangTimeout
+	}
+	path := req.path(account)
+	if err := account.CheckPaths(timeout, path); err != nil {
+		return model.Errorf(Hung, "%v", err)
+	}
+	// Only on the submit host is a directory known to exist.
+	if stage, _ := req.Stage(req.Spec); stage.Host != req.Spec.SubmitHost {
+		return nil
+	}
+	return account.RunAs(func() error {
+		if dir := users.FailedAutomount(path, req.Spec.WorkDir); dir != "" {
+			return model.Errorf(Hung, "the automounter cannot mount %s", dir)
+		}
+		return nil
+	})
+}
+
+// paths returns what is needed to expand the job's paths on this host.
+func (r Request) paths(account users.Account) model.Paths {
+	return model.Paths{
+		Options: &r.Spec.Model().Options,
+		ID:      r.Run.Job,
+		Server:  r.Server,
+		Owner:   account.Name,
+		Home:    account.Home,
+	}
+}
+
+// path returns the file that a request is about, or a directory above it. It touches no file system.
+func (r Request) path(account users.Account) string {
+	paths := r.paths(account)
+	if r.Kind == Fallback {
+		return r.FallbackPath(paths)
+	}
+	if r.subject().isOutput() {
+		return paths.Output(model.Stream(r.subject()), func(string) bool { return false })
+	}
+	stage, _ := r.Stage(r.Spec) // ServeAs refuses a request for a file that the job does not have.
+	return paths.Within(r.Spec.WorkDir, stage.Remote)
+}
+
+// lockName is equal for the requests that must not write at the same time. The members of an array may share an output
+// file. And an earlier attempt at the same item may have yet to undo what it wrote.
+func (r Request) lockName(account users.Account) string {
+	name := fmt.Sprint(r.Item)
+	if r.Kind.isOutput() {
+		// If the ids cannot be taken, the helper fails as well, and reports that.
+		_ = account.RunAs(func() error {
+			name = r.paths(account).Output(model.Stream(r.Kind), system.IsDir)
+			return nil
+		})
+	}
+	return name
+}
+
+// ServeAs carries out a request in this process, as the job's owner.
 func ServeAs(c *Conn, req Request, account users.Account) error {
 	stage, err := req.Stage(req.Spec)
 	if err != nil {
 		return c.SendResult(err)
 	}
-	paths := model.Paths{
-		Options: &req.Spec.Model().Options,
-		ID:      req.Run.Job,
-		Server:  req.Server,
-		Owner:   account.Name,
-		Home:    account.Home,
-	}
+	paths := req.paths(account)
 	umask := os.FileMode(model.WithDefault(0o077, req.Spec.Umask))
 	remote := paths.Within(req.Spec.WorkDir, stage.Remote)
 	baseName := filepath.Base(paths.Expand(stage.Local))
@@ -127,9 +235,6 @@ func (c *Conn) receiveOutput(path string, appending bool, umask os.FileMode) err
 		return c.SendResult(err)
 	}
 	defer file.Close()
-	// The members of an array may share the file.
-	unlock := lockPath(path)
-	defer unlock()
 	if isNew {
 		err = file.Chmod(0o666 &^ umask)
 	} else if !appending {
@@ -149,22 +254,27 @@ func (c *Conn) receiveOutput(path string, appending bool, umask os.FileMode) err
 	return c.SendResult(err)
 }
 
-// pathLocks has a channel for each output file that is being received. The channel is closed when the file is free.
+// pathLocks has a channel for the lockName of each helper. The channel is closed when the helper has exited.
 var pathLocks sync.Map
 
-// lockPath waits until no other transfer in this process is writing to a path, and takes its turn.
-
-func lockPath(path string) (unlock func()) {
+// lockPath waits until no other helper of this process is writing to a path, and takes its turn. It gives up well
+// before the node would, so that an attempt which the node has left cannot overwrite a later one.
+func lockPath(path string) (unlock func(), locked bool) {
 	done := make(chan struct{})
+	timeout := time.After(Timeout / 2)
 	for {
 		other, busy := pathLocks.LoadOrStore(path, done)
 		if !busy {
 			break
 		}
-		<-other.(chan struct{})
+		select {
+		case <-other.(chan struct{}):
+		case <-timeout:
+			return nil, false
+		}
 	}
 	return func() {
 		pathLocks.Delete(path)
 		close(done)
-	}
+	}, true
 }
