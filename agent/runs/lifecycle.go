@@ -1,9 +1,11 @@
 package runs
 
 import (
+	"errors"
 	"strings"
 
 	"purser/core/model"
+	"purser/core/platform/users"
 	"purser/core/protocol"
 )
 
@@ -25,7 +27,8 @@ func (m *Manager) launch(run *launchedRun, want protocol.DesiredRun, desired pro
 	record.Launch.Secret = ""
 	sup, err := m.host.Prepare(want, desired, &record)
 	if err != nil {
-		m.endRun(want.Run, model.Outcome{Cause: model.Postponed, Detail: err.Error()})
+		_, isHung := errors.AsType[users.HungError](err)
+		m.endRun(want.Run, model.Outcome{Cause: model.Postponed, Detail: err.Error(), Outage: isHung})
 		return
 	}
 	if err := m.host.CreateRecord(record); err != nil {
@@ -108,12 +111,12 @@ func (m *Manager) endFromRecord(record Record) {
 		return
 	}
 	sameBoot := record.Boot == m.boot
-	outcome := orphanOutcome(sameBoot, record.Begun)
+	outcome := model.WithDefault(orphanOutcome(sameBoot, record.Begun), record.Abandoned)
 	comments, err := m.host.CleanUpOrphan(record, sameBoot)
 	if err != nil {
 		m.log.Warn("run cleanup failed", "run", record.Run, "error", err)
 	}
-	outcome.Detail = strings.Join(append([]string{outcome.Detail}, comments...), "; ")
+	outcome.Detail = strings.TrimPrefix(strings.Join(append([]string{outcome.Detail}, comments...), "; "), "; ")
 	// If this fails, the next agent comes to the same outcome.
 	_ = m.host.AppendRecord(record.Run, Record{Outcome: &outcome})
 	m.endRun(record.Run, outcome)

@@ -14,18 +14,23 @@ import (
 	"purser/agent/cgroup"
 	"purser/core/model"
 	"purser/core/platform/system"
+	"purser/core/platform/users"
 )
 
 // CleanUpOrphan finishes a run whose supervisor has died: it kills the processes, runs root's epilogue, delivers
 // files and removes the rest. sameBoot says that the processes may still be alive. The comments are for the job's
 // comment.
 func (s NodeConfig) CleanUpOrphan(record Record, sameBoot bool) (comments []string, err error) {
-	if sameBoot {
+	// The supervisor of an abandoned run has killed its processes. Some may be waiting to close a file.
+	if sameBoot && record.Abandoned == nil {
 		KillGroup(record.Group)
 		killByCookie(record.Cookie)
 	}
 	epilogueErr := record.Epilogue.run()
 	comments, record.TmpDir = s.deliverOrphanFiles(record)
+	if record.TmpDir != "" && record.Account.CheckPaths(users.HangTimeout, record.TmpDir) != nil {
+		record.TmpDir = ""
+	}
 	return comments, errors.Join(epilogueErr, s.Dir.cleanUpRun(record))
 }
 
@@ -37,6 +42,9 @@ func (s NodeConfig) deliverOrphanFiles(record Record) (comments []string, tmpDir
 	}
 	assignment := &Assignment{NodeConfig: s, Launch: *record.Launch, Run: record.Run, Account: *record.Account}
 	j := &job{Assignment: assignment, aborted: context.Background(), tmpDir: record.TmpDir}
+	if err := assignment.CheckPaths(); err != nil || record.Abandoned != nil {
+		return j.leaveFiles(record)
+	}
 	for _, path := range record.SpooledOutput {
 		if system.IsFile(path) {
 			stream := model.Stream(strings.TrimPrefix(filepath.Ext(path), "."))
@@ -48,6 +56,19 @@ func (s NodeConfig) deliverOrphanFiles(record Record) (comments []string, tmpDir
 	}
 	j.deliverOutput()
 	return j.comments, j.tmpDir
+}
+
+// leaveFiles is deliverOrphanFiles for a run whose files cannot be moved now. It says where they are.
+func (j *job) leaveFiles(record Record) (comments []string, tmpDir string) {
+	for _, path := range record.SpooledOutput {
+		if system.IsFile(path) {
+			comments = append(comments, "output was left on the node in "+path)
+		}
+	}
+	if record.Session == 0 || len(j.Spec.StageOut) == 0 {
+		return comments, record.TmpDir
+	}
+	return append(comments, "stageout was not finished, so "+record.TmpDir+" was left on the node"), ""
 }
 
 // run runs a recorded epilogue, unless it has been run already.
@@ -104,6 +125,10 @@ func killByCookie(cookie string) {
 // made.
 func (d Dir) cleanUpRun(record Record) error {
 	var groupErr, tmpErr error
+	// The agent removes an abandoned run's cgroup as a stray, once the last process has closed its files.
+	if record.Abandoned != nil {
+		record.Group = nil
+	}
 	// Retry, because an ssh login may be joining the cgroup, and a dead process takes a moment to leave it.
 	for attempt := range 100 {
 		groupErr = record.Group.Remove()

@@ -58,15 +58,23 @@ type job struct {
 	staged []string
 	// unreachableHosts lists the hosts for which a transfer has already timed out.
 	unreachableHosts []string
+	// otherHostHungSince is when a transfer first found a file system hung on its other host.
+	otherHostHungSince time.Time
 	// sharedDirs caches the directories that a submit host shares with this node. It outlasts the job.
 	sharedDirs map[hostDir]bool
 	// comments are added to the detail of the outcome, which becomes the job's comment.
 	comments  []string
 	hookStats []model.HookStats
+	// prepareHangs is set if the preparation was given up in the middle.
+	prepareHangs bool
 	// abandoned is set if a thread is stuck in a file system, so that the supervisor cannot be used again.
 	abandoned bool
 	// epilogueRecorded is set once the run's record holds the epilogue.
 	epilogueRecorded bool
+
+	// reportMu is held while the report or waits changes.
+	reportMu sync.Mutex
+	waits    waits
 
 	// startMu is held while a process starts, so that none starts once closed is set.
 	startMu sync.Mutex
@@ -82,26 +90,49 @@ func (j *job) killDelay() time.Duration {
 
 // updateReport changes the run's report, which is then sent to the agent.
 func (j *job) updateReport(change func(*protocol.RunReport)) {
+	j.reportMu.Lock()
+	defer j.reportMu.Unlock()
 	report := j.reports.Get()
 	change(&report)
 	j.reports.Set(report)
 }
 
+// ending is how a run has ended. If it was abandoned, its processes are gone, and the agent must do the rest.
+type ending struct {
+	outcome   model.Outcome
+	abandoned bool
+}
+
 // run takes the job through its whole life, and then records and reports its outcome.
 func (j *job) run() {
+	ended := make(chan ending, 1)
+	go func() { ended <- j.executeAndTearDown() }()
+	end := j.awaitOutcome(ended)
+	final := protocol.RunReport{Run: j.Run, Session: end.outcome.Session, Outcome: &end.outcome}
+	fields := Record{Abandoned: &end.outcome}
+	if !end.abandoned {
+		final.Hooks = j.hookStats
+		fields = Record{Outcome: &end.outcome}
+	}
+	if err := j.Dir.AppendRecord(j.Run, fields); err != nil {
+		j.log.Error("cannot record the end of a run", "run", j.Run, "error", err)
+	}
+	j.abandoned = end.abandoned
+	j.updateReport(func(r *protocol.RunReport) { *r = final })
+}
+
+func (j *job) executeAndTearDown() ending {
 	outcome := j.execute()
 	j.oom.sharedLimit.Close()
 	j.stop(nil)
-	if !j.abandoned {
-		j.teardown(outcome)
-		parts := append([]string{outcome.Detail}, j.comments...)
-		parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
-		outcome.Detail = strings.Join(parts, "; ")
+	if j.prepareHangs {
+		return ending{outcome: outcome, abandoned: true}
 	}
-	if err := j.Dir.AppendRecord(j.Run, Record{Outcome: &outcome}); err != nil {
-		j.log.Error("cannot record the end of a run", "run", j.Run, "error", err)
-	}
-	j.reports.Set(protocol.RunReport{Run: j.Run, Session: outcome.Session, Outcome: &outcome, Hooks: j.hookStats})
+	j.teardown(outcome)
+	parts := append([]string{outcome.Detail}, j.comments...)
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	outcome.Detail = strings.Join(parts, "; ")
+	return ending{outcome: outcome}
 }
 
 // execute prepares the node, runs the job and then its epilogues. It returns when no process of the job is left.
@@ -151,8 +182,7 @@ func (j *job) startAndWatch() (system.Child, error) {
 	return shell, j.watch(shell)
 }
 
-// interruptibly runs work, and lets the run be stopped even if work hangs on a remote file system. The job is then
-// marked as abandoned.
+// interruptibly runs work, and lets the run be stopped even if work hangs on a remote file system.
 func (j *job) interruptibly(work func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- work() }()
@@ -165,7 +195,7 @@ func (j *job) interruptibly(work func() error) error {
 	case err := <-done:
 		return j.stopCauseOr(err)
 	case <-time.After(max(j.killDelay(), time.Second)):
-		j.abandoned = true
+		j.prepareHangs = true
 	}
 	return context.Cause(j.stopped)
 }

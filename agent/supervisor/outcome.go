@@ -35,7 +35,8 @@ func outcomeOf(err error) model.Outcome {
 		return model.Outcome{Cause: model.Exited}
 	}
 	if failure, ok := errors.AsType[causeError](err); ok {
-		return model.Outcome{Cause: failure.cause, Detail: err.Error()}
+		_, isOutage := errors.AsType[outageError](failure.error)
+		return model.Outcome{Cause: failure.cause, Detail: err.Error(), Outage: isOutage}
 	}
 	if errors.Is(err, context.Canceled) {
 		return model.Outcome{Cause: model.Stopped}

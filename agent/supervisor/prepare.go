@@ -21,6 +21,7 @@ import (
 	"purser/agent/cgroup"
 	"purser/core/model"
 	"purser/core/platform/system"
+	"purser/core/platform/users"
 )
 
 // filePath returns the path of one of the files in the run's directory.
@@ -68,6 +69,9 @@ func (j *job) prepare() error {
 	if !j.isFirstNode() {
 		return nil
 	}
+	if _, isOutage := errors.AsType[outageError](startDirErr); isOutage {
+		return withCause(model.Postponed, startDirErr)
+	}
 	if startDirErr != nil && j.Spec.InitDir == "" {
 		// A home directory that is missing is usually one that is not mounted yet.
 		return withCause(model.Postponed, startDirErr)
@@ -96,10 +100,18 @@ func (j *job) makePrivateDir() {
 
 // checkStartDir fails if the job could not enter its directory. It must be called as the job's owner.
 func (j *job) checkStartDir() error {
-	if _, err := os.Stat(j.startDir() + "/."); err != nil {
-		return fmt.Errorf("cannot enter %s: %w", j.startDir(), errors.Unwrap(err))
+	_, statErr := os.Stat(j.startDir() + "/.")
+	if statErr == nil {
+		return nil
 	}
-	return nil
+	if dir := users.FailedAutomount(j.startDir(), j.Account.Home, j.Spec.WorkDir); dir != "" {
+		return outageError{fmt.Errorf("the automounter cannot mount %s", dir)}
+	}
+	err := fmt.Errorf("cannot enter %s: %w", j.startDir(), errors.Unwrap(statErr))
+	if isServerError(err) {
+		return outageError{err}
+	}
+	return err
 }
 
 // writeFiles writes the lists of the job's nodes and GPUs and, on the first node, its script.

@@ -107,13 +107,17 @@ func (j *job) terminate(outcome model.Outcome) {
 }
 
 // kill sends SIGKILL until no process is left. If one outlives agent.kill_timeout, the run is reported as stuck, so
-// that the head can end the job while the wait goes on.
+// that the head can end the job while the wait goes on. That is left out while a file system of the run hangs, because
+// the process may still have output to write.
 func (j *job) kill(outcome model.Outcome) {
 	since := time.Now()
 	reported := false
 	for wait := 10 * time.Millisecond; j.hasProcesses(); wait = min(2*wait, time.Second) {
 		j.group.Kill()
 		left := j.signalAll(syscall.SIGKILL)
+		if j.isHung() {
+			since = time.Now()
+		}
 		if !reported && len(left) > 0 && time.Since(since) > j.Settings.KillTimeout.Duration() {
 			j.reportUnkillable(outcome, left[0])
 			reported = true
@@ -124,11 +128,16 @@ func (j *job) kill(outcome model.Outcome) {
 
 // reportUnkillable reports the outcome of a run that has a process which will not die.
 func (j *job) reportUnkillable(outcome model.Outcome, process system.Process) {
-	stuck := fmt.Sprintf("process %d (%s, in state %s) has survived SIGKILL", process.PID, process.Name, process.State)
-	outcome.Detail = strings.TrimPrefix(outcome.Detail+"; "+stuck, "; ")
 	outcome.Usage = j.meter.usage()
 	if outcome.Cause == model.Exited {
 		outcome.Code, outcome.Signal = j.decodeStatus(j.shellStatus)
 	}
+	j.reportSurvivor(outcome, process)
+}
+
+// reportSurvivor is reportUnkillable for an outcome that is complete but for the name of the process.
+func (j *job) reportSurvivor(outcome model.Outcome, process system.Process) {
+	stuck := fmt.Sprintf("process %d (%s, in state %s) has survived SIGKILL", process.PID, process.Name, process.State)
+	outcome.Detail = strings.TrimPrefix(outcome.Detail+"; "+stuck, "; ")
 	j.updateReport(func(r *protocol.RunReport) { r.UnkillableOutcome = &outcome })
 }

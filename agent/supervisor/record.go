@@ -81,6 +81,8 @@ type Record struct {
 	Frozen   *int           `json:"frozen,omitempty"`
 	Walltime int64          `json:"walltime,omitempty"`
 	Outcome  *model.Outcome `json:"outcome,omitempty"`
+	// Abandoned is the outcome of a run that its supervisor has left to the agent, because a file system hangs.
+	Abandoned *model.Outcome `json:"abandoned,omitempty"`
 }
 
 // Report returns what a new agent can report on a run before its supervisor has answered. This must be accurate,
@@ -91,7 +93,9 @@ func (r Record) Report() protocol.RunReport {
 }
 
 // MayBeRunning reports whether the run has no recorded end, and began under the given boot of the kernel.
-func (r Record) MayBeRunning(boot string) bool { return r.Outcome == nil && r.Boot == boot }
+func (r Record) MayBeRunning(boot string) bool {
+	return r.Outcome == nil && r.Abandoned == nil && r.Boot == boot
+}
 
 // Epilogue says how to run root's epilogue for a run. Path is empty once that has been done.
 type Epilogue struct {

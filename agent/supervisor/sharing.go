@@ -89,7 +89,8 @@ func (j *job) locateOutput(stream model.Stream) (path string, how sharing) {
 	defer cancel()
 	probe := transfer.Item{Kind: transfer.Probe, For: transfer.Kind(stream), Marker: filepath.Base(marker)}
 	err = j.tryTransfer(ctx, probe, func(*transfer.Conn) error { return nil })
-	if model.HasCode(err, transfer.NotShared) {
+	// A directory that hangs there and not here is another one.
+	if model.HasCode(err, transfer.NotShared) || model.HasCode(err, transfer.Hung) {
 		return path, notShared
 	}
 	if err != nil {

@@ -83,6 +83,11 @@ func Main(socketPath string, log *slog.Logger) error {
 	events := make(chan event)
 	go listen(listener, events)
 	s.serve(events, signals)
+	// A thread that is stuck in a file system keeps the sockets open after the exit, and a stuck child has copies.
+	_ = listener.Close()
+	if conn, connected := s.agent.(*net.UnixConn); connected {
+		_ = conn.CloseWrite()
+	}
 	s.removeParentCgroup()
 	return nil
 }
@@ -125,14 +130,15 @@ func (s *supervisor) serve(events <-chan event, signals <-chan os.Signal) {
 			if s.job == nil {
 				continue
 			}
-			report := s.sendReport()
-			if report.Outcome == nil {
-				continue
-			}
-			if s.job.abandoned {
+			report := s.reports.Get()
+			// The agent finds the outcome of an abandoned run in its record, and cleans up after it.
+			if report.Outcome != nil && s.job.abandoned {
 				return
 			}
-			s.job = nil
+			s.sendReport(report)
+			if report.Outcome != nil {
+				s.job = nil
+			}
 		}
 	}
 }
@@ -233,12 +239,10 @@ func (s *supervisor) locateCgroup(node *NodeConfig) (*cgroup.Group, error) {
 	return parent, nil
 }
 
-// sendReport sends the run's latest report to the agent, if one is connected, and returns it.
-func (s *supervisor) sendReport() protocol.RunReport {
-	report := s.reports.Get()
+// sendReport sends a report to the agent, if one is connected.
+func (s *supervisor) sendReport(report protocol.RunReport) {
 	report.Generation = s.job.currentSecret().Generation
 	if s.agent != nil {
 		_ = json.NewEncoder(s.agent).Encode(report) // The next agent reads the record.
 	}
-	return report
 }

@@ -24,6 +24,9 @@ const (
 	// headTimeout is how long a transfer waits for a head. It is long, because without a head the run cannot end
 	// anyway.
 	headTimeout = 24 * time.Hour
+	// hungTimeout is how long a run's files wait in all for another host's file system. The run keeps its cores
+	// meanwhile.
+	hungTimeout = time.Hour
 )
 
 var errNoHead = model.Errorf(model.Unavailable, "the head cannot be reached")
@@ -58,7 +61,9 @@ func (j *job) transfer(ctx context.Context, item transfer.Item, move func(*trans
 	began := time.Now()
 	waitingSince := began
 	restarts := 0
+	defer j.setWait(&j.waits.there, nil)
 	attempt := func(conn *transfer.Conn) error {
+		j.setWait(&j.waits.there, nil)
 		err := move(conn)
 		// The other host was there, so its timeout starts afresh. The count is limited, because every attempt starts
 		// from the beginning of the item.
@@ -71,6 +76,9 @@ func (j *job) transfer(ctx context.Context, item transfer.Item, move func(*trans
 	for {
 		err := j.tryTransfer(ctx, item, attempt)
 		switch {
+		case model.HasCode(err, transfer.Hung) && item.Kind != transfer.StageIn && j.mayWaitForOtherHost(ctx):
+			j.setWait(&j.waits.there, fmt.Errorf("on %s, %w", stage.Host, err))
+			waitingSince = time.Now()
 		case !model.HasCode(err, model.Unavailable) || ctx.Err() != nil:
 			return err
 		case errors.Is(err, errNoHead) && time.Since(began) < headTimeout:
@@ -83,6 +91,16 @@ func (j *job) transfer(ctx context.Context, item transfer.Item, move func(*trans
 		}
 		syncx.Sleep(ctx, time.Second)
 	}
+}
+
+// mayWaitForOtherHost reports whether the run should go on waiting for a file system that hangs on another host. If
+// not, its files go to their fallbacks. An orphan never waits.
+func (j *job) mayWaitForOtherHost(ctx context.Context) bool {
+	if j.otherHostHungSince.IsZero() {
+		j.otherHostHungSince = time.Now()
+	}
+	isOrphan := j.control == nil
+	return !isOrphan && !j.isUnwanted() && ctx.Err() == nil && time.Since(j.otherHostHungSince) < hungTimeout
 }
 
 // localPath returns the path on this node of a file to stage. It may start with $TMPDIR.
@@ -101,6 +119,9 @@ func (j *job) stageIn() error {
 		err := j.transfer(j.stopped, item, func(conn *transfer.Conn) error {
 			return j.Account.RunAs(func() error { return j.receiveStage(conn, stage) })
 		})
+		if model.HasCode(err, transfer.Hung) {
+			return withCause(model.Postponed, outageError{fmt.Errorf("stagein %s: on %s, %w", stage, stage.Host, err)})
+		}
 		// Neither an unreachable host nor a full disk on this node is the job's fault.
 		if model.HasCode(err, model.Unavailable) || errors.Is(err, syscall.ENOSPC) {
 			return withCause(model.Postponed, fmt.Errorf("stagein %s: %w", stage, err))
