@@ -133,7 +133,8 @@ func (j *job) abandon(hang error, ended <-chan ending) ending {
 		}
 		record, _ := j.Dir.ReadRecord(j.Run) // Without the cgroup, the descendants are still killed.
 		report := j.reports.Get()
-		outcome := model.Outcome{Cause: model.Stopped, Detail: hang.Error(), Session: report.Session, Usage: report.Usage}
+		outcome := model.Outcome{Cause: model.Stopped, Detail: hang.Error(), Session: report.Session}
+		outcome.Usage = report.Usage
 		left := j.killWithoutLocks(record.Group)
 		if len(left) == 0 {
 			return ending{outcome: outcome, abandoned: true}

@@ -235,7 +235,7 @@ func (e *Explainer) preemptionObstacles(c *cluster, q *query) []obstacle {
 	}
 	if job := e.State.Find(q.job); job != nil && postponedAfterPreempting(job) {
 		if hasWastedPreemptions(job) {
-			const text = "an outage kept the job from starting after it had preempted others, so it may not preempt again"
+			const text = "an outage postponed the job after it had preempted others, so it may not preempt again"
 			return []obstacle{obstaclef(model.OnTime, text)}
 		}
 		const text = "a hook postponed the job after it had preempted others, so it may not preempt again"

@@ -23,7 +23,7 @@ const underEmulator = `unshare --user --map-root-user --mount sh -euc '
 func TestTheArm64BuildRunsJobs(t *testing.T) {
 	t.Parallel()
 	shell := harness.NewShell(t)
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(shell.Dir, "purser"), "purser")
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", shell.Dir+"/purser", "purser")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH=arm64")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)

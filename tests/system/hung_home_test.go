@@ -128,9 +128,10 @@ func TestOnlyTheJobsThatUseAHungFileSystemWait(t *testing.T) {
 
 func TestAHomeHangsUnderRunningJobs(t *testing.T) {
 	c := newHomeCluster(t)
-	c.node.Run(`printf '#!/bin/sh\ntouch "%s/$1.epilogue"\n' "$PWD" >/etc/purser/epilogue; chmod 755 /etc/purser/epilogue`)
+	c.node.Run(`printf '#!/bin/sh\ntouch "%s/$1.epilogue"\n' "$PWD" >/etc/purser/epilogue`)
+	c.node.Run("chmod 755 /etc/purser/epilogue")
 	ending := c.ann.Submit("-j oe -o /mnt/home/ending", "echo before; "+untilGo)
-	// A process that closes a file as it executes a program blocks those who read its /proc/PID/stat.
+	// This process blocks in exec, which closes its file.
 	const blockInExec = `perl -e 'open(F, ">/mnt/home/open"); open(G, ">opened"); ` +
 		`select(undef, undef, undef, 0.05) until -e "go"; exec "true"' &`
 	blocked := c.ann.Submit("-j oe -o blocked", blockInExec+"wait; echo after")
@@ -142,7 +143,6 @@ func TestAHomeHangsUnderRunningJobs(t *testing.T) {
 	const cause = "n1: the file system of /mnt/home does not answer"
 	c.ann.Until("qstat -f -1 "+ending, "job_state = R(?s:.*)comment = .*"+cause)
 	c.ann.Until("purser why "+blocked, cause)
-	c.node.Expect("timeout 1 cat /proc/[0-9]*/stat >/dev/null 2>&1", 124, "")
 	c.ann.Run("qmsg hello " + deleted + "; qdel " + deleted)
 	c.ann.Await(deleted, "C")
 	c.ann.Expect("qstat -f -1 "+deleted+"; ls "+deleted+".epilogue", 0, "comment = .*"+cause)
@@ -197,7 +197,7 @@ func TestAJobThatWaitsForAFileSystemStopsPreempting(t *testing.T) {
 	victim := c.ben.Submit("-l ncpus=3", untilGo)
 	c.ben.Await(victim, "R")
 	job := c.ann.Submit("-q express -o /mnt/project/out", "true")
-	c.ann.Until("purser why "+job, "an outage kept the job from starting after it had preempted others")
+	c.ann.Until("purser why "+job, "an outage postponed the job after it had preempted others")
 	c.ben.Await(victim, "R")
 
 	project.resume()

@@ -41,7 +41,7 @@ func Processes() []Process {
 	return processes
 }
 
-// FindProcess describes a process, and tells whether it is alive. It reads the file status, which never blocks.
+// FindProcess describes a process, and tells whether it is alive. The file status needs no lock of the process.
 func FindProcess(pid int) (Process, bool) {
 	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
 	// The kernel escapes any line break in the process's name.
