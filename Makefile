@@ -10,7 +10,7 @@ TESTFLAGS ?=
 CAMPAIGN ?=
 SEEDS    ?= 10000
 
-.PHONY: build install rpm deb demo test test-simulation test-faults test-system test-clients test-guest bench bench-scale lint clean
+.PHONY: build install rpm deb demo test test-simulation test-faults test-system test-clients test-guest test-nfs bench bench-scale lint clean
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/platform/system.version=$(VERSION)'
 
@@ -58,7 +58,7 @@ endif
 test-simulation:
 	$(TEST) -v -timeout 0 -run TestSeeds ./tests/simulation -seeds $(SEEDS)
 
-# These four need root on Debian, and install what they need.
+# These five need root on Debian, and install what they need.
 test-faults:
 	tests/beds/prepare hosts
 	$(TEST) -v -timeout 2h -tags system ./tests/faults $(CAMPAIGN)
@@ -73,7 +73,11 @@ test-clients:
 
 test-guest:
 	tests/beds/prepare guest selinux-guest
-	CGO_ENABLED=0 go test -trimpath -count=1 -v -timeout 40m -tags system -run TestGuest ./tests/system
+	CGO_ENABLED=0 go test -trimpath -count=1 -v -timeout 40m -tags system -run TestGuest -skip TestGuestWithNFS ./tests/system
+
+test-nfs:
+	tests/beds/prepare guest
+	CGO_ENABLED=0 go test -trimpath -count=1 -v -timeout 40m -tags system -run TestGuestWithNFS ./tests/system
 
 # These need root on Debian too, and an idle machine. SIZE is a part of the full one, ONLY a pattern of benchmarks, and WARM a time of load before cycles.
 SIZE ?= 1
