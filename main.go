@@ -25,6 +25,7 @@ import (
 	"purser/core/head"
 	"purser/core/model"
 	"purser/core/platform/system"
+	"purser/core/protocol/transfer"
 	"purser/lua"
 	"purser/lua/vm"
 )
@@ -47,6 +48,8 @@ func main() {
 		err = supervisor.Enter()
 	case len(args) > 1 && args[0] == supervisor.RankFlag:
 		err = supervisor.StartRank(args[1:])
+	case len(args) == 1 && args[0] == transfer.Flag:
+		err = transfer.Main()
 	case isDaemon(args):
 		err = runDaemons(args, system.NewLog(journalField))
 	default:

@@ -10,6 +10,7 @@ import (
 
 	"purser/agent/status"
 	"purser/core/platform/syncx"
+	"purser/core/platform/users"
 	"purser/core/protocol"
 	"purser/core/protocol/transfer"
 )
@@ -166,6 +167,7 @@ func (a *agent) newReport(node *nodeInfo) protocol.NodeReport {
 	report := protocol.NodeReport{
 		Hardware:           node.hardware,
 		HealthCheckPending: node.healthCheckPending,
+		HungHomes:          users.WithHungHomes(),
 		IncludesLaunches:   a.sendLaunches.Load(),
 		CanRenew:           true,
 	}

@@ -67,6 +67,9 @@ func (h host) Prepare(
 	if err != nil {
 		return nil, err
 	}
+	if err := assignment.CheckPaths(); err != nil {
+		return nil, err
+	}
 	handle, err := a.pool.get()
 	if err != nil {
 		return nil, err

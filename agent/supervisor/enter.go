@@ -192,11 +192,7 @@ func (e *enterRequest) confineSelf() error {
 		return err
 	}
 	if len(e.CPUs) > 0 {
-		var mask unix.CPUSet
-		for cpu := range e.CPUs.All() {
-			mask.Set(cpu)
-		}
-		if err := unix.SchedSetaffinity(0, &mask); err != nil {
+		if err := unix.SchedSetaffinityDynamic(0, affinityMask(e.CPUs)); err != nil {
 			return err
 		}
 	}

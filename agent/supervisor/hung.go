@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -63,6 +64,7 @@ func (j *job) setWait(field *string, err error) {
 // reportWaits puts j.waits in the report. The caller holds reportMu.
 func (j *job) reportWaits() {
 	report := j.reports.Get()
+	report.Waiting = cmp.Or(j.waits.here, j.waits.there)
 	j.reports.Set(report)
 }
 

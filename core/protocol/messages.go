@@ -21,6 +21,8 @@ type NodeReport struct {
 	// Host is the address at which others reach the node's supervisors. It is empty on the head's own host.
 	Host  string     `json:"host,omitempty"`
 	Hooks HookReport `json:"hooks,omitzero"`
+	// HungHomes names the users whose homes do not answer on the node. The head sends it none of their jobs.
+	HungHomes []string `json:"hung_homes,omitempty"`
 	// IncludesLaunches marks the answer to DesiredState.RequestLaunches, in which each run has its Launch.
 	IncludesLaunches bool `json:"recalled,omitempty"`
 	// CanRenew says that the agent can follow the cluster to a new authority. That of the first release cannot.
@@ -52,6 +54,8 @@ type RunReport struct {
 	// Generation is that of the authority from which the run's secret comes. It is zero if the supervisor has not
 	// answered yet, or is of the first release, which cannot take a new secret.
 	Generation int `json:"generation,omitempty"`
+	// Waiting names a hung file system that the run needs.
+	Waiting string `json:"waiting,omitempty"`
 	// ScriptEnded asks the head to stop the run on its other nodes, and to send their usage.
 	ScriptEnded bool `json:"winding_up,omitempty"`
 	// ScriptOutcome is how the script ended. It comes with ScriptEnded.

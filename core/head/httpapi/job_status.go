@@ -49,6 +49,9 @@ func (d *jobDescriber) detailed(job *model.Job, lean bool) (api.JobStatus, error
 	status.Detail = detail
 	detail.Trace = visibleTrace(d.who, d.view.State, detail.Trace)
 	detail.Reason = d.reason(job)
+	if waiting := d.server.Agents.Status.Waiting(job); waiting != "" && job.Phase != model.PhaseDone {
+		detail.Comment = job.Comment.WithRemark("Waiting on " + waiting).String()
+	}
 	detail.Rank = api.NewQueueRank(d.explainer.Rank(job))
 	detail.Routing = model.WithDefault(model.Queue{}, d.view.Queues.Get(job.Spec.Queue)).Route
 	detail.Resources = nil

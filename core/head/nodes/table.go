@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -66,6 +67,8 @@ type Table struct {
 	// up is the set of nodes that are up at this revision, or nil until someone asks. It is replaced and never changed,
 	// because a pass of the scheduler must not find a node both up and down.
 	up map[string]bool
+	// hungHomes has the hosts' NodeStatus.HungHomes. It is replaced together with up.
+	hungHomes map[string][]string
 }
 
 // NewTable returns an empty Table. It calls onLivenessChange, which must not block, when a node comes up or goes down.
@@ -137,7 +140,7 @@ func (t *Table) markStale(entry *hostEntry) {
 
 // setStatus replaces a host's status. The caller holds t.mu.
 func (t *Table) setStatus(entry *hostEntry, status reconcile.NodeStatus) {
-	if status.Up != entry.status.Up {
+	if status.Up != entry.status.Up || !slices.Equal(status.HungHomes, entry.status.HungHomes) {
 		t.revision++
 		t.up = nil
 		t.onLivenessChange()
@@ -259,15 +262,20 @@ func (t *Table) Liveness() sched.Liveness {
 	defer t.mu.Unlock()
 	if t.up == nil {
 		t.up = make(map[string]bool, len(t.hosts))
+		t.hungHomes = map[string][]string{}
 		for host, entry := range t.hosts {
 			if entry.status.Up {
 				t.up[host] = true
+			}
+			if len(entry.status.HungHomes) > 0 {
+				t.hungHomes[host] = entry.status.HungHomes
 			}
 		}
 	}
 	up := t.up
 	liveness := sched.Liveness{
 		Up:        func(node string) bool { return up[node] },
+		HungHomes: t.hungHomes,
 		Revision:  t.revision,
 		Telemetry: func(node string) *model.Telemetry { return t.Status(node).Telemetry },
 	}

@@ -50,7 +50,7 @@ func Serve(c *Conn, req Request, directory *userdb.Directory) error {
 	if req.Kind == Probe {
 		return ServeAs(c, req, account) // It opens no file.
 	}
-	return ServeAs(c, req, account)
+	return serveThroughHelper(c, req, account)
 }
 
 // serveThroughHelper has a helper carry out a request. It returns early if the request's file system hangs.

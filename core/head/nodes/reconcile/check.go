@@ -15,6 +15,7 @@ const (
 	maxSlots     = 1 << 20
 	maxRuns      = 100_000
 	maxHookStats = 10_000
+	maxHungHomes = 10_000
 	maxTelemetry = 2 * model.MaxDetail
 )
 
@@ -31,6 +32,9 @@ func CheckReport(report protocol.NodeReport) error {
 	}
 	if len(report.Runs) > maxRuns || len(report.Hooks.Stats) > maxHookStats {
 		return fmt.Errorf("the report has more than the limit of %d runs or %d hooks", maxRuns, maxHookStats)
+	}
+	if len(report.HungHomes) > maxHungHomes {
+		return fmt.Errorf("the report has more than the limit of %d hung homes", maxHungHomes)
 	}
 	for i := 1; i < len(report.Runs); i++ {
 		if report.Runs[i-1].Run.Compare(report.Runs[i].Run) >= 0 {

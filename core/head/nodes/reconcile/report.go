@@ -31,6 +31,7 @@ func (status StatusFunc) HandleReport(
 			LastReport: now,
 			Host:       report.Host,
 			Runs:       report.Runs,
+			HungHomes:  report.HungHomes,
 			Telemetry:  report.Telemetry,
 			Hooks:      report.Hooks,
 		},

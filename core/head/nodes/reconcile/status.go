@@ -22,7 +22,9 @@ type NodeStatus struct {
 	Host string
 	Runs []protocol.RunReport
 	// Strays are the runs that are alive on the node, and that the ledger does not have or has fenced.
-	Strays    []model.RunID
+	Strays []model.RunID
+	// HungHomes are the users whose homes do not answer on the node.
+	HungHomes []string
 	Telemetry *model.Telemetry
 	Hooks     protocol.HookReport
 }
@@ -47,6 +49,16 @@ func (status StatusFunc) Usage(job *model.Job) *model.Usage {
 		total = total.Plus(status.Run(part.Node, job.Run()).Usage)
 	}
 	return total
+}
+
+// Waiting says what a running job waits for, on the first of its nodes that reports a wait. It is "" if none does.
+func (status StatusFunc) Waiting(job *model.Job) string {
+	for _, part := range job.NodeResources {
+		if waiting := status.Run(part.Node, job.Run()).Waiting; waiting != "" {
+			return part.Node + ": " + model.OneLine(waiting)
+		}
+	}
+	return ""
 }
 
 // Peers returns the addresses of a job's supervisors. It is nil until every node has reported its supervisor's port.
