@@ -28,7 +28,8 @@ func (m *Manager) launch(run *launchedRun, want protocol.DesiredRun, desired pro
 	sup, err := m.host.Prepare(want, desired, &record)
 	if err != nil {
 		_, isHung := errors.AsType[users.HungError](err)
-		m.endRun(want.Run, model.Outcome{Cause: model.Postponed, Detail: err.Error(), Outage: isHung})
+		isOutage := isHung || model.HasCode(err, model.Unavailable)
+		m.endRun(want.Run, model.Outcome{Cause: model.Postponed, Detail: err.Error(), Outage: isOutage})
 		return
 	}
 	if err := m.host.CreateRecord(record); err != nil {

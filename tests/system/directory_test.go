@@ -30,7 +30,7 @@ func startDirectorySite(t *testing.T, withNode bool) *directorySite {
 	for _, name := range names {
 		// SSSD would otherwise take up to 90 seconds to try the directory again.
 		hosts[name].Run(`install purser /usr/bin; cp units/*.service /etc/systemd/system; mkdir -p /etc/purser/hooks
-			for name in qsub qstat qmgr qrls pbsnodes; do ln -s purser /usr/bin/$name; done
+			for name in qsub qstat qmgr qrls qrun pbsnodes; do ln -s purser /usr/bin/$name; done
 			sed -i '/^id_provider/a offline_timeout = 2\noffline_timeout_max = 0\noffline_timeout_random_offset = 0' \
 				/etc/sssd/sssd.conf`)
 		emptySSSDCache(hosts[name])
@@ -141,6 +141,9 @@ func TestJobsWaitOutAnOutageOfTheDirectory(t *testing.T) {
 	ben.Finish(ben.Submit(options, script), "0")
 	ben.Expect("cat out", 0, `\A61002 6200[02] 6200[02]\n\z`)
 	s.head.Expect("pbsnodes -l", 0, `\A\z`)
+	// A job that fails to start this often for another reason is held.
+	s.head.Until("qrun "+waiting[1]+"; qstat -f "+waiting[1], `start_count = (2[2-9]|[3-9]\d)`)
+	s.head.Expect("qstat -f "+waiting[1], 0, "Hold_Types = n")
 
 	s.ldap.Run("systemctl kill -s CONT slapd")
 	for _, job := range waiting {
