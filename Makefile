@@ -9,8 +9,9 @@ TESTFLAGS ?=
 # The default is a short one. The long one is CAMPAIGN='-faults 1000 -jobs 100000'.
 CAMPAIGN ?=
 SEEDS    ?= 10000
+FUZZTIME ?= 10m
 
-.PHONY: build install rpm deb demo test test-simulation test-faults test-system test-clients test-guest test-nfs bench bench-scale lint clean
+.PHONY: build install rpm deb demo test test-simulation test-faults test-system test-clients test-guest test-nfs fuzz bench bench-scale lint clean
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X purser/core/platform/system.version=$(VERSION)'
 
@@ -57,6 +58,12 @@ endif
 
 test-simulation:
 	$(TEST) -v -timeout 0 -run TestSeeds ./tests/simulation -seeds $(SEEDS)
+
+# Go fuzzes one function at a time.
+fuzz:
+	grep -r -o --include '*_test.go' '^func Fuzz\w*' core | while IFS=': ' read -r file _ name; do \
+		CGO_ENABLED=0 go test -trimpath -run XXX -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x "./$${file%/*}" || exit; \
+	done
 
 # These five need root on Debian, and install what they need.
 test-faults:
