@@ -8,7 +8,7 @@ import (
 
 // NameOf returns the name, as NSS spells it, of the user whom a text names. That is "" if the text names no user.
 func (d *Directory) NameOf(text string) (string, error) {
-	account, err := d.ByName(text)
+	account, err := d.User(text)
 	if model.HasCode(err, model.BadUser) {
 		return "", nil
 	}
