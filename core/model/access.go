@@ -38,7 +38,7 @@ func (id Identity) OrLookupFailure(verdict error) error {
 		return verdict
 	}
 	if err := id.LookupFailure(); err != nil {
-		return Errorf(Unavailable, "the groups of %s cannot be looked up now: %v", id.User, err)
+		return Errorf(Unavailable, "%v", err)
 	}
 	return verdict
 }

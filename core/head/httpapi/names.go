@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"purser/core/model"
+	"purser/core/model/userdb"
 	"purser/core/store/raftlog"
 )
 
@@ -103,8 +104,8 @@ func (s *Server) identifyInGroup(user, group, host string) (model.Identity, erro
 	if err == nil || !hasHost || !isClusterHost(s.Store.View(), onHost) {
 		return identity, err
 	}
-	// An outage must not turn a group with a domain into another one. A name with no dot is hardly ever a domain.
-	if !model.HasCode(err, model.BadGroup) && strings.Contains(onHost, ".") {
+	// An outage must not turn a group with a domain into another one.
+	if !model.HasCode(err, model.BadGroup) && !userdb.LooksLikeHost(onHost) {
 		return identity, err
 	}
 	withoutHost, secondErr := s.Admission.Identify(user, name, host)

@@ -81,17 +81,13 @@ func (d *Directory) Identity(user, group, host string) model.Identity {
 			return false
 		}
 		member, err := d.isMember(user, name)
-		// Whoever reports the failure says what could not be looked up.
-		if cause, ok := errors.AsType[*users.Error](err); ok {
-			err = errors.New(cause.Message)
-		}
 		if err != nil {
-			failure.Store(&err)
+			failure.Store(groupsFailure(user, err))
 		}
 		return member
 	}
 	identity.NameOf = func(text string) (string, error) {
-		name, err := d.NameOf(text)
+		name, err := d.nameOf(text, func(suffix string) bool { return isOwnHost(suffix, host) })
 		if err != nil {
 			failure.Store(&err)
 		}
@@ -99,6 +95,16 @@ func (d *Directory) Identity(user, group, host string) model.Identity {
 	}
 	identity.LookupFailure = func() error { return model.WithDefault(nil, failure.Load()) }
 	return identity
+}
+
+// groupsFailure returns the error of a request for which a user's groups could not be looked up.
+func groupsFailure(user string, cause error) *error {
+	text := cause.Error()
+	if failure, ok := errors.AsType[*users.Error](cause); ok {
+		text = failure.Message
+	}
+	err := model.Errorf(model.Unavailable, "the groups of %s cannot be looked up now: %s", user, text)
+	return &err
 }
 
 // isMember tells whether a user is in a group. An unknown group gives false. An unknown user gives an error, because

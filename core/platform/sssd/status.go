@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,6 +25,8 @@ import (
 
 const (
 	pipes = "/var/lib/sss/pipes"
+	// caches has a file for each domain. Only root may read it.
+	caches = "/var/lib/sss/db"
 	// domainBusPrefix begins the name of the socket of one domain's bus.
 	domainBusPrefix = "sbus-dp_"
 	// backendPrefix begins the bus name of the process that serves one domain.
@@ -73,6 +76,14 @@ func ReadStatus() (status Status) {
 	}
 	status.Offline = append(status.Offline, silent...)
 	return status
+}
+
+// HasDomain tells whether SSSD has a domain of that name, ignoring case. It works while SSSD is stopped too.
+func HasDomain(name string) bool {
+	files, _ := os.ReadDir(caches) // Without the directory, there are no domains.
+	return slices.ContainsFunc(files, func(file fs.DirEntry) bool {
+		return strings.EqualFold(file.Name(), "cache_"+name+".ldb")
+	})
 }
 
 // isSetUp tells whether NSS uses SSSD, and SSSD has a configuration. Some distributions name it in nsswitch.conf on

@@ -1,0 +1,38 @@
+//go:build system
+
+package system
+
+import "testing"
+
+// expectAnswer submits a held job to a queue with one access list, which is acl_users or acl_groups.
+func (s *directorySite) expectAnswer(uid int, kind, list, answer string) {
+	s.head.T.Helper()
+	s.head.Run(`qmgr <<'END'
+		unset queue batch acl_user_enable, acl_group_enable
+		set queue batch acl_` + kind + `_enable = true, acl_` + kind + `s = "` + list + `"
+END`)
+	s.user(uid, "").Expect("qsub -h -- /bin/true 2>&1 | cat", 0, answer)
+}
+
+// These are the answers to a submission.
+const (
+	jobAccepted   = `\A\d+\.head$`
+	jobNotAllowed = "does not allow"
+	jobMustWait   = `\A.*refused: (the groups of|user) \S+ cannot be looked up now: SSSD [^:]*\z`
+)
+
+func TestWhomAnOutageHoldsBack(t *testing.T) {
+	t.Parallel()
+	s := startDirectorySite(t, false)
+	const local, erin = 2001, 61006
+	s.head.Run("groupadd chem; useradd -u 2001 -G chem local")
+
+	// The head knows erin, but has never asked for another spelling of her name.
+	s.expectAnswer(erin, "user", "+", jobAccepted)
+	s.head.Run("systemctl stop sssd")
+	s.expectAnswer(erin, "user", "+,-erin@NT", jobMustWait)
+	s.expectAnswer(local, "user", "local@head", jobAccepted)
+	// With a domain that is called like the host, that entry could be another user's whole name.
+	s.head.Run("sed -i 's/\\bNT\\b/HEAD/' /etc/sssd/sssd.conf; systemctl start sssd; systemctl stop sssd")
+	s.expectAnswer(local, "user", "local@head", jobMustWait)
+}
