@@ -23,13 +23,24 @@ const (
 
 func TestWhomAnOutageHoldsBack(t *testing.T) {
 	t.Parallel()
-	s := startDirectorySite(t, false)
-	const local, erin = 2001, 61006
-	s.head.Run("groupadd chem; useradd -u 2001 -G chem local")
+	s := startDirectorySite(t, true)
+	const local, carl, erin = 2001, 61003, 61006
+	const addLocal = "groupadd -g 2100 chem; useradd -m -u 2001 -G chem local"
+	s.node.Run(addLocal)
+	// A local carl is in the directory's group physics too.
+	s.head.Run(addLocal + "; echo carl:x:61003:100::/:/bin/sh >>/etc/passwd")
 
 	// The head knows erin, but has never asked for another spelling of her name.
 	s.expectAnswer(erin, "user", "+", jobAccepted)
+	// It also knows the group physics, but not carl's groups.
+	s.expectAnswer(erin, "group", "physics", jobNotAllowed)
 	s.head.Run("systemctl stop sssd")
+	s.node.Run("systemctl stop sssd")
+	s.expectAnswer(carl, "group", "+,-physics", jobMustWait)
+	s.expectAnswer(local, "group", "+,-chem", jobNotAllowed)
+	s.expectAnswer(local, "group", "+,-root", jobAccepted)
+	user := s.user(local, "")
+	user.Finish(user.Submit("-j oe -o /dev/null -W group_list=chem", `[ $(id -g) = 2100 ]`), "0")
 	s.expectAnswer(erin, "user", "+,-erin@NT", jobMustWait)
 	s.expectAnswer(local, "user", "local@head", jobAccepted)
 	// With a domain that is called like the host, that entry could be another user's whole name.

@@ -33,6 +33,8 @@ func (d *Directory) GroupOf(account Account, name string) (Group, error) {
 	switch {
 	case slices.Contains(gids, group.GID):
 		return group, nil
+	case err != nil && gids != nil && isLocal(account.Name) && isLocalGroup(group.Name):
+		// Even a partial list has all of a local user's local groups.
 	case err != nil:
 		return Group{}, err
 	}

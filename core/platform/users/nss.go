@@ -60,10 +60,24 @@ func lookUpGIDs(account Account) answer[[]uint32] {
 	return answer[[]uint32]{value: gids, life: answerLife}
 }
 
-// isUnaffected tells whether an account is local, or belongs to a domain that SSSD can reach.
+// isUnaffected tells whether an outage hides none of an account's groups.
 func isUnaffected(account Account, status sssd.Status) bool {
+	if status.Stopped {
+		return false
+	}
+	return isInOnlineDomain(account, status) || isLocal(account.Name) && isUnknownToSSSD(account.Name)
+}
+
+// isUnknownToSSSD tells whether SSSD has no user of some name. If it has, a local user of that name gets its groups.
+func isUnknownToSSSD(name string) bool {
+	output, err := run("getent", "--service=sss", "--", "passwd", name)
+	return err == nil && output == ""
+}
+
+// isInOnlineDomain tells whether an account belongs to a domain that SSSD can reach.
+func isInOnlineDomain(account Account, status sssd.Status) bool {
 	name := strings.ToLower(account.Name)
-	return isLocal(account.Name) || slices.ContainsFunc(status.Online, func(domain string) bool {
+	return slices.ContainsFunc(status.Online, func(domain string) bool {
 		domain = strings.ToLower(domain)
 		if strings.ContainsAny(name, `@\`) {
 			return strings.HasSuffix(name, "@"+domain) || strings.HasPrefix(name, domain+`\`)
@@ -74,9 +88,14 @@ func isUnaffected(account Account, status sssd.Status) bool {
 }
 
 // isLocal tells whether a user is in /etc/passwd.
-func isLocal(name string) bool {
-	passwd, _ := os.ReadFile("/etc/passwd") // Without the file, nobody is.
-	return strings.Contains("\n"+string(passwd), "\n"+name+":")
+func isLocal(name string) bool { return hasEntry("/etc/passwd", name) }
+
+// isLocalGroup tells whether a group is in /etc/group.
+func isLocalGroup(name string) bool { return hasEntry("/etc/group", name) }
+
+func hasEntry(file, name string) bool {
+	text, _ := os.ReadFile(file) // A missing file has no entries.
+	return strings.Contains("\n"+string(text), "\n"+name+":")
 }
 
 // lookUpGroup finds a group by name or by number.

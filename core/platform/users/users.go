@@ -68,8 +68,7 @@ func (d *Directory) ForJob(name, group string) (Account, error) {
 		return Account{}, err
 	}
 	account.Groups, err = d.gidsOf(account)
-	// Jobs go on starting in a long outage, if SSSD has kept every group that the user was last known to have.
-	if err != nil && !containsAll(account.Groups, d.gids.latest(account.Name)) {
+	if err != nil && !d.hasUsualGroups(account) {
 		return Account{}, err
 	}
 	if group == "" {
@@ -80,9 +79,14 @@ func (d *Directory) ForJob(name, group string) (Account, error) {
 	return account, err
 }
 
-func containsAll(gids []uint32, earlier *answer[[]uint32]) bool {
-	isMissing := func(gid uint32) bool { return !slices.Contains(gids, gid) }
-	return earlier != nil && !slices.ContainsFunc(earlier.value, isMissing)
+// hasUsualGroups tells whether a list of groups from an outage is enough to start a job. It is if it has every group
+// that the user was last known to have. A local user who has not been seen before is taken to have only local groups.
+func (d *Directory) hasUsualGroups(account Account) bool {
+	earlier := d.gids.latest(account.Name)
+	if earlier == nil {
+		return account.Groups != nil && isLocal(account.Name)
+	}
+	return !slices.ContainsFunc(earlier.value, func(gid uint32) bool { return !slices.Contains(account.Groups, gid) })
 }
 
 // gidsOf returns the numbers of a user's groups. With an error, it returns those that are known.
