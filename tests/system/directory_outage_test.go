@@ -24,11 +24,21 @@ const (
 func TestWhomAnOutageHoldsBack(t *testing.T) {
 	t.Parallel()
 	s := startDirectorySite(t, true)
-	const local, carl, erin = 2001, 61003, 61006
+	const local, ann, carl, dora, erin = 2001, 61001, 61003, 61005, 61006
 	const addLocal = "groupadd -g 2100 chem; useradd -m -u 2001 -G chem local"
 	s.node.Run(addLocal)
 	// A local carl is in the directory's group physics too.
 	s.head.Run(addLocal + "; echo carl:x:61003:100::/:/bin/sh >>/etc/passwd")
+
+	// Only erin's domain is down. Nothing listens on that port.
+	s.head.Run(`cp /etc/sssd/sssd.conf /root; sed -i '/^.domain.NT/,$s,//ldap,&:390,' /etc/sssd/sssd.conf`)
+	emptySSSDCache(s.head)
+	s.expectAnswer(ann, "group", `+,-NT\staff,-gone`, jobAccepted)
+	s.expectAnswer(ann, "group", `+,-gone,-physics`, jobNotAllowed)
+	s.expectAnswer(dora, "group", `+,-gone`, jobAccepted)
+	s.expectAnswer(erin, "group", `+,-gone`, jobMustWait)
+	s.head.Run("cp /root/sssd.conf /etc/sssd; systemctl restart purser-server")
+	emptySSSDCache(s.head)
 
 	// The head knows erin, but has never asked for another spelling of her name.
 	s.expectAnswer(erin, "user", "+", jobAccepted)

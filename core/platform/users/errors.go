@@ -3,6 +3,8 @@ package users
 import (
 	"errors"
 	"fmt"
+
+	"purser/core/platform/sssd"
 )
 
 // Problem classifies an Error.
@@ -25,6 +27,8 @@ type Error struct {
 	Message string
 	// subject is what could not be looked up, if Message says only why.
 	subject string
+	// missingDuring has the states of SSSD during a look-up that found nothing, if that is why there is no answer.
+	missingDuring []sssd.Status
 }
 
 func (e *Error) Error() string {

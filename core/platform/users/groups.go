@@ -1,6 +1,10 @@
 package users
 
-import "slices"
+import (
+	"errors"
+	"slices"
+	"strings"
+)
 
 // Group is a group as NSS gives it.
 type Group struct {
@@ -53,7 +57,30 @@ func (d *Directory) groupFor(account Account, key string) (Group, error) {
 		}
 		return found
 	})
+	if key != formatID(account.GID) && d.isMissingFromOwnDomain(account, err) {
+		return Group{}, errorf(BadGroup, "user %s is in no group %q", account.Name, key)
+	}
 	return group, explain(err, "group "+key)
+}
+
+// isMissingFromOwnDomain tells whether a look-up found nothing although SSSD could reach the account's own domain. The
+// outage of another domain then does not matter.
+func (d *Directory) isMissingFromOwnDomain(account Account, err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok || len(failure.missingDuring) == 0 {
+		return false
+	}
+	for _, status := range failure.missingDuring {
+		key := account.Name + ":" + strings.Join(status.Online, ",")
+		// The cache bounds the wait, after which isOnline is false.
+		isOnline, _ := d.inDomains.get(key, func() answer[bool] {
+			return answer[bool]{value: isInOnlineDomain(account, status), life: answerLife}
+		})
+		if !isOnline {
+			return false
+		}
+	}
+	return true
 }
 
 func checkStillKnown(account Account) error {

@@ -144,6 +144,7 @@ func findEntry(database, key string, notFound error) ([]string, error) {
 		return nil, notFound
 	}
 	// It looks twice, because an outage may have ended between the first look and the question to SSSD.
+	var statuses []sssd.Status
 	for range 2 {
 		entries, err := getent(database, key)
 		if err != nil {
@@ -153,11 +154,14 @@ func findEntry(database, key string, notFound error) ([]string, error) {
 			return entries[0], nil
 		}
 		status := sssd.ReadStatus()
-		if status.Outage() != "" {
-			return nil, errorf(NoAnswer, "%s", status.Outage())
-		}
+		statuses = append(statuses, status)
 		if len(status.Online) == 0 {
 			break
+		}
+	}
+	for _, status := range statuses {
+		if status.Outage() != "" {
+			return nil, &Error{Problem: NoAnswer, Message: status.Outage(), missingDuring: statuses}
 		}
 	}
 	return nil, notFound

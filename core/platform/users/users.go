@@ -27,6 +27,8 @@ type Directory struct {
 	gids       cache[[]uint32]
 	groupNames cache[[]string]
 	standings  cache[Standing]
+	// inDomains is by a user's name and a list of SSSD's domains.
+	inDomains cache[bool]
 }
 
 // ByUID finds an account by number, without its groups.
