@@ -69,7 +69,7 @@ func (q *QoS) Allows(who model.Identity, spec *model.Spec) bool {
 		return true
 	}
 	return who.IsAllowedBy(q.Users) ||
-		model.Allows(q.Groups, who.In) ||
+		who.IsAllowedByGroups(q.Groups) ||
 		slices.Contains(q.Accounts, spec.Account) ||
 		slices.Contains(q.Queues, spec.Queue)
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -22,8 +23,8 @@ type Access struct {
 type Identity struct {
 	User, Group, Host string
 	Root              bool
-	// AlsoIn reports whether the caller belongs to a group other than Group. It may be nil.
-	AlsoIn func(group string) bool
+	// AlsoIn reports whether the caller belongs to any of some groups other than Group. It may be nil.
+	AlsoIn func(groups ...string) bool
 	// NameOf returns the name, as the directory spells it, of the user whom a text names. That is "" if it names no
 	// user. NameOf may be nil.
 	NameOf func(text string) (string, error)
@@ -43,9 +44,19 @@ func (id Identity) OrLookupFailure(verdict error) error {
 	return verdict
 }
 
-// In reports whether the caller belongs to a group.
-func (id Identity) In(group string) bool {
-	return group == id.Group || id.AlsoIn != nil && id.AlsoIn(group)
+// In reports whether the caller belongs to any of some groups.
+func (id Identity) In(groups ...string) bool {
+	return slices.Contains(groups, id.Group) || id.AlsoIn != nil && id.AlsoIn(groups...)
+}
+
+// IsAllowedByGroups evaluates an access list of groups. It asks about all the grants together, so that one which
+// matches makes up for any that cannot be looked up.
+func (id Identity) IsAllowedByGroups(list []string) bool {
+	granted, denied := SplitAccessList(list)
+	if slices.Contains(denied, "*") || id.In(denied...) {
+		return false
+	}
+	return slices.Contains(granted, "*") || id.In(granted...)
 }
 
 // Refuses reports whether the lists keep a caller out and, if so, which one does: "users", "groups" or "hosts".
@@ -53,7 +64,7 @@ func (a *Access) Refuses(who Identity) (list string, refused bool) {
 	byUser := WithDefault(false, a.UserACL)
 	byGroup := WithDefault(false, a.GroupACL)
 	userOut := byUser && !who.IsAllowedBy(a.Users)
-	groupOut := byGroup && !Allows(a.Groups, who.In)
+	groupOut := byGroup && !who.IsAllowedByGroups(a.Groups)
 	if byUser && byGroup && WithDefault(false, a.Either) && userOut != groupOut {
 		userOut = false
 		groupOut = false
@@ -76,20 +87,29 @@ func Allows(list []string, matches func(entry string) bool) bool {
 
 // evaluate is like Allows, but compares the entries that grant and those that deny in different ways.
 func evaluate(list []string, grants, denies func(entry string) bool) bool {
-	listed := false
+	granted, denied := SplitAccessList(list)
+	if slices.Contains(denied, "*") || slices.ContainsFunc(denied, denies) {
+		return false
+	}
+	return slices.Contains(granted, "*") || slices.ContainsFunc(granted, grants)
+}
+
+// SplitAccessList returns the names that an access list admits and those that it denies, without their signs. A lone
+// plus becomes a star.
+func SplitAccessList(list []string) (granted, denied []string) {
 	for _, entry := range list {
 		name, isDenial := strings.CutPrefix(strings.TrimPrefix(entry, "+"), "-")
 		switch {
 		case entry == "+":
-			listed = true
+			granted = append(granted, "*")
 		case name == "":
-		case !isDenial:
-			listed = listed || name == "*" || grants(name)
-		case name == "*" || denies(name):
-			return false
+		case isDenial:
+			denied = append(denied, name)
+		default:
+			granted = append(granted, name)
 		}
 	}
-	return listed
+	return granted, denied
 }
 
 // HostMatches reports whether a host matches a name, or a pattern such as *.example.org.

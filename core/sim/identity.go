@@ -30,10 +30,13 @@ func (h *head) groupsOf(user string) []string {
 
 func (h *head) identity(user, group, host string) model.Identity {
 	return model.Identity{
-		User:   user,
-		Group:  group,
-		Host:   host,
-		AlsoIn: func(other string) bool { return slices.Contains(h.groupsOf(user), other) },
+		User:  user,
+		Group: group,
+		Host:  host,
+		AlsoIn: func(others ...string) bool {
+			isMember := func(other string) bool { return slices.Contains(h.groupsOf(user), other) }
+			return slices.ContainsFunc(others, isMember)
+		},
 	}
 }
 

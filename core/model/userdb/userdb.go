@@ -3,9 +3,11 @@
 package userdb
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"sync/atomic"
+	"time"
 
 	"purser/core/model"
 	"purser/core/platform/users"
@@ -75,12 +77,12 @@ func (d *Directory) GroupNames(user, only string) ([]string, error) {
 func (d *Directory) Identity(user, group, host string) model.Identity {
 	var failure atomic.Pointer[error]
 	identity := model.Identity{User: user, Group: group, Host: host}
-	identity.AlsoIn = func(name string) bool {
+	identity.AlsoIn = func(groups ...string) bool {
 		// After one look-up has failed, the request does not wait for another.
 		if failure.Load() != nil {
 			return false
 		}
-		member, err := d.isMember(user, name)
+		member, err := d.isInAny(user, groups)
 		if err != nil {
 			failure.Store(groupsFailure(user, err))
 		}
@@ -95,6 +97,24 @@ func (d *Directory) Identity(user, group, host string) model.Identity {
 	}
 	identity.LookupFailure = func() error { return model.WithDefault(nil, failure.Load()) }
 	return identity
+}
+
+// isInAny tells whether a user is in any of some groups. A failed look-up matters only if no other group matches.
+func (d *Directory) isInAny(user string, groups []string) (_ bool, failure error) {
+	// Each look-up that hangs takes a while. The next request finds it under way, and gets further.
+	const patience = 3 * time.Second
+	began := time.Now()
+	for _, group := range groups {
+		member, err := d.isMember(user, group)
+		if member {
+			return true, nil
+		}
+		failure = cmp.Or(failure, err)
+		if failure != nil && time.Since(began) > patience {
+			break
+		}
+	}
+	return false, failure
 }
 
 // groupsFailure returns the error of a request for which a user's groups could not be looked up.
