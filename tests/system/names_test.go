@@ -138,6 +138,13 @@ func (s namesSite) checkGroupLists() {
 	s.expectAdmitted("groups", `acl_groups = "HPC Admins@ad.example.com, NT\domain users"`, "nyyn")
 	s.expectAdmitted("groups", `acl_groups = "+,-hpc admins@ad.example.com"`, "ynyy")
 	s.head.Expect(`qmgr -c 'set queue groups acl_groups = "+ -guests"'`, 2, "put commas between the entries")
+	const twoGroups = `no group is called "physics guests"; put commas`
+	for _, list := range []string{"queue groups acl_groups", "server acl_groups", "server acl_resv_groups"} {
+		s.head.Expect(`qmgr -c 'set `+list+` = "physics guests"'`, 2, twoGroups)
+	}
+	s.head.Expect("qmgr -c 'print server; print node @default' | "+
+		"sed 's/-hpc admins@ad.example.com/-physics guests/' | purser config apply -", 1, twoGroups)
+	s.qmgr(`set queue groups acl_groups = "not yet made"`)
 }
 
 func (s namesSite) checkChoosingJobs() {

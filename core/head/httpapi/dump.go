@@ -82,6 +82,9 @@ func (s *Server) checkPlan(who caller, view *raftlog.View, dump *settings.Dump, 
 	if attribute, err := s.checkAdministrators(view.Server, plan.Op.Server); err != nil {
 		return dump.ServerError(attribute, err)
 	}
+	if err := s.checkGroupLists(view, &plan.Op); err != nil {
+		return err
+	}
 	if attribute := lockedOutBy(who, view, plan.Op.Server); attribute != "" {
 		return dump.ServerError(attribute, model.Errorf(model.Forbidden,
 			"with this file's %s, %s could no longer change the settings; "+

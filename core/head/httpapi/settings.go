@@ -36,6 +36,9 @@ func (s *Server) changeSettings(who caller, change *model.Change) (api.ChangeRes
 		if _, err := s.checkAdministrators(view.Server, op.Server); err != nil {
 			return state.Command{}, nil, err
 		}
+		if err := s.checkGroupLists(view, op); err != nil {
+			return state.Command{}, nil, err
+		}
 		resp.Notices = editor.Notices()
 		command := state.Command{Op: op}
 		// A hook that keeps a count up to date would soon push all else out of the record of changes.
@@ -99,8 +102,10 @@ func (s *Server) planImport(view *raftlog.View, who caller, req *api.Import) (*s
 		return nil, err
 	}
 	op := editor.Result()
-	_, err := s.checkAdministrators(view.Server, op.Server)
-	return op, err
+	if _, err := s.checkAdministrators(view.Server, op.Server); err != nil {
+		return nil, err
+	}
+	return op, s.checkGroupLists(view, op)
 }
 
 // listChanges returns the record of who changed which settings.

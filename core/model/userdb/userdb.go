@@ -54,6 +54,15 @@ func (d *Directory) Peer(conn net.Conn) (users.Account, error) {
 	return account, withCode(err)
 }
 
+// HasGroup tells whether there is a group of some name.
+func (d *Directory) HasGroup(name string) (bool, error) {
+	_, err := d.host.Group(name)
+	if users.HasProblem(err, users.BadGroup) {
+		return false, nil
+	}
+	return err == nil, withCode(err)
+}
+
 // GroupOf finds one of a user's groups by name, or the primary one if name is empty.
 func (d *Directory) GroupOf(account users.Account, name string) (users.Group, error) {
 	group, err := d.host.GroupOf(account, name)
