@@ -181,6 +181,9 @@ func (s namesSite) checkQsubOptions() {
 	s.plainAnn.Run(submitHeld + "-u ann@head -W group_list=physics@head")
 	s.plainAnn.Expect(submitHeld+"-u ann@ad.example.com 2>&1 | cat", 0, `ann cannot submit a job as`)
 	s.ann.Expect(submitHeld+"-W group_list='HPC Admins@ad.example.com' 2>&1 | cat", 0, "not a member of group HPC")
+	// This could be read as ann's own group physics, at the node.
+	s.head.Run("echo physics@ad.example.com:x:2200: >>/etc/group")
+	s.plainAnn.Expect(submitHeld+"-W group_list=physics@ad.example.com 2>&1 | cat", 0, "not a member of group physics@")
 
 	// Homes are named after their users.
 	s.ann.Expect(`d=$PWD/$(id -un); mkdir $d; echo data >$d/in; echo "cat $d/copy >$d/made" | `+

@@ -108,6 +108,10 @@ func (s *Server) identifyInGroup(user, group, host string) (model.Identity, erro
 	if !model.HasCode(err, model.BadGroup) && !userdb.LooksLikeHost(onHost) {
 		return identity, err
 	}
+	// The whole text may be a group that the user is not in.
+	if exists, _ := s.Users.HasGroup(group); exists {
+		return identity, err
+	}
 	withoutHost, secondErr := s.Admission.Identify(user, name, host)
 	if model.HasCode(secondErr, model.BadGroup) {
 		return identity, err
