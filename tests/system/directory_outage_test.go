@@ -44,7 +44,9 @@ func TestWhomAnOutageHoldsBack(t *testing.T) {
 	s.expectAnswer(erin, "user", "+", jobAccepted)
 	// It also knows the group physics, but not carl's groups.
 	s.expectAnswer(erin, "group", "physics", jobNotAllowed)
+	s.user(dora, "").Run("qstat")
 	s.head.Run("systemctl stop sssd")
+	s.user(dora, "").Run("qstat -u Dora.Smith@ad.example.com")
 	s.node.Run("systemctl stop sssd")
 	s.expectAnswer(carl, "group", "+,-physics", jobMustWait)
 	s.expectAnswer(local, "group", "+,-chem", jobNotAllowed)

@@ -157,7 +157,10 @@ func (s namesSite) checkChoosingJobs() {
 	} {
 		s.head.Expect("qselect -s H -u '"+user+"'", 0, exactly(job))
 	}
-	s.head.Expect("qselect -u ann@gone.example.com", 0, `\A\z`)
+	s.head.Expect(`qselect -s H -u 'ann@example.com'`, 0, exactly(plainAnn))
+	s.head.Expect(`qselect -s H -u 'NT\erin@laptop'`, 0, exactly(erin))
+	s.head.Expect("! qstat -u ann@laptop", 0, "the cluster has no host laptop; write ann,")
+	s.head.Expect("qselect -u 'ann@gone.example.com@*,former@ad2.example.com'", 0, `\A\z`)
 	s.head.Expect("showq -u ann@ad.example.com | grep -i hold", 0, `\A\d+ +ann@ad.example.com .*\n\z`)
 	s.head.Expect("qstat -f "+ann, 0, `Job_Owner = ann@ad.example.com@head$`)
 	s.head.Run(`qdel -u 'ann@ad.example.com,NT\erin'`)

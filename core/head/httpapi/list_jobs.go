@@ -35,7 +35,7 @@ func (s *Server) listJobs(who caller, r serving.Request) error {
 		return err
 	}
 	view := s.Store.View()
-	jobQuery.Users, err = s.usersWithoutHosts(view, jobQuery.Users)
+	jobQuery.Users, err = s.usersWithoutHosts(who, view, jobQuery.Users)
 	if err != nil {
 		return err
 	}

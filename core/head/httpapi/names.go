@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -46,41 +45,53 @@ func (s *Server) checkHaveHosts(old, next []string) error {
 	return nil
 }
 
-// usersWithoutHosts returns the users whom the entries of qstat -u name. What follows an @ is left out only if it is a
-// host of the cluster, and the whole entry is no user's name.
-func (s *Server) usersWithoutHosts(view *raftlog.View, entries []string) (names []string, _ error) {
-	withHosts := 0
+// usersWithoutHosts returns the users whom the entries of qstat -u name.
+func (s *Server) usersWithoutHosts(who caller, view *raftlog.View, entries []string) (names []string, _ error) {
+	lookups := 0
 	for _, entry := range entries {
-		_, host, hasHost := model.CutHost(entry)
-		if !hasHost || !isClusterHost(view, host) {
-			names = append(names, entry)
-			continue
-		}
-		if withHosts++; withHosts > maxUsersAtHosts {
+		name, host, _ := model.CutHost(entry)
+		switch {
+		case entry == who.user:
+			name = entry
+		case !model.CouldBeNameWithDomain(entry):
+		case lookups < maxUsersAtHosts:
+			lookups++
+			var err error
+			if name, err = s.userOfEntry(view, entry); err != nil {
+				return nil, err
+			}
+		case isClusterHost(view, host):
 			return nil, model.Errorf(model.TooLarge,
 				"the request names more than the limit of %d users with a host", maxUsersAtHosts)
-		}
-		name, err := s.userOfEntry(view, entry)
-		if err != nil {
-			return nil, err
+		default:
+			name = entry
 		}
 		names = append(names, name)
 	}
 	return names, nil
 }
 
-// userOfEntry returns the user whom USER@HOST names, given that the cluster has such a host.
+// userOfEntry returns the user whom an entry names, which may be a whole name or USER@HOST.
 func (s *Server) userOfEntry(view *raftlog.View, entry string) (string, error) {
-	withoutHost, _, _ := model.CutHost(entry)
-	if !model.CouldBeNameWithDomain(entry) {
-		return withoutHost, nil
+	user, err := s.Users.NameOf(entry)
+	if user != "" {
+		return user, nil
 	}
 	// A user who has left the directory may still have jobs.
 	for range view.Jobs.WhereNoCopy(func(spec *model.Spec) bool { return spec.Owner == entry }) {
 		return entry, nil
 	}
-	user, err := s.Users.NameOf(entry)
-	return cmp.Or(user, withoutHost), err
+	name, host, _ := model.CutHost(entry)
+	if err != nil || isClusterHost(view, host) {
+		return name, err
+	}
+	// To list the jobs of the user before the @ might list the wrong user's. To list none would hide the mistake.
+	if other, _ := s.Users.NameOf(name); other != "" {
+		return "", model.Errorf(model.BadUser,
+			"no user is called %s, and the cluster has no host %s; write %s, or %[1]s@* for a former user",
+			entry, host, name)
+	}
+	return entry, nil
 }
 
 // isClusterHost reports whether a name or a pattern matches the server, a head or another host of the cluster.
