@@ -3,8 +3,8 @@
 package users
 
 import (
-	"regexp"
 	"slices"
+	"strings"
 )
 
 // Account is a user as NSS gives it.
@@ -39,10 +39,15 @@ func (d *Directory) ByUID(uid uint32) (Account, error) { return d.user(formatID(
 func (d *Directory) User(name string) (Account, error) {
 	account, err := d.user(name)
 	// getent takes a name that is a number for a uid, and so may find another user.
-	if err == nil && account.Name != name && regexp.MustCompile(`^\s*[-+]?\d+$`).MatchString(name) {
+	if err == nil && account.Name != name && isNumber(name) {
 		return Account{}, errorf(BadUser, "no user is called %q", name)
 	}
 	return account, err
+}
+
+// isNumber tells whether a text has only digits, after any spaces and sign.
+func isNumber(text string) bool {
+	return strings.Trim(strings.TrimLeft(strings.TrimSpace(text), "+-"), "0123456789") == ""
 }
 
 func (d *Directory) user(key string) (Account, error) {
