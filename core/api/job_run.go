@@ -76,6 +76,8 @@ type Outcome struct {
 	Signal  int    `json:"signal,omitempty"`
 	Detail  string `json:"detail,omitempty"`
 	Session int    `json:"session,omitempty"`
+	// Outage is true if a start was postponed because a directory or a file server did not answer.
+	Outage bool `json:"outage,omitempty"`
 	// SuspendedMillis is the milliseconds for which the run was suspended.
 	SuspendedMillis model.Time `json:"paused_ms,omitempty"`
 	// Usage is left out if nothing was measured.
@@ -93,6 +95,7 @@ func NewOutcome(o *model.Outcome) *Outcome {
 		Signal:          o.Signal,
 		Detail:          o.Detail,
 		Session:         o.Session,
+		Outage:          o.Outage,
 		SuspendedMillis: o.SuspendedMillis,
 		Usage:           NewUsage(o.Usage),
 	}
@@ -106,6 +109,7 @@ func (o *Outcome) Model() *model.Outcome {
 		Signal:          o.Signal,
 		Detail:          o.Detail,
 		Session:         o.Session,
+		Outage:          o.Outage,
 		SuspendedMillis: o.SuspendedMillis,
 		Usage:           (*model.Usage)(o.Usage),
 	}
