@@ -63,12 +63,10 @@ func writeTmpfilesRules(cfg *config.Config) error {
 	return os.Chmod(path, 0o644)
 }
 
-// specialInTmpfiles matches the ASCII characters that may mean something in a rule's path.
-var specialInTmpfiles = regexp.MustCompile(`[^\w/.+[:^ascii:]-]`)
-
 // tmpfilesPattern returns a pattern for a directory's real path, because systemd-tmpfiles follows no links. A wildcard
 // stands for each special character, because the versions of systemd differ in how they quote those.
 func tmpfilesPattern(dir string) (string, error) {
 	path, err := filepath.EvalSymlinks(dir)
-	return specialInTmpfiles.ReplaceAllString(path, "?"), err
+	special := regexp.MustCompile(`[^\w/.+[:^ascii:]-]`)
+	return special.ReplaceAllString(path, "?"), err
 }

@@ -10,9 +10,6 @@ import (
 	"purser/core/platform/selinux"
 )
 
-// pamLine matches a line of PAM's configuration that runs purser pam.
-var pamLine = regexp.MustCompile(`(?m)^[^#\n]*pam_exec.*purser[ \t]+pam\b`)
-
 // loginAccess is one permission that purser pam needs.
 type loginAccess struct {
 	// path is the file whose label counts.
@@ -53,6 +50,7 @@ func (k *checker) checkSELinux() {
 
 // usesPurserPAM tells whether any of PAM's files runs purser pam.
 func usesPurserPAM() bool {
+	pamLine := regexp.MustCompile(`(?m)^[^#\n]*pam_exec.*purser[ \t]+pam\b`)
 	files, _ := filepath.Glob("/etc/pam.d/*") // The pattern is valid.
 	for _, file := range files {
 		if text, _ := os.ReadFile(file); pamLine.Match(text) {
