@@ -112,7 +112,7 @@ func (t *Tracker) add(want protocol.DesiredRun, actions *Actions) {
 		return
 	}
 	run.resources = want.Launch.OwnResources()
-	run.Generation = want.Launch.Generation
+	run.Authority = want.Launch.Authority
 	run.control = &want.RunControl
 	actions.Launch = append(actions.Launch, want)
 }

@@ -29,7 +29,7 @@ func (j *job) currentSecretLocked() protocol.NewSecret {
 	if replacement := j.tasks.secret.replacement; replacement != nil {
 		return *replacement
 	}
-	return protocol.NewSecret{Secret: j.Secret, Generation: j.Generation}
+	return protocol.NewSecret{Secret: j.Secret, Authority: j.Authority}
 }
 
 // createAccessFile writes the access file, with the secret in force.

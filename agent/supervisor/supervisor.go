@@ -241,7 +241,7 @@ func (s *supervisor) locateCgroup(node *NodeConfig) (*cgroup.Group, error) {
 
 // sendReport sends a report to the agent, if one is connected.
 func (s *supervisor) sendReport(report protocol.RunReport) {
-	report.Generation = s.job.currentSecret().Generation
+	report.Authority = s.job.currentSecret().Authority
 	if s.agent != nil {
 		_ = json.NewEncoder(s.agent).Encode(report) // The next agent reads the record.
 	}

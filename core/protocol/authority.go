@@ -37,8 +37,9 @@ type Authority struct {
 	// file is the contents of AuthorityFile.
 	file []byte
 	// lineage has a certificate for each generation, up to this one. See succession.go.
-	lineage    []*x509.Certificate
-	generation int
+	lineage     []*x509.Certificate
+	generation  int
+	fingerprint string
 }
 
 // OpenAuthority loads the authority in a directory. If there is none and create is set, it makes one.
@@ -83,6 +84,7 @@ func parseAuthority(text []byte) (*Authority, error) {
 		file:        text,
 		lineage:     lineage,
 		generation:  generationOf(pair.Leaf),
+		fingerprint: fingerprint(pair.Leaf.Raw),
 	}, nil
 }
 

@@ -51,9 +51,9 @@ type RunReport struct {
 	// Walltime is the last RunControl.Walltime that was set.
 	Walltime int64        `json:"walltime,omitempty"`
 	Usage    *model.Usage `json:"usage,omitempty"`
-	// Generation is that of the authority from which the run's secret comes. It is zero if the supervisor has not
-	// answered yet, or is of the first release, which cannot take a new secret.
-	Generation int `json:"generation,omitempty"`
+	// Authority is the fingerprint of the authority from which the run's secret comes. It is empty if the supervisor
+	// has not answered yet, or is of the first release, which cannot take a new secret.
+	Authority string `json:"authority,omitempty"`
 	// Waiting names a hung file system that the run needs.
 	Waiting string `json:"waiting,omitempty"`
 	// ScriptEnded asks the head to stop the run on its other nodes, and to send their usage.
@@ -149,14 +149,14 @@ type RunControl struct {
 	SisterUsage *model.Usage `json:"others,omitempty"`
 	// Peers has the address of the run's supervisor on each node. It tells the first node that all are prepared.
 	Peers []string `json:"peers,omitempty"`
-	// NewSecret, if set, replaces Launch.Secret. It is sent until the node reports its generation.
+	// NewSecret, if set, replaces Launch.Secret. It is sent until the node reports its authority.
 	NewSecret *NewSecret `json:"new_secret,omitempty"`
 }
 
-// NewSecret is a run's secret, and the generation of the authority from which it comes.
+// NewSecret is a run's secret, and the fingerprint of the authority from which it comes.
 type NewSecret struct {
-	Secret     string `json:"secret"`
-	Generation int    `json:"generation"`
+	Secret    string `json:"secret"`
+	Authority string `json:"authority"`
 }
 
 // Launch is everything that a node needs in order to start its part of a run.
@@ -174,8 +174,8 @@ type Launch struct {
 	AppendOutput bool `json:"resumed,omitempty"`
 	// Secret lets a client open streams to the run's supervisors.
 	Secret string `json:"secret"`
-	// Generation is that of the authority from which Secret comes.
-	Generation int `json:"generation,omitempty"`
+	// Authority is the fingerprint of the authority from which Secret comes.
+	Authority string `json:"authority,omitempty"`
 	// Epoch is the epoch of the head that made Signature, with Authority.SignLaunch.
 	Epoch     uint64 `json:"epoch"`
 	Signature string `json:"seal"`

@@ -99,7 +99,7 @@ func generationOf(authority *x509.Certificate) int {
 }
 
 // Fingerprint identifies the authority, as it does in a join token.
-func (a *Authority) Fingerprint() string { return fingerprint(a.Certificate()) }
+func (a *Authority) Fingerprint() string { return a.fingerprint }
 
 // Follows tells whether this authority has replaced an earlier one, directly or not.
 func (a *Authority) Follows(earlier *Authority) bool {

@@ -88,8 +88,8 @@ func (s *Server) attachEndpoint(view *raftlog.View, job *model.Job) *api.AttachE
 		return nil
 	}
 	authority := s.Authority.Current()
-	generation := s.Agents.Status.Run(job.NodeResources[0].Node, job.Run()).Generation
-	if generation != 0 && generation < authority.Generation() {
+	reported := s.Agents.Status.Run(job.NodeResources[0].Node, job.Run()).Authority
+	if reported != "" && reported != authority.Fingerprint() {
 		// The supervisor is about to get its new secret.
 		return nil
 	}

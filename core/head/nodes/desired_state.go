@@ -73,7 +73,7 @@ func (s *Server) desiredState(view *raftlog.View, a *agent, sender *reconcile.Se
 			return false
 		}
 		launch.Secret = authority.RunSecret(view.Epoch, run)
-		launch.Generation = authority.Generation()
+		launch.Authority = authority.Fingerprint()
 		launch.Signature = authority.SignLaunch(run, launch)
 		// Only the first node runs the script. The others need the environment for a task that brings none.
 		addBlob(launch.Spec.Environment)

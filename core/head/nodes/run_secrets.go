@@ -10,12 +10,13 @@ import (
 )
 
 // A run's secret is derived from the authority's key, so after a rotation each run needs a new one. All of a run's
-// nodes get it at the same time, because its tasks go from any node to any other.
+// nodes get it at the same time, because its tasks go from any node to any other. A node reports the authority by
+// its fingerprint, because a restore of an old backup can give the same generation to two of them.
 
 // RunsWithOldSecret returns, in order, the runs whose secret may come from an earlier authority on some node.
 func (s *Server) RunsWithOldSecret(view *raftlog.View) []model.RunID {
-	generation := s.Authority.Current().Generation()
-	if generation == 1 {
+	authority := s.Authority.Current()
+	if authority.Generation() == 1 {
 		return nil
 	}
 	runs := map[model.RunID]bool{}
@@ -23,7 +24,8 @@ func (s *Server) RunsWithOldSecret(view *raftlog.View) []model.RunID {
 		status := s.Agents.Status(node)
 		if status.Connected {
 			for _, report := range status.Runs {
-				if report.Generation != generation && report.Outcome == nil && isLiveOn(view, node, report.Run) {
+				isOld := report.Authority != authority.Fingerprint()
+				if isOld && report.Outcome == nil && isLiveOn(view, node, report.Run) {
 					runs[report.Run] = true
 				}
 			}
@@ -55,7 +57,7 @@ func (s *Server) CanReplaceSecret(view *raftlog.View, run model.RunID) bool {
 		}
 		// A node that does not have the run yet is sent the new secret with the launch.
 		report := s.Agents.Status.Run(part.Node, run)
-		if report.Run == run && report.Generation == 0 && report.Outcome == nil {
+		if report.Run == run && report.Authority == "" && report.Outcome == nil {
 			return false
 		}
 	}
@@ -66,7 +68,7 @@ func (s *Server) CanReplaceSecret(view *raftlog.View, run model.RunID) bool {
 func (s *Server) addNewSecrets(view *raftlog.View, node string, desired *protocol.DesiredState) {
 	authority := s.Authority.Current()
 	for _, report := range s.Agents.Status(node).Runs {
-		if report.Generation == 0 || report.Generation >= authority.Generation() {
+		if report.Authority == "" || report.Authority == authority.Fingerprint() {
 			continue
 		}
 		i := slices.IndexFunc(desired.Runs, func(run protocol.DesiredRun) bool { return run.Run == report.Run })
@@ -74,8 +76,8 @@ func (s *Server) addNewSecrets(view *raftlog.View, node string, desired *protoco
 			continue
 		}
 		desired.Runs[i].NewSecret = &protocol.NewSecret{
-			Secret:     authority.RunSecret(view.Epoch, report.Run),
-			Generation: authority.Generation(),
+			Secret:    authority.RunSecret(view.Epoch, report.Run),
+			Authority: authority.Fingerprint(),
 		}
 	}
 }

@@ -1,0 +1,36 @@
+package tests
+
+import (
+	"testing"
+
+	"purser/tests/harness"
+)
+
+// The head's disk is lost with the second key, and the next rotation makes another key of the same number.
+func TestAJobLosesTheSecretFromALostHeadsKey(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 0", harness.NoLoginShell)
+	join := "purser join --etc far " + configureHost(c, "far", "far", "") + " $(purser token)"
+	c.Run(join)
+	stopAgent := runAgent(c, "far")
+	c.Until("pbsnodes -l all", "^far +free")
+	c.Run("purser backup backup")
+	job := c.Submit(quiet+"-N long", "ln -s $PURSER_ACCESS access\n"+loggedScript)
+	c.PID("long.pid")
+	c.Run("purser heads rotate")
+	c.Until("purser doctor --only heads", `\Aok`)
+	lost := c.Run("cat access")
+
+	wipeAndRestore(c, "backup")
+	stopAgent()
+	c.Run(join)
+	runAgent(c, "far")
+	c.Until("purser doctor --only head", `\Aok`)
+	c.Run("purser heads rotate")
+	c.Until("purser doctor --only head,heads", `\Aok +head\nok +heads\n\z`)
+	if c.Run("cat access") == lost {
+		t.Error("the job still has the secret that comes from the lost key")
+	}
+	c.Run("touch long.go")
+	c.Finish(job, "7")
+}
