@@ -6,6 +6,24 @@ import (
 	"purser/tests/harness"
 )
 
+func TestARestoreAdoptsAJobThatStartedBetweenTheBackupAndARotation(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 2", harness.NoLoginShell)
+	c.Run("purser backup backup")
+	job := c.Submit(quiet+"-l nodes=2 -N long", loggedScript)
+	c.PID("long.pid")
+	c.Run("purser heads rotate")
+	c.Until("purser doctor --only heads", `\Aok`)
+
+	c.Kill("head")
+	c.Run("purser restore backup")
+	c.Restart("head")
+	c.Until("purser doctor --only head,heads", `\Aok +head\nok +heads\n\z`)
+	c.Expect("qstat -f "+job, 0, "job_state = R")
+	c.Run("touch long.go")
+	c.Finish(job, "7")
+}
+
 // The head's disk is lost with the second key, and the next rotation makes another key of the same number.
 func TestAJobLosesTheSecretFromALostHeadsKey(t *testing.T) {
 	t.Parallel()

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"os"
+	"slices"
 	"sync"
 
 	"purser/core/platform/json"
@@ -57,6 +58,9 @@ func (j *job) replaceSecret(next *protocol.NewSecret) {
 	if next == nil {
 		return
 	}
+	if err := j.recordSignature(next.Signature); err != nil {
+		j.log.Error("cannot record a job's new signature; a restore may end the job", "run", j.Run, "error", err)
+	}
 	j.tasks.secret.mu.Lock()
 	defer j.tasks.secret.mu.Unlock()
 	// The run's other nodes change now, so this one does too, even if the file cannot be written.
@@ -76,4 +80,19 @@ func (j *job) replaceSecret(next *protocol.NewSecret) {
 		_ = os.Remove(j.filePath(newFile)) // It may not exist.
 		j.log.Error("cannot give a job its new secret; it cannot start further tasks", "run", j.Run, "error", err)
 	}
+}
+
+// recordSignature adds a signature to the launch in the run's record, so that a restored head with that authority
+// adopts the run.
+func (j *job) recordSignature(signature protocol.LaunchSignature) error {
+	record, err := j.Dir.ReadRecord(j.Run)
+	if err != nil {
+		return err
+	}
+	launch := record.Launch
+	if launch == nil || slices.Contains(launch.LaterSignatures, signature) {
+		return nil
+	}
+	launch.LaterSignatures = append(launch.LaterSignatures, signature)
+	return j.Dir.AppendRecord(j.Run, Record{Launch: launch})
 }

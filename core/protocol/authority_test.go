@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -116,10 +117,22 @@ func TestOnlyAnUnchangedLaunchVerifies(t *testing.T) {
 		launch.Signature = authority.SignLaunch(run, launch)
 		return launch
 	}
-	if !authority.VerifyLaunch(run, signed()) {
+	if !authority.VerifyLaunch(run, signed(), math.MaxUint64) {
 		t.Fatal("an unchanged launch is refused")
 	}
-	if authority.VerifyLaunch(model.RunID{Job: model.PlainID(8)}, signed()) {
+	if authority.VerifyLaunch(run, signed(), signed().Epoch) {
+		t.Error("a launch of the present epoch is taken")
+	}
+	next := successorOf(t, authority)
+	again := signed()
+	if next.VerifyLaunch(run, again, math.MaxUint64) {
+		t.Error("the signature of a replaced authority is taken")
+	}
+	again.LaterSignatures = []LaunchSignature{{Epoch: again.Epoch, Value: next.SignLaunch(run, again)}}
+	if !next.VerifyLaunch(run, again, math.MaxUint64) || !authority.VerifyLaunch(run, again, math.MaxUint64) {
+		t.Error("a launch that two authorities have signed is refused by one")
+	}
+	if authority.VerifyLaunch(model.RunID{Job: model.PlainID(8)}, signed(), math.MaxUint64) {
 		t.Error("the launch verifies for another job")
 	}
 	for name, change := range map[string]func(*Launch){
@@ -132,7 +145,7 @@ func TestOnlyAnUnchangedLaunchVerifies(t *testing.T) {
 	} {
 		launch := signed()
 		change(launch)
-		if authority.VerifyLaunch(run, launch) {
+		if authority.VerifyLaunch(run, launch, math.MaxUint64) {
 			t.Errorf("the launch verifies after the change %q", name)
 		}
 	}

@@ -157,6 +157,14 @@ type RunControl struct {
 type NewSecret struct {
 	Secret    string `json:"secret"`
 	Authority string `json:"authority"`
+	// Signature is the same authority's signature of the run's launch. The node adds it to the launch that it keeps.
+	Signature LaunchSignature `json:"signature"`
+}
+
+// LaunchSignature is what Authority.SignLaunch has returned for a launch with an epoch.
+type LaunchSignature struct {
+	Epoch uint64 `json:"epoch"`
+	Value string `json:"value"`
 }
 
 // Launch is everything that a node needs in order to start its part of a run.
@@ -179,6 +187,8 @@ type Launch struct {
 	// Epoch is the epoch of the head that made Signature, with Authority.SignLaunch.
 	Epoch     uint64 `json:"epoch"`
 	Signature string `json:"seal"`
+	// LaterSignatures has one for each authority that has given the run a new secret. A restored head may have any.
+	LaterSignatures []LaunchSignature `json:"later_signatures,omitempty"`
 }
 
 // OwnResources returns what the run was allocated on this node.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 
 	"purser/core/model"
 )
@@ -21,11 +22,19 @@ func (a *Authority) SignLaunch(run model.RunID, l *Launch) string {
 	return a.sign("launch", l.Epoch, run, l.Spec.Owner, l.Spec.Queue, model.ExecHost(l.NodeResources))
 }
 
-// VerifyLaunch tells whether a launch that a node has reported is well formed, and was signed by a head of this
-// cluster.
-func (a *Authority) VerifyLaunch(run model.RunID, l *Launch) bool {
-	return l.Spec != nil && len(l.Spec.Request.Chunks) > 0 && l.Index >= 0 && l.Index < len(l.NodeResources) &&
-		hmac.Equal([]byte(l.Signature), []byte(a.SignLaunch(run, l)))
+// VerifyLaunch tells whether a launch that a node has reported is well formed, and was signed by this authority before
+// an epoch.
+func (a *Authority) VerifyLaunch(run model.RunID, l *Launch, before uint64) bool {
+	if l.Spec == nil || len(l.Spec.Request.Chunks) == 0 || l.Index < 0 || l.Index >= len(l.NodeResources) {
+		return false
+	}
+	isValid := func(signature LaunchSignature) bool {
+		signed := *l
+		signed.Epoch = signature.Epoch
+		return signature.Epoch < before && hmac.Equal([]byte(signature.Value), []byte(a.SignLaunch(run, &signed)))
+	}
+	return isValid(LaunchSignature{Epoch: l.Epoch, Value: l.Signature}) ||
+		slices.ContainsFunc(l.LaterSignatures[max(len(l.LaterSignatures)-maxLineage, 0):], isValid)
 }
 
 func (a *Authority) sign(words ...any) string {

@@ -75,7 +75,10 @@ func (s *Server) addNewSecrets(view *raftlog.View, node string, desired *protoco
 		if i < 0 || desired.Runs[i].Stop || !s.CanReplaceSecret(view, report.Run) {
 			continue
 		}
+		job := view.Jobs.Get(report.Run.Job)
+		launch := &protocol.Launch{Epoch: view.Epoch, Spec: protocol.NewJob(job.Spec), NodeResources: job.NodeResources}
 		desired.Runs[i].NewSecret = &protocol.NewSecret{
+			Signature: protocol.LaunchSignature{Epoch: view.Epoch, Value: authority.SignLaunch(report.Run, launch)},
 			Secret:    authority.RunSecret(view.Epoch, report.Run),
 			Authority: authority.Fingerprint(),
 		}

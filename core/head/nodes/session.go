@@ -139,8 +139,8 @@ func (s *Server) adoptRunsAfterRestore(a *agent, report protocol.NodeReport) (re
 	for _, run := range report.Runs {
 		reported := state.ReportedRun{Run: run.Run, Frozen: run.Frozen, Walltime: run.Walltime}
 		launch := run.Launch
-		isSigned := launch != nil && s.Authority.Current().VerifyLaunch(run.Run, launch)
-		if isSigned && launch.OwnResources().Node == node && launch.Epoch < view.Epoch {
+		isSigned := launch != nil && s.Authority.Current().VerifyLaunch(run.Run, launch, view.Epoch)
+		if isSigned && launch.OwnResources().Node == node {
 			reported.Spec = launch.Spec.Model()
 			reported.NodeResources = launch.NodeResources
 			reported.Started = launch.Started
