@@ -52,3 +52,18 @@ func TestAJobLosesTheSecretFromALostHeadsKey(t *testing.T) {
 	c.Run("touch long.go")
 	c.Finish(job, "7")
 }
+
+func TestARotationWaitsForTheNodesToReportAfterARestore(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--nodes 1", harness.NoLoginShell)
+	c.Run("purser backup backup")
+	job := c.Submit(quiet+"-N long", loggedScript)
+	c.PID("long.pid")
+	c.Kill("node01")
+	wipeAndRestore(c, "backup")
+	c.Expect("purser heads rotate", 1, "would lose the jobs on node01")
+	c.Restart("node01")
+	c.Until("purser heads rotate", `\AReplaced `)
+	c.Run("touch long.go")
+	c.Finish(job, "7")
+}

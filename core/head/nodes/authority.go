@@ -36,8 +36,12 @@ func (s *Server) confirmAuthority(view *raftlog.View, host *model.Host, peer pro
 
 // CheckRotation refuses a new authority if that would cut off a host which is connected, or lose a job.
 func (s *Server) CheckRotation(view *raftlog.View) error {
-	var old []string
+	var old, unreported []string
 	for host := range view.Hosts.Values() {
+		// Only the present key can check the launches of the runs that started after the backup.
+		if view.Unreconciled(host.Name) {
+			unreported = append(unreported, host.Name)
+		}
 		if view.IsOnRemovedHead(host) {
 			if hasLiveRuns(view, host.Name) {
 				return model.Errorf(model.InUse,
@@ -49,6 +53,11 @@ func (s *Server) CheckRotation(view *raftlog.View) error {
 		if a := s.Agents.current(host.Name); a != nil && a.cannotRenew.Load() {
 			old = append(old, host.Name)
 		}
+	}
+	if len(unreported) > 0 {
+		return model.Errorf(model.InUse,
+			"a new key would lose the jobs on %s, where the agent has not reported since the restore; "+
+				"start it, or run: qmgr -c 'delete node NAME'", model.NameRanges(unreported))
 	}
 	if len(old) > 0 {
 		return model.Errorf(model.Unsupported,
