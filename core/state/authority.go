@@ -12,7 +12,8 @@ type RotateAuthority struct {
 	Generation  int    `json:"generation"`
 	Fingerprint string `json:"fingerprint"`
 	// Late is set if a restore or a recovery has lost the rotation, and the heads have the authority already. The heads
-	// that have been removed meanwhile may then have its key.
+	// that have been removed meanwhile may then have its key, so another rotation stays due. Their agents stay enrolled
+	// until that one, because they may have jobs.
 	Late bool `json:"late,omitempty"`
 }
 
@@ -28,7 +29,7 @@ func (c *RotateAuthority) apply(s *State, _ *Result) error {
 		}
 	}
 	for _, host := range slices.Collect(s.Hosts.Values()) {
-		if s.IsOnRemovedHead(host) {
+		if !c.Late && s.IsOnRemovedHead(host) {
 			s.Hosts.Delete(host.Name)
 			next.Unenrolled = append(next.Unenrolled, host.Name)
 			continue

@@ -123,19 +123,46 @@ func TestAFileThatIsBeingCopiedSurvivesARotation(t *testing.T) {
 	c.Finish(job, "0")
 }
 
-func TestARemovedHeadAndItsAgentAreShutOutByARotation(t *testing.T) {
-	c := harness.Start(t, "--heads 3 --nodes 1", harness.NoLoginShell)
-	removed := followersOf(c)[0]
-	c.Write("agent/purser.toml", "name = '"+removed+"'\nstate_dir = '"+c.Root+"/state/"+removed+"'\n"+
+// runAgentOnHead makes a head's host a node too, until the test ends. The agent's log is agent/log.
+func runAgentOnHead(c *harness.Sandbox, head string) {
+	c.T.Helper()
+	c.Write("agent/purser.toml", "name = '"+head+"'\nstate_dir = '"+c.Root+"/state/"+head+"'\n"+
 		"[agent]\ncores = 1\ncgroups = 'off'\nlogin_shell = false\n")
 	ctx, stopAgent := context.WithCancel(context.Background())
-	agent := c.On(removed).Command(ctx, "exec purser --agent --etc agent 2>agent/log")
-	harness.Check(t, agent.Start())
-	t.Cleanup(func() {
+	agent := c.On(head).Command(ctx, "exec purser --agent --etc agent 2>agent/log")
+	harness.Check(c.T, agent.Start())
+	c.T.Cleanup(func() {
 		stopAgent()
 		_ = agent.Wait()
 	})
-	c.Until("pbsnodes -l all", "^"+removed+" +free")
+	c.Until("pbsnodes -l all", "^"+head+" +free")
+}
+
+func TestARestoreFromBeforeARotationKeepsTheJobsOnAnotherHeadsHost(t *testing.T) {
+	c := harness.Start(t, "--heads 3 --nodes 0", harness.NoLoginShell)
+	runAgentOnHead(c, "head2")
+	job := c.Submit(quietJob+"-l nodes=head2", longScript)
+	c.PID(job + ".pid")
+	c.On(c.Leader()).Run("purser backup backup")
+	c.Run("purser heads rotate")
+	awaitOneAuthority(c, headNames...)
+
+	for _, name := range headNames {
+		c.Kill(name)
+	}
+	c.Run("purser restore backup")
+	c.Restart("head")
+	c.Until("purser doctor --only head", `\Aok`)
+	c.Expect("purser doctor --only heads", 1, "key is on the disk of a removed head")
+	c.Run("touch " + job + ".go")
+	c.Finish(job, "7")
+	c.Expect("purser heads rotate", 0, "no longer enrolled: head2")
+}
+
+func TestARemovedHeadAndItsAgentAreShutOutByARotation(t *testing.T) {
+	c := harness.Start(t, "--heads 3 --nodes 1", harness.NoLoginShell)
+	removed := followersOf(c)[0]
+	runAgentOnHead(c, removed)
 	// The agent on a head follows as any other does.
 	c.Expect("purser heads rotate", 0, `\AReplaced .*\n(These join tokens.*\n)?Take a new backup`)
 	job := c.Submit(quietJob+"-l nodes="+removed, longScript)
