@@ -185,7 +185,7 @@ func TestADisklessNodeKeepsItsNameWithAReplacedToken(t *testing.T) {
 	}
 	c.Run(join("first", "$(purser token)"))
 	id := c.Run("purser token --list | awk '/diskless/ {print $1}'")
-	c.Expect("purser heads rotate", 0, "join tokens have ended: .*"+id)
+	c.Expect("purser heads rotate", 0, "join tokens have ended: .*"+id+".*\n.*--expires 365d --replace ID")
 	c.Expect(join("second", "$(purser token)"), 1, "already enrolled")
 	c.Expect("purser token --replace nosuch", 1, "no host has joined with the token")
 	c.Expect("purser token --submit --replace "+id, 1, "is for compute hosts")

@@ -164,7 +164,7 @@ func TestARemovedHeadAndItsAgentAreShutOutByARotation(t *testing.T) {
 	removed := followersOf(c)[0]
 	runAgentOnHead(c, removed)
 	// The agent on a head follows as any other does.
-	c.Expect("purser heads rotate", 0, `\AReplaced .*\n(These join tokens.*\n)?Take a new backup`)
+	c.Expect("purser heads rotate", 0, `\AReplaced .*\n(These join tokens.*\n.*\n)?Take a new backup`)
 	job := c.Submit(quietJob+"-l nodes="+removed, longScript)
 	c.PID(job + ".pid")
 

@@ -56,7 +56,7 @@ func printRotation(c *console.Console, status api.Authority) {
 			console.Printable(model.NameRanges(status.Unenrolled)))
 	}
 	if len(status.EndedTokens) > 0 {
-		c.Printf("These join tokens have ended: %s. For a diskless image, run: purser token --replace ID\n",
+		c.Printf("These join tokens have ended: %s.\nFor a diskless image, run: purser token --expires 365d --replace ID\n",
 			strings.Join(status.EndedTokens, ", "))
 	}
 	c.Printf("Take a new backup now, because the earlier ones lack the new key.\n")
