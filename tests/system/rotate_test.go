@@ -156,7 +156,7 @@ func TestARestoreFromBeforeARotationKeepsTheJobsOnAnotherHeadsHost(t *testing.T)
 	c.Expect("purser doctor --only heads", 1, "key is on the disk of a removed head")
 	c.Run("touch " + job + ".go")
 	c.Finish(job, "7")
-	c.Expect("purser heads rotate", 0, "no longer enrolled: head2")
+	c.Expect("purser heads rotate", 0, "no longer enrolled: head2.*\n.*first head's host needs another name")
 }
 
 func TestARemovedHeadAndItsAgentAreShutOutByARotation(t *testing.T) {

@@ -54,6 +54,7 @@ func printRotation(c *console.Console, status api.Authority) {
 	if len(status.Unenrolled) > 0 {
 		c.Printf("A removed head's agent is no longer enrolled: %s. To keep it as a node, run purser join there.\n",
 			console.Printable(model.NameRanges(status.Unenrolled)))
+		c.Printf("The first head's host needs another name for that, because the server has kept its name.\n")
 	}
 	if len(status.EndedTokens) > 0 {
 		c.Printf("These join tokens have ended: %s.\nFor a diskless image, run: purser token --expires 365d --replace ID\n",

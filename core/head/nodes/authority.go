@@ -46,7 +46,7 @@ func (s *Server) CheckRotation(view *raftlog.View) error {
 			if hasLiveRuns(view, host.Name) {
 				return model.Errorf(model.InUse,
 					"%s was a head, so its agent would be shut out, and it still has jobs; "+
-						"let them end, purge them with qdel -p, or run purser join on it", host.Name)
+						"drain it and let them end, or purge them with qdel -p", host.Name)
 			}
 			continue
 		}
