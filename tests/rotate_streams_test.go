@@ -17,7 +17,7 @@ func TestAJobsStreamsSurviveARotationAndGetANewSecret(t *testing.T) {
 	// One task stays open, and others start all the time, from each node on the other.
 	c.Write("wait.sh", "#!/bin/sh\necho $$ >open.pid; until [ -e enough ]; do sleep 0.05; done; echo stayed open")
 	c.Write("busy.sh", "#!/bin/sh\n"+
-		"until [ -e enough ]; do pbs_rsh node02 pbs_rsh node01 echo ok || echo failed; sleep 0.05; done >tasks")
+		"until [ -e enough ]; do pbs_rsh -n node02 pbs_rsh node01 echo ok || echo failed; sleep 0.05; done >tasks")
 	term.Type("cp $PURSER_ACCESS access; pbs_rsh -n node02 $PWD/wait.sh & ./busy.sh; wait\n")
 	c.PID("open.pid")
 	moreTasks := func() { c.Until("[ $(wc -l <tasks) -gt $(("+c.Run("wc -l <tasks")+" + 1)) ] && echo more", "more") }
