@@ -57,8 +57,8 @@ func printRotation(c *console.Console, status api.Authority) {
 		c.Printf("The first head's host needs another name for that, because the server has kept its name.\n")
 	}
 	if len(status.EndedTokens) > 0 {
-		c.Printf("These join tokens have ended: %s.\nFor a diskless image, run: purser token --expires 365d --replace ID\n",
-			strings.Join(status.EndedTokens, ", "))
+		c.Printf("These join tokens have ended: %s.\n", strings.Join(status.EndedTokens, ", "))
+		c.Printf("For a diskless image, run: purser token --expires 365d --replace ID\n")
 	}
 	c.Printf("Take a new backup now, because the earlier ones lack the new key.\n")
 }
