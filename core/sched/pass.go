@@ -293,7 +293,7 @@ func (p *pass) tryStart(c *cluster, q *query, hint []state.Placement) bool {
 func (p *pass) skip(next *candidate) {
 	p.skipped = append(p.skipped, next)
 	p.skippedAt[p.classOf(next.job)] = p.step
-	if postponedAfterPreempting(next.job) && !next.ownJobOnly {
+	if p.postponedAfterPreempting(next.job) && !next.ownJobOnly {
 		// This job may not preempt, but the others of its class still may.
 		next.ownJobOnly = true
 		p.addCandidate(p.nextInClass(next.job))

@@ -38,12 +38,16 @@ func (p *pass) mayOutrankAny(q *query) bool {
 
 // postponedAfterPreempting reports whether a job has preempted others, and was then postponed by the before_run hook,
 // or repeatedly by an outage. It preempts nobody else, because it may be postponed again each time.
-func postponedAfterPreempting(job *model.Job) bool {
-	return job.HasPreempted && job.Comment.Kind == model.CommentPostponed || hasWastedPreemptions(job)
+func (in *Inputs) postponedAfterPreempting(job *model.Job) bool {
+	return job.HasPreempted && job.Comment.Kind == model.CommentPostponed || in.hasWastedPreemptions(job)
 }
 
-// hasWastedPreemptions is true only after an outage, because a job is held for any other failure.
-func hasWastedPreemptions(job *model.Job) bool {
+// hasWastedPreemptions is true only after an outage, because a job is held for any other failure. An array
+// keeps the count for all its members.
+func (in *Inputs) hasWastedPreemptions(job *model.Job) bool {
+	if job.ID.IsMember() {
+		job = cmp.Or(in.State.Jobs.Get(model.ArrayID(job.ID.Seq)), job)
+	}
 	return job.WastedPreemptions >= state.MaxWastedPreemptions
 }
 
@@ -57,7 +61,7 @@ func (p *pass) tryPreempt(c *cluster, q *query, next *candidate) bool {
 	soon.earlierVictims = p.victims
 	placements, _ := c.fit(soon, p.previousStart(next).placements)
 	if placements == nil {
-		if postponedAfterPreempting(next.job) {
+		if p.postponedAfterPreempting(next.job) {
 			return false
 		}
 		search := victimSearch{cluster: c, q: soon, preemptible: p.preemptibleBy(q)}

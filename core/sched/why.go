@@ -233,8 +233,8 @@ func (e *Explainer) preemptionObstacles(c *cluster, q *query) []obstacle {
 	if len(e.Policy.PreemptOrder) == 0 || !e.mayOutrankAny(q) || c.reservation != nil || e.waitsForCalendar(q.spec) {
 		return nil
 	}
-	if job := e.State.Find(q.job); job != nil && postponedAfterPreempting(job) {
-		if hasWastedPreemptions(job) {
+	if job := e.State.Find(q.job); job != nil && e.postponedAfterPreempting(job) {
+		if e.hasWastedPreemptions(job) {
 			const text = "an outage postponed the job after it had preempted others, so it may not preempt again"
 			return []obstacle{obstaclef(model.OnTime, text)}
 		}

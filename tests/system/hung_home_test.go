@@ -190,13 +190,20 @@ func TestAFileSystemHangsOnTheSubmitHost(t *testing.T) {
 }
 
 func TestAJobThatWaitsForAFileSystemStopsPreempting(t *testing.T) {
-	c := newHomeCluster(t)
+	checkStopsPreempting(newHomeCluster(t), "")
+}
+
+func TestASubjobThatWaitsForAFileSystemStopsPreempting(t *testing.T) {
+	checkStopsPreempting(newHomeCluster(t), "-t 1-1")
+}
+
+func checkStopsPreempting(c homeCluster, options string) {
 	project := serveFiles(c.node, "project", usualServer)
 	project.hang()
 	c.head.Run("qmgr -c 'create queue express enabled=t,started=t,priority=150'")
 	victim := c.ben.Submit("-l ncpus=3", untilGo)
 	c.ben.Await(victim, "R")
-	job := c.ann.Submit("-q express -o /mnt/project/out", "true")
+	job := strings.Replace(c.ann.Submit("-q express -o /mnt/project/out "+options, "true"), "[]", "[1]", 1)
 	c.ann.Until("purser why "+job, "an outage postponed the job after it had preempted others")
 	c.ben.Await(victim, "R")
 
