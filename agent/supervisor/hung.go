@@ -22,6 +22,10 @@ const (
 	maxCheckInterval = 30 * time.Second
 )
 
+// abandonTimeout is how long one check must go unanswered before a stopped run is abandoned. That leaves out some of
+// the run's last steps, so a file system that is only slow must not cause it.
+const abandonTimeout = 30 * time.Second
+
 // CheckPaths returns a users.HungError if a file system that the run needs on this node does not answer. The agent
 // calls it before a start, while nothing has been made that would have to be undone.
 func (a *Assignment) CheckPaths() error {
@@ -76,11 +80,12 @@ func (j *job) isHung() bool {
 }
 
 // awaitOutcome waits for the run to end, and meanwhile reports any of its file systems that hangs. Every step of a run
-// can block on those, even the start of a process, which closes the output files. So if the run is hung and the head
-// has stopped it, awaitOutcome kills it and returns without it. The supervisor must then exit.
+// can block on those, even the start of a process, which closes the output files. So if the run stays hung after the
+// head has stopped it, awaitOutcome kills it and returns without it. The supervisor must then exit.
 func (j *job) awaitOutcome(ended <-chan ending) ending {
 	var lastHang error
 	var checked chan error
+	var unwantedSince time.Time
 	interval := minCheckInterval
 	timer := time.NewTimer(interval)
 	defer timer.Stop()
@@ -104,7 +109,10 @@ func (j *job) awaitOutcome(ended <-chan ending) ending {
 		case hang := <-checked:
 			checked = nil
 			j.setWait(&j.waits.here, hang)
-			if hang != nil && j.isUnwanted() {
+			if unwantedSince.IsZero() && j.isUnwanted() {
+				unwantedSince = time.Now()
+			}
+			if j.mustAbandon(hang, unwantedSince) {
 				return j.abandon(hang, ended)
 			}
 			interval = min(2*interval, maxCheckInterval)
@@ -123,11 +131,20 @@ func (j *job) isUnwanted() bool {
 	return control.Kill || control.Stop && !j.reports.Get().ScriptEnded
 }
 
-// abandon kills a hung run after its kill delay, unless it ends first. It uses only the record and the report, because
-// the rest of the job belongs to the goroutine that hangs.
+// mustAbandon reports whether a hang has lasted for abandonTimeout, and an unwanted run has had its kill delay.
+func (j *job) mustAbandon(hang error, unwantedSince time.Time) bool {
+	hung, isHung := errors.AsType[users.HungError](hang)
+	if !isHung || unwantedSince.IsZero() || !j.isUnwanted() {
+		return false
+	}
+	return time.Since(hung.Since) >= abandonTimeout && time.Since(unwantedSince) >= j.killDelay()
+}
+
+// abandon kills a hung run. It uses only the record and the report, because the rest of the job belongs to the
+// goroutine that hangs.
 func (j *job) abandon(hang error, ended <-chan ending) ending {
-	killAt := time.Now().Add(j.killDelay())
-	for wait := j.killDelay(); ; wait = 100 * time.Millisecond {
+	killAt := time.Now()
+	for wait := time.Duration(0); ; wait = 100 * time.Millisecond {
 		select {
 		case end := <-ended:
 			return end

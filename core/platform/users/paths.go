@@ -18,7 +18,11 @@ const (
 )
 
 // HungError says that the file system of a path does not answer.
-type HungError struct{ Path string }
+type HungError struct {
+	Path string
+	// Since is when the question that is still unanswered was asked.
+	Since time.Time
+}
 
 func (e HungError) Error() string { return "the file system of " + e.Path + " does not answer" }
 
@@ -55,7 +59,7 @@ func (a Account) CheckPaths(timeout time.Duration, paths ...string) error {
 				case <-p.done:
 					exists[step] = p.err == nil
 				case <-time.After(timeout - time.Since(p.began)):
-					return HungError{p.path}
+					return HungError{p.path, p.began}
 				}
 			}
 			if !exists[step] {
