@@ -113,7 +113,7 @@ func (j *job) awaitOutcome(ended <-chan ending) ending {
 				unwantedSince = time.Now()
 			}
 			if j.mustAbandon(hang, unwantedSince) {
-				return j.abandon(hang, ended)
+				return j.abandon(hang)
 			}
 			interval = min(2*interval, maxCheckInterval)
 			if hang != nil {
@@ -142,14 +142,10 @@ func (j *job) mustAbandon(hang error, unwantedSince time.Time) bool {
 
 // abandon kills a hung run. It uses only the record and the report, because the rest of the job belongs to the
 // goroutine that hangs.
-func (j *job) abandon(hang error, ended <-chan ending) ending {
+func (j *job) abandon(hang error) ending {
+	j.leftToAgent.Store(true)
 	killAt := time.Now()
-	for wait := time.Duration(0); ; wait = 100 * time.Millisecond {
-		select {
-		case end := <-ended:
-			return end
-		case <-time.After(wait):
-		}
+	for ; ; time.Sleep(100 * time.Millisecond) {
 		record, _ := j.Dir.ReadRecord(j.Run) // Without the cgroup, the descendants are still killed.
 		report := j.reports.Get()
 		outcome := model.Outcome{Cause: model.Stopped, Detail: hang.Error(), Session: report.Session}
@@ -161,6 +157,14 @@ func (j *job) abandon(hang error, ended <-chan ending) ending {
 		if report.UnkillableOutcome == nil && time.Since(killAt) > j.Settings.KillTimeout.Duration() {
 			j.reportSurvivor(outcome, left[0])
 		}
+	}
+}
+
+// haltIfAbandoned never returns once abandon has been called. The agent does the run's remaining steps, and an
+// epilogue that abandon has killed must not be recorded as done.
+func (j *job) haltIfAbandoned() {
+	if j.leftToAgent.Load() {
+		select {}
 	}
 }
 

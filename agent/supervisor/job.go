@@ -69,6 +69,8 @@ type job struct {
 	prepareHangs bool
 	// abandoned is set if a thread is stuck in a file system, so that the supervisor cannot be used again.
 	abandoned bool
+	// leftToAgent is set when the run is about to be killed as hung.
+	leftToAgent atomic.Bool
 	// epilogueRecorded is set once the run's record holds the epilogue.
 	epilogueRecorded bool
 

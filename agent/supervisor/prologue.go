@@ -60,12 +60,14 @@ func (j *job) runPrologues() error {
 // and own that of this node.
 func (j *job) runEpilogues(whole, own model.Outcome) {
 	for _, script := range slices.Backward(j.siteScripts("epilogue")) {
+		j.haltIfAbandoned()
 		status, err := j.runSiteScript(context.Background(), script, &whole)
 		j.addComment(err)
 		if status != 0 {
 			j.addComment(fmt.Errorf("the %s exited with status %d", script.name, status))
 		}
 	}
+	j.haltIfAbandoned()
 	j.kill(own) // The epilogues may have left processes behind.
 	if j.epilogueRecorded {
 		_ = j.Dir.AppendRecord(j.Run, Record{Epilogue: &Epilogue{}}) // At worst it runs twice.

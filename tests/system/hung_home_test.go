@@ -212,3 +212,17 @@ func checkStopsPreempting(c homeCluster, options string) {
 	c.ann.Finish(job, "0")
 	c.ben.Expect("qstat -f -1 "+victim, 0, "start_count = 3$")
 }
+
+func TestRootsEpilogueCompletesForAJobThatIsDeletedWhileItHangs(t *testing.T) {
+	c := newHomeCluster(t)
+	// The first attempt is still under way when the job is given up.
+	c.node.Write("epilogue", "#!/bin/sh\nif mkdir /run/begun; then sleep 600; fi; touch /run/complete\n")
+	c.node.Run("cp epilogue /etc/purser")
+	job := c.ann.Submit("", untilGo)
+	c.ann.Until("ls "+job+".started", "^"+job)
+	c.home.hang()
+	c.ann.Run("qdel " + job)
+	c.ann.Await(job, "C")
+	c.node.Run("ls /run/complete")
+	c.home.resume()
+}
