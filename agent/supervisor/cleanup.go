@@ -34,41 +34,36 @@ func (s NodeConfig) CleanUpOrphan(record Record, sameBoot bool) (comments []stri
 	return comments, errors.Join(epilogueErr, s.Dir.cleanUpRun(record))
 }
 
-// deliverOrphanFiles delivers an orphan's spooled output and, if the job will not run again, its stageout files. It
-// returns the run's TMPDIR, or "" if that must not be removed.
+// deliverOrphanFiles delivers an orphan's spooled output and, unless the job is lost and will run again, its stageout
+// files. It returns the run's TMPDIR, or "" if that must not be removed.
 func (s NodeConfig) deliverOrphanFiles(record Record) (comments []string, tmpDir string) {
 	if record.Launch == nil || record.Account == nil || record.Sister {
 		return nil, record.TmpDir
 	}
 	assignment := &Assignment{NodeConfig: s, Launch: *record.Launch, Run: record.Run, Account: *record.Account}
 	j := &job{Assignment: assignment, aborted: context.Background(), tmpDir: record.TmpDir}
-	if err := assignment.CheckPaths(); err != nil || record.Abandoned != nil {
-		return j.leaveFiles(record)
-	}
 	for _, path := range record.SpooledOutput {
 		if system.IsFile(path) {
 			stream := model.Stream(strings.TrimPrefix(filepath.Ext(path), "."))
 			j.output.spooled = append(j.output.spooled, spooledOutput{stream, path})
 		}
 	}
-	if record.Session != 0 && j.Spec.NoRerun {
+	if record.Session != 0 && (j.Spec.NoRerun || record.Abandoned != nil) {
 		j.stageOut()
 	}
 	j.deliverOutput()
 	return j.comments, j.tmpDir
 }
 
-// leaveFiles is deliverOrphanFiles for a run whose files cannot be moved now. It says where they are.
-func (j *job) leaveFiles(record Record) (comments []string, tmpDir string) {
-	for _, path := range record.SpooledOutput {
-		if system.IsFile(path) {
-			comments = append(comments, "output was left on the node in "+path)
-		}
+// isOrphan reports whether the agent is finishing the run, in place of its supervisor.
+func (j *job) isOrphan() bool { return j.control == nil }
+
+// checkOrphanPaths returns a users.HungError if the run is an orphan, and would have to wait for one of some paths.
+func (j *job) checkOrphanPaths(paths ...string) error {
+	if !j.isOrphan() {
+		return nil
 	}
-	if record.Session == 0 || len(j.Spec.StageOut) == 0 {
-		return comments, record.TmpDir
-	}
-	return append(comments, "stageout was not finished, so "+record.TmpDir+" was left on the node"), ""
+	return j.Account.CheckPaths(users.HangTimeout, paths...)
 }
 
 // run runs a recorded epilogue, unless it has been run already.

@@ -57,6 +57,10 @@ func (j *job) stageOut() {
 // stageOutFile sends one stageout file, and reports whether the local copy is the only whole one. isTemporary says
 // that the file lies in a directory which is removed with the job.
 func (j *job) stageOutFile(index int, local string, isTemporary bool) (mustKeep bool) {
+	if err := j.checkOrphanPaths(local); err != nil {
+		j.addComment(fmt.Errorf("stageout %s: %w; it was left on the node in %s", j.Spec.StageOut[index], err, local))
+		return true
+	}
 	item := transfer.Item{Kind: transfer.StageOut, Index: index}
 	send := func(conn *transfer.Conn) error {
 		return j.Account.RunAs(func() error { return conn.SendTree(local) })
@@ -106,7 +110,7 @@ func (j *job) sendToFallback(item transfer.Item, send sender, tryLocal bool) (wh
 			return fallback.FallbackPath(j.paths()) + " on " + j.Spec.SubmitHost, err
 		}
 	}
-	if !tryLocal {
+	if !tryLocal || j.checkOrphanPaths(j.Spec.WorkDir, j.Account.Home) != nil {
 		return "", err
 	}
 	for _, fallback := range j.localFallbacks(toWorkDir, toHome) {

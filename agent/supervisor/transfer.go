@@ -99,8 +99,7 @@ func (j *job) mayWaitForOtherHost(ctx context.Context) bool {
 	if j.otherHostHungSince.IsZero() {
 		j.otherHostHungSince = time.Now()
 	}
-	isOrphan := j.control == nil
-	return !isOrphan && !j.isUnwanted() && ctx.Err() == nil && time.Since(j.otherHostHungSince) < hungTimeout
+	return !j.isOrphan() && !j.isUnwanted() && ctx.Err() == nil && time.Since(j.otherHostHungSince) < hungTimeout
 }
 
 // localPath returns the path on this node of a file to stage. It may start with $TMPDIR.

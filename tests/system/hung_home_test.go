@@ -226,3 +226,18 @@ func TestRootsEpilogueCompletesForAJobThatIsDeletedWhileItHangs(t *testing.T) {
 	c.node.Run("ls /run/complete")
 	c.home.resume()
 }
+
+func TestAJobThatIsDeletedWhileItHangsDeliversWhatItCan(t *testing.T) {
+	c := newHomeCluster(t)
+	c.head.Run("mkdir -m 777 /mnt/far")
+	const stageOut = "'/mnt/home/open@head:/mnt/far/open,$TMPDIR/result@head:/mnt/far/result'"
+	job := c.ann.Submit("-j oe -o /mnt/far/out -W stageout="+stageOut,
+		"echo before; echo result >$TMPDIR/result; exec 3>/mnt/home/open; "+untilGo)
+	c.ann.Until("ls "+job+".started", "^"+job)
+	c.home.hang()
+	c.ann.Run("qdel " + job)
+	c.ann.Await(job, "C")
+	c.ann.Expect("head -qn 1 /mnt/far/*", 0, `\Abefore\nresult\n\z`)
+	c.ann.Expect("qstat -f -1 "+job, 0, "comment = .*it was left on the node in /mnt/home/open")
+	c.home.resume()
+}
