@@ -39,3 +39,13 @@ func TestADeletedJobLosesNothingToASlowFileSystem(t *testing.T) {
 	c.ann.Await(job, "C")
 	c.ann.Expect("cat project/out", 0, "^epilogue$")
 }
+
+func TestATransferThatMakesProgressIsNotCutShort(t *testing.T) {
+	c := newHomeCluster(t)
+	slowDown := serveSlowStatfs(c.head, "far")
+	job := c.ann.Submit("-j oe -o /mnt/far/out", "head -c 25000000 /dev/zero")
+	c.head.Until("find far -name out -size +0", "out")
+	slowDown()
+	c.ann.Finish(job, "0")
+	c.ann.Expect("wc -c <far/out", 0, "^25000000$")
+}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"purser/core/model"
@@ -17,6 +18,8 @@ const Timeout = 60 * time.Second
 type Conn struct {
 	raw net.Conn
 	in  *bufio.Reader
+	// writes counts the calls of Write that have returned.
+	writes atomic.Int64
 }
 
 // deadlineReader renews a connection's deadline before each read.
@@ -38,6 +41,7 @@ func (c *Conn) Read(data []byte) (int, error) { return c.in.Read(data) }
 // Write implements io.Writer.
 func (c *Conn) Write(data []byte) (int, error) {
 	_ = c.raw.SetDeadline(time.Now().Add(Timeout)) // If the connection is closed, the write fails too.
+	defer c.writes.Add(1)
 	return c.raw.Write(data)
 }
 

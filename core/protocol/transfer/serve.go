@@ -29,8 +29,8 @@ const NotShared = model.Gone
 const Hung = model.Busy
 
 const (
-	// checkInterval is how often the file system of a transfer is checked while the transfer lasts.
-	checkInterval = 5 * time.Second
+	// checkInterval is how long a transfer may make no progress before its file system is checked.
+	checkInterval = 10 * time.Second
 	// probeHangTimeout is shorter than the time for which a node waits for the answer to a Probe.
 	probeHangTimeout = 3 * time.Second
 )
@@ -76,14 +76,20 @@ func serveThroughHelper(c *Conn, req Request, account users.Account) error {
 		Splice(c, helper)
 		close(spliced)
 	}()
+	progress := func() int64 { return c.writes.Load() + helper.writes.Load() }
 	for {
+		before := progress()
 		select {
 		case <-spliced:
 			return nil
 		case <-time.After(checkInterval):
 		}
+		// A large transfer can itself make a file system slow to answer a check.
+		if progress() != before {
+			continue
+		}
 		// The node learns the reason when it tries again.
-		if err := checkFileSystem(req, account); err != nil {
+		if err := checkFileSystem(req, account); err != nil && progress() == before {
 			return errors.Join(err, c.Close())
 		}
 	}
