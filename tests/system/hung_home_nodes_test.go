@@ -66,3 +66,27 @@ func TestAHomeHangsUnderAJobOnSeveralNodes(t *testing.T) {
 		c.home.resume()
 	})
 }
+
+// With a job_cleanup hook, the head stops the other nodes while the first still has its last steps to do.
+func TestAJobThatHangsAfterItsScriptCanBeDeleted(t *testing.T) {
+	t.Parallel()
+	n := harness.NewNetwork(t, "head", "n1", "n2")
+	head, first := n.Hosts["head"], n.Hosts["n1"]
+	head.Write("cleanup.lua", `purser.on("job_cleanup", function(job) end)`)
+	head.Run("install -D -m 644 cleanup.lua /etc/purser/hooks/cleanup.lua")
+	first.Write("epilogue.user", "#!/bin/sh\n: >$PBS_JOBID.started; exec sleep 600\n")
+	first.Run("cp epilogue.user /etc/purser")
+	project := serveFiles(first, "project", usualServer)
+	head.Start("--server")
+	first.Join(head, "")
+	n.Hosts["n2"].Join(head, "")
+	head.Until("pbsnodes -l all", `n1 +free\nn2 +free`)
+	ann := head.As("ann")
+	job := ann.Submit("-l nodes=n1+n2 -j oe -o /mnt/project/out", "true")
+	ann.Until("ls "+job+".started", "^"+job)
+	ann.Await(job, "E")
+	project.hang()
+	ann.Run("qdel " + job)
+	ann.Await(job, "C")
+	project.resume()
+}

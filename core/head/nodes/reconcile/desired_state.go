@@ -118,6 +118,8 @@ func stopControl(view *state.State, job *model.Job, allocation ledger.NodeAlloca
 	if allocation.Index != 0 {
 		return control
 	}
+	// Once the script has ended, Stop is set already. So only Kill can tell a node that hangs of a deletion.
+	control.Kill = control.Kill || job.Deleted && job.ScriptOutcome != nil
 	control.Messages = job.Messages
 	if outcome := job.Outcome; outcome != nil && outcome.Cause != model.Postponed && outcome.Cause != model.NodeFault {
 		control.StopReason = outcome.Detail
