@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"purser/tests/harness"
@@ -111,6 +112,18 @@ func TestDefaultLimitsWithoutSystemd(t *testing.T) {
 	} {
 		if got := finished(ann, c.options, c.script); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.options, got, c.want)
+		}
+	}
+}
+
+// The manual quotes this message, and names a pvmem that is enough.
+func TestTasksUnderPvmem(t *testing.T) {
+	t.Parallel()
+	ann := harness.NewCluster(t, "", "head", "n1").Hosts["head"].As("ann")
+	for pvmem, want := range map[string]string{"500mb": "failed to reserve page summary memory", "2gb": "task on n1"} {
+		got := finished(ann, "-l pvmem="+pvmem, "pbs_rsh n1 'pbsdsh echo task on $(hostname)'")
+		if !strings.Contains(got, want) {
+			t.Errorf("with pvmem=%s: got %q, want %q", pvmem, got, want)
 		}
 	}
 }
