@@ -93,8 +93,12 @@ func TestJobsWaitForAHungHome(t *testing.T) {
 	c.ann.Until("qstat -f -1 "+last, "comment = Not Running: .*"+cause)
 	c.ann.Until("purser why "+last, "n1: "+cause)
 	c.checkOthersAreServed("3")
+	// The accounting files lag behind, so the count waits for the record of a later job.
+	later := c.ben.Submit("", "true")
+	accounting := "cat " + c.head.StateDir() + "/accounting/*"
+	c.head.Until(accounting, ";E;"+later+";")
 	// Once the head knows the cause, it does not try the other jobs.
-	c.head.Expect("cat "+c.head.StateDir()+"/accounting/* | grep -c ';R;'", 0, `^1?\d$`)
+	c.head.Expect(accounting+" | grep -c ';R;'", 0, `^1?\d$`)
 
 	c.home.resume()
 	for _, job := range []string{first, last} {
@@ -135,7 +139,8 @@ func TestAHomeHangsUnderRunningJobs(t *testing.T) {
 	const blockInExec = `perl -e 'open(F, ">/mnt/home/open"); open(G, ">opened"); ` +
 		`select(undef, undef, undef, 0.05) until -e "go"; exec "true"' &`
 	blocked := c.ann.Submit("-j oe -o blocked", blockInExec+"wait; echo after")
-	deleted := c.ann.Submit("-j oe -o /mnt/home/deleted", `echo before; touch "$PBS_JOBID.started"; sleep 600`)
+	// touch would close its output after it had made the file, and so could still be running when the home hangs.
+	deleted := c.ann.Submit("-j oe -o /mnt/home/deleted", `echo before; : >"$PBS_JOBID.started"; sleep 600`)
 	c.ann.Until("ls opened "+ending+".started "+deleted+".started | wc -l", "^3$")
 	c.home.hang()
 	c.ann.Run("touch go")
