@@ -57,7 +57,8 @@ func (c *rpmCluster) checkWhatIsInstalled() {
 	c.head.Expect(`bash -c '. /usr/share/bash-completion/completions/pbsnodes; complete -p pbsnodes
 		try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _purser; echo "${COMPREPLY[*]}"; }
 		try purser re; try pbsnodes -o n; try purser token --r; try qsub -q ""'`, 0,
-		"_purser pbsnodes\nretry report reboot restore releaseres releasehold\nnode01 node02\n--revoke\nbatch\n")
+		"_purser pbsnodes\nretry report reboot restore releaseres releasehold\n"+
+			"node01 node02\n--replace --revoke\nbatch\n")
 	c.n1.Expect("cat /usr/share/licenses/purser/THIRD-PARTY-NOTICES", 0, licenceNotices)
 	c.n1.Run(`ls $(sed -n 's/^Documentation=.*file://p' /usr/lib/systemd/system/purser-*.service)`)
 	c.head.Run("purser hook check /etc/purser/policies/group-access && test -f /usr/lib/firewalld/services/purser.xml")
