@@ -70,7 +70,10 @@ type Result struct {
 	Error string
 	// Interrupted is true if Error is not the hook's fault: its worker could not start, or was killed from outside.
 	Interrupted bool
-	Handlers    []model.Handler
+	// LookupFailed is true if the hook has asked for something that cannot be found out at the moment, such as a user's
+	// groups while the directory is down.
+	LookupFailed bool
+	Handlers     []model.Handler
 
 	Verdict Verdict
 	Reason  string
@@ -95,8 +98,10 @@ type Result struct {
 
 // SchedulingResult is the answer of a scheduler's hook for one job.
 type SchedulingResult struct {
-	Error    string
-	Priority float64
+	Error string
+	// LookupFailed is like Result.LookupFailed, for this job alone.
+	LookupFailed bool
+	Priority     float64
 	// Absolute is true if the handler returned a priority without reading job.priority.
 	Absolute bool
 	// Choice is an index into Result.Choices.
@@ -172,7 +177,10 @@ type JobFilter struct{ Owner, Queue, State string }
 
 // Answer is the reply to a Query. Only the field for that kind of query is set.
 type Answer struct {
-	Error  string
+	Error string
+	// LookupFailed is true if the same query may succeed later.
+	LookupFailed bool
+
 	Job    *Job
 	Jobs   []Job
 	Words  []string

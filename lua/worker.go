@@ -203,6 +203,7 @@ func (w *worker) serve(message ToWorker, host Host) (Result, error) {
 			answer.Error = refused.Error()
 		} else if err != nil {
 			answer.Error = err.Error()
+			answer.LookupFailed = model.HasCode(err, model.Unavailable)
 		}
 		message = ToWorker{Answer: &answer}
 		_ = w.chargeTime(reply.Query.Kind >= AskGroups)

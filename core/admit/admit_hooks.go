@@ -57,7 +57,7 @@ func (a Admitter) runAdmitHandler(c candidate, number int) (candidate, error) {
 	c.log = append(slices.Clip(c.log), result.Log...)
 	entry := model.TraceEntry{By: handler.Source, Hook: true, Admitting: c.stored == nil}
 	switch {
-	case result.Error != "" && handler.Strict && (result.Interrupted || editor.lookupFailed):
+	case result.Error != "" && handler.Strict && (result.Interrupted || result.LookupFailed):
 		return c, model.Errorf(model.Unavailable, "a hook could not check the job, so try again later: %s",
 			result.Error)
 	case result.Error != "" && handler.Strict:

@@ -31,8 +31,6 @@ type jobEditor struct {
 	context *hooks.Context
 	// changed is true once an assignment has been applied.
 	changed bool
-	// lookupFailed is true if the handler has asked for something that the head cannot find out at the moment.
-	lookupFailed bool
 	// variables names the variables that the handler has changed. Their values are hidden, as they may be secrets.
 	variables []model.Difference
 }
@@ -67,11 +65,7 @@ func (e *jobEditor) answer(q lua.Query) (lua.Answer, error) {
 		// The handler sees no id for a finished job that is replayed, but the look-up needs one.
 		q.Name = cmp.Or(q.Name, e.job.job.ID.String())
 	}
-	answer, err := e.context.Answer(q)
-	if model.HasCode(err, model.Unavailable) {
-		e.lookupFailed = true
-	}
-	return answer, err
+	return e.context.Answer(q)
 }
 
 // assign applies one assignment to a copy of the job, and keeps the copy if it is valid. An assignment that can no

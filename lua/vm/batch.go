@@ -56,6 +56,7 @@ func (m *machine) serveBatch(h handler) {
 		// Noting every line is too slow for a whole batch. Only the first job gets that, because a hook that hangs
 		// usually does so at once.
 		m.tracker.begin(exactSteps * max(1-i, 0))
+		m.result.LookupFailed = false
 		j := &m.call.Batch[i]
 		if h.Event == model.OnPriority {
 			answer, err = m.callPriority(h, j)
@@ -64,6 +65,7 @@ func (m *machine) serveBatch(h handler) {
 		}
 		if err != nil {
 			answer.Error = err.Error()
+			answer.LookupFailed = m.result.LookupFailed
 		}
 		now := time.Now()
 		m.result.Scheduling = append(m.result.Scheduling, answer)

@@ -114,6 +114,9 @@ func (m *machine) ask(query lua.Query) *lua.Answer {
 	if reply.Answer == nil {
 		return &lua.Answer{}
 	}
+	if reply.Answer.LookupFailed {
+		m.result.LookupFailed = true
+	}
 	if reply.Answer.Error != "" {
 		m.RaiseError("%s", reply.Answer.Error)
 	}

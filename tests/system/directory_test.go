@@ -119,6 +119,38 @@ LUA
 	}
 }
 
+func TestNoOutageOfTheDirectoryLiftsADenialAtTheStart(t *testing.T) {
+	t.Parallel()
+	s := startDirectorySite(t, true)
+	ann := s.user(61001, "ann")
+	// Both handlers have the default, on_error = "skip".
+	s.head.Run(`cat >/etc/purser/hooks/closed.lua <<'LUA'
+purser.on("node_filter", function(job)
+  if job.name == "filter" and purser.user(job.owner):in_group("physics") then return false, "not for physics" end
+end)
+purser.on("before_run", function(job)
+  if job.name == "start" and purser.user(job.owner):in_group("physics") then purser.postpone("not for physics", 60) end
+end)
+LUA`)
+	denied := []string{ann.Submit("-h -N filter", "true"), ann.Submit("-h -N start", "true")}
+	allowed := ann.Submit("-h", "true")
+
+	// Only the head has the outage, so the node could start all three jobs.
+	emptySSSDCache(s.head)
+	s.head.Run("systemctl stop sssd; systemctl restart purser-server")
+	s.head.Run("qrls " + strings.Join(denied, " ") + " " + allowed)
+	s.head.Finish(allowed, "0")
+	for _, job := range denied {
+		s.head.Until("purser why "+job+" | tr -s ' \n' ' '", "cannot be looked up now: SSSD is not answering")
+	}
+
+	s.head.Run("systemctl start sssd")
+	for _, job := range denied {
+		s.head.Until("purser why "+job+" | tr -s ' \n' ' '", "not for physics")
+		s.head.Expect("qstat -f "+job, 0, "job_state = [QW]")
+	}
+}
+
 func TestJobsWaitOutAnOutageOfTheDirectory(t *testing.T) {
 	t.Parallel()
 	s := startDirectorySite(t, true)

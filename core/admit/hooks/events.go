@@ -9,7 +9,7 @@ import (
 	"purser/lua"
 )
 
-// failureDelay is the seconds for which a job is postponed when a strict before_run handler fails.
+// failureDelay is the seconds for which a job is postponed when a before_run handler fails and is not skipped.
 const failureDelay = 30
 
 // BeforeRun calls the before_run hooks for each job that a plan would start, or preempt others for, and returns the
@@ -59,7 +59,8 @@ func (r Runner) askToStart(c *Context, start *state.Start) *state.Postpone {
 	for _, number := range r.Hooks.For(model.OnBeforeRun) {
 		handler := r.Hooks.Handlers[number]
 		result := r.Call(c, lua.Call{Handler: number, Job: &job, Nodes: c.Nodes(job.Nodes)}, c.Answer)
-		if result.Error != "" && handler.Strict {
+		// A handler that could not check a group may have been about to refuse the job, so it is never skipped.
+		if result.Error != "" && (handler.Strict || result.LookupFailed) {
 			result.Verdict = lua.Postpone
 			result.Reason = result.Error
 			result.Seconds = failureDelay

@@ -44,8 +44,10 @@ func (r Runner) Evaluate(
 		batch = batch[:min(len(batch), len(reply.Scheduling))]
 		distinct := nodeChoicesOf(reply)
 		for i, forJob := range reply.Scheduling[:len(batch)] {
+			// A filter that could not check a group may have been about to refuse the job, so it is never skipped.
+			isUndecided := forJob.LookupFailed && handler.Event == model.OnNodeFilter
 			switch {
-			case forJob.Error != "" && handler.Strict:
+			case forJob.Error != "" && (handler.Strict || isUndecided):
 				volatile = true
 				results[i].Refusal = forJob.Error
 			case forJob.Error != "":
