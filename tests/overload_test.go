@@ -232,8 +232,11 @@ func TestAUsersLargeRequestsShareAByteLimit(t *testing.T) {
 
 func TestDecodingRequestsUsesBoundedMemory(t *testing.T) {
 	t.Parallel()
-	c := startHeadOnly(t, "")
-	checkHeadSurvives(c, 200)
+	shell := harness.NewShell(t)
+	// A head normally lets up to 320 MiB of garbage build up. Its peak would then depend on when it collects that.
+	shell.Env = append(shell.Env, "GOGC=50")
+	c := shell.Sandbox("--nodes 0")
+	checkHeadSurvives(c, 150)
 	// Each three bytes of JSON decode into a struct of some seventy, before the head checks who may import.
 	who := joinFakeHost(c, "desk", "--submit").as("bin")
 	body := `{"changes":` + emptyObjects(250_000) + "}"
