@@ -187,7 +187,7 @@ var permissions = []permission{
 	}},
 	{"POST /v1/budgets/refund", managers, true, func(s *site) any { return api.RefundRequest{Job: s.chargedJob()} }},
 
-	{"POST /v1/hooks/test", everyone, false, fixedBody(api.HookTest{Submission: new(submission("true"))})},
+	{"POST /v1/hooks/test", people, false, fixedBody(api.HookTest{Submission: new(submission("true"))})},
 	{"POST /v1/hooks/test", managers, false, func(*site) any {
 		return api.HookTest{Submission: new(submission("true")), Set: &model.HookSet{}}
 	}},

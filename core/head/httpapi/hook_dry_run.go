@@ -82,6 +82,9 @@ func (s *Server) testRequester(who caller, view *raftlog.View, test *api.HookTes
 	if test.Submission == nil {
 		return admit.Requester{}, nil
 	}
+	if who.hostRoot {
+		return admit.Requester{}, errHostRoot
+	}
 	if user == who.user {
 		return s.requester(who, test.Submission.Group)
 	}
