@@ -3,6 +3,7 @@ package tests
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -136,7 +137,12 @@ func TestOnlyAHeadTokenMakesAHead(t *testing.T) {
 		c.Expect(join("b")+"$(purser token "+options+")", 1, "purser token --head")
 	}
 	c.Expect("ls b/state/head", 2, "No such file")
-	c.On("node01").Expect("purser token --head", 1, "may not make tokens")
+	// A compute node passes on root's requests, but not those of a user who has no job there.
+	refusal := "may not make tokens"
+	if os.Geteuid() != 0 {
+		refusal = "node01 is a compute node on which .* has no job"
+	}
+	c.On("node01").Expect("purser token --head", 1, refusal)
 	token := c.Run("purser token --head")
 	c.Expect("purser join --etc d "+first+" "+token, 1, "for a head")
 	c.Expect(join("node01")+token, 1, "node01")
