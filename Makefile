@@ -47,10 +47,10 @@ TEST = $(if $(RACE),,CGO_ENABLED=0) $(GOTEST) $(TESTFLAGS)
 # These have one thread, in which the race detector would spend minutes and find nothing.
 SEEDED = purser/core/state purser/core/sched purser/tests/simulation
 
-# Most tests spend their time waiting.
+# Most tests spend their time waiting. ./tests takes longest, so it starts first.
 test:
 ifeq ($(RACE),)
-	$(TEST) -parallel 6 ./...
+	$(TEST) -parallel 6 ./tests ./...
 else
 	$(TEST) -parallel 4 $(filter-out $(SEEDED),$(shell go list ./...))
 	CGO_ENABLED=0 $(GOTEST) $(filter-out -race,$(TESTFLAGS)) $(SEEDED)
